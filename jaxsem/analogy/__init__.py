@@ -1,0 +1,1 @@
+"""Analogy questions, the scorer and csPMI."""

@@ -1,0 +1,71 @@
+"""A symmetric target matrix, dense on a device or a constant plus sparse on the host."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from .arrays import matmul
+from .machine import usable_cores
+
+
+class DenseOperator(eqx.Module):
+    """A target held whole."""
+
+    matrix: Float[Array, "word word"]
+
+    @property
+    def size(self) -> int:
+        return self.matrix.shape[0]
+
+    @property
+    def dtype(self) -> Any:
+        return self.matrix.dtype
+
+    def product(self, block: Any) -> Array:
+        return matmul(self.matrix, block)
+
+    def rows(self, indices: Any) -> Array:
+        return self.matrix[jnp.asarray(indices)]
+
+    def dense(self) -> Array:
+        return self.matrix
+
+
+@dataclass(frozen=True)
+class SparseOperator:
+    """A target held as `constant` in every cell plus the SciPy CSR array `offsets`."""
+
+    constant: float
+    offsets: Any
+
+    @property
+    def size(self) -> int:
+        return self.offsets.shape[0]
+
+    @property
+    def dtype(self) -> Any:
+        return self.offsets.dtype
+
+    def product(self, block: Any) -> np.ndarray:
+        block = np.asarray(block)
+        # SciPy multiplies on one thread but releases the GIL, so threads share the columns.
+        parts = np.array_split(block, max(1, min(usable_cores(), block.shape[1] // 8)), axis=1)
+        with ThreadPoolExecutor(len(parts)) as pool:
+            product = np.hstack(list(pool.map(self.offsets.dot, parts)))
+        return product + (self.constant * block.sum(0, dtype=np.float64)).astype(self.dtype)
+
+    def rows(self, indices: Any) -> np.ndarray:
+        return self.offsets[np.asarray(indices)].toarray() + self.constant
+
+    def dense(self) -> Array:
+        matrix = self.offsets.toarray()
+        matrix += self.constant
+        return jnp.asarray(matrix)
+
+
+Operator = DenseOperator | SparseOperator

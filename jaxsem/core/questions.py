@@ -1,0 +1,73 @@
+"""Analogy questions and their scores."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from .errors import require
+
+
+class Questions(eqx.Module):
+    """Questions "a is to b as c is to ?", as word indices.
+
+    Args:
+        prompts: a, b and c. The answer should lie near b − a + c.
+        answers: one answer a question, or several alternatives padded with −1.
+        family: each question's family, counted from 0. By default all are in one.
+        weight: how many questions each row stands for. 0 marks padding, or a question with an unknown word.
+        total: questions in each family, answerable or not. By default, the rows of each family.
+        excluded: other spellings of each question's own words, padded with −1. The cosine protocols rule
+            them out too.
+    """
+
+    prompts: Int[Array, "question 3"]
+    answers: Int[Array, "question alternative"]
+    family: Int[Array, " question"]
+    weight: Float[Array, " question"]
+    total: Int[Array, " family"]
+    excluded: Int[Array, "question variant"]
+
+    def __init__(
+        self, prompts: Any, answers: Any, family: Any = None, weight: Any = None, total: Any = None, excluded: Any = None
+    ) -> None:
+        self.prompts = jnp.asarray(prompts, jnp.int32)
+        require(
+            self.prompts.ndim == 2 and self.prompts.shape[1] == 3 and len(self.prompts) > 0,
+            f"prompts must have shape (questions, 3); got {self.prompts.shape}.",
+        )
+        count = len(self.prompts)
+        answers = jnp.asarray(answers, jnp.int32)
+        self.answers = answers[:, None] if answers.ndim == 1 else answers
+        self.family = jnp.zeros(count, jnp.int32) if family is None else jnp.asarray(family, jnp.int32)
+        self.weight = jnp.ones(count, jnp.float32) if weight is None else jnp.asarray(weight, jnp.float32)
+        require(
+            self.answers.shape[:1] == self.family.shape == self.weight.shape == (count,),
+            f"answers, family and weight must each have one row for each of the {count} questions.",
+        )
+        if total is None:
+            total = [count] if family is None else jnp.bincount(self.family)
+        self.total = jnp.asarray(total, jnp.int32)
+        self.excluded = self.prompts[:, :0] if excluded is None else jnp.asarray(excluded, jnp.int32)
+
+
+class Scores(eqx.Module):
+    """How many questions an embedding answers, for each dimension and family.
+
+    Attributes:
+        correct: fractional, since n tied words share the credit.
+        answered: questions whose words are all in the vocabulary.
+        total: all questions.
+        echoed: on request, the questions whose nearest word is one of their own three.
+    """
+
+    correct: Float[Array, "dim family"]
+    answered: Float[Array, " family"]
+    total: Int[Array, " family"]
+    echoed: Float[Array, "dim family"] | None = None
+
+    @property
+    def accuracy(self) -> Float[Array, " dim"]:
+        """Correct over answered, for all families together. NaN if nothing was answered."""
+        return self.correct.sum(-1) / self.answered.sum(-1, keepdims=True)

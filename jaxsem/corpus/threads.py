@@ -1,0 +1,22 @@
+"""An ordered parallel map that reads only a little ahead, so that memory stays bounded."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from ..core.machine import usable_cores
+
+MAX_THREADS = 8
+
+
+def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    workers = min(usable_cores(), MAX_THREADS)
+    with ThreadPoolExecutor(workers) as pool:
+        running: deque[Future] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,0 +1,113 @@
+"""Tokenising, in two steps so that the slow Unicode rules run once for each distinct string.
+
+Text is first cut at ASCII separators into *pieces*, which are numbered and spooled to disk. Then the
+tokenizer's rules turn each distinct piece into its words: nearly always one, sometimes none or several.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from ..core.errors import JaxsemError, require
+from .readers import END
+from .threads import in_threads
+
+BLOCK_CHARACTERS = 1 << 21
+BLOCK_TOKENS = 1 << 18
+MAX_UNBROKEN = 1 << 20
+MAX_WORD_LENGTH = 256
+_SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
+# "<", "=" and ">" stay, since NFC can fuse them with a following mark.
+_LETTERS = bytes(
+    ord(chr(code).lower()) if chr(code).isalpha() and code < 128 else code if code >= 128 or code in b"\0<=>" else 32
+    for code in range(256)
+)
+
+
+def text_blocks(texts: Iterable[str]) -> Iterator[str]:
+    """Regroup text into blocks of an even size that cut no word."""
+    held: list[str] = []
+    size = 0
+    for text in texts:
+        for start in range(0, len(text), BLOCK_CHARACTERS):
+            held.append(text[start : start + BLOCK_CHARACTERS])
+            size += len(held[-1])
+            if size >= BLOCK_CHARACTERS:
+                block = "".join(held)
+                cut = 1 + max(block.rfind(separator) for separator in " \t\n\r\0")
+                held, size = [block[cut:]], len(block) - cut
+                require(
+                    size <= MAX_UNBROKEN,
+                    f"The corpus runs for over {MAX_UNBROKEN:,} characters without a space or a line break, "
+                    f"from {held[0][:30]!r}. Separate its words first.",
+                )
+                yield block[:cut]
+    yield "".join(held)
+
+
+def token_blocks(documents: Iterable[Iterable[str]]) -> Iterator[list[str]]:
+    block: list[str] = []
+    for document in documents:
+        require(
+            isinstance(document, Iterable) and not isinstance(document, str | bytes),
+            f"Documents must be all strings or all lists of tokens; got {type(document).__name__}.",
+        )
+        for token in document:
+            block.append(token)
+            if len(block) >= BLOCK_TOKENS:
+                yield block
+                block = []
+        block.append(END)
+    yield block
+
+
+class Pieces:
+    """A corpus as numbered pieces in the file `spool`. With no `tokenizer`, pieces are ready tokens."""
+
+    def __init__(self, spool: IO[bytes], tokenizer: str | None) -> None:
+        self.spool, self.tokenizer = spool, tokenizer
+        self.categories = pl.Categories.random()
+        # Polars forgets a numbering once no series uses it.
+        self.anchor = pl.Series([END, ""], dtype=pl.Categorical(self.categories))
+        self.end, self.empty = self.anchor.to_physical()
+        self.frequencies = np.zeros(2, np.int64)
+
+    def _number(self, block: str | list[str]) -> np.ndarray:
+        try:
+            if isinstance(block, str):
+                data = block.encode(errors="replace").translate(_LETTERS if self.tokenizer == "letters" else _SPACES)
+                pieces = pl.Series([data.replace(b"\0", b" \0 ")]).cast(pl.String).str.split(" ")[0]
+            else:
+                pieces = pl.Series(block, dtype=pl.String)
+        except TypeError as error:
+            raise JaxsemError(f"Tokens must be strings ({str(error).splitlines()[0]}).") from None
+        require(not pieces.has_nulls(), "Tokens must be strings; got None.")
+        numbers = pieces.cast(self.anchor.dtype).to_physical().to_numpy()
+        return numbers[numbers != self.empty]
+
+    def add(self, blocks: Iterable[str | list[str]]) -> None:
+        for numbers in in_threads(self._number, blocks):
+            self.spool.write(numbers.data)
+            seen = np.bincount(numbers, minlength=len(self.frequencies))
+            seen[: len(self.frequencies)] += self.frequencies
+            self.frequencies = seen
+
+    def words(self) -> pl.DataFrame:
+        """Each piece's words in order: the columns `piece`, `word` and the piece's `frequency`."""
+        table = pl.DataFrame({"word": self.categories.to_series()[: len(self.frequencies)], "frequency": self.frequencies})
+        table = table.with_row_index("piece").filter(pl.col("frequency") > 0, pl.col("piece") != self.end)
+        word = pl.col("word")
+        if self.tokenizer == "letters":
+            table = table.with_columns(word.str.normalize("NFC").str.extract_all(r"[\p{L}\p{M}]+"))
+            table = table.explode("word").with_columns(word.str.to_lowercase().str.normalize("NFC"))
+        elif self.tokenizer == "whitespace":
+            # A byte-order mark can stand mid-file, where files were joined.
+            table = table.with_columns(word.str.extract_all(r"[^\s\x{feff}]+")).explode("word")
+        return table.drop_nulls()
+
+    def batches(self, size: int) -> Iterator[np.ndarray]:
+        self.spool.seek(0)
+        for data in iter(lambda: self.spool.read(4 * size), b""):
+            yield np.frombuffer(data, np.uint32)

@@ -1,0 +1,68 @@
+"""Counting the pairs within a window, by sorting. Memory follows the non-zero counts."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .rules import Rules
+from .threads import in_threads
+from .vocabulary import BOUNDARY
+
+BATCH_PAIRS = 1 << 23
+
+
+def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> Any:
+    """The upper triangle of the counts, in units of the numerators of `rules.weights`."""
+    weights = rules.weights()[0]
+    total = recent = sparse.csr_array((size, size), dtype=weights.dtype)
+    for part in in_threads(lambda batch: _count_batch(*batch, size, weights), _overlapping(batches, rules.window)):
+        # Adding costs as much as the larger term, so small parts are gathered first.
+        recent = recent + part if recent.nnz else part
+        if 3 * recent.nnz > total.nnz:
+            total, recent = total + recent, sparse.csr_array((size, size), dtype=weights.dtype)
+    return total + recent
+
+
+def _overlapping(batches: Iterable[np.ndarray], window: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Each batch behind the `window` tokens before it, so that no pair is lost at a seam."""
+    tokens = np.full(window, BOUNDARY, np.int32)
+    for batch in batches:
+        tokens = np.concatenate([tokens[-window:], batch])
+        yield tokens, window
+
+
+def _count_batch(tokens: np.ndarray, window: int, size: int, weights: np.ndarray) -> Any:
+    # A key packs a pair and, in its low bits if weights differ, the distance.
+    bits = 0 if (weights == weights[0]).all() else (window - 1).bit_length()
+    dtype: Any = np.uint32 if size**2 << bits < 2**32 else np.uint64
+    discard = np.iinfo(dtype).max
+    unsigned = tokens.astype(dtype)
+    is_word, is_inside = tokens >= 0, tokens != BOUNDARY
+    right, reachable = unsigned[window:], is_word[window:].copy()
+    table = np.empty((window, len(right)), dtype)
+    for distance, row in enumerate(table, 1):
+        left = slice(window - distance, -distance)
+        reachable &= is_inside[left]
+        np.minimum(unsigned[left], right, out=row)
+        row *= size
+        row += np.maximum(unsigned[left], right)
+        if bits:
+            row <<= bits
+            row += distance - 1
+        row[~(reachable & is_word[left])] = discard
+    keys = table.ravel()
+    keys.sort()
+    keys = keys[: np.searchsorted(keys, dtype(discard))]
+
+    is_first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    starts = np.flatnonzero(is_first)
+    keys, repeats = keys[starts], np.diff(starts, append=len(keys))
+    values = repeats * weights[keys & ((1 << bits) - 1)] if bits else repeats.astype(weights.dtype)
+    keys >>= bits
+    row_starts = np.searchsorted(keys, np.arange(size + 1, dtype=dtype) * size).astype(np.int32)
+    part = sparse.csr_array((values, (keys % size).astype(np.int32), row_starts), (size, size))
+    part.sum_duplicates()
+    return part

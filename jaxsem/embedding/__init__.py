@@ -1,0 +1,1 @@
+"""From co-occurrences to vectors: targets, eigensolvers, training and vector files."""

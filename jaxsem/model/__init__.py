@@ -1,0 +1,1 @@
+"""Attribute models, their priors, closed forms and perturbations."""

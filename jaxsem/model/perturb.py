@@ -1,0 +1,88 @@
+"""Ways to damage a model. A sweep applies them in the order of this file."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from ..core.arrays import check_values, concrete, matmul
+from ..core.errors import require, whole
+
+MAX_PAIRS = 10**15
+
+
+def kept_count(size: int, fraction: float) -> int:
+    require(0 < fraction <= 1, f"The kept fraction must be in (0, 1]; got {fraction:g}.")
+    count = round(fraction * size)
+    require(count >= 1, f"Keeping {fraction:g} of {size} words leaves none. Keep more.")
+    return count
+
+
+def keep_words(key: Array, size: int, fraction: float) -> Int[Array, " kept"]:
+    """Exactly round(fraction·size) word indices at random, in order."""
+    shuffled = jax.random.permutation(key, jnp.arange(size, dtype=jnp.int32))
+    return jnp.sort(shuffled[: kept_count(size, fraction)])
+
+
+def draw_pairs(key: Array, joint: Float[Array, "word word"], pairs: Any) -> Any:
+    """Symmetric counts of `pairs` word pairs drawn from `joint`. A pair adds to both (i,j) and (j,i).
+
+    The draw needs float64: in float32 its variance is doubled at 1e10 pairs. So under `jit` or `vmap`,
+    call it within `jax.enable_x64()`. Outside them it sees to that itself, and returns a NumPy array.
+    """
+    if (count := concrete(pairs)) is not None:
+        whole("pairs", count, 1, MAX_PAIRS)
+    if not jax.config.read("jax_enable_x64"):
+        traced = any(concrete(value) is None for value in (jax.random.key_data(key), joint, pairs))
+        require(not traced, "draw_pairs needs float64. Trace it inside `with jax.enable_x64():`.")
+        with jax.enable_x64(True):
+            return np.asarray(draw_pairs(key, joint, pairs))
+    return _draw(key, jnp.asarray(joint, jnp.float64), jnp.asarray(pairs, jnp.float64))
+
+
+@jax.jit
+def _draw(key: Array, joint: Array, pairs: Array) -> Array:
+    # Rows first, then within rows: 2V vectorised steps where one flat draw takes V² scalar ones.
+    row_key, cell_key = jax.random.split(key)
+    row_weights = joint.sum(1)
+    rows = jax.random.multinomial(row_key, pairs, row_weights / row_weights.sum())
+    ordered = jax.random.multinomial(cell_key, rows, joint / jnp.where(row_weights > 0, row_weights, 1)[:, None])
+    return ordered + ordered.T
+
+
+def estimate_log_ratio(counts: Array) -> Array:
+    """log M from counts, with half a count added to each cell so that it is finite."""
+    smoothed = counts + 0.5
+    rows = smoothed.sum(1)
+    return jnp.log(smoothed * rows.sum() / (rows[:, None] * rows))
+
+
+def add_noise(key: Array, log_ratio: Float[Array, "word word"], noise: Any) -> Float[Array, "word word"]:
+    """Multiply M by exp(ξ), where ξ is symmetric and every entry, the diagonal too, is N(0, noise²)."""
+    check_values("noise", noise, lambda sigma: np.isfinite(sigma) & (sigma >= 0), "at least 0")
+    size = len(log_ratio)
+    half = (size + 1) // 2
+    # Only a triangle is needed, so each drawn row serves one long and one short row of it. Blocks of rows
+    # bound the generator's scratch memory.
+    drawn = jax.lax.map(
+        lambda row_key: jax.random.normal(row_key, (size + 1,), jnp.float32),
+        jax.random.split(key, half),
+        batch_size=min(half, 256),
+    )
+    upper = jnp.vstack([drawn[:, 1:], drawn[::-1, ::-1][size % 2 :, 1:]])
+    index = jnp.arange(size)
+    standard = jnp.where(index[:, None] <= index, upper, upper.T).astype(log_ratio.dtype)
+    return log_ratio + jnp.asarray(noise, log_ratio.dtype) * standard
+
+
+def prune_pairs(log_ratio: Array, attributes: Float[Array, "word attribute"], attribute: Any) -> Array:
+    """Set M = 1 for the pairs of words that differ only in `attribute`, counted from 1."""
+    d = attributes.shape[1]
+    check_values("The pruned attribute", attribute, lambda k: (k >= 1) & (k <= d), f"from 1 to {d}")
+    chosen = attributes[:, attribute - 1]
+    others = jnp.where(jnp.arange(d) == attribute - 1, 0, attributes)
+    norms = (others**2).sum(1)
+    same_otherwise = norms[:, None] + norms - 2 * matmul(others, others.T) < 0.5
+    return jnp.where(same_otherwise & (chosen[:, None] != chosen), 0, log_ratio)

@@ -1,0 +1,68 @@
+"""Priors on strengths. A prior is any function of a key and the number of attributes.
+
+Draws are made in float32 whatever the precision, so that `--float64` studies the same models.
+"""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ..core.errors import require
+from .binary import check_strengths
+
+BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
+
+
+@dataclass(frozen=True)
+class UniformPrior:
+    """Strengths uniform on [low, high)."""
+
+    low: float = 0.0
+    high: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(
+            0 <= self.low <= self.high <= 1 and self.low < 1,
+            f"Strengths lie in [0, 1), so a uniform prior needs 0 ≤ low ≤ high ≤ 1 and low < 1; "
+            f"got {self.low:g}, {self.high:g}.",
+        )
+
+    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+        return jnp.minimum(jax.random.uniform(key, (attributes,), jnp.float32, self.low, self.high), BELOW_ONE)
+
+
+@dataclass(frozen=True)
+class NormalPrior:
+    """Strengths from a normal distribution truncated to [0, 1)."""
+
+    mean: float
+    sd: float
+
+    def __post_init__(self) -> None:
+        check_strengths(np.float32(self.mean))
+        require(0 <= self.sd <= 100, f"A normal prior's sd must be from 0 to 100; got {self.sd:g}.")
+
+    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+        low, high = (np.float32((edge - self.mean) / max(self.sd, 1e-30)) for edge in (0, 1))
+        standard = jax.random.truncated_normal(key, low, high, (attributes,), jnp.float32)
+        return jnp.clip(self.mean + self.sd * standard, 0, BELOW_ONE)
+
+
+@dataclass(frozen=True)
+class FixedPrior:
+    """The same strengths in every realization: one value for all attributes, or one each."""
+
+    values: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        check_strengths(np.asarray(self.values, np.float32))
+
+    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+        require(
+            len(self.values) in (1, attributes),
+            f"Got {len(self.values)} strengths for {attributes} attributes. Give one, or one each.",
+        )
+        return jnp.broadcast_to(jnp.asarray(self.values, float), (attributes,))

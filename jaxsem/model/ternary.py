@@ -1,0 +1,65 @@
+"""Attributes that may also be neutral (Korchinski et al. 2025, appendix A3)."""
+
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ..core.arrays import check_values, floats, matmul
+from .base import AttributeModel, per_attribute
+from .binary import check_strengths
+
+
+def check_neutral(neutral: Any) -> None:
+    check_values("neutral", neutral, lambda f: (f >= 0) & (f < 1), "in [0, 1), since at 1 the PMI is infinite")
+
+
+def _contrasts(attributes: Any) -> tuple[Any, Any]:
+    """Polarity and neutrality, each with mean 0 and variance 1 over the three levels."""
+    return 1.5**0.5 * attributes, (3 * attributes**2 - 2) / 2**0.5
+
+
+class TernaryModel(AttributeModel):
+    """Attributes with the equally likely values +1, −1 and 0. Each factor has eigenvalues 3, 2s and 3f.
+
+    Args:
+        strengths: s for each attribute, in [0, 1).
+        neutral: f in [0, 1), how strongly neutral words keep to each other. One value, or one each.
+    """
+
+    strengths: Float[Array, " attribute"]
+    neutral: Float[Array, " attribute"]
+    levels: ClassVar[tuple[int, ...]] = (1, -1, 0)
+
+    def __init__(self, strengths: Any, neutral: Any = 0.1) -> None:
+        self.strengths = floats(strengths)
+        self.neutral = per_attribute("neutral", neutral, self.strengths)
+        check_strengths(self.strengths)
+        check_neutral(self.neutral)
+
+    def factors(self) -> Array:
+        polarity = np.outer([1, -1, 0], [1, -1, 0]).astype(self.strengths.dtype)
+        neutrality = (np.outer([1, 1, -2], [1, 1, -2]) / 2).astype(self.strengths.dtype)
+        return 1 + self.strengths[:, None, None] * polarity + self.neutral[:, None, None] * neutrality
+
+    def _features(self, attributes: Array) -> Array:
+        return jnp.hstack([jnp.ones_like(attributes[:, :1]), *_contrasts(attributes)])
+
+    def features(self, words: Any = None) -> Array:
+        """A constant, each attribute's polarity, and each attribute's neutrality."""
+        return self._features(self.attributes(words))
+
+    def pmi_core(self) -> Array:
+        basis = np.stack([np.ones(3), *_contrasts(np.array(self.levels))]).astype(self.strengths.dtype) / 3
+        parts = matmul(basis, matmul(jnp.log(self.factors()), basis.T))
+        neutrality = 1 + self.n_attributes + np.arange(self.n_attributes)
+        core = jnp.diag(jnp.hstack([parts[:, 0, 0].sum(), parts[:, 1, 1], parts[:, 2, 2]]))
+        # Swapping +1 and −1 changes no factor, so polarity mixes with nothing.
+        return core.at[0, neutrality].set(parts[:, 0, 2]).at[neutrality, 0].set(parts[:, 0, 2])
+
+    def interaction(self, left: Array, right: Array) -> Array:
+        return matmul(matmul(self._features(left), self.pmi_core()), self._features(right).T)
+
+    def row_sums(self) -> Array:
+        return jnp.full(self.size, self.size, self.strengths.dtype)
