@@ -30,7 +30,7 @@ _HOMES = {
     "study.options": ("Study",),
     "study.trial": ("Trial",),
     "study.sweep": ("rebuild_trial", "sweep"),
-    "study.summary": ("summarize",),
+    "core.summary": ("summarize",),
     "study.results": ("load_result",),
     "study.analyze": ("analyze",),
     "study.embed": ("embed",),

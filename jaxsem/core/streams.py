@@ -8,7 +8,7 @@ import lzma
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -40,10 +40,10 @@ class _Replay(io.RawIOBase):
 
 
 class Stream:
-    """Decompressed bytes, with a `name` for messages and their first bytes in `head`."""
+    """Decompressed bytes, with a `name` for messages, their first bytes in `head`, and `length` if known."""
 
-    def __init__(self, name: str, source: IO[bytes]) -> None:
-        self.name = name
+    def __init__(self, name: str, source: IO[bytes], length: int | None = None) -> None:
+        self.name, self.length = name, length
         self.head = source.read(HEAD_BYTES)
         self.bytes = io.BufferedReader(_Replay(self.head, source), 1 << 20)
 
@@ -66,9 +66,9 @@ class Stream:
         """The start as text, to tell formats apart."""
         return self.head.decode(self.encoding(declared), errors="replace")
 
-    def text(self, declared: str | None = None) -> IO[str]:
+    def text(self, declared: str | None = None, errors: str = "strict") -> IO[str]:
         require("\0" not in self.preview(declared), f"{self.name} is a binary file, not text.")
-        return io.TextIOWrapper(self.bytes, self.encoding(declared))
+        return io.TextIOWrapper(self.bytes, self.encoding(declared), errors)
 
 
 def is_hidden(name: PurePath) -> bool:
@@ -112,11 +112,12 @@ def reading(name: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[None]
         raise JaxsemError(f"Cannot read {name}: {error.strerror or error}.") from None
 
 
-def open_streams(path: PathLike) -> Iterator[Stream]:
+def open_streams(path: PathLike) -> Generator[Stream, None, None]:
     """The contents of a file, of each member of a zip file, or of stdin for "-". Use under `reading`."""
     with ExitStack() as stack:
         source = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
-        stream = Stream("stdin" if str(path) == "-" else str(path), source)
+        length = Path(path).stat().st_size if Path(path).is_file() else None
+        stream = Stream("stdin" if str(path) == "-" else str(path), source, length)
         if not stream.head.startswith(b"PK\x03\x04"):
             yield _decompress(stream)
             return
@@ -126,7 +127,7 @@ def open_streams(path: PathLike) -> Iterator[Stream]:
             if not member.is_dir() and not is_hidden(PurePath(member.filename)):
                 require(not member.flag_bits & 1, f"{path} is encrypted. Unpack it first.")
                 with archive.open(member) as unpacked:
-                    yield _decompress(Stream(f"{path}/{member.filename}", unpacked))
+                    yield _decompress(Stream(f"{path}/{member.filename}", unpacked, member.file_size))
 
 
 def numbered_lines(name: str, text: IO[str], limit: int) -> Iterator[tuple[int, str]]:

@@ -1,5 +1,6 @@
 """Eigenpairs of a target, from the solver that suits its size."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from threadpoolctl import threadpool_limits
 
 from ..core.arrays import concrete
 from ..core.errors import one_of, positive, require, whole
@@ -111,7 +113,9 @@ def _iterate(operator: Operator, k: int, order: str, tolerance: float) -> Spectr
         plan = lanczos.plan_for(size, k, block)
         if plan is None:
             return None
-        spectrum = lanczos.lanczos(operator, plan, order, tolerance)
+        # LAPACK has only small jobs here, and its idle threads would spin on the cores that XLA needs.
+        with nullcontext() if is_traced else threadpool_limits(1, "blas"):
+            spectrum = jax.block_until_ready(lanczos.lanczos(operator, plan, order, tolerance))
         if block >= k or not spectrum.valid or not lanczos.may_lack_copies(spectrum, block):
             break
     return spectrum

@@ -1,0 +1,99 @@
+"""Co-occurrence shifted PMI (Ethayarajh et al., 2019): csPMI(x,y) = PMI(x,y) + log P(x,y).
+
+All of it runs on the host in float64. A pair that never occurs has no csPMI, and is left out.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.cooccurrence import Cooccurrence, SparseCooccurrence
+
+RESAMPLES = 1000
+
+
+class Pairs:
+    """Looks up the statistics of word pairs, given as an array of shape (pairs, 2)."""
+
+    def __init__(self, source: Cooccurrence) -> None:
+        self.is_sparse = isinstance(source, SparseCooccurrence)
+        self.cells: Any = source.matrix if isinstance(source, SparseCooccurrence) else np.asarray(source.joint(), float)
+        self.total = float(self.cells.sum())
+        self.marginals = self.cells.sum(1) / self.total
+
+    def joint(self, pairs: np.ndarray) -> np.ndarray:
+        return self.cells[pairs[:, 0], pairs[:, 1]] / self.total if len(pairs) else np.zeros(0)
+
+    def pmi_and_cspmi(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """NaN for a pair that never occurs."""
+        joint = self.joint(pairs)
+        joint = np.where(joint > 0, joint, np.nan)
+        pmi = np.log(joint / self.marginals[pairs].prod(1))
+        return pmi, pmi + np.log(joint)
+
+    def sample(self, count: int, words: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Up to `count` pairs of different `words`, uniformly and without repeats among those that occur."""
+        rows, columns = self.cells.nonzero()
+        allowed = np.isin(np.arange(len(self.marginals)), words)
+        places = np.flatnonzero((rows < columns) & allowed[rows] & allowed[columns])
+        chosen = rng.choice(places, min(count, len(places)), replace=False)
+        return np.column_stack([rows[chosen], columns[chosen]])
+
+    def rows(self, words: list[int]) -> np.ndarray:
+        return (self.cells[words].toarray() if self.is_sparse else self.cells[words]) / self.total
+
+
+def correlation(x: np.ndarray, y: np.ndarray) -> float:
+    """Pearson's r, or NaN if either side varies by no more than round-off."""
+    if len(x) < 3 or any(np.ptp(side) <= 1e-9 * max(1, np.abs(side).max()) for side in (x, y)):
+        return np.nan
+    return float(np.corrcoef(x, y)[0, 1])
+
+
+def distance_fit(squared_distances: np.ndarray, cspmi: np.ndarray) -> np.ndarray:
+    """λ, α and r of the least-squares line λ‖x − y‖² = −csPMI + α."""
+    r = correlation(squared_distances, -cspmi)
+    slope = r * cspmi.std() / squared_distances.std() if np.isfinite(r) else np.nan
+    return np.array([slope, slope * squared_distances.mean() + cspmi.mean(), r])
+
+
+def with_interval(statistic: Callable[..., Any], rng: np.random.Generator, *samples: np.ndarray) -> np.ndarray:
+    """The statistic and the ends of its 95% percentile bootstrap interval, along a last axis.
+
+    Resamples on which it is undefined are skipped, which `scipy.stats.bootstrap` cannot do.
+    """
+    count = len(samples[0])
+    estimate = np.asarray(statistic(*samples) if count else np.nan, float)
+    ends = np.full((2, *estimate.shape), np.nan)
+    if count > 1 and np.isfinite(estimate).all():
+        picks = (rng.integers(count, size=count) for _ in range(RESAMPLES))
+        ends = np.nanpercentile([statistic(*(side[pick] for side in samples)) for pick in picks], [2.5, 97.5], axis=0)
+    return np.stack([estimate, *ends], -1)
+
+
+def four_word_checks(pairs: Pairs, a: int, b: int, x: int, y: int, epsilon: float) -> dict[str, float]:
+    """The theorem's three conditions for a : b :: x : y, and the test of p(w|a)/p(w|b) ≈ p(w|x)/p(w|y).
+
+    The gaps and `coplanarity`, the third singular value over the first, are 0 where the conditions hold.
+    """
+    ab, xy, ax, by = pairs.pmi_and_cspmi(np.array([[a, b], [x, y], [a, x], [b, y]]))[1]
+    joint = pairs.rows([a, b, x, y])
+    marginals = np.where(pairs.marginals > 0, pairs.marginals, np.inf)
+    conditional = joint / marginals[[a, b, x, y], None]
+    pmi = np.log(conditional / marginals + epsilon)
+    singular = np.linalg.svd(pmi[:3] - pmi[3], compute_uv=False)
+    logs = np.log(conditional[:, (joint > 0).all(0)])
+    left, right = logs[0] - logs[1], logs[2] - logs[3]
+    return {
+        "cspmi_ab": ab,
+        "cspmi_xy": xy,
+        "gap_within_pairs": abs(ab - xy),
+        "cspmi_ax": ax,
+        "cspmi_by": by,
+        "gap_across_pairs": abs(ax - by),
+        "coplanarity": singular[-1] / singular[0] if singular[0] else 0.0,
+        "ratio_correlation": correlation(left, right),
+        "ratio_rms_log_gap": float(np.sqrt(np.mean((left - right) ** 2))) if len(left) else np.nan,
+        "shared_contexts": len(left),
+    }
