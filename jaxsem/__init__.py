@@ -32,6 +32,7 @@ _HOMES = {
     "study.sweep": ("rebuild_trial", "sweep"),
     "core.summary": ("summarize",),
     "study.results": ("load_result",),
+    "study.reports": ("report",),
     "study.analyze": ("analyze",),
     "study.embed": ("embed",),
     "study.evaluate": ("evaluate", "query"),

@@ -74,7 +74,9 @@ def ratio_modes(model: AttributeModel) -> RatioModes:
     """All modes of M (Eq. 8), in Kronecker order. Unsorted, they have gradients at equal strengths too."""
     factors = model.factors()
     if factors is None:
-        raise JaxsemError(f"The ratio of {type(model).__name__} is no Kronecker product. Use jaxsem.eigenpairs.")
+        raise JaxsemError(
+            f"The ratio of {type(model).__name__} is no Kronecker product. Use jaxsem.eigenpairs."
+        )
     attributes = grid.digits(jnp.arange(model.size), len(model.levels), model.n_attributes)
     values = modes.kronecker(jax.vmap(modes.small_eigh)(factors)[0])
     return RatioModes(values, attributes, (attributes > 0).sum(-1))

@@ -18,7 +18,9 @@ class Pairs:
 
     def __init__(self, source: Cooccurrence) -> None:
         self.is_sparse = isinstance(source, SparseCooccurrence)
-        self.cells: Any = source.matrix if isinstance(source, SparseCooccurrence) else np.asarray(source.joint(), float)
+        self.cells: Any = (
+            source.matrix if isinstance(source, SparseCooccurrence) else np.asarray(source.joint(), float)
+        )
         self.total = float(self.cells.sum())
         self.marginals = self.cells.sum(1) / self.total
 
@@ -58,7 +60,9 @@ def distance_fit(squared_distances: np.ndarray, cspmi: np.ndarray) -> np.ndarray
     return np.array([slope, slope * squared_distances.mean() + cspmi.mean(), r])
 
 
-def with_interval(statistic: Callable[..., Any], rng: np.random.Generator, *samples: np.ndarray) -> np.ndarray:
+def with_interval(
+    statistic: Callable[..., Any], rng: np.random.Generator, *samples: np.ndarray
+) -> np.ndarray:
     """The statistic and the ends of its 95% percentile bootstrap interval, along a last axis.
 
     Resamples on which it is undefined are skipped, which `scipy.stats.bootstrap` cannot do.
@@ -68,7 +72,9 @@ def with_interval(statistic: Callable[..., Any], rng: np.random.Generator, *samp
     ends = np.full((2, *estimate.shape), np.nan)
     if count > 1 and np.isfinite(estimate).all():
         picks = (rng.integers(count, size=count) for _ in range(RESAMPLES))
-        ends = np.nanpercentile([statistic(*(side[pick] for side in samples)) for pick in picks], [2.5, 97.5], axis=0)
+        ends = np.nanpercentile(
+            [statistic(*(side[pick] for side in samples)) for pick in picks], [2.5, 97.5], axis=0
+        )
     return np.stack([estimate, *ends], -1)
 
 

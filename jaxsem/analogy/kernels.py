@@ -91,11 +91,16 @@ class EveryDimension:
 
             def count_ties(_: Any) -> Any:
                 limit = jnp.minimum(rival, own) + tolerance
-                within = [d <= edge[:, None] for d, edge in zip(_running(distances, target, words), limit, strict=True)]
+                within = [
+                    d <= edge[:, None]
+                    for d, edge in zip(_running(distances, target, words), limit, strict=True)
+                ]
                 return False, jnp.where(own <= limit, 1 / (1 + _counts(within).astype(jnp.float32)), 0)
 
             # A loop of at most one turn, since under `vmap` a `cond` would always count.
-            _, credit = lax.while_loop(lambda s: s[0], count_ties, (unsettled, (own < rival).astype(jnp.float32)))
+            _, credit = lax.while_loop(
+                lambda s: s[0], count_ties, (unsettled, (own < rival).astype(jnp.float32))
+            )
             step = self.group_norms[index] + (target**2).sum(0)[:, None] - 2 * matmul(target.T, words)
             # Cancellation can leave a tiny negative, which `_minima` cannot order.
             return jnp.abs(distances + step), own[-1], credits.at[index].set(credit)
@@ -127,7 +132,9 @@ def _minima(distances: list[Array]) -> Array:
     dtype = distances[0].dtype
     bits = np.dtype(f"int{8 * dtype.itemsize}")
     as_integers = [lax.bitcast_convert_type(distance, bits) for distance in distances]
-    return lax.bitcast_convert_type(_reduce_together(as_integers, bits.type(np.iinfo(bits).max), lax.min), dtype)
+    return lax.bitcast_convert_type(
+        _reduce_together(as_integers, bits.type(np.iinfo(bits).max), lax.min), dtype
+    )
 
 
 def _counts(masks: list[Array]) -> Array:

@@ -76,7 +76,9 @@ class WordQuestions:
 
         def known(questions: list[Question]) -> np.ndarray:
             named = {(a, b) for a, b, _, _ in questions} | {(c, d) for _, _, c, ds in questions for d in ds}
-            found = {pair for x, y in named for pair in itertools.product(lookup.variants(x), lookup.variants(y))}
+            found = {
+                pair for x, y in named for pair in itertools.product(lookup.variants(x), lookup.variants(y))
+            }
             return np.array(sorted(found), int).reshape(-1, 2)
 
         return [known(questions) for questions in self.families.values()]
@@ -99,7 +101,10 @@ def read_questions(source: Any = "google") -> WordQuestions:
     families: dict[str, list[Question]] = {}
     if isinstance(source, Mapping):
         for name, rows in source.items():
-            require(all(len(row) == 4 and not isinstance(row, str) for row in rows), f"{name}: a question has 4 words.")
+            require(
+                all(len(row) == 4 and not isinstance(row, str) for row in rows),
+                f"{name}: a question has 4 words.",
+            )
             families[str(name)] = [_question(row) for row in rows]
     else:
         require(isinstance(source, str | os.PathLike), f"Cannot read questions from {type(source).__name__}.")
@@ -110,7 +115,10 @@ def read_questions(source: Any = "google") -> WordQuestions:
                     for name, question in _parse(stream):
                         families.setdefault(name, []).append(question)
                         count += 1
-                        require(count <= MAX_QUESTIONS, f"{source} is past the limit of {MAX_QUESTIONS:,} questions.")
+                        require(
+                            count <= MAX_QUESTIONS,
+                            f"{source} is past the limit of {MAX_QUESTIONS:,} questions.",
+                        )
     require(any(families.values()), f"{source} holds no questions.")
     return WordQuestions(families)
 
@@ -137,13 +145,24 @@ def _parse(stream: Stream) -> Iterator[tuple[str, Question]]:
     if re.fullmatch(r"metadata\.json|(readme|license)(\..*)?", name, re.IGNORECASE):
         return
     family = re.sub(r"(\.(txt|csv|tsv|gz|bz2|xz))+$", "", name, flags=re.IGNORECASE)
-    stripped = ((number, line.strip(" \t\n,;\ufeff")) for number, line in numbered_lines(stream.name, stream.text(), MAX_LINE))
-    lines: Iterator[tuple[int, str]] = (entry for entry in stripped if entry[1].strip() and not entry[1].startswith("#"))
+    stripped = (
+        (number, line.strip(" \t\n,;\ufeff"))
+        for number, line in numbered_lines(stream.name, stream.text(), MAX_LINE)
+    )
+    lines: Iterator[tuple[int, str]] = (
+        entry for entry in stripped if entry[1].strip() and not entry[1].startswith("#")
+    )
     first = list(itertools.islice(lines, 50))
     headings = [place for place, (_, line) in enumerate(first) if line.lstrip('"').startswith(":")]
     widths = [len(_fields(line)) for _, line in first]
     width = 2 if not headings and widths.count(2) > widths.count(4) else 4
-    start = headings[0] if headings and headings[0] <= MAX_TITLE_LINES else widths.index(width) if width in widths else 0
+    start = (
+        headings[0]
+        if headings and headings[0] <= MAX_TITLE_LINES
+        else widths.index(width)
+        if width in widths
+        else 0
+    )
     start = start if start <= MAX_TITLE_LINES else 0
     for number, line in first[:start]:
         warnings.warn(f"{stream.name}, line {number}: took {line!r} for a title.", stacklevel=2)
@@ -154,11 +173,16 @@ def _parse(stream: Stream) -> Iterator[tuple[str, Question]]:
             family = line.strip('":,; \t') or family
             continue
         fields = _fields(line)
-        require(len(fields) == width, f"{stream.name}, line {number}: expected {width} words; got {line!r:.80}.")
+        require(
+            len(fields) == width, f"{stream.name}, line {number}: expected {width} words; got {line!r:.80}."
+        )
         if width == 4:
             yield family, _question(fields)
         else:
             pairs[fields[0], _alternatives(fields[1])] = None
-            require(len(pairs) ** 2 <= MAX_QUESTIONS, f"{stream.name} is past the limit of {MAX_QUESTIONS:,} questions.")
+            require(
+                len(pairs) ** 2 <= MAX_QUESTIONS,
+                f"{stream.name} is past the limit of {MAX_QUESTIONS:,} questions.",
+            )
     for (a, bs), (c, ds) in itertools.permutations(pairs, 2):
         yield family, (a, bs[0], c, ds)

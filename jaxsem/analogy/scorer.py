@@ -44,7 +44,9 @@ def score(
     return score_on(jax.default_backend(), embedding, questions, dims, protocol, echoes)
 
 
-def score_on(backend: str, embedding: Any, questions: Questions, dims: Any, protocol: str, echoes: bool) -> Scores:
+def score_on(
+    backend: str, embedding: Any, questions: Questions, dims: Any, protocol: str, echoes: bool
+) -> Scores:
     """`score`, with block sizes for a named backend."""
     vectors = (embedding if isinstance(embedding, Embedding) else Embedding(embedding)).vectors
     size, width = vectors.shape
@@ -55,9 +57,13 @@ def score_on(backend: str, embedding: Any, questions: Questions, dims: Any, prot
     ordered, positions = np.unique(wanted, return_inverse=True)
     check_values("Every coordinate", vectors, np.isfinite, "finite")
     check_values("A prompt", questions.prompts, lambda i: (i >= 0) & (i < size), f"a word index below {size}")
-    check_values("An answer", questions.answers, lambda i: (i >= -1) & (i < size), f"a word index below {size}")
+    check_values(
+        "An answer", questions.answers, lambda i: (i >= -1) & (i < size), f"a word index below {size}"
+    )
     families = len(questions.total)
-    check_values("A family", questions.family, lambda i: (i >= 0) & (i < families), f"from 0 to {families - 1}")
+    check_values(
+        "A family", questions.family, lambda i: (i >= 0) & (i < families), f"from 0 to {families - 1}"
+    )
 
     hot = protocol == "nearest" and questions.answers.shape[1] == 1 and not echoes
     hot = hot and ordered[-1] <= GROUP * (len(ordered) + 3)
@@ -109,12 +115,16 @@ def _score(
     def block_totals(index: Any) -> Any:
         # The hot kernel has no notion of a missing answer.
         counted = jnp.where((answers[index] >= 0).any(1), weight[index], 0)
-        outcomes = kernel(own[index, :, :3], answers[index], own[index]).swapaxes(0, 1) * counted[:, None, None]
+        outcomes = (
+            kernel(own[index, :, :3], answers[index], own[index]).swapaxes(0, 1) * counted[:, None, None]
+        )
         return jax.ops.segment_sum(outcomes, family[index], families)
 
     empty = jnp.zeros_like(jax.eval_shape(block_totals, 0))
     used = _extent((weight > 0).any(1))
-    totals = lax.fori_loop(0, used, lambda index, totals: totals + block_totals(index), empty)[:, kernel.rows()]
+    totals = lax.fori_loop(0, used, lambda index, totals: totals + block_totals(index), empty)[
+        :, kernel.rows()
+    ]
     totals = jnp.where(jnp.isfinite(vectors).all(), totals, jnp.nan)
     answered = jax.ops.segment_sum(questions.weight, questions.family, families)
     return Scores(totals[..., 0].T, answered, questions.total, totals[..., 1].T if echoes else None)

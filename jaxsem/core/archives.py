@@ -39,7 +39,9 @@ def read_archive(path: PathLike, kind: str, newest: int, needed: set[str]) -> tu
                 arrays = dict(stored)
             header = json.loads(str(arrays.pop("header", "{}")))
         except (ValueError, MemoryError) as error:
-            raise JaxsemError(f"{path} is damaged, or holds a pickle, which is never opened ({error})") from None
+            raise JaxsemError(
+                f"{path} is damaged, or holds a pickle, which is never opened ({error})"
+            ) from None
     if header:
         check_format(path, header, kind, newest)
     return header, arrays

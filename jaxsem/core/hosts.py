@@ -22,7 +22,9 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     require(all(given) or not any(given), remedy)
     if coordinator is not None and processes is not None and process_id is not None:
         require(0 <= process_id < processes, f"--process-id must be from 0 to {processes - 1}.")
-        require(coordinator.rpartition(":")[2].isdigit(), f"--coordinator must be HOST:PORT; got {coordinator}.")
+        require(
+            coordinator.rpartition(":")[2].isdigit(), f"--coordinator must be HOST:PORT; got {coordinator}."
+        )
     # By default JAX listens on every interface. A job on one machine has no need to be reachable.
     on_loopback = (coordinator or "").startswith(("localhost:", "127.", "[::1]:"))
     try:
@@ -58,7 +60,9 @@ def _all_bytes(payload: bytes) -> list[bytes]:
         lengths = process_allgather(np.int32(len(payload)))
         # Padding to a power of two keeps the number of compiled shapes small.
         padded = np.frombuffer(payload.ljust(1 << int(lengths.max()).bit_length(), b"\0"), np.uint8)
-        return [row[:length].tobytes() for row, length in zip(process_allgather(padded), lengths, strict=True)]
+        return [
+            row[:length].tobytes() for row, length in zip(process_allgather(padded), lengths, strict=True)
+        ]
     except (RuntimeError, ValueError) as error:
         raise JaxsemError(
             f"Lost contact with another process ({str(error).splitlines()[0]}). Start all of them again: "

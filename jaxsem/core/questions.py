@@ -30,7 +30,13 @@ class Questions(eqx.Module):
     excluded: Int[Array, "question variant"]
 
     def __init__(
-        self, prompts: Any, answers: Any, family: Any = None, weight: Any = None, total: Any = None, excluded: Any = None
+        self,
+        prompts: Any,
+        answers: Any,
+        family: Any = None,
+        weight: Any = None,
+        total: Any = None,
+        excluded: Any = None,
     ) -> None:
         self.prompts = jnp.asarray(prompts, jnp.int32)
         require(

@@ -79,7 +79,9 @@ def files_under(path: Path) -> list[Path]:
     """The file itself, or the visible files below a folder, in order."""
     if not path.is_dir():
         return [path]
-    return [file for file in sorted(path.rglob("*")) if file.is_file() and not is_hidden(file.relative_to(path))]
+    return [
+        file for file in sorted(path.rglob("*")) if file.is_file() and not is_hidden(file.relative_to(path))
+    ]
 
 
 def _decompress(stream: Stream) -> Stream:

@@ -56,14 +56,24 @@ def summarize(result: xr.Dataset) -> xr.Dataset:
     for name, values in result.data_vars.items():
         if "noise_seed" in values.dims:
             inner, outer = ("noise_seed", "realization")[:: 1 if result.sizes["realization"] > 1 else -1]
-            units = values.mean(inner, dtype=np.float64) if values.sizes[inner] > 1 else values.isel({inner: 0}, drop=True)
+            units = (
+                values.mean(inner, dtype=np.float64)
+                if values.sizes[inner] > 1
+                else values.isel({inner: 0}, drop=True)
+            )
             count, mean = units.count(outer), units.mean(outer, dtype=np.float64)
             variance = ((units - mean.astype(units.dtype)) ** 2).sum(outer) / (count - 1).where(count > 1)
-            variables |= {f"{name}_mean": mean, f"{name}_se": (variance / count) ** 0.5, f"{name}_count": count}
+            variables |= {
+                f"{name}_mean": mean,
+                f"{name}_se": (variance / count) ** 0.5,
+                f"{name}_count": count,
+            }
         elif "realization" not in values.dims:
             variables[name] = values
     require("accuracy_mean" in variables, "Only the results of sweep and compare have trials to summarize.")
     mean = variables["accuracy_mean"]
     if result.attrs.get("kind") == "sweep":
-        variables["emergence"] = mean["dim"].where((mean >= EMERGENCE_LEVEL * mean.max("dim")) & (mean > 0)).min("dim")
+        variables["emergence"] = (
+            mean["dim"].where((mean >= EMERGENCE_LEVEL * mean.max("dim")) & (mean > 0)).min("dim")
+        )
     return xr.Dataset(variables, attrs=result.attrs)

@@ -30,7 +30,9 @@ class Counts:
 
     def __init__(self, matrix: Any, words: Any = None, frequencies: Any = None, settings: Any = None) -> None:
         shape = np.shape(matrix)
-        require(len(shape) == 2 and shape[0] == shape[1], f"Counts must be a square matrix; got shape {shape}.")
+        require(
+            len(shape) == 2 and shape[0] == shape[1], f"Counts must be a square matrix; got shape {shape}."
+        )
         matrix = sparse.csr_array(matrix)
         matrix = matrix.astype(np.float64 if matrix.dtype.kind == "f" else np.int64, copy=False)
         if not (matrix.has_canonical_format and matrix.data.all()):
@@ -38,7 +40,9 @@ class Counts:
             matrix.sum_duplicates()
             matrix.eliminate_zeros()
         require(matrix.nnz, "There are no counts: no two words occur together.")
-        require(0 < matrix.data.min() <= matrix.data.max() < np.inf, "Counts must be finite and not negative.")
+        require(
+            0 < matrix.data.min() <= matrix.data.max() < np.inf, "Counts must be finite and not negative."
+        )
         self.matrix = matrix
         require(_is_symmetric(matrix), "Counts must be symmetric. Use matrix + matrix.T.")
         self.words = checked_words(map(str, range(shape[0])) if words is None else words, shape[0])
@@ -69,7 +73,9 @@ class Counts:
 
     def log_ratio(self, rows: Any = None, columns: Any = None) -> np.ndarray:
         """The PMI for the given word indices: −inf for a pair that never occurs."""
-        left, right = (self.marginals if at is None else self.marginals[np.asarray(at)] for at in (rows, columns))
+        left, right = (
+            self.marginals if at is None else self.marginals[np.asarray(at)] for at in (rows, columns)
+        )
         joint = self.joint(rows, columns)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(joint > 0, np.log(joint / np.outer(left, right)), -np.inf)
@@ -77,7 +83,11 @@ class Counts:
     def fingerprint(self) -> str:
         """A checksum of the words and the counts."""
         digest = hashlib.sha256("\n".join(self.words).encode())
-        for array in (self.matrix.indptr.astype(np.int64), self.matrix.indices.astype(np.int32), self.matrix.data):
+        for array in (
+            self.matrix.indptr.astype(np.int64),
+            self.matrix.indices.astype(np.int32),
+            self.matrix.data,
+        ):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
@@ -88,7 +98,9 @@ class Counts:
         )
         for rule in _MUST_MATCH:
             mine, theirs = self.settings.get(rule), other.settings.get(rule)
-            require(mine == theirs, f"Counts with {rule} {mine} and {theirs} cannot be merged. Count them alike.")
+            require(
+                mine == theirs, f"Counts with {rule} {mine} and {theirs} cannot be merged. Count them alike."
+            )
         position = {word: index for index, word in enumerate(other.words)}
         aligned = np.array([position[word] for word in self.words])
         matrix = self.matrix + other.matrix[aligned][:, aligned]
@@ -100,7 +112,9 @@ class Counts:
             return Counts(matrix, self.words, None, settings)
         frequencies = self.frequencies + other.frequencies[aligned]
         order = np.array(sorted(range(self.size), key=lambda index: (-frequencies[index], self.words[index])))
-        return Counts(matrix[order][:, order], [self.words[index] for index in order], frequencies[order], settings)
+        return Counts(
+            matrix[order][:, order], [self.words[index] for index in order], frequencies[order], settings
+        )
 
     def save(self, path: PathLike) -> None:
         """Write a file that `Counts.load` and `scipy.sparse.load_npz` open."""
@@ -114,7 +128,9 @@ class Counts:
     def load(cls, path: PathLike) -> "Counts":
         header, arrays = read_archive(path, FORMAT, FORMAT_VERSION, COUNTS_ARRAYS)
         try:
-            matrix = sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"]))
+            matrix = sparse.csr_array(
+                (arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"])
+            )
             matrix.check_format()
             return cls(matrix, arrays["words"], arrays.get("frequencies"), header.get("settings"))
         except ValueError as error:
@@ -125,4 +141,8 @@ def _is_symmetric(matrix: Any) -> bool:
     """Compares Ax with Aᵀx for a random x, which costs far less than a transpose."""
     probe = np.random.default_rng(0).integers(1, 1 << 20, matrix.shape[0]).astype(matrix.dtype)
     left, right = matrix @ probe, probe @ matrix
-    return np.allclose(left, right, rtol=1e-6, atol=0) if matrix.dtype.kind == "f" else np.array_equal(left, right)
+    return (
+        np.allclose(left, right, rtol=1e-6, atol=0)
+        if matrix.dtype.kind == "f"
+        else np.array_equal(left, right)
+    )

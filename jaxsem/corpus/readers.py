@@ -59,7 +59,9 @@ def as_document(text: str) -> str:
 def _detect(stream: Stream, rules: Rules) -> str:
     if stream.head.startswith(b"PAR1") and b"\0" in stream.head:
         return "parquet"
-    require(stream.head[257:262] != b"ustar", f"{stream.name} is a tar archive. Unpack it, and give the folder.")
+    require(
+        stream.head[257:262] != b"ustar", f"{stream.name} is a tar archive. Unpack it, and give the folder."
+    )
     start = stream.preview(rules.encoding).lstrip()
     if re.match(r"(<[?!][^>]*>\s*)*<(\w+:)?mediawiki\b", start):
         return "mediawiki"
@@ -100,7 +102,9 @@ def _wikiextractor(stream: Stream, rules: Rules) -> Iterator[str]:
 
 def _field(names: Iterable[str], wanted: str, where: str) -> str:
     names = list(names)
-    matches = [wanted] if wanted in names else [name for name in names if name.strip().lower() == wanted.lower()]
+    matches = (
+        [wanted] if wanted in names else [name for name in names if name.strip().lower() == wanted.lower()]
+    )
     require(matches, f"{where} has no field {wanted!r}, only {names}. Name the right one with --text-field.")
     return matches[0]
 

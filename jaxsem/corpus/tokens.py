@@ -21,7 +21,11 @@ MAX_WORD_LENGTH = 256
 _SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
 # "<", "=" and ">" stay, since NFC can fuse them with a following mark.
 _LETTERS = bytes(
-    ord(chr(code).lower()) if chr(code).isalpha() and code < 128 else code if code >= 128 or code in b"\0<=>" else 32
+    ord(chr(code).lower())
+    if chr(code).isalpha() and code < 128
+    else code
+    if code >= 128 or code in b"\0<=>"
+    else 32
     for code in range(256)
 )
 
@@ -77,7 +81,9 @@ class Pieces:
     def _number(self, block: str | list[str]) -> np.ndarray:
         try:
             if isinstance(block, str):
-                data = block.encode(errors="replace").translate(_LETTERS if self.tokenizer == "letters" else _SPACES)
+                data = block.encode(errors="replace").translate(
+                    _LETTERS if self.tokenizer == "letters" else _SPACES
+                )
                 pieces = pl.Series([data.replace(b"\0", b" \0 ")]).cast(pl.String).str.split(" ")[0]
             else:
                 pieces = pl.Series(block, dtype=pl.String)
@@ -96,7 +102,9 @@ class Pieces:
 
     def words(self) -> pl.DataFrame:
         """Each piece's words in order: the columns `piece`, `word` and the piece's `frequency`."""
-        table = pl.DataFrame({"word": self.categories.to_series()[: len(self.frequencies)], "frequency": self.frequencies})
+        table = pl.DataFrame(
+            {"word": self.categories.to_series()[: len(self.frequencies)], "frequency": self.frequencies}
+        )
         table = table.with_row_index("piece").filter(pl.col("frequency") > 0, pl.col("piece") != self.end)
         word = pl.col("word")
         if self.tokenizer == "letters":

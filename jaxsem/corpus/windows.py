@@ -17,7 +17,9 @@ def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> Any:
     """The upper triangle of the counts, in units of the numerators of `rules.weights`."""
     weights = rules.weights()[0]
     total = recent = sparse.csr_array((size, size), dtype=weights.dtype)
-    for part in in_threads(lambda batch: _count_batch(*batch, size, weights), _overlapping(batches, rules.window)):
+    for part in in_threads(
+        lambda batch: _count_batch(*batch, size, weights), _overlapping(batches, rules.window)
+    ):
         # Adding costs as much as the larger term, so small parts are gathered first.
         recent = recent + part if recent.nnz else part
         if 3 * recent.nnz > total.nnz:

@@ -38,7 +38,9 @@ class Problem(eqx.Module):
     def block_loss(self, embedding: Embedding, block: Any) -> Array:
         rows = self.table.rows(block)
         inside = jnp.minimum(rows, self.table.size - 1)
-        losses = self.objective.losses(scores_of(embedding, inside), self.table.cells(block), inside, self.extras)
+        losses = self.objective.losses(
+            scores_of(embedding, inside), self.table.cells(block), inside, self.extras
+        )
         return jnp.where(rows < self.table.size, losses.sum(1), 0).sum()
 
     def loss(self, embedding: Embedding) -> Array:
@@ -81,7 +83,9 @@ def _whole_step(problem: Problem, optimizer: Any, state: State) -> tuple[Embeddi
     return optax.apply_updates(state.embedding, updates), memory, loss.astype(state.loss.dtype)
 
 
-def _blockwise_step(problem: Problem, optimizer: Any, state: State, key: Array) -> tuple[Embedding, Any, Array]:
+def _blockwise_step(
+    problem: Problem, optimizer: Any, state: State, key: Array
+) -> tuple[Embedding, Any, Array]:
     """A pass with one update for each block of rows, in random order."""
     blocks = problem.table.blocks
 

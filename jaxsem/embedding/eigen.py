@@ -34,7 +34,9 @@ def _eigh_one_by_one(matrix: Array) -> tuple[Array, Array]:
 def _eigh(matrix: Array) -> Any:
     # Batched CPU eigh is reported to crash these versions on hosts with 128 cores or more (jax #39292).
     if (0, 10, 0) <= jax.__version_info__ <= (0, 11, 0):
-        return lax.platform_dependent(matrix, cpu=_eigh_one_by_one, default=lambda m: tuple(jnp.linalg.eigh(m)))
+        return lax.platform_dependent(
+            matrix, cpu=_eigh_one_by_one, default=lambda m: tuple(jnp.linalg.eigh(m))
+        )
     return jnp.linalg.eigh(matrix, symmetrize_input=False)
 
 
@@ -42,7 +44,9 @@ def _eigh(matrix: Array) -> Any:
 def _dense_spectrum(matrix: Array, k: int, order: str) -> Spectrum:
     every_value, vectors = _eigh(matrix)
     values, chosen = leading(every_value, k, order)
-    return direct_spectrum(jnp.where(jnp.isfinite(every_value).all(), values, jnp.nan), vectors[:, chosen], order)
+    return direct_spectrum(
+        jnp.where(jnp.isfinite(every_value).all(), values, jnp.nan), vectors[:, chosen], order
+    )
 
 
 def choose_solver(solver: str, size: int, k: int) -> str:
@@ -91,7 +95,9 @@ def eigenpairs(
         choose_solver("eigh", size, k)
         spectrum = _dense_spectrum(operator.dense(), k, order)
     if (valid := concrete(spectrum.valid)) is not None and not valid:
-        require(np.isfinite(spectrum.values).all(), "The eigensolver failed: the target holds NaN or overflows.")
+        require(
+            np.isfinite(spectrum.values).all(), "The eigensolver failed: the target holds NaN or overflows."
+        )
         require(
             False,
             f"The eigensolver did not converge: its largest residual is {spectrum.residuals.max():.3g}. "

@@ -108,7 +108,9 @@ def _host_loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], stat
     return state
 
 
-def lanczos(operator: Operator, plan: Plan, order: str, tolerance: float, restarts: int = MAX_RESTARTS) -> Spectrum:
+def lanczos(
+    operator: Operator, plan: Plan, order: str, tolerance: float, restarts: int = MAX_RESTARTS
+) -> Spectrum:
     """Iterate until every ‖Tv − λv‖ ≤ tolerance·|λ|, give or take round-off. `valid` says if it got there.
 
     A dense operator may be traced. A sparse one stays on the host, and so do the loops around it.

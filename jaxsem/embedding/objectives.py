@@ -143,7 +143,9 @@ class SGNS(Objective):
         if self.subsample is not None:
             kept = jnp.minimum(1, jnp.sqrt(self.subsample / marginals))
         if isinstance(source, SparseCooccurrence):
-            sums = kept * floats(source.matrix @ np.asarray(kept, np.float64) / float(source.matrix.data.sum()))
+            sums = kept * floats(
+                source.matrix @ np.asarray(kept, np.float64) / float(source.matrix.data.sum())
+            )
         else:
             sums = kept * (source.joint() * kept).sum(1)
         words = sums / sums.sum()

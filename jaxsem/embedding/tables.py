@@ -49,4 +49,6 @@ def as_table(operator: Operator, block_rows: int) -> Table:
         starts = np.arange(part.shape[0], dtype=np.int32) * size
         places[block, : part.nnz] = np.repeat(starts, np.diff(part.indptr)) + part.indices
         values[block, : part.nnz] = part.data + operator.constant
-    return Table(jnp.asarray(values), jnp.asarray(places), jnp.asarray(operator.constant, operator.dtype), size, blocks)
+    return Table(
+        jnp.asarray(values), jnp.asarray(places), jnp.asarray(operator.constant, operator.dtype), size, blocks
+    )

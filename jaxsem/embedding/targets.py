@@ -73,7 +73,9 @@ def target_matrix(
         shift = smoothing = 1.0
     if isinstance(source, SparseCooccurrence):
         return _from_counts(source, target, TEXT_EPSILON if epsilon is None else epsilon, shift, smoothing)
-    require_memory(8 * source.size**2, f"A matrix of {source.size:,} words", "Use the model's closed-form spectrum.")
+    require_memory(
+        8 * source.size**2, f"A matrix of {source.size:,} words", "Use the model's closed-form spectrum."
+    )
     log_ratio = floats(source.log_ratio()) - float(np.log(shift))
     if smoothing != 1:
         smoothed = source.marginals**smoothing
@@ -109,7 +111,9 @@ def _from_counts(counts: Any, target: str, epsilon: float, shift: float, smoothi
     smoothed = counts.marginals**smoothing
     inverse = np.divide(smoothed.sum(), smoothed, out=np.zeros(size), where=smoothed > 0)
     weights = inverse / np.sqrt(float(matrix.data.sum()) * shift)
-    offsets = scaled_cells(matrix, weights, working_dtype(), lambda m: from_ratio(target, m, epsilon) - constant)
+    offsets = scaled_cells(
+        matrix, weights, working_dtype(), lambda m: from_ratio(target, m, epsilon) - constant
+    )
     if target == "ppmi":
         offsets = offsets.copy()
         offsets.eliminate_zeros()
@@ -123,7 +127,8 @@ def as_operator(target: Any) -> Operator:
     if isinstance(target, Operator):
         return target
     require(
-        not hasattr(target, "log_ratio"), "Expected a matrix. Make one with jaxsem.target_matrix(source, target)."
+        not hasattr(target, "log_ratio"),
+        "Expected a matrix. Make one with jaxsem.target_matrix(source, target).",
     )
     shape = np.shape(target)
     require(len(shape) == 2 and shape[0] == shape[1], f"A target must be a square matrix; got shape {shape}.")

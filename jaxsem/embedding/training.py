@@ -66,7 +66,9 @@ def recorded_steps(steps: int) -> np.ndarray:
 
 def _named_optimizer(name: str, learning_rate: float | None, updates: int) -> Any:
     name = one_of("optimizer", name, OPTIMIZERS)
-    rate = LEARNING_RATES.get(name, 0.01) if learning_rate is None else positive("learning rate", learning_rate)
+    rate = (
+        LEARNING_RATES.get(name, 0.01) if learning_rate is None else positive("learning rate", learning_rate)
+    )
     if name == "lbfgs":
         require(learning_rate is None, "lbfgs finds its own step size. Drop the learning rate, or use adam.")
         return optax.lbfgs()
@@ -77,7 +79,10 @@ def _named_optimizer(name: str, learning_rate: float | None, updates: int) -> An
 def _start(source: Any, problem: Problem, dim: int, init: Any, scale: float, key: Array) -> Embedding:
     objective, size, dtype = problem.objective, problem.table.size, problem.table.values.dtype
     if isinstance(init, Embedding):
-        require(init.vectors.shape == (size, dim), f"init must have shape {(size, dim)}; got {init.vectors.shape}.")
+        require(
+            init.vectors.shape == (size, dim),
+            f"init must have shape {(size, dim)}; got {init.vectors.shape}.",
+        )
         given = init
     else:
         words, contexts = scale * jax.random.normal(key, (2, size, dim), dtype)
@@ -167,19 +172,29 @@ def train(
         squares = jnp.linalg.eigvalsh(matmul(vectors.T, vectors))[::-1]
         loss = state.loss if blockwise else problem.loss(state.embedding)
         state = state._replace(loss=jnp.where(jnp.isfinite(state.loss), loss, jnp.nan))
-        return state, (state.loss, jnp.sqrt(jnp.maximum(squares, 0)), observe(state.embedding) if observe else None)
+        return state, (
+            state.loss,
+            jnp.sqrt(jnp.maximum(squares, 0)),
+            observe(state.embedding) if observe else None,
+        )
 
     state = eqx.filter_jit(begin)(problem, start)
     if isinstance(state.loss, jax.core.Tracer):
-        state, history = jax.lax.scan(lambda state, until: advance(problem, state, until, order_key), state, marks)
+        state, history = jax.lax.scan(
+            lambda state, until: advance(problem, state, until, order_key), state, marks
+        )
     else:
         state, history = _run_on_host(eqx.filter_jit(advance), problem, state, marks, order_key, progress)
     converged, valid = state.calm >= PATIENCE, jnp.isfinite(state.loss)
     return Training(state.embedding, jnp.asarray(marks), *history, state.step, converged, valid)
 
 
-def _run_on_host(advance: Any, problem: Problem, state: State, marks: np.ndarray, key: Array, show: bool) -> Any:
-    require(np.isfinite(state.loss), "The loss is not finite at the start. Check the data, and lower init_scale.")
+def _run_on_host(
+    advance: Any, problem: Problem, state: State, marks: np.ndarray, key: Array, show: bool
+) -> Any:
+    require(
+        np.isfinite(state.loss), "The loss is not finite at the start. Check the data, and lower init_scale."
+    )
     records = []
     with progress_bar("Training", int(marks[-1]), show) as report:
         for until, stride in zip(marks, np.diff(marks, prepend=0), strict=True):

@@ -23,7 +23,10 @@ _ENCODING_REMEDY = "Give its encoding, as in --encoding latin-1, which accepts a
 _HEADER = re.compile(r"\s*(\d{1,30})[ \t,;]+(\d{1,30})[\s,;]*")
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _LOOKALIKES = (
-    (rb"\x80[\x02-\x05]|ccopy_reg\n", "a pickle, which jaxsem never opens. Export it with save_word2vec_format"),
+    (
+        rb"\x80[\x02-\x05]|ccopy_reg\n",
+        "a pickle, which jaxsem never opens. Export it with save_word2vec_format",
+    ),
     (rb"\xba\x16\x4f\x2f|(?s:..\0\0){4}", "a fastText model. Give the .vec file that comes with it"),
     (rb"\x93NUMPY", "a NumPy array, which has no words. Use jaxsem.WordVectors(words, array)"),
 )
@@ -66,7 +69,9 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> tupl
             require(not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
     reader = _binary if _is_binary(stream, encoding) else _text
     declared, dim, records = reader(stream, encoding)
-    require(1 <= dim <= MAX_DIM, f"{stream.name}: vectors must have 1 to {MAX_DIM:,} dimensions; got {dim:,}.")
+    require(
+        1 <= dim <= MAX_DIM, f"{stream.name}: vectors must have 1 to {MAX_DIM:,} dimensions; got {dim:,}."
+    )
     if declared is not None:
         require(
             stream.length is None or 2 * declared * dim <= stream.length,
@@ -74,7 +79,9 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> tupl
             "file could hold. It is cut short, or the header is wrong.",
         )
         wanted = min(declared, restrict or declared)
-        require_memory(8 * wanted * dim, f"{stream.name}, by its header,", "Read fewer words with --restrict.")
+        require_memory(
+            8 * wanted * dim, f"{stream.name}, by its header,", "Read fewer words with --restrict."
+        )
 
     # Nothing is allocated on the header's word alone.
     places: dict[str, str] = {}
@@ -90,7 +97,10 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> tupl
     if declared is not None and len(words) != restrict:
         # GloVe's header leaves out the row that it adds for unknown words.
         allowed = (declared, declared + (words[-1] == "<unk>"))
-        require(len(words) in allowed, f"{stream.name}: its header promises {declared:,} vectors, and it holds {len(words):,}.")
+        require(
+            len(words) in allowed,
+            f"{stream.name}: its header promises {declared:,} vectors, and it holds {len(words):,}.",
+        )
     return words, np.frombuffer(data, "<f4").reshape(-1, dim)
 
 
@@ -118,7 +128,10 @@ def _binary(stream: Stream, encoding: str | None) -> tuple[int | None, int, Iter
             if space < 0 and not buffer[start:].strip():
                 return
             where = f"{stream.name}, record {number}"
-            require(space >= 0, f"{where}: no word of up to {MAX_WORD_BYTES} bytes starts here. Is the header right?")
+            require(
+                space >= 0,
+                f"{where}: no word of up to {MAX_WORD_BYTES} bytes starts here. Is the header right?",
+            )
             require(space + 4 * dim < len(buffer), f"{where} is cut short.")
             # Some writers end each vector with a newline.
             with reading(where, _ENCODING_REMEDY):
@@ -133,7 +146,9 @@ def _fields(line: str, separator: str) -> list[str]:
     # Only ASCII separates: published files have words with U+00A0 and U+0085 in them.
     if separator == " ":
         return [field for field in line.replace("\t", " ").rstrip("\n").split(" ") if field]
-    fields = [field.strip(" ") for field in next(csv.reader([line.rstrip(f"\n {separator}")], delimiter=separator))]
+    fields = [
+        field.strip(" ") for field in next(csv.reader([line.rstrip(f"\n {separator}")], delimiter=separator))
+    ]
     return fields[:1] + [field.replace(",", ".") for field in fields[1:]]
 
 
@@ -179,9 +194,14 @@ def _is_title(fields: list[str], numbers: int) -> bool:
 
 def _record(fields: list[str], dim: int, where: str) -> tuple[str, Any]:
     too_long = len(fields) > dim + 1 and _NUMBER.fullmatch(fields[-dim - 1])
-    require(len(fields) > dim and not too_long, f"{where}: expected a word and {dim} numbers; got {len(fields) - 1}.")
+    require(
+        len(fields) > dim and not too_long,
+        f"{where}: expected a word and {dim} numbers; got {len(fields) - 1}.",
+    )
     word = " ".join(fields[:-dim])
-    require(not re.search("[\udc80-\udcff]", word), f"{where}: {word!r} cannot be decoded. {_ENCODING_REMEDY}")
+    require(
+        not re.search("[\udc80-\udcff]", word), f"{where}: {word!r} cannot be decoded. {_ENCODING_REMEDY}"
+    )
     try:
         with np.errstate(over="ignore"):
             return word, np.array(fields[-dim:], "<f4")

@@ -21,7 +21,9 @@ _PARTS = ("vectors", "context", "bias", "context_bias")
 def check_savable(path: PathLike, words: tuple[str, ...]) -> str:
     """The format that the name asks for, if it can hold these words."""
     suffix = Path(path).suffix.lower()
-    require(suffix in SUFFIXES, f"Cannot tell a format from the name {path}. End it in {', '.join(SUFFIXES)}.")
+    require(
+        suffix in SUFFIXES, f"Cannot tell a format from the name {path}. End it in {', '.join(SUFFIXES)}."
+    )
     if suffix != ".npz":
         word2vec.check_words(words)
     return suffix
@@ -46,12 +48,16 @@ class WordVectors:
         if suffix != ".npz":
             word2vec.write(path, self.words, np.asarray(self.embedding.vectors), binary=suffix == ".bin")
             return
-        parts = {name: np.asarray(part) for name in _PARTS if (part := getattr(self.embedding, name)) is not None}
+        parts = {
+            name: np.asarray(part) for name in _PARTS if (part := getattr(self.embedding, name)) is not None
+        }
         settings = json.loads(json.dumps(self.settings, default=str))
         write_archive(path, file_header(FORMAT, FORMAT_VERSION, settings=settings), self.words, **parts)
 
     @classmethod
-    def load(cls, path: PathLike, *, restrict: int | None = None, encoding: str | None = None) -> "WordVectors":
+    def load(
+        cls, path: PathLike, *, restrict: int | None = None, encoding: str | None = None
+    ) -> "WordVectors":
         """Read word2vec text or binary, GloVe text, or jaxsem's .npz. The content tells which.
 
         Args:

@@ -116,7 +116,10 @@ class AttributeModel(eqx.Module):
             sample: ask at most this many questions, drawn with `key`.
         """
         require(self.n_attributes >= 2, "An analogy needs at least 2 attributes.")
-        require(self.levels[:2] == (1, -1), "A model's levels must start with 1, -1, or it must override questions.")
+        require(
+            self.levels[:2] == (1, -1),
+            "A model's levels must start with 1, -1, or it must override questions.",
+        )
         require(sample is None or key is not None, "Sampling questions needs a key.")
         return grid.questions(len(self.levels), self.n_attributes, words, sample, key)
 

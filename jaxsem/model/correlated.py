@@ -31,7 +31,9 @@ class CorrelatedModel(AttributeModel):
         self.strengths = floats(strengths)
         coupling = floats(coupling, self.strengths.dtype)
         d = self.strengths.size
-        require(coupling.shape in ((), (d, d)), f"coupling must be one value or {d}×{d}; got {coupling.shape}.")
+        require(
+            coupling.shape in ((), (d, d)), f"coupling must be one value or {d}×{d}; got {coupling.shape}."
+        )
         self.coupling = jnp.where(np.eye(d, dtype=bool), 0, coupling)
         check_strengths(self.strengths)
         check_values("A coupling", self.coupling, lambda c: np.abs(c) < 1, "in (-1, 1)")

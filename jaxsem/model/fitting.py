@@ -58,7 +58,9 @@ def _square(parameters: dict[str, Any]) -> dict[str, Any]:
     if "coupling" not in parameters:
         return parameters
     d = len(parameters["strengths"])
-    upper = jnp.zeros((d, d), parameters["coupling"].dtype).at[np.triu_indices(d, 1)].set(parameters["coupling"])
+    upper = (
+        jnp.zeros((d, d), parameters["coupling"].dtype).at[np.triu_indices(d, 1)].set(parameters["coupling"])
+    )
     return {**parameters, "coupling": upper + upper.T}
 
 
@@ -108,7 +110,9 @@ def fit_model(counts: Any, attributes: Any, model: str = "binary") -> ModelFit:
     size, d = attributes.shape
     require_memory(100 * size**2, f"A fit to {size:,} words", "Use fewer words.")
     cells = np.asarray(counts.matrix.toarray() if isinstance(counts, SparseCooccurrence) else counts, float)
-    require(cells.shape == (size, size), f"Got attributes for {size} words, and counts of shape {cells.shape}.")
+    require(
+        cells.shape == (size, size), f"Got attributes for {size} words, and counts of shape {cells.shape}."
+    )
     require(
         np.isfinite(cells).all() and cells.min() >= 0 and cells.sum() > 0 and np.allclose(cells, cells.T),
         "Counts must be symmetric, finite, not negative, and not all zero.",
@@ -130,7 +134,9 @@ def fit_model(counts: Any, attributes: Any, model: str = "binary") -> ModelFit:
             errors = np.sqrt(np.diag(np.linalg.inv(information)))
         estimates, standard_errors = jax.device_get((_square(best), _square(ravel_pytree(best)[1](errors))))
     fitted = eqx.tree_at(
-        lambda model: [getattr(model, name) for name in estimates], template, list(map(jnp.asarray, estimates.values()))
+        lambda model: [getattr(model, name) for name in estimates],
+        template,
+        list(map(jnp.asarray, estimates.values())),
     )
     deviance = max(2 * pairs * float(divergence), 0.0)
     freedom = size * (size + 1) // 2 - 1 - len(errors)

@@ -42,7 +42,9 @@ def _steps(levels: int, attributes: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _corners(answer: Any, first: Any, second: Any) -> Array:
     """base, +k, +l and the answer +k+l, along a last axis."""
-    return jnp.stack(jnp.broadcast_arrays(answer + first + second, answer + second, answer + first, answer), -1)
+    return jnp.stack(
+        jnp.broadcast_arrays(answer + first + second, answer + second, answer + first, answer), -1
+    )
 
 
 def _numbered(numbers: Array, levels: int, attributes: int) -> tuple[Array, Array]:
@@ -101,7 +103,9 @@ def questions(levels: int, attributes: int, words: Any, sample: int | None, key:
     count = question_capacity(levels, attributes, levels**attributes if words is None else len(words), sample)
     weight = None
     if words is not None:
-        corners, family, weight = _among(jnp.asarray(words), levels, attributes, count, key if sample else None)
+        corners, family, weight = _among(
+            jnp.asarray(words), levels, attributes, count, key if sample else None
+        )
     else:
         numbers = jnp.arange(count) if count == population else _stratified(key, population, count)
         corners, family = _numbered(numbers, levels, attributes)

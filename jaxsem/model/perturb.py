@@ -48,7 +48,9 @@ def _draw(key: Array, joint: Array, pairs: Array) -> Array:
     row_key, cell_key = jax.random.split(key)
     row_weights = joint.sum(1)
     rows = jax.random.multinomial(row_key, pairs, row_weights / row_weights.sum())
-    ordered = jax.random.multinomial(cell_key, rows, joint / jnp.where(row_weights > 0, row_weights, 1)[:, None])
+    ordered = jax.random.multinomial(
+        cell_key, rows, joint / jnp.where(row_weights > 0, row_weights, 1)[:, None]
+    )
     return ordered + ordered.T
 
 

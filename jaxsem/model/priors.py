@@ -31,7 +31,9 @@ class UniformPrior:
         )
 
     def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
-        return jnp.minimum(jax.random.uniform(key, (attributes,), jnp.float32, self.low, self.high), BELOW_ONE)
+        return jnp.minimum(
+            jax.random.uniform(key, (attributes,), jnp.float32, self.low, self.high), BELOW_ONE
+        )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from .binary import check_strengths
 
 
 def check_neutral(neutral: Any) -> None:
-    check_values("neutral", neutral, lambda f: (f >= 0) & (f < 1), "in [0, 1), since at 1 the PMI is infinite")
+    check_values(
+        "neutral", neutral, lambda f: (f >= 0) & (f < 1), "in [0, 1), since at 1 the PMI is infinite"
+    )
 
 
 def _contrasts(attributes: Any) -> tuple[Any, Any]:

@@ -96,7 +96,9 @@ def analyze(
         mask = _mask(removed, counts.size)
         if options["prune_to"] == "zero":
             return build(Counts(counts.matrix - counts.matrix.multiply(mask), counts.words), name)
-        return _with_cells(build(counts, name), mask, float(from_ratio(name, 1 / shift if name == "ppmi" else 1.0, epsilon)))
+        return _with_cells(
+            build(counts, name), mask, float(from_ratio(name, 1 / shift if name == "ppmi" else 1.0, epsilon))
+        )
 
     def analyze_target(name: str, advance: Any) -> xr.Dataset:
         def solve(operator: Operator, echoes: bool = False) -> Any:
@@ -132,7 +134,12 @@ def analyze(
         result["answered"] = "family", np.bincount(encoded.family, minlength=len(encoded.total))
         result["total"] = "family", np.asarray(encoded.total)
         numbered = {axis: 1 + np.arange(result.sizes[axis]) for axis in ("rank", "mode", "place")}
-        named = {"target": list(targets), "dim": list(dims), "family": list(worded.families), "end": ["positive", "negative"]}
+        named = {
+            "target": list(targets),
+            "dim": list(dims),
+            "family": list(worded.families),
+            "end": ["positive", "negative"],
+        }
         return folder.save(result.assign_coords(numbered | named))
 
 
@@ -145,7 +152,9 @@ def _with_cells(operator: Operator, mask: Any, value: float) -> Operator:
     if isinstance(operator, DenseOperator):
         return DenseOperator(operator.matrix.at[mask.nonzero()].set(value))
     others = operator.offsets - operator.offsets.multiply(mask)
-    return SparseOperator(operator.constant, others + mask.astype(operator.dtype) * (value - operator.constant))
+    return SparseOperator(
+        operator.constant, others + mask.astype(operator.dtype) * (value - operator.constant)
+    )
 
 
 def _extreme_words(spectrum: Spectrum, words: tuple[str, ...]) -> np.ndarray:

@@ -37,7 +37,13 @@ class Table:
     """
 
     def __init__(
-        self, axes: dict[str, Any], inner: dict[str, tuple[str, ...]], realizations: int, noise_seeds: int, dtype: Any, summary_only: bool
+        self,
+        axes: dict[str, Any],
+        inner: dict[str, tuple[str, ...]],
+        realizations: int,
+        noise_seeds: int,
+        dtype: Any,
+        summary_only: bool,
     ) -> None:
         self.axes, self.inner, self.dtype, self.summary_only = axes, inner, dtype, summary_only
         self.realizations, self.noise_seeds = realizations, noise_seeds
@@ -50,15 +56,25 @@ class Table:
     def _outer(self, name: str) -> dict[str, int]:
         """A parameter depends only on the number of attributes and on the realization."""
         if name.startswith(PARAMETER):
-            return {axis: len(self.axes[axis]) for axis in self.axes if axis == "attributes"} | {"realization": self.realizations}
-        last = {"statistic": 3} if self.summary_only else {"realization": self.realizations, "noise_seed": self.noise_seeds}
+            return {axis: len(self.axes[axis]) for axis in self.axes if axis == "attributes"} | {
+                "realization": self.realizations
+            }
+        last = (
+            {"statistic": 3}
+            if self.summary_only
+            else {"realization": self.realizations, "noise_seed": self.noise_seeds}
+        )
         return {axis: len(values) for axis, values in self.axes.items()} | last
 
     def keeps(self, name: str) -> bool:
         return not name.startswith("check:") and not (self.summary_only and name.startswith(PARAMETER))
 
     def bytes_for(self, shapes: dict[str, tuple[int, ...]]) -> int:
-        cells = sum(np.prod([*self._outer(name).values(), *shape], dtype=float) for name, shape in shapes.items() if self.keeps(name))
+        cells = sum(
+            np.prod([*self._outer(name).values(), *shape], dtype=float)
+            for name, shape in shapes.items()
+            if self.keeps(name)
+        )
         return int(cells) * (8 if self.summary_only else np.dtype(self.dtype).itemsize)
 
     def reserve(self, name: str, shape: tuple[int, ...]) -> None:
@@ -89,17 +105,30 @@ class Table:
             array = xr.DataArray(values, dims=[*outer, *inner])
             parts = {name: array}
             if self.summary_only:
-                parts = {f"{name}_{statistic}": array.isel(statistic=row) for row, statistic in enumerate(STATISTICS)}
+                parts = {
+                    f"{name}_{statistic}": array.isel(statistic=row)
+                    for row, statistic in enumerate(STATISTICS)
+                }
                 parts[f"{name}_count"] = parts[f"{name}_count"].fillna(0).astype(np.int64)
             require(not set(parts) & set(variables), f"Two results are named {name!r}. Rename yours.")
             variables |= parts
         sizes = {axis: size for array in variables.values() for axis, size in array.sizes.items()}
-        require(not (clash := set(sizes) & set(variables)), f"The result has an axis named {clash}. Rename yours.")
+        require(
+            not (clash := set(sizes) & set(variables)), f"The result has an axis named {clash}. Rename yours."
+        )
         coordinates: dict[str, Any] = {
-            axis: [str(value) for value in values] if any(isinstance(value, str) for value in values) else list(values)
+            axis: [str(value) for value in values]
+            if any(isinstance(value, str) for value in values)
+            else list(values)
             for axis, values in self.axes.items()
         }
-        for axis, first in (("realization", 0), ("noise_seed", 0), ("attribute", 1), ("other_attribute", 1), ("rank", 1)):
+        for axis, first in (
+            ("realization", 0),
+            ("noise_seed", 0),
+            ("attribute", 1),
+            ("other_attribute", 1),
+            ("rank", 1),
+        ):
             if axis in sizes:
                 coordinates[axis] = first + np.arange(sizes[axis])
         return xr.Dataset(variables, coordinates)
@@ -117,7 +146,9 @@ class Collector:
     def resume(self) -> list[tuple[int, int]]:
         """Take in what is on disk, and return the spans of trials that are still to do."""
         missing, reached = [], 0
-        for start, stop, arrays in self.store.load(self.name, self.store.spans(self.name)) if self.store else ():
+        for start, stop, arrays in (
+            self.store.load(self.name, self.store.spans(self.name)) if self.store else ()
+        ):
             self.table.put_trials(self.point, start, arrays)
             missing.append((reached, min(start, self.table.trials)))
             reached = max(reached, stop)

@@ -27,7 +27,9 @@ MEMORY_SHARE = 0.7
 
 def use_all_cores() -> None:
     """Ask for a CPU device a core. It does nothing once JAX has started, or if the user chose a number."""
-    chosen = jax.config.jax_num_cpu_devices > 0 or "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")  # type: ignore[attr-defined]
+    chosen = jax.config.jax_num_cpu_devices > 0 or "host_platform_device_count" in os.environ.get(
+        "XLA_FLAGS", ""
+    )  # type: ignore[attr-defined]
     if not chosen:
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", usable_cores())
@@ -102,7 +104,9 @@ def vectorised(function: Callable[..., Any], lanes: int) -> Callable[..., Any]:
 
     def many(setting: Any, realizations: Any, noise_seeds: Any) -> Any:
         batch = lanes if lanes > 1 else None
-        return jax.lax.map(lambda pair: function(setting, *pair), (realizations, noise_seeds), batch_size=batch)
+        return jax.lax.map(
+            lambda pair: function(setting, *pair), (realizations, noise_seeds), batch_size=batch
+        )
 
     return many
 
@@ -163,7 +167,11 @@ class Executor:
                 done = span.stop
             except (RuntimeError, ValueError, MemoryError) as error:
                 message = str(error).lower()
-                if not (isinstance(error, MemoryError) or "resource_exhausted" in message or "out of memory" in message):
+                if not (
+                    isinstance(error, MemoryError)
+                    or "resource_exhausted" in message
+                    or "out of memory" in message
+                ):
                     raise
                 self._shrink(error)
         return concatenated(parts)
@@ -177,7 +185,9 @@ class Executor:
         elif devices > 1 and jax.default_backend() == "cpu":
             self.layout = Layout(devices // 2, 1, 1)
         else:
-            raise JaxsemError("A single trial ran out of memory. Use fewer --attributes or --dims.") from error
+            raise JaxsemError(
+                "A single trial ran out of memory. Use fewer --attributes or --dims."
+            ) from error
 
 
 def concatenated(parts: list[Arrays]) -> Arrays:

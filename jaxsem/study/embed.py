@@ -63,8 +63,12 @@ def embed(
         unused = [*training, *(name for name, value in {**given, "init": init}.items() if value is not None)]
         require(not unused, f"{', '.join(unused)} applies to training. Choose --method l2, sgns or glove.")
     else:
-        objective = objective_for(method, True, target, epsilon, bias, **given, smoothing=smoothing if method == "sgns" else None)
-        training["init"] = one_of("init", init or ("random" if method == "l2" else "spectral"), ("random", "spectral"))
+        objective = objective_for(
+            method, True, target, epsilon, bias, **given, smoothing=smoothing if method == "sgns" else None
+        )
+        training["init"] = one_of(
+            "init", init or ("random" if method == "l2" else "spectral"), ("random", "spectral")
+        )
     if out is not None:
         check_savable(out, ())
         require_replaceable(out, force)
@@ -83,8 +87,18 @@ def embed(
     else:
         result = train(data, objective, dim, key=jax.random.key(seed), progress=progress, **training)
         embedding = result.embedding
-        settings |= {**vars(objective), **training, "seed": seed, "steps_taken": int(result.steps_taken), "loss": float(result.loss[-1])}
-    settings |= {"counting": counts.settings, "device": describe_devices(), "precision": str(embedding.vectors.dtype)}
+        settings |= {
+            **vars(objective),
+            **training,
+            "seed": seed,
+            "steps_taken": int(result.steps_taken),
+            "loss": float(result.loss[-1]),
+        }
+    settings |= {
+        "counting": counts.settings,
+        "device": describe_devices(),
+        "precision": str(embedding.vectors.dtype),
+    }
     vectors = WordVectors(counts.words, embedding, settings)
     if out is not None:
         vectors.save(out)

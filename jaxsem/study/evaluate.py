@@ -34,11 +34,20 @@ def evaluate(
     protocol = one_of("protocol", protocol, PROTOCOLS)
     worded = read_questions(questions)
     loaded = as_vectors(vectors, restrict, encoding)
-    scores = score(loaded.embedding, worded.encode(loaded.words, fold_case), None, protocol, echoes=protocol == "nearest")
-    columns = {"correct": scores.correct[0], "answered": np.asarray(scores.answered, int), "total": scores.total}
+    scores = score(
+        loaded.embedding, worded.encode(loaded.words, fold_case), None, protocol, echoes=protocol == "nearest"
+    )
+    columns = {
+        "correct": scores.correct[0],
+        "answered": np.asarray(scores.answered, int),
+        "total": scores.total,
+    }
     if scores.echoed is not None:
         columns["echoed"] = scores.echoed[0]
-    result = xr.Dataset({name: ("family", np.asarray(values)) for name, values in columns.items()}, {"family": list(worded.families)})
+    result = xr.Dataset(
+        {name: ("family", np.asarray(values)) for name, values in columns.items()},
+        {"family": list(worded.families)},
+    )
     return stamp(result, "evaluate", {"protocol": protocol, "restrict": restrict, "fold_case": fold_case})
 
 

@@ -32,16 +32,24 @@ def is_counted(source: Any) -> bool:
     return isinstance(source, Counts) or (path is not None and bool(array_names(path)))
 
 
-def as_counts(source: Any, counting: dict[str, Any], progress: bool, most_dims: Any = None, **defaults: Any) -> Counts:
+def as_counts(
+    source: Any, counting: dict[str, Any], progress: bool, most_dims: Any = None, **defaults: Any
+) -> Counts:
     """`defaults` apply only if there is text to count. `most_dims` lets a bad one fail before counting."""
     for name in counting:
         require(name in COUNTING_OPTIONS, f"Unknown option {name!r}.")
-        require(not is_counted(source), f"{name} applies to text, and these are counts already. Count the text again.")
+        require(
+            not is_counted(source),
+            f"{name} applies to text, and these are counts already. Count the text again.",
+        )
     if is_counted(source):
         return source if isinstance(source, Counts) else Counts.load(_as_path(source))
     vocab = str(counting.get("vocab", 10_000))
     if isinstance(most_dims, int) and vocab.isdigit():
-        require(most_dims <= int(vocab), f"The dimension {most_dims:,} is above the vocabulary of {int(vocab):,} words.")
+        require(
+            most_dims <= int(vocab),
+            f"The dimension {most_dims:,} is above the vocabulary of {int(vocab):,} words.",
+        )
     return count(source, progress=progress, **(defaults | counting))
 
 
@@ -56,4 +64,8 @@ def as_vectors(vectors: Any, restrict: int | None = None, encoding: str | None =
 
 def describe_text(counts: Counts, questions: WordQuestions) -> dict[str, Any]:
     """Options that identify the inputs by their content."""
-    return {"counting": counts.settings, "counts_checksum": counts.fingerprint()[:16], "questions_checksum": digest(questions.families)}
+    return {
+        "counting": counts.settings,
+        "counts_checksum": counts.fingerprint()[:16],
+        "questions_checksum": digest(questions.families),
+    }

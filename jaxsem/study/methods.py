@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core.errors import positive, require, whole, one_of
+from ..core.errors import one_of, positive, require, whole
 from ..embedding.objectives import L2, SGNS, GloVe, Objective
 from ..embedding.training import OPTIMIZERS
 
@@ -18,7 +18,9 @@ COUNTING = {
 TEXT_SUBSAMPLE = 1e-4
 
 
-def objective_for(method: str, is_text: bool, target: str, epsilon: float | None, bias: bool, **given: Any) -> Objective:
+def objective_for(
+    method: str, is_text: bool, target: str, epsilon: float | None, bias: bool, **given: Any
+) -> Objective:
     """`given` holds further fields of the objective, where None leaves the default."""
     fields = {name: value for name, value in given.items() if value is not None}
     if method == "sgns":

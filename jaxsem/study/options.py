@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from ..analogy.protocols import PROTOCOLS
 from ..core.errors import JaxsemError, number, one_of, require, whole
 from ..core.output import PathLike
 from ..core.spectrum import ORDERS
 from ..core.streams import open_streams, reading
-from ..analogy.protocols import PROTOCOLS
 from ..embedding.eigen import SOLVERS
 from ..embedding.targets import TARGETS
 from ..model import MODELS
@@ -29,7 +29,11 @@ GRID_AXES = ("attributes", "keep", "pairs", "prune_attribute")
 MAX_STUDY_FILE = 1 << 20
 MAX_COUPLING = 0.5
 # Each built-in model's second parameter, and its default.
-SECOND_PARAMETER = {"binary": ("asymmetry", 1.0), "ternary": ("neutral", 0.1), "correlated": ("coupling", 0.02)}
+SECOND_PARAMETER = {
+    "binary": ("asymmetry", 1.0),
+    "ternary": ("neutral", 0.1),
+    "correlated": ("coupling", 0.02),
+}
 
 
 @dataclass(frozen=True)
@@ -115,10 +119,16 @@ class Study:
         check_neutral(np.array(self.neutral or 0.0, np.float32))
         require((self.coupling or 0) <= MAX_COUPLING, f"coupling must be at most {MAX_COUPLING}.")
         require(all(0 < part <= 1 for part in self.keep), f"keep must be in (0, 1]; got {self.keep}.")
-        require(self.realizations * self.noise_seeds < 2**31, "realizations × noise_seeds must be below 2^31.")
+        require(
+            self.realizations * self.noise_seeds < 2**31, "realizations × noise_seeds must be below 2^31."
+        )
         for d in self.attributes:
             check_size(3 if self.model == "ternary" else 2, d)
-            for name, values in (("strengths", fixed), ("asymmetry", self.asymmetry), ("neutral", self.neutral)):
+            for name, values in (
+                ("strengths", fixed),
+                ("asymmetry", self.asymmetry),
+                ("neutral", self.neutral),
+            ):
                 require(
                     not values or len(values) in (1, d),
                     f"Got {len(values or ())} values of {name} for {d} attributes. Give one, or one each.",
@@ -126,7 +136,9 @@ class Study:
             for pruned in self.prune_attribute or ():
                 require(isinstance(pruned, str) or pruned <= d, f"Cannot prune attribute {pruned} of {d}.")
         for name in ("perturb", "measure"):
-            require(getattr(self, name) is None or callable(getattr(self, name)), f"{name} must be a function.")
+            require(
+                getattr(self, name) is None or callable(getattr(self, name)), f"{name} must be a function."
+            )
 
     @property
     def own_code(self) -> tuple[str, ...]:
@@ -134,7 +146,8 @@ class Study:
         return tuple(
             name
             for name in ("model", "strengths", "perturb", "measure")
-            if callable(value := getattr(self, name)) and type(value) not in (UniformPrior, NormalPrior, FixedPrior)
+            if callable(value := getattr(self, name))
+            and type(value) not in (UniformPrior, NormalPrior, FixedPrior)
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -143,7 +156,9 @@ class Study:
         prior = self.strengths
         if isinstance(prior, UniformPrior | NormalPrior):
             kind = "uniform" if isinstance(prior, UniformPrior) else "normal"
-            options["strengths"] = f"{kind}:" + ",".join(repr(float(value)) for value in dataclasses.astuple(prior))
+            options["strengths"] = f"{kind}:" + ",".join(
+                repr(float(value)) for value in dataclasses.astuple(prior)
+            )
         elif isinstance(prior, FixedPrior):
             options["strengths"] = [float(value) for value in prior.values]
         for name in self.own_code:
@@ -160,7 +175,11 @@ def _prior(value: Any) -> Any:
     if not (isinstance(value, str) and value.strip()[:1].isalpha()):
         return FixedPrior(listed("strengths", value, number, distinct=False))
     name, _, rest = value.partition(":")
-    prior = UniformPrior if one_of("The prior in strengths", name, ("uniform", "normal")) == "uniform" else NormalPrior
+    prior = (
+        UniformPrior
+        if one_of("The prior in strengths", name, ("uniform", "normal")) == "uniform"
+        else NormalPrior
+    )
     parameters = listed("strengths", rest, number, distinct=False) if rest.strip() else ()
     require(len(parameters) == 2, f"Write strengths as uniform:LOW,HIGH or normal:MEAN,SD; got {value!r}.")
     return prior(*parameters)
@@ -207,7 +226,10 @@ def read_study_file(path: PathLike) -> dict[str, Any]:
         raise JaxsemError(f"{path} is not valid TOML: {error}.") from None
     if len(table) == 1 and isinstance(inner := next(iter(table.values())), dict):
         table = inner
-    options = {key.strip().lower().lstrip("-").replace("-", "_").replace(" ", "_"): value for key, value in table.items()}
+    options = {
+        key.strip().lower().lstrip("-").replace("-", "_").replace(" ", "_"): value
+        for key, value in table.items()
+    }
     require(len(options) == len(table), f"{path} gives one key twice, in different spellings.")
     return options
 
@@ -220,5 +242,9 @@ def make_study(base: Study | Mapping[str, Any] | PathLike | None, changes: Mappi
     options = {**(base if isinstance(base, Mapping) else read_study_file(base) if base else {}), **changes}
     for name in options:
         close = difflib.get_close_matches(name, names, 1)
-        require(name in names, f"Unknown option {name!r}. " + (f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(names)}."))
+        require(
+            name in names,
+            f"Unknown option {name!r}. "
+            + (f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(names)}."),
+        )
     return Study(**options)

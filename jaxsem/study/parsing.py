@@ -11,7 +11,9 @@ MAX_RANGE = 2**22
 
 def listed(name: str, value: Any, parse: Callable[[str, Any], Any], distinct: bool = True) -> tuple[Any, ...]:
     if isinstance(value, str):
-        items = [item for item in re.split(r"[,;\s]+", re.sub(r"\s*\.\.\s*", "..", value).strip("[]() ")) if item]
+        items = [
+            item for item in re.split(r"[,;\s]+", re.sub(r"\s*\.\.\s*", "..", value).strip("[]() ")) if item
+        ]
     else:
         items = list(value) if isinstance(value, Iterable) and getattr(value, "ndim", 1) else [value]
     require(items, f"{name} is empty. Give at least one value.")
@@ -37,7 +39,10 @@ def dimensions_up_to(value: Any, size: int) -> tuple[int, ...]:
     dims = dimensions(value)
     if isinstance(dims, str):
         return tuple(range(1, size + 1))
-    require(dims[-1] <= size, f"The dimension {dims[-1]:,} is above the vocabulary of {size:,} words. Lower --dims.")
+    require(
+        dims[-1] <= size,
+        f"The dimension {dims[-1]:,} is above the vocabulary of {size:,} words. Lower --dims.",
+    )
     return dims
 
 

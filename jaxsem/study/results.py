@@ -58,14 +58,18 @@ def load_result(path: PathLike) -> xr.Dataset:
 
 def _identity(kind: str, options: dict[str, Any]) -> dict[str, Any]:
     """What makes two runs the same study. More realizations only extend it."""
-    return json.loads(json.dumps({"kind": kind} | {name: options[name] for name in options if name != "realizations"}))
+    return json.loads(
+        json.dumps({"kind": kind} | {name: options[name] for name in options if name != "realizations"})
+    )
 
 
 def _difference(old: dict[str, Any], new: dict[str, Any]) -> str:
     if old.get("kind") != new["kind"]:
         return f"it is a {old['kind']}" if old else "its description is unreadable"
     changed = [name for name in new | old if old.get(name) != new.get(name)]
-    return "; ".join(f"{name} was {old.get(name)!s:.60} and is now {new.get(name)!s:.60}" for name in changed[:3])
+    return "; ".join(
+        f"{name} was {old.get(name)!s:.60} and is now {new.get(name)!s:.60}" for name in changed[:3]
+    )
 
 
 class Folder:
@@ -82,7 +86,10 @@ class Folder:
             return
         stack.enter_context(locked(self.path))
         objection = self._objection(self.path, self.store)
-        require(force or not objection, f"{self.path} {objection}. Choose another --out, or replace it with --force.")
+        require(
+            force or not objection,
+            f"{self.path} {objection}. Choose another --out, or replace it with --force.",
+        )
         for leftover in self.path.glob(".partial-*"):
             leftover.unlink()
 

@@ -51,10 +51,16 @@ class Runner:
         for executor in self._compilable(tasks):
             for name, shape in executor.shapes().items():
                 self.shapes[name] = tuple(map(max, shape, self.shapes.get(name, shape)))
-        require_memory(1.5 * table.bytes_for(self.shapes), "The result", "Use --summary-only, or fewer --dims.")
+        require_memory(
+            1.5 * table.bytes_for(self.shapes), "The result", "Use --summary-only, or fewer --dims."
+        )
 
     def _compilable(self, tasks: list[Task]) -> list[Executor]:
-        return [self.executors[program] for program in dict.fromkeys(t.program for t in tasks) if not program.on_host]
+        return [
+            self.executors[program]
+            for program in dict.fromkeys(t.program for t in tasks)
+            if not program.on_host
+        ]
 
     def _compile(self, tasks: list[Task]) -> None:
         with ThreadPoolExecutor(usable_cores()) as pool:
@@ -66,7 +72,10 @@ class Runner:
         for name, cause in FAILURES.items():
             for failed in np.flatnonzero(~arrays.pop(name, np.array(True))):
                 point = ", ".join(f"{axis} {task.point[axis]}" for axis in self.table.axes)
-                require(False, f"At {point}, realization {indices[0][failed]}, noise seed {indices[1][failed]}: {cause}")
+                require(
+                    False,
+                    f"At {point}, realization {indices[0][failed]}, noise seed {indices[1][failed]}: {cause}",
+                )
         return arrays
 
     def run(self, store: ChunkStore | None, progress: bool) -> None:
@@ -124,11 +133,19 @@ class Runner:
             calls = ceil_div(self.table.trials, executor.layout.trials * hosts.group_size())
             seconds += (time.perf_counter() - began) * calls * len(tasks)
         result = self.table.bytes_for(self.shapes)
-        working = max(p.bytes_per_trial * e.layout.devices * e.layout.lanes for p, e in self.executors.items())
+        working = max(
+            p.bytes_per_trial * e.layout.devices * e.layout.lanes for p, e in self.executors.items()
+        )
         # Chunks repeat the result. A summary keeps two states, of five arrays where the result has three.
         disk = result * (1 + 10 / 3 if self.table.summary_only else 2)
         trials = self.table.trials * len(self.tasks)
-        return {"trials": trials, "seconds": seconds, "compile_seconds": compiling, "memory_bytes": working + result, "disk_bytes": disk}
+        return {
+            "trials": trials,
+            "seconds": seconds,
+            "compile_seconds": compiling,
+            "memory_bytes": working + result,
+            "disk_bytes": disk,
+        }
 
 
 @contextmanager

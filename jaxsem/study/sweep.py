@@ -25,7 +25,17 @@ from .options import GRID_AXES, Study, make_study
 from .parsing import dimensions_up_to
 from .results import check_writable, stamp, study_folder
 from .runner import FAILURES, Runner
-from .trial import Design, Setting, Trial, closed_forms_of, draw_model, model_outline, plan_trial, record_trial, run_trial
+from .trial import (
+    Design,
+    Setting,
+    Trial,
+    closed_forms_of,
+    draw_model,
+    model_outline,
+    plan_trial,
+    record_trial,
+    run_trial,
+)
 
 INNER_AXES = {"accuracy": ("dim",), "attribute_accuracy": ("dim", "attribute"), "eigenvalues": ("rank",)}
 MAX_POINTS = 100_000
@@ -38,7 +48,10 @@ def _axes(study: Study) -> dict[str, tuple[Any, ...]]:
 def plan_study(study: Study) -> list[tuple[dict[str, Any], Design, Setting]]:
     """Each point of the study's axes, with what it takes to run it."""
     axes = _axes(study)
-    require(np.prod([len(values) for values in axes.values()], dtype=float) <= MAX_POINTS, f"A study has at most {MAX_POINTS:,} points.")
+    require(
+        np.prod([len(values) for values in axes.values()], dtype=float) <= MAX_POINTS,
+        f"A study has at most {MAX_POINTS:,} points.",
+    )
     with jax.enable_x64(study.float64):
         outlines = {d: model_outline(study, d) for d in study.attributes}
         closed = {d: closed_forms_of(outline) for d, outline in outlines.items()}
@@ -51,11 +64,29 @@ def plan_study(study: Study) -> list[tuple[dict[str, Any], Design, Setting]]:
     if study.dims != "all":
         dimensions_up_to(study.dims, kept_count(outlines[max(study.attributes)].size, max(study.keep)))
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    return [(point, *plan_trial(study, outlines[point["attributes"]], point, closed[point["attributes"]])) for point in points]
+    return [
+        (point, *plan_trial(study, outlines[point["attributes"]], point, closed[point["attributes"]]))
+        for point in points
+    ]
+
+
+def plan_single(options: dict[str, Any], command: str, **fixed: Any) -> tuple[Study, Design, Setting]:
+    """For commands that take a model's options, but one value of each. They always form the matrix."""
+    for name in ("solver", "order", "measure", "summary_only"):
+        require(name not in options, f"{name} applies to sweep, not to {command}.")
+    study = make_study({"target": "pmi", "noise": 0}, options | fixed | {"solver": "eigh"})
+    for axis, values in _axes(study).items():
+        require(len(values) == 1, f"{command} takes one value of {axis}; got {len(values)}.")
+    return study, *plan_study(study)[0][1:]
 
 
 def _program(design: Design, backend: str) -> Program:
-    return Program(partial(record_trial, design, backend), design.bytes_per_trial(backend), design.work(), design.needs_x64)
+    return Program(
+        partial(record_trial, design, backend),
+        design.bytes_per_trial(backend),
+        design.work(),
+        design.needs_x64,
+    )
 
 
 # A user's code is not cached: it may read values that have changed since.
@@ -114,8 +145,12 @@ def sweep(
         if key not in programs:
             programs[key] = build(design, backend)
         tasks.append(Task(point, programs[key], setting))
-    shown = {axis: values for axis, values in _axes(study).items() if axis not in GRID_AXES or len(values) > 1}
-    table = Table(shown, INNER_AXES, study.realizations, study.noise_seeds, plan[0][1].dtype, study.summary_only)
+    shown = {
+        axis: values for axis, values in _axes(study).items() if axis not in GRID_AXES or len(values) > 1
+    }
+    table = Table(
+        shown, INNER_AXES, study.realizations, study.noise_seeds, plan[0][1].dtype, study.summary_only
+    )
     described = study.to_dict()
     if study.own_code:
         described["own_code"] = code_fingerprint(tasks)
@@ -130,7 +165,9 @@ def sweep(
         return folder.save(summarize(result) if study.summary_only else result)
 
 
-def rebuild_trial(study: Study | xr.Dataset, realization: int = 0, noise_seed: int = 0, **point: Any) -> Trial:
+def rebuild_trial(
+    study: Study | xr.Dataset, realization: int = 0, noise_seed: int = 0, **point: Any
+) -> Trial:
     """Run one trial of a sweep again, and return everything in it.
 
     Args:
@@ -149,17 +186,28 @@ def rebuild_trial(study: Study | xr.Dataset, realization: int = 0, noise_seed: i
         base = json.loads(study.attrs["options"])
         base.pop("own_code", None)
         for name, value in base.items():
-            require(not str(value).startswith("<") or name in point, f"The study used your own {name}. Pass it as {name}=.")
+            require(
+                not str(value).startswith("<") or name in point,
+                f"The study used your own {name}. Pass it as {name}=.",
+            )
     study = make_study(base, {name: value for name, value in point.items() if callable(value)})
     chosen = _axes(make_study(study, point))
     for axis, values in _axes(study).items():
         require(len(chosen[axis]) == 1 and chosen[axis][0] in values, f"Give {axis}= one of {list(values)}.")
-    require(all(name in chosen or callable(point[name]) for name in point), f"The axes of a study are {list(chosen)}.")
+    require(
+        all(name in chosen or callable(point[name]) for name in point),
+        f"The axes of a study are {list(chosen)}.",
+    )
     wanted = {axis: values[0] for axis, values in chosen.items()}
     design, setting = next((design, setting) for at, design, setting in plan_study(study) if at == wanted)
-    indices = (np.int32(whole(name, index, 0, 2**31 - 3)) for name, index in (("realization", realization), ("noise_seed", noise_seed)))
+    indices = (
+        np.int32(whole(name, index, 0, 2**31 - 3))
+        for name, index in (("realization", realization), ("noise_seed", noise_seed))
+    )
     # Unlike a sweep, this returns the matrices even where closed forms do without them.
-    needed = design.bytes_per_trial(jax.default_backend()) + 2 * design.kept**2 * np.dtype(design.dtype).itemsize
+    needed = (
+        design.bytes_per_trial(jax.default_backend()) + 2 * design.kept**2 * np.dtype(design.dtype).itemsize
+    )
     choose_layout(Program(dict, needed, 1, False), 1, None, None)
     with jax.enable_x64(design.needs_x64):
         trial = eqx.filter_jit(partial(run_trial, design, jax.default_backend()))(setting, *indices)

@@ -13,7 +13,9 @@ def _sweep(result: xr.Dataset) -> xr.Dataset:
 
 
 def _analyze(result: xr.Dataset) -> xr.Dataset:
-    table = result[[name for name in ("correct", "correct_pruned", "echoed", "answered", "total") if name in result]]
+    table = result[
+        [name for name in ("correct", "correct_pruned", "echoed", "answered", "total") if name in result]
+    ]
     answered = table["answered"].where(table["answered"] > 0)
     table["accuracy"] = table["correct"] / answered
     if "correct_pruned" in table:
@@ -22,7 +24,11 @@ def _analyze(result: xr.Dataset) -> xr.Dataset:
 
 
 def _compare(result: xr.Dataset) -> xr.Dataset:
-    finals = [name for name, values in result.data_vars.items() if not {"step", "rank", "attribute"} & set(values.dims)]
+    finals = [
+        name
+        for name, values in result.data_vars.items()
+        if not {"step", "rank", "attribute"} & set(values.dims)
+    ]
     return result[finals]
 
 

@@ -96,7 +96,9 @@ class Design:
         if words < self.size:
             cells += 4 * self.size + 2 * words * d * d
         if self.solver != "closed":
-            cells += (12 if self.study.pairs else 2.5) * words**2 + solver_cells(self.solver, words, k, max(k, 8))
+            cells += (12 if self.study.pairs else 2.5) * words**2 + solver_cells(
+                self.solver, words, k, max(k, 8)
+            )
         return int(cells * np.dtype(self.dtype).itemsize)
 
     def work(self) -> float:
@@ -116,7 +118,9 @@ def plan_trial(
     """The design and the setting for one `point`, which has a value for each axis of the study."""
     target, noise, pairs, pruned = (point[axis] for axis in ("target", "noise", "pairs", "prune_attribute"))
     kept = perturb.kept_count(outline.size, point["keep"])
-    dims = dimensions_up_to(study.dims if study.dims == "all" else [k for k in study.dims if k <= kept] or study.dims[0], kept)
+    dims = dimensions_up_to(
+        study.dims if study.dims == "all" else [k for k in study.dims if k <= kept] or study.dims[0], kept
+    )
     is_exact = not (noise or pairs or pruned or study.perturb)
     applies = (target == "pmi" and not study.epsilon) or (target == "ratio" and kept == outline.size)
     is_closed = study.solver == "auto" and is_exact and applies and target in closed_forms
@@ -165,7 +169,10 @@ def draw_model(study: Study, attributes: int, seed: Any, realization: Any) -> At
     dtype = np.float64 if study.float64 else np.float32
     strength_key, other_key = _keys(seed, realization, count=2)
     strengths = jnp.asarray(study.strengths(strength_key, attributes), dtype)
-    require(strengths.shape == (attributes,), f"The prior must return {attributes} strengths; got {strengths.shape}.")
+    require(
+        strengths.shape == (attributes,),
+        f"The prior must return {attributes} strengths; got {strengths.shape}.",
+    )
     if callable(study.model):
         model = study.model(other_key, strengths)
         require(isinstance(model, AttributeModel), "The function in `model` must return an AttributeModel.")
@@ -188,21 +195,56 @@ class Sample(NamedTuple):
     key: Array
 
 
+@dataclass(frozen=True)
+class Perturbed:
+    """A sample as co-occurrences: P(i,j) is proportional to w(i) w(j) M(i,j), with the perturbed M."""
+
+    sample: Sample
+
+    @property
+    def size(self) -> int:
+        return len(self.sample.log_ratio)
+
+    @property
+    def marginals(self) -> Array:
+        return self.joint().sum(1)
+
+    def joint(self, rows: Any = None, columns: Any = None) -> Array:
+        weights = self.sample.log_weights
+        return _block(
+            jax.nn.softmax(self.sample.log_ratio + weights[:, None] + weights, axis=None), rows, columns
+        )
+
+    def log_ratio(self, rows: Any = None, columns: Any = None) -> Array:
+        return _block(self.sample.log_ratio, rows, columns)
+
+
+def _block(matrix: Array, rows: Any, columns: Any) -> Array:
+    return matrix[slice(None) if rows is None else rows][:, slice(None) if columns is None else columns]
+
+
 def draw_sample(design: Design, setting: Setting, realization: Any, noise_seed: Any) -> Sample:
     study, d = design.study, design.study.attributes[0]
     model = draw_model(study, d, setting.seed, realization)
     # Splitting a key is folding 0, 1, … into it, so the offset keeps these apart from the model's keys.
-    word_key, question_key, pair_key, noise_key, own_key, key = _keys(setting.seed, realization, noise_seed + 2, count=6)
+    word_key, question_key, pair_key, noise_key, own_key, key = _keys(
+        setting.seed, realization, noise_seed + 2, count=6
+    )
     words = None if design.kept == design.size else perturb.keep_words(word_key, design.size, study.keep[0])
     log_ratio, log_weights = model.log_ratio(words, words), model.log_weights(words)
     if study.pairs:
         counts = perturb.draw_pairs(pair_key, jnp.exp(log_pair_weights(model, words, words)), setting.pairs)
-        log_ratio, log_weights = perturb.estimate_log_ratio(counts), jnp.log((counts + 0.5).mean(1) / setting.pairs)
+        log_ratio, log_weights = (
+            perturb.estimate_log_ratio(counts),
+            jnp.log((counts + 0.5).mean(1) / setting.pairs),
+        )
     log_ratio = log_ratio.astype(design.dtype)
     if study.noise[0]:
         log_ratio = perturb.add_noise(noise_key, log_ratio, setting.noise)
     if study.prune_attribute:
-        by_strength = 1 + jnp.where(setting.pruned == STRONGEST, model.strengths.argmax(), model.strengths.argmin())
+        by_strength = 1 + jnp.where(
+            setting.pruned == STRONGEST, model.strengths.argmax(), model.strengths.argmin()
+        )
         pruned = jnp.where(setting.pruned > 0, setting.pruned, by_strength)
         log_ratio = perturb.prune_pairs(log_ratio, model.attributes(words), pruned)
     if study.perturb:
@@ -212,14 +254,19 @@ def draw_sample(design: Design, setting: Setting, realization: Any, noise_seed: 
         questions = grid.representative_questions(d)
     else:
         questions = model.questions(words, sample=study.questions_sample, key=question_key)
-    return Sample(model, words, log_ratio.astype(design.dtype), log_weights.astype(design.dtype), questions, key)
+    return Sample(
+        model, words, log_ratio.astype(design.dtype), log_weights.astype(design.dtype), questions, key
+    )
 
 
 def run_trial(design: Design, backend: str, setting: Setting, realization: Any, noise_seed: Any) -> Trial:
     """Under `jit`, matrices that nothing uses are never formed, as on the closed-form path."""
     study, k = design.study, design.dims[-1]
     sample = draw_sample(design, setting, realization, noise_seed)
-    branches = [partial(from_log_ratio, name, epsilon=setting.epsilon if study.epsilon else 0.0) for name in study.target]
+    branches = [
+        partial(from_log_ratio, name, epsilon=setting.epsilon if study.epsilon else 0.0)
+        for name in study.target
+    ]
     target = jax.lax.switch(setting.target, branches, sample.log_ratio)
     if design.solver == "closed":
         spectrum = sample.model.spectrum(study.target[0], k, order=study.order, words=sample.words)
@@ -233,7 +280,9 @@ def run_trial(design: Design, backend: str, setting: Setting, realization: Any, 
 
 def parameters_of(model: AttributeModel) -> dict[str, Array]:
     leaves = jax.tree.leaves_with_path(eqx.filter(model, eqx.is_array))
-    return {"parameter:" + jax.tree_util.keystr(path, simple=True, separator="_"): leaf for path, leaf in leaves}
+    return {
+        "parameter:" + jax.tree_util.keystr(path, simple=True, separator="_"): leaf for path, leaf in leaves
+    }
 
 
 def is_symmetric(design: Design, log_ratio: Array) -> Any:
@@ -243,11 +292,17 @@ def is_symmetric(design: Design, log_ratio: Array) -> Any:
     return ~(jnp.abs(log_ratio - log_ratio.T) > 1e-4 * (1 + jnp.abs(log_ratio))).any()
 
 
-def record_trial(design: Design, backend: str, setting: Setting, realization: Any, noise_seed: Any) -> dict[str, Array]:
+def record_trial(
+    design: Design, backend: str, setting: Setting, realization: Any, noise_seed: Any
+) -> dict[str, Array]:
     """What a sweep keeps of a trial."""
     trial = run_trial(design, backend, setting, realization, noise_seed)
     scores, members = trial.scores, grid.family_members(trial.model.n_attributes)
-    record = {"accuracy": scores.accuracy, "eigenvalues": trial.spectrum.values, "answered": scores.answered.sum()}
+    record = {
+        "accuracy": scores.accuracy,
+        "eigenvalues": trial.spectrum.values,
+        "answered": scores.answered.sum(),
+    }
     if len(scores.answered) == len(members):
         record["attribute_accuracy"] = matmul(scores.correct, members) / matmul(scores.answered, members)
     measured = design.study.measure(trial) if design.study.measure else {}

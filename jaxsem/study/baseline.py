@@ -1,0 +1,47 @@
+"""The stages of a trial in plain NumPy, as a careful user would write them. Benchmarks run against these."""
+
+import numpy as np
+
+
+def attributes(d: int, dtype: type) -> np.ndarray:
+    return (1 - 2 * (np.arange(2**d)[:, None] >> np.arange(d)[::-1] & 1)).astype(dtype)
+
+
+def pmi(strengths: np.ndarray) -> np.ndarray:
+    """The binary model at q = 1."""
+    signs = attributes(len(strengths), strengths.dtype.type)
+    return np.log1p(-(strengths**2)).sum() / 2 + (signs * np.arctanh(strengths)) @ signs.T
+
+
+def noisy_pmi(rng: np.random.Generator, d: int, noise: float) -> np.ndarray:
+    """A fresh realization with strengths uniform on [0, 1), in float32."""
+    upper = np.triu(rng.standard_normal((2**d, 2**d), np.float32))
+    return pmi(rng.random(d, np.float32)) + noise * (upper + np.triu(upper, 1).T)
+
+
+def embed(matrix: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors[:, ::-1] * np.sqrt(np.maximum(values[::-1], 0))
+
+
+def accuracy(
+    vectors: np.ndarray, prompts: np.ndarray, answers: np.ndarray, stop_early: bool = False
+) -> np.ndarray:
+    """For each dimension, one matrix product and an argmax. `stop_early` skips the columns of zeros."""
+    size, width = vectors.shape
+    a, b, c = vectors[prompts.T]
+    # A first column of ones against −‖w‖²/2 turns the nearest word into the largest product.
+    targets = np.column_stack([np.ones(len(prompts), vectors.dtype), b - a + c])
+    words = np.column_stack([np.zeros(size, vectors.dtype), vectors])
+    live = max(int(vectors.any(0).sum()), 1) if stop_early else width
+    result = np.empty(width)
+    for dim in range(1, live + 1):
+        words[:, 0] -= words[:, dim] ** 2 / 2
+        result[dim - 1] = ((targets[:, : dim + 1] @ words[:, : dim + 1].T).argmax(1) == answers).mean()
+    result[live:] = result[live - 1]
+    return result
+
+
+def l2_step(vectors: np.ndarray, matrix: np.ndarray, rate: float) -> np.ndarray:
+    """One step of gradient descent on ‖T − WWᵀ‖²/V."""
+    return vectors - rate * 4 / len(matrix) * ((vectors @ vectors.T - matrix) @ vectors)
