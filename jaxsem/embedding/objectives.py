@@ -45,6 +45,10 @@ class Objective(eqx.Module):
         """The scores that would minimise each cell's loss, if rank were no limit."""
         return cells
 
+    def spectral_bias(self, source: Any) -> Any:
+        """The bias b for which the ideal score is PMI + bᵢ + bⱼ. It completes a spectral start."""
+        return 0.0
+
     def spectral_target(self, source: Any) -> Operator:
         """The matrix whose top eigenvectors make a spectral start."""
         # On text, a floor well above the usual ε keeps the many zero counts from leading the spectrum.
@@ -159,6 +163,9 @@ class SGNS(Objective):
     def ideal(self, cells: Block, rows: Rows, extras: Any) -> Block:
         return jnp.log(cells / (extras[0][rows, None] * extras[1]))
 
+    def spectral_bias(self, source: Any) -> Any:
+        return -np.log(self.negatives) / 2
+
 
 class GloVe(Objective):
     """Σ min(1, X/x_max)^power·(score − log X)²/V over the non-zero counts X (Pennington et al., 2014).
@@ -175,10 +182,16 @@ class GloVe(Objective):
         positive("x_max", self.x_max)
         positive("power", self.power)
 
-    def prepare(self, source: Any) -> tuple[Operator, Any]:
+    def _total(self, source: Any) -> float:
         is_text = isinstance(source, SparseCooccurrence)
-        total = float(source.matrix.data.sum()) if is_text else self.x_max * source.size**2
-        return _scaled_joint(source, np.full(source.size, total**0.5)), None
+        return float(source.matrix.data.sum()) if is_text else self.x_max * source.size**2
+
+    def prepare(self, source: Any) -> tuple[Operator, Any]:
+        return _scaled_joint(source, np.full(source.size, self._total(source) ** 0.5)), None
+
+    def spectral_bias(self, source: Any) -> Any:
+        total = self._total(source)
+        return jnp.log(jnp.maximum(floats(source.marginals) * total, 1)) - float(np.log(total)) / 2
 
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: Any) -> Block:
         logs = jnp.log(jnp.where(cells > 0, cells, 1))

@@ -86,11 +86,13 @@ def _start(source: Any, problem: Problem, dim: int, init: Any, scale: float, key
         given = init
     else:
         words, contexts = scale * jax.random.normal(key, (2, size, dim), dtype)
+        bias = None
         if one_of("init", init, ("random", "spectral")) == "spectral":
             # Training refines the start, so loose eigenvectors do. Zero columns would have no gradient.
             vectors = eigenpairs(objective.spectral_target(source), dim, tolerance=0.3).embedding().vectors
             words = contexts = jnp.where((vectors == 0).all(0), words, vectors)
-        given = Embedding(words, contexts)
+            bias = jnp.broadcast_to(objective.spectral_bias(source), (size,))
+        given = Embedding(words, contexts, bias, bias)
 
     def part(wanted: bool, value: Any, default: Any) -> Any:
         return jnp.asarray(default if value is None else value, dtype) if wanted else None

@@ -1,0 +1,63 @@
+"""python -m experiments [NAME ...]: make figures, and check the papers' claims."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+import time
+from pathlib import Path
+
+import matplotlib
+
+import jaxsem
+
+from . import claims, figures
+from .run import Run
+from .style import STYLE
+
+# Experiments on a corpus are named text_….
+FIGURES = sorted(module.name for module in pkgutil.iter_modules(figures.__path__))
+
+
+def make_figure(name: str, run: Run, out: Path) -> None:
+    with matplotlib.rc_context(STYLE):
+        figure, data = importlib.import_module(f"{figures.__name__}.{name}").make(run)
+        figure.savefig(out / f"{name}.png", dpi=200)
+        figure.savefig(out / f"{name}.pdf")
+    data.to_netcdf(out / f"{name}.nc", engine="h5netcdf")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m experiments", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"claims, or any of: {', '.join(FIGURES)}")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that everything runs")
+    parser.add_argument("--corpus", help="a corpus, a counts file or text8; adds the experiments on text")
+    parser.add_argument("--questions", default="google", help="analogy questions (default: google)")
+    parser.add_argument("--out", type=Path, help="default: results/experiments, or results/quick")
+    options = parser.parse_args(arguments)
+    names = options.names or [name for name in FIGURES if options.corpus or not name.startswith("text_")]
+    for name in names:
+        if name not in (*FIGURES, "claims"):
+            parser.error(f"{name} is no experiment. Choose from claims, {', '.join(FIGURES)}.")
+        if name.startswith("text_") and not options.corpus:
+            parser.error(f"{name} needs --corpus.")
+    out = options.out or Path("results", "quick" if options.quick else "experiments")
+    run = Run(options.quick, options.corpus, options.questions)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        # The first study gives JAX a CPU device for each core, which it cannot do once JAX has started.
+        jaxsem.sweep(attributes=2, target="pmi", noise=0, realizations=1, progress=False)
+        for name in names:
+            began = time.perf_counter()
+            if name == "claims":
+                claims.check(run, out)
+            else:
+                make_figure(name, run, out)
+            print(f"{name}: {time.perf_counter() - began:.0f} s", file=sys.stderr)
+    except (jaxsem.JaxsemError, OSError) as error:
+        parser.exit(2, f"Error: {error}\n")
+    print(f"Wrote {out}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

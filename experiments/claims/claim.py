@@ -1,0 +1,36 @@
+"""A claim, and the rule that turns its measurement into a verdict."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Claim:
+    """It holds if `measured` lies in [low, high]. NaN never does."""
+
+    text: str
+    where: str
+    predicted: str
+    measured: float
+    low: float
+    high: float
+
+    @property
+    def verdict(self) -> str:
+        return "holds" if self.low <= self.measured <= self.high else "does not hold"
+
+    def row(self) -> list[str]:
+        return [self.text, self.where, self.predicted, f"{self.measured:.4g}", self.verdict]
+
+
+def near(text: str, where: str, measured: Any, predicted: float, tolerance: float) -> Claim:
+    shown = f"{predicted:.4g} ± {tolerance:.2g}"
+    return Claim(text, where, shown, float(measured), predicted - tolerance, predicted + tolerance)
+
+
+def at_least(text: str, where: str, measured: Any, bound: float) -> Claim:
+    return Claim(text, where, f"≥ {bound:.4g}", float(measured), bound, float("inf"))
+
+
+def at_most(text: str, where: str, measured: Any, bound: float) -> Claim:
+    return Claim(text, where, f"≤ {bound:.4g}", float(measured), -float("inf"), bound)

@@ -1,0 +1,48 @@
+"""What gradient descent learns."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import jaxsem
+
+from ..figures import dynamics
+from ..run import Run
+from .claim import Claim, at_least, at_most
+
+
+def claims(run: Run) -> Iterator[Claim]:
+    options = {"attributes": run.size(6, 3), "realizations": run.size(10, 2), "progress": False}
+    clean = jaxsem.compare(method="l2,sgns", **options)
+    l2, sgns = clean.sel(method="l2"), clean.sel(method="sgns")
+    yield at_most(
+        "Descent on ‖PMI − WᵀW‖² finds the spectral vectors (worst Gram error)",
+        "K25 Eq. 5",
+        l2["gram_error"].max(),
+        1e-4,
+    )
+    yield at_most(
+        "Skip-gram factorises shifted PMI (worst error)", "E19 premise", sgns["product_error"].max(), 1e-4
+    )
+    yield at_most(
+        "Its context vectors are proportional to its word vectors (median miss)",
+        "E19 premise",
+        sgns["context_mismatch"].median(),
+        0.1,
+    )
+
+    course = dynamics.measure()
+    appears = course["step"].where(course["power"] > 0.5).min("step")
+    yield at_least(
+        "Modes appear in the order of their eigenvalues (least gap, in steps)",
+        "our dynamics",
+        np.diff(appears).min(),
+        1,
+    )
+    miss = np.abs(course["power"] - course["predicted_power"]).max()
+    yield at_most("… along gradient flow's logistic curves (largest miss)", "our dynamics", miss, 0.1)
+    switches = course["step"].where(course["accuracy"] < 0.9).max("step")
+    lag = np.abs(switches / appears - 1).max()
+    yield at_most(
+        "Each attribute's analogies switch on with its mode (largest relative lag)", "our dynamics", lag, 0.25
+    )

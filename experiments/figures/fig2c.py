@@ -1,0 +1,26 @@
+"""Figure 2c: each attribute's analogies in one realization, embedded from the ratio M."""
+
+from ..run import Run
+from ..style import (
+    Made,
+    accuracy_axes,
+    panels,
+    shades,
+)
+
+
+def make(run: Run) -> Made:
+    result = run.sweep(1, target="ratio")
+    one = result.squeeze()
+    figure, ax = panels(width=5)
+    for attribute, colour in zip(one["attribute"].sortby(one["strengths"]), shades(run.d), strict=True):
+        at = one.sel(attribute=attribute)
+        ax.plot(
+            at["dim"],
+            at["attribute_accuracy"],
+            "-",
+            color=colour,
+            label=f"$s = {float(at['strengths']):.2f}$",
+        )
+    accuracy_axes(ax, f"target $M$, $d = {run.d}$, one realization", legend="beside")
+    return figure, result

@@ -1,0 +1,76 @@
+"""What the experiments of one run share: its options, and results that several of them use."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import xarray as xr
+
+import jaxsem
+
+T = TypeVar("T")
+
+
+@dataclass
+class Run:
+    """`quick` shrinks every experiment until it only shows that the code works."""
+
+    quick: bool = False
+    corpus: str | None = None
+    questions: str = "google"
+
+    def size(self, full: T, quick: T) -> T:
+        return quick if self.quick else full
+
+    @property
+    def d(self) -> int:
+        """The paper's usual number of attributes."""
+        return self.size(8, 5)
+
+    def sweep(self, realizations: int, **options: Any) -> xr.Dataset:
+        options = {"attributes": self.d, "noise": 0} | options
+        return jaxsem.sweep(
+            realizations=self.size(realizations, min(realizations, 2)), progress=False, **options
+        )
+
+    @cached_property
+    def counts(self) -> Any:
+        """The paper's 10,000 words, with window 5."""
+        if str(self.corpus).endswith(".npz"):
+            return jaxsem.Counts.load(self.corpus)
+        return jaxsem.count(self.corpus, vocab=self.size(10_000, 1000))
+
+    def analyze(self, **options: Any) -> xr.Dataset:
+        return jaxsem.analyze(self.counts, self.questions, progress=False, **options)
+
+    @cached_property
+    def text(self) -> dict[str, xr.Dataset]:
+        """Both targets, under both protocols."""
+        dims = self.size([1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000], [3, 10, 30])
+        return {protocol: self.analyze(dims=dims, protocol=protocol) for protocol in ("cosadd", "nearest")}
+
+    @cached_property
+    def pruned_text(self) -> dict[str, xr.Dataset]:
+        dims = self.size([2, 5, 10, 20, 30, 50, 100, 200, 300], [3, 10])
+        return {how: self.analyze(target="pmi", dims=dims, prune_family=how) for how in ("each", "all")}
+
+    @cached_property
+    def cspmi(self) -> xr.Dataset:
+        """With skip-gram vectors, which the theorem is about."""
+        return jaxsem.cspmi(self.counts, self.questions, vectors=self.vectors["sgns"], progress=False)
+
+    @cached_property
+    def vectors(self) -> dict[str, Any]:
+        """All four methods on the same counts."""
+        methods, dim = ("spectral", "l2", "sgns", "glove"), self.size(100, 10)
+        short = self.size({}, {"optimizer": "adam", "steps": 3})
+        return {
+            method: jaxsem.embed(
+                self.counts, method=method, dim=dim, progress=False, **({} if method == "spectral" else short)
+            )
+            for method in methods
+        }
+
+    def text_scores(self) -> xr.Dataset:
+        parts = [result[["correct", "answered"]] for result in self.text.values()]
+        return xr.concat(parts, xr.DataArray(list(self.text), dims="protocol", name="protocol"))
