@@ -3,13 +3,7 @@
 import numpy as np
 
 from ..run import Run
-from ..style import (
-    THEORY,
-    Made,
-    accuracy_axes,
-    band,
-    panels,
-)
+from ..style import THEORY, Made, accuracy_axes, band, panels
 
 
 def make(run: Run) -> Made:

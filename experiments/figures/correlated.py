@@ -3,14 +3,7 @@
 import xarray as xr
 
 from ..run import Run
-from ..style import (
-    Made,
-    accuracy_axes,
-    band,
-    exact_pmi_curve,
-    panels,
-    shades,
-)
+from ..style import Made, accuracy_axes, band, exact_pmi_curve, panels, shades
 
 
 def make(run: Run) -> Made:

@@ -9,12 +9,7 @@ import xarray as xr
 import jaxsem
 
 from ..run import Run
-from ..style import (
-    COLOURS,
-    THEORY,
-    Made,
-    panels,
-)
+from ..style import COLOURS, THEORY, Made, panels
 
 STRENGTHS = (0.9, 0.7, 0.5, 0.35, 0.24)
 RATE, STEPS = 0.02, 900

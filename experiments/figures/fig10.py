@@ -7,15 +7,7 @@ from scipy import stats
 from jaxsem import theory
 
 from ..run import Run
-from ..style import (
-    THEORY,
-    TRIALS,
-    Made,
-    accuracy_axes,
-    band,
-    panels,
-    shades,
-)
+from ..style import THEORY, TRIALS, Made, accuracy_axes, band, panels, shades
 
 NOISES = (0.03, 0.1, 0.3, 1.0)
 DASHES = ("-", "--", "-.")

@@ -8,10 +8,7 @@ from matplotlib.colors import LogNorm
 import jaxsem
 
 from ..run import Run
-from ..style import (
-    Made,
-    panels,
-)
+from ..style import Made, panels
 
 
 def make(run: Run) -> Made:

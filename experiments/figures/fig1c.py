@@ -7,12 +7,7 @@ import xarray as xr
 from scipy import stats
 
 from ..run import Run
-from ..style import (
-    COLOURS,
-    THEORY,
-    Made,
-    panels,
-)
+from ..style import COLOURS, THEORY, Made, panels
 
 PRIORS = {
     r"$\sigma_s = 10^{-3}$": "normal:0.5,0.001",

@@ -1,12 +1,7 @@
 """Figure 2c: each attribute's analogies in one realization, embedded from the ratio M."""
 
 from ..run import Run
-from ..style import (
-    Made,
-    accuracy_axes,
-    panels,
-    shades,
-)
+from ..style import Made, accuracy_axes, panels, shades
 
 
 def make(run: Run) -> Made:

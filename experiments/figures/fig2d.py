@@ -1,13 +1,7 @@
 """Figure 2d: the ratio against the PMI, over realizations with uniform strengths."""
 
 from ..run import Run
-from ..style import (
-    Made,
-    accuracy_axes,
-    band,
-    exact_pmi_curve,
-    panels,
-)
+from ..style import Made, accuracy_axes, band, exact_pmi_curve, panels
 
 
 def make(run: Run, strengths: str = "uniform:0,1", title: str = r"$s \sim U(0, 1)$") -> Made:

@@ -1,14 +1,7 @@
 """Figure 2e: accuracy under multiplicative noise."""
 
 from ..run import Run
-from ..style import (
-    Made,
-    accuracy_axes,
-    band,
-    exact_pmi_curve,
-    panels,
-    shades,
-)
+from ..style import Made, accuracy_axes, band, exact_pmi_curve, panels, shades
 
 
 def make(run: Run) -> Made:

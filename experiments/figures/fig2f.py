@@ -1,13 +1,7 @@
 """Figure 2f: accuracy with noise, when only 15% of the words exist."""
 
 from ..run import Run
-from ..style import (
-    THEORY,
-    Made,
-    accuracy_axes,
-    band,
-    panels,
-)
+from ..style import THEORY, Made, accuracy_axes, band, panels
 
 
 def make(run: Run) -> Made:

@@ -1,14 +1,7 @@
 """Figure 3c: analogies survive the removal of all pairs of the strongest or the weakest attribute."""
 
 from ..run import Run
-from ..style import (
-    COLOURS,
-    Made,
-    accuracy_axes,
-    band,
-    exact_pmi_curve,
-    panels,
-)
+from ..style import COLOURS, Made, accuracy_axes, band, exact_pmi_curve, panels
 
 
 def make(run: Run) -> Made:

@@ -6,11 +6,7 @@ import xarray as xr
 import jaxsem
 
 from ..run import Run
-from ..style import (
-    COLOURS,
-    Made,
-    panels,
-)
+from ..style import COLOURS, Made, panels
 
 WORDS = {"man": (-1, -1), "woman": (-1, 1), "king": (1, -1), "queen": (1, 1)}
 STRENGTHS = np.array([0.6, 0.3])

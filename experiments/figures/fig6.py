@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from ..run import Run
-from ..style import (
-    Made,
-)
+from ..style import Made
 from . import fig2d
 
 

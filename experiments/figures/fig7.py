@@ -1,14 +1,7 @@
 """Figure 7: uniform strengths, for several numbers of attributes."""
 
 from ..run import Run
-from ..style import (
-    COLOURS,
-    Made,
-    accuracy_axes,
-    band,
-    exact_pmi_curve,
-    panels,
-)
+from ..style import COLOURS, Made, accuracy_axes, band, exact_pmi_curve, panels
 
 
 def make(run: Run) -> Made:

@@ -7,10 +7,7 @@ import xarray as xr
 import jaxsem
 
 from ..run import Run
-from ..style import (
-    Made,
-    panels,
-)
+from ..style import Made, panels
 
 
 def make(run: Run) -> Made:

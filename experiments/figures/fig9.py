@@ -7,14 +7,7 @@ import jaxsem
 from jaxsem import theory
 
 from ..run import Run
-from ..style import (
-    THEORY,
-    TRIALS,
-    Made,
-    band,
-    panels,
-    shades,
-)
+from ..style import THEORY, TRIALS, Made, band, panels, shades
 
 
 def make(run: Run) -> Made:

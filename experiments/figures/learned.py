@@ -5,15 +5,7 @@ import xarray as xr
 import jaxsem
 
 from ..run import Run
-from ..style import (
-    COLOURS,
-    THEORY,
-    TRIALS,
-    Made,
-    accuracy_axes,
-    band,
-    panels,
-)
+from ..style import COLOURS, THEORY, TRIALS, Made, accuracy_axes, band, panels
 
 
 def make(run: Run) -> Made:

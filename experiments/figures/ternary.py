@@ -1,14 +1,7 @@
 """Ternary attributes: the PMI has 2d positive modes, and analogies need the d polar ones."""
 
 from ..run import Run
-from ..style import (
-    COLOURS,
-    THEORY,
-    Made,
-    accuracy_axes,
-    band,
-    panels,
-)
+from ..style import COLOURS, THEORY, Made, accuracy_axes, band, panels
 
 
 def make(run: Run) -> Made:

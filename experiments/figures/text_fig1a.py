@@ -7,11 +7,7 @@ from matplotlib.colors import LogNorm
 import jaxsem
 
 from ..run import Run
-from ..style import (
-    Made,
-    as_text,
-    panels,
-)
+from ..style import Made, as_text, panels
 
 PAIRS_A_FAMILY = 7
 

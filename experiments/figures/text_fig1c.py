@@ -6,9 +6,7 @@ import xarray as xr
 import jaxsem
 
 from ..run import Run
-from ..style import (
-    Made,
-)
+from ..style import Made
 from . import fig1c
 
 

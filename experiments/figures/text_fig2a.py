@@ -1,12 +1,7 @@
 """Figure 2a: each family's accuracy on text, embedded from the ratio M."""
 
 from ..run import Run
-from ..style import (
-    Made,
-    accuracy_axes,
-    family_curves,
-    panels,
-)
+from ..style import Made, accuracy_axes, family_curves, panels
 
 
 def make(run: Run) -> Made:

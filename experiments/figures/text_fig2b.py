@@ -1,12 +1,7 @@
 """Figure 2b: the ratio against the PMI on text, under cosadd and under the paper's Eq. 13."""
 
 from ..run import Run
-from ..style import (
-    Made,
-    accuracy_axes,
-    band,
-    panels,
-)
+from ..style import Made, accuracy_axes, band, panels
 
 
 def make(run: Run) -> Made:

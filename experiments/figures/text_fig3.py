@@ -1,13 +1,7 @@
 """Figures 3a and 3b: each family's accuracy on text, before and after its own pairs are removed."""
 
 from ..run import Run
-from ..style import (
-    Made,
-    accuracy_axes,
-    family_curves,
-    overall,
-    panels,
-)
+from ..style import Made, accuracy_axes, family_curves, overall, panels
 
 
 def make(run: Run) -> Made:

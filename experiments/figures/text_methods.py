@@ -6,11 +6,7 @@ import xarray as xr
 import jaxsem
 
 from ..run import Run
-from ..style import (
-    Made,
-    as_text,
-    panels,
-)
+from ..style import Made, as_text, panels
 
 
 def measure(run: Run) -> xr.Dataset:

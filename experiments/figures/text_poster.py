@@ -5,11 +5,7 @@ import numpy as np
 import jaxsem
 
 from ..run import Run
-from ..style import (
-    Made,
-    as_text,
-    panels,
-)
+from ..style import Made, as_text, panels
 
 
 def make(run: Run) -> Made:

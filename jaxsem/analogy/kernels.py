@@ -1,6 +1,6 @@
 """The scorer's two inner loops. Each takes a block of questions through the dimensions once.
 
-Both stop after the last column that is not all zero (`live`), and return one row for each dimension.
+Both stop after the last column that is not all zero (`live`), and give each question's credit at each dimension.
 """
 
 from typing import Any
@@ -29,7 +29,7 @@ class Stepwise:
         self.span = int(min(np.median(np.diff((0, *dims))), 128))
         self.columns = pad_to(vectors.T, vectors.shape[1] + self.span)
 
-    def __call__(self, prompts: Array, answers: Array, own: Array) -> Float[Array, "dim question outcome"]:
+    def __call__(self, prompts: Array, answers: Array, own: Array) -> Float[Array, "question dim outcome"]:
         asked, positions = jnp.unique(prompts, size=self.distinct, return_inverse=True)
         positions = positions.reshape(prompts.shape)
         size, dtype = self.columns.shape[1], self.columns.dtype
@@ -52,7 +52,7 @@ class Stepwise:
 
         sums = jnp.zeros((self.distinct, size), dtype), jnp.zeros(size, dtype)
         outcomes = jnp.zeros((count, len(prompts), 1 + self.echoes), jnp.float32)
-        return lax.fori_loop(0, self.needed, score_dimension, (sums, outcomes))[1]
+        return lax.fori_loop(0, self.needed, score_dimension, (sums, outcomes))[1].swapaxes(0, 1)
 
     def rows(self) -> Int[Array, " dim"]:
         """For each requested dimension, the row of the outcomes that holds it."""
@@ -70,45 +70,45 @@ class EveryDimension:
         size, width = vectors.shape
         padded = pad_to(vectors, ceil_div(width, GROUP) * GROUP, axis=1)
         self.dims, self.live = dims, jnp.maximum(live, 1)
-        self.vectors = padded
-        self.groups = padded.T.reshape(-1, GROUP, size)
-        self.group_norms = (self.groups**2).sum(1)
+        self.vectors, self.columns = padded, padded.T.reshape(-1, GROUP, size)
         self.tolerances = TIE_TOLERANCE * jnp.cumsum((padded**2).mean(0)).reshape(-1, GROUP)
 
-    def __call__(self, prompts: Array, answers: Array, _own: Array) -> Float[Array, "dim question 1"]:
-        count, (groups, _, size) = len(prompts), self.groups.shape
-        a, b, c = (self.vectors[column] for column in prompts.T)
-        targets = (b - a + c).T.reshape(groups, GROUP, count)
-        misses = (targets - self.vectors[answers[:, 0]].T.reshape(groups, GROUP, count)) ** 2
-        triangle = np.tril(np.ones((GROUP, GROUP), self.vectors.dtype))
+    def __call__(self, prompts: Array, answers: Array, _own: Array) -> Float[Array, "question dim 1"]:
+        count, (groups, _, size), dtype = len(prompts), self.columns.shape, self.vectors.dtype
+        corners = jnp.hstack([prompts, answers]).T
 
         def score_group(index: Array, state: Any) -> Any:
-            distances, own_so_far, credits = state
-            words, target, tolerance = self.groups[index], targets[index], self.tolerances[index][:, None]
-            own = own_so_far + matmul(triangle, misses[index])
+            distances, last_target, last_words, own_so_far, credits = state
+            # The group before is added only now: updated ahead of its readers, the array needs no copy.
+            squares = (last_target**2).sum(1)[:, None] + (last_words**2).sum(0)
+            distances = distances + (squares - 2 * matmul(last_target, last_words))
+            words, tolerance = self.columns[index], self.tolerances[index]
+            a, b, c, answer = lax.dynamic_slice_in_dim(self.vectors, index * GROUP, GROUP, 1).at[corners].get(mode="clip")
+            target = b - a + c
+            own = own_so_far[:, None] + matmul((target - answer) ** 2, np.triu(np.ones((GROUP, GROUP), dtype)))
             rival = _minima(_running(distances, target, words))
-            unsettled = (jnp.abs(rival - own) <= tolerance).any()
 
             def count_ties(_: Any) -> Any:
                 limit = jnp.minimum(rival, own) + tolerance
-                within = [
-                    d <= edge[:, None]
-                    for d, edge in zip(_running(distances, target, words), limit, strict=True)
-                ]
-                return False, jnp.where(own <= limit, 1 / (1 + _counts(within).astype(jnp.float32)), 0)
+                running = enumerate(_running(distances, target, words))
+                tied = _counts([distance <= limit[:, k, None] for k, distance in running])
+                return False, jnp.where(own <= limit, 1 / (1 + tied.astype(jnp.float32)), 0)
 
             # A loop of at most one turn, since under `vmap` a `cond` would always count.
+            unsettled = (jnp.abs(rival - own) <= tolerance).any()
             _, credit = lax.while_loop(
                 lambda s: s[0], count_ties, (unsettled, (own < rival).astype(jnp.float32))
             )
-            step = self.group_norms[index] + (target**2).sum(0)[:, None] - 2 * matmul(target.T, words)
-            # Cancellation can leave a tiny negative, which `_minima` cannot order.
-            return jnp.abs(distances + step), own[-1], credits.at[index].set(credit)
+            return distances, target, words, own[:, -1], credits.at[:, index].set(credit)
 
-        dtype = self.vectors.dtype
-        distances = jnp.where(jnp.arange(size) == answers, jnp.inf, 0).astype(dtype)
-        state = distances, jnp.zeros(count, dtype), jnp.zeros((groups, GROUP, count), jnp.float32)
-        return lax.fori_loop(0, ceil_div(self.live, GROUP), score_group, state)[2].reshape(-1, count, 1)
+        state = (
+            jnp.where(jnp.arange(size) == answers, jnp.inf, 0).astype(dtype),
+            jnp.zeros((count, GROUP), dtype),
+            jnp.zeros((GROUP, size), dtype),
+            jnp.zeros(count, dtype),
+            jnp.zeros((count, groups, GROUP), jnp.float32),
+        )
+        return lax.fori_loop(0, ceil_div(self.live, GROUP), score_group, state)[-1].reshape(count, -1, 1)
 
     def rows(self) -> Int[Array, " dim"]:
         return jnp.minimum(jnp.asarray(self.dims), self.live) - 1
@@ -117,24 +117,25 @@ class EveryDimension:
 def _running(distances: Array, target: Array, words: Array) -> list[Array]:
     """The distances after each further dimension. XLA fuses them into the reduction that follows."""
     running = []
-    for coordinate, column in zip(target, words, strict=True):
-        distances = distances + (coordinate[:, None] - column) ** 2
+    for k, column in enumerate(words):
+        distances = distances + (target[:, k, None] - column) ** 2
         running.append(distances)
     return running
 
 
 def _reduce_together(arrays: list[Array], start: Any, combine: Any) -> Array:
-    return jnp.stack(lax.reduce(arrays, [start] * len(arrays), lambda x, y: list(map(combine, x, y)), (1,)))
+    reduced = lax.reduce(arrays, [start] * len(arrays), lambda x, y: list(map(combine, x, y)), (1,))
+    return jnp.stack(reduced, 1)
 
 
 def _minima(distances: list[Array]) -> Array:
-    # Non-negative floats order like their bits. An integer minimum vectorises; a float one checks for NaN.
+    # An integer minimum vectorises, where a float one checks for NaN. Floats order like their bits, but for
+    # negative ones among themselves, and those are round-off.
     dtype = distances[0].dtype
     bits = np.dtype(f"int{8 * dtype.itemsize}")
     as_integers = [lax.bitcast_convert_type(distance, bits) for distance in distances]
-    return lax.bitcast_convert_type(
-        _reduce_together(as_integers, bits.type(np.iinfo(bits).max), lax.min), dtype
-    )
+    least = _reduce_together(as_integers, bits.type(np.iinfo(bits).max), lax.min)
+    return lax.bitcast_convert_type(least, dtype)
 
 
 def _counts(masks: list[Array]) -> Array:

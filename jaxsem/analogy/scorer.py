@@ -115,9 +115,7 @@ def _score(
     def block_totals(index: Any) -> Any:
         # The hot kernel has no notion of a missing answer.
         counted = jnp.where((answers[index] >= 0).any(1), weight[index], 0)
-        outcomes = (
-            kernel(own[index, :, :3], answers[index], own[index]).swapaxes(0, 1) * counted[:, None, None]
-        )
+        outcomes = kernel(own[index, :, :3], answers[index], own[index]) * counted[:, None, None]
         return jax.ops.segment_sum(outcomes, family[index], families)
 
     empty = jnp.zeros_like(jax.eval_shape(block_totals, 0))
