@@ -25,11 +25,13 @@ class Stepwise:
         self.dims, self.live = jnp.asarray((0, *dims), jnp.int32), live
         self.needed = jnp.maximum((self.dims[:-1] < live).sum(dtype=jnp.int32), 1)
         self.protocol, self.distinct, self.echoes = protocol, distinct, echoes
+        self.outcome_shape = len(dims), 1 + echoes
         # One span width serves all gaps between dimensions, so compile time does not grow with their number.
         self.span = int(min(np.median(np.diff((0, *dims))), 128))
         self.columns = pad_to(vectors.T, vectors.shape[1] + self.span)
 
-    def __call__(self, prompts: Array, answers: Array, own: Array) -> Float[Array, "question dim outcome"]:
+    def __call__(self, own: Array, answers: Array, _horizon: Array) -> Float[Array, "question dim outcome"]:
+        prompts = own[:, :3]
         asked, positions = jnp.unique(prompts, size=self.distinct, return_inverse=True)
         positions = positions.reshape(prompts.shape)
         size, dtype = self.columns.shape[1], self.columns.dtype
@@ -69,23 +71,45 @@ class EveryDimension:
     def __init__(self, vectors: Array, live: Array, dims: tuple[int, ...]) -> None:
         size, width = vectors.shape
         padded = pad_to(vectors, ceil_div(width, GROUP) * GROUP, axis=1)
-        self.dims, self.live = dims, jnp.maximum(live, 1)
+        self.dims, self.live, self.outcome_shape = dims, jnp.maximum(live, 1), (padded.shape[1], 1)
         self.vectors, self.columns = padded, padded.T.reshape(-1, GROUP, size)
         self.tolerances = TIE_TOLERANCE * jnp.cumsum((padded**2).mean(0)).reshape(-1, GROUP)
 
-    def __call__(self, prompts: Array, answers: Array, _own: Array) -> Float[Array, "question dim 1"]:
-        count, (groups, _, size), dtype = len(prompts), self.columns.shape, self.vectors.dtype
+    def _corners(self, corners: Int[Array, "4 question"], group: Array) -> Float[Array, "4 question dim"]:
+        return lax.dynamic_slice_in_dim(self.vectors, group * GROUP, GROUP, 1).at[corners].get(mode="clip")
+
+    def horizons(self, prompts: Array, answers: Array) -> Int[Array, " question"]:
+        """For each question, the groups of dimensions after which b or c always beats the answer.
+
+        In high dimensions most questions are lost to their own words, and that takes no search to see.
+        """
         corners = jnp.hstack([prompts, answers]).T
+
+        def check_group(index: Array, state: Any) -> Any:
+            leads, horizon = state
+            a, b, c, answer = self._corners(corners, index)
+            steps = jnp.stack([c - a, b - a]) ** 2 - (b - a + c - answer) ** 2
+            leads = leads[..., None] + _cumulative(steps)
+            # Twice the tolerance leaves room for round-off.
+            has_chance = (jnp.minimum(*leads) >= -2 * self.tolerances[index]).any(1)
+            return leads[..., -1], jnp.where(has_chance, index + 1, horizon)
+
+        state = jnp.zeros((2, len(prompts)), self.vectors.dtype), jnp.zeros(len(prompts), jnp.int32)
+        return lax.fori_loop(jnp.int32(0), ceil_div(self.live, GROUP), check_group, state)[1]
+
+    def __call__(self, own: Array, answers: Array, horizon: Array) -> Float[Array, "question dim 1"]:
+        count, (groups, _, size), dtype = len(own), self.columns.shape, self.vectors.dtype
+        corners = jnp.hstack([own[:, :3], answers]).T
 
         def score_group(index: Array, state: Any) -> Any:
             distances, last_target, last_words, own_so_far, credits = state
             # The group before is added only now: updated ahead of its readers, the array needs no copy.
             squares = (last_target**2).sum(1)[:, None] + (last_words**2).sum(0)
-            distances = distances + (squares - 2 * matmul(last_target, last_words))
+            distances = distances + (squares + matmul(-2 * last_target, last_words))
             words, tolerance = self.columns[index], self.tolerances[index]
-            a, b, c, answer = lax.dynamic_slice_in_dim(self.vectors, index * GROUP, GROUP, 1).at[corners].get(mode="clip")
+            a, b, c, answer = self._corners(corners, index)
             target = b - a + c
-            own = own_so_far[:, None] + matmul((target - answer) ** 2, np.triu(np.ones((GROUP, GROUP), dtype)))
+            own = own_so_far[:, None] + _cumulative((target - answer) ** 2)
             rival = _minima(_running(distances, target, words))
 
             def count_ties(_: Any) -> Any:
@@ -108,10 +132,15 @@ class EveryDimension:
             jnp.zeros(count, dtype),
             jnp.zeros((count, groups, GROUP), jnp.float32),
         )
-        return lax.fori_loop(0, ceil_div(self.live, GROUP), score_group, state)[-1].reshape(count, -1, 1)
+        needed = jnp.minimum(horizon, ceil_div(self.live, GROUP))
+        return lax.fori_loop(0, needed, score_group, state)[-1].reshape(count, -1, 1)
 
     def rows(self) -> Int[Array, " dim"]:
         return jnp.minimum(jnp.asarray(self.dims), self.live) - 1
+
+
+def _cumulative(steps: Float[Array, "... dim"]) -> Array:
+    return matmul(steps, np.triu(np.ones((GROUP, GROUP), steps.dtype)))
 
 
 def _running(distances: Array, target: Array, words: Array) -> list[Array]:

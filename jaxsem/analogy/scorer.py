@@ -105,24 +105,26 @@ def _score(
         else Stepwise(vectors, live, dims, protocol, distinct, echoes)
     )
     blocks = ceil_div(len(questions.prompts), block)
+    # A horizon of 0 marks a question that can earn nothing.
+    horizon = jnp.where((questions.weight > 0) & (questions.answers >= 0).any(1), jnp.int32(dims[-1]), 0)
     own = jnp.hstack([questions.prompts, questions.excluded])
-    own, answers, family, weight = (
-        pad_to(field, blocks * block).reshape(blocks, block, *field.shape[1:])
-        for field in (own, questions.answers, questions.family, questions.weight)
+    fields = own, questions.answers, questions.family, questions.weight * (horizon > 0)
+    if isinstance(kernel, EveryDimension) and blocks > 1 and dims[-1] > 4 * GROUP:
+        # Questions that are lost at about the same dimension share a block, which can then stop there.
+        horizon = jnp.minimum(horizon, kernel.horizons(questions.prompts, questions.answers))
+        order = jnp.argsort(-horizon)
+        horizon, fields = jax.tree.map(lambda field: field.at[order].get(mode="clip"), (horizon, fields))
+    horizon, own, answers, family, weight = (
+        pad_to(field, blocks * block).reshape(blocks, block, *field.shape[1:]) for field in (horizon, *fields)
     )
-    families = len(questions.total)
+    horizon, families = horizon.max(1), len(questions.total)
 
-    def block_totals(index: Any) -> Any:
-        # The hot kernel has no notion of a missing answer.
-        counted = jnp.where((answers[index] >= 0).any(1), weight[index], 0)
-        outcomes = kernel(own[index, :, :3], answers[index], own[index]) * counted[:, None, None]
-        return jax.ops.segment_sum(outcomes, family[index], families)
+    def add_block(index: Any, totals: Any) -> Any:
+        outcomes = kernel(own[index], answers[index], horizon[index]) * weight[index, :, None, None]
+        return totals + jax.ops.segment_sum(outcomes, family[index], families)
 
-    empty = jnp.zeros_like(jax.eval_shape(block_totals, 0))
-    used = _extent((weight > 0).any(1))
-    totals = lax.fori_loop(0, used, lambda index, totals: totals + block_totals(index), empty)[
-        :, kernel.rows()
-    ]
+    empty = jnp.zeros((families, *kernel.outcome_shape), jnp.float32)
+    totals = lax.fori_loop(0, _extent(horizon > 0), add_block, empty)[:, kernel.rows()]
     totals = jnp.where(jnp.isfinite(vectors).all(), totals, jnp.nan)
     answered = jax.ops.segment_sum(questions.weight, questions.family, families)
     return Scores(totals[..., 0].T, answered, questions.total, totals[..., 1].T if echoes else None)

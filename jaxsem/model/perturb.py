@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..core.arrays import check_values, concrete, matmul
+from ..core.arrays import ceil_div, check_values, concrete, matmul
 from ..core.errors import require, whole
 
 MAX_PAIRS = 10**15
@@ -66,13 +66,14 @@ def add_noise(key: Array, log_ratio: Float[Array, "word word"], noise: Any) -> F
     check_values("noise", noise, lambda sigma: np.isfinite(sigma) & (sigma >= 0), "at least 0")
     size = len(log_ratio)
     half = (size + 1) // 2
-    # Only a triangle is needed, so each drawn row serves one long and one short row of it. Blocks of rows
-    # bound the generator's scratch memory.
+    # Only a triangle is needed, so each drawn row serves one long and one short row of it. A loop over blocks
+    # bounds the generator's scratch memory, and keeps XLA from fusing it into code that it cannot vectorise.
+    blocks = max(2, ceil_div(half, 256))
+    shape = ceil_div(half, blocks), size + 1
     drawn = jax.lax.map(
-        lambda row_key: jax.random.normal(row_key, (size + 1,), jnp.float32),
-        jax.random.split(key, half),
-        batch_size=min(half, 256),
+        lambda part: jax.random.normal(part, shape, jnp.float32), jax.random.split(key, blocks)
     )
+    drawn = drawn.reshape(-1, size + 1)[:half]
     upper = jnp.vstack([drawn[:, 1:], drawn[::-1, ::-1][size % 2 :, 1:]])
     index = jnp.arange(size)
     standard = jnp.where(index[:, None] <= index, upper, upper.T).astype(log_ratio.dtype)

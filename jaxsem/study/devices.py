@@ -18,11 +18,15 @@ from ..core.machine import host_memory, require_memory, usable_cores
 
 # Floating-point operations for one call on one device: long enough to hide its overhead, and short enough
 # to show progress and to lose little when killed.
-CPU_CALL_WORK, ACCELERATOR_CALL_WORK = 1e10, 1e12
+CPU_CALL_WORK, ACCELERATOR_CALL_WORK = 4e10, 1e12
 MAX_CALL_TRIALS = 1024
 # On a CPU, `vmap` pays only for tiny trials. Larger ones are better off alone in the cache.
 CPU_VMAP_WORK, CPU_LANES = 2e6, 16
 MEMORY_SHARE = 0.7
+# Below this work for each CPU device, compiling takes longer than running. These options halve the first and
+# add up to a fifth to the second. Each XLA version knows only some, so the first that it accepts is used.
+SHORT_RUN_WORK = 5e11
+QUICK_COMPILING = ({"xla_cpu_use_fusion_emitters": False}, {"xla_backend_optimization_level": 1})
 
 
 def use_all_cores() -> None:
@@ -53,6 +57,7 @@ class Layout:
     devices: int
     lanes: int
     rounds: int
+    is_short_run: bool = False
 
     @property
     def trials(self) -> int:
@@ -75,7 +80,8 @@ class Program:
     compiled: dict[Layout, Any] = field(default_factory=dict)
 
 
-def choose_layout(program: Program, trials: int, memory: float | None, chunk_size: int | None) -> Layout:
+def choose_layout(program: Program, trials: int, points: int, memory: float | None, chunk_size: int | None) -> Layout:
+    """For `trials` at each of the `points` that share the program."""
     if program.on_host:
         return Layout(1, 1, 1)
     devices = jax.local_devices()
@@ -96,7 +102,8 @@ def choose_layout(program: Program, trials: int, memory: float | None, chunk_siz
         each = ceil_div(trials, used * ceil_div(trials, used * each))
     lanes = min(at_once // used, CPU_LANES if program.work < CPU_VMAP_WORK else 1) if is_cpu else at_once
     rounds = ceil_div(each, min(lanes, each))
-    return Layout(used, ceil_div(each, rounds), rounds)
+    is_short_run = is_cpu and program.work * trials * points < SHORT_RUN_WORK * used
+    return Layout(used, ceil_div(each, rounds), rounds, is_short_run)
 
 
 def vectorised(function: Callable[..., Any], lanes: int) -> Callable[..., Any]:
@@ -109,6 +116,13 @@ def vectorised(function: Callable[..., Any], lanes: int) -> Callable[..., Any]:
         )
 
     return many
+
+
+def _compiled(lowered: Any, quickly: bool) -> Any:
+    for options in QUICK_COMPILING if quickly else ():
+        with suppress(jax.errors.JaxRuntimeError):
+            return lowered.compile(options)
+    return lowered.compile()
 
 
 class Executor:
@@ -137,7 +151,7 @@ class Executor:
     def compile(self) -> Any:
         if self.layout not in self.program.compiled:
             with jax.enable_x64(self.program.x64):
-                self.program.compiled[self.layout] = self.lower().compile()
+                self.program.compiled[self.layout] = _compiled(self.lower(), self.layout.is_short_run)
         return self.program.compiled[self.layout]
 
     def shapes(self) -> dict[str, tuple[int, ...]]:

@@ -3,6 +3,7 @@
 import signal
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -42,10 +43,11 @@ class Runner:
         budget = None if memory is None else 1e9 * positive("memory", memory)
         chunk = None if chunk_size is None else whole("chunk size", chunk_size, 1, 1 << 16)
         share = ceil_div(table.trials, hosts.group_size())
+        points = Counter(task.program for task in tasks)
         self.executors: dict[Program, Executor] = {}
         for task in tasks:
             if task.program not in self.executors:
-                layout = choose_layout(task.program, share, budget, chunk)
+                layout = choose_layout(task.program, share, points[task.program], budget, chunk)
                 self.executors[task.program] = Executor(task.program, layout, task.setting)
         self.shapes: dict[str, tuple[int, ...]] = {}
         for executor in self._compilable(tasks):

@@ -141,7 +141,7 @@ def sweep(
     programs: dict[Any, Program] = {}
     tasks = []
     for point, design, setting in plan:
-        key = (point["attributes"], point["keep"], design.solver, design.study.target)
+        key = (point["attributes"], point["keep"], design.solver)
         if key not in programs:
             programs[key] = build(design, backend)
         tasks.append(Task(point, programs[key], setting))
@@ -208,7 +208,7 @@ def rebuild_trial(
     needed = (
         design.bytes_per_trial(jax.default_backend()) + 2 * design.kept**2 * np.dtype(design.dtype).itemsize
     )
-    choose_layout(Program(dict, needed, 1, False), 1, None, None)
+    choose_layout(Program(dict, needed, 1, False), 1, 1, None, None)
     with jax.enable_x64(design.needs_x64):
         trial = eqx.filter_jit(partial(run_trial, design, jax.default_backend()))(setting, *indices)
     require(trial.spectrum.valid, FAILURES["check:solved"].capitalize())

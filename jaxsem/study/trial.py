@@ -122,15 +122,16 @@ def plan_trial(
         study.dims if study.dims == "all" else [k for k in study.dims if k <= kept] or study.dims[0], kept
     )
     is_exact = not (noise or pairs or pruned or study.perturb)
-    applies = (target == "pmi" and not study.epsilon) or (target == "ratio" and kept == outline.size)
-    is_closed = study.solver == "auto" and is_exact and applies and target in closed_forms
+    applies = {"pmi": not study.epsilon, "ratio": kept == outline.size}
+    closed_targets = tuple(name for name in study.target if name in closed_forms and applies[name])
+    is_closed = study.solver == "auto" and is_exact and target in closed_targets
     solver = "closed" if is_closed else choose_solver(study.solver, kept, dims[-1])
     # Traced values get fixed stand-ins, so that equal programs have equal designs.
     fixed = replace(
         study,
         attributes=point["attributes"],
         keep=point["keep"],
-        target=target if is_closed else study.target,
+        target=closed_targets if is_closed else study.target,
         noise=0 if is_closed else float(any(study.noise)),
         pairs=pairs and 1,
         prune_attribute=pruned and 1,
@@ -157,17 +158,16 @@ def closed_forms_of(outline: AttributeModel) -> tuple[str, ...]:
     return tuple(target for target, part in parts.items() if part is not None)
 
 
-def _keys(seed: Any, *path: Any, count: int) -> Array:
-    key = jax.random.key(seed, impl="threefry2x32")
-    for index in path:
-        key = jax.random.fold_in(key, index)
-    return jax.random.split(key, count)
+def _realization_key(seed: Any, realization: Any) -> Array:
+    # Any two words make a Threefry key. Each hash that is spared is a loop less to compile.
+    words = jnp.stack([jnp.asarray(word, jnp.uint32) for word in (seed, realization)])
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
 def draw_model(study: Study, attributes: int, seed: Any, realization: Any) -> AttributeModel:
     """The model depends on the seed and the realization alone."""
     dtype = np.float64 if study.float64 else np.float32
-    strength_key, other_key = _keys(seed, realization, count=2)
+    strength_key, other_key = jax.random.split(_realization_key(seed, realization))
     strengths = jnp.asarray(study.strengths(strength_key, attributes), dtype)
     require(
         strengths.shape == (attributes,),
@@ -227,9 +227,8 @@ def draw_sample(design: Design, setting: Setting, realization: Any, noise_seed: 
     study, d = design.study, design.study.attributes[0]
     model = draw_model(study, d, setting.seed, realization)
     # Splitting a key is folding 0, 1, … into it, so the offset keeps these apart from the model's keys.
-    word_key, question_key, pair_key, noise_key, own_key, key = _keys(
-        setting.seed, realization, noise_seed + 2, count=6
-    )
+    trial_key = jax.random.fold_in(_realization_key(setting.seed, realization), noise_seed + 2)
+    word_key, question_key, pair_key, noise_key, own_key, key = jax.random.split(trial_key, 6)
     words = None if design.kept == design.size else perturb.keep_words(word_key, design.size, study.keep[0])
     log_ratio, log_weights = model.log_ratio(words, words), model.log_weights(words)
     if study.pairs:
@@ -269,7 +268,8 @@ def run_trial(design: Design, backend: str, setting: Setting, realization: Any, 
     ]
     target = jax.lax.switch(setting.target, branches, sample.log_ratio)
     if design.solver == "closed":
-        spectrum = sample.model.spectrum(study.target[0], k, order=study.order, words=sample.words)
+        closed_form = partial(sample.model.spectrum, k=k, order=study.order, words=sample.words)
+        spectrum = jax.lax.switch(setting.target, [partial(closed_form, name) for name in study.target])
     else:
         spectrum = eigenpairs(target, k, order=study.order, solver=design.solver, tolerance=LANCZOS_TOLERANCE)
     embedding = spectrum.embedding()
