@@ -27,7 +27,7 @@ def _accuracy(run: Run, realizations: int, **options: Any) -> Any:
 
 
 def _stability(trial: Any) -> dict[str, Any]:
-    """How far a perturbation moved the top d eigenvalues, and how much of their vectors is still attributes."""
+    """How far a perturbation moved the top d eigenvalues, and their vectors' overlap with the attributes."""
     model, d = trial.model, trial.model.n_attributes
     clean = model.spectrum("pmi", d, words=trial.words).values
     shift = jnp.abs(trial.spectrum.values[:d] - clean).max()

@@ -58,8 +58,8 @@ def claims(run: Run) -> Iterator[Claim]:
         0.05,
     )
 
-    accuracy = text_methods.measure(run).sum("family")
-    accuracy = accuracy["correct"] / accuracy["answered"]
+    totals = text_methods.measure(run).sum("family")
+    accuracy = totals["correct"] / totals["answered"]
     gap = abs(accuracy.sel(method="l2") - accuracy.sel(method="spectral"))
     yield at_most("Text: l2 by descent is as accurate as spectral (gap)", "our methods", gap, 0.02)
     for method in ("sgns", "glove"):

@@ -1,6 +1,6 @@
 """The scorer's two inner loops. Each takes a block of questions through the dimensions once.
 
-Both stop after the last column that is not all zero (`live`), and give each question's credit at each dimension.
+Both stop after the last column that is not all zero (`live`), and give each question's credit by dimension.
 """
 
 from typing import Any
@@ -48,7 +48,7 @@ class Stepwise:
                 return sums[0] + matmul(part[:, asked].T, part), sums[1] + (part**2).sum(0)
 
             sums = lax.fori_loop(0, ceil_div(stop - start, self.span), add_span, sums)
-            tied = tied_nearest(self.protocol, *sums, asked, positions, own)
+            tied = tied_nearest(self.protocol, sums[0], sums[1], asked, positions, own)
             found = [share(tied, answers), share(tied, own)] if self.echoes else [share(tied, answers)]
             return sums, outcomes.at[index].set(jnp.stack(found, -1))
 

@@ -23,7 +23,10 @@ def _in(panel: str) -> Any:
 
 
 model, counting, training, running = map(_in, ("Model", "Counting", "Training", "Running"))
-Text, Whole, Number, Switch = str | None, int | None, float | None, bool | None
+Text = str | None
+Whole = int | None
+Number = float | None
+Switch = bool | None
 
 Model = Annotated[Text, model("binary, ternary or correlated.", "binary")]
 Attributes = Annotated[Text, model("The number of attributes, d.", "8, or 5 if ternary")]

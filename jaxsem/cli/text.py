@@ -22,7 +22,9 @@ def _counting_line(settings: dict[str, Any]) -> str:
         if name in settings
     ]
     return (
-        f"{settings['tokens']:,} tokens, counted with {' '.join(rules)}" if rules else "counts made elsewhere"
+        f"{settings['tokens']:,} tokens, counted with {' '.join(rules)}"
+        if rules
+        else "The counts were made by another tool"
     )
 
 
@@ -51,7 +53,7 @@ def count(
 ) -> None:
     """Count how often words occur together.
 
-    Reads plain text, WikiExtractor files, JSON Lines, Parquet and MediaWiki dumps, as they are or in gz, bz2, xz or zip.
+    Reads plain text, WikiExtractor, JSON Lines, Parquet and MediaWiki dumps, also in gz, bz2, xz or zip.
 
     Example: jaxsem count wikipedia/ --vocab 10000 --window 5 --out counts.npz
     """
@@ -69,9 +71,8 @@ def count(
         counts = jaxsem.count(corpus, progress=hosts.rank() == 0, **options)
     hosts.on_leader(lambda: counts.save(out))
     if hosts.rank() == 0:
-        print(
-            f"{counts.size:,} words and {counts.matrix.nnz:,} non-zero cells; {_counting_line(counts.settings)}"
-        )
+        print(f"{counts.size:,} words and {counts.matrix.nnz:,} non-zero cells")
+        print(_counting_line(counts.settings))
         say(f"Wrote {out}")
 
 
@@ -161,9 +162,8 @@ def embed(
     announce_devices()
     vectors = jaxsem.embed(**options)
     settings = vectors.settings
-    print(
-        f"{len(vectors.words):,} {settings['method']} vectors of {settings['dim']} dimensions; {_counting_line(settings['counting'])}"
-    )
+    print(f"{len(vectors.words):,} {settings['method']} vectors of {settings['dim']} dimensions")
+    print(_counting_line(settings["counting"]))
     say(f"Wrote {out}")
 
 

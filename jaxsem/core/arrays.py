@@ -40,7 +40,7 @@ def rank_tolerance(dtype: Any) -> float:
     return 1e-12 if np.dtype(dtype) == np.float64 else 2e-6
 
 
-def ceil_div(count: int, size: int) -> int:
+def ceil_div(count: Any, size: int) -> Any:
     return -(-count // size)
 
 

@@ -31,5 +31,6 @@ def require_memory(needed: float, what: str, remedy: str, available: float | Non
     available = host_memory() if available is None else available
     require(
         needed <= available,
-        f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is {available / 1e9:,.1f} GB. {remedy}",
+        f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is {available / 1e9:,.1f} GB. "
+        + remedy,
     )

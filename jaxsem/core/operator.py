@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from .arrays import matmul
 from .machine import usable_cores
+
+SLAB_ROWS = 128
 
 
 class DenseOperator(eqx.Module):
@@ -63,9 +66,18 @@ class SparseOperator:
         return self.offsets[np.asarray(indices)].toarray() + self.constant
 
     def dense(self) -> Array:
-        matrix = self.offsets.toarray()
-        matrix += self.constant
-        return jnp.asarray(matrix)
+        # On a CPU, JAX adopts memory that is aligned to 64 bytes, and copies any other.
+        room = np.empty(self.size**2 * self.dtype.itemsize + 64, np.uint8)
+        matrix = room[-room.ctypes.data % 64 :][: len(room) - 64].view(self.dtype).reshape(self.size, -1)
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + SLAB_ROWS)
+            self.offsets[rows].toarray(out=matrix[rows])
+            matrix[rows] += self.constant
+
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            list(pool.map(fill, range(0, self.size, SLAB_ROWS)))
+        return jax.device_put(matrix)
 
 
 Operator = DenseOperator | SparseOperator

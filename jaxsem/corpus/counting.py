@@ -102,7 +102,7 @@ def _spool(pieces: tokens.Pieces, blocks: Iterable[Any]) -> None:
 def _open(corpus: Any, rules: Rules) -> tuple[list[Path], Callable[[Any], Iterable[Any]], bool]:
     """The corpus's files, a function that yields this process's blocks, and whether those are text."""
     require(isinstance(corpus, Iterable | os.PathLike), f"Cannot read a corpus from {type(corpus).__name__}.")
-    items = iter([Path(corpus)] if isinstance(corpus, str | os.PathLike) else corpus)
+    items: Iterator[Any] = iter([Path(corpus)] if isinstance(corpus, str | os.PathLike) else corpus)
     first = next(items, None)
     require(first is not None, "The corpus is empty: it holds no documents.")
     items = itertools.chain([first], items)

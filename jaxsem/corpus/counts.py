@@ -94,7 +94,7 @@ class Counts:
     def __add__(self, other: "Counts") -> "Counts":
         require(
             set(self.words) == set(other.words),
-            "Counts with different vocabularies cannot be merged exactly. Count every part with one --vocab FILE.",
+            "Counts with different vocabularies cannot be merged. Count every part with one --vocab FILE.",
         )
         for rule in _MUST_MATCH:
             mine, theirs = self.settings.get(rule), other.settings.get(rule)

@@ -74,5 +74,5 @@ def index_batches(
     ends = np.cumsum(lengths, dtype=np.int32)
     for batch in pieces.batches(size):
         spans = lengths.take(batch)
-        shifts = np.repeat(ends.take(batch) - np.cumsum(spans, dtype=np.int32), spans)
+        shifts: Any = np.repeat(ends.take(batch) - np.cumsum(spans, dtype=np.int32), spans)
         yield indices.take(shifts + np.arange(len(shifts), dtype=np.int32))

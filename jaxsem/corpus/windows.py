@@ -1,6 +1,7 @@
 """Counting the pairs within a window, by sorting. Memory follows the non-zero counts."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,8 @@ def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> Any:
     """The upper triangle of the counts, in units of the numerators of `rules.weights`."""
     weights = rules.weights()[0]
     total = recent = sparse.csr_array((size, size), dtype=weights.dtype)
-    for part in in_threads(
-        lambda batch: _count_batch(*batch, size, weights), _overlapping(batches, rules.window)
-    ):
+    count_batch = partial(_count_batch, size=size, weights=weights)
+    for part in in_threads(count_batch, _overlapping(batches, rules.window)):
         # Adding costs as much as the larger term, so small parts are gathered first.
         recent = recent + part if recent.nnz else part
         if 3 * recent.nnz > total.nnz:
@@ -27,15 +27,16 @@ def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> Any:
     return total + recent
 
 
-def _overlapping(batches: Iterable[np.ndarray], window: int) -> Iterator[tuple[np.ndarray, int]]:
+def _overlapping(batches: Iterable[np.ndarray], window: int) -> Iterator[np.ndarray]:
     """Each batch behind the `window` tokens before it, so that no pair is lost at a seam."""
     tokens = np.full(window, BOUNDARY, np.int32)
     for batch in batches:
         tokens = np.concatenate([tokens[-window:], batch])
-        yield tokens, window
+        yield tokens
 
 
-def _count_batch(tokens: np.ndarray, window: int, size: int, weights: np.ndarray) -> Any:
+def _count_batch(tokens: np.ndarray, size: int, weights: np.ndarray) -> Any:
+    window = len(weights)
     # A key packs a pair and, in its low bits if weights differ, the distance.
     bits = 0 if (weights == weights[0]).all() else (window - 1).bit_length()
     dtype: Any = np.uint32 if size**2 << bits < 2**32 else np.uint64

@@ -55,7 +55,7 @@ def choose_solver(solver: str, size: int, k: int) -> str:
         solver = "eigh" if size <= ALWAYS_DENSE or (8 * k > size and size <= MAX_DENSE) else "lanczos"
     require(
         solver != "eigh" or size <= MAX_DENSE,
-        f"Dense eigh takes at most {MAX_DENSE:,} words; got {size:,}. Use --solver auto and fewer dimensions.",
+        f"Dense eigh takes at most {MAX_DENSE:,} words; got {size:,}. Use --solver auto and fewer --dims.",
     )
     return solver
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ..core.arrays import ceil_div, matmul, rank_tolerance
@@ -29,12 +30,12 @@ class Plan(NamedTuple):
 
 
 class State(NamedTuple):
-    """Orthonormal vectors and the operator's products with them, block by block, and the next block."""
+    """Orthonormal rows and the operator's products with them; the next block, and noise of its shape."""
 
     basis: Array
     images: Array
     upcoming: Array
-    key: Array
+    noise: Array
 
 
 def plan_for(size: int, k: int, block: int) -> Plan | None:
@@ -57,49 +58,48 @@ def _cholesky_orthonormal(block: Array) -> Array:
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def _start(size: int, dtype: Any, plan: Plan) -> State:
-    key, first = jax.random.split(jax.random.key(0))
-    empty = jnp.zeros((plan.held // plan.block, size, plan.block), dtype)
-    return State(empty, empty, _orthonormal(jax.random.normal(first, (size, plan.block), dtype)), key)
+    first, noise = jax.random.uniform(jax.random.key(0), (2, size, plan.block), dtype, -1, 1) / size**0.5
+    empty = jnp.zeros((plan.held, size), dtype)
+    return State(empty, empty, _cholesky_orthonormal(first), noise)
 
 
 @partial(jax.jit, donate_argnums=0)
-def _extend(state: State, image: Array, index: Any, restarted: Any) -> State:
-    """Store the upcoming block as number `index`, and make the next one from its `image`."""
-    basis, images = state.basis.at[index].set(state.upcoming), state.images.at[index].set(image)
+def _extend(state: State, image: Array, start: Any, restarted: Any) -> State:
+    """Store the upcoming block from row `start`, and make the next one from its `image`."""
+    width = image.shape[1]
+    basis = lax.dynamic_update_slice_in_dim(state.basis, state.upcoming.T, start, 0)
+    images = lax.dynamic_update_slice_in_dim(state.images, image.T, start, 0)
 
-    def without(block: Array, first: Any) -> Array:
-        def subtract(number: Any, block: Array) -> Array:
-            return block - matmul(basis[number], matmul(basis[number].T, block))
-
-        return lax.fori_loop(first, index + 1, subtract, block)
+    def without(block: Array, first: Any, count: int) -> Array:
+        rows = lax.dynamic_slice_in_dim(basis, first, count)
+        is_filled = first + jnp.arange(count) < start + width
+        return block - matmul(jnp.where(is_filled, matmul(rows, block).T, 0), rows).T
 
     # Where the Krylov space runs out, as at low rank, this trace of noise supplies new directions.
-    key, noise_key = jax.random.split(state.key)
-    norms = jnp.linalg.norm(image, axis=0)
-    noise = jax.random.uniform(noise_key, image.shape, image.dtype, -1, 1) / len(image) ** 0.5
+    norms, noise = jnp.linalg.norm(image, axis=0), jnp.roll(state.noise, 1, 0)
     block = image / jnp.where(norms > 0, norms, 1) + 16 * jnp.finfo(image.dtype).eps * noise
     # Except after a restart, an image overlaps only the last two blocks. The second pass removes round-off.
-    block = _orthonormal(without(block, jnp.where(restarted, 0, jnp.maximum(index - 1, 0))))
-    return State(basis, images, _cholesky_orthonormal(without(block, 0)), key)
+    block = lax.cond(
+        restarted,
+        lambda: without(block, 0, len(basis)),
+        lambda: without(block, jnp.maximum(start - width, 0), 2 * width),
+    )
+    return State(basis, images, _cholesky_orthonormal(without(_orthonormal(block), 0, len(basis))), noise)
 
 
 @partial(jax.jit, static_argnums=(1, 2), donate_argnums=0)
 def _restart(state: State, plan: Plan, order: str, tolerance: Any) -> tuple[State, Spectrum]:
-    """The best pairs within the basis, which then replace its first blocks."""
-    size = state.basis.shape[1]
-    basis, images = (blocks.swapaxes(0, 1).reshape(size, -1) for blocks in state[:2])
-    every_value, rotation = jnp.linalg.eigh(matmul(basis.T, images))
+    """The best pairs within the basis, which then replace its first rows."""
+    every_value, rotation = jnp.linalg.eigh(matmul(state.basis, state.images.T))
     values, chosen = leading(every_value, plan.kept, order)
-    vectors, products = matmul(basis, rotation[:, chosen]), matmul(images, rotation[:, chosen])
-    residuals = jnp.linalg.norm(products - vectors * values, axis=0)[: plan.k]
+    vectors, products = (matmul(rotation.T[chosen], rows) for rows in (state.basis, state.images))
+    residuals = jnp.linalg.norm(products - vectors * values[:, None], axis=1)[: plan.k]
     floor = 4 * rank_tolerance(values.dtype) * jnp.abs(every_value).max()
     converged = (residuals <= tolerance * jnp.abs(values[: plan.k]) + floor).all()
-
-    def stored(blocks: Array, columns: Array) -> Array:
-        return blocks.at[: plan.kept // plan.block].set(columns.reshape(size, -1, plan.block).swapaxes(0, 1))
-
-    state = state._replace(basis=stored(state.basis, vectors), images=stored(state.images, products))
-    return state, Spectrum(values[: plan.k], vectors[:, : plan.k], residuals, converged, order)
+    state = state._replace(
+        basis=state.basis.at[: plan.kept].set(vectors), images=state.images.at[: plan.kept].set(products)
+    )
+    return state, Spectrum(values[: plan.k], vectors[: plan.k].T, residuals, converged, order)
 
 
 def _host_loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], state: Any) -> Any:
@@ -120,28 +120,34 @@ def lanczos(
 
     def cycle(carry: Any) -> Any:
         state, _, cycles = carry
-        first = jnp.where(cycles == 0, 0, plan.kept // plan.block).astype(jnp.int32)
+        first = (cycles > 0) * plan.kept
 
         def step(carry: Any) -> Any:
-            state, index = carry
-            return _extend(state, operator.product(state.upcoming), index, index == first), index + 1
+            state, start = carry
+            return _extend(state, operator.product(state.upcoming), start, start == first), start + plan.block
 
-        state, _ = loop(lambda carry: carry[1] < plan.held // plan.block, step, (state, first))
+        state, _ = loop(lambda carry: carry[1] < plan.held, step, (state, first))
         return *_restart(state, plan, order, tolerance), cycles + 1
 
     def unfinished(carry: Any) -> Any:
         _, spectrum, cycles = carry
-        return ~spectrum.valid & jnp.isfinite(spectrum.residuals).all() & (cycles <= restarts)
+        return _needs_more(spectrum) & (cycles <= restarts)
 
-    zeros = jnp.zeros((operator.size, plan.k), operator.dtype)
-    nothing = Spectrum(zeros[0], zeros, zeros[0], jnp.array(False), order)
-    return loop(unfinished, cycle, (_start(operator.size, operator.dtype, plan), nothing, jnp.int32(0)))[1]
+    zeros = np.zeros((operator.size, plan.k), operator.dtype)
+    nothing = jax.device_put(Spectrum(zeros[0], zeros, zeros[0], np.False_, order))  # type: ignore[arg-type]
+    return loop(unfinished, cycle, (_start(operator.size, operator.dtype, plan), nothing, 0))[1]
+
+
+@jax.jit
+def _needs_more(spectrum: Spectrum) -> Array:
+    return ~spectrum.valid & jnp.isfinite(spectrum.residuals).all()
 
 
 def may_lack_copies(spectrum: Spectrum, block: int) -> bool:
     """A block finds at most `block` copies of an eigenvalue. If it found that many, there may be more."""
-    values, slack = spectrum.values, spectrum.residuals + 1e-5 * jnp.abs(spectrum.values)
+    values = np.asarray(spectrum.values)
+    slack = np.asarray(spectrum.residuals) + 1e-5 * np.abs(values)
     first, last = slice(0, max(len(values) - block + 1, 0)), slice(block - 1, None)
-    fills_block = jnp.abs(values[first] - values[last]) <= slack[first] + slack[last]
+    fills_block = np.abs(values[first] - values[last]) <= slack[first] + slack[last]
     # More copies of the last eigenvalue would change nothing.
-    return bool((fills_block & (jnp.abs(values[first] - values[-1]) > slack[first] + slack[-1])).any())
+    return bool((fills_block & (np.abs(values[first] - values[-1]) > slack[first] + slack[-1])).any())

@@ -29,7 +29,7 @@ class Table(eqx.Module):
 
     def cells(self, block: Any) -> Float[Array, "row word"]:
         rows = self.rows(block)
-        if self.places is None:
+        if self.places is None or self.constant is None:
             return self.values if self.blocks == 1 else self.values[jnp.minimum(rows, self.size - 1)]
         cells = jnp.full(len(rows) * self.size, self.constant)
         return cells.at[self.places[block]].set(self.values[block], mode="drop").reshape(-1, self.size)

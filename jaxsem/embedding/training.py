@@ -167,7 +167,7 @@ def train(
         state = State(start, transform.init(start), problem.loss(start), jnp.int32(0), jnp.int32(0))
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
 
-    def advance(problem: Problem, state: State, until: Array, key: Array) -> tuple[State, Any]:
+    def advance(problem: Problem, state: State, until: Any, key: Array) -> tuple[State, Any]:
         blockwise = problem.table.blocks > 1 and not needs_exact_loss(state.optimizer)
         state = descend(problem, transform, state, until, blockwise, tolerance, key)
         vectors = state.embedding.vectors
@@ -188,7 +188,10 @@ def train(
     else:
         state, history = _run_on_host(eqx.filter_jit(advance), problem, state, marks, order_key, progress)
     converged, valid = state.calm >= PATIENCE, jnp.isfinite(state.loss)
-    return Training(state.embedding, jnp.asarray(marks), *history, state.step, converged, valid)
+    losses, singular_values, observed = history
+    return Training(
+        state.embedding, jnp.asarray(marks), losses, singular_values, observed, state.step, converged, valid
+    )
 
 
 def _run_on_host(

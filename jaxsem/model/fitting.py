@@ -132,7 +132,9 @@ def fit_model(counts: Any, attributes: Any, model: str = "binary") -> ModelFit:
         errors = np.full(len(information), np.nan)
         if curvatures[0] > 1e-12 * curvatures[-1]:
             errors = np.sqrt(np.diag(np.linalg.inv(information)))
-        estimates, standard_errors = jax.device_get((_square(best), _square(ravel_pytree(best)[1](errors))))
+        estimates, standard_errors = jax.device_get(
+            (_square(best), _square(ravel_pytree(best)[1](jnp.asarray(errors))))
+        )
     fitted = eqx.tree_at(
         lambda model: [getattr(model, name) for name in estimates],
         template,

@@ -103,7 +103,7 @@ class Table:
             if key != name and len(shape) <= 2 and set(shape) == {attributes}:
                 inner = ("attribute", "other_attribute")[: len(shape)]
             array = xr.DataArray(values, dims=[*outer, *inner])
-            parts = {name: array}
+            parts: dict[Hashable, Any] = {name: array}
             if self.summary_only:
                 parts = {
                     f"{name}_{statistic}": array.isel(statistic=row)

@@ -93,7 +93,7 @@ def compare(
     training = training_options(optimizer, learning_rate, steps, init_scale)
     require(
         out is None or isinstance(optimizer, str | None),
-        "An Optax optimiser cannot be recorded, so such a study cannot be saved or resumed. Name one, or drop out=.",
+        "An Optax optimiser cannot be recorded, so its study cannot be saved. Name one, or drop out=.",
     )
     tolerance = None if tolerance is None else positive("tolerance", tolerance)
     check_writable(out)
@@ -151,7 +151,8 @@ def _model(dims: Any, options: dict[str, Any]) -> _Subject:
     study, design, setting = plan_single({"float64": True} | options, "compare")
     require(
         design.kept <= WHOLE_TABLE_WORDS,
-        f"compare takes models of up to {WHOLE_TABLE_WORDS:,} words; got {design.kept:,}. Lower --attributes or --keep.",
+        f"compare takes models of up to {WHOLE_TABLE_WORDS:,} words; got {design.kept:,}. "
+        "Lower --attributes or --keep.",
     )
     wanted = dimensions_up_to(study.attributes[0] if dims is None else dims, design.kept)
 

@@ -104,7 +104,7 @@ def cspmi(
         else _text(source, questions, vectors, dim, options, progress)
     )
     four = None if words is None else list(map(Lookup(subject.words).first, map(str, words)))
-    described = subject.options | {
+    described: dict[str, Any] = subject.options | {
         "protocol": protocol,
         "sample": sample,
         "seed": seed,

@@ -31,10 +31,8 @@ QUICK_COMPILING = ({"xla_cpu_use_fusion_emitters": False}, {"xla_backend_optimiz
 
 def use_all_cores() -> None:
     """Ask for a CPU device a core. It does nothing once JAX has started, or if the user chose a number."""
-    chosen = jax.config.jax_num_cpu_devices > 0 or "host_platform_device_count" in os.environ.get(
-        "XLA_FLAGS", ""
-    )  # type: ignore[attr-defined]
-    if not chosen:
+    has_flag = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if jax.config.values["jax_num_cpu_devices"] <= 0 and not has_flag:
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", usable_cores())
 
@@ -80,7 +78,9 @@ class Program:
     compiled: dict[Layout, Any] = field(default_factory=dict)
 
 
-def choose_layout(program: Program, trials: int, points: int, memory: float | None, chunk_size: int | None) -> Layout:
+def choose_layout(
+    program: Program, trials: int, points: int, memory: float | None, chunk_size: int | None
+) -> Layout:
     """For `trials` at each of the `points` that share the program."""
     if program.on_host:
         return Layout(1, 1, 1)

@@ -51,7 +51,7 @@ def compare_once(
     )
     record = {name: course[-1] for name, course in result.observed.items()}
     if isinstance(objective, L2):
-        optimal_loss, product_error = problem.loss(Embedding(optimum)), jnp.nan
+        optimal_loss, product_error = problem.loss(Embedding(optimum)), jnp.array(jnp.nan)
         error, is_known = record["gram_error"], (optimum != 0).any()
     else:
         optimal_loss, product_error = _against_ideal(problem, learned)
@@ -64,7 +64,7 @@ def compare_once(
         "spectral_accuracy": accuracy(spectrum.embedding(dim).vectors),
         "procrustes_error": agreement.procrustes_error(vectors, optimum),
         "subspace_angles": agreement.subspace_angles(vectors, optimum),
-        "product_error": jnp.asarray(product_error),
+        "product_error": product_error,
         "loss": loss,
         "optimal_loss": optimal_loss,
         "excess_loss": loss - optimal_loss,

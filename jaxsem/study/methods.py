@@ -27,7 +27,7 @@ def objective_for(
         subsample = fields.pop("subsample", TEXT_SUBSAMPLE if is_text else 0)
         return SGNS(subsample=subsample or None, biases=bias, **fields)
     require(set(fields) <= {"tied"}, f"{', '.join(set(fields) - {'tied'})} applies to sgns, not to {method}.")
-    return L2(target, epsilon, **fields) if method == "l2" else GloVe(biases=bias, **fields)
+    return L2(target=target, epsilon=epsilon, **fields) if method == "l2" else GloVe(biases=bias, **fields)
 
 
 def training_options(optimizer: Any, learning_rate: Any, steps: Any, init_scale: Any) -> dict[str, Any]:

@@ -15,7 +15,9 @@ def listed(name: str, value: Any, parse: Callable[[str, Any], Any], distinct: bo
             item for item in re.split(r"[,;\s]+", re.sub(r"\s*\.\.\s*", "..", value).strip("[]() ")) if item
         ]
     else:
-        items = list(value) if isinstance(value, Iterable) and getattr(value, "ndim", 1) else [value]
+        items = (
+            list(value) if isinstance(value, Iterable) and getattr(value, "shape", None) != () else [value]
+        )
     require(items, f"{name} is empty. Give at least one value.")
     parsed = [parse(name, each) for item in items for each in _expanded(name, item)]
     return tuple(dict.fromkeys(parsed) if distinct else parsed)

@@ -77,7 +77,7 @@ def _sweep(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
         options["model"] == "correlated" or min(options["keep"]) < 1 or min(options["asymmetry"] or [1]) < 1
     )
     if is_uneven and 0 in options["noise"] and summary["dim"][0] < max(options["attributes"]):
-        yield "Without noise, one eigenvector already separates these words: accuracy below K = d reflects the tie tolerance."
+        yield "Without noise, accuracy below K = d reflects the tie tolerance for this model."
 
 
 def _estimate(result: xr.Dataset, _: dict[str, Any]) -> Iterator[Any]:
@@ -109,10 +109,8 @@ def _family_rows(result: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
 
 def _analyze(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
     dims = _few(result["dim"].values, MAX_COLUMNS)
-    titles = {
-        "correct": "",
-        "correct_pruned": f", with the pairs of {'each family' if options['prune_family'] == 'each' else 'all families'} pruned",
-    }
+    whose = "each family" if options["prune_family"] == "each" else "all families"
+    titles = {"correct": "", "correct_pruned": f", with the pairs of {whose} pruned"}
     for target in result["target"].values:
         one = result.sel(target=target, dim=dims)
         for name in (name for name in titles if name in one):
@@ -154,7 +152,8 @@ def _evaluate(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
     ]
     yield table(["family", "correct", "answered", "total", f"accuracy ({options['protocol']})"], rows)
     if "echoed" in result:
-        yield f"A question's own word was the nearest in {_share(result['echoed'].sum(), result['answered'].sum())} of them."
+        share = _share(result["echoed"].sum(), result["answered"].sum())
+        yield f"The share of questions whose nearest word is one of their own: {share}"
 
 
 def verdict(fit: xr.Dataset, method: str, tolerance: float) -> str:
@@ -169,7 +168,7 @@ def verdict(fit: xr.Dataset, method: str, tolerance: float) -> str:
         return "no verdict: no optimum is known at this dimension."
     if good == known:
         return f"matches {optimum} within {tolerance:g} in all {known} trials."
-    return f"does not match {optimum} within {tolerance:g} in {known - good} of {known} trials. Try more --steps."
+    return f"does not match {optimum} within {tolerance:g} in {known - good} of {known} trials."
 
 
 def _compare(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
@@ -186,7 +185,7 @@ def _compare(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
         fits, means = (
             [data.sel(method=method, dim=dim) for method in options["method"]] for data in (result, summary)
         )
-        rows = [
+        rows: list[list[Any]] = [
             [f"{label}, worst", *(_number(fit[name].max(), ".1e") for fit in fits)]
             for name, label in worst.items()
         ]
@@ -222,7 +221,8 @@ def _cspmi(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
     ]
     yield "Means over each family's pairs that occur. E19 is Ethayarajh et al. (2019). Intervals are 95%."
     yield table(["family", "pairs", "csPMI", "E19", "PMI", "E19", "variance", "accuracy"], rows)
-    yield f"Variance of csPMI against accuracy: r = {_interval(result['variance_accuracy_r'])} (E19: {float(result['reported_variance_accuracy_r']):.2f})"
+    ours, theirs = _interval(result["variance_accuracy_r"]), float(result["reported_variance_accuracy_r"])
+    yield f"Variance of csPMI against accuracy: r = {ours} (E19: {theirs:.2f})"
     yield f"λ‖x − y‖² = −csPMI + α, on {result.sizes['pair']:,} pairs drawn uniformly from those that occur:"
     yield f"  r = {_interval(result['distance_r'], '.3f')} (E19: {float(result['reported_distance_r'])})"
     yield f"  λ = {_interval(result['distance_lambda'], '.3g')}, α = {_interval(result['distance_alpha'])}"
@@ -237,6 +237,7 @@ def _cspmi(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
     if "four_words" in result:
         check = result["four_words"].to_series().map(lambda value: _number(value, ".3g"))
         a, b, x, y = options["words"]
+        contexts = int(result["four_words"].sel(check="shared_contexts"))
         yield table(
             ["The theorem's conditions", "measured", "if exact"],
             [
@@ -253,7 +254,7 @@ def _cspmi(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
                 ["coplanarity: third singular value over first", check["coplanarity"], 0],
                 [f"log p(w|{a})/p(w|{b}) against log p(w|{x})/p(w|{y}): r", check["ratio_correlation"], 1],
                 [
-                    f"their rms gap, over {int(result['four_words'].sel(check='shared_contexts')):,} shared contexts",
+                    f"their rms gap, over {contexts:,} shared contexts",
                     check["ratio_rms_log_gap"],
                     0,
                 ],

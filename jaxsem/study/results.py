@@ -127,7 +127,8 @@ class Folder:
         # HDF5 does not recover well from a full disk, so look first.
         require(
             shutil.disk_usage(self.path).free > result.nbytes + (1 << 20),
-            f"No space for {self.path / RESULT} ({result.nbytes / 1e6:,.0f} MB). Free some, then run the same command again.",
+            f"No space for {self.path / RESULT} ({result.nbytes / 1e6:,.0f} MB). "
+            "Free some, then run the same command again.",
         )
         with atomic(self.path / RESULT) as partial:
             result.to_netcdf(partial, engine="h5netcdf")

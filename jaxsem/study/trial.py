@@ -192,7 +192,7 @@ class Sample(NamedTuple):
     log_ratio: Array
     log_weights: Array
     questions: Questions
-    key: Array
+    key: Any
 
 
 @dataclass(frozen=True)
