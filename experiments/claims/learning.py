@@ -14,7 +14,7 @@ from .claim import Claim, at_least, at_most
 def claims(run: Run) -> Iterator[Claim]:
     options = {"attributes": run.size(6, 3), "realizations": run.size(10, 2), "progress": False}
     clean = jaxsem.compare(method="l2,sgns", **options)
-    l2, sgns = clean.sel(method="l2"), clean.sel(method="sgns")
+    l2, sgns = clean.sel({"method": "l2"}), clean.sel({"method": "sgns"})
     yield at_most(
         "Descent on ‖PMI − WᵀW‖² finds the spectral vectors (worst Gram error)",
         "K25 Eq. 5",

@@ -60,8 +60,8 @@ def claims(run: Run) -> Iterator[Claim]:
 
     totals = text_methods.measure(run).sum("family")
     accuracy = totals["correct"] / totals["answered"]
-    gap = abs(accuracy.sel(method="l2") - accuracy.sel(method="spectral"))
+    gap = abs(accuracy.sel({"method": "l2"}) - accuracy.sel({"method": "spectral"}))
     yield at_most("Text: l2 by descent is as accurate as spectral (gap)", "our methods", gap, 0.02)
     for method in ("sgns", "glove"):
-        gain = accuracy.sel(method=method) - accuracy.sel(method="spectral")
+        gain = accuracy.sel({"method": method}) - accuracy.sel({"method": "spectral"})
         yield at_least(f"Text: {method} beats spectral on the same counts (gain)", "our methods", gain, 0.02)

@@ -16,7 +16,7 @@ def make(run: Run) -> Made:
     ]
     figure, (accuracy, error) = panels(2)
     for noise, result, colour in zip(noises, results, COLOURS, strict=False):
-        fit, label = result.sel(method="l2"), rf"$\sigma_\xi = {noise:g}$"
+        fit, label = result.sel({"method": "l2"}), rf"$\sigma_\xi = {noise:g}$"
         band(accuracy, fit["accuracy"], marker="o", color=colour, label=f"learned, {label}")
         accuracy.plot(
             dims,

@@ -21,7 +21,7 @@ def make(run: Run) -> Made:
     figure, ax = panels(width=5.5)
     figure.set_figheight(4.6)
     for index, (method, marker) in enumerate(zip(run.vectors, "os^D", strict=True)):
-        at = known.sel(method=method)
+        at = known.sel({"method": method})
         correct, answered = (np.append(at[name], at[name].sum()) for name in ("correct", "answered"))
         share = correct / answered
         places = np.arange(len(names)) + 0.17 * (index - 1.5)

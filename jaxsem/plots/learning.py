@@ -17,7 +17,7 @@ TRIALS = ("realization", "noise_seed")
 def _fits(result: xr.Dataset) -> Iterator[tuple[xr.Dataset, str, dict[str, Any]]]:
     for index, (method, dim) in enumerate(itertools.product(result["method"].values, result["dim"].values)):
         yield (
-            result.sel(method=method, dim=dim).isel(step=slice(1, None)),
+            result.sel({"method": method, "dim": dim}).isel(step=slice(1, None)),
             f"{method}, K = {dim}",
             look(index),
         )

@@ -49,7 +49,7 @@ def _stages(d: int, batch: int, dtype: Any) -> dict[str, Stage]:
     noise = (upper + np.triu(upper, 1).swapaxes(1, 2)).astype(dtype)
     matrices = np.stack([baseline.pmi(row) for row in strengths]) + noise
     vectors = np.stack([baseline.embed(matrix) for matrix in matrices])
-    questions = jax.device_get(jax.jit(BinaryModel(strengths[0]).questions)())
+    questions = jax.device_get(jax.jit(BinaryModel.questions)(BinaryModel(strengths[0])))
     prompts, answers = questions.prompts, questions.answers[:, 0]
 
     # Below d, NumPy's argmax breaks near-ties that jaxsem shares, so the answers are compared from d on.

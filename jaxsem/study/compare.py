@@ -76,6 +76,8 @@ def compare(
     For "l2" it judges `gram_error`, against the nearest spectral optimum. For "sgns" and "glove" it judges
     `product_error`, against shifted PMI and log counts, if the dimension can hold them.
 
+    Select a method with `result.sel({"method": "l2"})`, since xarray has its own keyword of that name.
+
     Args:
         source: `Counts`, a counts file or a corpus. Without it, a model is studied.
         questions: for text, as for `read_questions`.
