@@ -113,7 +113,9 @@ def _score(
         # Questions that are lost at about the same dimension share a block, which can then stop there.
         horizon = jnp.minimum(horizon, kernel.horizons(questions.prompts, questions.answers))
         order = jnp.argsort(-horizon)
-        horizon, fields = jax.tree.map(lambda field: jnp.take(field, order, 0, mode="clip"), (horizon, fields))
+        horizon, fields = jax.tree.map(
+            lambda field: jnp.take(field, order, 0, mode="clip"), (horizon, fields)
+        )
     horizon, own, answers, family, weight = (
         pad_to(field, blocks * block).reshape(blocks, block, *field.shape[1:]) for field in (horizon, *fields)
     )

@@ -60,7 +60,7 @@ TextField = Annotated[Text, counting("The field that holds the text in JSON Line
 Encoding = Annotated[Text, counting("The encoding of files without a byte-order mark.", "utf-8")]
 
 Optimizer = Annotated[
-    Text, training("lbfgs, adam, sgd, adamw, rmsprop, …", "lbfgs up to 2,048 words, else adam")
+    Text, training("lbfgs, adam, sgd, adamw, rmsprop, …", "lbfgs; on text, adam for sgns and glove")
 ]
 LearningRate = Annotated[Number, training("With cosine decay, except for sgd.", "by optimizer")]
 Steps = Annotated[Whole, training("The most passes over the data.", "by size")]

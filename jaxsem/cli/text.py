@@ -134,7 +134,9 @@ def embed(
     bias: f.Bias = None,
     tied: Annotated[
         f.Switch,
-        f.training("Whether context vectors are the word vectors.", "by method", "--tied/--separate"),
+        f.training(
+            "Whether context vectors are the word vectors.", "tied, but for glove", "--tied/--separate"
+        ),
     ] = None,
     negatives: Annotated[f.Number, f.training("Negative samples for each pair, for sgns.", "5")] = None,
     subsample: Annotated[

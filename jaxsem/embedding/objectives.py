@@ -45,8 +45,8 @@ class Objective(eqx.Module):
         """The scores that would minimise each cell's loss, if rank were no limit."""
         return cells
 
-    def spectral_bias(self, source: Any) -> Any:
-        """The bias b for which the ideal score is PMI + bᵢ + bⱼ. It completes a spectral start."""
+    def initial_bias(self, source: Any) -> Any:
+        """The bias b for which the ideal score is PMI + bᵢ + bⱼ. Without it, vectors waste dimensions on b."""
         return 0.0
 
     def spectral_target(self, source: Any) -> Operator:
@@ -163,7 +163,7 @@ class SGNS(Objective):
     def ideal(self, cells: Block, rows: Rows, extras: Any) -> Block:
         return jnp.log(cells / (extras[0][rows, None] * extras[1]))
 
-    def spectral_bias(self, source: Any) -> Any:
+    def initial_bias(self, source: Any) -> Any:
         return -np.log(self.negatives) / 2
 
 
@@ -189,7 +189,7 @@ class GloVe(Objective):
     def prepare(self, source: Any) -> tuple[Operator, Any]:
         return _scaled_joint(source, np.full(source.size, self._total(source) ** 0.5)), None
 
-    def spectral_bias(self, source: Any) -> Any:
+    def initial_bias(self, source: Any) -> Any:
         total = self._total(source)
         return jnp.log(jnp.maximum(floats(source.marginals) * total, 1)) - float(np.log(total)) / 2
 

@@ -16,14 +16,14 @@ from ..core.progress import progress_bar
 from ..core.spectrum import Embedding
 from .descent import PATIENCE, Problem, State, descend, needs_exact_loss
 from .eigen import eigenpairs
-from .objectives import Objective
+from .objectives import L2, Objective
 from .tables import as_table
 from .targets import as_operator
 
 # Up to this many words, a step takes the whole table at once.
 WHOLE_TABLE_WORDS = 2048
 BLOCK_ROWS = 256
-WHOLE_STEPS, BLOCKWISE_STEPS = 2000, 12
+WHOLE_STEPS, BLOCKWISE_STEPS = 2000, 20
 RECORDS = 60
 LEARNING_RATES = {"sgd": 0.02, "adam": 0.02}
 OPTIMIZERS = ("lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion")
@@ -51,8 +51,13 @@ class Training(eqx.Module):
     valid: Bool[Array, ""]
 
 
-def default_optimizer(size: int) -> str:
-    return "lbfgs" if size <= WHOLE_TABLE_WORDS else "adam"
+def default_block_rows(size: int) -> int:
+    return size if size <= WHOLE_TABLE_WORDS else BLOCK_ROWS
+
+
+def default_optimizer(objective: Objective, size: int) -> str:
+    # For L2, the PMI's large negative mode makes the gradients of single blocks too noisy for Adam.
+    return "lbfgs" if size <= WHOLE_TABLE_WORDS or isinstance(objective, L2) else "adam"
 
 
 def default_steps(size: int, optimizer: Any) -> int:
@@ -86,12 +91,11 @@ def _start(source: Any, problem: Problem, dim: int, init: Any, scale: float, key
         given = init
     else:
         words, contexts = scale * jax.random.normal(key, (2, size, dim), dtype)
-        bias = None
+        bias = jnp.broadcast_to(objective.initial_bias(source), (size,))
         if one_of("init", init, ("random", "spectral")) == "spectral":
             # Training refines the start, so loose eigenvectors do. Zero columns would have no gradient.
             vectors = eigenpairs(objective.spectral_target(source), dim, tolerance=0.3).embedding().vectors
             words = contexts = jnp.where((vectors == 0).all(0), words, vectors)
-            bias = jnp.broadcast_to(objective.spectral_bias(source), (size,))
         given = Embedding(words, contexts, bias, bias)
 
     def part(wanted: bool, value: Any, default: Any) -> Any:
@@ -128,8 +132,8 @@ def train(
         source: a model or `Counts`; for `L2`, also a symmetric matrix.
         objective: `L2`, `SGNS`, `GloVe`, or an `Objective` of your own.
         key: for the random start and the order of blocks.
-        optimizer: any Optax optimiser, or the name of one. By default "lbfgs" up to 2,048 words, and
-            "adam" beyond. A named one gets `learning_rate`, with cosine decay unless it is "sgd".
+        optimizer: any Optax optimiser, or the name of one. By default "lbfgs" for `L2` and up to
+            2,048 words, and else "adam". A named one gets `learning_rate`, with cosine decay but for "sgd".
         steps: the most passes over the table.
         init: "random", "spectral", or an embedding to go on from.
         init_scale: the standard deviation of random coordinates.
@@ -143,9 +147,9 @@ def train(
     operator = as_operator(data)
     size = operator.size
     dim = whole("dim", dim, 1, size)
-    rows = (size if size <= WHOLE_TABLE_WORDS else BLOCK_ROWS) if block_rows is None else block_rows
+    rows = default_block_rows(size) if block_rows is None else block_rows
     rows = min(whole("block_rows", rows), 2**30 // size)
-    optimizer = default_optimizer(size) if optimizer is None else optimizer
+    optimizer = default_optimizer(objective, size) if optimizer is None else optimizer
     steps = whole("steps", default_steps(size, optimizer) if steps is None else steps)
     marks = recorded_steps(steps) if record is None else np.unique([*record, steps]).astype(np.int32)
     require(marks[0] >= 0 and marks[-1] == steps, f"Recorded steps must be from 0 to {steps}.")

@@ -105,16 +105,22 @@ def compare(
         else _text(source, questions, methods, dims, options, progress)
     )
     described = subject.options
-    training.setdefault("optimizer", default_optimizer(subject.size))
-    training.setdefault("steps", default_steps(subject.size, training["optimizer"]))
+    objectives = {
+        name: objective_for(name, source is not None, described["target"], described["epsilon"], bias)
+        for name in methods
+    }
+    optimizers = [
+        training.get("optimizer", default_optimizer(each, subject.size)) for each in objectives.values()
+    ]
+    # The methods share one axis of steps.
+    training.setdefault("steps", max(default_steps(subject.size, each) for each in optimizers))
     tolerance = tolerance or (1e-4 if described["float64"] else 1e-2)
 
     tasks = []
     for name, dim in itertools.product(methods, described["dims"]):
-        objective = objective_for(name, source is not None, described["target"], described["epsilon"], bias)
         fit = partial(
             compare_once,
-            objective=objective,
+            objective=objectives[name],
             dim=dim,
             protocol=described["protocol"],
             tolerance=tolerance,

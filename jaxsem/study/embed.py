@@ -13,7 +13,7 @@ from ..embedding.training import train
 from ..embedding.word_vectors import WordVectors, check_savable
 from .devices import describe_devices
 from .inputs import as_counts
-from .methods import COUNTING, METHODS, objective_for, training_options
+from .methods import COUNTING, METHODS, objective_for, text_training, training_options
 from .parsing import dimensions_up_to
 
 
@@ -49,14 +49,17 @@ def embed(
         method: "spectral", or one of the objectives "l2", "sgns" and "glove".
         target, epsilon, shift, smoothing: as for `target_matrix`, for "spectral" and "l2". For "sgns",
             `smoothing` is that of the contexts.
-        optimizer, learning_rate, steps, init, init_scale: as for `train`. "sgns" and "glove" start from
-            spectral vectors by default.
-        bias, tied, negatives, subsample: as for the objective. A `subsample` of 0 turns it off.
+        optimizer, learning_rate, steps, init, init_scale: as for `train`. By default "sgns" and "glove"
+            run Adam from spectral vectors, and "l2" runs L-BFGS from random ones.
+        bias, tied, negatives, subsample: as for the objective, but "sgns" is tied by default, with a
+            `subsample` of 1e-4. A `subsample` of 0 turns it off.
         out: a file to write, as `WordVectors.save` does. `force` replaces one that exists.
     """
     method, dim = one_of("method", method, METHODS), whole("dim", dim)
     target, seed = check_target(target, epsilon, shift, smoothing), whole("seed", seed, 0, 2**31 - 1)
     training = training_options(optimizer, learning_rate, steps, init_scale)
+    if tied is None and method == "sgns":
+        tied = True  # It scores higher on analogies and on similarity.
     given = {"tied": tied, "negatives": negatives, "subsample": subsample}
     settings: dict[str, Any] = {"method": method, "dim": dim}
     if method == "spectral":
@@ -85,6 +88,7 @@ def embed(
         with progress_bar("Solving", None, progress):
             embedding = eigenpairs(data, dim).embedding()
     else:
+        training = text_training(method, counts.size, training)
         result = train(data, objective, dim, key=jax.random.key(seed), progress=progress, **training)
         embedding = result.embedding
         settings |= {

@@ -14,7 +14,7 @@ from ..embedding.descent import Problem, scores_of
 from ..embedding.objectives import L2, Objective
 from ..embedding.tables import as_table
 from ..embedding.targets import as_operator
-from ..embedding.training import BLOCK_ROWS, WHOLE_TABLE_WORDS, train
+from ..embedding.training import default_block_rows, train
 
 # The ideal score of a pair that never occurs is −inf. Its loss at this score is nil.
 LOWEST_SCORE = -80.0
@@ -46,9 +46,7 @@ def compare_once(
     optimum = agreement.nearest_optimum(spectrum, vectors)
     data, extras = objective.prepare(source)
     size = len(vectors)
-    problem = Problem(
-        objective, as_table(as_operator(data), size if size <= WHOLE_TABLE_WORDS else BLOCK_ROWS), extras
-    )
+    problem = Problem(objective, as_table(as_operator(data), default_block_rows(size)), extras)
     record = {name: course[-1] for name, course in result.observed.items()}
     if isinstance(objective, L2):
         optimal_loss, product_error = problem.loss(Embedding(optimum)), jnp.array(jnp.nan)

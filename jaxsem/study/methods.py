@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from ..core.arrays import ceil_div
 from ..core.errors import one_of, positive, require, whole
 from ..embedding.objectives import L2, SGNS, GloVe, Objective
-from ..embedding.training import OPTIMIZERS
+from ..embedding.training import OPTIMIZERS, default_block_rows
 
 TRAINED = ("l2", "sgns", "glove")
 METHODS = ("spectral", *TRAINED)
@@ -16,6 +17,9 @@ COUNTING = {
     "glove": {"window": 10, "weighting": "harmonic"},
 }
 TEXT_SUBSAMPLE = 1e-4
+# Adam's rate and passes at 10,000 words, chosen on every second family of Google's questions.
+ADAM_ON_TEXT = {"sgns": (0.02, 8), "glove": (0.005, 12)}
+TUNED_BLOCKS = 40
 
 
 def objective_for(
@@ -43,3 +47,13 @@ def training_options(optimizer: Any, learning_rate: Any, steps: Any, init_scale:
         "init_scale": None if init_scale is None else positive("init scale", init_scale),
     }
     return {name: value for name, value in options.items() if value is not None}
+
+
+def text_training(method: str, size: int, given: dict[str, Any]) -> dict[str, Any]:
+    """`given`, completed with the defaults that suit `method` on a corpus of `size` words."""
+    if method == "l2" or given.get("optimizer", "adam") != "adam":
+        return given
+    rate, passes = ADAM_ON_TEXT[method]
+    # A smaller table has fewer blocks, and needs more passes for as many updates.
+    steps = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
+    return {"optimizer": "adam", "learning_rate": rate, "steps": steps} | given

@@ -183,7 +183,8 @@ def _compare(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
     }
     for dim in result["dim"].values:
         fits, means = (
-            [data.sel({"method": method, "dim": dim}) for method in options["method"]] for data in (result, summary)
+            [data.sel({"method": method, "dim": dim}) for method in options["method"]]
+            for data in (result, summary)
         )
         rows: list[list[Any]] = [
             [f"{label}, worst", *(_number(fit[name].max(), ".1e") for fit in fits)]

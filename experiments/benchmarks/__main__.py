@@ -1,0 +1,49 @@
+"""python -m experiments.benchmarks [NAME ...]: measure speed and memory, on an otherwise idle machine."""
+
+import argparse
+import importlib
+import json
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from jaxsem.core.output import versions
+from jaxsem.study.devices import describe_devices, use_all_cores
+
+from .harness import Setup
+
+ON_MODELS = ("hot_path", "closed_forms", "scaling", "large_models")
+ON_TEXT = ("text_counting", "text_reference", "text_eigensolver", "text_vocabulary", "text_skipgram")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m experiments.benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ON_MODELS + ON_TEXT))
+    parser.add_argument("--corpus", type=Path, help="a folder of uncompressed WikiExtractor files")
+    parser.add_argument("--questions", default="google", help="analogy questions (default: google)")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that everything runs")
+    parser.add_argument("--out", type=Path, default=Path("results/benchmarks"), help="for NAME.json")
+    options = parser.parse_args(arguments)
+    names = options.names or ON_MODELS + (ON_TEXT if options.corpus else ())
+    for name in names:
+        if name not in ON_MODELS + ON_TEXT:
+            parser.error(f"{name} is no benchmark.")
+        if name in ON_TEXT and not (options.corpus and options.corpus.is_dir()):
+            parser.error(f"{name} needs --corpus with a folder.")
+
+    use_all_cores()
+    options.out.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        print(f"\n{name}, on {describe_devices()}", flush=True)
+        findings = []
+        with tempfile.TemporaryDirectory() as scratch:
+            setup = Setup(options.quick, options.corpus, options.questions, Path(scratch))
+            for finding in importlib.import_module(f"{__package__}.{name}").measure(setup):
+                print(f"  {finding}", flush=True)
+                findings.append(asdict(finding))
+        record = {"device": describe_devices(), "versions": versions(), "quick": options.quick}
+        (options.out / f"{name}.json").write_text(json.dumps(record | {"findings": findings}, indent=1))
+
+
+if __name__ == "__main__":
+    main()

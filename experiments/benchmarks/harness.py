@@ -1,0 +1,92 @@
+"""What benchmarks share: their set-up, their findings, and whole processes timed from outside."""
+
+import re
+import subprocess
+import sys
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import regex
+
+from jaxsem.core.downloads import resolve
+
+T = TypeVar("T")
+# A child's peak memory starts from its parent's, so a small process stands between it and the benchmark.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+@dataclass(frozen=True)
+class Setup:
+    quick: bool
+    corpus: Path
+    questions: str
+    scratch: Path
+
+    def size(self, full: T, quick: T) -> T:
+        return quick if self.quick else full
+
+    @property
+    def vocab(self) -> int:
+        return self.size(10_000, 600)
+
+    @property
+    def questions_file(self) -> str:
+        return str(resolve(self.questions, "google"))
+
+
+@dataclass
+class Finding:
+    """A measurement, and the target that it has, if any."""
+
+    name: str
+    value: Any
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __post_init__(self) -> None:
+        self.value = float(self.value)
+
+    def __str__(self) -> str:
+        if self.at_least is not None:
+            target, is_met = f"≥ {self.at_least:g}", self.value >= self.at_least
+        elif self.at_most is not None:
+            target, is_met = f"≤ {self.at_most:g}", self.value <= self.at_most
+        else:
+            return f"{self.name}: {self.value:.4g}"
+        return f"{self.name}: {self.value:.4g} (target {target}: {'met' if is_met else 'MISSED'})"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def python_cost(*arguments: Any) -> Cost:
+    """The time and peak memory of a fresh Python process."""
+    command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    seconds, peak = map(float, done.stdout.split())
+    return Cost(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
+
+
+def command_cost(line: str, *more: Any) -> Cost:
+    return python_cost("-m", "jaxsem", *line.split(), *more)
+
+
+def documents(corpus: Path) -> Iterator[list[str]]:
+    """Each article's lower-cased runs of letters, found without jaxsem, for the peers."""
+    for path in sorted(corpus.iterdir()):
+        for article in re.findall(r"<doc[^\n]*\n(.*?)</doc>", path.read_text(encoding="utf-8"), re.DOTALL):
+            composed = unicodedata.normalize("NFC", article)
+            words = regex.findall(r"[\p{L}\p{M}]+", composed)
+            yield [sys.intern(unicodedata.normalize("NFC", word.lower())) for word in words]
