@@ -12,9 +12,10 @@ from .claim import Claim, at_least, at_most
 
 
 def claims(run: Run) -> Iterator[Claim]:
-    options = {"attributes": run.size(6, 3), "realizations": run.size(10, 2), "progress": False}
-    clean = jaxsem.compare(method="l2,sgns", **options)
-    l2, sgns = clean.sel({"method": "l2"}), clean.sel({"method": "sgns"})
+    d = run.size(5, 3)
+    options = {"attributes": d, "realizations": run.size(10, 2), "progress": False}
+    # The premise about skip-gram is for vectors of full rank.
+    l2, sgns = jaxsem.compare(**options), jaxsem.compare(method="sgns", dims=2**d, **options)
     yield at_most(
         "Descent on ‖PMI − WᵀW‖² finds the spectral vectors (worst Gram error)",
         "K25 Eq. 5",
@@ -22,7 +23,10 @@ def claims(run: Run) -> Iterator[Claim]:
         1e-4,
     )
     yield at_most(
-        "Skip-gram factorises shifted PMI (worst error)", "E19 premise", sgns["product_error"].max(), 1e-4
+        "Skip-gram at full rank factorises shifted PMI (worst error)",
+        "E19 premise",
+        sgns["product_error"].max(),
+        1e-4,
     )
     yield at_most(
         "Its context vectors are proportional to its word vectors (median miss)",

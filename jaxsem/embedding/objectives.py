@@ -46,7 +46,7 @@ class Objective(eqx.Module):
         return cells
 
     def initial_bias(self, source: Any) -> Any:
-        """The bias b for which the ideal score is PMI + bᵢ + bⱼ. Without it, vectors waste dimensions on b."""
+        """The bias b for which the ideal score is PMI + bᵢ + bⱼ. Training starts there."""
         return 0.0
 
     def spectral_target(self, source: Any) -> Operator:
