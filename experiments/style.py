@@ -55,7 +55,7 @@ def accuracy_axes(
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-def exact_pmi_curve(ax: Any, dims: Any, d: int, label: str | None = r"theory, $\min(1, 2^{K-d})$") -> None:
+def exact_pmi_curve(ax: Any, dims: Any, d: int, label: str | None = "theory") -> None:
     ax.plot(dims, 2.0 ** np.minimum(np.asarray(dims) - d, 0), label=label, **THEORY)
 
 

@@ -45,8 +45,12 @@ def claims(run: Run) -> Iterator[Claim]:
     )
     miss = np.abs(course["power"] - course["predicted_power"]).max()
     yield at_most("… along gradient flow's logistic curves (largest miss)", "our dynamics", miss, 0.1)
-    switches = course["step"].where(course["accuracy"] < 0.9).max("step")
-    lag = np.abs(switches / appears - 1).max()
-    yield at_most(
-        "Each attribute's analogies switch on with its mode (largest relative lag)", "our dynamics", lag, 0.25
+    switches = course["step"].where(course["resolved"] < 0.9).max("step")
+    yield at_least(
+        "Each attribute's analogies switch on in that order (least gap)",
+        "our dynamics",
+        np.diff(switches).min(),
+        1,
     )
+    lag = np.abs(switches / appears - 1).max()
+    yield at_most("… just when its mode is half grown (largest relative lag)", "our dynamics", lag, 0.25)

@@ -21,4 +21,5 @@ def make(run: Run) -> Made:
         )
     ax.axvline(4**d / 2, label="one count a cell", **THEORY)
     accuracy_axes(ax, rf"target $\log M$, $d = {d}$", "word pairs in the corpus")
+    ax.legend(loc="lower right")
     return figure, result

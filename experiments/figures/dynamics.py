@@ -1,7 +1,12 @@
-"""From a small start, modes appear one at a time, and each attribute's analogies switch on with its mode."""
+"""From a small start, modes appear one at a time, and each attribute's analogies switch on with its mode.
+
+Full accuracy needs every attribute, so it cannot tell them apart. An attribute counts as *resolved* in a
+question if the answer is nearer than the question's own word that lacks just that attribute.
+"""
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import optax
 import xarray as xr
@@ -12,68 +17,65 @@ from ..run import Run
 from ..style import COLOURS, THEORY, Made, panels
 
 STRENGTHS = (0.9, 0.7, 0.5, 0.35, 0.24)
-RATE, STEPS = 0.02, 900
+RATE, STEPS, DIM, INIT_SCALE = 0.01, 900, 32, 0.01
 
 
 def measure() -> xr.Dataset:
     """Plain gradient descent, with gradient flow's prediction for each mode."""
     model = jaxsem.BinaryModel(STRENGTHS)
-    d, modes = len(STRENGTHS), model.spectrum("pmi", len(STRENGTHS))
-
-    asked = model.questions()
-    first, second = np.triu_indices(d, 1)
+    d, modes, asked = len(STRENGTHS), model.spectrum("pmi", len(STRENGTHS)), model.questions()
+    # b lacks the second attribute of the question's family, and c the first.
+    lacked = np.concatenate([members[asked.family] for members in np.triu_indices(d, 1)[::-1]])
+    averaging = np.eye(d)[lacked] / np.bincount(lacked)
 
     def observe(embedding: Any) -> dict[str, Any]:
-        scores = jaxsem.score(embedding, asked)
+        a, b, c = embedding.vectors[asked.prompts.T]
+        distances = ((jnp.stack([embedding.vectors[asked.answers[:, 0]], b, c]) - (b - a + c)) ** 2).sum(-1)
         return {
-            "power": ((modes.vectors.T @ embedding.vectors) ** 2).sum(1),
-            "accuracy": scores.correct[0] / scores.answered,
+            "overlaps": modes.vectors.T @ embedding.vectors,
+            "resolved": (distances[0] < distances[1:]).ravel() @ averaging,
+            "accuracy": jaxsem.score(embedding, asked).accuracy[0],
         }
 
     result = jaxsem.train(
         model,
         jaxsem.L2(),
-        d,
+        DIM,
         optimizer=optax.sgd(RATE),
         steps=STEPS,
-        init_scale=1e-5,
+        init_scale=INIT_SCALE,
         tolerance=0,
-        record=range(0, STEPS, 3),
+        record=range(STEPS),
         observe=observe,
     )
-    steps, power, values = (
-        np.asarray(result.step),
-        np.asarray(result.observed["power"]),
-        np.asarray(modes.values),
-    )
-    # Each mode's power grows logistically, by the factor (1 + 4·rate·λ/V)² a step at first.
+    steps, overlaps, values = map(np.asarray, (result.step, result.observed["overlaps"], modes.values))
+    # A mode grows from the part of its start that stronger modes leave free: logistically, and at first by
+    # the factor (1 + 4·rate·λ/V)² a step.
+    start = np.diag(np.linalg.qr(overlaps[0].T, mode="r")) ** 2
     decay = (1 + 4 * RATE * values / model.size) ** (-2.0 * steps[:, None])
-    by_family = np.asarray(result.observed["accuracy"])
     columns = {
-        "power": power / values,
-        "predicted_power": 1 / (1 + (values / power[0] - 1) * decay),
-        "accuracy": np.column_stack([by_family[:, (first == k) | (second == k)].mean(1) for k in range(d)]),
+        "power": (overlaps**2).sum(-1) / values,
+        "predicted_power": 1 / (1 + (values / start - 1) * decay),
+        "resolved": np.asarray(result.observed["resolved"]),
     }
     return xr.Dataset(
         {name: (("step", "attribute"), table) for name, table in columns.items()},
         {"step": steps, "attribute": 1 + np.arange(d)},
-    )
+    ).assign(accuracy=("step", np.asarray(result.observed["accuracy"])))
 
 
 def make(run: Run) -> Made:
     data = measure()
-    figure, (modes, accuracy) = panels(2)
+    figure, (modes, analogies) = panels(2)
     for attribute, strength, colour in zip(data["attribute"].values, STRENGTHS, COLOURS, strict=False):
-        at = data.sel(attribute=attribute)
+        at, label = data.sel(attribute=attribute), "gradient flow" if strength == STRENGTHS[-1] else None
         modes.plot(at["step"], at["power"], color=colour, label=f"$s = {strength}$")
-        modes.plot(
-            at["step"],
-            at["predicted_power"],
-            label="gradient flow" if attribute == len(STRENGTHS) else None,
-            **THEORY,
-        )
-        accuracy.plot(at["step"], at["accuracy"], color=colour)
-    modes.set(xlabel="step", ylabel="power in the mode / its eigenvalue", title="modes")
-    modes.legend()
-    accuracy.set(xlabel="step", ylabel="analogy accuracy", title="each attribute's analogies")
+        modes.plot(at["step"], at["predicted_power"], label=label, **THEORY)
+        analogies.plot(at["step"], at["resolved"], color=colour)
+    analogies.plot(data["step"], data["accuracy"], "--", color="black", label="accuracy over\nall words")
+    modes.set(ylabel="power in the mode / its eigenvalue", title="modes")
+    analogies.set(ylabel="share of its questions resolved", title="each attribute's analogies")
+    for ax in (modes, analogies):
+        ax.set(xlabel="step", xscale="log", xlim=(5, STEPS))
+        ax.legend(loc="upper left" if ax is modes else "lower right")
     return figure, data

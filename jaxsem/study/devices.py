@@ -20,8 +20,6 @@ from ..core.machine import host_memory, require_memory, usable_cores
 # to show progress and to lose little when killed.
 CPU_CALL_WORK, ACCELERATOR_CALL_WORK = 4e10, 1e12
 MAX_CALL_TRIALS = 1024
-# On a CPU, `vmap` pays only for tiny trials. Larger ones are better off alone in the cache.
-CPU_VMAP_WORK, CPU_LANES = 2e6, 16
 MEMORY_SHARE = 0.7
 # Below this work for each CPU device, compiling takes longer than running. These options halve the first and
 # add up to a fifth to the second. Each XLA version knows only some, so the first that it accepts is used.
@@ -100,7 +98,9 @@ def choose_layout(
     if not chunk_size:
         # Calls of an even size waste least on padding.
         each = ceil_div(trials, used * ceil_div(trials, used * each))
-    lanes = min(at_once // used, CPU_LANES if program.work < CPU_VMAP_WORK else 1) if is_cpu else at_once
+    # A CPU device takes its trials in turn. They then stay in its cache, and LAPACK gets no batch: jaxlib
+    # waits for one on a thread of the pool that is to run it, which deadlocks once every device does so.
+    lanes = 1 if is_cpu else at_once
     rounds = ceil_div(each, min(lanes, each))
     is_short_run = is_cpu and program.work * trials * points < SHORT_RUN_WORK * used
     return Layout(used, ceil_div(each, rounds), rounds, is_short_run)

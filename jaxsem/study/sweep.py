@@ -15,12 +15,13 @@ import xarray as xr
 
 from ..core import hosts
 from ..core.errors import require, whole
+from ..core.machine import require_memory
 from ..core.output import PathLike
 from ..core.summary import summarize
 from ..model.binary import check_strengths
 from ..model.perturb import kept_count
 from .collect import Table, Task
-from .devices import Program, choose_layout, use_all_cores
+from .devices import Program, memory_of, use_all_cores
 from .options import GRID_AXES, Study, make_study
 from .parsing import dimensions_up_to
 from .results import check_writable, stamp, study_folder
@@ -208,7 +209,9 @@ def rebuild_trial(
     needed = (
         design.bytes_per_trial(jax.default_backend()) + 2 * design.kept**2 * np.dtype(design.dtype).itemsize
     )
-    choose_layout(Program(dict, needed, 1, False), 1, 1, None, None)
+    require_memory(
+        needed, "One trial with its matrices", "Use fewer attributes.", memory_of(jax.local_devices()[0])
+    )
     with jax.enable_x64(design.needs_x64):
         trial = eqx.filter_jit(partial(run_trial, design, jax.default_backend()))(setting, *indices)
     require(trial.spectrum.valid, FAILURES["check:solved"].capitalize())
