@@ -53,16 +53,22 @@ def rank() -> int:
     return jax.process_index() if (jax := _joined()) else 0
 
 
-def _all_bytes(payload: bytes) -> list[bytes]:
-    from jax.experimental.multihost_utils import process_allgather
+def _all_rows(row: np.ndarray) -> np.ndarray:
+    """Every process's row. JAX's `process_allgather` would need as many devices on each host."""
+    import jax
+    from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+    mesh = Mesh(np.array([jax.local_devices(process)[0] for process in range(group_size())]), ("process",))
+    rows = jax.make_array_from_process_local_data(NamedSharding(mesh, PartitionSpec("process")), row[None])
+    return np.asarray(jax.device_put(rows, NamedSharding(mesh, PartitionSpec())).addressable_data(0))
+
+
+def _all_bytes(payload: bytes) -> list[bytes]:
     try:
-        lengths = process_allgather(np.int32(len(payload)))
+        lengths = _all_rows(np.array([len(payload)], np.int32))[:, 0]
         # Padding to a power of two keeps the number of compiled shapes small.
         padded = np.frombuffer(payload.ljust(1 << int(lengths.max()).bit_length(), b"\0"), np.uint8)
-        return [
-            row[:length].tobytes() for row, length in zip(process_allgather(padded), lengths, strict=True)
-        ]
+        return [row[:length].tobytes() for row, length in zip(_all_rows(padded), lengths, strict=True)]
     except (RuntimeError, ValueError) as error:
         raise JaxsemError(
             f"Lost contact with another process ({str(error).splitlines()[0]}). Start all of them again: "

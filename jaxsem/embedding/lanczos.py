@@ -17,7 +17,7 @@ from ..core.arrays import ceil_div, matmul, rank_tolerance
 from ..core.operator import Operator, SparseOperator
 from ..core.spectrum import Spectrum, leading
 
-MAX_RESTARTS = 60
+MAX_RESTARTS, MAX_PASSES = 60, 5
 
 
 class Plan(NamedTuple):
@@ -45,12 +45,8 @@ def plan_for(size: int, k: int, block: int) -> Plan | None:
     return Plan(k, block, kept * block, held * block) if held >= kept + 2 else None
 
 
-def _orthonormal(block: Array) -> Array:
-    return jnp.linalg.qr(block)[0]
-
-
 def _cholesky_orthonormal(block: Array) -> Array:
-    """Cheaper than `_orthonormal`, and as good for columns that are already far from parallel."""
+    """Cheaper than QR, and as good for columns that are already far from parallel."""
     factor = jnp.linalg.cholesky(matmul(block.T, block))
     identity = jnp.eye(len(factor), dtype=block.dtype)
     return matmul(block, jax.scipy.linalg.solve_triangular(factor, identity, lower=True).T)
@@ -64,7 +60,7 @@ def _start(size: int, dtype: Any, plan: Plan) -> State:
 
 
 @partial(jax.jit, donate_argnums=0)
-def _extend(state: State, image: Array, start: Any, restarted: Any) -> State:
+def _extend(state: State, image: Array, start: Any) -> State:
     """Store the upcoming block from row `start`, and make the next one from its `image`."""
     width = image.shape[1]
     basis = lax.dynamic_update_slice_in_dim(state.basis, state.upcoming.T, start, 0)
@@ -78,13 +74,20 @@ def _extend(state: State, image: Array, start: Any, restarted: Any) -> State:
     # Where the Krylov space runs out, as at low rank, this trace of noise supplies new directions.
     norms, noise = jnp.linalg.norm(image, axis=0), jnp.roll(state.noise, 1, 0)
     block = image / jnp.where(norms > 0, norms, 1) + 16 * jnp.finfo(image.dtype).eps * noise
-    # Except after a restart, an image overlaps only the last two blocks. The second pass removes round-off.
-    block = lax.cond(
-        restarted,
-        lambda: without(block, 0, len(basis)),
-        lambda: without(block, jnp.maximum(start - width, 0), 2 * width),
+
+    def full_pass(carry: Any) -> Any:
+        block = without(jnp.linalg.qr(carry[0])[0], 0, len(basis))
+        return block, width - (block**2).sum(), carry[2] + 1
+
+    # As a rule an image overlaps only the last two blocks, and one full pass removes the round-off. After a
+    # restart or at low rank that pass removes much more, which leaves round-off of its own for another.
+    block = without(block, jnp.maximum(start - width, 0), 2 * width)
+    block, _, _ = lax.while_loop(
+        lambda carry: (carry[1] > 0.5) & (carry[2] < MAX_PASSES),
+        full_pass,
+        (block, jnp.ones((), block.dtype), 0),
     )
-    return State(basis, images, _cholesky_orthonormal(without(_orthonormal(block), 0, len(basis))), noise)
+    return State(basis, images, _cholesky_orthonormal(block), noise)
 
 
 @partial(jax.jit, static_argnums=(1, 2), donate_argnums=0)
@@ -124,7 +127,7 @@ def lanczos(
 
         def step(carry: Any) -> Any:
             state, start = carry
-            return _extend(state, operator.product(state.upcoming), start, start == first), start + plan.block
+            return _extend(state, operator.product(state.upcoming), start), start + plan.block
 
         state, _ = loop(lambda carry: carry[1] < plan.held, step, (state, first))
         return *_restart(state, plan, order, tolerance), cycles + 1

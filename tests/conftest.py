@@ -1,0 +1,58 @@
+import os
+import shlex
+from types import SimpleNamespace
+
+import jax
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+import jaxsem
+from jaxsem.cli import main
+from tests import planted
+
+# Most of the tests' time goes to compiling tiny programs, which this halves. Subprocesses inherit it.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+jax.config.update("jax_num_cpu_devices", 2)
+matplotlib.use("agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=20,
+    database=None,
+    suppress_health_check=HealthCheck,
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(scope="session")
+def text(tmp_path_factory):
+    """A corpus with planted analogies, its questions and its counts."""
+    folder = tmp_path_factory.mktemp("text")
+    files = SimpleNamespace(corpus=folder / "corpus.txt", questions=folder / "q.txt", npz=folder / "c.npz")
+    files.corpus.write_text(planted.corpus())
+    files.questions.write_text(planted.questions())
+    files.counts = jaxsem.count(files.corpus)
+    files.counts.save(files.npz)
+    return files
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        with pytest.raises(SystemExit) as stop:
+            main(shlex.split(line))
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code, out=out, err=err)
+
+    return run

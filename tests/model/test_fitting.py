@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import jaxsem
+from tests import reference
+
+STRENGTHS, ASYMMETRY = np.linspace(0.8, 0.1, 6), np.linspace(0.3, 1, 6)
+
+
+def drawn(weights, pairs, rng):
+    ordered = rng.multinomial(pairs, (weights / weights.sum()).ravel()).reshape(weights.shape)
+    return ordered + ordered.T
+
+
+def test_strengths_are_recovered_and_intervals_cover_the_truth():
+    words, rng = reference.words(6), np.random.default_rng(0)
+    marginals = np.where(words > 0, ASYMMETRY, 1).prod(1)
+    weights = reference.binary_ratio(STRENGTHS, ASYMMETRY) * np.outer(marginals, marginals)
+    fits = [jaxsem.fit_model(drawn(weights, 10**8, rng), words) for _ in range(150)]
+    assert all(fit.converged for fit in fits)
+    for name, truth in (("strengths", STRENGTHS), ("asymmetry", ASYMMETRY)):
+        errors = np.array([fit.estimates[name] - truth for fit in fits])
+        assert np.abs(errors).max() < 0.01
+        covered = np.abs(errors) < 1.96 * np.array([fit.standard_errors[name] for fit in fits])
+        # Three standard errors of 900 intervals. Counting each pair twice would give 0.83.
+        assert abs(covered.mean() - 0.95) < 0.022
+    assert stats.kstest([fit.p_value for fit in fits], "uniform").pvalue > 1e-3
+
+
+def test_couplings_are_recovered_and_a_wrong_model_is_rejected():
+    matrix = np.array([[0.7, 0.1, -0.05], [0.1, 0.5, 0], [-0.05, 0, 0.3]])
+    counts = jaxsem.Counts(drawn(reference.correlated_ratio(matrix), 10**8, np.random.default_rng(0)))
+    fit = jaxsem.fit_model(counts, reference.words(3), "correlated")
+    assert_allclose(np.diag(fit.model.strengths) + fit.model.coupling, matrix, atol=1e-3)
+    assert fit.p_value > 1e-3 > jaxsem.fit_model(counts, reference.words(3)).p_value
+
+
+def test_a_ternary_fit_on_a_shuffled_part_of_the_vocabulary():
+    some = np.random.default_rng(0).permutation(9)[:7]
+    counts = 1e6 * reference.ternary_ratio([0.6, 0.3], 0.2)[some][:, some]
+    fit = jaxsem.fit_model(counts, reference.words(2, (1, -1, 0))[some], "ternary")
+    assert_allclose(
+        [fit.estimates["strengths"], fit.estimates["neutral"]], [[0.6, 0.3], [0.2, 0.2]], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "counts, attributes, message",
+    [
+        (np.triu(np.ones((4, 4))), reference.words(2), "symmetric"),
+        (np.ones((3, 3)), reference.words(2), "4 words"),
+        (np.ones((4, 4)), 2 * reference.words(2), "values from"),
+        (np.ones((2, 2)), reference.words(2)[:2], "Attribute 1 is the same"),
+    ],
+)
+def test_bad_input(counts, attributes, message):
+    with pytest.raises(jaxsem.JaxsemError, match=message):
+        jaxsem.fit_model(counts, attributes)

@@ -1,0 +1,97 @@
+"""Independent answers, in plain float64 NumPy. Nothing here imports jaxsem."""
+
+import itertools
+from functools import reduce
+
+import numpy as np
+
+
+def words(d, levels=(1, -1)):
+    return np.array(list(itertools.product(levels, repeat=d)))
+
+
+def binary_ratio(strengths, asymmetry=1.0):
+    pairs = zip(strengths, np.broadcast_to(asymmetry, len(strengths)), strict=True)
+    return reduce(np.kron, [np.array([[1 + s, 1 - q * s], [1 - q * s, 1 + q * q * s]]) for s, q in pairs])
+
+
+def ternary_ratio(strengths, f):
+    def factor(s):
+        return np.array(
+            [
+                [1 + s + f / 2, 1 - s + f / 2, 1 - f],
+                [1 - s + f / 2, 1 + s + f / 2, 1 - f],
+                [1 - f, 1 - f, 1 + 2 * f],
+            ]
+        )
+
+    return reduce(np.kron, map(factor, strengths))
+
+
+def correlated_ratio(matrix):
+    signs = words(len(matrix))
+    return np.array([[(1 + matrix * np.outer(a, b)).prod() for b in signs] for a in signs])
+
+
+def questions(d, levels=(1, -1)):
+    """Rows of base, +k, +l, +k+l and the family."""
+    index = {tuple(word): number for number, word in enumerate(words(d, levels))}
+    rows = []
+    for family, pair in enumerate(itertools.combinations(range(d), 2)):
+        for base in (word for word in index if word[pair[0]] == word[pair[1]] == -1):
+            raised = [(), pair[:1], pair[1:], pair]
+            rows.append(
+                [*(index[tuple(1 if k in up else base[k] for k in range(d))] for up in raised), family]
+            )
+    return np.array(rows)
+
+
+def eigh(matrix):
+    values, vectors = np.linalg.eigh(np.asarray(matrix, float))
+    return values[::-1], vectors[:, ::-1]
+
+
+def embed(matrix):
+    values, vectors = eigh(matrix)
+    return vectors * np.sqrt(np.where(values > 1e-12 * np.abs(values).max(), values, 0))
+
+
+def credits(vectors, rows, protocol="nearest"):
+    """Each question's credit, one question at a time."""
+    vectors, result = np.asarray(vectors, float), []
+    if protocol != "nearest":
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    for a, b, c, answer in rows[:, :4]:
+        if protocol == "cosmul":
+            to_a, to_b, to_c = (1 + vectors[[a, b, c]] @ vectors.T) / 2
+            # A word ties if cosines that are better by half the tolerance would make it the best.
+            cost, least = (-(to_b + e) * (to_c + e) / (to_a - e + 1e-3) for e in (0, 2.5e-6))
+        else:
+            cost = ((vectors - (vectors[b] - vectors[a] + vectors[c])) ** 2).sum(1)
+            least = cost - 1e-5 * (vectors**2).sum(1).mean()
+        if protocol != "nearest":
+            cost[[a, b, c]] = least[[a, b, c]] = np.inf
+        tied = least <= cost.min()
+        result.append(tied[answer] / tied.sum())
+    return np.array(result)
+
+
+def accuracy(vectors, rows, dims, protocol="nearest"):
+    return np.array([credits(vectors[:, :dim], rows, protocol).mean() for dim in dims])
+
+
+def count(documents, vocabulary, window, weight=lambda distance: 1, gaps=False):
+    index = {word: number for number, word in enumerate(vocabulary)}
+    counts = np.zeros((len(index), len(index)))
+    for document in documents:
+        tokens = [index.get(word) for word in document if gaps or word in index]
+        for place, left in enumerate(tokens):
+            for distance, right in enumerate(tokens[place + 1 : place + 1 + window], 1):
+                if left is not None and right is not None:
+                    counts[left, right] += weight(distance)
+    return counts + counts.T
+
+
+def ratio_of(counts):
+    counts = np.asarray(counts, float)
+    return counts * counts.sum() / np.outer(counts.sum(1), counts.sum(1))
