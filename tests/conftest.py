@@ -1,10 +1,13 @@
 import os
 import shlex
+import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import jax
 import matplotlib
 import pytest
+from gensim.test.utils import datapath
 from hypothesis import HealthCheck, settings
 
 import jaxsem
@@ -42,6 +45,19 @@ def text(tmp_path_factory):
     files.counts = jaxsem.count(files.corpus)
     files.counts.save(files.npz)
     return files
+
+
+@pytest.fixture
+def wikipedia(tmp_path, monkeypatch):
+    """A small stand-in for wikipedia/, from gensim's news texts, and Google's questions in the cache."""
+    articles = Path(datapath("lee_background.cor")).read_text(encoding="utf-8").splitlines()
+    (tmp_path / "wikipedia").mkdir()
+    (tmp_path / "wikipedia" / "part").write_text(
+        "".join(f'<doc id="1">\n{text}\n</doc>\n' for text in articles)
+    )
+    shutil.copy(datapath("questions-words.txt"), tmp_path)
+    monkeypatch.setenv("JAXSEM_CACHE", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ MethodWindow = Annotated[
     Whole, counting("The reach on each side of a word.", "10 for sgns and glove, else 5")
 ]
 MethodWeighting = Annotated[
-    Text, counting("even, linear or harmonic.", "linear for sgns, harmonic for glove, else even")
+    Text, counting("even, linear or harmonic.", "harmonic for sgns and glove, else even")
 ]
 Tokenizer = Annotated[Text, counting("letters (lower-cased runs of letters) or whitespace.", "letters")]
 Unknown = Annotated[Text, counting("drop other words before windowing, or leave a gap.", "drop")]

@@ -134,9 +134,7 @@ def embed(
     bias: f.Bias = None,
     tied: Annotated[
         f.Switch,
-        f.training(
-            "Whether context vectors are the word vectors.", "tied, but for glove", "--tied/--separate"
-        ),
+        f.training("Whether context vectors are the word vectors.", "tied for l2 only", "--tied/--separate"),
     ] = None,
     negatives: Annotated[f.Number, f.training("Negative samples for each pair, for sgns.", "5")] = None,
     subsample: Annotated[

@@ -1,10 +1,13 @@
 """Counting the pairs within a window, by sorting. Memory follows the non-zero counts."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from time import process_time
+from timeit import repeat
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from .rules import Rules
@@ -12,13 +15,34 @@ from .threads import in_threads
 from .vocabulary import BOUNDARY
 
 BATCH_PAIRS = 1 << 23
+Sort = Callable[[np.ndarray], np.ndarray]
+
+
+def _numpy_sort(keys: np.ndarray) -> np.ndarray:
+    keys.sort()
+    return keys
+
+
+def _polars_sort(keys: np.ndarray) -> np.ndarray:
+    return pl.Series(keys).sort().to_numpy()
+
+
+@cache
+def _faster_sort() -> Sort:
+    """NumPy's sort wins on most processors, but its AVX-512 code is six times slower on AMD's Zen 4."""
+    keys = np.random.default_rng(0).integers(1 << 30, size=1 << 17, dtype=np.uint32)
+    return min(
+        _numpy_sort,
+        _polars_sort,
+        key=lambda sort: min(repeat(lambda: sort(keys.copy()), timer=process_time, number=1, repeat=3)),
+    )
 
 
 def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> Any:
     """The upper triangle of the counts, in units of the numerators of `rules.weights`."""
     weights = rules.weights()[0]
     total = recent = sparse.csr_array((size, size), dtype=weights.dtype)
-    count_batch = partial(_count_batch, size=size, weights=weights)
+    count_batch = partial(_count_batch, size=size, weights=weights, sort=_faster_sort())
     for part in in_threads(count_batch, _overlapping(batches, rules.window)):
         # Adding costs as much as the larger term, so small parts are gathered first.
         recent = recent + part if recent.nnz else part
@@ -35,7 +59,7 @@ def _overlapping(batches: Iterable[np.ndarray], window: int) -> Iterator[np.ndar
         yield tokens
 
 
-def _count_batch(tokens: np.ndarray, size: int, weights: np.ndarray) -> Any:
+def _count_batch(tokens: np.ndarray, size: int, weights: np.ndarray, sort: Sort) -> Any:
     window = len(weights)
     # A key packs a pair and, in its low bits if weights differ, the distance.
     bits = 0 if (weights == weights[0]).all() else (window - 1).bit_length()
@@ -55,8 +79,7 @@ def _count_batch(tokens: np.ndarray, size: int, weights: np.ndarray) -> Any:
             row <<= bits
             row += distance - 1
         row[~(reachable & is_word[left])] = discard
-    keys = table.ravel()
-    keys.sort()
+    keys = sort(table.ravel())
     keys = keys[: np.searchsorted(keys, dtype(discard))]
 
     is_first = np.ones(len(keys), bool)

@@ -22,7 +22,7 @@ from .targets import as_operator
 
 # Up to this many words, a step takes the whole table at once.
 WHOLE_TABLE_WORDS = 2048
-BLOCK_ROWS = 256
+BLOCK_ROWS = 128
 WHOLE_STEPS, BLOCKWISE_STEPS = 2000, 20
 RECORDS = 60
 LEARNING_RATES = {"sgd": 0.02, "adam": 0.02}
@@ -69,7 +69,7 @@ def recorded_steps(steps: int) -> np.ndarray:
     return np.unique(np.concatenate([[0], np.geomspace(1, steps, RECORDS).round()])).astype(np.int32)
 
 
-def _named_optimizer(name: str, learning_rate: float | None, updates: int) -> Any:
+def _named_optimizer(name: str, learning_rate: float | None, steps: int, blocks: int) -> Any:
     name = one_of("optimizer", name, OPTIMIZERS)
     rate = (
         LEARNING_RATES.get(name, 0.01) if learning_rate is None else positive("learning rate", learning_rate)
@@ -78,7 +78,11 @@ def _named_optimizer(name: str, learning_rate: float | None, updates: int) -> An
         require(learning_rate is None, "lbfgs finds its own step size. Drop the learning rate, or use adam.")
         return optax.lbfgs()
     # Adaptive methods hover around a minimum until their rate decays.
-    return getattr(optax, name)(rate if name == "sgd" else optax.cosine_decay_schedule(rate, updates))
+    schedule = rate if name == "sgd" else optax.cosine_decay_schedule(rate, steps * blocks)
+    # In blocks, a word's vector gets a gradient once a pass, and Adam does better with a short memory.
+    return getattr(optax, name)(
+        schedule, **({"b1": 0.7, "b2": 0.99} if name == "adam" and blocks > 1 else {})
+    )
 
 
 def _start(source: Any, problem: Problem, dim: int, init: Any, scale: float, key: Array) -> Embedding:
@@ -94,8 +98,12 @@ def _start(source: Any, problem: Problem, dim: int, init: Any, scale: float, key
         bias = jnp.broadcast_to(objective.initial_bias(source), (size,))
         if one_of("init", init, ("random", "spectral")) == "spectral":
             # Training refines the start, so loose eigenvectors do. Zero columns would have no gradient.
-            vectors = eigenpairs(objective.spectral_target(source), dim, tolerance=0.3).embedding().vectors
-            words = contexts = jnp.where((vectors == 0).all(0), words, vectors)
+            # Separate context vectors can hold negative modes too.
+            order = "value" if objective.tied else "magnitude"
+            spectrum = eigenpairs(objective.spectral_target(source), dim, order=order, tolerance=0.3)
+            vectors = spectrum.embedding().vectors
+            words = jnp.where((vectors == 0).all(0), words, vectors)
+            contexts = jnp.where(spectrum.values < 0, -words, words)
         given = Embedding(words, contexts, bias, bias)
 
     def part(wanted: bool, value: Any, default: Any) -> Any:
@@ -139,7 +147,7 @@ def train(
         init_scale: the standard deviation of random coordinates.
         tolerance: stop after five steps that each move the parameters by less than this fraction.
         block_rows: how many rows of the table are held at once. Optimisers without a line search make
-            one update for each block. By default all rows up to 2,048 words, and 256 beyond.
+            one update for each block. By default all rows up to 2,048 words, and 128 beyond.
         record: the steps at which to record. By default about 50, on a log scale.
         observe: a function of the embedding, whose results are recorded too.
     """
@@ -159,7 +167,7 @@ def train(
     problem = Problem(objective, as_table(operator, rows), extras)
     del data, operator
     if isinstance(optimizer, str):
-        optimizer = _named_optimizer(optimizer, learning_rate, steps * problem.table.blocks)
+        optimizer = _named_optimizer(optimizer, learning_rate, steps, problem.table.blocks)
     else:
         require(learning_rate is None, "An Optax optimiser carries its own learning rate.")
     transform = optax.with_extra_args_support(optimizer)

@@ -73,11 +73,14 @@ def add_noise(key: Array, log_ratio: Float[Array, "word word"], noise: Any) -> F
     drawn = jax.lax.map(
         lambda part: jax.random.normal(part, shape, jnp.float32), jax.random.split(key, blocks)
     )
-    drawn = drawn.reshape(-1, size + 1)[:half]
-    upper = jnp.vstack([drawn[:, 1:], drawn[::-1, ::-1][size % 2 :, 1:]])
-    index = jnp.arange(size)
-    standard = jnp.where(index[:, None] <= index, upper, upper.T).astype(log_ratio.dtype)
-    return log_ratio + jnp.asarray(noise, log_ratio.dtype) * standard
+    # Looking each cell up, where a transpose would copy the matrix, lets XLA add the noise in place.
+    index = jnp.arange(size, dtype=jnp.int32)
+    low, high = jnp.minimum(index[:, None], index), jnp.maximum(index[:, None], index)
+    row, column = jnp.where(low < half, low, size - 1 - low), jnp.where(low < half, high + 1, size - 1 - high)
+    standard = (
+        drawn.reshape(-1, size + 1).at[row, column].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
+    return log_ratio + jnp.asarray(noise, log_ratio.dtype) * standard.astype(log_ratio.dtype)
 
 
 def prune_pairs(log_ratio: Array, attributes: Float[Array, "word attribute"], attribute: Any) -> Array:

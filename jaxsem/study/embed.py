@@ -7,6 +7,7 @@ import jax
 from ..core.errors import one_of, require, whole
 from ..core.output import PathLike, require_replaceable
 from ..core.progress import progress_bar
+from ..embedding.balancing import balanced
 from ..embedding.eigen import eigenpairs
 from ..embedding.targets import TEXT_EPSILON, check_target, target_matrix
 from ..embedding.training import train
@@ -43,6 +44,8 @@ def embed(
 ) -> WordVectors:
     """Make word vectors from a corpus or from counts.
 
+    Separate word and context vectors are centred and balanced after training, which changes no score.
+
     Args:
         source: `Counts`, a counts file, or a corpus. For a corpus, `counting` takes the options of `count`,
             and the window and its weights default to what suits the method.
@@ -51,15 +54,12 @@ def embed(
             `smoothing` is that of the contexts.
         optimizer, learning_rate, steps, init, init_scale: as for `train`. By default "sgns" and "glove"
             run Adam from spectral vectors, and "l2" runs L-BFGS from random ones.
-        bias, tied, negatives, subsample: as for the objective, but "sgns" is tied by default, with a
-            `subsample` of 1e-4. A `subsample` of 0 turns it off.
+        bias, tied, negatives, subsample: as for the objective. `subsample` is 1e-4 by default, or 0 for none.
         out: a file to write, as `WordVectors.save` does. `force` replaces one that exists.
     """
     method, dim = one_of("method", method, METHODS), whole("dim", dim)
     target, seed = check_target(target, epsilon, shift, smoothing), whole("seed", seed, 0, 2**31 - 1)
     training = training_options(optimizer, learning_rate, steps, init_scale)
-    if tied is None and method == "sgns":
-        tied = True  # It scores higher on analogies and on similarity.
     given = {"tied": tied, "negatives": negatives, "subsample": subsample}
     settings: dict[str, Any] = {"method": method, "dim": dim}
     if method == "spectral":
@@ -90,7 +90,7 @@ def embed(
     else:
         training = text_training(method, counts.size, training)
         result = train(data, objective, dim, key=jax.random.key(seed), progress=progress, **training)
-        embedding = result.embedding
+        embedding = balanced(result.embedding)
         settings |= {
             **vars(objective),
             **training,

@@ -9,17 +9,16 @@ from ..embedding.training import OPTIMIZERS, default_block_rows
 
 TRAINED = ("l2", "sgns", "glove")
 METHODS = ("spectral", *TRAINED)
-# word2vec's shrinking window averages to linear weights, and GloVe's are harmonic.
+# These defaults for text were chosen at 10,000 words, on every second family of Google's questions.
 COUNTING = {
     "spectral": {"window": 5, "weighting": "even"},
     "l2": {"window": 5, "weighting": "even"},
-    "sgns": {"window": 10, "weighting": "linear"},
+    "sgns": {"window": 10, "weighting": "harmonic"},
     "glove": {"window": 10, "weighting": "harmonic"},
 }
 TEXT_SUBSAMPLE = 1e-4
-# Adam's rate and passes at 10,000 words, chosen on every second family of Google's questions.
-ADAM_ON_TEXT = {"sgns": (0.02, 8), "glove": (0.005, 12)}
-TUNED_BLOCKS = 40
+ADAM_ON_TEXT = {"sgns": (0.02, 12), "glove": (0.005, 12)}  # the rate, and the passes
+TUNED_BLOCKS = 79
 
 
 def objective_for(

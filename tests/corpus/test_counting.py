@@ -25,8 +25,11 @@ documents_drawn = st.lists(st.lists(st.sampled_from(WORDS), max_size=25), max_si
     unknown=st.sampled_from(["drop", "gap"]),
     as_text=st.booleans(),
     block=st.sampled_from([7, 40, 1 << 20]),
+    sort=st.sampled_from([windows._numpy_sort, windows._polars_sort]),
 )
-def test_counts_equal_a_direct_count_at_any_block_size(documents, window, weighting, unknown, as_text, block):
+def test_counts_equal_a_direct_count_at_any_block_size(
+    documents, window, weighting, unknown, as_text, block, sort
+):
     with pytest.MonkeyPatch.context() as patch:
         for module, name in (
             (tokens, "BLOCK_CHARACTERS"),
@@ -34,6 +37,7 @@ def test_counts_equal_a_direct_count_at_any_block_size(documents, window, weight
             (windows, "BATCH_PAIRS"),
         ):
             patch.setattr(module, name, block)
+        patch.setattr(windows, "_faster_sort", lambda: sort)
         corpus = (" ".join(document) if as_text else document for document in documents)
         counts = jaxsem.count(corpus, vocab=5, window=window, weighting=weighting, unknown=unknown)
     frequencies = Counter(word for document in documents for word in document)

@@ -8,6 +8,7 @@ from scipy import linalg
 import jaxsem
 from jaxsem.core.spectrum import Spectrum
 from jaxsem.embedding import agreement
+from jaxsem.embedding.balancing import balanced
 from tests import reference
 
 STRENGTHS = [0.9, 0.7, 0.5]
@@ -92,6 +93,15 @@ def test_training_vmaps_over_seeds_and_models():
 def test_a_loss_that_turns_nan_stops_with_the_cause():
     with pytest.raises(jaxsem.JaxsemError, match="NaN or infinite at step .* learning rate"):
         jaxsem.train(PMI, jaxsem.L2(), 3, optimizer="sgd", learning_rate=50)
+
+
+def test_balancing_keeps_the_scores_and_undoes_any_stretch():
+    rng = np.random.default_rng(0)
+    (words, contexts), biases = rng.standard_normal((2, 9, 3)), rng.standard_normal((2, 9))
+    stretch, start = rng.standard_normal((3, 3)), jaxsem.Embedding(words, contexts, *biases)
+    stretched = jaxsem.Embedding(words @ stretch + 5, contexts @ np.linalg.inv(stretch).T, *biases)
+    assert_allclose(products(balanced(start)), products(start))
+    assert_allclose(gram(balanced(stretched).vectors), gram(balanced(start).vectors))
 
 
 def test_agreement_measures_match_scipy():

@@ -61,8 +61,8 @@ def test_pruning_removes_a_familys_pairs_before_scoring_it(how, to, text):
 def test_each_method_finds_the_planted_analogies(method, text, tmp_path):
     vectors = jaxsem.embed(text.corpus, method=method, dim=4, out=tmp_path / "v.npz", progress=False)
     assert jaxsem.evaluate(tmp_path / "v.npz", text.questions)["correct"].sum() == 24
-    assert vectors.settings["counting"]["weighting"] == {"sgns": "linear", "glove": "harmonic"}.get(
-        method, "even"
+    assert vectors.settings["counting"]["weighting"] == (
+        "harmonic" if method in ("sgns", "glove") else "even"
     )
 
 

@@ -1,0 +1,60 @@
+"""Files that each released format version wrote. They must open in every later release."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import jaxsem
+from jaxsem.corpus import counts as counts_module
+from jaxsem.study import sweep as sweep_module
+
+FIXTURES = Path(__file__).parent / "fixtures"
+STUDY = {"attributes": 2, "target": "pmi", "noise": 0.5, "realizations": 3, "progress": False}
+
+
+def test_counts_v1():
+    counts = jaxsem.Counts.load(FIXTURES / "counts-v1.npz")
+    assert counts.words == ("a", "b", "é") and counts.frequencies.tolist() == [2, 1, 1]
+    assert (
+        counts.matrix.toarray().tolist() == [[0, 2, 1], [2, 0, 0], [1, 0, 0]]
+        and counts.settings["window"] == 1
+    )
+
+
+def test_vectors_v1():
+    vectors = jaxsem.WordVectors.load(FIXTURES / "vectors-v1.npz")
+    assert vectors.words == ("a", "é b") and vectors.settings == {"method": "sgns"}
+    parts = {
+        "vectors": [[1, 2], [3, 4]],
+        "context": [[5, 6], [7, 8]],
+        "bias": [9, 10],
+        "context_bias": [11, 12],
+    }
+    assert {name: getattr(vectors.embedding, name).tolist() for name in parts} == parts
+
+
+def test_result_v1_opens_and_its_draws_are_still_the_same(capsys):
+    stored = jaxsem.load_result(FIXTURES / "sweep-v1")
+    xr.testing.assert_allclose(stored, jaxsem.sweep(**STUDY), atol=1e-5)
+    assert np.array_equal(jaxsem.rebuild_trial(stored, 2).model.strengths, stored["strengths"][2])
+    jaxsem.report(stored)
+    assert "3 realizations" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name, summary_only", [("sweep-v1", False), ("summary-v1", True)])
+def test_chunks_v1_resume_without_computing(name, summary_only, tmp_path, monkeypatch):
+    shutil.copytree(FIXTURES / name, tmp_path / name)
+    monkeypatch.delattr(sweep_module.Runner, "_compute")
+    resumed = jaxsem.sweep(out=tmp_path / name, summary_only=summary_only, **STUDY)
+    xr.testing.assert_allclose(resumed, jaxsem.load_result(FIXTURES / name))
+
+
+def test_a_newer_version_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(counts_module, "FORMAT_VERSION", 99)
+        jaxsem.Counts(np.ones((2, 2))).save(tmp_path / "c.npz")
+    with pytest.raises(jaxsem.JaxsemError, match="version 99.*Upgrade"):
+        jaxsem.Counts.load(tmp_path / "c.npz")
