@@ -139,6 +139,21 @@ def _fields(line: str) -> list[str]:
     return [field.strip('"') or field for field in fields if field]
 
 
+def _is_heading(line: str) -> bool:
+    return line.lstrip('"').startswith(":")
+
+
+def _layout(lines: list[str]) -> tuple[int, int]:
+    """The words to a line, and how many lines of title come first."""
+    headings = [place for place, line in enumerate(lines) if _is_heading(line)]
+    # A title can have as many words as a row, but then seldom has the rows' tabs or commas.
+    shapes = [(len(_fields(line)), bool(re.search("[\t,;|]", line))) for line in lines]
+    usual = max((shape for shape in shapes if shape[0] in (2, 4)), key=shapes.count, default=None)
+    starts = [*headings[:1], *([shapes.index(usual)] if usual else [])]
+    width = usual[0] if usual and not headings else 4
+    return width, next((start for start in starts if start <= MAX_TITLE_LINES), 0)
+
+
 def _parse(stream: Stream) -> Iterator[tuple[str, Question]]:
     name = PurePath(stream.name).name
     # BATS ships its documentation beside its families.
@@ -153,28 +168,20 @@ def _parse(stream: Stream) -> Iterator[tuple[str, Question]]:
         entry for entry in stripped if entry[1].strip() and not entry[1].startswith("#")
     )
     first = list(itertools.islice(lines, 50))
-    headings = [place for place, (_, line) in enumerate(first) if line.lstrip('"').startswith(":")]
-    widths = [len(_fields(line)) for _, line in first]
-    width = 2 if not headings and widths.count(2) > widths.count(4) else 4
-    start = (
-        headings[0]
-        if headings and headings[0] <= MAX_TITLE_LINES
-        else widths.index(width)
-        if width in widths
-        else 0
-    )
-    start = start if start <= MAX_TITLE_LINES else 0
+    width, start = _layout([line for _, line in first])
     for number, line in first[:start]:
         warnings.warn(f"{stream.name}, line {number}: took {line!r} for a title.", stacklevel=2)
 
     pairs: dict[tuple[str, tuple[str, ...]], None] = {}
     for number, line in itertools.chain(first[start:], lines):
-        if line.lstrip('"').startswith(":"):
+        if _is_heading(line):
             family = line.strip('":,; \t') or family
             continue
         fields = _fields(line)
         require(
-            len(fields) == width, f"{stream.name}, line {number}: expected {width} words; got {line!r:.80}."
+            len(fields) == width,
+            f"{stream.name}, line {number}: expected {width} words; got {line!r:.80}. "
+            "A line holds one question of four words, or one BATS pair, and nothing else.",
         )
         if width == 4:
             yield family, _question(fields)

@@ -224,6 +224,7 @@ def read_study_file(path: PathLike) -> dict[str, Any]:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise JaxsemError(f"{path} is not valid TOML: {error}.") from None
+    require(table, f"{path} is empty: it sets no option.")
     if len(table) == 1 and isinstance(inner := next(iter(table.values())), dict):
         table = inner
     options = {

@@ -39,6 +39,12 @@ def test_bats_pairs_expand_and_keep_alternatives(tmp_path):
     assert {("cat", "meow", "dog", ("bark",)), ("dog", "bark", "cat", ("meow", "purr"))} < set(questions)
 
 
+def test_a_title_of_two_words_is_no_bats_pair(tmp_path):
+    (tmp_path / "sounds.txt").write_text("Animal sounds\n\t\ncat\tmeow\ndog\tbark\n")
+    with pytest.warns(UserWarning, match="took 'Animal sounds' for a title"):
+        assert len(jaxsem.read_questions(tmp_path / "sounds.txt").families["sounds"]) == 2
+
+
 def test_case_is_folded_the_first_variant_wins_and_unknown_words_stay_in_the_total():
     worded = jaxsem.read_questions(
         {"f": [("Man", "King", "woman", "QUEEN"), ("man", "king", "boy", "prince")]}

@@ -124,6 +124,7 @@ def test_bench_times_only_right_answers(cli, monkeypatch):
         ("sweep --out empty/inner", "Cannot write in the folder"),
         ("sweep typo.toml", "Did you mean 'noise'"),
         ("sweep missing.toml", "does not exist"),
+        ("sweep empty", "sets no option"),
         ("sweep --processes 2", "together"),
         ("count empty", "empty"),
         ("count missing", "does not exist"),
