@@ -1,5 +1,6 @@
 """The command line: argument parsing and printing, nothing else."""
 
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -8,7 +9,7 @@ import typer
 
 import jaxsem
 
-from ..core.errors import JaxsemError
+from ..core.errors import JaxsemError, LostContact
 from . import studies, text
 from .session import say
 
@@ -56,4 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="jaxsem")
         except JaxsemError as error:
             say(f"Error: {error}")
+            if isinstance(error, LostContact):
+                # JAX's exit handler would wait a minute for the lost process, and then abort.
+                os._exit(2)
             sys.exit(2)

@@ -10,6 +10,10 @@ class JaxsemError(ValueError):
     """Bad input, or a computation that cannot be trusted. The message gives cause and remedy."""
 
 
+class LostContact(JaxsemError):
+    """Another process of a multi-host job is gone."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise JaxsemError(message)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import JaxsemError, require
+from .errors import JaxsemError, LostContact, require
 
 Arrays = dict[str, np.ndarray]
 
@@ -70,7 +70,7 @@ def _all_bytes(payload: bytes) -> list[bytes]:
         padded = np.frombuffer(payload.ljust(1 << int(lengths.max()).bit_length(), b"\0"), np.uint8)
         return [row[:length].tobytes() for row, length in zip(_all_rows(padded), lengths, strict=True)]
     except (RuntimeError, ValueError) as error:
-        raise JaxsemError(
+        raise LostContact(
             f"Lost contact with another process ({str(error).splitlines()[0]}). Start all of them again: "
             "finished chunks of a study are kept."
         ) from error

@@ -62,7 +62,9 @@ def _few(dims: np.ndarray, most: int, anchor: int = 1) -> list[int]:
 def _sweep(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
     summary = summarize(result[[name for name in result.data_vars if str(name).startswith("accuracy")]])
     axes = list(summary["emergence"].dims)
-    dims = _few(summary["dim"].values, 3 if result.sizes["dim"] > 4 else 4, min(options["attributes"]))
+    # As many columns as fit in 80 characters.
+    columns = 2 if len(axes) > 3 else 4 if len(axes) == 2 and result.sizes["dim"] == 4 else 3
+    dims = _few(summary["dim"].values, columns, min(options["attributes"]))
     rows = []
     for values in itertools.product(*(summary[axis].values for axis in axes)):
         at = summary.sel(dict(zip(axes, values, strict=True)))
@@ -71,8 +73,8 @@ def _sweep(result: xr.Dataset, options: dict[str, Any]) -> Iterator[Any]:
         rows.append([*point, *means, _number(at["accuracy_mean"].max()), _number(at["emergence"], ".0f")])
     trials = f"{options['realizations']:,} realizations × {options['noise_seeds']:,} noise seeds"
     yield f"Accuracy under {options['protocol']}, mean ± standard error of {trials}"
-    yield table([*axes, *(f"K={dim}" for dim in dims), "peak", "emerges at K"], rows, len(axes))
-    yield "Analogies emerge where the mean accuracy first reaches 90% of its peak."
+    yield table([*axes, *(f"K={dim}" for dim in dims), "peak", "emerges"], rows, len(axes))
+    yield "Analogies emerge at the least K where the mean reaches 90% of its peak."
     is_uneven = (
         options["model"] == "correlated" or min(options["keep"]) < 1 or min(options["asymmetry"] or [1]) < 1
     )
@@ -89,7 +91,7 @@ def _estimate(result: xr.Dataset, _: dict[str, Any]) -> Iterator[Any]:
         if seconds > 120
         else f"{seconds:.0f} s"
     )
-    sizes = [f"{float(result[name]) / 1e6:,.0f} MB" for name in ("memory_bytes", "disk_bytes")]
+    sizes = [f"{float(result[name]) / 1e6:,.1f} MB" for name in ("memory_bytes", "disk_bytes")]
     yield table(
         ["trials", "time", "memory beyond JAX's own", "disk"],
         [[f"{int(result['trials']):,}", time, *sizes]],

@@ -50,19 +50,17 @@ def flags(options):
     return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
 
 
-def on_two_hosts(start, *arguments):
+def on_two_hosts(start, *arguments, program=("-m", "jaxsem")):
     with socket.create_server(("127.0.0.1", 0)) as free:
         job = [f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--processes=2"]
-    return finish(
-        *(start("-m", "jaxsem", *arguments, *job, f"--process-id={n}", devices=1 + n) for n in (0, 1))
-    )
+    return [start(*program, *arguments, *job, f"--process-id={n}", devices=1 + n) for n in (0, 1)]
 
 
 @pytest.mark.parametrize("layout", ["1 × cpu", "4 × cpu", "3 × cpu in 2 processes"])
 def test_devices_and_hosts_change_no_draw(layout, start, tmp_path):
     command = ["sweep", *flags(OPTIONS), "--out", tmp_path]
     if "processes" in layout:
-        assert ["emerges" in out for out, _ in on_two_hosts(start, *command)] == [True, False]
+        assert ["emerges" in out for out, _ in finish(*on_two_hosts(start, *command))] == [True, False]
     else:
         finish(start("-m", "jaxsem", *command, devices=int(layout[0])))
     result, expected = jaxsem.load_result(tmp_path), jaxsem.sweep(progress=False, **OPTIONS)
@@ -76,7 +74,7 @@ def test_hosts_share_the_files_of_a_corpus(start, tmp_path):
     corpus.mkdir()
     for number, text in enumerate(["a b c a d", "e e e b", "d e a f"]):
         (corpus / str(number)).write_text(text)
-    on_two_hosts(start, "count", corpus, "--vocab=4", "--out", tmp_path / "c.npz")
+    finish(*on_two_hosts(start, "count", corpus, "--vocab=4", "--out", tmp_path / "c.npz"))
     assert jaxsem.Counts.load(tmp_path / "c.npz").fingerprint() == jaxsem.count(corpus, vocab=4).fingerprint()
 
 
@@ -91,19 +89,41 @@ main()
 """
 
 
-def test_a_sweep_killed_five_times_ends_equal_to_an_undisturbed_one(start, tmp_path):
-    options = {"attributes": 2, "target": "pmi", "noise": 0.3, "realizations": 200, "chunk_size": 1}
-    rng, saved = random.Random(0), 0
-    for _ in range(5):
-        process = start("-c", SLOWED, "sweep", *flags(options), "--out", tmp_path)
-        while len(list(tmp_path.glob("chunks/[!.]*.npz"))) <= saved:
-            assert process.poll() is None, process.communicate()
-            time.sleep(0.01)
-        time.sleep(rng.uniform(0, 0.3))
-        process.kill()
-        process.wait()
-        saved = len(list(tmp_path.glob("chunks/[!.]*.npz")))
-    assert not (tmp_path / "result.nc").exists()
+LONG = {"attributes": 2, "target": "pmi", "noise": 0.3, "realizations": 200, "chunk_size": 1}
+
+
+def chunks(folder):
+    return len(list(folder.glob("chunks/[!.]*.npz")))
+
+
+def kill_after_another_chunk(process, folder, delay):
+    saved = chunks(folder)
+    while chunks(folder) <= saved:
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.01)
+    time.sleep(delay)
+    process.kill()
+    process.wait()
+
+
+def assert_resumes(folder):
+    assert not (folder / "result.nc").exists()
     xr.testing.assert_equal(
-        jaxsem.sweep(out=tmp_path, progress=False, **options), jaxsem.sweep(progress=False, **options)
+        jaxsem.sweep(out=folder, progress=False, **LONG), jaxsem.sweep(progress=False, **LONG)
     )
+
+
+def test_a_sweep_killed_five_times_ends_equal_to_an_undisturbed_one(start, tmp_path):
+    rng = random.Random(0)
+    for _ in range(5):
+        process = start("-c", SLOWED, "sweep", *flags(LONG), "--out", tmp_path)
+        kill_after_another_chunk(process, tmp_path, rng.uniform(0, 0.3))
+    assert_resumes(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_lost_process_stops_the_other_and_loses_nothing(start, tmp_path):
+    leader, other = on_two_hosts(start, "sweep", *flags(LONG), "--out", tmp_path, program=("-c", SLOWED))
+    kill_after_another_chunk(other, tmp_path, 0.1)
+    assert "Lost contact" in leader.communicate(timeout=200)[1] and leader.returncode == 2
+    assert_resumes(tmp_path)
