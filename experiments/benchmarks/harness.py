@@ -1,15 +1,10 @@
 """What benchmarks share: their set-up, their findings, and whole processes timed from outside."""
 
-import re
 import subprocess
 import sys
-import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
-
-import regex
 
 from jaxsem.core.downloads import resolve
 
@@ -81,12 +76,3 @@ def python_cost(*arguments: Any) -> Cost:
 
 def command_cost(line: str, *more: Any) -> Cost:
     return python_cost("-m", "jaxsem", *line.split(), *more)
-
-
-def documents(corpus: Path) -> Iterator[list[str]]:
-    """Each article's lower-cased runs of letters, found without jaxsem, for the peers."""
-    for path in sorted(corpus.iterdir()):
-        for article in re.findall(r"<doc[^\n]*\n(.*?)</doc>", path.read_text(encoding="utf-8"), re.DOTALL):
-            composed = unicodedata.normalize("NFC", article)
-            words = regex.findall(r"[\p{L}\p{M}]+", composed)
-            yield [sys.intern(unicodedata.normalize("NFC", word.lower())) for word in words]

@@ -10,7 +10,8 @@ import numpy as np
 import jaxsem
 from jaxsem.study.timing import seconds
 
-from .harness import Finding, Setup, command_cost, documents
+from .harness import Finding, Setup, command_cost
+from .plain_tokens import documents
 
 WINDOW = 5
 

@@ -11,7 +11,8 @@ from jaxsem.core.machine import usable_cores
 from jaxsem.study.methods import COUNTING, TEXT_SUBSAMPLE
 from jaxsem.study.timing import seconds
 
-from .harness import Finding, Setup, command_cost, documents
+from .harness import Finding, Setup, command_cost
+from .plain_tokens import documents
 
 # The defaults were chosen on the first, third, … families.
 FAMILIES = {"all families": slice(None), "tuning half": slice(0, None, 2), "other half": slice(1, None, 2)}

@@ -14,8 +14,8 @@ from .claim import Claim, at_least, at_most
 def claims(run: Run) -> Iterator[Claim]:
     d = run.size(5, 3)
     options = {"attributes": d, "realizations": run.size(10, 2), "progress": False}
-    # The premise about skip-gram is for vectors of full rank.
-    l2, sgns = jaxsem.compare(**options), jaxsem.compare(method="sgns", dims=2**d, **options)
+    # The premise about skip-gram is for its optimum at full rank, so those fits may run until they converge.
+    l2, sgns = jaxsem.compare(**options), jaxsem.compare(method="sgns", dims=2**d, steps=50_000, **options)
     yield at_most(
         "Descent on ‖PMI − WᵀW‖² finds the spectral vectors (worst Gram error)",
         "K25 Eq. 5",

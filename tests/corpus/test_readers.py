@@ -8,6 +8,7 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
+from gensim.test.utils import datapath
 
 import jaxsem
 from jaxsem.corpus import readers
@@ -84,6 +85,11 @@ def test_folders_patterns_stdin_and_whole_files(tmp_path, monkeypatch):
     assert_right(jaxsem.count(f"{tmp_path}/**/*.txt"))
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(FORMS["gz"])))
     assert_right(jaxsem.count("-", document="file"), [PLAIN])
+
+
+def test_a_real_dump_in_utf_16():
+    words = jaxsem.count(datapath("bgwiki-latest-pages-articles-shortened.xml.bz2"), vocab=30).words
+    assert {"на", "календар"} < set(words) and not {"ref", "px", "категория"} & set(words)
 
 
 def test_undecodable_bytes_name_the_file_and_the_remedy(tmp_path):

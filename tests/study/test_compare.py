@@ -55,6 +55,14 @@ def test_sgns_is_held_against_shifted_pmi_where_that_is_within_reach():
     )
 
 
+def test_text_in_blocks_of_rows(text, monkeypatch):
+    monkeypatch.setattr("jaxsem.embedding.training.WHOLE_TABLE_WORDS", 8)
+    monkeypatch.setattr("jaxsem.embedding.training.BLOCK_ROWS", 5)
+    result = compare(text.counts, text.questions, method="sgns", dims=6, steps=200, realizations=1).squeeze()
+    assert result["accuracy"] == 1 and np.isnan(result["matches"])
+    assert 0 < result["excess_loss"] < 0.01 * (result["loss_course"][0] - result["optimal_loss"])
+
+
 def test_text(text):
     result = compare(text.counts, text.questions, dims=4, realizations=1, float64=True).squeeze()
     values = reference.eigh(np.log(reference.ratio_of(text.counts.matrix.toarray()) + 0.01))[0]
