@@ -47,9 +47,13 @@ def claims(run: Run) -> Iterator[Claim]:
     ranking = stats.spearmanr(*means[:, np.isfinite(means).all(0)]).statistic
     yield at_least("Families rank by mean csPMI as in the poster (Spearman's ρ)", "E19 table", ranking, 0.8)
     yield near(
-        "Low csPMI variance goes with high accuracy (r)", "E19", result["variance_accuracy_r"], -0.70, 0.15
+        "Accuracy falls with csPMI variance as reported (r)",
+        "E19",
+        result["variance_accuracy_r"],
+        -0.70,
+        0.15,
     )
-    yield near("−csPMI grows with squared distance (r)", "E19", result["distance_r"], 0.502, 0.15)
+    yield near("−csPMI grows with squared distance as reported (r)", "E19", result["distance_r"], 0.502, 0.15)
     by_frequency = result["frequency_accuracy"]
     yield at_least(
         "Frequent pairs do better (top fifth less bottom fifth)",
