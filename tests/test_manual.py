@@ -26,7 +26,14 @@ def commands(page):
     return re.findall(r"^jaxsem (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * page.startswith("tutorial"))
+        for page in PAGES
+        if blocks(page, "python")
+    ],
+)
 def test_python_examples(page, wikipedia, capsys):
     exec(compile("".join(blocks(page, "python")), page, "exec"), {"__name__": "__main__"})
     assert re.search(r"\d", printed := capsys.readouterr().out) and "nan" not in printed

@@ -10,6 +10,7 @@ from tests import reference
 compare = partial(jaxsem.compare, progress=False, realizations=2)
 
 
+@pytest.mark.slow
 def test_l2_matches_in_fifty_realizations_with_a_loss_above_zero():
     result = compare(attributes=8, dims=8, realizations=50).squeeze()
     assert (
@@ -44,6 +45,7 @@ def test_an_undertrained_fit_fails_the_verdict(capsys):
     assert "does not match the spectral solution within 0.0001 in 2 of 2" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_sgns_is_held_against_shifted_pmi_where_that_is_within_reach():
     result = compare(strengths="0.8,0.6,0.4", method="sgns", dims="1,8").squeeze()
     assert np.isnan(result["matches"].sel(dim=1)).all()

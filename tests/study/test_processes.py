@@ -56,7 +56,9 @@ def on_two_hosts(start, *arguments, program=("-m", "jaxsem")):
     return [start(*program, *arguments, *job, f"--process-id={n}", devices=1 + n) for n in (0, 1)]
 
 
-@pytest.mark.parametrize("layout", ["1 × cpu", "4 × cpu", "3 × cpu in 2 processes"])
+@pytest.mark.parametrize(
+    "layout", [pytest.param("1 × cpu", marks=pytest.mark.slow), "4 × cpu", "3 × cpu in 2 processes"]
+)
 def test_devices_and_hosts_change_no_draw(layout, start, tmp_path):
     command = ["sweep", *flags(OPTIONS), "--out", tmp_path]
     if "processes" in layout:
@@ -113,6 +115,7 @@ def assert_resumes(folder):
     )
 
 
+@pytest.mark.slow
 def test_a_sweep_killed_five_times_ends_equal_to_an_undisturbed_one(start, tmp_path):
     rng = random.Random(0)
     for _ in range(5):
