@@ -95,6 +95,7 @@ def test_compare(cli):
     ] == ["1", "1"]
 
 
+@pytest.mark.slow
 def test_bench_times_only_right_answers(cli, monkeypatch):
     line = "bench --attributes 3 --batch 2 --precision float32"
     cases = json.loads(cli(f"{line} --stages trial,train --json").out)["cases"]

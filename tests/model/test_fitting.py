@@ -37,6 +37,7 @@ def test_couplings_are_recovered_and_a_wrong_model_is_rejected():
     assert fit.p_value > 1e-3 > jaxsem.fit_model(counts, reference.words(3)).p_value
 
 
+@pytest.mark.slow
 def test_a_ternary_fit_on_a_shuffled_part_of_the_vocabulary():
     some = np.random.default_rng(0).permutation(9)[:7]
     counts = 1e6 * reference.ternary_ratio([0.6, 0.3], 0.2)[some][:, some]

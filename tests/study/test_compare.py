@@ -57,6 +57,7 @@ def test_sgns_is_held_against_shifted_pmi_where_that_is_within_reach():
     )
 
 
+@pytest.mark.slow
 def test_text_in_blocks_of_rows(text, monkeypatch):
     monkeypatch.setattr("jaxsem.embedding.training.WHOLE_TABLE_WORDS", 8)
     monkeypatch.setattr("jaxsem.embedding.training.BLOCK_ROWS", 5)

@@ -57,7 +57,8 @@ def on_two_hosts(start, *arguments, program=("-m", "jaxsem")):
 
 
 @pytest.mark.parametrize(
-    "layout", [pytest.param("1 × cpu", marks=pytest.mark.slow), "4 × cpu", "3 × cpu in 2 processes"]
+    "layout",
+    [*(pytest.param(f"{n} × cpu", marks=pytest.mark.slow) for n in (1, 4)), "3 × cpu in 2 processes"],
 )
 def test_devices_and_hosts_change_no_draw(layout, start, tmp_path):
     command = ["sweep", *flags(OPTIONS), "--out", tmp_path]

@@ -107,6 +107,7 @@ def test_a_large_model_needs_no_matrix():
     assert result["accuracy"].values.ravel().tolist() == [0.25, 0.5, 1]
 
 
+@pytest.mark.slow
 def test_lanczos_and_eigh_give_the_same_sweep():
     options = {
         "attributes": 7,
