@@ -72,3 +72,18 @@ def cli(capsys, tmp_path, monkeypatch):
         return SimpleNamespace(code=stop.value.code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The numbers of the trials that are added to a study, rather than read from its folder."""
+    from jaxsem.study.collect import Collector
+
+    numbers, add = [], Collector.add
+
+    def recording(self, start, stop, arrays):
+        numbers.extend(range(start, stop))
+        return add(self, start, stop, arrays)
+
+    monkeypatch.setattr(Collector, "add", recording)
+    return numbers
