@@ -77,7 +77,7 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def computed(monkeypatch):
     """The numbers of the trials that are added to a study, rather than read from its folder."""
-    from jaxsem.study.collect import Collector
+    from jaxsem.engine.collect import Collector
 
     numbers, add = [], Collector.add
 

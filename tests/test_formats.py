@@ -9,7 +9,7 @@ import xarray as xr
 
 import jaxsem
 from jaxsem.corpus import counts as counts_module
-from jaxsem.study import sweep as sweep_module
+from jaxsem.studies.sweep import run as sweep_module
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STUDY = {"attributes": 2, "target": "pmi", "noise": 0.5, "realizations": 3, "progress": False}

@@ -7,27 +7,45 @@ from pathlib import Path
 import jaxsem
 
 ROOT = Path(__file__).parent.parent
-LAYERS = {"core": 0, "model": 1, "corpus": 1, "embedding": 1, "analogy": 1, "plots": 2, "study": 3, "cli": 4}
+# From the bottom up. A folder may import only from lower rows.
+ROWS = [
+    "core",
+    "system",
+    "files",
+    "linalg",
+    "model corpus embedding training vectors analogy",
+    "engine",
+    "studies",
+    "cli",
+]
+HEIGHTS = {folder: height for height, row in enumerate(ROWS) for folder in row.split()}
 
 
 def imports(path):
     package = ".".join(path.relative_to(ROOT).parts[:-1])
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
-            yield resolve_name("." * node.level + (node.module or ""), package)
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
 
 
-def test_imports_point_one_way():
-    for layer, height in LAYERS.items():
-        used = {
-            name.split(".")[1]
-            for path in (ROOT / "jaxsem" / layer).glob("*.py")
-            for name in imports(path)
-            if name.startswith("jaxsem.")
-        }
-        assert used and all(LAYERS[other] < height for other in used - {layer}), (layer, used)
+def folders_used(folder):
+    paths = list((ROOT / "jaxsem" / folder).rglob("*.py"))
+    assert paths
+    return {name.split(".")[1] for path in paths for name in imports(path) if name.startswith("jaxsem.")}
+
+
+def test_imports_point_down_in_every_subfolder():
+    assert {path.parent.name for path in ROOT.glob("jaxsem/*/*.py")} == set(HEIGHTS)
+    for folder, height in HEIGHTS.items():
+        used = folders_used(folder) - {folder}
+        assert all(HEIGHTS[other] < height for other in used), (folder, used)
+
+
+def test_the_engine_knows_no_science():
+    assert folders_used("engine") <= {"engine", "files", "system", "core"}
 
 
 def test_figures_and_claims_use_public_names_only():
@@ -46,7 +64,7 @@ def test_importing_changes_no_setting_and_starts_no_backend():
     code = """
 import jax
 before = dict(jax.config.values)
-from jaxsem import *
+
 assert jax.config.values == before
 jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has started
 """

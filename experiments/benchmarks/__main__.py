@@ -7,8 +7,8 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from jaxsem.core.output import versions
-from jaxsem.study.devices import describe_devices, use_all_cores
+from jaxsem.engine.devices import describe_devices, use_all_cores
+from jaxsem.files.output import versions
 
 from .harness import Setup
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from jaxsem.core.downloads import resolve
+from jaxsem.files.downloads import resolve
 
 T = TypeVar("T")
 # A child's peak memory starts from its parent's, so a small process stands between it and the benchmark.

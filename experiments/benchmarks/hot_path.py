@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 import jaxsem
-from jaxsem.study import baseline
-from jaxsem.study.timing import interleaved, seconds
+from jaxsem.studies.bench import baseline
+from jaxsem.system.timing import interleaved, seconds
 
 from .harness import Finding, Setup, command_cost
 

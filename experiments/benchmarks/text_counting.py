@@ -8,7 +8,7 @@ import hyperhyper
 import numpy as np
 
 import jaxsem
-from jaxsem.study.timing import seconds
+from jaxsem.system.timing import seconds
 
 from .harness import Finding, Setup, command_cost
 from .plain_tokens import documents

@@ -7,9 +7,9 @@ from gensim.models.word2vec import MAX_WORDS_IN_BATCH
 from gensim.test.utils import datapath
 
 import jaxsem
-from jaxsem.core.machine import usable_cores
-from jaxsem.study.methods import COUNTING, TEXT_SUBSAMPLE
-from jaxsem.study.timing import seconds
+from jaxsem.studies.methods import COUNTING, TEXT_SUBSAMPLE
+from jaxsem.system.machine import usable_cores
+from jaxsem.system.timing import seconds
 
 from .harness import Finding, Setup, command_cost
 from .plain_tokens import documents

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.downloads import resolve
 from ..core.errors import require
 from ..core.questions import Questions
-from ..core.streams import Stream, files_under, numbered_lines, open_streams, reading
+from ..files.downloads import resolve
+from ..files.streams import Stream, files_under, numbered_lines, open_streams, reading
 
 MAX_LINE = 10_000
 MAX_QUESTIONS = 5_000_000

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..core.text import printable
+from ..files.text import printable
 
 
 def say(message: Any) -> None:
@@ -17,7 +17,7 @@ def given(arguments: dict[str, Any], *without: str) -> dict[str, Any]:
 
 def join_job(options: dict[str, Any]) -> None:
     """Take the flags of a multi-host job out of `options`, and join it if they ask for one."""
-    from ..core import hosts
+    from ..system import hosts
 
     job = [options.pop(name, None) for name in ("coordinator", "processes", "process_id")]
     if options.pop("distributed", False) or any(value is not None for value in job):
@@ -26,7 +26,7 @@ def join_job(options: dict[str, Any]) -> None:
 
 def announce_devices(shard: bool = False) -> None:
     """A plain install falls back to the CPU quietly, so say what will run."""
-    from ..study.devices import describe_devices, use_all_cores
+    from ..engine.devices import describe_devices, use_all_cores
 
     if shard:
         use_all_cores()
@@ -34,7 +34,7 @@ def announce_devices(shard: bool = False) -> None:
 
 
 def conclude(result: Any, out: Path | None) -> None:
-    from ..study.reports import report
+    from ..studies.reports import report
 
     report(result)
     if out is not None and result.data_vars:

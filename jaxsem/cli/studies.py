@@ -65,7 +65,7 @@ def sweep(
     Example: jaxsem sweep --attributes 8 --target pmi --noise 0,0.1 --dims 1..64 --out results/first
     """
     options = given(locals(), "study")
-    from ..study.options import read_study_file
+    from ..studies.simulation.study import read_study_file
 
     options = {"out": "results/sweep"} | (read_study_file(study) if study else {}) | options
     join_job(options)

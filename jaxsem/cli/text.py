@@ -58,9 +58,9 @@ def count(
     Example: jaxsem count wikipedia/ --vocab 10000 --window 5 --out counts.npz
     """
     options = given(locals(), "corpus", "out", "force")
-    from ..core import hosts
-    from ..core.archives import array_names
-    from ..core.output import require_replaceable
+    from ..files.archives import array_names
+    from ..files.output import require_replaceable
+    from ..system import hosts
 
     join_job(options)
     hosts.on_leader(lambda: require_replaceable(out, bool(force)))
@@ -220,7 +220,7 @@ def query(
     Example: jaxsem query vectors.bin man king woman
     """
     answers = jaxsem.query(**given(locals()))
-    from ..study.reports import show, table
+    from ..studies.reports import show, table
 
     measure = {"nearest": "distance", "cosmul": "3CosMul"}.get((protocol or "").lower(), "cosine")
     show([table(["word", measure], [[word, f"{value:.4f}"] for word, value in answers])])

@@ -1,1 +1,1 @@
-"""Types and helpers that every other part shares."""
+"""Errors, and the types and conventions that every other part shares."""

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..core import hosts
 from ..core.errors import JaxsemError, require
-from ..core.progress import progress_bar
+from ..system import hosts
+from ..system.progress import progress_bar
 from . import readers, tokens, vocabulary, windows
 from .counts import Counts
 from .rules import Rules

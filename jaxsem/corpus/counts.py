@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..core.archives import checked_words, read_archive, write_archive
 from ..core.errors import JaxsemError, require
-from ..core.output import PathLike, file_header
+from ..files.archives import checked_words, read_archive, write_archive
+from ..files.output import PathLike, file_header
 
 FORMAT, FORMAT_VERSION = "jaxsem counts", 1
 COUNTS_ARRAYS = {"data", "indices", "indptr", "shape", "format", "words"}

@@ -13,10 +13,10 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from ..core.downloads import resolve
 from ..core.errors import JaxsemError, require
-from ..core.output import PathLike
-from ..core.streams import Stream, files_under, numbered_lines, open_streams, reading
+from ..files.downloads import resolve
+from ..files.output import PathLike
+from ..files.streams import Stream, files_under, numbered_lines, open_streams, reading
 from .rules import Rules
 
 END = "\0"

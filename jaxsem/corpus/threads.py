@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from ..core.machine import usable_cores
+from ..system.machine import usable_cores
 
 MAX_THREADS = 8
 

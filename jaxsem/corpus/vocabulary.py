@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..core import hosts
-from ..core.archives import array_names
 from ..core.errors import require, whole
-from ..core.output import PathLike
-from ..core.streams import numbered_lines, open_streams, reading
+from ..files.archives import array_names
+from ..files.output import PathLike
+from ..files.streams import numbered_lines, open_streams, reading
+from ..system import hosts
 from .counts import Counts
 from .tokens import MAX_WORD_LENGTH, Pieces
 

@@ -1,1 +1,1 @@
-"""From co-occurrences to vectors: targets, eigensolvers, training and vector files."""
+"""Comparing and normalising embeddings, however they were made."""

@@ -16,7 +16,7 @@ from scipy import stats
 
 from ..core.cooccurrence import SparseCooccurrence
 from ..core.errors import one_of, require
-from ..core.machine import require_memory
+from ..system.machine import require_memory
 from . import MODELS
 from .base import AttributeModel, log_pair_weights
 

@@ -9,7 +9,7 @@ import pytest
 from matplotlib import image
 
 import jaxsem
-from jaxsem.study import baseline
+from jaxsem.studies.bench import baseline
 
 COMMANDS = ["sweep", "count", "analyze", "embed", "evaluate", "query", "cspmi", "compare", "bench"]
 

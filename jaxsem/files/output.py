@@ -1,0 +1,72 @@
+"""Writing files so that nothing is lost, and recording what made them."""
+
+import json
+import os
+import platform
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import JaxsemError, require
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` only once it is complete and on disk."""
+    path = Path(path)
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        with open(partial, "rb+") as written:
+            os.fsync(written.fileno())
+        os.replace(partial, path)
+    except OSError as error:
+        raise JaxsemError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place, "
+            "then run the same command again."
+        ) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def require_writable(folder: Path) -> None:
+    """Create `folder`, and fail now rather than after the work if it cannot take files."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        reason = "it is a file" if folder.is_file() else error.strerror
+        raise JaxsemError(f"Cannot write in the folder {folder}: {reason}. Choose another --out.") from error
+
+
+def require_replaceable(path: PathLike, force: bool) -> None:
+    path = Path(path)
+    require(not path.is_dir(), f"{path} is a folder. Give --out the name of a file.")
+    require(force or not path.exists(), f"{path} exists. Choose another --out, or replace it with --force.")
+    require_writable(path.parent)
+
+
+def versions() -> dict[str, str]:
+    packages = ("jaxsem", "jax", "jaxlib", "equinox", "optax", "numpy", "scipy", "polars")
+    return {"python": platform.python_version(), **{name: version(name) for name in packages}}
+
+
+def file_header(kind: str, format_version: int, **fields: Any) -> str:
+    """The JSON that makes a stored file self-describing."""
+    return json.dumps({"format": kind, "format_version": format_version, "versions": versions(), **fields})
+
+
+def check_format(path: PathLike, header: Any, kind: str, newest: int) -> None:
+    require(header.get("format") == kind, f"{path} is not a {kind} file.")
+    require(
+        header["format_version"] <= newest,
+        f"{path} has format version {header['format_version']}, and this jaxsem reads up to {newest}. "
+        "Upgrade jaxsem.",
+    )

@@ -1,0 +1,1 @@
+"""Targets as operators, and their eigenpairs."""

@@ -1,0 +1,1 @@
+"""Trials of a model, as sweep, compare and cspmi share them."""

@@ -1,1 +1,0 @@
-"""Whole studies, each of which returns a dataset, and the runner under them."""

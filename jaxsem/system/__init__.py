@@ -1,0 +1,1 @@
+"""The machine and its neighbours: memory, cores, processes, time and progress."""

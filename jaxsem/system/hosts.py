@@ -1,0 +1,103 @@
+"""Processes of one `jax.distributed` job, working as a group. A lone process is a group of one."""
+
+import io
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import JaxsemError, LostContact, require
+
+Arrays = dict[str, np.ndarray]
+
+
+def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    """Join a multi-host job. With no arguments, JAX detects Slurm, Open MPI or a TPU pod."""
+    import jax
+
+    given = [value is not None for value in (coordinator, processes, process_id)]
+    remedy = "Give --coordinator HOST:PORT, --processes and --process-id together."
+    require(all(given) or not any(given), remedy)
+    if coordinator is not None and processes is not None and process_id is not None:
+        require(0 <= process_id < processes, f"--process-id must be from 0 to {processes - 1}.")
+        require(
+            coordinator.rpartition(":")[2].isdigit(), f"--coordinator must be HOST:PORT; got {coordinator}."
+        )
+    # By default JAX listens on every interface. A job on one machine has no need to be reachable.
+    on_loopback = (coordinator or "").startswith(("localhost:", "127.", "[::1]:"))
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process_id,
+            cluster_detection_method="deactivate" if coordinator else None,
+            coordinator_bind_address=coordinator if on_loopback else None,
+        )
+    except (ValueError, RuntimeError) as error:
+        raise JaxsemError(f"Could not join a multi-host job ({error}). {remedy}") from error
+
+
+def _joined() -> Any:
+    """JAX, if a job was joined. Counting has no other use for it, and saves the import."""
+    jax = sys.modules.get("jax")
+    return jax if jax is not None and jax.distributed.is_initialized() else None
+
+
+def group_size() -> int:
+    return jax.process_count() if (jax := _joined()) else 1
+
+
+def rank() -> int:
+    return jax.process_index() if (jax := _joined()) else 0
+
+
+def _all_rows(row: np.ndarray) -> np.ndarray:
+    """Every process's row. JAX's `process_allgather` would need as many devices on each host."""
+    import jax
+    from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+    mesh = Mesh(np.array([jax.local_devices(process)[0] for process in range(group_size())]), ("process",))
+    rows = jax.make_array_from_process_local_data(NamedSharding(mesh, PartitionSpec("process")), row[None])
+    return np.asarray(jax.device_put(rows, NamedSharding(mesh, PartitionSpec())).addressable_data(0))
+
+
+def _all_bytes(payload: bytes) -> list[bytes]:
+    try:
+        lengths = _all_rows(np.array([len(payload)], np.int32))[:, 0]
+        # Padding to a power of two keeps the number of compiled shapes small.
+        padded = np.frombuffer(payload.ljust(1 << int(lengths.max()).bit_length(), b"\0"), np.uint8)
+        return [row[:length].tobytes() for row, length in zip(_all_rows(padded), lengths, strict=True)]
+    except (RuntimeError, ValueError) as error:
+        raise LostContact(
+            f"Lost contact with another process ({str(error).splitlines()[0]}). Start all of them again: "
+            "finished chunks of a study are kept."
+        ) from error
+
+
+def gather(work: Callable[[], Arrays]) -> list[Arrays]:
+    """Run `work` in every process, and give each all the results. An error in one is raised in all."""
+    if group_size() == 1:
+        return [work()]
+    packed = io.BytesIO()
+    try:
+        arrays: dict[str, Any] = work()
+        np.savez(packed, **arrays)
+    except JaxsemError as error:
+        packed.write(b"!" + str(error).encode())
+    payloads = _all_bytes(packed.getvalue())
+    for payload in payloads:
+        require(payload[:1] != b"!", payload[1:4000].decode(errors="replace"))
+    return [dict(np.load(io.BytesIO(payload))) for payload in payloads]
+
+
+def agree(work: Callable[[], Any]) -> list[Any]:
+    """`gather` for values that JSON can hold."""
+    results = gather(lambda: {"json": np.frombuffer(json.dumps(work()).encode(), np.uint8)})
+    return [json.loads(result["json"].tobytes()) for result in results]
+
+
+def on_leader(work: Callable[[], Any]) -> Any:
+    """Run `work` in process 0, the one that writes, and give every process its result or its error."""
+    return agree(lambda: work() if rank() == 0 else None)[0]

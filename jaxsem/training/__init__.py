@@ -1,0 +1,1 @@
+"""Objectives, and gradient descent on them."""

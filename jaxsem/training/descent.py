@@ -1,0 +1,121 @@
+"""The compiled loop of gradient descent."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+from ..core.arrays import matmul
+from ..core.spectrum import Embedding
+from ..linalg.tables import Table
+from .objectives import Objective
+
+PATIENCE = 5
+
+
+def scores_of(embedding: Embedding, rows: Array) -> Array:
+    """wᵢ·cⱼ + bᵢ + b′ⱼ for the given rows."""
+    words = embedding.vectors[rows]
+    contexts = embedding.vectors if embedding.context is None else embedding.context
+    if embedding.bias is not None:
+        # Two more columns carry the biases through the product, which saves passes over the block.
+        other = embedding.bias if embedding.context_bias is None else embedding.context_bias
+        words = jnp.column_stack([words, embedding.bias[rows], jnp.ones_like(words[:, 0])])
+        contexts = jnp.column_stack([contexts, jnp.ones_like(other), other])
+    return matmul(words, contexts.T)
+
+
+class Problem(eqx.Module):
+    """An objective with its data."""
+
+    objective: Objective
+    table: Table
+    extras: Any
+
+    def block_loss(self, embedding: Embedding, block: Any) -> Array:
+        rows = self.table.rows(block)
+        inside = jnp.minimum(rows, self.table.size - 1)
+        losses = self.objective.losses(
+            scores_of(embedding, inside), self.table.cells(block), inside, self.extras
+        )
+        return jnp.where(rows < self.table.size, losses.sum(1), 0).sum()
+
+    def loss(self, embedding: Embedding) -> Array:
+        if self.table.blocks == 1:
+            return self.block_loss(embedding, 0)
+        # Checkpointing keeps one block's intermediates, where the gradient would keep them all.
+        one_block = jax.checkpoint(lambda block: self.block_loss(embedding, block))
+        return lax.map(one_block, jnp.arange(self.table.blocks)).sum()
+
+
+class State(NamedTuple):
+    """`calm` counts the steps in a row that have changed nothing to speak of."""
+
+    embedding: Embedding
+    optimizer: Any
+    loss: Array
+    step: Array
+    calm: Array
+
+
+def needs_exact_loss(optimizer_state: Any) -> bool:
+    """Whether the optimiser has a line search, which keeps the last loss and gradient."""
+    return optax.tree.get(optimizer_state, "value") is not None
+
+
+def _norm(tree: Any) -> Array:
+    return jnp.sqrt(sum((leaf**2).sum() for leaf in jax.tree.leaves(tree)))
+
+
+def _whole_step(problem: Problem, optimizer: Any, state: State) -> tuple[Embedding, Any, Array]:
+    if needs_exact_loss(state.optimizer):
+        loss, gradient = optax.value_and_grad_from_state(problem.loss)(state.embedding, state=state.optimizer)
+    else:
+        loss, gradient = jax.value_and_grad(problem.loss)(state.embedding)
+    updates, memory = optimizer.update(
+        gradient, state.optimizer, state.embedding, value=loss, grad=gradient, value_fn=problem.loss
+    )
+    # Optax widens some counters and scalars when float64 is on; a loop must keep its types.
+    memory = jax.tree.map(lambda new, old: jnp.asarray(new, jnp.result_type(old)), memory, state.optimizer)
+    return optax.apply_updates(state.embedding, updates), memory, loss.astype(state.loss.dtype)
+
+
+def _blockwise_step(
+    problem: Problem, optimizer: Any, state: State, key: Array
+) -> tuple[Embedding, Any, Array]:
+    """A pass with one update for each block of rows, in random order."""
+    blocks = problem.table.blocks
+
+    def update(carry: Any, block: Array) -> Any:
+        embedding, memory = carry
+        loss, gradient = jax.value_and_grad(lambda at: blocks * problem.block_loss(at, block))(embedding)
+        updates, memory = optimizer.update(gradient, memory, embedding, value=loss)
+        return (optax.apply_updates(embedding, updates), memory), loss
+
+    order = jax.random.permutation(jax.random.fold_in(key, state.step), blocks)
+    (embedding, memory), losses = lax.scan(update, (state.embedding, state.optimizer), order)
+    return embedding, memory, losses.mean()
+
+
+def descend(
+    problem: Problem, optimizer: Any, state: State, until: Any, blockwise: bool, tolerance: float, key: Array
+) -> State:
+    """Take steps up to number `until`, or until they converge or the loss stops being finite."""
+
+    def step(state: State) -> State:
+        if blockwise:
+            embedding, memory, loss = _blockwise_step(problem, optimizer, state, key)
+        else:
+            embedding, memory, loss = _whole_step(problem, optimizer, state)
+        # The loss is flat near each saddle, but the vectors still move there, so they decide.
+        moved = _norm(jax.tree.map(jnp.subtract, embedding, state.embedding))
+        calm = jnp.where(moved < tolerance * _norm(embedding), state.calm + 1, 0)
+        return State(embedding, memory, jnp.where(jnp.isfinite(moved), loss, jnp.nan), state.step + 1, calm)
+
+    def unfinished(state: State) -> Array:
+        return (state.step < until) & (state.calm < PATIENCE) & jnp.isfinite(state.loss)
+
+    return lax.while_loop(unfinished, step, state)

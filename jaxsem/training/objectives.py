@@ -1,0 +1,202 @@
+"""What training minimises. Each objective is a sum over cells, of a loss on the score wᵢ·cⱼ + bᵢ + b′ⱼ.
+
+Sums are scaled to grow as V rather than V², so that one learning rate suits all vocabulary sizes.
+"""
+
+import abc
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from ..core.arrays import check_values, floats
+from ..core.cooccurrence import SparseCooccurrence
+from ..core.errors import positive, require
+from ..linalg.operator import DenseOperator, Operator, SparseOperator
+from ..linalg.targets import as_operator, scaled_cells, target_matrix, working_dtype
+
+Block = Float[Array, "row word"]
+Rows = Int[Array, " row"]
+
+
+class Objective(eqx.Module):
+    """The interface of objectives. One of your own needs the two fields and the first two methods.
+
+    Attributes:
+        tied: whether context vectors are the word vectors.
+        biases: whether words and contexts have biases.
+    """
+
+    tied: eqx.AbstractVar[bool]
+    biases: eqx.AbstractVar[bool]
+
+    @abc.abstractmethod
+    def prepare(self, source: Any) -> tuple[Any, Any]:
+        """The symmetric matrix or operator of data, and any other arrays that `losses` needs."""
+
+    @abc.abstractmethod
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: Any) -> Block:
+        """The loss of each cell in the given rows."""
+
+    def ideal(self, cells: Block, rows: Rows, extras: Any) -> Block:
+        """The scores that would minimise each cell's loss, if rank were no limit."""
+        return cells
+
+    def initial_bias(self, source: Any) -> Any:
+        """The bias b for which the ideal score is PMI + bᵢ + bⱼ. Training starts there."""
+        return 0.0
+
+    def spectral_target(self, source: Any) -> Operator:
+        """The matrix whose top eigenvectors make a spectral start."""
+        # On text, a floor well above the usual ε keeps the many zero counts from leading the spectrum.
+        return target_matrix(source, "pmi", epsilon=0.3 if isinstance(source, SparseCooccurrence) else 0.0)
+
+
+class L2(Objective):
+    """‖T − WᵀW‖²/V. Its tied, unweighted minimum is the spectral embedding.
+
+    Args:
+        target: as for `target_matrix`. Unused if the source given to `train` is already a matrix.
+        epsilon: as for `target_matrix`.
+        weights: a V×V array that weights each cell. A weight of 0 holds the cell out.
+    """
+
+    target: str = eqx.field(static=True, default="pmi")
+    epsilon: float | None = eqx.field(static=True, default=None)
+    weights: Float[Array, "word word"] | None = None
+    tied: bool = eqx.field(static=True, default=True)
+    biases: bool = eqx.field(static=True, default=False)
+
+    def spectral_target(self, source: Any) -> Operator:
+        if hasattr(source, "log_ratio"):
+            return target_matrix(source, self.target, epsilon=self.epsilon)
+        return as_operator(source)
+
+    def prepare(self, source: Any) -> tuple[Operator, Any]:
+        operator = self.spectral_target(source)
+        if self.weights is None:
+            return operator, None
+        weights = floats(self.weights, operator.dtype)
+        size = operator.size
+        require(weights.shape == (size, size), f"weights must be {size}×{size}; got {weights.shape}.")
+        check_values("A weight", weights, lambda w: np.isfinite(w) & (w >= 0), "finite and at least 0")
+        return operator, weights
+
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: Any) -> Block:
+        squares = (scores - cells) ** 2 / cells.shape[1]
+        return squares if extras is None else extras[rows] * squares
+
+
+def _scaled_joint(source: Any, weights: Any) -> Operator:
+    """wᵢ·P(i,j)·wⱼ, as sparse as the source."""
+    require(hasattr(source, "joint"), "This objective needs a model or Counts, not a bare matrix.")
+    if isinstance(source, SparseCooccurrence):
+        per_count = np.asarray(weights, np.float64) / np.sqrt(float(source.matrix.data.sum()))
+        return SparseOperator(0.0, scaled_cells(source.matrix, per_count, working_dtype()))
+    joint = floats(source.joint())
+    weights = jnp.asarray(weights, joint.dtype)
+    return DenseOperator(weights[:, None] * joint * weights)
+
+
+@jax.custom_jvp
+def _logistic_loss(scores: Array, positives: Array, negatives: Array) -> Array:
+    both = (positives + negatives) * jnp.log(1 + jnp.exp(-jnp.abs(scores)))
+    return both + jnp.where(scores > 0, negatives, -positives) * scores
+
+
+@_logistic_loss.defjvp
+def _logistic_loss_jvp(primals: Any, tangents: Any) -> Any:
+    # Written out so that a training step stores one array for the gradient, not five.
+    scores, positives, negatives = primals
+    slope = (positives + negatives) * jax.nn.sigmoid(scores) - positives
+    through_data = jax.nn.softplus(-scores) * tangents[1] + jax.nn.softplus(scores) * tangents[2]
+    return _logistic_loss(*primals), slope * tangents[0] + through_data
+
+
+class SGNS(Objective):
+    """The expected loss of skip-gram with negative sampling, with no sampling left in it.
+
+    A cell's loss is −V·[P(i,j)·log σ(score) + k·P(i)·Q(j)·log σ(−score)]. With separate context vectors,
+    no smoothing and no subsampling, its minimum is at score = PMI − log k.
+
+    Args:
+        negatives: k.
+        subsample: t. Each word's counts are scaled by min(1, √(t/P(i))), and P is normalised again.
+        smoothing: Q(j) is proportional to P(j) to this power.
+    """
+
+    negatives: float = eqx.field(static=True, default=5)
+    subsample: float | None = eqx.field(static=True, default=None)
+    smoothing: float = eqx.field(static=True, default=1.0)
+    tied: bool = eqx.field(static=True, default=False)
+    biases: bool = eqx.field(static=True, default=True)
+
+    def __check_init__(self) -> None:
+        positive("negatives", self.negatives)
+        require(0 < self.smoothing <= 1, f"smoothing must be in (0, 1]; got {self.smoothing}.")
+        if self.subsample is not None:
+            positive("subsample", self.subsample)
+
+    def prepare(self, source: Any) -> tuple[Operator, Any]:
+        require(hasattr(source, "joint"), "SGNS needs a model or Counts, not a bare matrix.")
+        marginals = floats(source.marginals)
+        kept = jnp.ones_like(marginals)
+        if self.subsample is not None:
+            kept = jnp.minimum(1, jnp.sqrt(self.subsample / marginals))
+        if isinstance(source, SparseCooccurrence):
+            sums = kept * floats(
+                source.matrix @ np.asarray(kept, np.float64) / float(source.matrix.data.sum())
+            )
+        else:
+            sums = kept * (source.joint() * kept).sum(1)
+        words = sums / sums.sum()
+        noise = words**self.smoothing / (words**self.smoothing).sum()
+        operator = _scaled_joint(source, kept * jnp.sqrt(source.size / sums.sum()))
+        return operator, (self.negatives * source.size * words, noise)
+
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: Any) -> Block:
+        return _logistic_loss(scores, cells, extras[0][rows, None] * extras[1])
+
+    def ideal(self, cells: Block, rows: Rows, extras: Any) -> Block:
+        return jnp.log(cells / (extras[0][rows, None] * extras[1]))
+
+    def initial_bias(self, source: Any) -> Any:
+        return -np.log(self.negatives) / 2
+
+
+class GloVe(Objective):
+    """Σ min(1, X/x_max)^power·(score − log X)²/V over the non-zero counts X (Pennington et al., 2014).
+
+    A model has no counts, so its P(i,j) is scaled to a mean of `x_max`.
+    """
+
+    x_max: float = eqx.field(static=True, default=100.0)
+    power: float = eqx.field(static=True, default=0.75)
+    tied: bool = eqx.field(static=True, default=False)
+    biases: bool = eqx.field(static=True, default=True)
+
+    def __check_init__(self) -> None:
+        positive("x_max", self.x_max)
+        positive("power", self.power)
+
+    def _total(self, source: Any) -> float:
+        is_text = isinstance(source, SparseCooccurrence)
+        return float(source.matrix.data.sum()) if is_text else self.x_max * source.size**2
+
+    def prepare(self, source: Any) -> tuple[Operator, Any]:
+        return _scaled_joint(source, np.full(source.size, self._total(source) ** 0.5)), None
+
+    def initial_bias(self, source: Any) -> Any:
+        total = self._total(source)
+        return jnp.log(jnp.maximum(floats(source.marginals) * total, 1)) - float(np.log(total)) / 2
+
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: Any) -> Block:
+        logs = jnp.log(jnp.where(cells > 0, cells, 1))
+        weights = jnp.exp(self.power * jnp.minimum(logs - float(np.log(self.x_max)), 0))
+        return jnp.where(cells > 0, weights, 0) * (scores - logs) ** 2 / cells.shape[1]
+
+    def ideal(self, cells: Block, rows: Rows, extras: Any) -> Block:
+        return jnp.log(cells)

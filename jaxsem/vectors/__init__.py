@@ -1,0 +1,1 @@
+"""Word vectors with their words, and the files that hold them."""

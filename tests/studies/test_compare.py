@@ -1,0 +1,73 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxsem
+from tests import reference
+
+compare = partial(jaxsem.compare, progress=False, realizations=2)
+
+
+@pytest.mark.slow
+def test_l2_matches_in_fifty_realizations_with_a_loss_above_zero():
+    result = compare(attributes=8, dims=8, realizations=50).squeeze()
+    assert (
+        (result["gram_error"] < 1e-4).all()
+        and (result["accuracy"] == 1).all()
+        and (result["matches"] == 1).all()
+    )
+    negative_mode = 256 * np.log(1 - result["strengths"] ** 2).sum("attribute") / 2
+    assert_allclose(result["optimal_loss"], negative_mode**2 / 256)
+    assert (result["gram_error_course"].sel(step=0) > 0.9).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"strengths": 0.5, "dims": 2},
+        {"asymmetry": 0.5, "dims": 6},
+        {"noise": 0.3, "dims": 6},
+    ],
+    ids=["K < d cuts a band", "K > d with q ≠ 1", "noise"],
+)
+def test_the_verdict_holds(options):
+    result = compare(attributes=4, **options)
+    assert (result["matches"] == 1).all() and abs(result["excess_loss"]).max() < 1e-8
+    assert result["subspace_angles"].max() < 1e-3 and result["procrustes_error"].max() < 1e-2
+
+
+def test_an_undertrained_fit_fails_the_verdict(capsys):
+    result = compare(attributes=4, steps=3)
+    assert (result["matches"] == 0).all() and (result["excess_loss"] > 0).all()
+    jaxsem.report(result)
+    assert "does not match the spectral solution within 0.0001 in 2 of 2" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_sgns_is_held_against_shifted_pmi_where_that_is_within_reach():
+    result = compare(strengths="0.8,0.6,0.4", method="sgns", dims="1,8").squeeze()
+    assert np.isnan(result["matches"].sel(dim=1)).all()
+    full = result.sel(dim=8)
+    assert (
+        (full["matches"] == 1).all()
+        and (full["gram_error"] > 0.01).all()
+        and (full["context_mismatch"] > 0).all()
+    )
+
+
+@pytest.mark.slow
+def test_text_in_blocks_of_rows(text, monkeypatch):
+    monkeypatch.setattr("jaxsem.training.trainer.WHOLE_TABLE_WORDS", 8)
+    monkeypatch.setattr("jaxsem.training.trainer.BLOCK_ROWS", 5)
+    result = compare(text.counts, text.questions, method="sgns", dims=6, steps=200, realizations=1).squeeze()
+    assert result["accuracy"] == 1 and np.isnan(result["matches"])
+    assert 0 < result["excess_loss"] < 0.01 * (result["loss_course"][0] - result["optimal_loss"])
+
+
+def test_text(text):
+    result = compare(text.counts, text.questions, dims=4, realizations=1, float64=True).squeeze()
+    values = reference.eigh(np.log(reference.ratio_of(text.counts.matrix.toarray()) + 0.01))[0]
+    assert_allclose(result["loss"], (values[4:] ** 2).sum() / 16)
+    assert result["matches"] == result["accuracy"] == result["spectral_accuracy"] == 1
