@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test test-slow lint
+.PHONY: run test test-slow test-optimised lint
 
 run: $(VENV)/.run
 	$(BIN)/jaxsem sweep
@@ -10,8 +10,11 @@ run: $(VENV)/.run
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
-test-slow: $(VENV)/.test $(VENV)/.benchmarks
-	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
+test-slow: $(VENV)/.test $(VENV)/.lint $(VENV)/.benchmarks
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "slow and not optimised"
+
+test-optimised: $(VENV)/.test
+	XLA_FLAGS= $(BIN)/python -m pytest -n 2 --dist worksteal -m optimised
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

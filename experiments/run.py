@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import xarray as xr
 
@@ -37,7 +37,7 @@ class Run:
     def counts(self) -> Any:
         """The paper's 10,000 words, with window 5."""
         if str(self.corpus).endswith(".npz"):
-            return jaxsem.Counts.load(self.corpus)
+            return jaxsem.Counts.load(str(self.corpus))
         return jaxsem.count(self.corpus, vocab=self.size(10_000, 1000))
 
     def analyze(self, **options: Any) -> xr.Dataset:
@@ -62,8 +62,9 @@ class Run:
     @cached_property
     def vectors(self) -> dict[str, Any]:
         """All four methods on the same counts."""
-        methods, dim = ("spectral", "l2", "sgns", "glove"), self.size(100, 10)
-        short = self.size({}, {"optimizer": "adam", "steps": 3})
+        methods: Final = "spectral", "l2", "sgns", "glove"
+        dim = self.size(100, 10)
+        short: dict[str, Any] = self.size({}, {"optimizer": "adam", "steps": 3})
         return {
             method: jaxsem.embed(
                 self.counts, method=method, dim=dim, progress=False, **({} if method == "spectral" else short)

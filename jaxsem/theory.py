@@ -1,19 +1,19 @@
 """The formulas of Korchinski et al. (2025), as differentiable functions.
 
-Whole spectra come from `AttributeModel.spectrum`. Where a printed formula is off, these follow the
+Whole spectra come from `Model.spectrum`. Where a printed formula is off, these follow the
 mathematics; the manual's theory page lists those places.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from .core.arrays import floats
+from .core.arrays import Numbers, floats
 from .core.errors import JaxsemError
 from .model import grid, modes
-from .model.base import AttributeModel
+from .model.base import Model, closed_forms
 from .model.binary import pmi_coefficients
 
 __all__ = [
@@ -29,12 +29,12 @@ __all__ = [
 ]
 
 
-def _columns(first: tuple[Any, Any], second: tuple[Any, Any]) -> Array:
+def _columns(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
     return jnp.stack([jnp.stack(first, -1), jnp.stack(second, -1)], -1)
 
 
 def factor_eigensystem(
-    strength: Any, asymmetry: Any = 1.0
+    strength: Numbers, asymmetry: Numbers = 1.0
 ) -> tuple[Float[Array, "... 2"], Float[Array, "... 2 2"]]:
     """(λ₊, λ₋) and the unit eigenvectors, as columns, of the 2×2 factor (Eqs. 17 and 18)."""
     s, q = jnp.broadcast_arrays(floats(strength), floats(asymmetry))
@@ -47,7 +47,7 @@ def factor_eigensystem(
 
 
 def weak_signal_eigensystem(
-    strength: Any, asymmetry: Any = 1.0
+    strength: Numbers, asymmetry: Numbers = 1.0
 ) -> tuple[Float[Array, "... 2"], Float[Array, "... 2 2"]]:
     """`factor_eigensystem` to first order in s (Eqs. 9 and 10, with the tilt s(1 − q²)/4)."""
     s, q = jnp.broadcast_arrays(floats(strength), floats(asymmetry))
@@ -70,21 +70,21 @@ class RatioModes(NamedTuple):
     band: Int[Array, " mode"]
 
 
-def ratio_modes(model: AttributeModel) -> RatioModes:
+def ratio_modes(model: Model) -> RatioModes:
     """All modes of M (Eq. 8), in Kronecker order. Unsorted, they have gradients at equal strengths too."""
-    factors = model.factors()
+    factors = closed_forms(model).get("ratio")
     if factors is None:
         raise JaxsemError(
             f"The ratio of {type(model).__name__} is no Kronecker product. Use jaxsem.eigenpairs."
         )
-    attributes = grid.digits(jnp.arange(model.size), len(model.levels), model.n_attributes)
+    attributes = grid.digits(jnp.arange(model.size), factors.shape[1], len(factors))
     values = modes.kronecker(jax.vmap(modes.small_eigh)(factors)[0])
     return RatioModes(values, attributes, (attributes > 0).sum(-1))
 
 
-def noise_edge(noise: Any, size: Any) -> Array:
+def noise_edge(noise: Numbers, size: Numbers) -> Array:
     """2σ√V, where the spectrum of symmetric noise on V words ends (§7)."""
-    return 2 * noise * jnp.sqrt(floats(size))
+    return 2 * floats(noise) * jnp.sqrt(floats(size))
 
 
 def weyl_bound(perturbation: Float[Array, "word word"]) -> Array:
@@ -92,12 +92,12 @@ def weyl_bound(perturbation: Float[Array, "word word"]) -> Array:
     return jnp.abs(modes.small_eigh(floats(perturbation))[0]).max()
 
 
-def breakdown_dimension(noise: Any, attributes: Any) -> Array:
+def breakdown_dimension(noise: Numbers, attributes: Numbers) -> Array:
     """2^(d/2)/σ, the scale of K at which noise modes break the analogies (appendix A4)."""
-    return 2 ** (floats(attributes) / 2) / noise
+    return 2 ** (floats(attributes) / 2) / floats(noise)
 
 
-def marchenko_pastur_edges(attributes: Any, kept: Any) -> tuple[Array, Array]:
+def marchenko_pastur_edges(attributes: Numbers, kept: Numbers) -> tuple[Array, Array]:
     """(1 ∓ √(d/m))², the range of the eigenvalues of the attributes' covariance over m kept words (§8)."""
-    root = jnp.sqrt(floats(attributes) / kept)
+    root = jnp.sqrt(floats(attributes) / floats(kept))
     return (1 - root) ** 2, (1 + root) ** 2

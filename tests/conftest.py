@@ -10,11 +10,15 @@ import pytest
 from gensim.test.utils import datapath
 from hypothesis import HealthCheck, settings
 
-import jaxsem
-from jaxsem.cli import main
-from tests import planted
+from tests import planted, shapes
+
+shapes.check_at_run_time("jaxsem")
+
+import jaxsem  # noqa: E402
+from jaxsem.cli import main  # noqa: E402
 
 # Most of the tests' time goes to compiling tiny programs, which this halves. Subprocesses inherit it.
+# `make test-optimised` sets the variable itself, to test the code that users run.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 jax.config.update("jax_num_cpu_devices", 2)
 matplotlib.use("agg")
@@ -87,3 +91,11 @@ def computed(monkeypatch):
 
     monkeypatch.setattr(Collector, "add", recording)
     return numbers
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Drawing takes most of the time of a small study."""
+    monkeypatch.setattr(
+        "jaxsem.studies.results.save_figure", lambda name, result, path: path.write_text(name)
+    )

@@ -9,7 +9,7 @@ import xarray as xr
 
 import jaxsem
 from jaxsem.corpus import counts as counts_module
-from jaxsem.studies.sweep import run as sweep_module
+from jaxsem.engine.runner import Runner
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STUDY = {"attributes": 2, "target": "pmi", "noise": 0.5, "realizations": 3, "progress": False}
@@ -36,20 +36,22 @@ def test_vectors_v1():
     assert {name: getattr(vectors.embedding, name).tolist() for name in parts} == parts
 
 
-def test_result_v1_opens_and_its_draws_are_still_the_same(capsys):
-    stored = jaxsem.load_result(FIXTURES / "sweep-v1")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_result_opens_and_its_draws_are_still_the_same(version, capsys):
+    stored = jaxsem.load_result(FIXTURES / f"sweep-v{version}")
+    assert stored.format_version == version
     xr.testing.assert_allclose(stored, jaxsem.sweep(**STUDY), atol=1e-5)
     assert np.array_equal(jaxsem.rebuild_trial(stored, 2).model.strengths, stored["strengths"][2])
     jaxsem.report(stored)
     assert "3 realizations" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name, summary_only", [("sweep-v1", False), ("summary-v1", True)])
-def test_chunks_v1_resume_without_computing(name, summary_only, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["sweep-v1", "summary-v1", "sweep-v2", "summary-v2"])
+def test_chunks_resume_without_computing(name, tmp_path, monkeypatch, no_plots):
     shutil.copytree(FIXTURES / name, tmp_path / name)
-    monkeypatch.delattr(sweep_module.Runner, "_compute")
-    resumed = jaxsem.sweep(out=tmp_path / name, summary_only=summary_only, **STUDY)
-    xr.testing.assert_allclose(resumed, jaxsem.load_result(FIXTURES / name))
+    monkeypatch.delattr(Runner, "_compute")
+    resumed = jaxsem.sweep(out=tmp_path / name, summary_only="summary" in name, **STUDY)
+    xr.testing.assert_allclose(*map(jaxsem.summarize, (resumed, jaxsem.load_result(FIXTURES / name))))
 
 
 def test_a_newer_version_is_refused(tmp_path, monkeypatch):

@@ -8,16 +8,8 @@ import jaxsem
 
 ROOT = Path(__file__).parent.parent
 # From the bottom up. A folder may import only from lower rows.
-ROWS = [
-    "core",
-    "system",
-    "files",
-    "linalg",
-    "model corpus embedding training vectors analogy",
-    "engine",
-    "studies",
-    "cli",
-]
+SCIENCE = "model corpus embedding training vectors analogy"
+ROWS = ["core", "system", "files", "linalg", SCIENCE, "engine", "studies", "cli"]
 HEIGHTS = {folder: height for height, row in enumerate(ROWS) for folder in row.split()}
 
 
@@ -50,7 +42,10 @@ def test_the_engine_knows_no_science():
 
 def test_figures_and_claims_use_public_names_only():
     paths = [path for path in (ROOT / "experiments").rglob("*.py") if "benchmarks" not in path.parts]
-    assert {name for path in paths for name in imports(path) if name.startswith("jaxsem")} == {"jaxsem"}
+    assert {name for path in paths for name in imports(path) if name.startswith("jaxsem")} <= {
+        "jaxsem",
+        "jaxsem.theory",
+    }
 
 
 def test_public_names_are_documented():
@@ -64,7 +59,8 @@ def test_importing_changes_no_setting_and_starts_no_backend():
     code = """
 import jax
 before = dict(jax.config.values)
-
+from jaxsem import *
+import jaxsem.cli
 assert jax.config.values == before
 jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has started
 """

@@ -13,10 +13,10 @@ from .harness import Finding, Setup
 
 def measure(setup: Setup) -> Iterator[Finding]:
     d = setup.size(12, 4)
-    options = {"strengths": np.linspace(0.9, 0.2, d), "target": "pmi", "noise": 0, "dims": "1..16"}
+    study = jaxsem.Study(strengths=np.linspace(0.9, 0.2, d), target="pmi", noise=0, dims="1..16")
     each, accuracy = {}, {}
     for solver, trials in (("auto", setup.size(500, 2)), ("eigh", 2)):
-        sweep = partial(jaxsem.sweep, solver=solver, realizations=trials, progress=False, **options)
+        sweep = partial(jaxsem.sweep, study, solver=solver, realizations=trials, progress=False)
         accuracy[solver] = sweep()["accuracy"].isel(realization=0)
         each[solver] = seconds(sweep)[0] / trials
         yield Finding(f"--solver {solver}, ms a trial", 1e3 * each[solver])

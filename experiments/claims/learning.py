@@ -1,6 +1,7 @@
 """What gradient descent learns."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from .claim import Claim, at_least, at_most
 
 def claims(run: Run) -> Iterator[Claim]:
     d = run.size(5, 3)
-    options = {"attributes": d, "realizations": run.size(10, 2), "progress": False}
+    compare = partial(jaxsem.compare, attributes=d, realizations=run.size(10, 2), progress=False)
     # The premise about skip-gram is for its optimum at full rank, so those fits may run until they converge.
-    l2, sgns = jaxsem.compare(**options), jaxsem.compare(method="sgns", dims=2**d, steps=50_000, **options)
+    l2, sgns = compare(), compare(method="sgns", dims=2**d, steps=50_000)
     yield at_most(
         "Descent on ‖PMI − WᵀW‖² finds the spectral vectors (worst Gram error)",
         "K25 Eq. 5",

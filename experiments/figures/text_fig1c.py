@@ -1,5 +1,7 @@
 """Figure 1c with its empirical curve: the whole spectrum of a corpus, from dense eigh."""
 
+from typing import Literal
+
 import numpy as np
 import xarray as xr
 
@@ -11,7 +13,7 @@ from . import fig1c
 
 
 def make(run: Run) -> Made:
-    targets = ["ratio", "pmi"]
+    targets: list[Literal["ratio", "pmi"]] = ["ratio", "pmi"]
     values = [
         np.asarray(jaxsem.eigenpairs(jaxsem.target_matrix(run.counts, name)).values) for name in targets
     ]

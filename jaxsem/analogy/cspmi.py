@@ -4,11 +4,12 @@ All of it runs on the host in float64. A pair that never occurs has no csPMI, an
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 
-from ..core.cooccurrence import Cooccurrence, SparseCooccurrence
+from ..core.cooccurrence import Cooccurrence, sparse_counts
 
 RESAMPLES = 1000
 
@@ -17,10 +18,8 @@ class Pairs:
     """Looks up the statistics of word pairs, given as an array of shape (pairs, 2)."""
 
     def __init__(self, source: Cooccurrence) -> None:
-        self.is_sparse = isinstance(source, SparseCooccurrence)
-        self.cells: Any = (
-            source.matrix if isinstance(source, SparseCooccurrence) else np.asarray(source.joint(), float)
-        )
+        counts = sparse_counts(source)
+        self.cells = np.asarray(source.joint(), float) if counts is None else counts
         self.total = float(self.cells.sum())
         self.marginals = self.cells.sum(1) / self.total
 
@@ -43,7 +42,8 @@ class Pairs:
         return np.column_stack([rows[chosen], columns[chosen]])
 
     def rows(self, words: list[int]) -> np.ndarray:
-        return (self.cells[words].toarray() if self.is_sparse else self.cells[words]) / self.total
+        rows: sparse.csr_array = self.cells[words]
+        return np.asarray(rows.toarray() if sparse.issparse(rows) else rows) / self.total
 
 
 def correlation(x: np.ndarray, y: np.ndarray) -> float:
@@ -61,7 +61,7 @@ def distance_fit(squared_distances: np.ndarray, cspmi: np.ndarray) -> np.ndarray
 
 
 def with_interval(
-    statistic: Callable[..., Any], rng: np.random.Generator, *samples: np.ndarray
+    statistic: Callable[..., ArrayLike], rng: np.random.Generator, *samples: np.ndarray
 ) -> np.ndarray:
     """The statistic and the ends of its 95% percentile bootstrap interval, along a last axis.
 

@@ -4,15 +4,15 @@ import itertools
 import os
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from ..core.errors import require
+from ..core.errors import require, warn
+from ..core.parsing import PathLike
 from ..core.questions import Questions
 from ..files.downloads import resolve
 from ..files.streams import Stream, files_under, numbered_lines, open_streams, reading
@@ -51,6 +51,7 @@ class WordQuestions:
 
     def encode(self, words: Sequence[str], fold_case: bool = True) -> Questions:
         """The questions that these words can answer, as indices. `total` still counts them all."""
+        require(not isinstance(words, str), "Give the words as a list, not as one string.")
         lookup = Lookup(words, fold_case)
         prompts, answers, excluded, families = [], [], [], []
         for family, questions in enumerate(self.families.values()):
@@ -88,7 +89,10 @@ def _padded(rows: list[list[int]]) -> np.ndarray:
     return np.array(list(itertools.zip_longest(*rows, fillvalue=-1)), np.int32).reshape(-1, len(rows)).T
 
 
-def read_questions(source: Any = "google") -> WordQuestions:
+QuestionSource: TypeAlias = PathLike | WordQuestions | Mapping[str, Sequence[Sequence[str]]]
+
+
+def read_questions(source: QuestionSource = "google") -> WordQuestions:
     """Read analogy questions. `.encode(words)` then gives the `Questions` that `score` takes.
 
     Args:
@@ -102,12 +106,16 @@ def read_questions(source: Any = "google") -> WordQuestions:
     if isinstance(source, Mapping):
         for name, rows in source.items():
             require(
-                all(len(row) == 4 and not isinstance(row, str) for row in rows),
+                all(len(row) == 4 and not isinstance(row, str) and isinstance(row[3], str) for row in rows),
                 f"{name}: a question has 4 words.",
             )
             families[str(name)] = [_question(row) for row in rows]
     else:
-        require(isinstance(source, str | os.PathLike), f"Cannot read questions from {type(source).__name__}.")
+        require(
+            isinstance(source, str | os.PathLike),
+            f"Cannot read questions from {type(source).__name__}. Give a file, or a mapping from families to "
+            "questions of four words. Questions that are word indices already go to jaxsem.score.",
+        )
         count = 0
         for path in files_under(resolve(source, "google")):
             with reading(path):
@@ -170,7 +178,7 @@ def _parse(stream: Stream) -> Iterator[tuple[str, Question]]:
     first = list(itertools.islice(lines, 50))
     width, start = _layout([line for _, line in first])
     for number, line in first[:start]:
-        warnings.warn(f"{stream.name}, line {number}: took {line!r} for a title.", stacklevel=2)
+        warn(f"{stream.name}, line {number}: took {line!r} for a title.")
 
     pairs: dict[tuple[str, tuple[str, ...]], None] = {}
     for number, line in itertools.chain(first[start:], lines):

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -10,22 +11,14 @@ import typer
 import jaxsem
 
 from ..core.errors import JaxsemError, LostContact
-from . import studies, text
-from .session import say
+from ..studies import COMMANDS
+from .commands import as_function
+from .console import say, tolerant_streams
+from .flags import WarnsOfRepeats
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _command in (
-    studies.sweep,
-    text.count,
-    text.analyze,
-    text.embed,
-    text.evaluate,
-    text.query,
-    studies.cspmi,
-    studies.compare,
-    studies.bench,
-):
-    app.command()(_command)
+for _name, _command in COMMANDS.items():
+    app.command(_name, help=_command.summary, cls=WarnsOfRepeats)(as_function(_command))
 
 
 def _print_version(asked: bool) -> None:
@@ -47,16 +40,14 @@ def _jaxsem(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # A console that cannot show a user's word, or a σ, should not end the run.
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
-            app(arguments, prog_name="jaxsem")
+            with tolerant_streams():
+                app(arguments, prog_name="jaxsem")
         except JaxsemError as error:
-            say(f"Error: {error}")
+            with suppress(OSError):
+                say(f"Error: {error}")
             if isinstance(error, LostContact):
                 # JAX's exit handler would wait a minute for the lost process, and then abort.
                 os._exit(2)

@@ -1,38 +1,54 @@
-"""Small numerical helpers with the project's conventions built in."""
+"""The project's conventions for arrays."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike, DTypeLike
 
-from .errors import JaxsemError
+from .errors import BadArgument, JaxsemError
+
+Numbers: TypeAlias = ArrayLike | Sequence["Numbers"]
+Count = TypeVar("Count", int, Array)
 
 
-def matmul(left: Any, right: Any) -> Array:
+def matmul(left: ArrayLike, right: ArrayLike) -> Array:
     """A product at full precision. By default GPUs round float32 to TF32, and TPUs to bfloat16."""
     return jnp.matmul(left, right, precision="highest")
 
 
-def concrete(value: Any) -> np.ndarray | None:
+def concrete(value: Numbers) -> np.ndarray | None:
     """The value on the host, or None under `jit`, `vmap` or `grad`, where it cannot be checked."""
     return None if isinstance(value, jax.core.Tracer) else np.asarray(value)
 
 
-def floats(value: Any, dtype: Any = None) -> Array:
-    array = jnp.asarray(value, dtype)
+def floats(value: Numbers, dtype: DTypeLike | None = None) -> Array:
+    try:
+        array = jnp.asarray(value, dtype)
+    except (TypeError, ValueError):
+        raise BadArgument(f"Got {type(value).__name__}, and expected an array of numbers.") from None
+    if jnp.iscomplexobj(array):
+        raise BadArgument("Got complex numbers, and expected real ones.")
     return array if jnp.issubdtype(array.dtype, jnp.floating) else array.astype(float)
 
 
-def check_values(name: str, value: Any, allowed: Any, expected: str) -> None:
+def working_dtype() -> np.dtype:
+    return cast(np.dtype, jax.dtypes.canonicalize_dtype(float))
+
+
+def check_values(
+    name: str, value: Numbers, allowed: Callable[[np.ndarray], np.ndarray], expected: str
+) -> None:
     """Raise unless `allowed(value)` holds everywhere. Traced values pass unchecked."""
     values = concrete(value)
     if values is not None and not np.all(fine := allowed(values)):
         raise JaxsemError(f"{name} must be {expected}; got {values[~fine].flat[0]:g}.")
 
 
-def rank_tolerance(dtype: Any) -> float:
+def rank_tolerance(dtype: DTypeLike) -> float:
     """Eigenvalues below this fraction of the largest count as zero.
 
     The usual V·eps would drop real attributes from d = 12 on.
@@ -40,11 +56,17 @@ def rank_tolerance(dtype: Any) -> float:
     return 1e-12 if np.dtype(dtype) == np.float64 else 2e-6
 
 
-def ceil_div(count: Any, size: int) -> Any:
+def power_of_two(magnitude: Array) -> Array:
+    """About as large as `magnitude`. Dividing by it keeps squares within range, and rounds nothing."""
+    limit = np.finfo(magnitude.dtype).maxexp - 2
+    return jnp.ldexp(jnp.ones_like(magnitude), jnp.clip(jnp.frexp(magnitude)[1], -limit, limit))
+
+
+def ceil_div(count: Count, size: int) -> Count:
     return -(-count // size)
 
 
-def pad_to(array: Any, size: int, axis: int = 0) -> Array:
+def pad_to(array: Array, size: int, axis: int = 0) -> Array:
     """Append zeros along `axis` up to `size`."""
     widths = [(0, 0)] * array.ndim
     widths[axis] = (0, size - array.shape[axis])

@@ -1,33 +1,67 @@
 """What a model and a corpus have in common."""
 
-from typing import Any, Protocol, runtime_checkable
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol, TypeAlias, cast
+
+import numpy as np
+from scipy import sparse
+
+from .errors import require
+
+if TYPE_CHECKING:  # Counting needs no JAX.
+    from jax import Array
+
+HostOrDevice: TypeAlias = "np.ndarray | Array"
+# Indices of words, or a mask over the vocabulary. None means all words.
+Words: TypeAlias = "np.ndarray | Array | Sequence[int] | None"
 
 
 class Cooccurrence(Protocol):
-    """Word-pair statistics. Attribute models and counts both provide them.
-
-    `rows` and `columns` are arrays of word indices; None means all words.
-    """
+    """Word-pair statistics. Models and counts both provide them."""
 
     @property
     def size(self) -> int:
         """The number of words, V."""
 
     @property
-    def marginals(self) -> Any:
+    def marginals(self) -> HostOrDevice:
         """P(i)."""
 
-    def joint(self, rows: Any = None, columns: Any = None) -> Any:
+    def joint(self, rows: Words = None, columns: Words = None) -> HostOrDevice:
         """P(i,j)."""
 
-    def log_ratio(self, rows: Any = None, columns: Any = None) -> Any:
-        """log M(i,j), the PMI."""
+    def log_ratio(self, rows: Words = None, columns: Words = None) -> HostOrDevice:
+        """log M(i,j), from which all targets are made."""
 
 
-@runtime_checkable
-class SparseCooccurrence(Protocol):
-    """Co-occurrences that are mostly zero, and stay on the host."""
+def is_counted(source: object) -> bool:
+    """Whether these are counts, which have zeros, rather than a model's probabilities."""
+    return sparse.issparse(getattr(source, "matrix", None))
 
-    @property
-    def matrix(self) -> Any:
-        """The symmetric counts, as a SciPy CSR array."""
+
+def sparse_counts(source: object) -> sparse.csr_array | None:
+    """The counts, if they alone define the source: a subclass may have redefined its statistics."""
+    definitions = sum(bool({"joint", "log_ratio"} & vars(base).keys()) for base in type(source).__mro__)
+    return source.matrix if is_counted(source) and definitions <= 1 else None  # type: ignore[attr-defined]
+
+
+def word_indices(words: Words, size: int) -> HostOrDevice:
+    """Indices from 0. A mask gives the words that it marks, and −1 is the last word, as in NumPy."""
+    if words is None:
+        return np.arange(size)
+    try:
+        chosen = np.asarray(words)
+    except TypeError:  # Traced values cannot be checked.
+        is_mask = getattr(words, "dtype", None) == np.bool_
+        require(not is_mask, "Under jit or vmap, a mask of words has no known size. Give their indices.")
+        return cast(HostOrDevice, words)
+    if chosen.dtype == np.bool_:
+        require(chosen.shape == (size,), f"A mask of words must have {size} entries; got {chosen.shape}.")
+        return np.flatnonzero(chosen)
+    require(chosen.dtype.kind in "iu" or not chosen.size, f"Words are given by index; got {words!r:.60}.")
+    chosen = chosen.astype(np.int64)
+    outside = chosen[(chosen < -size) | (chosen >= size)]
+    require(not outside.size, f"There is no word {outside[:1].sum()}: the vocabulary has {size:,}.")
+    return chosen % size

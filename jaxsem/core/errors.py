@@ -1,9 +1,16 @@
-"""The one exception that users catch, and checks that raise it."""
+"""The one exception that users catch, checks that raise it, and warnings."""
 
+import inspect
 import math
+import os
+import warnings
 from collections.abc import Collection
-from numbers import Integral, Real
-from typing import Any
+from numbers import Integral
+from pathlib import Path
+from types import UnionType
+from typing import SupportsFloat, TypeVar, cast
+
+Choice = TypeVar("Choice", bound=str)
 
 
 class JaxsemError(ValueError):
@@ -14,21 +21,43 @@ class LostContact(JaxsemError):
     """Another process of a multi-host job is gone."""
 
 
+class BadArgument(JaxsemError, TypeError):
+    """An unknown keyword, or a value of the wrong type, for which Python itself would raise a TypeError."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in the package the cause was found."""
+    package, frame, level = str(Path(__file__).parent.parent) + os.sep, inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def warn_idle(option: str, reason: str) -> None:
+    warn(f"{option} has no effect {reason}.")
+
+
+def require_type(value: object, kind: type | UnionType, expected: str) -> None:
+    if not isinstance(value, kind):
+        raise BadArgument(f"Got {type(value).__name__}, and expected {expected}")
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise JaxsemError(message)
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
     """Return the choice that `value` names, in any letter case."""
-    choice = str(value).strip().lower()
-    require(choice in choices, f"{name} must be one of {', '.join(choices)}; got {value!r}.")
-    return choice
+    named = [choice for choice in choices if choice == str(value).strip().lower()]
+    require(named, f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+    return named[0]
 
 
-def whole(name: str, value: Any, minimum: int = 1, maximum: float = math.inf) -> int:
+def whole(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> int:
     """Return `value` as an int. Text and whole floats such as 1e8 are accepted."""
-    parsed = value if isinstance(value, Integral) and not isinstance(value, bool) else number(name, value)
+    is_exact = isinstance(value, Integral) and not isinstance(value, bool)
+    parsed = int(cast(Integral, value)) if is_exact else number(name, value)
     bounds = f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum:,}"
     require(
         parsed == int(parsed) and minimum <= int(parsed) <= maximum,
@@ -37,20 +66,26 @@ def whole(name: str, value: Any, minimum: int = 1, maximum: float = math.inf) ->
     return int(parsed)
 
 
-def number(name: str, value: Any, minimum: float = -math.inf) -> float:
+def number(name: str, value: object, minimum: float = -math.inf) -> float:
     """Return `value` as a finite float."""
     try:
-        if isinstance(value, bool) or not (isinstance(value, Real | str) or hasattr(value, "dtype")):
+        if isinstance(value, bool) or not isinstance(value, SupportsFloat | str):
             raise TypeError
         parsed = float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise JaxsemError(f"{name} must be a number; got {value!r}.") from None
     require(math.isfinite(parsed), f"{name} must be finite; got {value}.")
     require(parsed >= minimum, f"{name} must be at least {minimum:g}; got {value}.")
     return parsed
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     parsed = number(name, value)
     require(parsed > 0, f"{name} must be above 0; got {value}.")
+    return parsed
+
+
+def fraction(name: str, value: object) -> float:
+    parsed = number(name, value)
+    require(0 < parsed <= 1, f"{name} must be in (0, 1]; got {value}.")
     return parsed

@@ -1,29 +1,35 @@
 """Option values as people write them: "0,0.1,1", "1..64", a number or a list."""
 
+import os
 import re
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Literal, TypeAlias, TypeVar, cast
 
-from .errors import require, whole
+from .errors import number, one_of, require, require_type, whole
 
 MAX_RANGE = 2**22
+Value = TypeVar("Value")
+Parser: TypeAlias = Callable[[str, object], Value]
+# What an option with several values takes: one value, a list, or text such as "0,0.1,1".
+Several: TypeAlias = Value | Iterable[Value] | str
+Dims: TypeAlias = tuple[int, ...] | Literal["all"]
+PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def listed(name: str, value: Any, parse: Callable[[str, Any], Any], distinct: bool = True) -> tuple[Any, ...]:
+def listed(name: str, value: object, parse: Parser[Value], distinct: bool = True) -> tuple[Value, ...]:
+    items: list[object] = [value]
     if isinstance(value, str):
-        items = [
-            item for item in re.split(r"[,;\s]+", re.sub(r"\s*\.\.\s*", "..", value).strip("[]() ")) if item
-        ]
-    else:
-        items = (
-            list(value) if isinstance(value, Iterable) and getattr(value, "shape", None) != () else [value]
-        )
+        items = [*filter(None, re.split(r"[,;\s]+", re.sub(r"\s*\.\.\s*", "..", value).strip("[]() ")))]
+    elif isinstance(value, Iterable) and getattr(value, "shape", None) != ():
+        items = list(value)
     require(items, f"{name} is empty. Give at least one value.")
     parsed = [parse(name, each) for item in items for each in _expanded(name, item)]
     return tuple(dict.fromkeys(parsed) if distinct else parsed)
 
 
-def _expanded(name: str, item: Any) -> Iterable[Any]:
+def _expanded(name: str, item: object) -> Iterable[object]:
     if not (isinstance(item, str) and ".." in item):
         return [item]
     first, last = (whole(f"Each end of a range in {name}", end, 0, MAX_RANGE) for end in item.split("..", 1))
@@ -31,24 +37,71 @@ def _expanded(name: str, item: Any) -> Iterable[Any]:
     return range(first, last + 1)
 
 
-def dimensions(value: Any) -> tuple[int, ...] | str:
+def several(parse: Parser[Value], distinct: bool = True) -> Parser[tuple[Value, ...]]:
+    return partial(listed, parse=parse, distinct=distinct)
+
+
+def choice(choices: Collection[str]) -> Parser[str]:
+    return partial(one_of, choices=choices)
+
+
+def whole_from(minimum: int, maximum: float) -> Parser[int]:
+    return partial(whole, minimum=minimum, maximum=maximum)
+
+
+def not_negative(name: str, value: object) -> float:
+    return number(name, value, 0)
+
+
+def dimensions(name: str, value: object) -> Dims:
     if isinstance(value, str) and value.strip().lower() == "all":
         return "all"
-    return tuple(sorted(listed("dims", value, whole)))
+    return tuple(sorted(listed(name, value, whole)))
 
 
-def dimensions_up_to(value: Any, size: int) -> tuple[int, ...]:
-    dims = dimensions(value)
-    if isinstance(dims, str):
+def dimensions_up_to(dims: Dims, size: int, flag: str = "--dims") -> tuple[int, ...]:
+    if dims == "all":
         return tuple(range(1, size + 1))
     require(
         dims[-1] <= size,
-        f"The dimension {dims[-1]:,} is above the vocabulary of {size:,} words. Lower --dims.",
+        f"The dimension {dims[-1]:,} is above the vocabulary of {size:,} words. Lower {flag}.",
     )
     return dims
 
 
-def switch(name: str, value: Any) -> bool:
+def switch(name: str, value: object) -> bool:
     text = str(value).strip().lower()
-    require(text in ("true", "false"), f"{name} must be true or false; got {value!r}.")
-    return text == "true"
+    require(text in ("true", "false", "1", "0"), f"{name} must be true or false; got {value!r}.")
+    return text in ("true", "1")
+
+
+def as_given(_name: str, value: object) -> object:
+    """For inputs, which are checked as they are read."""
+    return value
+
+
+def text(name: str, value: object) -> str:
+    require_type(value, str, f"text for {name}.")
+    return str(value)
+
+
+def function(name: str, value: object) -> object:
+    require(callable(value), f"{name} must be a function.")
+    return value
+
+
+def path(name: str, value: object) -> Path:
+    """With a leading ~ taken for the home folder."""
+    require_type(value, str | os.PathLike, f"a path for {name}.")
+    return Path(os.path.expanduser(cast(PathLike, value)))
+
+
+def encoding(name: str, value: object) -> str:
+    try:
+        # Unlike a look-up, this also refuses codecs such as hex, which make no text.
+        "a".encode(text(name, value))
+        is_known = True
+    except (LookupError, UnicodeError):
+        is_known = False
+    require(is_known, f"Unknown encoding {value!r}. Try utf-8, cp1252 or latin-1.")
+    return str(value)

@@ -1,12 +1,17 @@
 """Analogy questions and their scores."""
 
-from typing import Any
-
 import equinox as eqx
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
+from .arrays import Numbers, check_values
 from .errors import require
+
+
+def _is_traced(values: Numbers) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
 class Questions(eqx.Module):
@@ -31,13 +36,19 @@ class Questions(eqx.Module):
 
     def __init__(
         self,
-        prompts: Any,
-        answers: Any,
-        family: Any = None,
-        weight: Any = None,
-        total: Any = None,
-        excluded: Any = None,
+        prompts: Numbers,
+        answers: Numbers,
+        family: Numbers | None = None,
+        weight: Numbers | None = None,
+        total: Numbers | None = None,
+        excluded: Numbers | None = None,
     ) -> None:
+        for name, indices in (("A prompt", prompts), ("An answer", answers), ("A family", family)):
+            if indices is not None and not _is_traced(indices):
+                require(
+                    np.asarray(indices).dtype.kind in "iuf", "Give words by index, or use read_questions."
+                )
+                check_values(name, indices, lambda index: index == index.astype(np.int32), "an index")
         self.prompts = jnp.asarray(prompts, jnp.int32)
         require(
             self.prompts.ndim == 2 and self.prompts.shape[1] == 3 and len(self.prompts) > 0,
@@ -52,6 +63,7 @@ class Questions(eqx.Module):
             self.answers.shape[:1] == self.family.shape == self.weight.shape == (count,),
             f"answers, family and weight must each have one row for each of the {count} questions.",
         )
+        check_values("A weight", self.weight, lambda w: np.isfinite(w) & (w >= 0), "finite and at least 0")
         if total is None:
             total = [count] if family is None else jnp.bincount(self.family)
         self.total = jnp.asarray(total, jnp.int32)

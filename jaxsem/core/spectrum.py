@@ -1,15 +1,14 @@
 """Eigenpairs, and the word vectors that they give."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from .arrays import floats, rank_tolerance
-from .errors import one_of, require
-
-ORDERS = ("value", "magnitude")
+from .arrays import Numbers, floats, rank_tolerance
+from .choices import ORDERS, Order
+from .errors import one_of, require, whole
 
 
 class Embedding(eqx.Module):
@@ -19,6 +18,16 @@ class Embedding(eqx.Module):
     context: Float[Array, "word dim"] | None = None
     bias: Float[Array, " word"] | None = None
     context_bias: Float[Array, " word"] | None = None
+
+    if TYPE_CHECKING:  # A type checker does not see the converter.
+
+        def __init__(
+            self,
+            vectors: Numbers,
+            context: Array | None = None,
+            bias: Array | None = None,
+            context_bias: Array | None = None,
+        ) -> None: ...
 
     def __check_init__(self) -> None:
         require(self.vectors.ndim == 2, f"vectors must have shape (words, dim); got {self.vectors.shape}.")
@@ -38,23 +47,23 @@ class Spectrum(eqx.Module):
     vectors: Float[Array, "word rank"]
     residuals: Float[Array, " rank"]
     valid: Bool[Array, ""]
-    order: str = eqx.field(static=True, default="value")
+    order: Order = eqx.field(static=True, default="value")
 
     def embedding(self, dim: int | None = None) -> Embedding:
         """The first `dim` coordinates √max(λ,0)·v, which minimise ‖T − WᵀW‖; √|λ|·v in magnitude order."""
         held = self.values.shape[-1]
-        require(dim is None or 1 <= dim <= held, f"dim must be from 1 to the {held} eigenpairs; got {dim}.")
+        dim = held if dim is None else whole(f"With {held} eigenpairs, dim", dim, 1, held)
         weights = sort_key(self.values[:dim], self.order)
         # Two `where`s keep the gradient finite at zero.
         roots = jnp.where(weights > 0, jnp.sqrt(jnp.where(weights > 0, weights, 1)), 0)
         return Embedding(self.vectors[:, :dim] * roots)
 
 
-def sort_key(values: Array, order: str) -> Array:
+def sort_key(values: Array, order: Order) -> Array:
     return jnp.abs(values) if one_of("order", order, ORDERS) == "magnitude" else values
 
 
-def leading(values: Array, k: int, order: str) -> tuple[Float[Array, " k"], Int[Array, " k"]]:
+def leading(values: Array, k: int, order: Order) -> tuple[Float[Array, " k"], Int[Array, " k"]]:
     """The first k of `values`, with round-off set to zero, and where they stood."""
     negligible = jnp.abs(values) < rank_tolerance(values.dtype) * jnp.abs(values).max()
     values = jnp.where(negligible, 0, values)
@@ -62,7 +71,7 @@ def leading(values: Array, k: int, order: str) -> tuple[Float[Array, " k"], Int[
     return values[positions], positions
 
 
-def direct_spectrum(values: Array, vectors: Any, order: str) -> Spectrum:
+def direct_spectrum(values: Array, vectors: Array, order: Order) -> Spectrum:
     """A spectrum from a direct method, whose only way to fail is NaN."""
     valid = jnp.isfinite(values).all() & jnp.isfinite(vectors).all()
     return Spectrum(values, vectors, jnp.zeros_like(values), valid, one_of("order", order, ORDERS))

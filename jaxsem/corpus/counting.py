@@ -2,66 +2,43 @@
 
 import itertools
 import os
+import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
-from ..core.errors import JaxsemError, require
+from ..core.errors import JaxsemError, require, warn_idle
+from ..files.text import storable
 from ..system import hosts
-from ..system.progress import progress_bar
+from ..system.progress import Advance, progress_bar
 from . import readers, tokens, vocabulary, windows
 from .counts import Counts
 from .rules import Rules
 
 EXCHANGE_CELLS = 1 << 21
+# So many of the first documents are looked at, to see whether they are paths given as strings.
+PEEKED = 100
+Item = TypeVar("Item")
+Blocks: TypeAlias = Iterable[str] | Iterable[list[str]]
+# The rules that some corpora have no use for.
+IDLE_REASONS = {
+    "tokenizer": "on lists of tokens",
+    "document": "on documents that are not in files",
+    "format": "on documents that are not in files",
+    "text_field": "here: it applies to JSON Lines and Parquet",
+    "encoding": "here: it applies to text files without a byte-order mark",
+}
 
 
-def count(
-    corpus: Any,
-    *,
-    vocab: Any = 10_000,
-    window: int = 5,
-    weighting: str = "even",
-    tokenizer: str = "letters",
-    unknown: str = "drop",
-    document: str = "auto",
-    format: str = "auto",
-    text_field: str = "text",
-    encoding: str | None = None,
-    progress: bool = False,
-) -> Counts:
-    """Count exactly how often words occur within `window` places of each other, in one document.
-
-    The text is read once. Four bytes a token go to a temporary file, so memory does not follow its length.
-    In a `jax.distributed` job, the processes share the files among them, and each gets all the counts.
-
-    Args:
-        corpus: a file, folder, glob pattern, "-" for stdin, or "text8"; a list of `Path`s; an iterable of
-            strings, each a document; or an iterable of token lists, which are taken as they are.
-        vocab: how many of the most frequent words to keep; or the words, as a list or a file.
-        window: the reach on each side.
-        weighting: a pair at distance n counts 1 ("even"), (window + 1 − n)/window ("linear") or
-            1/n ("harmonic").
-        tokenizer: "letters" takes runs of Unicode letters and marks, lower-cased and in NFC. "whitespace"
-            splits at white space and changes nothing.
-        unknown: "drop" removes other words before windowing; "gap" leaves their places empty.
-        document: "auto" for a `<doc>` element, page, record or else line; "file" for a whole file.
-        format: "auto", "text", "wikiextractor", "jsonl", "parquet" or "mediawiki".
-        text_field: the field that holds the text, in JSON Lines and Parquet.
-        encoding: of files without a byte-order mark. UTF-8 by default.
-
-    >>> counts = count(["the king rules", "the queen rules"], window=1)
-    >>> counts.words
-    ('rules', 'the', 'king', 'queen')
-    """
-    rules = Rules(window, weighting, tokenizer, unknown, document, format, text_field, encoding)
-    files, blocks, is_text = _open(corpus, rules)
-    wanted = vocabulary.requested_vocabulary(vocab, fold=is_text and rules.tokenizer == "letters")
+def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
+    consulted: set[str] = set()
+    files, blocks = _open(corpus, rules, consulted)
+    is_text = "tokenizer" in consulted
+    wanted = vocabulary.requested_vocabulary(rules.vocab, fold=is_text and rules.tokenizer == "letters")
     with tempfile.TemporaryFile() as spool:
         pieces = tokens.Pieces(spool, rules.tokenizer if is_text else None)
         with progress_bar("Reading", len(files) / hosts.group_size() or None, progress) as advance:
@@ -75,20 +52,22 @@ def count(
     upper = _sum_over_processes(upper)
     matrix = upper + upper.T
     if rules.weighting != "even":
-        matrix.data = matrix.data / rules.weights()[1]
-    settings = {**asdict(rules), "tokens": token_count, "sources": [str(file) for file in files]}
-    if not is_text:
-        settings["tokenizer"] = None
+        matrix.data = matrix.data / windows.distance_weights(rules)[1]
+    settings = rules.record() | {"tokens": token_count, "sources": [storable(str(file)) for file in files]}
+    for name in sorted(IDLE_REASONS.keys() - set().union(*hosts.agree(lambda: list(consulted)))):
+        settings[name] = None
+        if name in rules.given:
+            warn_idle(name, IDLE_REASONS[name])
     return Counts(matrix, chosen["word"].to_list(), chosen["frequency"].to_numpy(), settings)
 
 
-def _reporting(items: Iterable[Any], advance: Callable[[float], None]) -> Iterator[Any]:
+def _reporting(items: Iterable[Item], advance: Advance) -> Iterator[Item]:
     for item in items:
         yield item
         advance(1)
 
 
-def _spool(pieces: tokens.Pieces, blocks: Iterable[Any]) -> None:
+def _spool(pieces: tokens.Pieces, blocks: Blocks) -> None:
     try:
         pieces.add(blocks)
         pieces.spool.flush()
@@ -99,46 +78,71 @@ def _spool(pieces: tokens.Pieces, blocks: Iterable[Any]) -> None:
         ) from error
 
 
-def _open(corpus: Any, rules: Rules) -> tuple[list[Path], Callable[[Any], Iterable[Any]], bool]:
-    """The corpus's files, a function that yields this process's blocks, and whether those are text."""
-    require(isinstance(corpus, Iterable | os.PathLike), f"Cannot read a corpus from {type(corpus).__name__}.")
-    items: Iterator[Any] = iter([Path(corpus)] if isinstance(corpus, str | os.PathLike) else corpus)
-    first = next(items, None)
-    require(first is not None, "The corpus is empty: it holds no documents.")
-    items = itertools.chain([first], items)
-    share = slice(hosts.rank(), None, hosts.group_size())
-    if isinstance(first, os.PathLike):
-        files = readers.corpus_files(items)
+def _open(
+    corpus: object, rules: Rules, consulted: set[str]
+) -> tuple[list[Path], Callable[[Advance], Blocks]]:
+    """The corpus's files, and a function that yields this process's blocks."""
+    kind = type(corpus).__name__
+    require(isinstance(corpus, Iterable | os.PathLike), f"Cannot read a corpus from {kind}.")
+    require(
+        not isinstance(corpus, Mapping) and not hasattr(corpus, "columns"),
+        f"Counting a {kind} would count its keys or its columns. Give just the texts, as in table['text'].",
+    )
+    items = iter([Path(corpus)] if isinstance(corpus, str | os.PathLike) else cast(Iterable[object], corpus))
+    # Only strings are read ahead: a generator of token lists may reuse its list.
+    first = list(itertools.islice(items, 1))
+    require(first, "The corpus is empty: it holds no documents.")
+    first += itertools.islice(items, PEEKED - 1 if isinstance(first[0], str) else 0)
+    items, share = itertools.chain(first, items), slice(hosts.rank(), None, hosts.group_size())
+    if isinstance(first[0], os.PathLike):
+        files = readers.corpus_files(cast(Iterable[Path], items))
+        consulted |= {"tokenizer", "document", "format"}
 
-        def texts(advance: Any) -> Iterator[str]:
+        def texts(advance: Advance) -> Iterator[str]:
             for file in _reporting(files[share], advance):
-                yield from readers.read_file(file, rules)
+                yield from readers.read_file(file, rules, consulted)
 
-        return files, lambda advance: tokens.text_blocks(texts(advance)), True
+        return files, lambda advance: tokens.text_blocks(texts(advance))
 
     documents = itertools.islice(items, share.start, None, share.step)
-    if not isinstance(first, str):
-        return [], lambda _: tokens.token_blocks(documents), False
+    if not isinstance(first[0], str):
+        return [], lambda _: tokens.token_blocks(cast(Iterable[list[str]], documents))
     require(
-        not (isinstance(corpus, list | tuple) and all(os.path.isfile(str(item)[:4096]) for item in corpus)),
-        "Strings in a list are documents, and these name files. Wrap each in pathlib.Path.",
+        not _are_paths([str(item) for item in first]),
+        f"Strings in a list are documents, and these look like paths, as {first[0]!r:.80} does. "
+        "Wrap each in pathlib.Path.",
     )
-    return [], lambda _: tokens.text_blocks(map(_string_document, documents)), True
+    consulted.add("tokenizer")
+    return [], lambda _: tokens.text_blocks(map(_string_document, documents))
 
 
-def _string_document(text: Any) -> str:
+def _are_paths(texts: list[str]) -> bool:
+    """Whether most name something on disk or have the form of a path. A stray one is a document."""
+
+    def is_path(text: str) -> bool:
+        if len(text) > 4096 or "\0" in text or "\n" in text:
+            return False
+        has_form = re.fullmatch(r"(?i)\S*([/\\*]\S*|\.(txt|jsonl?|xml|parquet|gz|bz2|xz|zip|zst))", text)
+        path = os.path.expanduser(text)
+        # With a space in it, a mistyped name or a pattern still shows by its folder.
+        return bool(has_form) or os.path.exists(path) or os.path.isdir(os.path.dirname(path).rstrip("/"))
+
+    return 2 * sum(map(is_path, texts)) >= len(texts)
+
+
+def _string_document(text: object) -> str:
     require(isinstance(text, str), f"Documents must be all strings or all lists of tokens; got {text!r:.60}.")
-    return readers.as_document(text)
+    return readers.as_document(str(text))
 
 
-def _sum_over_processes(matrix: Any) -> Any:
+def _sum_over_processes(matrix: sparse.csr_array) -> sparse.csr_array:
     """Exchanges a slab of rows at a time, so that no process holds every other's counts at once."""
     if hosts.group_size() == 1:
         return matrix
     slabs = 1 + max(hosts.agree(lambda: int(matrix.nnz))) // EXCHANGE_CELLS
     size = matrix.shape[0]
 
-    def summed(slab: Any) -> Any:
+    def summed(slab: sparse.csr_array) -> sparse.csr_array:
         shares = hosts.gather(lambda: {"data": slab.data, "indices": slab.indices, "indptr": slab.indptr})
         parts = [sparse.csr_array(tuple(share.values()), slab.shape) for share in shares]
         return sum(parts[1:], parts[0])

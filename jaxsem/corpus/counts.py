@@ -1,15 +1,20 @@
 """Co-occurrence counts, and their file."""
 
+import copy
 import hashlib
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from ..core.cooccurrence import Words, sparse_counts, word_indices
 from ..core.errors import JaxsemError, require
+from ..core.options import Record
+from ..core.parsing import PathLike
 from ..files.archives import checked_words, read_archive, write_archive
-from ..files.output import PathLike, file_header
+from ..files.output import file_header
 
 FORMAT, FORMAT_VERSION = "jaxsem counts", 1
 COUNTS_ARRAYS = {"data", "indices", "indptr", "shape", "format", "words"}
@@ -28,7 +33,13 @@ class Counts:
     Counts made apart, with the same vocabulary and rules, are merged with `+`.
     """
 
-    def __init__(self, matrix: Any, words: Any = None, frequencies: Any = None, settings: Any = None) -> None:
+    def __init__(
+        self,
+        matrix: ArrayLike | sparse.sparray,
+        words: Iterable[str] | None = None,
+        frequencies: ArrayLike | None = None,
+        settings: Record | None = None,
+    ) -> None:
         shape = np.shape(matrix)
         require(
             len(shape) == 2 and shape[0] == shape[1], f"Counts must be a square matrix; got shape {shape}."
@@ -47,7 +58,11 @@ class Counts:
         require(_is_symmetric(matrix), "Counts must be symmetric. Use matrix + matrix.T.")
         self.words = checked_words(map(str, range(shape[0])) if words is None else words, shape[0])
         self.frequencies = None if frequencies is None else np.asarray(frequencies, np.int64)
-        self.settings: dict[str, Any] = dict(settings or {})
+        require(
+            self.frequencies is None or self.frequencies.shape == shape[:1],
+            "Give one frequency for each word.",
+        )
+        self.settings: Record = dict(settings or {})
 
     def __repr__(self) -> str:
         return f"Counts({self.size:,} words, {self.matrix.nnz:,} non-zero cells)"
@@ -65,20 +80,25 @@ class Counts:
         """P(i), the row sums of P(i,j)."""
         return self._row_sums / self._row_sums.sum()
 
-    def joint(self, rows: Any = None, columns: Any = None) -> np.ndarray:
+    def joint(self, rows: Words = None, columns: Words = None) -> np.ndarray:
         """P(i,j) for the given word indices; None means all."""
-        block = self.matrix if rows is None else self.matrix[np.asarray(rows)]
-        block = block if columns is None else block[:, np.asarray(columns)]
+        block = self.matrix if rows is None else self.matrix[word_indices(rows, self.size)]
+        block = block if columns is None else block[:, word_indices(columns, self.size)]
         return block.toarray() / self._row_sums.sum()
 
-    def log_ratio(self, rows: Any = None, columns: Any = None) -> np.ndarray:
+    def log_ratio(self, rows: Words = None, columns: Words = None) -> np.ndarray:
         """The PMI for the given word indices: −inf for a pair that never occurs."""
-        left, right = (
-            self.marginals if at is None else self.marginals[np.asarray(at)] for at in (rows, columns)
-        )
+        left, right = (self.marginals[word_indices(words, self.size)] for words in (rows, columns))
         joint = self.joint(rows, columns)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(joint > 0, np.log(joint / np.outer(left, right)), -np.inf)
+
+    def _with_matrix(self, matrix: sparse.csr_array) -> "Counts":
+        """A copy of the same class, with any settings of a subclass, that holds other counts."""
+        other = copy.copy(self)
+        vars(other).pop("_row_sums", None)
+        Counts.__init__(other, matrix, self.words)
+        return other
 
     def fingerprint(self) -> str:
         """A checksum of the words and the counts."""
@@ -89,6 +109,8 @@ class Counts:
             self.matrix.data,
         ):
             digest.update(np.ascontiguousarray(array).data)
+        if sparse_counts(self) is None:  # A subclass has statistics of its own.
+            digest.update(np.ascontiguousarray([self.joint(), self.log_ratio()]).data)
         return digest.hexdigest()
 
     def __add__(self, other: "Counts") -> "Counts":
@@ -107,7 +129,7 @@ class Counts:
         settings = dict(self.settings)
         for name in ("tokens", "sources"):
             if name in settings and name in other.settings:
-                settings[name] = settings[name] + other.settings[name]
+                settings[name] = settings[name] + other.settings[name]  # type: ignore[operator]
         if self.frequencies is None or other.frequencies is None:
             return Counts(matrix, self.words, None, settings)
         frequencies = self.frequencies + other.frequencies[aligned]
@@ -126,18 +148,18 @@ class Counts:
 
     @classmethod
     def load(cls, path: PathLike) -> "Counts":
-        header, arrays = read_archive(path, FORMAT, FORMAT_VERSION, COUNTS_ARRAYS)
+        settings, arrays = read_archive(path, FORMAT, FORMAT_VERSION, COUNTS_ARRAYS)
         try:
             matrix = sparse.csr_array(
                 (arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"])
             )
             matrix.check_format()
-            return cls(matrix, arrays["words"], arrays.get("frequencies"), header.get("settings"))
+            return cls(matrix, arrays["words"], arrays.get("frequencies"), settings)
         except ValueError as error:
             raise JaxsemError(f"{path} is not a sound counts file: {error}") from None
 
 
-def _is_symmetric(matrix: Any) -> bool:
+def _is_symmetric(matrix: sparse.csr_array) -> bool:
     """Compares Ax with Aᵀx for a random x, which costs far less than a transpose."""
     probe = np.random.default_rng(0).integers(1, 1 << 20, matrix.shape[0]).astype(matrix.dtype)
     left, right = matrix @ probe, probe @ matrix

@@ -6,16 +6,17 @@ import os
 import re
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from xml.etree import ElementTree
 
 import polars as pl
 
-from ..core.errors import JaxsemError, require
+from ..core.errors import JaxsemError, require, warn
+from ..core.parsing import PathLike
 from ..files.downloads import resolve
-from ..files.output import PathLike
 from ..files.streams import Stream, files_under, numbered_lines, open_streams, reading
 from .rules import Rules
 
@@ -40,13 +41,20 @@ def corpus_files(locations: Iterable[PathLike]) -> list[Path]:
         found = list(dict.fromkeys(file for match in matches for file in files_under(match)))
         require(found, f"{location} holds no files, so the corpus is empty.")
         files += found
+    repeats = [file for file, times in Counter(map(os.path.realpath, files)).items() if times > 1]
+    if repeats:
+        others = f", and so are {len(repeats) - 1:,} other files" if repeats[1:] else ""
+        warn(f"{repeats[0]} is given more than once, and is counted each time{others}.")
     return files
 
 
-def read_file(path: Path, rules: Rules) -> Iterator[str]:
+def read_file(path: Path, rules: Rules, consulted: set[str]) -> Iterator[str]:
+    """Adds to `consulted` the rules that only some files need."""
     with reading(path, "Give its encoding, as in --encoding cp1252, or convert it to UTF-8."):
         for stream in open_streams(path):
             kind = _detect(stream, rules) if rules.format == "auto" else rules.format
+            consulted |= {"text_field"} if kind in ("jsonl", "parquet") else set()
+            consulted |= set() if kind == "parquet" or stream.has_mark else {"encoding"}
             for text in _READERS[kind](stream, rules):
                 yield text.replace(END, " ") if rules.document == "file" else text
             yield END
@@ -109,9 +117,9 @@ def _field(names: Iterable[str], wanted: str, where: str) -> str:
     return matches[0]
 
 
-def _record_text(value: Any, where: str) -> str:
+def _record_text(value: object, where: str) -> str:
     require(value is None or isinstance(value, str), f"{where}: the text field holds {type(value).__name__}.")
-    return as_document(value or "")
+    return as_document(str(value or ""))
 
 
 def _json_lines(stream: Stream, rules: Rules) -> Iterator[str]:
@@ -177,7 +185,7 @@ def _mediawiki(stream: Stream, rules: Rules) -> Iterator[str]:
         raise JaxsemError(f"{stream.name} is not well-formed XML ({error}). Is it cut short?") from None
 
 
-def _links_outside(node: Any, prefixes: set[str]) -> bool:
+def _links_outside(node: object, prefixes: set[str]) -> bool:
     prefix, colon, _ = str(getattr(node, "title", "")).partition(":")
     return bool(colon) and str(node).startswith("[[") and prefix.strip().lower() in prefixes
 

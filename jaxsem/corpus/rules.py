@@ -1,49 +1,55 @@
 """The rules that turn text into counts. They are stored with the counts."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from typing import Literal, get_args
 
-import numpy as np
+from ..core import parsing
+from ..core.options import Option, Options
+from ..core.parsing import PathLike, as_given, choice, whole_from
 
-from ..core.errors import one_of, whole
-
-CHOICES = {
-    "weighting": ("even", "linear", "harmonic"),
-    "tokenizer": ("letters", "whitespace"),
-    "unknown": ("drop", "gap"),
-    "document": ("auto", "file"),
-    "format": ("auto", "text", "wikiextractor", "jsonl", "parquet", "mediawiki"),
-}
+Weighting = Literal["even", "linear", "harmonic"]
+Tokenizer = Literal["letters", "whitespace"]
+Unknown = Literal["drop", "gap"]
+Document = Literal["auto", "file"]
+Format = Literal["auto", "text", "wikiextractor", "jsonl", "parquet", "mediawiki"]
 MAX_WINDOW = 1000
 
 
-@dataclass(frozen=True)
-class Rules:
-    """See `count` for what each one means."""
+class Rules(Options, panel="Counting"):
+    """How text is counted."""
 
-    window: int = 5
-    weighting: str = "even"
-    tokenizer: str = "letters"
-    unknown: str = "drop"
-    document: str = "auto"
-    format: str = "auto"
-    text_field: str = "text"
-    encoding: str | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "window", whole("window", self.window, 1, MAX_WINDOW))
-        for name, choices in CHOICES.items():
-            object.__setattr__(self, name, one_of(name, getattr(self, name), choices))
-
-    def weights(self) -> tuple[np.ndarray, int]:
-        """The weight of each distance, as numerators and a denominator.
-
-        Whole numerators add up exactly in any order. Harmonic ones are whole up to a distance of 16.
-        """
-        distances = np.arange(1, self.window + 1)
-        if self.weighting == "even":
-            return np.ones(self.window, np.int64), 1
-        if self.weighting == "linear":
-            return self.window + 1 - distances, self.window
-        denominator = math.lcm(*range(1, min(self.window, 16) + 1))
-        return denominator / distances, denominator
+    vocab: Option[float | PathLike | Iterable[str], object] = Option(
+        as_given,
+        "How many of the most frequent words to keep, or a file of words.",
+        10_000,
+        in_python="Or a list of words.",
+        recorded=False,
+    )
+    window: Option[int, int] = Option(whole_from(1, MAX_WINDOW), "The reach on each side of a word.", 5)
+    weighting: Option[Weighting, Weighting] = Option(
+        choice(get_args(Weighting)),
+        "A pair at distance n counts 1 (even), (window + 1 − n)/window (linear) or 1/n (harmonic).",
+        "even",
+    )
+    tokenizer: Option[Tokenizer, Tokenizer] = Option(
+        choice(get_args(Tokenizer)),
+        "letters takes lower-cased runs of letters; whitespace splits there and changes nothing.",
+        "letters",
+    )
+    unknown: Option[Unknown, Unknown] = Option(
+        choice(get_args(Unknown)), "drop other words before windowing, or leave a gap.", "drop"
+    )
+    document: Option[Document, Document] = Option(
+        choice(get_args(Document)),
+        "What no window crosses: auto for a <doc> element, page, record or line, or a whole file.",
+        "auto",
+    )
+    format: Option[Format, Format] = Option(
+        choice(get_args(Format)), "auto, text, wikiextractor, jsonl, parquet or mediawiki.", "auto"
+    )
+    text_field: Option[str, str] = Option(
+        parsing.text, "The field that holds the text in JSON Lines and Parquet.", "text"
+    )
+    encoding: Option[str, str | None] = Option(
+        parsing.encoding, "The encoding of files without a byte-order mark.", shown="utf-8"
+    )

@@ -3,17 +3,19 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import TypeVar
 
 from ..system.machine import usable_cores
 
 MAX_THREADS = 8
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
-def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     workers = min(usable_cores(), MAX_THREADS)
     with ThreadPoolExecutor(workers) as pool:
-        running: deque[Future] = deque()
+        running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(function, item))
             if len(running) > workers:

@@ -4,7 +4,7 @@ Text is first cut at ASCII separators into *pieces*, which are numbered and spoo
 tokenizer's rules turn each distinct piece into its words: nearly always one, sometimes none or several.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import IO
 
 import numpy as np
@@ -18,6 +18,7 @@ BLOCK_CHARACTERS = 1 << 21
 BLOCK_TOKENS = 1 << 18
 MAX_UNBROKEN = 1 << 20
 MAX_WORD_LENGTH = 256
+_SEPARATORS = " \t\n\r\0"
 _SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
 # "<", "=" and ">" stay, since NFC can fuse them with a following mark.
 _LETTERS = bytes(
@@ -40,23 +41,34 @@ def text_blocks(texts: Iterable[str]) -> Iterator[str]:
             size += len(held[-1])
             if size >= BLOCK_CHARACTERS:
                 block = "".join(held)
-                cut = 1 + max(block.rfind(separator) for separator in " \t\n\r\0")
+                cut = 1 + max(block.rfind(separator) for separator in _SEPARATORS)
                 held, size = [block[cut:]], len(block) - cut
-                require(
-                    size <= MAX_UNBROKEN,
-                    f"The corpus runs for over {MAX_UNBROKEN:,} characters without a space or a line break, "
-                    f"from {held[0][:30]!r}. Separate its words first.",
-                )
-                yield block[:cut]
-    yield "".join(held)
+                yield _checked(block)[:cut]
+    yield _checked("".join(held))
+
+
+def _checked(block: str) -> str:
+    """Refuses too long a run without a separator. Any such run covers a multiple of the limit."""
+    for place in range(MAX_UNBROKEN, len(block), MAX_UNBROKEN):
+        start, stop = place - MAX_UNBROKEN, min(place + MAX_UNBROKEN + 1, len(block))
+        for separator in _SEPARATORS:
+            start = max(start, block.rfind(separator, start, place) + 1)
+            stop = found if (found := block.find(separator, place, stop)) >= 0 else stop
+        require(
+            stop - start <= MAX_UNBROKEN,
+            f"The corpus runs for over {MAX_UNBROKEN:,} characters without a space or a line break, "
+            f"around {block[place : place + 30]!r}. Separate its words first.",
+        )
+    return block
 
 
 def token_blocks(documents: Iterable[Iterable[str]]) -> Iterator[list[str]]:
     block: list[str] = []
     for document in documents:
         require(
-            isinstance(document, Iterable) and not isinstance(document, str | bytes),
-            f"Documents must be all strings or all lists of tokens; got {type(document).__name__}.",
+            isinstance(document, Iterable) and not isinstance(document, str | bytes | Mapping | Set),
+            f"Documents must be all strings or all lists of tokens; got {type(document).__name__}. "
+            "From records, take the text field.",
         )
         for token in document:
             block.append(token)

@@ -3,15 +3,14 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
 from ..core.errors import require, whole
+from ..core.parsing import PathLike
 from ..files.archives import array_names
-from ..files.output import PathLike
 from ..files.streams import numbered_lines, open_streams, reading
 from ..system import hosts
 from .counts import Counts
@@ -20,13 +19,13 @@ from .tokens import MAX_WORD_LENGTH, Pieces
 BOUNDARY, GAP = -1, -2
 
 
-def requested_vocabulary(vocab: Any, fold: bool) -> int | list[str]:
+def requested_vocabulary(vocab: object, fold: bool) -> int | list[str]:
     """A number of words, or the words of a list or a file, folded as the tokenizer would."""
-    if isinstance(vocab, str | os.PathLike) and not re.fullmatch(r"[-+]?[\d.]+(e\d+)?", str(vocab)):
+    if isinstance(vocab, str | os.PathLike) and not re.fullmatch(r"(?i)[-+]?[\d._]+(e\+?\d+)?", str(vocab)):
         vocab = Counts.load(vocab).words if array_names(vocab) else _read_words(vocab)
-    elif isinstance(vocab, str) or not hasattr(vocab, "__iter__"):
+    elif not isinstance(vocab, Iterable) or isinstance(vocab, str) or getattr(vocab, "shape", None) == ():
         return whole("vocab", vocab)
-    words = [unicodedata.normalize("NFC", word.lower()) if fold else str(word) for word in vocab]
+    words = [unicodedata.normalize("NFC", str(word).lower()) if fold else str(word) for word in vocab]
     require(words, "The given vocabulary is empty.")
     return list(dict.fromkeys(words))
 
@@ -58,7 +57,7 @@ def choose(table: pl.DataFrame, vocab: int | list[str]) -> tuple[pl.DataFrame, i
     # Equal frequencies go by the alphabet, so that the order of the files does not matter.
     ranked = totals.sort(["frequency", "word"], descending=[True, False])
     require(ranked["frequency"].sum(), "No word of the corpus is in the vocabulary.")
-    return (ranked if isinstance(vocab, list) else ranked.head(vocab)), tokens
+    return (ranked if isinstance(vocab, list) else ranked.head(min(vocab, len(ranked)))), tokens
 
 
 def index_batches(
@@ -74,5 +73,5 @@ def index_batches(
     ends = np.cumsum(lengths, dtype=np.int32)
     for batch in pieces.batches(size):
         spans = lengths.take(batch)
-        shifts: Any = np.repeat(ends.take(batch) - np.cumsum(spans, dtype=np.int32), spans)
+        shifts: np.ndarray = np.repeat(ends.take(batch) - np.cumsum(spans, dtype=np.int32), spans)
         yield indices.take(shifts + np.arange(len(shifts), dtype=np.int32))

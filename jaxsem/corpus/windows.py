@@ -1,10 +1,10 @@
 """Counting the pairs within a window, by sorting. Memory follows the non-zero counts."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from time import process_time
 from timeit import repeat
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -38,9 +38,23 @@ def _faster_sort() -> Sort:
     )
 
 
-def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> Any:
-    """The upper triangle of the counts, in units of the numerators of `rules.weights`."""
-    weights = rules.weights()[0]
+def distance_weights(rules: Rules) -> tuple[np.ndarray, int]:
+    """The weight of each distance, as numerators and a denominator.
+
+    Whole numerators add up exactly in any order. Harmonic ones are whole up to a distance of 16.
+    """
+    distances = np.arange(1, rules.window + 1)
+    if rules.weighting == "even":
+        return np.ones(rules.window, np.int64), 1
+    if rules.weighting == "linear":
+        return rules.window + 1 - distances, rules.window
+    denominator = math.lcm(*range(1, min(rules.window, 16) + 1))
+    return denominator / distances, denominator
+
+
+def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> sparse.csr_array:
+    """The upper triangle of the counts, in units of the numerators of `distance_weights`."""
+    weights = distance_weights(rules)[0]
     total = recent = sparse.csr_array((size, size), dtype=weights.dtype)
     count_batch = partial(_count_batch, size=size, weights=weights, sort=_faster_sort())
     for part in in_threads(count_batch, _overlapping(batches, rules.window)):
@@ -59,11 +73,11 @@ def _overlapping(batches: Iterable[np.ndarray], window: int) -> Iterator[np.ndar
         yield tokens
 
 
-def _count_batch(tokens: np.ndarray, size: int, weights: np.ndarray, sort: Sort) -> Any:
+def _count_batch(tokens: np.ndarray, size: int, weights: np.ndarray, sort: Sort) -> sparse.csr_array:
     window = len(weights)
     # A key packs a pair and, in its low bits if weights differ, the distance.
     bits = 0 if (weights == weights[0]).all() else (window - 1).bit_length()
-    dtype: Any = np.uint32 if size**2 << bits < 2**32 else np.uint64
+    dtype: type[np.uint32 | np.uint64] = np.uint32 if size**2 << bits < 2**32 else np.uint64
     discard = np.iinfo(dtype).max
     unsigned = tokens.astype(dtype)
     is_word, is_inside = tokens >= 0, tokens != BOUNDARY

@@ -3,79 +3,98 @@
 import hashlib
 import json
 import re
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ..files.output import atomic, check_format, file_header
+from ..core.errors import JaxsemError, warn
+from ..core.options import Record
+from ..files.output import atomic, check_format, file_header, unfinished_name
 from ..system.hosts import Arrays
+from .identity import digest
 
-FORMAT, FORMAT_VERSION = "jaxsem chunks", 1
+FORMAT, FORMAT_VERSION = "jaxsem chunks", 2
+MANIFEST = "study.json"
 _CHUNK = re.compile(r"([0-9a-f]{16})-(\w+)-(\d+)-(\d+)\.npz")
 
 
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
 class ChunkStore:
-    """Files named STUDY-TASK-START-STOP.npz, beside a `study.json` that says whose they are."""
+    """Files named PREFIX-POINT-START-STOP.npz, beside a manifest with the prefix and the key of their study.
 
-    def __init__(self, folder: Path, identity: dict[str, Any]) -> None:
-        self.folder, self.identity, self.study = folder, identity, digest(identity)
-        self.manifest = folder / "study.json"
+    Attributes:
+        prefix: that of the files which this run reads and writes.
+        is_stale: whether `begin` is to drop all the files that are here.
+    """
+
+    def __init__(self, folder: Path, key: Record) -> None:
+        self.folder, self.key, self.prefix, self.is_stale = folder, key, digest(key), False
+        self.manifest = folder / MANIFEST
 
     def _files(self) -> list[tuple[Path, re.Match[str]]]:
         paths = self.folder.iterdir() if self.folder.is_dir() else []
         return [(path, match) for path in paths if (match := _CHUNK.fullmatch(path.name))]
 
-    def owner(self) -> dict[str, Any] | None:
-        """The identity of the study whose chunks are here, if there are any."""
-        studies = {match[1] for _, match in self._files()}
-        if studies <= {self.study}:
-            return self.identity if studies else None
-        try:
-            manifest = json.loads(self.manifest.read_text())
-            identity = manifest["identity"]
-        except (OSError, ValueError, KeyError, TypeError):
-            return {}
-        check_format(self.manifest, manifest, FORMAT, FORMAT_VERSION)
-        return identity
+    def owner(self, guesses: list[Record]) -> tuple[Record, str] | None:
+        """The key and the prefix of the chunks that are here, if there are any.
 
-    def remove_others(self) -> None:
+        Args:
+            guesses: keys to try on the files' names if the manifest is lost or damaged.
+        """
+        prefixes = {match[1] for _, match in self._files()}
+        try:
+            manifest = json.loads(self.manifest.read_bytes())
+        except (OSError, ValueError):
+            for key in guesses:
+                if prefixes == {digest(key)}:
+                    return key, digest(key)
+            if prefixes or self.manifest.exists():
+                raise JaxsemError(f"{self.manifest} is missing, damaged, or not jaxsem's.") from None
+            return None
+        check_format(self.manifest, manifest if isinstance(manifest, dict) else {}, FORMAT, FORMAT_VERSION)
+        key = manifest.get("identity")
+        # Version 1 always named its files after the key.
+        prefix = manifest.get("prefix", digest(key))
+        if not isinstance(key, dict) or (prefixes and prefix not in prefixes):
+            raise JaxsemError(f"{self.manifest} does not describe the chunks beside it.")
+        return (key, prefix) if prefixes else None
+
+    def clear(self) -> None:
+        """Remove other studies' chunks, and what a killed run left half written."""
         for path, match in self._files():
-            if match[1] != self.study:
+            if self.is_stale or match[1] != self.prefix:
+                path.unlink()
+        self.is_stale = False
+        for path in self.folder.glob(".*"):
+            if (name := unfinished_name(path)) and (name == MANIFEST or _CHUNK.fullmatch(name)):
                 path.unlink()
 
     def begin(self) -> None:
-        self.remove_others()
-        for leftover in self.folder.glob(".partial-*"):
-            leftover.unlink()
+        self.clear()
         with atomic(self.manifest) as partial:
-            partial.write_text(file_header(FORMAT, FORMAT_VERSION, identity=self.identity))
+            partial.write_text(file_header(FORMAT, FORMAT_VERSION, identity=self.key, prefix=self.prefix))
 
-    def spans(self, task: str) -> list[tuple[int, int]]:
-        return sorted((int(m[3]), int(m[4])) for _, m in self._files() if (m[1], m[2]) == (self.study, task))
+    def spans(self, point: str) -> list[tuple[int, int]]:
+        return sorted(
+            (int(m[3]), int(m[4])) for _, m in self._files() if (m[1], m[2]) == (self.prefix, point)
+        )
 
-    def _path(self, task: str, start: int, stop: int) -> Path:
-        return self.folder / f"{self.study}-{task}-{start}-{stop}.npz"
+    def _path(self, point: str, start: int, stop: int) -> Path:
+        return self.folder / f"{self.prefix}-{point}-{start}-{stop}.npz"
 
-    def save(self, task: str, start: int, stop: int, arrays: Arrays) -> None:
-        path = self._path(task, start, stop)
-        stored: dict[str, Any] = {**arrays, "chunk:checksum": np.array(_checksum(path, arrays))}
+    def save(self, point: str, start: int, stop: int, arrays: Arrays) -> None:
+        path = self._path(point, start, stop)
+        stored = {**arrays, "chunk:checksum": np.array(_checksum(path, arrays))}
         with atomic(path) as partial, open(partial, "wb") as file:
-            np.savez(file, **stored)
+            np.savez(file, **stored)  # type: ignore[arg-type]
 
-    def remove(self, task: str, start: int, stop: int) -> None:
-        self._path(task, start, stop).unlink()
+    def remove(self, point: str, start: int, stop: int) -> None:
+        self._path(point, start, stop).unlink()
 
-    def load(self, task: str, spans: list[tuple[int, int]]) -> Iterator[tuple[int, int, Arrays]]:
+    def load(self, point: str, spans: list[tuple[int, int]]) -> Iterator[tuple[int, int, Arrays]]:
         """The sound chunks among `spans`. A damaged one is reported and removed."""
         for start, stop in spans:
-            path = self._path(task, start, stop)
+            path = self._path(point, start, stop)
             try:
                 with open(path, "rb") as file, np.load(file, allow_pickle=False) as stored:
                     arrays = dict(stored)
@@ -85,8 +104,16 @@ class ChunkStore:
             if is_sound:
                 yield start, stop, arrays
             else:
-                warnings.warn(f"{path} is damaged, and will be computed again.", stacklevel=2)
+                warn(f"{path} is damaged, and will be computed again.")
                 path.unlink()
+
+    def remembered(self, point: Record, compute: Callable[[], Arrays]) -> Arrays:
+        """Where each point is one piece of work: the stored piece, or a new one, which is stored."""
+        name = digest(point)
+        for _, _, arrays in self.load(name, self.spans(name)):
+            return arrays
+        self.save(name, 0, 1, arrays := compute())
+        return arrays
 
 
 def _checksum(path: Path, arrays: Arrays) -> str:

@@ -1,20 +1,22 @@
 """Running one trial function on all of this process's devices, within their memory."""
 
 import os
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
+from jax.stages import Compiled, Lowered
+from jaxtyping import Array, ArrayLike, PyTree
 from threadpoolctl import threadpool_limits
 
 from ..core.arrays import ceil_div
 from ..core.errors import JaxsemError
 from ..system.hosts import Arrays
 from ..system.machine import host_memory, require_memory, usable_cores
+from .identity import first_difference
 
 # Floating-point operations for one call on one device: long enough to hide its overhead, and short enough
 # to show progress and to lose little when killed.
@@ -25,6 +27,8 @@ MEMORY_SHARE = 0.7
 # add up to a fifth to the second. Each XLA version knows only some, so the first that it accepts is used.
 SHORT_RUN_WORK = 5e11
 QUICK_COMPILING = ({"xla_cpu_use_fusion_emitters": False}, {"xla_backend_optimization_level": 1})
+
+TrialFunction = Callable[[PyTree, ArrayLike, ArrayLike], dict[str, Array]]
 
 
 def use_all_cores() -> None:
@@ -41,13 +45,13 @@ def describe_devices() -> str:
     return f"{len(devices)} × {devices[0].device_kind}{hosts}"
 
 
-def memory_of(device: Any) -> int:
+def memory_of(device: jax.Device) -> int:
     """A device's own memory. CPU devices share the host's."""
     return (device.memory_stats() or {}).get("bytes_limit") or host_memory()
 
 
 @dataclass(frozen=True)
-class Layout:
+class CallShape:
     """One call runs `rounds` in turn on each of `devices`, and a round vmaps over `lanes` trials."""
 
     devices: int
@@ -61,34 +65,45 @@ class Layout:
 
 
 @dataclass(eq=False)
-class Program:
-    """A function (setting, realization, noise seed) → dict of arrays, with estimates of a trial's needs.
+class CompiledTrial:
+    """A trial's function, what the engine must know of it, and its executables once they are made.
 
-    With `on_host`, the function drives compiled code itself, and is called for one trial at a time.
+    Attributes:
+        function: (traced values, realization, noise seed) → arrays by name. Those in `checks` say whether the
+            trial can be trusted, and are not kept.
+        work: roughly, the floating-point operations of a trial.
+        on_host: the function drives compiled code itself, and is called for one trial at a time.
+        checks: the cause to report when each check is False.
+        remedy: what to change when a trial does not fit in memory.
+        disagreement: given a stored trial and the same one computed again, the name of an array that differs
+            by more than round-off, if there is one.
     """
 
-    function: Callable[..., dict[str, Any]]
+    function: TrialFunction
     bytes_per_trial: int
     work: float
     x64: bool
     on_host: bool = False
-    lowered: dict[Layout, Any] = field(default_factory=dict)
-    compiled: dict[Layout, Any] = field(default_factory=dict)
+    checks: Mapping[str, str] = field(default_factory=dict)
+    remedy: str = ""
+    disagreement: Callable[[Arrays, Arrays], str | None] = first_difference
+    lowered: dict[CallShape, Lowered] = field(default_factory=dict)
+    compiled: dict[CallShape, Compiled] = field(default_factory=dict)
 
 
-def choose_layout(
-    program: Program, trials: int, points: int, memory: float | None, chunk_size: int | None
-) -> Layout:
+def choose_shape(
+    program: CompiledTrial, trials: int, points: int, memory: float | None, chunk_size: int | None
+) -> CallShape:
     """For `trials` at each of the `points` that share the program."""
     if program.on_host:
-        return Layout(1, 1, 1)
+        return CallShape(1, 1, 1)
     devices = jax.local_devices()
     is_cpu = devices[0].platform == "cpu"
     available = memory or min(map(memory_of, devices))
     require_memory(
         program.bytes_per_trial,
         "One trial",
-        "Use fewer --attributes or --dims, a smaller --keep, or --questions-sample.",
+        program.remedy,
         available,
     )
     at_once = max(int((memory or MEMORY_SHARE * available) // program.bytes_per_trial), 1)
@@ -103,81 +118,81 @@ def choose_layout(
     lanes = 1 if is_cpu else at_once
     rounds = ceil_div(each, min(lanes, each))
     is_short_run = is_cpu and program.work * trials * points < SHORT_RUN_WORK * used
-    return Layout(used, ceil_div(each, rounds), rounds, is_short_run)
+    return CallShape(used, ceil_div(each, rounds), rounds, is_short_run)
 
 
-def vectorised(function: Callable[..., Any], lanes: int) -> Callable[..., Any]:
+def vectorised(function: TrialFunction, lanes: int) -> TrialFunction:
     """`function` for arrays of realizations and noise seeds, `lanes` at a time."""
 
-    def many(setting: Any, realizations: Any, noise_seeds: Any) -> Any:
+    def many(traced: PyTree, realizations: ArrayLike, noise_seeds: ArrayLike) -> dict[str, Array]:
         batch = lanes if lanes > 1 else None
         return jax.lax.map(
-            lambda pair: function(setting, *pair), (realizations, noise_seeds), batch_size=batch
+            lambda pair: function(traced, *pair), (realizations, noise_seeds), batch_size=batch
         )
 
     return many
 
 
-def _compiled(lowered: Any, quickly: bool) -> Any:
+def _compiled(lowered: Lowered, quickly: bool) -> Compiled:
     for options in QUICK_COMPILING if quickly else ():
         with suppress(jax.errors.JaxRuntimeError):
-            return lowered.compile(options)
+            return lowered.compile(options)  # type: ignore[arg-type]
     return lowered.compile()
 
 
 class Executor:
     """Runs a program. A call that runs out of memory is tried again with fewer trials at once."""
 
-    def __init__(self, program: Program, layout: Layout, setting: Any) -> None:
-        self.program, self.layout, self.example = program, layout, setting
+    def __init__(self, program: CompiledTrial, shape: CallShape, traced: PyTree) -> None:
+        self.program, self.shape, self.example = program, shape, traced
 
-    def lower(self) -> Any:
-        program, layout = self.program, self.layout
-        if layout not in program.lowered:
-            mesh = Mesh(np.array(jax.local_devices()[: layout.devices]), ("trial",))
+    def lower(self) -> Lowered:
+        program, shape = self.program, self.shape
+        if shape not in program.lowered:
+            mesh = Mesh(np.array(jax.local_devices()[: shape.devices]), ("trial",))
             split = PartitionSpec("trial")
             sharded = jax.shard_map(
-                vectorised(program.function, layout.lanes),
+                vectorised(program.function, shape.lanes),
                 mesh=mesh,
                 in_specs=(PartitionSpec(), split, split),
                 out_specs=split,
                 check_vma=False,
             )
-            indices = np.zeros(layout.trials, np.int32)
+            indices = np.zeros(shape.trials, np.int32)
             with jax.enable_x64(program.x64):
-                program.lowered[layout] = jax.jit(sharded).lower(self.example, indices, indices)
-        return program.lowered[layout]
+                program.lowered[shape] = jax.jit(sharded).lower(self.example, indices, indices)
+        return program.lowered[shape]
 
-    def compile(self) -> Any:
-        if self.layout not in self.program.compiled:
+    def compile(self) -> Compiled:
+        if self.shape not in self.program.compiled:
             with jax.enable_x64(self.program.x64):
-                self.program.compiled[self.layout] = _compiled(self.lower(), self.layout.is_short_run)
-        return self.program.compiled[self.layout]
+                self.program.compiled[self.shape] = _compiled(self.lower(), self.shape.is_short_run)
+        return self.program.compiled[self.shape]
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
+    def output_shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of each array that one trial returns."""
         return {name: info.shape[1:] for name, info in self.lower().out_info.items()}
 
-    def _call(self, setting: Any, realizations: np.ndarray, noise_seeds: np.ndarray) -> Arrays:
+    def _call(self, traced: PyTree, realizations: np.ndarray, noise_seeds: np.ndarray) -> Arrays:
         with jax.enable_x64(self.program.x64):
             if self.program.on_host:
-                record = self.program.function(setting, realizations[0], noise_seeds[0])
+                record = self.program.function(traced, realizations[0], noise_seeds[0])
                 return {name: np.asarray(value)[None] for name, value in record.items()}
-            padded = (np.resize(indices, self.layout.trials) for indices in (realizations, noise_seeds))
-            results = jax.device_get(self.compile()(setting, *padded))
+            padded = (np.resize(indices, self.shape.trials) for indices in (realizations, noise_seeds))
+            results = jax.device_get(self.compile()(traced, *padded))
         return {name: values[: len(realizations)] for name, values in results.items()}
 
-    def sharing_cores(self) -> Any:
+    def sharing_cores(self) -> AbstractContextManager[object]:
         """A context for a run of calls. LAPACK's own threads would fight the other CPU devices for cores."""
-        devices = self.layout.devices
+        devices = self.shape.devices
         return threadpool_limits(max(usable_cores() // devices, 1), "blas") if devices > 1 else nullcontext()
 
-    def __call__(self, setting: Any, realizations: np.ndarray, noise_seeds: np.ndarray) -> Arrays:
+    def __call__(self, traced: PyTree, realizations: np.ndarray, noise_seeds: np.ndarray) -> Arrays:
         parts, done = [], 0
         while done < len(realizations):
-            span = slice(done, done + self.layout.trials)
+            span = slice(done, done + self.shape.trials)
             try:
-                parts.append(self._call(setting, realizations[span], noise_seeds[span]))
+                parts.append(self._call(traced, realizations[span], noise_seeds[span]))
                 done = span.stop
             except (RuntimeError, ValueError, MemoryError) as error:
                 message = str(error).lower()
@@ -191,17 +206,15 @@ class Executor:
         return concatenated(parts)
 
     def _shrink(self, error: Exception) -> None:
-        devices, lanes, rounds = self.layout.devices, self.layout.lanes, self.layout.rounds
+        devices, lanes, rounds = self.shape.devices, self.shape.lanes, self.shape.rounds
         if lanes > 1:
-            self.layout = Layout(devices, lanes // 2, rounds)
+            self.shape = CallShape(devices, lanes // 2, rounds)
         elif rounds > 1:
-            self.layout = Layout(devices, 1, 1)
+            self.shape = CallShape(devices, 1, 1)
         elif devices > 1 and jax.default_backend() == "cpu":
-            self.layout = Layout(devices // 2, 1, 1)
+            self.shape = CallShape(devices // 2, 1, 1)
         else:
-            raise JaxsemError(
-                "A single trial ran out of memory. Use fewer --attributes or --dims."
-            ) from error
+            raise JaxsemError(f"A single trial ran out of memory. {self.program.remedy}") from error
 
 
 def concatenated(parts: list[Arrays]) -> Arrays:

@@ -1,4 +1,4 @@
-"""Running a study's tasks over devices and processes, from where an earlier run left off."""
+"""Running a study's grid points over devices and processes, from where an earlier run left off."""
 
 import signal
 import threading
@@ -7,84 +7,107 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from types import FrameType
 
 import numpy as np
+import xarray as xr
+from jaxtyping import PyTree
 
 from ..core.arrays import ceil_div
-from ..core.errors import positive, require, whole
+from ..core.errors import JaxsemError
+from ..core.options import Record
 from ..system import hosts
 from ..system.hosts import Arrays
 from ..system.machine import require_memory, usable_cores
-from ..system.progress import progress_bar
+from ..system.progress import Advance, progress_bar
 from .chunks import ChunkStore
-from .collect import Collector, SummaryCollector, Table, Task
-from .devices import Executor, Program, choose_layout, concatenated
+from .collect import Collector, SummaryCollector
+from .devices import CompiledTrial, Executor, choose_shape, concatenated
+from .identity import digest
+from .table import PARAMETER, Shape, Table
 
-FAILURES = {
-    "check:symmetric": "your model or perturbation gave a log M that is not symmetric.",
-    "check:solved": "the eigensolver failed or did not converge. A target that holds NaN or overflows does "
-    "that: lower the noise, or try --float64 or --solver eigh.",
-    "check:trained": "the loss became NaN or infinite. Lower --learning-rate.",
-}
+
+@dataclass(frozen=True)
+class GridPoint:
+    """All trials `at` one value of each axis. Points that share a `program` differ in `traced`."""
+
+    at: Record
+    program: CompiledTrial
+    traced: PyTree
 
 
 class Runner:
-    """Checks on creation that the tasks fit, before any heavy work.
+    """Checks on creation that the trials and the result fit, before any heavy work.
 
     Args:
         memory: a budget in GB for the trials in flight, on each accelerator or on the host.
         chunk_size: trials for one call on one device.
+        remedy: what to change when the result does not fit in memory.
     """
 
-    def __init__(self, tasks: list[Task], table: Table, memory: float | None, chunk_size: int | None) -> None:
-        self.tasks, self.table = tasks, table
-        budget = None if memory is None else 1e9 * positive("memory", memory)
-        chunk = None if chunk_size is None else whole("chunk size", chunk_size, 1, 1 << 16)
+    def __init__(
+        self, points: list[GridPoint], table: Table, memory: float | None, chunk_size: int | None, remedy: str
+    ) -> None:
+        self.points, self.table = points, table
+        budget = None if memory is None else 1e9 * memory
         share = ceil_div(table.trials, hosts.group_size())
-        points = Counter(task.program for task in tasks)
-        self.executors: dict[Program, Executor] = {}
-        for task in tasks:
-            if task.program not in self.executors:
-                layout = choose_layout(task.program, share, points[task.program], budget, chunk)
-                self.executors[task.program] = Executor(task.program, layout, task.setting)
-        self.shapes: dict[str, tuple[int, ...]] = {}
-        for executor in self._compilable(tasks):
-            for name, shape in executor.shapes().items():
-                self.shapes[name] = tuple(map(max, shape, self.shapes.get(name, shape)))
-        require_memory(
-            1.5 * table.bytes_for(self.shapes), "The result", "Use --summary-only, or fewer --dims."
-        )
+        sharers = Counter(point.program for point in points)
+        self.executors: dict[CompiledTrial, Executor] = {}
+        for point in points:
+            if point.program not in self.executors:
+                call = choose_shape(point.program, share, sharers[point.program], budget, chunk_size)
+                self.executors[point.program] = Executor(point.program, call, point.traced)
+        self.shapes: dict[str, Shape] = {}
+        for executor in self._compilable(points):
+            for name, shape in executor.output_shapes().items():
+                if name not in executor.program.checks:
+                    self.shapes[name] = tuple(map(max, shape, self.shapes.get(name, shape)))
+        require_memory(1.5 * table.bytes_for(self.shapes), "The result", remedy)
 
-    def _compilable(self, tasks: list[Task]) -> list[Executor]:
+    def _compilable(self, points: list[GridPoint]) -> list[Executor]:
         return [
             self.executors[program]
-            for program in dict.fromkeys(t.program for t in tasks)
+            for program in dict.fromkeys(point.program for point in points)
             if not program.on_host
         ]
 
-    def _compile(self, tasks: list[Task]) -> None:
+    def _compile(self, points: list[GridPoint]) -> None:
         with ThreadPoolExecutor(usable_cores()) as pool:
-            list(pool.map(Executor.compile, self._compilable(tasks)))
+            list(pool.map(Executor.compile, self._compilable(points)))
 
-    def _compute(self, task: Task, start: int, stop: int) -> Arrays:
+    def _compute(self, point: GridPoint, start: int, stop: int) -> Arrays:
         indices = np.divmod(np.arange(start, stop, dtype=np.int32), np.int32(self.table.noise_seeds))
-        arrays = self.executors[task.program](task.setting, *indices)
-        for name, cause in FAILURES.items():
+        arrays = self.executors[point.program](point.traced, *indices)
+        for name, cause in point.program.checks.items():
             for failed in np.flatnonzero(~arrays.pop(name, np.array(True))):
-                point = ", ".join(f"{axis} {task.point[axis]}" for axis in self.table.axes)
-                require(
-                    False,
-                    f"At {point}, realization {indices[0][failed]}, noise seed {indices[1][failed]}: {cause}",
+                where = ", ".join(f"{axis} {point.at[axis]}" for axis in self.table.axes)
+                raise JaxsemError(
+                    f"At {where}, realization {indices[0][failed]}, noise seed {indices[1][failed]}: {cause}"
                 )
         return arrays
+
+    def reproduces(self, store: ChunkStore | None, result: xr.Dataset | None) -> bool | None:
+        """Whether a stored trial of each program comes out the same again. None if no trial is stored."""
+        checked: set[CompiledTrial] = set()
+        for point in [] if self.table.summary_only else self.points:
+            if point.program in checked:
+                continue
+            name = digest(point.at)
+            start, _, chunk = next(store.load(name, store.spans(name)), (0, 0, {})) if store else (0, 0, {})
+            stored = _first(chunk) or ({} if result is None else self.table.first_trial(result, point.at))
+            if stored:
+                if point.program.disagreement(stored, _first(self._compute(point, start, start + 1))):
+                    return False
+                checked.add(point.program)
+        return True if checked else None
 
     def run(self, store: ChunkStore | None, progress: bool) -> None:
         """Fill the table. In a group, only the first process has a `store` and gets the trials."""
         is_leader = hosts.rank() == 0
         kind = SummaryCollector if self.table.summary_only else Collector
-        collectors = [kind(self.table, task.point, store) for task in self.tasks]
+        collectors = [kind(self.table, point.at, store, self.shapes) for point in self.points]
 
         def resume() -> list[list[tuple[int, int]]]:
             for name, shape in self.shapes.items():
@@ -94,26 +117,28 @@ class Runner:
             return [collector.resume() for collector in collectors]
 
         missing = hosts.on_leader(resume)
-        total = self.table.trials * len(self.tasks)
+        total = self.table.trials * len(self.points)
         done = total - sum(stop - start for spans in missing for start, stop in spans)
         label = f"Trials ({done:,} already done)" if done else "Trials"
         with progress_bar(label, total - done, progress and is_leader) as advance:
-            self._compile([task for task, spans in zip(self.tasks, missing, strict=True) if spans])
-            for task, collector, spans in zip(self.tasks, collectors, missing, strict=True):
+            self._compile([point for point, spans in zip(self.points, missing, strict=True) if spans])
+            for point, collector, spans in zip(self.points, collectors, missing, strict=True):
                 for start, stop in spans:
-                    self._run_span(task, collector, start, stop, advance)
+                    self._run_span(point, collector, start, stop, advance)
                 collector.finish()
 
-    def _run_span(self, task: Task, collector: Collector, start: int, stop: int, advance: Any) -> None:
-        executor = self.executors[task.program]
+    def _run_span(
+        self, point: GridPoint, collector: Collector, start: int, stop: int, advance: Advance
+    ) -> None:
+        executor = self.executors[point.program]
         # Each process takes as many trials a turn as its own devices can.
-        edges = np.cumsum([0, *hosts.agree(lambda: executor.layout.trials)]).tolist()
+        edges = np.cumsum([0, *hosts.agree(lambda: executor.shape.trials)]).tolist()
         try:
             with executor.sharing_cores():
                 for first in range(start, stop, edges[-1]):
                     last = min(first + edges[-1], stop)
                     mine = (min(first + edge, last) for edge in edges[hosts.rank() :][:2])
-                    arrays = concatenated(hosts.gather(partial(self._compute, task, *mine)))
+                    arrays = concatenated(hosts.gather(partial(self._compute, point, *mine)))
                     with _uninterrupted():
                         hosts.on_leader(partial(collector.add, first, last, arrays))
                     advance(last - first)
@@ -125,22 +150,20 @@ class Runner:
     def estimate(self) -> dict[str, float]:
         """Compile, time one call of each program, and scale up."""
         began = time.perf_counter()
-        self._compile(self.tasks)
+        self._compile(self.points)
         seconds = compiling = time.perf_counter() - began
         for program, executor in self.executors.items():
-            tasks = [task for task in self.tasks if task.program is program]
+            points = [point for point in self.points if point.program is program]
             with executor.sharing_cores():
                 began = time.perf_counter()
-                self._compute(tasks[-1], 0, executor.layout.trials)
-            calls = ceil_div(self.table.trials, executor.layout.trials * hosts.group_size())
-            seconds += (time.perf_counter() - began) * calls * len(tasks)
+                self._compute(points[-1], 0, executor.shape.trials)
+            calls = ceil_div(self.table.trials, executor.shape.trials * hosts.group_size())
+            seconds += (time.perf_counter() - began) * calls * len(points)
         result = self.table.bytes_for(self.shapes)
-        working = max(
-            p.bytes_per_trial * e.layout.devices * e.layout.lanes for p, e in self.executors.items()
-        )
+        working = max(p.bytes_per_trial * e.shape.devices * e.shape.lanes for p, e in self.executors.items())
         # Chunks repeat the result. A summary keeps two states, of five arrays where the result has three.
         disk = result * (1 + 10 / 3 if self.table.summary_only else 2)
-        trials = self.table.trials * len(self.tasks)
+        trials = self.table.trials * len(self.points)
         return {
             "trials": trials,
             "seconds": seconds,
@@ -150,6 +173,10 @@ class Runner:
         }
 
 
+def _first(trials: Arrays) -> Arrays:
+    return {name.removeprefix(PARAMETER): values[0] for name, values in trials.items()}
+
+
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
     """Hold back Ctrl-C, so that it cannot leave a batch half counted for the final save."""
@@ -157,8 +184,8 @@ def _uninterrupted() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread() or not callable(previous):
         yield
         return
-    held: list[Any] = []
-    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
+    held: list[tuple[int, FrameType | None]] = []
+    signal.signal(signal.SIGINT, lambda number, frame: held.append((number, frame)))
     try:
         yield
     finally:

@@ -1,34 +1,44 @@
 """The `.npz` files that jaxsem reads and writes: plain arrays and a JSON header, never a pickle."""
 
 import json
+import os
 import zipfile
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.errors import JaxsemError, require
+from ..core.options import Record
+from ..core.parsing import PathLike
 from ..system.machine import require_memory
-from .output import PathLike, atomic, check_format
+from .output import as_path, atomic, check_format
 from .streams import reading
 
 
 def array_names(path: PathLike) -> set[str]:
     """The arrays in an `.npz` file; none for any other file."""
+    # Opening a pipe would take its data, or wait for ever.
+    if not os.path.isfile(as_path(path)):
+        return set()
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(as_path(path)) as archive:
             return {name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")}
     except (OSError, zipfile.BadZipFile):
         return set()
 
 
-def write_archive(path: PathLike, header: str, words: tuple[str, ...], **arrays: Any) -> None:
+def write_archive(path: PathLike, header: str, words: tuple[str, ...], **arrays: ArrayLike) -> None:
     require(not any(word.endswith("\0") for word in words), "A word that ends in NUL cannot be stored.")
     with atomic(path) as partial, open(partial, "wb") as file:
-        np.savez(file, header=np.array(header), words=np.array(words, str), **arrays)
+        np.savez(file, header=np.array(header), words=np.array(words, str), **arrays)  # type: ignore[arg-type]
 
 
-def read_archive(path: PathLike, kind: str, newest: int, needed: set[str]) -> tuple[dict, dict[str, Any]]:
-    """The header, empty in a file from another tool, and the arrays."""
+def read_archive(
+    path: PathLike, kind: str, newest: int, needed: set[str]
+) -> tuple[Record, dict[str, np.ndarray]]:
+    """The settings, empty in a file from another tool, and the arrays."""
+    path = as_path(path)
     with reading(path), zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         require_memory(size, f"Opening {path}", "Use a smaller vocabulary or a larger machine.")
@@ -44,11 +54,12 @@ def read_archive(path: PathLike, kind: str, newest: int, needed: set[str]) -> tu
             ) from None
     if header:
         check_format(path, header, kind, newest)
-    return header, arrays
+    return header.get("settings") or {}, arrays
 
 
-def checked_words(words: Any, size: int) -> tuple[str, ...]:
+def checked_words(words: Iterable[str], size: int) -> tuple[str, ...]:
     """One distinct string for each of `size` rows."""
+    require(not isinstance(words, str), "Give the words as a list, not as one string.")
     listed = tuple(words.tolist() if isinstance(words, np.ndarray) else words)
     require(len(listed) == size, f"Got {len(listed)} words for {size} rows.")
     seen: set[str] = set()

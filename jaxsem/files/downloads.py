@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from ..core.errors import JaxsemError
-from .output import PathLike
+from ..core.parsing import PathLike
+from .output import as_path
 
 DOWNLOADS = {
     "text8": ("text8.zip", "https://mattmahoney.net/dc/text8.zip", "md5:f26f94c5209bc6159618bad4a559ff81"),
@@ -19,11 +20,11 @@ DOWNLOADS = {
 def resolve(source: PathLike, name: str) -> Path:
     """The cached download if `source` is `name` and no such file exists; otherwise `source` itself."""
     if str(source) != name or Path(source).exists():
-        return Path(source).expanduser()
+        return as_path(source)
     import pooch
 
     file_name, url, checksum = DOWNLOADS[name]
-    cache = Path(os.environ.get("JAXSEM_CACHE") or pooch.os_cache("jaxsem"))
+    cache = as_path(os.environ.get("JAXSEM_CACHE") or pooch.os_cache("jaxsem"))
     try:
         return Path(pooch.retrieve(url, checksum, fname=file_name, path=cache))
     except (OSError, ValueError) as error:

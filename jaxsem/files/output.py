@@ -3,22 +3,44 @@
 import json
 import os
 import platform
+import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from ..core.errors import JaxsemError, require
+from ..core import parsing
+from ..core.errors import JaxsemError, require, whole
+from ..core.parsing import PathLike
 
-PathLike = str | os.PathLike[str]
+_PARTIAL = re.compile(r"\.partial-\d+-(.+)")
+
+
+class TooNew(JaxsemError):
+    """A file from a later release."""
+
+
+def as_path(location: PathLike) -> Path:
+    return parsing.path("a file or folder", location)
+
+
+def unfinished_name(path: Path) -> str | None:
+    """If `path` is what a killed `atomic` left, the name that it was meant to get."""
+    match = _PARTIAL.fullmatch(path.name)
+    return match and match[1]
+
+
+def _require_plain(path: Path) -> None:
+    require(not path.is_dir(), f"{path} is a folder. Give the name of a file.")
+    require(path.is_file() or not path.exists(), f"{path} is a device or a pipe. Give the name of a file.")
 
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only once it is complete and on disk."""
-    path = Path(path)
+    path = as_path(path)
+    _require_plain(path)
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +54,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
             "then run the same command again."
         ) from error
     finally:
-        if partial.exists():
+        with suppress(OSError):
             partial.unlink()
 
 
@@ -47,8 +69,8 @@ def require_writable(folder: Path) -> None:
 
 
 def require_replaceable(path: PathLike, force: bool) -> None:
-    path = Path(path)
-    require(not path.is_dir(), f"{path} is a folder. Give --out the name of a file.")
+    path = as_path(path)
+    _require_plain(path)
     require(force or not path.exists(), f"{path} exists. Choose another --out, or replace it with --force.")
     require_writable(path.parent)
 
@@ -58,15 +80,17 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in packages}}
 
 
-def file_header(kind: str, format_version: int, **fields: Any) -> str:
+def file_header(kind: str, format_version: int, **fields: object) -> str:
     """The JSON that makes a stored file self-describing."""
     return json.dumps({"format": kind, "format_version": format_version, "versions": versions(), **fields})
 
 
-def check_format(path: PathLike, header: Any, kind: str, newest: int) -> None:
+def check_format(
+    path: PathLike, header: Mapping[str, object] | Mapping[Hashable, object], kind: str, newest: int
+) -> None:
     require(header.get("format") == kind, f"{path} is not a {kind} file.")
-    require(
-        header["format_version"] <= newest,
-        f"{path} has format version {header['format_version']}, and this jaxsem reads up to {newest}. "
-        "Upgrade jaxsem.",
-    )
+    stored = whole(f"The format version of {path}", header.get("format_version"))
+    if stored > newest:
+        raise TooNew(
+            f"{path} has format version {stored}, and this jaxsem reads up to {newest}. Upgrade jaxsem."
+        )

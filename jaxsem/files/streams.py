@@ -11,10 +11,13 @@ import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO
 
+from ..core import parsing
 from ..core.errors import JaxsemError, require
-from .output import PathLike
+from ..core.parsing import PathLike
+from .output import as_path
+from .text import storable
 
 HEAD_BYTES = 1 << 16
 _BOMS = (
@@ -35,7 +38,7 @@ class _Replay(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         return self.head.readinto(buffer) or self.rest.readinto(buffer)  # type: ignore[attr-defined]
 
 
@@ -43,9 +46,13 @@ class Stream:
     """Decompressed bytes, with a `name` for messages, their first bytes in `head`, and `length` if known."""
 
     def __init__(self, name: str, source: IO[bytes], length: int | None = None) -> None:
-        self.name, self.length = name, length
+        self.name, self.length = storable(name), length
         self.head = source.read(HEAD_BYTES)
         self.bytes = io.BufferedReader(_Replay(self.head, source), 1 << 20)
+
+    @property
+    def has_mark(self) -> bool:
+        return self.head.startswith(tuple(mark for mark, _ in _BOMS))
 
     def encoding(self, declared: str | None = None) -> str:
         """A byte-order mark decides, then `declared`, then the zero bytes of UTF-16; else UTF-8."""
@@ -53,10 +60,7 @@ class Stream:
             if self.head.startswith(mark):
                 return name
         if declared:
-            try:
-                return codecs.lookup(declared).name
-            except LookupError:
-                raise JaxsemError(f"Unknown encoding {declared!r}. Try utf-8, cp1252 or latin-1.") from None
+            return codecs.lookup(parsing.encoding("encoding", declared)).name
         even, odd = self.head[::2].count(0), self.head[1::2].count(0)
         if max(even, odd) > len(self.head) / 20 + 10 * min(even, odd):
             return "utf-16-le" if odd > even else "utf-16-be"
@@ -116,9 +120,10 @@ def reading(name: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[None]
 
 def open_streams(path: PathLike) -> Generator[Stream, None, None]:
     """The contents of a file, of each member of a zip file, or of stdin for "-". Use under `reading`."""
+    path = as_path(path)
     with ExitStack() as stack:
         source = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
-        length = Path(path).stat().st_size if Path(path).is_file() else None
+        length = path.stat().st_size if path.is_file() else None
         stream = Stream("stdin" if str(path) == "-" else str(path), source, length)
         if not stream.head.startswith(b"PK\x03\x04"):
             yield _decompress(stream)

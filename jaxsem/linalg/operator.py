@@ -1,22 +1,83 @@
-"""A symmetric target matrix, dense on a device or a constant plus sparse on the host."""
+"""A symmetric matrix, seen through its products and rows."""
 
+import abc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float
+from scipy import sparse
 
-from ..core.arrays import matmul
-from ..system.machine import usable_cores
+from ..core.arrays import Numbers, concrete, floats, matmul, working_dtype
+from ..core.cooccurrence import HostOrDevice, Words, word_indices
+from ..core.errors import require
+from ..system.machine import host_memory, usable_cores
+from .tables import Table, dense_table, sparse_table
 
 SLAB_ROWS = 128
+# Beyond this share of non-zeros, a dense product outruns a sparse one.
+DENSE_PRODUCT_FILL = 0.08
 
 
-class DenseOperator(eqx.Module):
+@runtime_checkable
+class Operator(Protocol):
+    """All that an operator of your own needs."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def dtype(self) -> DTypeLike: ...
+
+    def product(self, block: Array, /) -> HostOrDevice:
+        """The matrix times an array of shape (size, columns)."""
+
+    def rows(self, indices: Array, /) -> HostOrDevice: ...
+
+    def dense(self) -> HostOrDevice: ...
+
+
+MatrixLike: TypeAlias = Operator | Numbers | sparse.sparray
+
+
+class FullOperator(abc.ABC):
+    """An operator with what solvers and training need beyond `Operator`. Override these where it pays."""
+
+    @property
+    @abc.abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    @abc.abstractmethod
+    def dtype(self) -> np.dtype: ...
+
+    @abc.abstractmethod
+    def product(self, block: HostOrDevice) -> HostOrDevice: ...
+
+    @abc.abstractmethod
+    def rows(self, indices: Words) -> HostOrDevice: ...
+
+    @abc.abstractmethod
+    def dense(self) -> Array: ...
+
+    def for_many_products(self) -> "FullOperator":
+        """The same matrix in the form that multiplies fastest."""
+        return self
+
+    def table(self, block_rows: int) -> Table:
+        return dense_table(self.dense(), block_rows)
+
+    def with_cells(self, mask: sparse.csr_array, value: float) -> "FullOperator":
+        """With `value` in the cells that `mask` marks."""
+        return DenseOperator(self.dense().at[mask.nonzero()].set(value))
+
+
+class DenseOperator(eqx.Module, FullOperator):
     """A target held whole."""
 
     matrix: Float[Array, "word word"]
@@ -26,44 +87,44 @@ class DenseOperator(eqx.Module):
         return self.matrix.shape[0]
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> np.dtype:
         return self.matrix.dtype
 
-    def product(self, block: Any) -> Array:
+    def product(self, block: HostOrDevice) -> Array:
         return matmul(self.matrix, block)
 
-    def rows(self, indices: Any) -> Array:
-        return self.matrix[jnp.asarray(indices)]
+    def rows(self, indices: Words) -> Array:
+        return self.matrix[jnp.asarray(word_indices(indices, self.size))]
 
     def dense(self) -> Array:
         return self.matrix
 
 
 @dataclass(frozen=True)
-class SparseOperator:
-    """A target held as `constant` in every cell plus the SciPy CSR array `offsets`."""
+class SparseOperator(FullOperator):
+    """A target held on the host, as `constant` in every cell plus `offsets`."""
 
     constant: float
-    offsets: Any
+    offsets: sparse.csr_array
 
     @property
     def size(self) -> int:
         return self.offsets.shape[0]
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> np.dtype:
         return self.offsets.dtype
 
-    def product(self, block: Any) -> np.ndarray:
+    def product(self, block: HostOrDevice) -> np.ndarray:
         block = np.asarray(block)
         # SciPy multiplies on one thread but releases the GIL, so threads share the columns.
-        parts = np.array_split(block, max(1, min(usable_cores(), block.shape[1] // 8)), axis=1)
+        parts = np.array_split(block, max(1, min(usable_cores(), block.size // len(block) // 8)), axis=-1)
         with ThreadPoolExecutor(len(parts)) as pool:
             product = np.hstack(list(pool.map(self.offsets.dot, parts)))
         return product + (self.constant * block.sum(0, dtype=np.float64)).astype(self.dtype)
 
-    def rows(self, indices: Any) -> np.ndarray:
-        return self.offsets[np.asarray(indices)].toarray() + self.constant
+    def rows(self, indices: Words) -> np.ndarray:
+        return self.offsets[word_indices(indices, self.size)].toarray() + self.constant
 
     def dense(self) -> Array:
         # On a CPU, JAX adopts memory that is aligned to 64 bytes, and copies any other.
@@ -79,5 +140,82 @@ class SparseOperator:
             list(pool.map(fill, range(0, self.size, SLAB_ROWS)))
         return jax.device_put(matrix)
 
+    def for_many_products(self) -> FullOperator:
+        fits = self.size**2 * self.dtype.itemsize < min(host_memory() / 8, 2e9)
+        is_full = self.offsets.nnz > DENSE_PRODUCT_FILL * self.size**2
+        return DenseOperator(self.dense()) if fits and is_full else self
 
-Operator = DenseOperator | SparseOperator
+    def table(self, block_rows: int) -> Table:
+        return sparse_table(self.constant, self.offsets, block_rows)
+
+    def with_cells(self, mask: sparse.csr_array, value: float) -> FullOperator:
+        others = self.offsets - self.offsets.multiply(mask)
+        return SparseOperator(self.constant, others + mask.astype(self.dtype) * (value - self.constant))
+
+
+@dataclass(frozen=True)
+class OwnOperator(FullOperator):
+    """A user's `Operator`, with its results checked and in JAX's precision."""
+
+    own: Operator
+
+    def __post_init__(self) -> None:
+        # For a symmetric T and any X, XᵀTX is symmetric. One product shows it, where rows would cost V.
+        probe = np.random.default_rng(0).standard_normal((self.size, 4)).astype(self.dtype)
+        if (image := concrete(self.product(probe))) is not None:
+            _check_symmetric(probe.T.astype(float) @ image, 1e-3)
+
+    @property
+    def size(self) -> int:
+        return int(self.own.size)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return floats(np.zeros((), self.own.dtype)).dtype
+
+    def _checked(self, name: str, result: HostOrDevice, shape: tuple[int, ...]) -> Array:
+        require(
+            np.shape(result) == shape, f"Your operator's {name} gave shape {np.shape(result)}, not {shape}."
+        )
+        return jnp.asarray(result, self.dtype)
+
+    def product(self, block: HostOrDevice) -> Array:
+        return self._checked("product", self.own.product(jnp.asarray(block)), block.shape)
+
+    def rows(self, indices: Words) -> Array:
+        chosen = jnp.asarray(word_indices(indices, self.size))
+        return self._checked("rows", self.own.rows(chosen), (len(chosen), self.size))
+
+    def dense(self) -> Array:
+        return self._checked("dense", self.own.dense(), (self.size, self.size))
+
+
+def _check_symmetric(values: np.ndarray | sparse.csr_array, tolerance: float) -> None:
+    largest = abs(values).max()
+    require(np.isfinite(largest), "The target holds NaN or infinity. For a PMI, use an epsilon above 0.")
+    require(
+        abs(values - values.T).max() <= tolerance * largest,
+        "The target must be symmetric. Use (T + T.T) / 2.",
+    )
+
+
+def as_operator(target: MatrixLike) -> FullOperator:
+    """One of jaxsem's operators as it is, or a user's operator or matrix once it has been checked."""
+    if isinstance(target, FullOperator):
+        return target
+    if isinstance(target, Operator):
+        return OwnOperator(target)
+    require(
+        not hasattr(target, "log_ratio"),
+        "Expected a matrix. Make one with jaxsem.target_matrix(source, target).",
+    )
+    require(not hasattr(target, "product"), "An operator needs size, dtype, product, rows and dense.")
+    is_sparse = sparse.issparse(target)
+    matrix = sparse.csr_array(target, dtype=working_dtype()) if is_sparse else floats(target)
+    require(
+        matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 0,
+        f"A target must be a square matrix; got shape {matrix.shape}.",
+    )
+    if (values := matrix if is_sparse else concrete(matrix)) is not None:
+        _check_symmetric(values, 1e-5)
+    return SparseOperator(0.0, matrix) if is_sparse else DenseOperator(matrix)

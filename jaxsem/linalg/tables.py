@@ -1,14 +1,12 @@
 """A V×V table that compiled code reads a block of rows at a time, so that training holds no more."""
 
-from typing import Any
-
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
+from scipy import sparse
 
 from ..core.arrays import ceil_div
-from .operator import Operator, SparseOperator
 
 
 class Table(eqx.Module):
@@ -23,11 +21,11 @@ class Table(eqx.Module):
     size: int = eqx.field(static=True)
     blocks: int = eqx.field(static=True)
 
-    def rows(self, block: Any) -> Int[Array, " row"]:
+    def rows(self, block: Array | int) -> Int[Array, " row"]:
         """The block's rows. The last may lie past the end, as padding."""
         return block + self.blocks * jnp.arange(ceil_div(self.size, self.blocks))
 
-    def cells(self, block: Any) -> Float[Array, "row word"]:
+    def cells(self, block: Array | int) -> Float[Array, "row word"]:
         rows = self.rows(block)
         if self.places is None or self.constant is None:
             return self.values if self.blocks == 1 else self.values[jnp.minimum(rows, self.size - 1)]
@@ -35,20 +33,20 @@ class Table(eqx.Module):
         return cells.at[self.places[block]].set(self.values[block], mode="drop").reshape(-1, self.size)
 
 
-def as_table(operator: Operator, block_rows: int) -> Table:
-    size = operator.size
+def dense_table(matrix: Float[Array, "word word"], block_rows: int) -> Table:
+    return Table(matrix, None, None, len(matrix), ceil_div(len(matrix), block_rows))
+
+
+def sparse_table(constant: float, offsets: sparse.csr_array, block_rows: int) -> Table:
+    size, dtype = offsets.shape[0], offsets.dtype
     blocks = ceil_div(size, block_rows)
-    if not isinstance(operator, SparseOperator):
-        return Table(operator.matrix, None, None, size, blocks)
-    lengths = np.diff(operator.offsets.indptr)
+    lengths = np.diff(offsets.indptr)
     width = max(int(lengths[block::blocks].sum()) for block in range(blocks))
     places = np.full((blocks, width), np.iinfo(np.int32).max, np.int32)
-    values = np.zeros((blocks, width), operator.dtype)
+    values = np.zeros((blocks, width), dtype)
     for block in range(blocks):
-        part = operator.offsets[block::blocks]
+        part = offsets[block::blocks]
         starts = np.arange(part.shape[0], dtype=np.int32) * size
         places[block, : part.nnz] = np.repeat(starts, np.diff(part.indptr)) + part.indices
-        values[block, : part.nnz] = part.data + operator.constant
-    return Table(
-        jnp.asarray(values), jnp.asarray(places), jnp.asarray(operator.constant, operator.dtype), size, blocks
-    )
+        values[block, : part.nnz] = part.data + constant
+    return Table(jnp.asarray(values), jnp.asarray(places), jnp.asarray(constant, dtype), size, blocks)

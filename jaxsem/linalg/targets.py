@@ -1,24 +1,22 @@
 """The matrices that embeddings approximate."""
 
-from typing import Any
+from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 from scipy import sparse
 
-from ..core.arrays import concrete, floats
-from ..core.cooccurrence import Cooccurrence, SparseCooccurrence
-from ..core.errors import number, one_of, positive, require
+from ..core.arrays import concrete, floats, working_dtype
+from ..core.choices import TARGETS, TEXT_EPSILON, Target
+from ..core.cooccurrence import Cooccurrence, is_counted, sparse_counts
+from ..core.errors import fraction, number, one_of, positive, require, warn_idle
 from ..system.machine import require_memory
-from .operator import DenseOperator, Operator, SparseOperator
-
-TARGETS = ("ratio", "pmi", "ppmi", "mstar")
-TEXT_EPSILON = 0.01
+from .operator import DenseOperator, FullOperator, SparseOperator
 
 
-def from_log_ratio(target: str, log_ratio: Array, epsilon: Any = 0.0) -> Array:
+def from_log_ratio(target: Target, log_ratio: Array, epsilon: ArrayLike = 0.0) -> Array:
     """A target from log M, cell by cell. `epsilon` may be traced."""
     if target == "ratio":
         return jnp.exp(log_ratio)
@@ -31,7 +29,7 @@ def from_log_ratio(target: str, log_ratio: Array, epsilon: Any = 0.0) -> Array:
     return jnp.logaddexp(log_ratio, jnp.log(jnp.asarray(epsilon, log_ratio.dtype)))
 
 
-def from_ratio(target: str, ratio: Any, epsilon: float) -> Any:
+def from_ratio(target: Target, ratio: np.ndarray | float, epsilon: float) -> np.ndarray | float:
     """The same on the host, from M, which may be 0."""
     if target == "ratio":
         return ratio
@@ -40,23 +38,15 @@ def from_ratio(target: str, ratio: Any, epsilon: float) -> Any:
     return np.log(np.maximum(ratio, 1) if target == "ppmi" else ratio + epsilon)
 
 
-def check_target(target: str, epsilon: float | None, shift: float, smoothing: float) -> str:
-    if epsilon is not None:
-        number("epsilon", epsilon, 0)
-    positive("shift", shift)
-    require(0 < smoothing <= 1, f"smoothing must be in (0, 1]; got {smoothing}.")
-    return one_of("target", target, TARGETS)
-
-
 def target_matrix(
     source: Cooccurrence,
-    target: str = "pmi",
+    target: Target = "pmi",
     *,
     epsilon: float | None = None,
     shift: float = 1.0,
     smoothing: float = 1.0,
-) -> Operator:
-    """The target of a model or of counts, as an operator with `size`, `product`, `rows` and `dense`.
+) -> FullOperator:
+    """The target of a model or of counts, as an operator with `size`, `dtype`, `product`, `rows` and `dense`.
 
     Counts give a constant plus a sparse matrix where that is smaller than the dense one.
 
@@ -67,12 +57,35 @@ def target_matrix(
         shift: for "ppmi".
         smoothing: for "ppmi". Both marginals are raised to this power, which keeps the target symmetric.
     """
-    known = epsilon is None or concrete(epsilon) is not None
-    target = check_target(target, epsilon if known else None, shift, smoothing)
+    require(
+        hasattr(source, "log_ratio"),
+        f"Expected a model or Counts; got {type(source).__name__}. Wrap an array of counts in jaxsem.Counts. "
+        "A matrix that is a target already goes straight to eigenpairs.",
+    )
+    target = one_of("target", target, TARGETS)
+    if epsilon is not None and concrete(epsilon) is not None:
+        epsilon = number("epsilon", epsilon, 0)
+    shift, smoothing = positive("shift", shift), fraction("smoothing", smoothing)
+    for name, owner, is_set in (
+        ("epsilon", "pmi", epsilon is not None),
+        ("shift", "ppmi", shift != 1),
+        ("smoothing", "ppmi", smoothing != 1),
+    ):
+        if is_set and target != owner:
+            warn_idle(name, f"on the target {target}: it applies to {owner}")
+    return build_target(source, target, epsilon, shift, smoothing)
+
+
+def build_target(
+    source: Cooccurrence, target: Target, epsilon: float | None, shift: float = 1.0, smoothing: float = 1.0
+) -> FullOperator:
+    """`target_matrix` for checked options, of which each target takes its own."""
     if target != "ppmi":
         shift = smoothing = 1.0
-    if isinstance(source, SparseCooccurrence):
-        return _from_counts(source, target, TEXT_EPSILON if epsilon is None else epsilon, shift, smoothing)
+    if epsilon is None:
+        epsilon = TEXT_EPSILON if is_counted(source) else 0.0
+    if (counts := sparse_counts(source)) is not None:
+        return _from_counts(counts, np.asarray(source.marginals), target, epsilon, shift, smoothing)
     require_memory(
         8 * source.size**2, f"A matrix of {source.size:,} words", "Use the model's closed-form spectrum."
     )
@@ -81,12 +94,16 @@ def target_matrix(
         smoothed = source.marginals**smoothing
         correction = jnp.log(source.marginals * smoothed.sum() / smoothed)
         log_ratio += correction[:, None] + correction
-    return DenseOperator(from_log_ratio(target, log_ratio, 0.0 if epsilon is None else epsilon))
+    return DenseOperator(from_log_ratio(target, log_ratio, epsilon))
 
 
-def scaled_cells(matrix: Any, weights: np.ndarray, dtype: Any, transform: Any = lambda cells: cells) -> Any:
-    """A CSR array of transform(wᵢ·matrixᵢⱼ·wⱼ), computed in float64 a few rows at a time."""
-    data = np.empty(matrix.nnz, dtype)
+def scaled_cells(
+    matrix: sparse.csr_array,
+    weights: np.ndarray,
+    transform: Callable[[np.ndarray], np.ndarray | float] = lambda cells: cells,
+) -> sparse.csr_array:
+    """transform(wᵢ·matrixᵢⱼ·wⱼ) in JAX's precision, computed in float64 a few rows at a time."""
+    data = np.empty(matrix.nnz, working_dtype())
     edges = np.unique([*np.searchsorted(matrix.indptr, np.arange(0, matrix.nnz, 1 << 18)), matrix.shape[0]])
     for first, last in zip(edges[:-1], edges[1:], strict=True):
         span = slice(matrix.indptr[first], matrix.indptr[last])
@@ -96,48 +113,28 @@ def scaled_cells(matrix: Any, weights: np.ndarray, dtype: Any, transform: Any = 
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def working_dtype() -> Any:
-    return jax.dtypes.canonicalize_dtype(float)
-
-
-def _from_counts(counts: Any, target: str, epsilon: float, shift: float, smoothing: float) -> Operator:
-    matrix, size = counts.matrix, counts.size
+def _from_counts(
+    matrix: sparse.csr_array,
+    marginals: np.ndarray,
+    target: Target,
+    epsilon: float,
+    shift: float,
+    smoothing: float,
+) -> FullOperator:
+    size = len(marginals)
     has_zeros = matrix.nnz < size**2
     require(
         target != "pmi" or epsilon > 0 or not has_zeros,
         f"The PMI would be infinite: {size**2 - matrix.nnz:,} pairs never occur. Use an epsilon above 0.",
     )
     constant = float(from_ratio(target, 0.0, epsilon)) if has_zeros else 0.0
-    smoothed = counts.marginals**smoothing
+    smoothed = marginals**smoothing
     inverse = np.divide(smoothed.sum(), smoothed, out=np.zeros(size), where=smoothed > 0)
     weights = inverse / np.sqrt(float(matrix.data.sum()) * shift)
-    offsets = scaled_cells(
-        matrix, weights, working_dtype(), lambda m: from_ratio(target, m, epsilon) - constant
-    )
+    offsets = scaled_cells(matrix, weights, lambda ratio: from_ratio(target, ratio, epsilon) - constant)
     if target == "ppmi":
         offsets = offsets.copy()
         offsets.eliminate_zeros()
     operator = SparseOperator(constant, offsets)
     is_smaller = offsets.data.nbytes + offsets.indices.nbytes < size**2 * offsets.dtype.itemsize
     return operator if is_smaller else DenseOperator(operator.dense())
-
-
-def as_operator(target: Any) -> Operator:
-    """An operator as it is, or a user's matrix once it has been checked."""
-    if isinstance(target, Operator):
-        return target
-    require(
-        not hasattr(target, "log_ratio"),
-        "Expected a matrix. Make one with jaxsem.target_matrix(source, target).",
-    )
-    shape = np.shape(target)
-    require(len(shape) == 2 and shape[0] == shape[1], f"A target must be a square matrix; got shape {shape}.")
-    is_sparse = sparse.issparse(target)
-    values: Any = sparse.csr_array(target, dtype=working_dtype()) if is_sparse else concrete(target)
-    if values is not None:
-        largest = abs(values).max()
-        require(np.isfinite(largest), "The target holds NaN or infinity. For a PMI, use an epsilon above 0.")
-        require(
-            abs(values - values.T).max() <= 1e-5 * largest, "The target must be symmetric. Use (T + T.T) / 2."
-        )
-    return SparseOperator(0.0, values) if is_sparse else DenseOperator(floats(target))

@@ -1,9 +1,10 @@
-"""Attribute models, their priors, closed forms and perturbations."""
+"""Models, their priors, closed forms and perturbations."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
-from .binary import BinaryModel
-from .correlated import CorrelatedModel
-from .ternary import TernaryModel
+from ..core.registry import Registry
 
-MODELS: dict[str, Any] = {"binary": BinaryModel, "ternary": TernaryModel, "correlated": CorrelatedModel}
+if TYPE_CHECKING:
+    from .kind import ModelKind
+
+MODELS: "Registry[ModelKind]" = Registry(__name__, "KIND", ["binary", "ternary", "correlated"])

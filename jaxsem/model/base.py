@@ -1,7 +1,7 @@
-"""The interface of attribute models."""
+"""The interface of models."""
 
 import abc
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING
 
 import equinox as eqx
 import jax
@@ -9,36 +9,74 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..core.arrays import floats
-from ..core.errors import require
+from ..core.choices import TARGETS, Order, Target
+from ..core.cooccurrence import Words, word_indices
+from ..core.errors import JaxsemError, one_of, require, warn, whole
 from ..core.questions import Questions
 from ..core.spectrum import Spectrum
-from . import grid, modes
+from ..linalg.eigen import eigenpairs
+from ..linalg.targets import from_log_ratio
+from . import modes
+from .overrides import RELIES_ON, definer, still_holds
 
 MAX_WORDS = 2**22
 
 
-class AttributeModel(eqx.Module):
-    """A vocabulary with one word for each combination of attribute values.
+class Model(eqx.Module):
+    """Words, how often they occur together, and the analogies among them.
 
-    Words are in Kronecker order: attribute 1 varies slowest, and +1 comes first. A model of your own
-    needs a `strengths` field, with one entry an attribute, and `interaction`. Override `pmi_core` or
-    `factors` to give it closed-form spectra.
+    The probability of a pair is P(i,j) ∝ w(i) w(j) M(i,j). A model of your own needs `size`, `log_ratio_of`
+    and `all_questions`. Override `log_weights` for uneven words, `attributes` and `family_attributes` for
+    results by attribute, and `pmi_core` with `features`, or `factors`, for closed-form spectra.
 
-    In all methods, `rows`, `columns` and `words` are arrays of word indices, and None means all words.
+    In all methods, `rows`, `columns` and `words` are word indices or a mask, and None means all words.
     """
 
-    strengths: eqx.AbstractVar[Array]
-    levels: ClassVar[tuple[int, ...]] = (1, -1)
+    if TYPE_CHECKING:  # A type checker would take an AbstractVar for an argument of the constructor.
+
+        @property
+        def size(self) -> int: ...
+
+    else:
+        size: eqx.AbstractVar[int]
 
     def __check_init__(self) -> None:
-        shape = jnp.shape(self.strengths)
-        require(len(shape) == 1 and shape[0] > 0, f"Give one strength for each attribute; got shape {shape}.")
-        check_size(len(self.levels), shape[0])
+        whole("The number of words in a model", self.size, 1, MAX_WORDS)
+        for derived in ("ratio", "joint", "marginals"):
+            owner = definer(self, derived)
+            sources = (*RELIES_ON["pmi_core"], "log_weights")
+            if owner is not Model and not vars(owner).keys() & sources:
+                warn(
+                    f"{owner.__name__} overrides {derived}, which spectra and studies never call. "
+                    "Override log_ratio or log_weights, from which they compute."
+                )
 
     @abc.abstractmethod
-    def interaction(self, left: Float[Array, "n d"], right: Float[Array, "m d"]) -> Float[Array, "n m"]:
-        """log M between words with the attributes `left` and words with the attributes `right`."""
+    def log_ratio_of(
+        self, rows: Int[Array, " row"], columns: Int[Array, " column"]
+    ) -> Float[Array, "row column"]:
+        """log M between the words with these indices. It must be symmetric."""
+
+    @abc.abstractmethod
+    def all_questions(self) -> Questions:
+        """The analogies of the whole vocabulary."""
+
+    def log_weights(self, words: Words = None) -> Float[Array, " word"]:
+        """log w(i). Uniform unless overridden."""
+        return jnp.zeros(self._indices(words).shape)
+
+    def attributes(self, words: Words = None) -> Float[Array, "*word attribute"]:
+        """Each word's attribute values. There are none unless overridden."""
+        return jnp.zeros((*self._indices(words).shape, 0))
+
+    def family_attributes(self) -> Int[np.ndarray, "family 2"] | None:
+        """For each family, the attribute in which b differs from a, then that in which c does, from 0."""
+        return None
+
+    def features(self, words: Words = None) -> Float[Array, "word feature"]:
+        """F, a constant and the attributes."""
+        attributes = self.attributes(words)
+        return jnp.hstack([jnp.ones((len(attributes), 1), attributes.dtype), attributes])
 
     def pmi_core(self) -> Float[Array, "feature feature"] | None:
         """C such that log M = F C Fᵀ with F = `features()`, or None if there is no such form."""
@@ -48,121 +86,148 @@ class AttributeModel(eqx.Module):
         """The matrices whose Kronecker product is M, or None if there are none."""
         return None
 
-    @property
-    def n_attributes(self) -> int:
-        return self.strengths.shape[-1]
+    def _row_sum_formula(self) -> Array | None:
+        return None
 
-    @property
-    def size(self) -> int:
-        return len(self.levels) ** self.n_attributes
+    def _has_orthogonal_features(self) -> bool:
+        """Whether FᵀF = V·I."""
+        return False
 
-    def attributes(self, words: Any = None) -> Float[Array, "word attribute"]:
-        """Each word's attribute values."""
-        words = jnp.arange(self.size) if words is None else jnp.asarray(words)
-        digits = grid.digits(words, len(self.levels), self.n_attributes)
-        return jnp.asarray(self.levels, floats(self.strengths).dtype)[digits]
+    def _indices(self, words: Words) -> Array:
+        return jnp.arange(self.size) if words is None else jnp.asarray(word_indices(words, self.size))
 
-    def index(self, attributes: Any) -> Int[np.ndarray, " word"]:
-        """The indices of the words with these attribute values; the inverse of `attributes`."""
-        matches = np.asarray(attributes)[..., None] == np.asarray(self.levels)
-        require(
-            matches.ndim > 1 and matches.shape[-2] == self.n_attributes and matches.any(-1).all(),
-            f"Each word needs {self.n_attributes} attributes with values from {self.levels}.",
-        )
-        return matches.argmax(-1) @ grid.place_values(len(self.levels), self.n_attributes)
+    def log_ratio(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
+        """log M(i,j), from which all targets are made. It equals `pmi` only if rows sum to w(i)."""
+        return self.log_ratio_of(self._indices(rows), self._indices(columns))
 
-    def features(self, words: Any = None) -> Float[Array, "word feature"]:
-        """A constant and the attributes. Over the whole vocabulary, FᵀF = V·I."""
-        attributes = self.attributes(words)
-        return jnp.hstack([jnp.ones_like(attributes[:, :1]), attributes])
-
-    def log_ratio(self, rows: Any = None, columns: Any = None) -> Float[Array, "row column"]:
-        """log M(i,j), the PMI."""
-        return self.interaction(self.attributes(rows), self.attributes(columns))
-
-    def ratio(self, rows: Any = None, columns: Any = None) -> Float[Array, "row column"]:
+    def ratio(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
         """M(i,j)."""
         return jnp.exp(self.log_ratio(rows, columns))
 
-    def log_weights(self, words: Any = None) -> Float[Array, " word"]:
-        """log w(i), where P(i,j) is proportional to w(i) w(j) M(i,j). Uniform unless overridden."""
-        return jnp.zeros_like(self.attributes(words)[:, 0])
-
     def row_sums(self) -> Float[Array, " word"]:
         """Σⱼ w(i) w(j) M(i,j). Override it where a formula beats the V² sum."""
+        if still_holds(self, "_row_sum_formula") and (sums := self._row_sum_formula()) is not None:
+            return sums
         weights = jnp.exp(self.log_weights())
         return weights * jax.lax.map(
-            lambda word: (self.ratio(word[None])[0] * weights).sum(), jnp.arange(self.size), batch_size=256
+            lambda word: (jnp.exp(self.log_ratio(word[None])[0]) * weights).sum(),
+            jnp.arange(self.size),
+            batch_size=256,
         )
+
+    def _true_row_sums(self) -> Array:
+        return self.row_sums() if still_holds(self, "row_sums") else Model.row_sums(self)
 
     @property
     def marginals(self) -> Float[Array, " word"]:
         """P(i)."""
-        sums = self.row_sums()
+        sums = self._true_row_sums()
         return sums / sums.sum()
 
-    def joint(self, rows: Any = None, columns: Any = None) -> Float[Array, "row column"]:
+    def joint(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
         """P(i,j). Its rows sum to P(i)."""
-        return jnp.exp(log_pair_weights(self, rows, columns)) / self.row_sums().sum()
+        return jnp.exp(log_pair_weights(self, rows, columns)) / self._true_row_sums().sum()
 
-    def questions(self, words: Any = None, *, sample: int | None = None, key: Any = None) -> Questions:
-        """For each pair of attributes k < l and each base word with both at −1: base, +k, +l and +k+l.
+    def pmi(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
+        """log P(i,j)/(P(i) P(j)), as counts of the model would show it.
 
-        Each pair of attributes is a family, in the order (1,2), (1,3), ….
+        It differs from `log_ratio` by a term for each word, which is 0 in the binary and ternary models.
+        """
+        sums = self._true_row_sums()
+        terms = self.log_weights() - jnp.log(sums) + jnp.log(sums.sum()) / 2
+        return (
+            self.log_ratio(rows, columns) + terms[self._indices(rows), None] + terms[self._indices(columns)]
+        )
+
+    def questions(
+        self, words: Words = None, *, sample: int | None = None, key: Array | None = None
+    ) -> Questions:
+        """The model's analogies.
 
         Args:
-            words: a sorted subset of the vocabulary. Questions then index into it, and those that need
-                another word get weight 0.
+            words: a subset of the vocabulary. Questions then index into it, and those that need another
+                word get weight 0.
             sample: ask at most this many questions, drawn with `key`.
         """
-        require(self.n_attributes >= 2, "An analogy needs at least 2 attributes.")
-        require(
-            self.levels[:2] == (1, -1),
-            "A model's levels must start with 1, -1, or it must override questions.",
-        )
         require(sample is None or key is not None, "Sampling questions needs a key.")
-        return grid.questions(len(self.levels), self.n_attributes, words, sample, key)
+        kept = None if words is None else word_indices(words, self.size)
+        require(
+            not isinstance(kept, np.ndarray) or len(np.unique(kept)) == len(kept) > 0,
+            "words must list at least one word, and each word once.",
+        )
+        return self._choose_questions(
+            None if kept is None else jnp.asarray(kept),
+            None if sample is None else whole("sample", sample),
+            key,
+        )
+
+    def _choose_questions(self, words: Array | None, sample: int | None, key: Array | None) -> Questions:
+        asked = self.all_questions()
+        prompts, answers, excluded, weight = asked.prompts, asked.answers, asked.excluded, asked.weight
+        if words is not None:
+            # The extra slot at the end keeps the padding −1 as it is.
+            position = jnp.full(self.size + 1, -1).at[words].set(jnp.arange(len(words)))
+            prompts, answers, excluded = position[prompts], position[answers], position[excluded]
+            weight = weight * (prompts >= 0).all(1) * (answers >= 0).any(1)
+        rows = jnp.arange(len(weight))
+        if sample is not None and key is not None:
+            rows = jnp.argsort(jnp.where(weight > 0, jax.random.uniform(key, weight.shape, jnp.float32), 1))[
+                :sample
+            ]
+        return Questions(
+            jnp.maximum(prompts[rows], 0),
+            answers[rows],
+            asked.family[rows],
+            weight[rows],
+            asked.total,
+            excluded[rows],
+        )
 
     def spectrum(
-        self, target: str = "pmi", k: int | None = None, *, order: str = "value", words: Any = None
+        self, target: Target = "pmi", k: int | None = None, *, order: Order = "value", words: Words = None
     ) -> Spectrum:
-        """The top k eigenpairs of "pmi" or "ratio" in closed form, without forming the matrix.
+        """The top k eigenpairs of "pmi" (log M) or "ratio" (M) in closed form, without forming the matrix.
 
-        For the PMI, `words` may restrict the vocabulary. Its null space is left as zero columns: any
-        basis would do, and it adds nothing to an embedding.
+        For "pmi", `words` may restrict the vocabulary. Its null space is left as zero columns: any basis
+        would do, and it adds nothing to an embedding. A subclass that redefines log M, and so makes an
+        inherited closed form untrue, gets the spectrum of its own matrix.
         """
+        target = one_of("target", target, TARGETS)
+        words = None if words is None else self._indices(words)
         size = self.size if words is None else len(words)
-        k = size if k is None else k
-        require(1 <= k <= size, f"k must be from 1 to the vocabulary size, {size}; got {k}.")
+        k = whole("k", size if k is None else k, 1, size)
         if target == "pmi" and (core := self.pmi_core()) is not None:
-            return modes.low_rank_spectrum(self.features(words), core, k, order, orthogonal=words is None)
-        factors = self.factors() if target == "ratio" and words is None else None
-        require(
-            factors is not None,
-            f"{type(self).__name__} has no closed form for {target!r} on these words. Use jaxsem.eigenpairs.",
-        )
-        return modes.kronecker_spectrum(factors, k, order)
+            if still_holds(self, "pmi_core"):
+                is_orthogonal = self._has_orthogonal_features() and still_holds(
+                    self, "_has_orthogonal_features"
+                )
+                return modes.low_rank_spectrum(
+                    self.features(words), core, k, order, is_orthogonal and words is None
+                )
+        elif target == "ratio" and words is None and (factors := self.factors()) is not None:
+            if still_holds(self, "factors"):
+                return modes.kronecker_spectrum(factors, k, order)
+        else:
+            raise JaxsemError(
+                f"{type(self).__name__} has no closed form for {target!r} on these words. "
+                "Use jaxsem.eigenpairs."
+            )
+        return eigenpairs(from_log_ratio(target, self.log_ratio(words, words)), k, order=order)
 
 
-def log_pair_weights(model: AttributeModel, rows: Any, columns: Any) -> Float[Array, "row column"]:
+def closed_forms(model: Model) -> dict[Target, Array]:
+    """The small parts that give each target's spectrum, where the model has them and they hold."""
+    parts: dict[Target, Array | None] = {
+        "pmi": model.pmi_core() if still_holds(model, "pmi_core") else None,
+        "ratio": model.factors() if still_holds(model, "factors") else None,
+    }
+    return {target: part for target, part in parts.items() if part is not None}
+
+
+def attributes_of_families(model: Model) -> np.ndarray | None:
+    return model.family_attributes() if still_holds(model, "family_attributes") else None
+
+
+def log_pair_weights(model: Model, rows: Words, columns: Words) -> Float[Array, "row column"]:
     """log P(i,j) up to a constant."""
     return model.log_ratio(rows, columns) + model.log_weights(rows)[:, None] + model.log_weights(columns)
-
-
-def check_size(levels: int, attributes: int) -> None:
-    most = int(np.log(MAX_WORDS + 0.5) / np.log(levels))
-    require(
-        attributes <= most,
-        f"{attributes} attributes make {levels}^{attributes} words, past the limit of {MAX_WORDS:,}. "
-        f"Use at most {most} attributes.",
-    )
-
-
-def per_attribute(name: str, values: Any, strengths: Array) -> Array:
-    """One value, or one for each attribute, in the precision of the strengths."""
-    values = floats(values, strengths.dtype)
-    require(
-        values.size == 1 or values.shape == strengths.shape,
-        f"Give one {name}, or one for each of the {strengths.size} attributes; got {values.size}.",
-    )
-    return jnp.broadcast_to(values, strengths.shape)

@@ -1,23 +1,25 @@
 """Attributes that interact across words (appendix A5 of the NeurIPS version of Korchinski et al.)."""
 
-from typing import Any
-
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import block_diag
 from jaxtyping import Array, Float
 
-from ..core.arrays import check_values, concrete, floats, matmul
+from ..core.arrays import Numbers, check_values, concrete, floats, matmul
 from ..core.errors import require
-from .base import AttributeModel
+from .attribute import AttributeModel
 from .binary import check_strengths
+from .kind import ModelKind
+
+MAX_SPREAD = 0.5
 
 
 class CorrelatedModel(AttributeModel):
     """M(i,j) = Πₖₗ (1 + Sₖₗ αᵢₖ αⱼₗ), so that log M = δ + A artanh(S) Aᵀ.
 
-    The rows of this M do not sum alike. `joint` is M normalised, so its marginals are not uniform, and its
-    PMI differs from `log_ratio` by a term for each word.
+    The rows of this M do not sum alike. `joint` is M normalised, so its marginals are not uniform, and
+    `pmi` differs from `log_ratio` by a term for each word.
 
     Args:
         strengths: the diagonal of S, in [0, 1).
@@ -27,14 +29,12 @@ class CorrelatedModel(AttributeModel):
     strengths: Float[Array, " attribute"]
     coupling: Float[Array, "attribute attribute"]
 
-    def __init__(self, strengths: Any, coupling: Any = 0.0) -> None:
+    def __init__(self, strengths: Numbers, coupling: Numbers = 0.0) -> None:
         self.strengths = floats(strengths)
-        coupling = floats(coupling, self.strengths.dtype)
+        given = floats(coupling, self.strengths.dtype)
         d = self.strengths.size
-        require(
-            coupling.shape in ((), (d, d)), f"coupling must be one value or {d}×{d}; got {coupling.shape}."
-        )
-        self.coupling = jnp.where(np.eye(d, dtype=bool), 0, coupling)
+        require(given.shape in ((), (d, d)), f"coupling must be one value or {d}×{d}; got {given.shape}.")
+        self.coupling = jnp.where(np.eye(d, dtype=bool), 0, given)
         check_strengths(self.strengths)
         check_values("A coupling", self.coupling, lambda c: np.abs(c) < 1, "in (-1, 1)")
         if (values := concrete(self.coupling)) is not None:
@@ -48,7 +48,34 @@ class CorrelatedModel(AttributeModel):
         core = self.pmi_core()
         return core[0, 0] + matmul(matmul(left, core[1:, 1:]), right.T)
 
-    def row_sums(self) -> Array:
+    def _row_sum_formula(self) -> Array:
         core = self.pmi_core()
         field = matmul(self.attributes(), core[1:, 1:])
         return jnp.exp(core[0, 0] + jnp.logaddexp(field, -field).sum(-1))
+
+
+def _check_spread(spread: np.ndarray) -> None:
+    require(spread <= MAX_SPREAD, f"coupling must be at most {MAX_SPREAD}.")
+
+
+def _draw(key: Array, d: int, spread: Array) -> Array:
+    draws = jnp.triu(jax.random.normal(key, (d, d), jnp.float32), 1)
+    return jnp.clip(spread * (draws + draws.T), -0.99, 0.99)
+
+
+def _from_free(d: int, free: Array) -> tuple[Array, Array]:
+    entries = jnp.tanh(free / 2)
+    upper = jnp.zeros((d, d), free.dtype).at[np.triu_indices(d, 1)].set(entries[d:])
+    return entries[:d], upper + upper.T
+
+
+KIND = ModelKind(
+    CorrelatedModel,
+    "coupling",
+    0.02,
+    _check_spread,
+    _from_free,
+    has_exact_ties=lambda spread: bool(spread == 0),
+    free_count=lambda d: d * (d + 1) // 2,
+    draw=_draw,
+)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -10,18 +9,22 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from jax.flatten_util import ravel_pytree
 from jax.scipy.special import logsumexp, xlogy
-from scipy import stats
+from scipy import sparse, stats
 
-from ..core.cooccurrence import SparseCooccurrence
-from ..core.errors import one_of, require
+from ..core.arrays import Numbers
+from ..core.cooccurrence import Cooccurrence
+from ..core.errors import one_of, require, warn
 from ..system.machine import require_memory
 from . import MODELS
-from .base import AttributeModel, log_pair_weights
+from .attribute import AttributeModel
+from .base import log_pair_weights
 
 MAX_STEPS = 2000
 GRADIENT_TOLERANCE = 1e-10
+# An asymmetry this many standard errors above 1 is no accident, even among many attributes and fits.
+SIGNIFICANT = 4
+Search = tuple[Array, optax.OptState, Array, Array | int]
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,13 @@ class ModelFit:
 
     Attributes:
         model: the fitted model. An estimate may fall outside the range that its constructor accepts,
-            as an asymmetry of 1.0002 does when the truth is 1.
+            as an asymmetry of 1.0002 does when the truth is 1. At a strength below 0, like words repel.
         estimates: each parameter's values, by name.
         standard_errors: from the observed information. NaN if the counts do not determine the parameters.
         deviance: twice the log-likelihood ratio against a model with one parameter for each pair of words.
         p_value: of the deviance, by χ². It needs expected counts of about 5 or more in each cell.
+        on_boundary: the likelihood is greatest where some pair has probability 0. The estimates then
+            approach that edge, and have no standard errors.
     """
 
     model: AttributeModel
@@ -44,55 +49,43 @@ class ModelFit:
     degrees_of_freedom: int
     p_value: float
     converged: bool
+    on_boundary: bool = False
 
 
-def _natural(free: dict[str, Array]) -> dict[str, Array]:
-    """Unconstrained numbers as parameters for which every probability is positive."""
-    links: dict[str, Any] = {"asymmetry": jnp.exp, "coupling": jnp.tanh}
-    parameters = {name: links.get(name, jax.nn.sigmoid)(value) for name, value in free.items()}
-    return {**parameters, "strengths": parameters["strengths"] / parameters.get("asymmetry", 1)}
+@partial(jax.jit, static_argnums=(0, 1))
+def _maximise(name: str, d: int, observed: Array, words: Array) -> tuple[Array, ...]:
+    """The best free numbers; there the divergence from `observed`, its gradient and Hessian; and success."""
+    kind = MODELS[name]
 
-
-def _square(parameters: dict[str, Any]) -> dict[str, Any]:
-    """With the couplings, which are fitted as a triangle, laid out as a symmetric matrix."""
-    if "coupling" not in parameters:
-        return parameters
-    d = len(parameters["strengths"])
-    upper = (
-        jnp.zeros((d, d), parameters["coupling"].dtype).at[np.triu_indices(d, 1)].set(parameters["coupling"])
-    )
-    return {**parameters, "coupling": upper + upper.T}
-
-
-@partial(jax.jit, static_argnums=0)
-def _maximise(kind: str, start: dict[str, Array], observed: Array, words: Array) -> Any:
-    def divergence(parameters: dict[str, Array]) -> Array:
-        logits = log_pair_weights(MODELS[kind](**_square(parameters)), words, words)
+    def loss(free: Array) -> Array:
+        logits = log_pair_weights(kind.model(*kind.from_free(d, free)), words, words)
         return (xlogy(observed, observed) - observed * (logits - logsumexp(logits))).sum()
-
-    def loss(free: dict[str, Array]) -> Array:
-        return divergence(_natural(free))
 
     optimizer = optax.lbfgs()
 
-    def step(carry: Any) -> Any:
+    def step(carry: Search) -> Search:
         free, state, _, count = carry
         value, gradient = optax.value_and_grad_from_state(loss)(free, state=state)
         updates, state = optimizer.update(gradient, state, free, value=value, grad=gradient, value_fn=loss)
-        return optax.apply_updates(free, updates), state, jnp.abs(ravel_pytree(gradient)[0]).max(), count + 1
+        return free + updates, state, jnp.abs(gradient).max(), count + 1
 
-    free, _, slope, _ = jax.lax.while_loop(
-        lambda carry: (carry[2] > GRADIENT_TOLERANCE) & (carry[3] < MAX_STEPS),
-        step,
-        (start, optimizer.init(start), jnp.array(jnp.inf), 0),
+    start = jnp.zeros(kind.free_count(d))
+    first: Search = start, optimizer.init(start), jnp.array(jnp.inf), 0
+    best, _, slope, _ = jax.lax.while_loop(
+        lambda carry: (carry[2] > GRADIENT_TOLERANCE) & (carry[3] < MAX_STEPS), step, first
     )
-    best, unravel = ravel_pytree(_natural(free))
-    gradient = jax.grad(lambda flat: divergence(unravel(flat)))
-    hessian = jax.lax.map(lambda direction: jax.jvp(gradient, (best,), (direction,))[1], jnp.eye(len(best)))
-    return unravel(best), loss(free), hessian, slope <= GRADIENT_TOLERANCE
+    gradient, curvature = jax.linearize(jax.grad(loss), best)
+    return best, loss(best), gradient, jax.lax.map(curvature, jnp.eye(len(best))), slope <= GRADIENT_TOLERANCE
 
 
-def fit_model(counts: Any, attributes: Any, model: str = "binary") -> ModelFit:
+@partial(jax.jit, static_argnums=(0, 1))
+def _parameters(name: str, d: int, free: Array, spread: Array) -> tuple[tuple[Array, ...], list[Array]]:
+    """The parameters, and their standard errors if the free numbers have the covariance spread·spreadᵀ."""
+    values, change = jax.linearize(partial(MODELS[name].from_free, d), free)
+    return values, [jnp.linalg.norm(part, axis=0) for part in jax.vmap(change)(spread.T)]
+
+
+def fit_model(counts: Cooccurrence | Numbers, attributes: Numbers, model: str = "binary") -> ModelFit:
     """Fit a model to symmetric counts of words whose attributes are known, in float64.
 
     The words need not fill the model's vocabulary: its probabilities are normalised over those given.
@@ -104,12 +97,15 @@ def fit_model(counts: Any, attributes: Any, model: str = "binary") -> ModelFit:
         model: "binary" fits strengths and asymmetries, "ternary" strengths and `neutral`, and
             "correlated" strengths and the matrix `coupling`.
     """
-    kind = one_of("model", model, MODELS)
+    name = one_of("model", model, MODELS)
+    kind = MODELS[name]
     attributes = np.asarray(attributes)
     require(attributes.ndim == 2, f"attributes must have shape (words, attributes); got {attributes.shape}.")
     size, d = attributes.shape
     require_memory(100 * size**2, f"A fit to {size:,} words", "Use fewer words.")
-    cells = np.asarray(counts.matrix.toarray() if isinstance(counts, SparseCooccurrence) else counts, float)
+    matrix = getattr(counts, "matrix", counts)
+    cells = np.asarray(sparse.csr_array(matrix).toarray() if sparse.issparse(matrix) else matrix)
+    require(cells.dtype.kind in "iuf", f"Expected Counts or an array of counts; got {type(counts).__name__}.")
     require(
         cells.shape == (size, size), f"Got attributes for {size} words, and counts of shape {cells.shape}."
     )
@@ -117,30 +113,46 @@ def fit_model(counts: Any, attributes: Any, model: str = "binary") -> ModelFit:
         np.isfinite(cells).all() and cells.min() >= 0 and cells.sum() > 0 and np.allclose(cells, cells.T),
         "Counts must be symmetric, finite, not negative, and not all zero.",
     )
-    template = MODELS[kind](jnp.zeros(d))
+    template = kind.model(jnp.zeros(d))
     words = template.index(attributes)
     constant = np.flatnonzero((attributes == attributes[0]).all(0)) + 1
     require(not constant.size, f"Attribute {constant[:1].sum()} is the same for all words. Leave it out.")
-    second = {"binary": "asymmetry", "ternary": "neutral", "correlated": "coupling"}[kind]
-    start = {"strengths": np.zeros(d), second: np.zeros(d * (d - 1) // 2 if second == "coupling" else d)}
-    pairs = cells.sum() / 2
+    pairs = cells.sum(dtype=float) / 2
 
     with jax.enable_x64(True):
-        best, divergence, hessian, converged = _maximise(kind, start, cells / cells.sum(), words)
-        information = pairs * np.asarray(hessian)
-        curvatures = np.linalg.eigvalsh(information) if np.isfinite(information).all() else np.zeros(1)
-        errors = np.full(len(information), np.nan)
-        if curvatures[0] > 1e-12 * curvatures[-1]:
-            errors = np.sqrt(np.diag(np.linalg.inv(information)))
-        estimates, standard_errors = jax.device_get(
-            (_square(best), _square(ravel_pytree(best)[1](jnp.asarray(errors))))
+        free, divergence, gradient, hessian, converged = jax.device_get(
+            _maximise(name, d, cells / (2 * pairs), words)
         )
+        curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian))
+        is_curved = curvatures > 1e-12 * curvatures[-1]
+        # At a maximum, Newton's step vanishes. On a slope that only levels out at infinity, it stays near 1.
+        newton_step = (gradient @ axes)[is_curved] / curvatures[is_curved]
+        on_boundary = bool(np.linalg.norm(newton_step) > 0.1 or np.abs(free).max() > 20)
+        has_errors = is_curved.all() and not on_boundary
+        spread = axes / np.sqrt(pairs * curvatures) if has_errors else np.full_like(axes, np.nan)
+        estimates, errors = (
+            dict(zip(("strengths", kind.parameter), part, strict=True))
+            for part in jax.device_get(_parameters(name, d, free, spread))
+        )
+    if on_boundary:
+        warn("The fit lies on a boundary, where some pairs have probability 0, so it has no standard errors.")
+    _warn_of_swapped_labels(estimates, errors)
     fitted = eqx.tree_at(
         lambda model: [getattr(model, name) for name in estimates],
         template,
         list(map(jnp.asarray, estimates.values())),
     )
     deviance = max(2 * pairs * float(divergence), 0.0)
-    freedom = size * (size + 1) // 2 - 1 - len(errors)
+    freedom = size * (size + 1) // 2 - 1 - len(free)
     p_value = float(stats.chi2.sf(deviance, freedom))
-    return ModelFit(fitted, estimates, standard_errors, deviance, freedom, p_value, bool(converged))
+    return ModelFit(fitted, estimates, errors, deviance, freedom, p_value, bool(converged), on_boundary)
+
+
+def _warn_of_swapped_labels(estimates: dict[str, np.ndarray], errors: dict[str, np.ndarray]) -> None:
+    if "asymmetry" in estimates:
+        for k in np.flatnonzero(estimates["asymmetry"] - 1 > SIGNIFICANT * errors["asymmetry"]):
+            s, q = estimates["strengths"][k], estimates["asymmetry"][k]
+            warn(
+                f"Attribute {k + 1} has the asymmetry {q:.3g}, above 1, where +1 should be the rarer value. "
+                f"With its labels swapped, it has the asymmetry {1 / q:.3g} and the strength {s * q**2:.3g}."
+            )

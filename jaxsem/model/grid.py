@@ -4,12 +4,12 @@ A word's index, written in base `levels`, has one digit an attribute: 0 for +1 a
 """
 
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from ..core.questions import Questions
 
@@ -20,13 +20,6 @@ def place_values(levels: int, attributes: int) -> np.ndarray:
 
 def digits(words: Array, levels: int, attributes: int) -> Array:
     return words[..., None] // place_values(levels, attributes) % levels
-
-
-def family_members(attributes: int) -> np.ndarray:
-    """A (family, attribute) table that marks the two attributes of each family."""
-    first, second = np.triu_indices(attributes, 1)
-    identity = np.eye(attributes, dtype=np.float32)
-    return identity[first] + identity[second]
 
 
 def question_count(levels: int, attributes: int) -> int:
@@ -40,8 +33,9 @@ def _steps(levels: int, attributes: int) -> tuple[np.ndarray, np.ndarray]:
     return places[first], places[second]
 
 
-def _corners(answer: Any, first: Any, second: Any) -> Array:
+def _corners(answer: ArrayLike, first: ArrayLike, second: ArrayLike) -> Array:
     """base, +k, +l and the answer +k+l, along a last axis."""
+    answer = jnp.asarray(answer)
     return jnp.stack(
         jnp.broadcast_arrays(answer + first + second, answer + second, answer + first, answer), -1
     )
@@ -56,7 +50,7 @@ def _numbered(numbers: Array, levels: int, attributes: int) -> tuple[Array, Arra
     return _corners(rest, first, second), family
 
 
-def _stratified(key: Array, population: Any, count: int) -> Array:
+def _stratified(key: Array, population: Array | int, count: int) -> Array:
     """`count` distinct numbers below `population`, each equally likely, in O(count).
 
     One comes from each of `count` equal ranges. A random rotation evens out the ranges' remainders.
@@ -69,7 +63,9 @@ def _stratified(key: Array, population: Any, count: int) -> Array:
     return (numbers + jax.random.randint(rotation, (), 0, population, jnp.int32)) % jnp.maximum(population, 1)
 
 
-def _among(words: Array, levels: int, attributes: int, count: int, key: Any) -> tuple[Array, Array, Array]:
+def _among(
+    words: Array, levels: int, attributes: int, count: int, key: Array | None
+) -> tuple[Array, Array, Array]:
     """Up to `count` questions whose four words are all in `words`: corners, families and a mask."""
     size = len(words)
     position = jnp.full(levels**attributes, -1, jnp.int32).at[words].set(jnp.arange(size, dtype=jnp.int32))
@@ -91,23 +87,25 @@ def _among(words: Array, levels: int, attributes: int, count: int, key: Any) -> 
     return jnp.maximum(lookup(words[answer], family), 0), family, slots < found
 
 
-def question_capacity(levels: int, attributes: int, kept: int, sample: int | None) -> int:
+def _capacity(levels: int, attributes: int, kept: int, sample: int | None) -> int:
     """The number of rows, padding included, that `questions` returns."""
     # Each question has four corners, and in one family no word serves two questions.
     most = min(question_count(levels, attributes), max(1, kept // 4) * math.comb(attributes, 2))
     return min(most, sample or most)
 
 
-def questions(levels: int, attributes: int, words: Any, sample: int | None, key: Any) -> Questions:
+def questions(
+    levels: int, attributes: int, words: Array | None, sample: int | None, key: Array | None
+) -> Questions:
     population = question_count(levels, attributes)
-    count = question_capacity(levels, attributes, levels**attributes if words is None else len(words), sample)
+    count = _capacity(levels, attributes, levels**attributes if words is None else len(words), sample)
     weight = None
     if words is not None:
-        corners, family, weight = _among(
-            jnp.asarray(words), levels, attributes, count, key if sample else None
-        )
+        corners, family, weight = _among(words, levels, attributes, count, key if sample else None)
     else:
-        numbers = jnp.arange(count) if count == population else _stratified(key, population, count)
+        numbers = (
+            jnp.arange(count) if count == population or key is None else _stratified(key, population, count)
+        )
         corners, family = _numbered(numbers, levels, attributes)
     total = np.full(math.comb(attributes, 2), levels ** (attributes - 2))
     return Questions(corners[:, :3], corners[:, 3], family, weight, total)

@@ -1,12 +1,11 @@
 """Spectra of Kronecker products and of low-rank matrices, from their small parts."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ..core.arrays import matmul, pad_to, rank_tolerance
+from ..core.choices import Order
 from ..core.spectrum import Spectrum, direct_spectrum, leading
 from . import grid
 
@@ -29,7 +28,9 @@ def small_eigh(matrix: Float[Array, "n n"]) -> tuple[Float[Array, " n"], Float[A
 
 
 @small_eigh.defjvp
-def _small_eigh_jvp(primals: Any, tangents: Any) -> Any:
+def _small_eigh_jvp(
+    primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
     values, vectors = small_eigh(*primals)
     change = matmul(vectors.T, matmul(tangents[0], vectors))
     gaps = values - values[:, None]
@@ -46,7 +47,7 @@ def kronecker(parts: Float[Array, "attribute level ..."]) -> Float[Array, "word 
     return product
 
 
-def kronecker_spectrum(factors: Any, k: int, order: str) -> Spectrum:
+def kronecker_spectrum(factors: Array, k: int, order: Order) -> Spectrum:
     attributes, levels, _ = factors.shape
     factor_values, factor_vectors = jax.vmap(small_eigh)(factors)
     values, chosen = leading(kronecker(factor_values), k, order)
@@ -54,7 +55,7 @@ def kronecker_spectrum(factors: Any, k: int, order: str) -> Spectrum:
     return direct_spectrum(values, kronecker(jnp.take_along_axis(factor_vectors, columns[:, None], 2)), order)
 
 
-def low_rank_spectrum(features: Array, core: Array, k: int, order: str, orthogonal: bool) -> Spectrum:
+def low_rank_spectrum(features: Array, core: Array, k: int, order: Order, orthogonal: bool) -> Spectrum:
     """The spectrum of F C Fᵀ. `orthogonal` promises FᵀF = V·I, which saves a QR decomposition."""
     size = len(features)
     if orthogonal:

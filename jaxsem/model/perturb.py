@@ -1,16 +1,19 @@
 """Ways to damage a model. A sweep applies them in the order of this file."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
-from ..core.arrays import ceil_div, check_values, concrete, matmul
+from ..core.arrays import ceil_div, check_values, concrete, floats, matmul
+from ..core.choices import MAX_PAIRS
+from ..core.cooccurrence import HostOrDevice
 from ..core.errors import require, whole
 
-MAX_PAIRS = 10**15
+
+def _require_square(name: str, matrix: HostOrDevice) -> None:
+    shape = getattr(matrix, "shape", None) or np.shape(matrix)
+    require(len(shape) == 2 and shape[0] == shape[1], f"{name} must be a square matrix; got shape {shape}.")
 
 
 def kept_count(size: int, fraction: float) -> int:
@@ -26,7 +29,7 @@ def keep_words(key: Array, size: int, fraction: float) -> Int[Array, " kept"]:
     return jnp.sort(shuffled[: kept_count(size, fraction)])
 
 
-def draw_pairs(key: Array, joint: Float[Array, "word word"], pairs: Any) -> Any:
+def draw_pairs(key: Array, joint: Float[Array, "word word"], pairs: ArrayLike) -> HostOrDevice:
     """Symmetric counts of `pairs` word pairs drawn from `joint`. A pair adds to both (i,j) and (j,i).
 
     The draw needs float64: in float32 its variance is doubled at 1e10 pairs. So under `jit` or `vmap`,
@@ -34,6 +37,8 @@ def draw_pairs(key: Array, joint: Float[Array, "word word"], pairs: Any) -> Any:
     """
     if (count := concrete(pairs)) is not None:
         whole("pairs", count, 1, MAX_PAIRS)
+    _require_square("joint", joint)
+    check_values("Each probability", joint, lambda p: np.isfinite(p) & (p >= 0), "finite and at least 0")
     if not jax.config.read("jax_enable_x64"):
         traced = any(concrete(value) is None for value in (jax.random.key_data(key), joint, pairs))
         require(not traced, "draw_pairs needs float64. Trace it inside `with jax.enable_x64():`.")
@@ -61,10 +66,13 @@ def estimate_log_ratio(counts: Array) -> Array:
     return jnp.log(smoothed * rows.sum() / (rows[:, None] * rows))
 
 
-def add_noise(key: Array, log_ratio: Float[Array, "word word"], noise: Any) -> Float[Array, "word word"]:
+def add_noise(
+    key: Array, log_ratio: Float[Array, "word word"], noise: ArrayLike
+) -> Float[Array, "word word"]:
     """Multiply M by exp(ξ), where ξ is symmetric and every entry, the diagonal too, is N(0, noise²)."""
     check_values("noise", noise, lambda sigma: np.isfinite(sigma) & (sigma >= 0), "at least 0")
-    size = len(log_ratio)
+    _require_square("log_ratio", log_ratio)
+    log_ratio, size = floats(log_ratio), len(log_ratio)
     half = (size + 1) // 2
     # Only a triangle is needed, so each drawn row serves one long and one short row of it. A loop over blocks
     # bounds the generator's scratch memory, and keeps XLA from fusing it into code that it cannot vectorise.
@@ -83,9 +91,15 @@ def add_noise(key: Array, log_ratio: Float[Array, "word word"], noise: Any) -> F
     return log_ratio + jnp.asarray(noise, log_ratio.dtype) * standard.astype(log_ratio.dtype)
 
 
-def prune_pairs(log_ratio: Array, attributes: Float[Array, "word attribute"], attribute: Any) -> Array:
+def prune_pairs(
+    log_ratio: Array, attributes: Float[Array, "word attribute"], attribute: Array | int
+) -> Array:
     """Set M = 1 for the pairs of words that differ only in `attribute`, counted from 1."""
-    d = attributes.shape[1]
+    size, d = attributes.shape
+    require(
+        log_ratio.shape == (size, size),
+        f"Got attributes of {size} words, and log M of shape {log_ratio.shape}.",
+    )
     check_values("The pruned attribute", attribute, lambda k: (k >= 1) & (k <= d), f"from 1 to {d}")
     chosen = attributes[:, attribute - 1]
     others = jnp.where(jnp.arange(d) == attribute - 1, 0, attributes)

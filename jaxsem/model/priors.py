@@ -3,6 +3,7 @@
 Draws are made in float32 whatever the precision, so that `--float64` studies the same models.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
@@ -10,9 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ..core.errors import require
+from ..core.errors import number, one_of, require
+from ..core.parsing import listed
 from .binary import check_strengths
 
+Prior = Callable[[Array, int], Array]
 BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
@@ -35,6 +38,9 @@ class UniformPrior:
             jax.random.uniform(key, (attributes,), jnp.float32, self.low, self.high), BELOW_ONE
         )
 
+    def _as_record(self) -> str:
+        return f"uniform:{float(self.low)!r},{float(self.high)!r}"
+
 
 @dataclass(frozen=True)
 class NormalPrior:
@@ -52,6 +58,9 @@ class NormalPrior:
         standard = jax.random.truncated_normal(key, low, high, (attributes,), jnp.float32)
         return jnp.clip(self.mean + self.sd * standard, 0, BELOW_ONE)
 
+    def _as_record(self) -> str:
+        return f"normal:{float(self.mean)!r},{float(self.sd)!r}"
+
 
 @dataclass(frozen=True)
 class FixedPrior:
@@ -68,3 +77,24 @@ class FixedPrior:
             f"Got {len(self.values)} strengths for {attributes} attributes. Give one, or one each.",
         )
         return jnp.broadcast_to(jnp.asarray(self.values, float), (attributes,))
+
+    def _as_record(self) -> list[float]:
+        return [float(value) for value in self.values]
+
+
+BUILT_IN = (UniformPrior, NormalPrior, FixedPrior)
+
+
+def as_prior(name: str, value: object) -> Prior:
+    """From "uniform:LOW,HIGH", "normal:MEAN,SD", fixed values, or a function."""
+    if type(value) is FixedPrior:
+        value = value.values
+    if callable(value):
+        return value
+    if not (isinstance(value, str) and value.strip()[:1].isalpha()):
+        return FixedPrior(listed(name, value, number, distinct=False))
+    law, _, rest = value.partition(":")
+    is_uniform = one_of(f"The prior in {name}", law, ("uniform", "normal")) == "uniform"
+    parameters = listed(name, rest, number, distinct=False) if rest.strip() else ()
+    require(len(parameters) == 2, f"Write {name} as uniform:LOW,HIGH or normal:MEAN,SD; got {value!r}.")
+    return (UniformPrior if is_uniform else NormalPrior)(*parameters)

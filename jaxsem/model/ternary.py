@@ -1,23 +1,28 @@
 """Attributes that may also be neutral (Korchinski et al. 2025, appendix A3)."""
 
-from typing import Any, ClassVar
+from typing import ClassVar, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ..core.arrays import check_values, floats, matmul
-from .base import AttributeModel, per_attribute
+from ..core.arrays import Numbers, check_values, floats, matmul
+from ..core.cooccurrence import Words
+from .attribute import AttributeModel, per_attribute
 from .binary import check_strengths
+from .kind import ModelKind
+
+Values = TypeVar("Values", Array, np.ndarray)
 
 
-def check_neutral(neutral: Any) -> None:
+def check_neutral(neutral: Numbers) -> None:
     check_values(
         "neutral", neutral, lambda f: (f >= 0) & (f < 1), "in [0, 1), since at 1 the PMI is infinite"
     )
 
 
-def _contrasts(attributes: Any) -> tuple[Any, Any]:
+def _contrasts(attributes: Values) -> tuple[Values, Values]:
     """Polarity and neutrality, each with mean 0 and variance 1 over the three levels."""
     return 1.5**0.5 * attributes, (3 * attributes**2 - 2) / 2**0.5
 
@@ -34,7 +39,7 @@ class TernaryModel(AttributeModel):
     neutral: Float[Array, " attribute"]
     levels: ClassVar[tuple[int, ...]] = (1, -1, 0)
 
-    def __init__(self, strengths: Any, neutral: Any = 0.1) -> None:
+    def __init__(self, strengths: Numbers, neutral: Numbers = 0.1) -> None:
         self.strengths = floats(strengths)
         self.neutral = per_attribute("neutral", neutral, self.strengths)
         check_strengths(self.strengths)
@@ -48,9 +53,12 @@ class TernaryModel(AttributeModel):
     def _features(self, attributes: Array) -> Array:
         return jnp.hstack([jnp.ones_like(attributes[:, :1]), *_contrasts(attributes)])
 
-    def features(self, words: Any = None) -> Array:
+    def features(self, words: Words = None) -> Array:
         """A constant, each attribute's polarity, and each attribute's neutrality."""
         return self._features(self.attributes(words))
+
+    def _has_orthogonal_features(self) -> bool:
+        return True
 
     def pmi_core(self) -> Array:
         basis = np.stack([np.ones(3), *_contrasts(np.array(self.levels))]).astype(self.strengths.dtype) / 3
@@ -63,5 +71,22 @@ class TernaryModel(AttributeModel):
     def interaction(self, left: Array, right: Array) -> Array:
         return matmul(matmul(self._features(left), self.pmi_core()), self._features(right).T)
 
-    def row_sums(self) -> Array:
+    def _row_sum_formula(self) -> Array:
         return jnp.full(self.size, self.size, self.strengths.dtype)
+
+
+def _from_free(d: int, free: Array) -> tuple[Array, Array]:
+    polar, neutral = free.reshape(2, d)
+    neutral = 1.5 * jax.nn.sigmoid(neutral - np.log(2)) - 0.5
+    return (1 + neutral / 2) * jnp.tanh(polar / 2), neutral
+
+
+KIND = ModelKind(
+    TernaryModel,
+    "neutral",
+    0.1,
+    check_neutral,
+    _from_free,
+    has_exact_ties=lambda f: False,
+    default_attributes=5,
+)

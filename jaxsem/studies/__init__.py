@@ -1,1 +1,10 @@
-"""A folder for each command."""
+"""A folder for each command, with its options, its run, its view and its plots."""
+
+from ..core.registry import Registry
+from .command import Command
+
+COMMANDS: Registry[Command] = Registry(
+    __name__,
+    "COMMAND",
+    ["sweep", "count", "analyze", "embed", "evaluate", "query", "cspmi", "compare", "bench"],
+)

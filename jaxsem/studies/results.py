@@ -1,176 +1,126 @@
-"""A study's folder: `result.nc`, `summary.csv` and plots, written so that nothing is lost."""
+"""Results as the commands record, save, print and draw them."""
 
-import json
-import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import filelock
 import xarray as xr
 
-from ..core.errors import JaxsemError, require
-from ..engine.chunks import ChunkStore
-from ..engine.devices import describe_devices
-from ..files.output import PathLike, atomic, check_format, require_writable, versions
+from ..analogy.question_files import WordQuestions
+from ..core.errors import JaxsemError, one_of, require, require_type
+from ..core.options import Options, Record
+from ..corpus.counts import Counts
+from ..engine.folder import Destination, Proof, Writers, claimed
+from ..engine.identity import Description, digest
+from ..engine.result_file import recorded_options
+from ..files.output import require_writable
 from ..files.text import for_spreadsheet
 from ..system import hosts
-from .tidy import tidy_table
+from . import COMMANDS
+from .command import Command
+from .options import Saving
+from .tables import show
 
-FORMAT, FORMAT_VERSION = "jaxsem result", 1
-RESULT = "result.nc"
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FIGURE_SIZE = (7.5, 4.2)
 
 
-def stamp(result: xr.Dataset, kind: str, options: dict[str, Any]) -> xr.Dataset:
-    """Record all that is needed to repeat the study."""
-    return result.assign_attrs(
-        format=FORMAT,
-        format_version=FORMAT_VERSION,
-        kind=kind,
-        options=json.dumps(options),
-        **{name: options[name] for name in ("protocol", "seed") if name in options},
-        versions=json.dumps(versions()),
-        device=describe_devices(),
-        precision="float64" if options.get("float64") else "float32",
+def describe(
+    kind: str, options: Options, found: Record, implied: Record | None = None, retired: Collection[str] = ()
+) -> Description:
+    """The study that these options make.
+
+    Args:
+        found: what only the run knows: checksums of its inputs, and the defaults that it chose.
+        implied: what earlier releases did where they recorded nothing, if that is not the declared default.
+        retired: names that earlier releases recorded, although they had no effect.
+    """
+    # The counts' checksum decides, not the paths and rules that led to them.
+    ignored = {*dict(options.idle()), *retired, "counting"}
+    return Description(kind, options.record() | found, options.default_record() | (implied or {}), ignored)
+
+
+def text_inputs(counts: Counts, questions: WordQuestions) -> Record:
+    return {
+        "counting": counts.settings,
+        "counts_checksum": counts.fingerprint()[:16],
+        "questions_checksum": digest(questions.families),
+    }
+
+
+def check_writable(options: Saving) -> None:
+    """Fail now rather than after the counting."""
+    if (out := options.out) is not None:
+        hosts.on_leader(lambda: require_writable(out))
+
+
+def destination(
+    options: Saving, study: Description, proof: Proof | None = None
+) -> AbstractContextManager[Destination]:
+    figures = () if options.out is None else COMMANDS[study.kind].part("plots").FIGURES
+    writers: Writers = {
+        "summary.csv": _save_table,
+        **{f"{name}.png": partial(save_figure, name) for name in figures},
+    }
+    return claimed(options.out, options.force, study, writers, proof)
+
+
+def _command_of(result: xr.Dataset) -> Command:
+    require_type(result, xr.Dataset, "the dataset that a jaxsem study returned.")
+    for command in COMMANDS.values():
+        if result.attrs.get("kind") in (command.name, *command.kinds):
+            return command
+    raise JaxsemError("Expected the dataset that a jaxsem study returned.")
+
+
+def _save_table(result: xr.Dataset, path: Path) -> None:
+    tidy = _command_of(result).part("view").tidy(result)
+    # Each row is one cell of the first variable.
+    axes = next(iter(tidy.data_vars.values())).dims
+    table = tidy.to_dataframe(axes).reset_index(drop=not tidy.indexes)
+    for column in table.select_dtypes(exclude="number"):
+        table[column] = table[column].map(for_spreadsheet)
+    table.to_csv(path, index=False, float_format="%.8g", lineterminator="\n")
+
+
+def save_figure(name: str, result: xr.Dataset, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    # A bare Figure needs no display, and leaves the user's pyplot state alone.
+    figure = Figure(figsize=FIGURE_SIZE, layout="constrained")
+    plot(result, name, figure.add_subplot())
+    figure.savefig(path, dpi=130)
+
+
+def report(result: xr.Dataset) -> None:
+    """Print a result's tables, as the command line does."""
+    command = _command_of(result)
+    if result.data_vars:
+        show(command.part("view").tables(result, recorded_options(result)))
+
+
+def plot(result: xr.Dataset, figure: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """Draw one of a result's plots, on `ax` or on a new pyplot figure.
+
+    Args:
+        figure: by default the first. A sweep has "accuracy" and "eigenvalues"; analyze "accuracy",
+            "families" and "eigenvalues"; compare "gram_error", "accuracy" and "singular_values"; cspmi
+            "variance", "distance" and "frequency"; and bench "timings".
+    """
+    command = _command_of(result)
+    require(
+        command.has_plots and result.attrs["kind"] == command.name,
+        f"Only the results of {', '.join(name for name in COMMANDS if COMMANDS[name].has_plots)} have plots.",
     )
+    figures = command.part("plots").FIGURES
+    draw = figures[one_of("figure", figure or next(iter(figures)), figures)]
+    if ax is None:
+        from matplotlib import pyplot
 
-
-def _open(path: Path) -> xr.Dataset:
-    try:
-        result = xr.open_dataset(path, engine="h5netcdf", phony_dims="sort")
-    except (OSError, ValueError, KeyError) as error:
-        reason = "is damaged, or is no netCDF file" if path.exists() else "does not exist"
-        raise JaxsemError(f"{path} {reason}.") from error
-    try:
-        check_format(path, result.attrs, FORMAT, FORMAT_VERSION)
-    except JaxsemError:
-        result.close()
-        raise
-    return result
-
-
-def load_result(path: PathLike) -> xr.Dataset:
-    """Read a study's result, from its folder or its `result.nc`."""
-    with _open(Path(path) / RESULT if Path(path).is_dir() else Path(path)) as result:
-        return result.load()
-
-
-def _identity(kind: str, options: dict[str, Any]) -> dict[str, Any]:
-    """What makes two runs the same study. More realizations only extend it."""
-    return json.loads(
-        json.dumps({"kind": kind} | {name: options[name] for name in options if name != "realizations"})
-    )
-
-
-def _difference(old: dict[str, Any], new: dict[str, Any]) -> str:
-    if old.get("kind") != new["kind"]:
-        return f"it is a {old['kind']}" if old else "its description is unreadable"
-    changed = [name for name in new | old if old.get(name) != new.get(name)]
-    return "; ".join(
-        f"{name} was {old.get(name)!s:.60} and is now {new.get(name)!s:.60}" for name in changed[:3]
-    )
-
-
-class Folder:
-    """A study's place on disk. With no path, and in all processes but the first, it writes nothing."""
-
-    def __init__(self, path: PathLike | None, kind: str, options: dict[str, Any]) -> None:
-        self.path = Path(path).expanduser() if path is not None and hosts.rank() == 0 else None
-        self.kind, self.options, self.identity = kind, options, _identity(kind, options)
-        self.store = ChunkStore(self.path / "chunks", self.identity) if self.path else None
-        self.old_figures: list[str] = []
-
-    def claim(self, stack: ExitStack, force: bool) -> None:
-        if self.path is None or self.store is None:
-            return
-        stack.enter_context(locked(self.path))
-        objection = self._objection(self.path, self.store)
-        require(
-            force or not objection,
-            f"{self.path} {objection}. Choose another --out, or replace it with --force.",
-        )
-        for leftover in self.path.glob(".partial-*"):
-            leftover.unlink()
-
-    def _objection(self, path: Path, store: ChunkStore) -> str | None:
-        stored, realizations = None, 0
-        with suppress(JaxsemError), _open(path / RESULT) as old:
-            options = json.loads(old.attrs["options"])
-            stored, realizations = _identity(old.attrs["kind"], options), options.get("realizations", 0)
-            self.old_figures = old.attrs.get("figures", "").split()
-        owner = store.owner()
-        # Chunks are newer than a result that they disagree with: that run was told to replace it.
-        previous = stored if owner is None else owner
-        if previous is None:
-            foreign = [name for name in (RESULT, "summary.csv") if (path / name).exists()]
-            return f"holds a {foreign[0]} that this jaxsem cannot match to a study" if foreign else None
-        if previous != self.identity:
-            return f"holds a different study: {_difference(previous, self.identity)}"
-        if stored == self.identity and realizations > self.options.get("realizations", 0):
-            return f"holds this study with {realizations:,} realizations, and fewer would lose some"
-        return None
-
-    def save(self, result: xr.Dataset) -> xr.Dataset:
-        """Stamp the result, write its files, and return it."""
-        result = stamp(result, self.kind, self.options)
-        hosts.on_leader(lambda: self._write(result))
-        return result
-
-    def _write(self, result: xr.Dataset) -> None:
-        if self.path is None or self.store is None:
-            return
-        from .plots import figure_names, save_figure
-
-        names = figure_names(result)
-        result.attrs["figures"] = " ".join(names)
-        # HDF5 does not recover well from a full disk, so look first.
-        require(
-            shutil.disk_usage(self.path).free > result.nbytes + (1 << 20),
-            f"No space for {self.path / RESULT} ({result.nbytes / 1e6:,.0f} MB). "
-            "Free some, then run the same command again.",
-        )
-        with atomic(self.path / RESULT) as partial:
-            result.to_netcdf(partial, engine="h5netcdf")
-        self.store.remove_others()
-        with atomic(self.path / "summary.csv") as partial:
-            table = tidy_table(result)
-            for column in table.select_dtypes(exclude="number"):
-                table[column] = table[column].map(for_spreadsheet)
-            table.to_csv(partial, index=False, float_format="%.8g", lineterminator="\n")
-        for name in names:
-            with atomic(self.path / f"{name}.png") as partial:
-                save_figure(result, name, partial)
-        for name in set(self.old_figures) - set(names):
-            if name.isidentifier():
-                (self.path / f"{name}.png").unlink(missing_ok=True)
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """The system drops the lock when its holder dies, so a killed run leaves none behind."""
-    require_writable(path)
-    lock = filelock.FileLock(path / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise JaxsemError(f"Another run is using {path}. Wait for it, or choose another --out.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def check_writable(out: PathLike | None) -> None:
-    if out is not None:
-        hosts.on_leader(lambda: require_writable(Path(out).expanduser()))
-
-
-@contextmanager
-def study_folder(out: PathLike | None, force: bool, kind: str, options: dict[str, Any]) -> Iterator[Folder]:
-    folder = Folder(out, kind, options)
-    others = hosts.agree(lambda: options)
-    require(all(other == others[0] for other in others), "The processes were started with different options.")
-    with ExitStack() as stack:
-        hosts.on_leader(lambda: folder.claim(stack, force))
-        yield folder
+        ax = pyplot.subplots(figsize=FIGURE_SIZE, layout="constrained")[1]
+    draw(result, ax)
+    return ax

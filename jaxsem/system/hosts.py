@@ -4,13 +4,15 @@ import io
 import json
 import sys
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
+from typing import TypeVar
 
 import numpy as np
 
 from ..core.errors import JaxsemError, LostContact, require
 
 Arrays = dict[str, np.ndarray]
+Plain = TypeVar("Plain")
 
 
 def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
@@ -39,7 +41,7 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
         raise JaxsemError(f"Could not join a multi-host job ({error}). {remedy}") from error
 
 
-def _joined() -> Any:
+def _joined() -> ModuleType | None:
     """JAX, if a job was joined. Counting has no other use for it, and saves the import."""
     jax = sys.modules.get("jax")
     return jax if jax is not None and jax.distributed.is_initialized() else None
@@ -82,8 +84,7 @@ def gather(work: Callable[[], Arrays]) -> list[Arrays]:
         return [work()]
     packed = io.BytesIO()
     try:
-        arrays: dict[str, Any] = work()
-        np.savez(packed, **arrays)
+        np.savez(packed, **work())  # type: ignore[arg-type]
     except JaxsemError as error:
         packed.write(b"!" + str(error).encode())
     payloads = _all_bytes(packed.getvalue())
@@ -92,12 +93,12 @@ def gather(work: Callable[[], Arrays]) -> list[Arrays]:
     return [dict(np.load(io.BytesIO(payload))) for payload in payloads]
 
 
-def agree(work: Callable[[], Any]) -> list[Any]:
+def agree(work: Callable[[], Plain]) -> list[Plain]:
     """`gather` for values that JSON can hold."""
     results = gather(lambda: {"json": np.frombuffer(json.dumps(work()).encode(), np.uint8)})
     return [json.loads(result["json"].tobytes()) for result in results]
 
 
-def on_leader(work: Callable[[], Any]) -> Any:
+def on_leader(work: Callable[[], Plain]) -> Plain:
     """Run `work` in process 0, the one that writes, and give every process its result or its error."""
-    return agree(lambda: work() if rank() == 0 else None)[0]
+    return agree(lambda: [work()] if rank() == 0 else [])[0][0]

@@ -3,19 +3,21 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TypeVar
 
 import jax
 
+Result = TypeVar("Result")
 
-def seconds(work: Callable[[], Any]) -> tuple[float, Any]:
+
+def seconds(work: Callable[[], Result]) -> tuple[float, Result]:
     """How long `work` takes, waiting for JAX to finish, and its result."""
     began = time.perf_counter()
     result = jax.block_until_ready(work())
     return time.perf_counter() - began, result
 
 
-def steady_seconds(work: Callable[[], Any], budget: float = 0.2) -> float:
+def steady_seconds(work: Callable[[], object], budget: float = 0.2) -> float:
     """The median over as many runs as fit in `budget` seconds, and at least one."""
     times = [seconds(work)[0]]
     while sum(times) < budget and len(times) < 100:
@@ -23,7 +25,7 @@ def steady_seconds(work: Callable[[], Any], budget: float = 0.2) -> float:
     return statistics.median(times)
 
 
-def interleaved(contenders: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, list[float]]:
+def interleaved(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
     """Each contender's time in each round. Taking turns spreads a machine's slow spells over all of them."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):

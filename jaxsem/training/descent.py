@@ -1,12 +1,13 @@
 """The compiled loop of gradient descent."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
+from jaxtyping import PyTree
 
 from ..core.arrays import matmul
 from ..core.spectrum import Embedding
@@ -14,6 +15,8 @@ from ..linalg.tables import Table
 from .objectives import Objective
 
 PATIENCE = 5
+Optimizer: TypeAlias = optax.GradientTransformationExtraArgs
+Carry = tuple[Embedding, optax.OptState]
 
 
 def scores_of(embedding: Embedding, rows: Array) -> Array:
@@ -33,9 +36,9 @@ class Problem(eqx.Module):
 
     objective: Objective
     table: Table
-    extras: Any
+    extras: PyTree
 
-    def block_loss(self, embedding: Embedding, block: Any) -> Array:
+    def block_loss(self, embedding: Embedding, block: Array | int) -> Array:
         rows = self.table.rows(block)
         inside = jnp.minimum(rows, self.table.size - 1)
         losses = self.objective.losses(
@@ -55,22 +58,24 @@ class State(NamedTuple):
     """`calm` counts the steps in a row that have changed nothing to speak of."""
 
     embedding: Embedding
-    optimizer: Any
+    optimizer: optax.OptState
     loss: Array
     step: Array
     calm: Array
 
 
-def needs_exact_loss(optimizer_state: Any) -> bool:
+def needs_exact_loss(optimizer_state: optax.OptState) -> bool:
     """Whether the optimiser has a line search, which keeps the last loss and gradient."""
     return optax.tree.get(optimizer_state, "value") is not None
 
 
-def _norm(tree: Any) -> Array:
+def _norm(tree: Embedding) -> Array:
     return jnp.sqrt(sum((leaf**2).sum() for leaf in jax.tree.leaves(tree)))
 
 
-def _whole_step(problem: Problem, optimizer: Any, state: State) -> tuple[Embedding, Any, Array]:
+def _whole_step(
+    problem: Problem, optimizer: Optimizer, state: State
+) -> tuple[Embedding, optax.OptState, Array]:
     if needs_exact_loss(state.optimizer):
         loss, gradient = optax.value_and_grad_from_state(problem.loss)(state.embedding, state=state.optimizer)
     else:
@@ -84,12 +89,12 @@ def _whole_step(problem: Problem, optimizer: Any, state: State) -> tuple[Embeddi
 
 
 def _blockwise_step(
-    problem: Problem, optimizer: Any, state: State, key: Array
-) -> tuple[Embedding, Any, Array]:
+    problem: Problem, optimizer: Optimizer, state: State, key: Array
+) -> tuple[Embedding, optax.OptState, Array]:
     """A pass with one update for each block of rows, in random order."""
     blocks = problem.table.blocks
 
-    def update(carry: Any, block: Array) -> Any:
+    def update(carry: Carry, block: Array) -> tuple[Carry, Array]:
         embedding, memory = carry
         loss, gradient = jax.value_and_grad(lambda at: blocks * problem.block_loss(at, block))(embedding)
         updates, memory = optimizer.update(gradient, memory, embedding, value=loss)
@@ -101,7 +106,13 @@ def _blockwise_step(
 
 
 def descend(
-    problem: Problem, optimizer: Any, state: State, until: Any, blockwise: bool, tolerance: float, key: Array
+    problem: Problem,
+    optimizer: Optimizer,
+    state: State,
+    until: Array,
+    blockwise: bool,
+    tolerance: float,
+    key: Array,
 ) -> State:
     """Take steps up to number `until`, or until they converge or the loss stops being finite."""
 

@@ -4,22 +4,29 @@ Sums are scaled to grow as V rather than V², so that one learning rate suits al
 """
 
 import abc
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
 from ..core.arrays import check_values, floats
-from ..core.cooccurrence import SparseCooccurrence
-from ..core.errors import positive, require
-from ..linalg.operator import DenseOperator, Operator, SparseOperator
-from ..linalg.targets import as_operator, scaled_cells, target_matrix, working_dtype
+from ..core.choices import TARGETS, Target
+from ..core.cooccurrence import Cooccurrence, HostOrDevice, is_counted, sparse_counts
+from ..core.errors import fraction, number, one_of, positive, require, warn_idle
+from ..linalg.operator import DenseOperator, FullOperator, MatrixLike, SparseOperator, as_operator
+from ..linalg.targets import build_target, scaled_cells
 
+Source: TypeAlias = Cooccurrence | MatrixLike
 Block = Float[Array, "row word"]
 Rows = Int[Array, " row"]
+
+
+def _statistics(source: Source) -> Cooccurrence:
+    require(hasattr(source, "joint"), "This objective needs a model or Counts, not a bare matrix.")
+    return cast(Cooccurrence, source)
 
 
 class Objective(eqx.Module):
@@ -30,53 +37,73 @@ class Objective(eqx.Module):
         biases: whether words and contexts have biases.
     """
 
-    tied: eqx.AbstractVar[bool]
-    biases: eqx.AbstractVar[bool]
+    if TYPE_CHECKING:  # A type checker would take these for the first arguments of every constructor.
+
+        @property
+        def tied(self) -> bool: ...
+
+        @property
+        def biases(self) -> bool: ...
+
+    else:
+        tied: eqx.AbstractVar[bool]
+        biases: eqx.AbstractVar[bool]
 
     @abc.abstractmethod
-    def prepare(self, source: Any) -> tuple[Any, Any]:
+    def prepare(self, source: Source) -> tuple[MatrixLike, PyTree]:
         """The symmetric matrix or operator of data, and any other arrays that `losses` needs."""
 
     @abc.abstractmethod
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: Any) -> Block:
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         """The loss of each cell in the given rows."""
 
-    def ideal(self, cells: Block, rows: Rows, extras: Any) -> Block:
+    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
         """The scores that would minimise each cell's loss, if rank were no limit."""
         return cells
 
-    def initial_bias(self, source: Any) -> Any:
+    def initial_bias(self, source: Source) -> ArrayLike:
         """The bias b for which the ideal score is PMI + bᵢ + bⱼ. Training starts there."""
         return 0.0
 
-    def spectral_target(self, source: Any) -> Operator:
+    def spectral_target(self, source: Source) -> MatrixLike:
         """The matrix whose top eigenvectors make a spectral start."""
+        if not hasattr(source, "log_ratio"):
+            return cast(MatrixLike, source)
         # On text, a floor well above the usual ε keeps the many zero counts from leading the spectrum.
-        return target_matrix(source, "pmi", epsilon=0.3 if isinstance(source, SparseCooccurrence) else 0.0)
+        return build_target(_statistics(source), "pmi", 0.3 if is_counted(source) else 0.0)
 
 
 class L2(Objective):
     """‖T − WᵀW‖²/V. Its tied, unweighted minimum is the spectral embedding.
 
     Args:
-        target: as for `target_matrix`. Unused if the source given to `train` is already a matrix.
+        target: as for `target_matrix`. It has no effect on a source that is a matrix already.
         epsilon: as for `target_matrix`.
         weights: a V×V array that weights each cell. A weight of 0 holds the cell out.
     """
 
-    target: str = eqx.field(static=True, default="pmi")
+    target: Target = eqx.field(static=True, default="pmi")
     epsilon: float | None = eqx.field(static=True, default=None)
     weights: Float[Array, "word word"] | None = None
     tied: bool = eqx.field(static=True, default=True)
     biases: bool = eqx.field(static=True, default=False)
 
-    def spectral_target(self, source: Any) -> Operator:
-        if hasattr(source, "log_ratio"):
-            return target_matrix(source, self.target, epsilon=self.epsilon)
-        return as_operator(source)
+    def __check_init__(self) -> None:
+        one_of("target", self.target, TARGETS)
+        if self.epsilon is not None:
+            number("epsilon", self.epsilon, 0)
+            if one_of("target", self.target, TARGETS) != "pmi":
+                warn_idle("epsilon", f"on the target {self.target}: it applies to pmi")
 
-    def prepare(self, source: Any) -> tuple[Operator, Any]:
-        operator = self.spectral_target(source)
+    def spectral_target(self, source: Source) -> MatrixLike:
+        if not hasattr(source, "log_ratio"):
+            return cast(MatrixLike, source)
+        return build_target(cast(Cooccurrence, source), one_of("target", self.target, TARGETS), self.epsilon)
+
+    def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
+        if not hasattr(source, "log_ratio") and (self.target != "pmi" or self.epsilon is not None):
+            warn_idle("L2's choice of target and epsilon", "on a source that is a matrix already")
+        operator = as_operator(self.spectral_target(source))
         if self.weights is None:
             return operator, None
         weights = floats(self.weights, operator.dtype)
@@ -85,17 +112,16 @@ class L2(Objective):
         check_values("A weight", weights, lambda w: np.isfinite(w) & (w >= 0), "finite and at least 0")
         return operator, weights
 
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: Any) -> Block:
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         squares = (scores - cells) ** 2 / cells.shape[1]
         return squares if extras is None else extras[rows] * squares
 
 
-def _scaled_joint(source: Any, weights: Any) -> Operator:
+def _scaled_joint(source: Cooccurrence, weights: HostOrDevice) -> FullOperator:
     """wᵢ·P(i,j)·wⱼ, as sparse as the source."""
-    require(hasattr(source, "joint"), "This objective needs a model or Counts, not a bare matrix.")
-    if isinstance(source, SparseCooccurrence):
-        per_count = np.asarray(weights, np.float64) / np.sqrt(float(source.matrix.data.sum()))
-        return SparseOperator(0.0, scaled_cells(source.matrix, per_count, working_dtype()))
+    if (counts := sparse_counts(source)) is not None:
+        per_count = np.asarray(weights, np.float64) / np.sqrt(float(counts.data.sum()))
+        return SparseOperator(0.0, scaled_cells(counts, per_count))
     joint = floats(source.joint())
     weights = jnp.asarray(weights, joint.dtype)
     return DenseOperator(weights[:, None] * joint * weights)
@@ -108,7 +134,7 @@ def _logistic_loss(scores: Array, positives: Array, negatives: Array) -> Array:
 
 
 @_logistic_loss.defjvp
-def _logistic_loss_jvp(primals: Any, tangents: Any) -> Any:
+def _logistic_loss_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     # Written out so that a training step stores one array for the gradient, not five.
     scores, positives, negatives = primals
     slope = (positives + negatives) * jax.nn.sigmoid(scores) - positives
@@ -136,20 +162,18 @@ class SGNS(Objective):
 
     def __check_init__(self) -> None:
         positive("negatives", self.negatives)
-        require(0 < self.smoothing <= 1, f"smoothing must be in (0, 1]; got {self.smoothing}.")
+        fraction("smoothing", self.smoothing)
         if self.subsample is not None:
             positive("subsample", self.subsample)
 
-    def prepare(self, source: Any) -> tuple[Operator, Any]:
-        require(hasattr(source, "joint"), "SGNS needs a model or Counts, not a bare matrix.")
+    def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
+        source = _statistics(source)
         marginals = floats(source.marginals)
         kept = jnp.ones_like(marginals)
         if self.subsample is not None:
             kept = jnp.minimum(1, jnp.sqrt(self.subsample / marginals))
-        if isinstance(source, SparseCooccurrence):
-            sums = kept * floats(
-                source.matrix @ np.asarray(kept, np.float64) / float(source.matrix.data.sum())
-            )
+        if (counts := sparse_counts(source)) is not None:
+            sums = kept * floats(counts @ np.asarray(kept, np.float64) / float(counts.data.sum()))
         else:
             sums = kept * (source.joint() * kept).sum(1)
         words = sums / sums.sum()
@@ -157,13 +181,13 @@ class SGNS(Objective):
         operator = _scaled_joint(source, kept * jnp.sqrt(source.size / sums.sum()))
         return operator, (self.negatives * source.size * words, noise)
 
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: Any) -> Block:
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         return _logistic_loss(scores, cells, extras[0][rows, None] * extras[1])
 
-    def ideal(self, cells: Block, rows: Rows, extras: Any) -> Block:
+    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
         return jnp.log(cells / (extras[0][rows, None] * extras[1]))
 
-    def initial_bias(self, source: Any) -> Any:
+    def initial_bias(self, source: Source) -> ArrayLike:
         return -np.log(self.negatives) / 2
 
 
@@ -182,21 +206,24 @@ class GloVe(Objective):
         positive("x_max", self.x_max)
         positive("power", self.power)
 
-    def _total(self, source: Any) -> float:
-        is_text = isinstance(source, SparseCooccurrence)
-        return float(source.matrix.data.sum()) if is_text else self.x_max * source.size**2
+    def _total(self, source: Cooccurrence) -> float:
+        if is_counted(source):
+            return float(source.matrix.data.sum())  # type: ignore[attr-defined]
+        return self.x_max * source.size**2
 
-    def prepare(self, source: Any) -> tuple[Operator, Any]:
+    def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
+        source = _statistics(source)
         return _scaled_joint(source, np.full(source.size, self._total(source) ** 0.5)), None
 
-    def initial_bias(self, source: Any) -> Any:
+    def initial_bias(self, source: Source) -> ArrayLike:
+        source = _statistics(source)
         total = self._total(source)
         return jnp.log(jnp.maximum(floats(source.marginals) * total, 1)) - float(np.log(total)) / 2
 
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: Any) -> Block:
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         logs = jnp.log(jnp.where(cells > 0, cells, 1))
         weights = jnp.exp(self.power * jnp.minimum(logs - float(np.log(self.x_max)), 0))
         return jnp.where(cells > 0, weights, 0) * (scores - logs) ** 2 / cells.shape[1]
 
-    def ideal(self, cells: Block, rows: Rows, extras: Any) -> Block:
+    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
         return jnp.log(cells)

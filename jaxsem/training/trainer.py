@@ -1,32 +1,30 @@
 """One trainer for every objective and every Optax optimiser."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from ..core.arrays import matmul
-from ..core.errors import JaxsemError, number, one_of, positive, require, whole
+from ..core.choices import OPTIMIZERS, STARTS, OptimizerName, Order, Start
+from ..core.errors import JaxsemError, number, one_of, positive, require, require_type, warn_idle, whole
 from ..core.spectrum import Embedding
 from ..linalg.eigen import eigenpairs
-from ..linalg.tables import as_table
-from ..linalg.targets import as_operator
+from ..linalg.operator import as_operator
 from ..system.progress import progress_bar
 from .descent import PATIENCE, Problem, State, descend, needs_exact_loss
-from .objectives import L2, Objective
+from .objectives import L2, Objective, Source
 
 # Up to this many words, a step takes the whole table at once.
 WHOLE_TABLE_WORDS = 2048
 BLOCK_ROWS = 128
 WHOLE_STEPS, BLOCKWISE_STEPS = 2000, 20
 RECORDS = 60
-LEARNING_RATES = {"sgd": 0.02, "adam": 0.02}
-OPTIMIZERS = ("lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion")
+INIT_SCALE = 0.1
 
 
 class Training(eqx.Module):
@@ -45,7 +43,7 @@ class Training(eqx.Module):
     step: Int[Array, " record"]
     loss: Float[Array, " record"]
     singular_values: Float[Array, "record dim"]
-    observed: Any
+    observed: PyTree
     steps_taken: Int[Array, ""]
     converged: Bool[Array, ""]
     valid: Bool[Array, ""]
@@ -55,12 +53,16 @@ def default_block_rows(size: int) -> int:
     return size if size <= WHOLE_TABLE_WORDS else BLOCK_ROWS
 
 
-def default_optimizer(objective: Objective, size: int) -> str:
+def default_optimizer(objective: Objective, size: int) -> OptimizerName:
     # For L2, the PMI's large negative mode makes the gradients of single blocks too noisy for Adam.
     return "lbfgs" if size <= WHOLE_TABLE_WORDS or isinstance(objective, L2) else "adam"
 
 
-def default_steps(size: int, optimizer: Any) -> int:
+def default_rate(optimizer: str) -> float:
+    return 0.02 if optimizer in ("sgd", "adam") else 0.01
+
+
+def default_steps(size: int, optimizer: object) -> int:
     return WHOLE_STEPS if size <= WHOLE_TABLE_WORDS else 100 if optimizer == "lbfgs" else BLOCKWISE_STEPS
 
 
@@ -69,11 +71,10 @@ def recorded_steps(steps: int) -> np.ndarray:
     return np.unique(np.concatenate([[0], np.geomspace(1, steps, RECORDS).round()])).astype(np.int32)
 
 
-def _named_optimizer(name: str, learning_rate: float | None, steps: int, blocks: int) -> Any:
-    name = one_of("optimizer", name, OPTIMIZERS)
-    rate = (
-        LEARNING_RATES.get(name, 0.01) if learning_rate is None else positive("learning rate", learning_rate)
-    )
+def _named_optimizer(
+    name: str, learning_rate: float | None, steps: int, blocks: int
+) -> optax.GradientTransformation:
+    rate = default_rate(name) if learning_rate is None else positive("learning rate", learning_rate)
     if name == "lbfgs":
         require(learning_rate is None, "lbfgs finds its own step size. Drop the learning rate, or use adam.")
         return optax.lbfgs()
@@ -85,7 +86,9 @@ def _named_optimizer(name: str, learning_rate: float | None, steps: int, blocks:
     )
 
 
-def _start(source: Any, problem: Problem, dim: int, init: Any, scale: float, key: Array) -> Embedding:
+def _start(
+    source: Source, problem: Problem, dim: int, init: Start | Embedding, scale: float, key: Array
+) -> Embedding:
     objective, size, dtype = problem.objective, problem.table.size, problem.table.values.dtype
     if isinstance(init, Embedding):
         require(
@@ -96,17 +99,17 @@ def _start(source: Any, problem: Problem, dim: int, init: Any, scale: float, key
     else:
         words, contexts = scale * jax.random.normal(key, (2, size, dim), dtype)
         bias = jnp.broadcast_to(objective.initial_bias(source), (size,))
-        if one_of("init", init, ("random", "spectral")) == "spectral":
+        if one_of("init", init, STARTS) == "spectral":
             # Training refines the start, so loose eigenvectors do. Zero columns would have no gradient.
             # Separate context vectors can hold negative modes too.
-            order = "value" if objective.tied else "magnitude"
+            order: Order = "value" if objective.tied else "magnitude"
             spectrum = eigenpairs(objective.spectral_target(source), dim, order=order, tolerance=0.3)
             vectors = spectrum.embedding().vectors
             words = jnp.where((vectors == 0).all(0), words, vectors)
             contexts = jnp.where(spectrum.values < 0, -words, words)
         given = Embedding(words, contexts, bias, bias)
 
-    def part(wanted: bool, value: Any, default: Any) -> Any:
+    def part(wanted: bool, value: Array | None, default: Array | np.ndarray) -> Array | None:
         return jnp.asarray(default if value is None else value, dtype) if wanted else None
 
     return Embedding(
@@ -118,20 +121,20 @@ def _start(source: Any, problem: Problem, dim: int, init: Any, scale: float, key
 
 
 def train(
-    source: Any,
+    source: Source,
     objective: Objective,
     dim: int,
     *,
     key: Array | None = None,
-    optimizer: str | optax.GradientTransformation | None = None,
+    optimizer: OptimizerName | optax.GradientTransformation | None = None,
     learning_rate: float | None = None,
     steps: int | None = None,
-    init: str | Embedding = "random",
-    init_scale: float = 0.1,
+    init: Start | Embedding = "random",
+    init_scale: float = INIT_SCALE,
     tolerance: float | None = None,
     block_rows: int | None = None,
     record: Sequence[int] | None = None,
-    observe: Callable[[Embedding], Any] | None = None,
+    observe: Callable[[Embedding], PyTree] | None = None,
     progress: bool = False,
 ) -> Training:
     """Fit `dim`-dimensional vectors by gradient descent. For a model, it works under `jit` and `vmap`.
@@ -144,13 +147,17 @@ def train(
             2,048 words, and else "adam". A named one gets `learning_rate`, with cosine decay but for "sgd".
         steps: the most passes over the table.
         init: "random", "spectral", or an embedding to go on from.
-        init_scale: the standard deviation of random coordinates.
+        init_scale: the standard deviation of random coordinates. A spectral start has them only in place of
+            columns of zeros.
         tolerance: stop after five steps that each move the parameters by less than this fraction.
         block_rows: how many rows of the table are held at once. Optimisers without a line search make
             one update for each block. By default all rows up to 2,048 words, and 128 beyond.
         record: the steps at which to record. By default about 50, on a log scale.
         observe: a function of the embedding, whose results are recorded too.
     """
+    require_type(objective, Objective, "an objective, such as jaxsem.L2().")
+    if isinstance(init, Embedding) and init_scale != INIT_SCALE:
+        warn_idle("init_scale", "on a start that is given")
     data, extras = objective.prepare(source)
     operator = as_operator(data)
     size = operator.size
@@ -158,13 +165,18 @@ def train(
     rows = default_block_rows(size) if block_rows is None else block_rows
     rows = min(whole("block_rows", rows), 2**30 // size)
     optimizer = default_optimizer(objective, size) if optimizer is None else optimizer
+    optimizer = one_of("optimizer", optimizer, OPTIMIZERS) if isinstance(optimizer, str) else optimizer
     steps = whole("steps", default_steps(size, optimizer) if steps is None else steps)
-    marks = recorded_steps(steps) if record is None else np.unique([*record, steps]).astype(np.int32)
+    marks = (
+        recorded_steps(steps)
+        if record is None
+        else np.unique([*(whole("A recorded step", step, 0) for step in record), steps]).astype(np.int32)
+    )
     require(marks[0] >= 0 and marks[-1] == steps, f"Recorded steps must be from 0 to {steps}.")
     if tolerance is None:
         tolerance = 1e-10 if operator.dtype == np.float64 else 1e-6
     tolerance = number("tolerance", tolerance, 0)
-    problem = Problem(objective, as_table(operator, rows), extras)
+    problem = Problem(objective, operator.table(rows), extras)
     del data, operator
     if isinstance(optimizer, str):
         optimizer = _named_optimizer(optimizer, learning_rate, steps, problem.table.blocks)
@@ -179,7 +191,7 @@ def train(
         state = State(start, transform.init(start), problem.loss(start), jnp.int32(0), jnp.int32(0))
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
 
-    def advance(problem: Problem, state: State, until: Any, key: Array) -> tuple[State, Any]:
+    def advance(problem: Problem, state: State, until: Array, key: Array) -> tuple[State, PyTree]:
         blockwise = problem.table.blocks > 1 and not needs_exact_loss(state.optimizer)
         state = descend(problem, transform, state, until, blockwise, tolerance, key)
         vectors = state.embedding.vectors
@@ -195,7 +207,7 @@ def train(
     state = eqx.filter_jit(begin)(problem, start)
     if isinstance(state.loss, jax.core.Tracer):
         state, history = jax.lax.scan(
-            lambda state, until: advance(problem, state, until, order_key), state, marks
+            lambda state, until: advance(problem, state, until, order_key), state, jnp.asarray(marks)
         )
     else:
         state, history = _run_on_host(eqx.filter_jit(advance), problem, state, marks, order_key, progress)
@@ -207,8 +219,13 @@ def train(
 
 
 def _run_on_host(
-    advance: Any, problem: Problem, state: State, marks: np.ndarray, key: Array, show: bool
-) -> Any:
+    advance: Callable[[Problem, State, Array, Array], tuple[State, PyTree]],
+    problem: Problem,
+    state: State,
+    marks: np.ndarray,
+    key: Array,
+    show: bool,
+) -> tuple[State, PyTree]:
     require(
         np.isfinite(state.loss), "The loss is not finite at the start. Check the data, and lower init_scale."
     )

@@ -1,26 +1,28 @@
 """An embedding together with its words."""
 
-import json
-from pathlib import Path
-from typing import Any
+import os
+from collections.abc import Iterable
+from typing import cast
 
 import jax
 import numpy as np
 
-from ..core.errors import require, whole
+from ..core import parsing
+from ..core.arrays import Numbers
+from ..core.errors import require, require_type, whole
+from ..core.options import Record
+from ..core.parsing import PathLike
 from ..core.spectrum import Embedding
-from ..files.archives import array_names, checked_words, read_archive, write_archive
-from ..files.output import PathLike, file_header
-from . import word2vec
+from ..files.archives import checked_words
+from ..files.output import as_path
+from .sources import SOURCES, npz, word2vec
 
-FORMAT, FORMAT_VERSION = "jaxsem vectors", 1
 SUFFIXES = (".txt", ".vec", ".bin", ".npz")
-_PARTS = ("vectors", "context", "bias", "context_bias")
 
 
 def check_savable(path: PathLike, words: tuple[str, ...]) -> str:
     """The format that the name asks for, if it can hold these words."""
-    suffix = Path(path).suffix.lower()
+    suffix = as_path(path).suffix.lower()
     require(
         suffix in SUFFIXES, f"Cannot tell a format from the name {path}. End it in {', '.join(SUFFIXES)}."
     )
@@ -32,10 +34,12 @@ def check_savable(path: PathLike, words: tuple[str, ...]) -> str:
 class WordVectors:
     """Words, their `Embedding`, and the `settings` that made it."""
 
-    def __init__(self, words: Any, embedding: Embedding | Any, settings: Any = None) -> None:
+    def __init__(
+        self, words: Iterable[str], embedding: Embedding | Numbers, settings: Record | None = None
+    ) -> None:
         self.embedding = embedding if isinstance(embedding, Embedding) else Embedding(embedding)
         self.words = checked_words(words, len(self.embedding.vectors))
-        self.settings: dict[str, Any] = dict(settings or {})
+        self.settings: Record = dict(settings or {})
         finite = all(np.isfinite(part).all() for part in jax.tree.leaves(self.embedding))
         require(finite, "The vectors hold NaN or infinity.")
 
@@ -45,14 +49,10 @@ class WordVectors:
     def save(self, path: PathLike) -> None:
         """Write word2vec text (.txt, .vec), word2vec binary (.bin), or .npz, which alone keeps everything."""
         suffix = check_savable(path, self.words)
-        if suffix != ".npz":
+        if suffix == ".npz":
+            npz.write(path, self.words, self.embedding, self.settings)
+        else:
             word2vec.write(path, self.words, np.asarray(self.embedding.vectors), binary=suffix == ".bin")
-            return
-        parts = {
-            name: np.asarray(part) for name in _PARTS if (part := getattr(self.embedding, name)) is not None
-        }
-        settings = json.loads(json.dumps(self.settings, default=str))
-        write_archive(path, file_header(FORMAT, FORMAT_VERSION, settings=settings), self.words, **parts)
 
     @classmethod
     def load(
@@ -65,8 +65,21 @@ class WordVectors:
             encoding: of the words. UTF-8 by default.
         """
         restrict = None if restrict is None else whole("restrict", restrict)
-        if not array_names(path):
-            return cls(*word2vec.read(path, restrict, encoding))
-        header, arrays = read_archive(path, FORMAT, FORMAT_VERSION, {"words", "vectors"})
-        parts = {name: jax.numpy.asarray(arrays[name][:restrict]) for name in _PARTS if name in arrays}
-        return cls(arrays["words"][:restrict], Embedding(**parts), header.get("settings"))
+        encoding = None if encoding is None else parsing.encoding("encoding", encoding)
+        source = next(source for source in SOURCES.values() if source.recognises(path))
+        return cls(*source.read(path, restrict, encoding))
+
+
+def as_vectors(vectors: object, restrict: int | None = None, encoding: str | None = None) -> WordVectors:
+    """Vectors as they are, or those of a file."""
+    if isinstance(vectors, WordVectors):
+        rows = slice(restrict)
+        return (
+            vectors if restrict is None else WordVectors(vectors.words[rows], vectors.embedding.vectors[rows])
+        )
+    require_type(
+        vectors,
+        str | os.PathLike,
+        "a file or WordVectors(words, embedding). Vectors without words go to jaxsem.score.",
+    )
+    return WordVectors.load(cast(PathLike, vectors), restrict=restrict, encoding=encoding)

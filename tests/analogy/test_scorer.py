@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose
 
 import jaxsem
 from jaxsem.analogy import scorer
+from jaxsem.analogy.kernels import KERNELS
+from jaxsem.analogy.kernels.base import Job
+from jaxsem.core.choices import PROTOCOLS
 from tests import reference
 
 ROWS = reference.questions(5)
@@ -61,6 +64,21 @@ def test_ties_share_the_credit_in_float32(dims):
     assert_allclose(
         jaxsem.score(embedding, as_questions(reference.questions(8)), dims).accuracy, expected, rtol=1e-6
     )
+
+
+@pytest.mark.optimised
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("dims", [tuple(range(2, 33)), (3, 7, 30)], ids=["all", "few"])
+def test_every_kernel_agrees_with_numpy_on_the_jobs_that_it_supports(name, protocol, dims, x64):
+    job = Job(dims, protocol, alternatives=1, echoes=False)
+    if not KERNELS[name].supports(job):
+        pytest.skip("Another kernel takes this job.")
+    # Without noise there are ties, and columns of zeros.
+    for noise in (0, 0.3):
+        vectors = noisy_vectors(0, 5, noise)
+        scores = scorer.score_with(KERNELS[name], job, "cpu", vectors, as_questions(ROWS))
+        assert_allclose(scores.accuracy, reference.accuracy(vectors, ROWS, dims, protocol), atol=1e-6)
 
 
 def test_alternatives_weights_and_echoes():

@@ -18,7 +18,7 @@ sweep = partial(
 
 
 @pytest.fixture(autouse=True)
-def computed(monkeypatch):
+def computed(monkeypatch, no_plots):
     """The numbers of the trials that get computed. Each call is saved at once."""
     numbers, compute = [], Runner._compute
 
@@ -28,7 +28,6 @@ def computed(monkeypatch):
 
     monkeypatch.setattr(Runner, "_compute", recording)
     monkeypatch.setattr(collect, "SAVE_SECONDS", 0)
-    monkeypatch.setattr("jaxsem.studies.plots.save_figure", lambda result, name, path: path.touch())
     return numbers
 
 
@@ -110,7 +109,7 @@ def test_a_chunk_that_runs_out_of_memory_is_retried_smaller(monkeypatch):
     expected, call, limit = sweep(realizations=4), devices.Executor._call, [2]
 
     def cramped(self, *arguments):
-        if self.layout.trials > limit[0]:
+        if self.shape.trials > limit[0]:
             raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
         return call(self, *arguments)
 
@@ -129,20 +128,20 @@ def test_an_accelerators_batch_follows_its_memory(monkeypatch):
             return {"bytes_limit": 10**9}
 
     monkeypatch.setattr(jax, "local_devices", lambda: [Card()] * 4)
-    program = devices.Program(dict, bytes_per_trial=10**7, work=1e6, x64=False)
-    layout = devices.choose_layout(program, 10**6, 1, None, None)
+    program = devices.CompiledTrial(dict, bytes_per_trial=10**7, work=1e6, x64=False)
+    layout = devices.choose_shape(program, 10**6, 1, None, None)
     assert layout.devices == 4 and 35 < layout.lanes <= 70
-    assert devices.choose_layout(program, 10**6, 1, 5e7, None).lanes == 5
+    assert devices.choose_shape(program, 10**6, 1, 5e7, None).lanes == 5
 
 
 def test_cpu_devices_take_trials_in_turn_since_batched_lapack_can_deadlock():
-    layout = devices.choose_layout(devices.Program(dict, 1, 1, False), 1000, 1, None, None)
+    layout = devices.choose_shape(devices.CompiledTrial(dict, 1, 1, False), 1000, 1, None, None)
     assert (layout.devices, layout.lanes) == (2, 1)
 
 
 def test_vmapped_trials_as_on_an_accelerator_give_the_same_result(monkeypatch):
     expected = sweep(realizations=5, keep=0.9)
-    monkeypatch.setattr("jaxsem.engine.runner.choose_layout", lambda *_: devices.Layout(1, 3, 2))
+    monkeypatch.setattr("jaxsem.engine.runner.choose_shape", lambda *_: devices.CallShape(1, 3, 2))
     xr.testing.assert_allclose(sweep(realizations=5, keep=0.9), expected, atol=1e-5)
 
 

@@ -5,8 +5,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import jaxsem
-from jaxsem.linalg import eigen, lanczos
+from jaxsem.linalg import eigen
 from jaxsem.linalg.operator import DenseOperator, SparseOperator
+from jaxsem.linalg.solvers import lanczos
 from tests import reference
 
 SIZE, K = 700, 40
@@ -25,6 +26,7 @@ def planted(values):
     return ((matrix + matrix.T) / 2).astype(np.float32)
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("name", SPECTRA)
 def test_lanczos_finds_a_planted_spectrum_and_reports_its_residuals(name, form):
@@ -58,8 +60,7 @@ def test_lanczos_on_a_constant_plus_sparse_operator():
 
 
 def test_a_solver_that_has_not_converged_says_so(monkeypatch):
-    solve = lanczos.lanczos
-    monkeypatch.setattr(lanczos, "lanczos", lambda *arguments: solve(*arguments, restarts=0))
+    monkeypatch.setattr(lanczos, "MAX_RESTARTS", 0)
     with pytest.raises(jaxsem.JaxsemError, match="did not converge"):
         jaxsem.eigenpairs(planted(BULK), K, solver="lanczos")
 

@@ -59,3 +59,26 @@ def test_a_ternary_fit_on_a_shuffled_part_of_the_vocabulary():
 def test_bad_input(counts, attributes, message):
     with pytest.raises(jaxsem.JaxsemError, match=message):
         jaxsem.fit_model(counts, attributes)
+
+
+def exact_counts(strengths, asymmetry=1.0):
+    weights = np.where(reference.words(len(strengths)) > 0, asymmetry, 1).prod(1)
+    return 1e5 * reference.binary_ratio(strengths, asymmetry) * np.outer(weights, weights)
+
+
+def test_attributes_may_repel():
+    fit = jaxsem.fit_model(exact_counts([-0.3, 0.5]), reference.words(2))
+    assert_allclose(fit.estimates["strengths"], [-0.3, 0.5], atol=1e-6)
+    assert fit.converged and not fit.on_boundary
+
+
+def test_an_estimate_on_a_boundary_says_so():
+    with pytest.warns(UserWarning, match="on a boundary"):
+        fit = jaxsem.fit_model(exact_counts([1, 0.5]), reference.words(2))
+    assert fit.on_boundary and np.isnan(fit.standard_errors["strengths"]).all()
+
+
+def test_swapped_labels_give_the_same_model_and_a_warning():
+    with pytest.warns(UserWarning, match="asymmetry 0.3 and the strength 0.[57]"):
+        fit = jaxsem.fit_model(exact_counts([0.7, 0.5], 0.3), -reference.words(2))
+    assert_allclose(fit.estimates["asymmetry"], 1 / 0.3, rtol=1e-5)

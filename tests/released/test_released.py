@@ -83,6 +83,9 @@ def test_a_command_gives_its_released_numbers_and_accepts_its_old_folder(name, t
 )
 def test_an_unfinished_folder_resumes_and_extends(name, tmp_path, computed):
     folder = shutil.copytree(cases.FIXTURES / name, tmp_path / name)
-    assert_same(cases.numbers_of(cases.run_study(name, out=folder)), recorded(name), name)
+    expected = recorded(name)
+    if name == "unfinished-summary":  # A corrected result: at noise 1 the peak is 1/8, which is chance.
+        expected["emergence"]["values"][0][1] = np.nan
+    assert_same(cases.numbers_of(cases.run_study(name, out=folder)), expected, name)
     seeds = cases.STUDIES[name][1].get("noise_seeds", 1)
     assert set(computed) == set(range(2 * seeds, 3 * seeds))

@@ -9,9 +9,8 @@ import pytest
 
 import jaxsem
 from jaxsem.engine.devices import vectorised
-from jaxsem.studies.simulation.study import make_study
+from jaxsem.studies.simulation.planning import plan_study
 from jaxsem.studies.simulation.trial import record_trial
-from jaxsem.studies.sweep.run import plan_study
 
 
 def assert_fit_for(platform, function, *arguments):
@@ -32,9 +31,9 @@ def assert_fit_for(platform, function, *arguments):
     ids=["eigh", "closed", "lanczos"],
 )
 def test_a_trial(platform, options):
-    _, design, setting = plan_study(make_study({"attributes": 4}, options))[0]
-    trials = vectorised(partial(record_trial, design, platform), lanes=2)
-    assert_fit_for(platform, trials, setting, *np.zeros((2, 4), np.int32))
+    _, plan, traced = plan_study(jaxsem.Study(**{"attributes": 4} | options)).points[0]
+    trials = vectorised(partial(record_trial, plan, platform), lanes=2)
+    assert_fit_for(platform, trials, traced, *np.zeros((2, 4), np.int32))
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

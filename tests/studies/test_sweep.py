@@ -9,8 +9,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.studies.simulation.study import make_study
-from jaxsem.studies.sweep.run import plan_study
+from jaxsem.studies.simulation.planning import plan_study
 from tests import reference
 
 sweep = partial(jaxsem.sweep, progress=False)
@@ -21,6 +20,7 @@ def matrices(trial):
     return {"log_m": trial.log_ratio, "kept": trial.words}
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("asymmetry, float64", [(1, False), (0.4, True)])
 def test_spectra_and_accuracies_agree_with_numpy(asymmetry, float64):
     result = sweep(
@@ -60,6 +60,8 @@ REFERENCE = {
 }
 
 
+@pytest.mark.slow
+@pytest.mark.optimised
 def test_reference_values_hold_in_float32():
     options = {"dims": "1..128", "realizations": 200}
     results = {
@@ -86,7 +88,7 @@ def test_reference_values_hold_in_float32():
 )
 def test_closed_forms_and_eigh_give_the_same_sweep(options):
     options = options | {"noise": 0, "realizations": 2, "float64": True}
-    assert {design.solver for _, design, _ in plan_study(make_study(None, options))} == {"closed"}
+    assert not any(point.plan.solver.needs_matrix for point in plan_study(jaxsem.Study(**options)).points)
     xr.testing.assert_allclose(sweep(**options), sweep(solver="eigh", **options), atol=1e-9)
 
 
@@ -96,7 +98,9 @@ def test_closed_forms_and_eigh_give_the_same_sweep(options):
 )
 def test_symmetry_is_used_only_where_it_holds(options):
     plain = {"attributes": 3, "target": "pmi", "noise": 0}
-    assert [plan_study(make_study(plain, more))[0][1].uses_symmetry for more in ({}, options)] == [
+    assert [
+        plan_study(jaxsem.Study(**plain | more)).points[0].plan.uses_symmetry for more in ({}, options)
+    ] == [
         True,
         False,
     ]

@@ -1,165 +1,155 @@
 """Accuracy against dimension on real text."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from ...analogy.protocols import PROTOCOLS
-from ...analogy.question_files import read_questions
+from ...analogy.question_files import WordQuestions, read_questions
 from ...analogy.scorer import score
-from ...core.errors import one_of
-from ...core.parsing import dimensions, dimensions_up_to, listed
-from ...core.spectrum import ORDERS, Spectrum
+from ...core.choices import Target
+from ...core.options import Record
+from ...core.parsing import dimensions_up_to
+from ...core.questions import Questions
+from ...core.spectrum import Spectrum
 from ...corpus.counts import Counts
-from ...files.output import PathLike
-from ...linalg.eigen import SOLVERS, eigenpairs
-from ...linalg.operator import DenseOperator, Operator, SparseOperator
-from ...linalg.targets import TEXT_EPSILON, check_target, from_ratio, target_matrix
+from ...linalg.eigen import eigenpairs
+from ...linalg.operator import FullOperator
+from ...linalg.targets import build_target, from_ratio
+from ...system.hosts import Arrays
 from ...system.progress import progress_bar
-from ..inputs import as_counts, describe_text
-from ..results import check_writable, study_folder
+from ..command import takes
+from ..inputs import as_counts
+from ..results import check_writable, describe, destination, text_inputs
+from .options import AnalyzeOptions
 
 DESCRIBED_MODES, WORDS_AT_EACH_END = 50, 10
+AXES = {
+    "correct": ("dim", "family"),
+    "eigenvalues": ("rank",),
+    "residuals": ("rank",),
+    "extreme_words": ("mode", "end", "place"),
+    "echoed": ("dim", "family"),
+    "correct_pruned": ("dim", "family"),
+}
 
 
-def analyze(
-    source: Any,
-    questions: Any = "google",
-    *,
-    target: Any = ("ratio", "pmi"),
-    epsilon: float = TEXT_EPSILON,
-    shift: float = 1.0,
-    smoothing: float = 1.0,
-    dims: Any = (10, 30, 100, 300),
-    protocol: str = "cosadd",
-    order: str = "value",
-    solver: str = "auto",
-    prune_family: str | None = None,
-    prune_to: str = "zero",
-    float64: bool = False,
-    out: PathLike | None = None,
-    force: bool = False,
-    progress: bool = True,
-    **counting: Any,
-) -> xr.Dataset:
+@takes(AnalyzeOptions)
+def analyze(options: AnalyzeOptions) -> xr.Dataset:
     """Embed a corpus spectrally, and score the analogies of each family at each dimension.
 
     The result has `correct`, `answered`, `total`, `eigenvalues`, their `residuals`, and the `extreme_words`
     at both ends of the top eigenvectors. Under "nearest", `echoed` counts the questions whose nearest word
-    is one of their own.
-
-    Args:
-        source: `Counts`, a counts file, or a corpus, for which `counting` takes the options of `count`.
-        questions: as for `read_questions`.
-        target, epsilon, shift, smoothing: as for `target_matrix`. `target` may list several.
-        order, solver: as for `eigenpairs`.
-        prune_family: also give `correct_pruned`, after removing the word pairs of "each" family in turn,
-            or of "all" at once.
-        prune_to: "zero" removes those pairs' counts; "independent" sets their M to 1.
-        out: a folder for the result. `force` replaces a different study there.
+    is one of their own. With `prune_family` it also has `correct_pruned`. With `out`, each solve is saved
+    as it finishes, so the same call resumes.
     """
-    targets = listed("target", target, lambda _, name: check_target(name, epsilon, shift, smoothing))
-    options: dict[str, Any] = {
-        "target": targets,
-        "epsilon": float(epsilon),
-        "shift": float(shift),
-        "smoothing": float(smoothing),
-        "protocol": one_of("protocol", protocol, PROTOCOLS),
-        "order": one_of("order", order, ORDERS),
-        "solver": one_of("solver", solver, SOLVERS),
-        "prune_family": prune_family and one_of("prune_family", prune_family, ("each", "all")),
-        "prune_to": one_of("prune_to", prune_to, ("zero", "independent")),
-        "float64": bool(float64),
-    }
-    largest = dimensions(dims)[-1]
-    check_writable(out)
-    worded = read_questions(questions)
-    counts = as_counts(source, counting, progress, largest)
-    dims = dimensions_up_to(dims, counts.size)
-    encoded = worded.encode(counts.words)
-    options |= {"dims": dims, **describe_text(counts, worded)}
-
-    # Each pruning is a set of pairs to remove, and the families to score afterwards.
-    prunings: list[tuple[np.ndarray, Any]] = []
-    if options["prune_family"] == "all":
-        prunings = [(np.concatenate(worded.pairs(counts.words)), slice(None))]
-    elif options["prune_family"] == "each":
-        pairs = worded.pairs(counts.words)
-        prunings = [(pairs[family], family) for family in np.unique(encoded.family)]
-    build = partial(target_matrix, epsilon=epsilon, shift=shift, smoothing=smoothing)
-
-    def pruned_target(name: str, removed: np.ndarray) -> Operator:
-        mask = _mask(removed, counts.size)
-        if options["prune_to"] == "zero":
-            return build(Counts(counts.matrix - counts.matrix.multiply(mask), counts.words), name)
-        return _with_cells(
-            build(counts, name), mask, float(from_ratio(name, 1 / shift if name == "ppmi" else 1.0, epsilon))
-        )
-
-    def analyze_target(name: str, advance: Any) -> xr.Dataset:
-        def solve(operator: Operator, echoes: bool = False) -> Any:
-            spectrum = eigenpairs(operator, dims[-1], order=order, solver=solver)
-            scores = jax.device_get(score(spectrum.embedding(), encoded, dims, protocol, echoes=echoes))
-            advance(1)
-            return spectrum, scores
-
-        spectrum, scores = solve(build(counts, name), echoes=options["protocol"] == "nearest")
-        part = xr.Dataset(
-            {
-                "correct": (("dim", "family"), scores.correct),
-                "eigenvalues": ("rank", np.asarray(spectrum.values)),
-                "residuals": ("rank", np.asarray(spectrum.residuals)),
-                "extreme_words": (("mode", "end", "place"), _extreme_words(spectrum, counts.words)),
-            }
-        )
-        if scores.echoed is not None:
-            part["echoed"] = ("dim", "family"), scores.echoed
-        if prunings:
-            correct = np.zeros_like(scores.correct)
-            for removed, families in prunings:
-                correct[:, families] = solve(pruned_target(name, removed))[1].correct[:, families]
-            part["correct_pruned"] = ("dim", "family"), correct
-        return part
-
-    with (
-        study_folder(out, force, "analyze", options) as folder,
-        progress_bar("Solving", len(targets) * (1 + len(prunings)), progress) as advance,
-        jax.enable_x64(float64),
-    ):
-        result = xr.concat([analyze_target(name, advance) for name in targets], "target")
-        result["answered"] = "family", np.bincount(encoded.family, minlength=len(encoded.total))
-        result["total"] = "family", np.asarray(encoded.total)
-        numbered = {axis: 1 + np.arange(result.sizes[axis]) for axis in ("rank", "mode", "place")}
-        named = {
-            "target": list(targets),
-            "dim": list(dims),
-            "family": list(worded.families),
-            "end": ["positive", "negative"],
-        }
-        return folder.save(result.assign_coords(numbered | named))
-
-
-def _mask(pairs: np.ndarray, size: int) -> Any:
-    both = np.concatenate([pairs, pairs[:, ::-1]]).astype(np.int32)
-    return sparse.csr_array((np.ones(len(both), bool), tuple(both.T)), (size, size))
-
-
-def _with_cells(operator: Operator, mask: Any, value: float) -> Operator:
-    if isinstance(operator, DenseOperator):
-        return DenseOperator(operator.matrix.at[mask.nonzero()].set(value))
-    others = operator.offsets - operator.offsets.multiply(mask)
-    return SparseOperator(
-        operator.constant, others + mask.astype(operator.dtype) * (value - operator.constant)
+    check_writable(options)
+    worded = read_questions(options.questions)
+    counts = as_counts(options.source, options, options.progress, options.dims[-1])
+    dims, questions = dimensions_up_to(options.dims, counts.size), worded.encode(counts.words)
+    study = describe("analyze", options, {"dims": dims, **text_inputs(counts, worded)})
+    problem, prunings = (
+        _Problem(options, counts, questions, dims),
+        _prunings(options, worded, counts, questions),
     )
 
+    with (
+        destination(options, study) as place,
+        progress_bar("Solving", len(options.target) * (1 + len(prunings)), options.progress) as advance,
+        jax.enable_x64(options.float64),
+    ):
+        if place.store:
+            place.store.begin()
 
-def _extreme_words(spectrum: Spectrum, words: tuple[str, ...]) -> np.ndarray:
+        def solved(target: Target, pruning: int | None = None) -> Arrays:
+            solve = partial(problem.solve, target, None if pruning is None else prunings[pruning][0])
+            point: Record = {"target": target, "pruning": pruning, "families": list(worded.families)}
+            arrays = place.store.remembered(point, solve) if place.store else solve()
+            advance(1)
+            return arrays
+
+        parts = []
+        for target in options.target:
+            arrays = solved(target)
+            arrays["extreme_words"] = np.array(counts.words, object)[arrays["extreme_words"]]
+            for number, (_, families) in enumerate(prunings):
+                pruned = arrays.setdefault("correct_pruned", np.zeros_like(arrays["correct"]))
+                pruned[:, families] = solved(target, number)["correct"][:, families]
+            parts.append(xr.Dataset({name: (AXES[name], values) for name, values in arrays.items()}))
+        result = xr.concat(parts, "target")
+        result["answered"] = "family", np.bincount(questions.family, minlength=len(questions.total))
+        result["total"] = "family", np.asarray(questions.total)
+        numbered = {axis: 1 + np.arange(result.sizes[axis]) for axis in ("rank", "mode", "place")}
+        result = result.assign_coords(numbered)
+        return place.save(
+            result.assign_coords(
+                target=list(options.target),
+                dim=list(dims),
+                family=list(worded.families),
+                end=["positive", "negative"],
+            )
+        )
+
+
+def _prunings(
+    options: AnalyzeOptions, worded: WordQuestions, counts: Counts, questions: Questions
+) -> list[tuple[np.ndarray, slice | int]]:
+    """Each is a set of pairs to remove, and the families to score afterwards."""
+    if not options.prune_family:
+        return []
+    pairs = worded.pairs(counts.words)
+    if options.prune_family == "all":
+        return [(np.concatenate(pairs), slice(None))]
+    return [(pairs[family], family) for family in np.unique(questions.family)]
+
+
+@dataclass(frozen=True)
+class _Problem:
+    options: AnalyzeOptions
+    counts: Counts
+    questions: Questions
+    dims: tuple[int, ...]
+
+    def _operator(self, target: Target, removed: np.ndarray | None) -> FullOperator:
+        options, counts = self.options, self.counts
+        build = partial(
+            build_target,
+            target=target,
+            epsilon=options.epsilon,
+            shift=options.shift,
+            smoothing=options.smoothing,
+        )
+        if removed is None:
+            return build(counts)
+        both = np.concatenate([removed, removed[:, ::-1]]).astype(np.int32)
+        mask = sparse.csr_array((np.ones(len(both), bool), tuple(both.T)), counts.matrix.shape)
+        if options.prune_to == "zero":
+            return build(counts._with_matrix(counts.matrix - counts.matrix.multiply(mask)))
+        independent = from_ratio(target, 1 / options.shift if target == "ppmi" else 1.0, options.epsilon)
+        return build(counts).with_cells(mask, float(independent))
+
+    def solve(self, target: Target, removed: np.ndarray | None) -> Arrays:
+        options, is_whole = self.options, removed is None
+        spectrum = eigenpairs(
+            self._operator(target, removed), self.dims[-1], order=options.order, solver=options.solver
+        )
+        echoes = is_whole and options.protocol == "nearest"
+        scores = score(spectrum.embedding(), self.questions, self.dims, options.protocol, echoes=echoes)
+        arrays = {"correct": np.asarray(scores.correct)}
+        if is_whole:
+            arrays["eigenvalues"], arrays["residuals"] = (
+                np.asarray(spectrum.values),
+                np.asarray(spectrum.residuals),
+            )
+            arrays["extreme_words"] = _extreme_words(spectrum)
+        return arrays | ({"echoed": np.asarray(scores.echoed)} if echoes else {})
+
+
+def _extreme_words(spectrum: Spectrum) -> np.ndarray:
     vectors = np.asarray(spectrum.vectors[:, :DESCRIBED_MODES]).T
     # An eigenvector's sign is arbitrary. Making its largest entry positive makes runs agree.
     vectors = vectors * np.where(vectors.max(1) >= -vectors.min(1), 1, -1)[:, None]
-    ranked = np.argsort(np.stack([-vectors, vectors], 1), kind="stable")[..., :WORDS_AT_EACH_END]
-    return np.array(words, object)[ranked]
+    return np.argsort(np.stack([-vectors, vectors], 1), kind="stable")[..., :WORDS_AT_EACH_END]

@@ -3,46 +3,50 @@
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 import xarray as xr
+from jax import Array
 
 from ...analogy.scorer import score
-from ...core.errors import one_of, require, whole
-from ...core.parsing import listed
+from ...core.errors import require
 from ...core.spectrum import Embedding
 from ...engine.devices import describe_devices
-from ...files.output import PathLike
 from ...linalg.eigen import eigenpairs
-from ...linalg.operator import DenseOperator
-from ...linalg.tables import as_table
+from ...linalg.tables import dense_table
 from ...model.binary import BinaryModel
 from ...system.machine import require_memory
 from ...system.progress import progress_bar
 from ...system.timing import seconds, steady_seconds
 from ...training.descent import Problem
 from ...training.objectives import L2
-from ..results import study_folder
+from ..command import takes
+from ..results import describe, destination
 from . import baseline
+from .options import BenchOptions
 
-STAGES = ("matrix", "eigh", "score", "trial", "train")
 VARIANTS = ("numpy", "eager", "jit", "jit+vmap")
 NOISE, RATE = 0.1, 0.02
-MAX_ATTRIBUTES = 11
+
+
+class Case(NamedTuple):
+    attributes: int
+    batch: int
+    precision: str
 
 
 class Stage(NamedTuple):
     """The same job in NumPy and in JAX, on a batch of `inputs`. Answers must agree within `tolerance`."""
 
-    numpy: Callable[..., Any]
-    jax: Callable[..., Any]
+    numpy: Callable[..., np.ndarray]
+    jax: Callable[..., Array]
     inputs: tuple[np.ndarray, ...]
     tolerance: float
 
 
-def _stages(d: int, batch: int, dtype: Any) -> dict[str, Stage]:
+def _stages(d: int, batch: int, dtype: type[np.floating]) -> dict[str, Stage]:
     rng, size = np.random.default_rng(0), 2**d
     strengths = rng.uniform(0.05, 0.95, (batch, d)).astype(dtype)
     upper = np.triu(NOISE * rng.standard_normal((batch, size, size)))
@@ -56,20 +60,20 @@ def _stages(d: int, batch: int, dtype: Any) -> dict[str, Stage]:
     def numpy_score(vectors: np.ndarray) -> np.ndarray:
         return baseline.accuracy(vectors, prompts, answers)[d - 1 :]
 
-    def jax_score(vectors: Any) -> Any:
+    def jax_score(vectors: Array | Embedding) -> Array:
         return score(vectors, questions, range(1, size + 1)).accuracy[d - 1 :]
 
-    def jax_matrix(strengths: Any) -> Any:
+    def jax_matrix(strengths: Array) -> Array:
         return BinaryModel(strengths).log_ratio()
 
     def numpy_eigh(matrix: np.ndarray) -> np.ndarray:
         return (baseline.embed(matrix) ** 2).sum(1)
 
-    def jax_eigh(matrix: Any) -> Any:
+    def jax_eigh(matrix: Array) -> Array:
         return (eigenpairs(matrix, solver="eigh").embedding().vectors ** 2).sum(1)
 
-    def jax_step(vectors: Any, matrix: Any) -> Any:
-        problem = Problem(L2(), as_table(DenseOperator(matrix), size), None)
+    def jax_step(vectors: Array, matrix: Array) -> Array:
+        problem = Problem(L2(), dense_table(matrix, size), None)
         return vectors - RATE * jax.grad(problem.loss)(Embedding(vectors)).vectors
 
     # A handful of questions sit on a knife's edge, where precision decides.
@@ -98,6 +102,7 @@ def _measure(stage: Stage, variant: str, expected: np.ndarray, label: str) -> di
     is_batched = variant == "jit+vmap"
     inputs = stage.inputs if is_batched else tuple(array[0] for array in stage.inputs)
     compile_seconds = peak = np.nan
+    function: Callable[..., object]
     if variant == "numpy":
         function = stage.numpy
     elif variant == "eager":
@@ -123,59 +128,38 @@ def _measure(stage: Stage, variant: str, expected: np.ndarray, label: str) -> di
     return {"compile_seconds": compile_seconds, "seconds": each, "peak_bytes": peak, "error": error}
 
 
-def bench(
-    *,
-    attributes: Any = (7, 6, 8),
-    batch: Any = (4, 16),
-    precision: Any = ("float32", "float64"),
-    stages: Any = STAGES,
-    out: PathLike | None = None,
-    force: bool = False,
-    progress: bool = True,
-) -> xr.Dataset:
+@takes(BenchOptions)
+def bench(options: BenchOptions) -> xr.Dataset:
     """Time the stages of a trial on the first device. Each answer is checked before it is timed.
 
     The first values of `attributes`, `batch` and `precision` make the base case, which runs in all four
     variants. Each further value changes that one thing, and runs in NumPy and with `jit` and `vmap`.
     `seconds` is for one trial, and `peak_bytes` for the whole batch.
-
-    Args:
-        stages: any of "matrix", "eigh", "score", "trial" and "train".
-        out: a folder for the result. `force` replaces a different study there.
     """
-    options = {
-        "attributes": listed("attributes", attributes, partial(whole, minimum=3, maximum=MAX_ATTRIBUTES)),
-        "batch": listed("batch", batch, partial(whole, maximum=1 << 14)),
-        "precision": listed("precision", precision, partial(one_of, choices=("float32", "float64"))),
-        "stages": listed("stages", stages, partial(one_of, choices=STAGES)),
-    }
-    base = {name: options[name][0] for name in ("attributes", "batch", "precision")}
-    cases = [base, *(base | {name: value} for name in base for value in options[name][1:])]
+    base = Case(options.attributes[0], options.batch[0], options.precision[0])
+    cases = [
+        base,
+        *(base._replace(**{name: value}) for name in base._fields for value in getattr(options, name)[1:]),
+    ]
     for case in cases:
-        require_memory(
-            120 * case["batch"] * 4 ** case["attributes"], "That batch", "Lower --batch or --attributes."
-        )
+        require_memory(120 * case.batch * 4**case.attributes, "That batch", "Lower --batch or --attributes.")
     rows = []
     with (
-        study_folder(out, force, "bench", options | {"device": describe_devices()}) as folder,
-        progress_bar("Timing", len(cases) * len(options["stages"]), progress) as advance,
+        destination(options, describe("bench", options, {"device": describe_devices()})) as place,
+        progress_bar("Timing", len(cases) * len(options.stages), options.progress) as advance,
     ):
         for case in cases:
             # NumPy takes one trial at a time, so the batch size is nothing to it.
             variants = (
-                VARIANTS
-                if case is base
-                else VARIANTS[::3]
-                if case["batch"] == base["batch"]
-                else VARIANTS[3:]
+                VARIANTS if case is base else VARIANTS[::3] if case.batch == base.batch else VARIANTS[3:]
             )
-            with jax.enable_x64(case["precision"] == "float64"):
-                jobs = _stages(case["attributes"], case["batch"], np.dtype(case["precision"]).type)
-                for name in options["stages"]:
+            with jax.enable_x64(case.precision == "float64"):
+                jobs = _stages(case.attributes, case.batch, np.dtype(case.precision).type)
+                for name in options.stages:
                     expected = jobs[name].numpy(*(array[0].astype(np.float64) for array in jobs[name].inputs))
                     for variant in variants:
                         measured = _measure(jobs[name], variant, expected, f"The {variant} variant of {name}")
                         size = {} if variant == "jit+vmap" else {"batch": 1}
-                        rows.append({"stage": name, "variant": variant, **case, **size, **measured})
+                        rows.append({"stage": name, "variant": variant, **case._asdict(), **size, **measured})
                     advance(1)
-        return folder.save(xr.Dataset({name: ("case", [row[name] for row in rows]) for name in rows[0]}))
+        return place.save(xr.Dataset({name: ("case", [row[name] for row in rows]) for name in rows[0]}))

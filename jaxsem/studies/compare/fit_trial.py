@@ -1,82 +1,103 @@
 """One trial of `compare`: train from a random start, and hold the result against the known optimum."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from ...analogy.scorer import score
+from ...core.choices import ProtocolName
+from ...core.cooccurrence import Cooccurrence
 from ...core.questions import Questions
 from ...core.spectrum import Embedding, Spectrum
 from ...embedding import agreement
-from ...linalg.tables import as_table
-from ...linalg.targets import as_operator
+from ...engine.identity import first_difference
+from ...linalg.operator import as_operator
+from ...system.hosts import Arrays
 from ...training.descent import Problem, scores_of
 from ...training.objectives import L2, Objective
 from ...training.trainer import default_block_rows, train
+from ..methods import Schedule
+from ..simulation.sample import CHECKS, SOLVED
+from ..simulation.trial import ACCURACY_SLACK
 
 # The ideal score of a pair that never occurs is −inf. Its loss at this score is nil.
 LOWEST_SCORE = -80.0
+TRAINED = "check:trained"
+FIT_CHECKS = CHECKS | {TRAINED: "the loss became NaN or infinite. Lower --learning-rate."}
 
 
-def compare_once(
-    source: Any,
-    spectrum: Spectrum,
-    questions: Questions,
-    objective: Objective,
-    dim: int,
-    protocol: str,
-    tolerance: float,
-    training: dict[str, Any],
-    key: Array,
-) -> dict[str, Any]:
-    def accuracy(vectors: Array) -> Array:
-        return score(vectors, questions, None, protocol).accuracy[0]
+@dataclass(frozen=True)
+class Fit:
+    objective: Objective
+    dim: int
+    protocol: ProtocolName
+    tolerance: float
+    schedule: Schedule
 
-    def observe(embedding: Embedding) -> dict[str, Array]:
-        optimum = agreement.nearest_optimum(spectrum, embedding.vectors)
-        return {
-            "gram_error": agreement.gram_error(embedding.vectors, optimum),
-            "accuracy": accuracy(embedding.vectors),
+    def __call__(
+        self, source: Cooccurrence, spectrum: Spectrum, questions: Questions, key: Array
+    ) -> dict[str, Array]:
+        objective, dim, tolerance = self.objective, self.dim, self.tolerance
+
+        def accuracy(vectors: Array) -> Array:
+            return score(vectors, questions, None, self.protocol).accuracy[0]
+
+        def observe(embedding: Embedding) -> dict[str, Array]:
+            optimum = agreement.nearest_optimum(spectrum, embedding.vectors)
+            return {
+                "gram_error": agreement.gram_error(embedding.vectors, optimum),
+                "accuracy": accuracy(embedding.vectors),
+            }
+
+        result = train(source, objective, dim, key=key, init="random", observe=observe, **self.schedule)
+        learned, vectors = result.embedding, result.embedding.vectors
+        optimum = agreement.nearest_optimum(spectrum, vectors)
+        data, extras = objective.prepare(source)
+        size = len(vectors)
+        problem = Problem(objective, as_operator(data).table(default_block_rows(size)), extras)
+        record = {name: course[-1] for name, course in result.observed.items()}
+        if isinstance(objective, L2):
+            optimal_loss, product_error = problem.loss(Embedding(optimum)), jnp.array(jnp.nan)
+            error, is_known = record["gram_error"], (optimum != 0).any()
+        else:
+            optimal_loss, product_error = _against_ideal(problem, learned)
+            error, is_known = product_error, _ideal_is_reachable(problem, dim, tolerance)
+        loss = problem.loss(learned)
+        scale, mismatch = agreement.proportionality(
+            vectors, vectors if learned.context is None else learned.context
+        )
+        return record | {
+            "spectral_accuracy": accuracy(spectrum.embedding(dim).vectors),
+            "procrustes_error": agreement.procrustes_error(vectors, optimum),
+            "subspace_angles": agreement.subspace_angles(vectors, optimum),
+            "product_error": product_error,
+            "loss": loss,
+            "optimal_loss": optimal_loss,
+            "excess_loss": loss - optimal_loss,
+            "matches": jnp.where(is_known, error < tolerance, jnp.nan),
+            "context_scale": scale,
+            "context_mismatch": mismatch,
+            "steps_taken": result.steps_taken,
+            "converged": result.converged,
+            "loss_course": result.loss,
+            "singular_values_course": result.singular_values,
+            **{f"{name}_course": course for name, course in result.observed.items()},
+            SOLVED: spectrum.valid,
+            TRAINED: result.valid,
         }
 
-    result = train(source, objective, dim, key=key, init="random", observe=observe, **training)
-    learned, vectors = result.embedding, result.embedding.vectors
-    optimum = agreement.nearest_optimum(spectrum, vectors)
-    data, extras = objective.prepare(source)
-    size = len(vectors)
-    problem = Problem(objective, as_table(as_operator(data), default_block_rows(size)), extras)
-    record = {name: course[-1] for name, course in result.observed.items()}
-    if isinstance(objective, L2):
-        optimal_loss, product_error = problem.loss(Embedding(optimum)), jnp.array(jnp.nan)
-        error, is_known = record["gram_error"], (optimum != 0).any()
-    else:
-        optimal_loss, product_error = _against_ideal(problem, learned)
-        error, is_known = product_error, _ideal_is_reachable(problem, dim, tolerance)
-    loss = problem.loss(learned)
-    scale, mismatch = agreement.proportionality(
-        vectors, vectors if learned.context is None else learned.context
+
+def disagreement(stored: Arrays, fresh: Arrays) -> str | None:
+    """Training magnifies round-off, so only what does not depend on its course can tell two studies apart."""
+    old, new = (
+        {"optimal_loss": each["optimal_loss"], "loss_course": each["loss_course"][0]}
+        for each in (stored, fresh)
     )
-    return record | {
-        "spectral_accuracy": accuracy(spectrum.embedding(dim).vectors),
-        "procrustes_error": agreement.procrustes_error(vectors, optimum),
-        "subspace_angles": agreement.subspace_angles(vectors, optimum),
-        "product_error": product_error,
-        "loss": loss,
-        "optimal_loss": optimal_loss,
-        "excess_loss": loss - optimal_loss,
-        "matches": jnp.where(is_known, error < tolerance, jnp.nan),
-        "context_scale": scale,
-        "context_mismatch": mismatch,
-        "steps_taken": result.steps_taken,
-        "converged": result.converged,
-        "loss_course": result.loss,
-        "singular_values_course": result.singular_values,
-        **{f"{name}_course": course for name, course in result.observed.items()},
-        "check:solved": spectrum.valid,
-        "check:trained": result.valid,
-    }
+    return first_difference(old, new) or first_difference(
+        stored, fresh, ["spectral_accuracy"], ACCURACY_SLACK
+    )
 
 
 def _against_ideal(problem: Problem, learned: Embedding) -> tuple[Array, Array]:
@@ -94,11 +115,11 @@ def _against_ideal(problem: Problem, learned: Embedding) -> tuple[Array, Array]:
     return floor, jnp.sqrt(error / norm)
 
 
-def _ideal_is_reachable(problem: Problem, dim: int, tolerance: float) -> Any:
+def _ideal_is_reachable(problem: Problem, dim: int, tolerance: float) -> Array:
     """Whether `dim` dimensions, with the biases, can hold the ideal scores. Else no optimum is known."""
     table = problem.table
     if table.blocks > 1:
-        return dim == table.size
+        return jnp.array(dim == table.size)
     ideal = problem.objective.ideal(table.cells(0), table.rows(0), problem.extras)
     is_finite = jnp.isfinite(ideal).all()
     rest = ideal = jnp.where(is_finite, ideal, 0)

@@ -1,272 +1,147 @@
 """The csPMI analysis of Ethayarajh et al. (2019), for counts and for models."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+import equinox as eqx
 import jax
 import numpy as np
 import xarray as xr
 
-from ...analogy.cspmi import Pairs, correlation, distance_fit, four_word_checks, with_interval
-from ...analogy.protocols import PROTOCOLS
+from ...analogy.cspmi import Pairs, four_word_checks
 from ...analogy.question_files import Lookup, read_questions
 from ...analogy.scorer import score
-from ...core.errors import one_of, require, whole
+from ...core.choices import TEXT_EPSILON
+from ...core.cooccurrence import Cooccurrence
+from ...core.errors import require, warn_idle
+from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...core.questions import Questions
-from ...files.output import PathLike
 from ...linalg.eigen import eigenpairs
-from ...linalg.targets import TEXT_EPSILON, target_matrix
+from ...linalg.targets import build_target
+from ...model.base import attributes_of_families
 from ...system.machine import require_memory
-from ..inputs import as_counts, as_vectors, describe_text, split_counting
-from ..results import check_writable, study_folder
-from ..simulation.trial import Perturbed, draw_sample
-from ..sweep.run import plan_single
-
-FREQUENCY_BINS = 5
-# The poster's figures: each family's mean csPMI and mean PMI, and its two correlations.
-REPORTED = {
-    "capital-world": (-9.294, 6.103),
-    "capital-common-countries": (-9.818, 4.339),
-    "city-in-state": (-10.127, 4.003),
-    "gram6-nationality-adjective": (-10.691, 3.733),
-    "family": (-11.163, 4.111),
-    "gram8-plural": (-11.787, 4.208),
-    "gram5-present-participle": (-14.530, 2.416),
-    "gram9-plural-verbs": (-14.688, 2.409),
-    "gram7-past-tense": (-14.840, 1.006),
-    "gram3-comparative": (-15.111, 1.894),
-    "gram2-opposite": (-15.630, 2.897),
-    "gram4-superlative": (-15.632, 2.015),
-    "currency": (-15.900, 3.025),
-    "gram1-adjective-to-adverb": (-17.497, 1.113),
-}
-REPORTED_VARIANCE_R, REPORTED_DISTANCE_R = -0.70, 0.502
+from ...system.progress import progress_bar
+from ...vectors.word_vectors import as_vectors
+from ..command import takes
+from ..inputs import as_counts
+from ..results import check_writable, describe, destination, text_inputs
+from ..simulation.options import SWEEP_ONLY
+from ..simulation.planning import plan_study
+from ..simulation.sample import CHECKS, SYMMETRIC, Perturbed, draw_sample, is_symmetric
+from .options import CspmiOptions
+from .statistics import by_distance, by_family, by_frequency
 
 
 @dataclass(frozen=True)
 class _Subject:
-    """`shared` gives each vector's word as an index of `source`, or −1. Questions index the vectors."""
+    """`shared` gives each vector's word as an index of `source`. Questions index the vectors.
 
-    options: dict[str, Any]
-    source: Any
-    words: Any
+    `vectors` are the user's, or the dimension of spectral ones. `found` is recorded beside the options.
+    """
+
+    found: Record
+    source: Cooccurrence
+    words: Sequence[str]
     families: list[str]
     questions: Questions
     shared: np.ndarray
-    vectors: Any
+    vectors: np.ndarray | int
     epsilon: float
 
 
-def cspmi(
-    source: Any = None,
-    questions: Any = "google",
-    *,
-    vectors: Any = None,
-    words: Any = None,
-    dim: int | None = None,
-    protocol: str | None = None,
-    sample: int = 10_000,
-    seed: int = 0,
-    out: PathLike | None = None,
-    force: bool = False,
-    progress: bool = True,
-    **options: Any,
-) -> xr.Dataset:
+@takes(CspmiOptions)
+def cspmi(options: CspmiOptions) -> xr.Dataset:
     """Relate csPMI to analogy accuracy and to distance, with 95% bootstrap intervals along `bound`.
 
-    Args:
-        source: `Counts`, a counts file or a corpus. Without it, one realization of a model is studied, in
-            float64, and each attribute is a family.
-        questions: for text, as for `read_questions`.
-        vectors: for text, `WordVectors` or a file. By default, the spectral embedding of the PMI.
-        words: four words a, b, x, y on which to check the theorem. A model's words are its indices.
-        dim: of the spectral embedding. By default 100 for text, and d for a model.
-        protocol: by default "cosadd" for text, and "nearest" for a model.
-        sample: how many pairs to draw, uniformly among those that occur, for the fit to distance.
-        out: a folder for the result. `force` replaces a different study there.
-        options: those of `count` for a corpus, or those of `Study` for a model.
+    Without a source, one realization of a model is studied, in float64, and each attribute is a family.
     """
-    protocol = one_of("protocol", protocol or ("nearest" if source is None else "cosadd"), PROTOCOLS)
-    sample, seed = whole("sample", sample, 3, 10**6), whole("seed", seed, 0, 2**31 - 1)
-    require(words is None or (len(words) == 4 and not isinstance(words, str)), "Give four words: A B X Y.")
-    require(
-        vectors is None or source is not None, "vectors needs the counts or the corpus that they came from."
-    )
-    require(
-        vectors is None or dim is None, "dim sets the size of spectral vectors, so it cannot go with vectors."
-    )
-    check_writable(out)
-    subject = (
-        _model(dim, seed, options)
-        if source is None
-        else _text(source, questions, vectors, dim, options, progress)
-    )
-    four = None if words is None else list(map(Lookup(subject.words).first, map(str, words)))
-    described: dict[str, Any] = subject.options | {
-        "protocol": protocol,
-        "sample": sample,
-        "seed": seed,
-        "words": words and list(map(str, words)),
-    }
+    check_writable(options)
+    subject = _model(options) if options.source is None else _text(options)
+    four = [Lookup(subject.words).first(word) for word in options.words or ()]
+    study = describe("cspmi", options, subject.found, retired=SWEEP_ONLY)
 
-    with study_folder(out, force, "cspmi", described) as folder, jax.enable_x64(source is None):
-        table = subject.vectors
-        if table is None:
-            table = eigenpairs(target_matrix(subject.source, "pmi"), described["dim"]).embedding().vectors
-        pairs, rng = Pairs(subject.source), np.random.default_rng(seed)
-        asked = subject.questions
+    with (
+        destination(options, study) as place,
+        progress_bar("Solving and resampling", None, options.progress),
+        jax.enable_x64(options.source is None),
+    ):
+        if not isinstance(subject.vectors, int):
+            table = subject.vectors
+        else:
+            table = np.asarray(
+                eigenpairs(build_target(subject.source, "pmi", subject.epsilon), subject.vectors)
+                .embedding()
+                .vectors
+            )
+        pairs, rng, asked = Pairs(subject.source), np.random.default_rng(options.seed), subject.questions
         # With each question as its own family, the scorer gives each question's credit.
         singly = Questions(
             asked.prompts, asked.answers, np.arange(len(asked.prompts)), excluded=asked.excluded
         )
-        credit = np.asarray(score(table, singly, None, protocol).correct[0], float)
+        credit = np.asarray(score(table, singly, None, options.protocol).correct[0], float)
         corners = subject.shared[np.column_stack([asked.prompts, asked.answers[:, 0]])]
         result = xr.merge(
             [
-                _by_family(subject, pairs, corners, credit, rng),
-                _by_frequency(pairs, corners, credit, rng),
-                _by_distance(pairs, subject.shared, np.asarray(table, float), sample, rng),
+                by_family(subject.families, asked, pairs, corners, credit, rng),
+                by_frequency(pairs, corners, credit, rng),
+                by_distance(pairs, subject.shared, np.asarray(table, float), options.sample, rng),
             ]
         ).assign_coords(bound=["estimate", "low", "high"])
-        if four is not None:
+        if four:
             checks = four_word_checks(pairs, four[0], four[1], four[2], four[3], subject.epsilon)
             result["four_words"] = xr.DataArray(list(checks.values()), {"check": list(checks)})
-        return folder.save(result)
+        return place.save(result)
 
 
-def _model(dim: int | None, seed: int, options: dict[str, Any]) -> _Subject:
-    study, design, setting = plan_single(options, "cspmi", seed=seed, float64=True, realizations=1)
-    require_memory(80 * design.kept**2, f"csPMI of {design.kept:,} words", "Lower --attributes or --keep.")
-    d = study.attributes[0]
+def _model(options: CspmiOptions) -> _Subject:
+    planned = plan_study(options.as_study(float64=True, realizations=1, dims=1))
+    _, plan, traced = planned.points[0]
+    require_memory(80 * plan.kept**2, f"csPMI of {plan.kept:,} words", "Lower --attributes or --keep.")
+    d = planned.outlines[options.attributes[0]].attributes
+    if options.dim == 0:
+        warn_idle("dim", "at 0: the number of attributes is used")
+    dim = dimensions_up_to((options.dim or d or options.attributes[0],), plan.kept, "--dim")[0]
     with jax.enable_x64(True):
-        drawn = jax.device_get(jax.jit(lambda: draw_sample(design, setting, 0, 0)._replace(key=None))())
-    asked, kept = drawn.questions, drawn.questions.weight > 0
+        drawn = eqx.filter_jit(lambda: draw_sample(plan, traced, 0, 0))()
+        require(is_symmetric(plan, drawn.log_ratio), f"In this trial, {CHECKS[SYMMETRIC]}")
+    asked = jax.device_get(drawn.questions)
+    kept = asked.weight > 0
     require(kept.any(), "No question has all its four words among those kept. Raise --keep.")
-    prompts, answers = asked.prompts[kept], asked.answers[kept]
-    # A question involves two attributes. It serves the second with b and c swapped.
-    families = np.concatenate([members[asked.family[kept]] for members in np.triu_indices(d, 1)])
-    questions = Questions(
-        np.vstack([prompts, prompts[:, [0, 2, 1]]]),
-        np.vstack([answers, answers]),
-        families,
-        total=np.bincount(families, minlength=d),
+    prompts, answers, families = asked.prompts[kept], asked.answers[kept], asked.family[kept]
+    names = [f"family {number}" for number in range(1, len(asked.total) + 1)]
+    if (involved := attributes_of_families(drawn.model)) is not None:
+        # A question involves two attributes. It serves the second with b and c swapped.
+        prompts, answers = np.vstack([prompts, prompts[:, [0, 2, 1]]]), np.vstack([answers, answers])
+        families = np.asarray(involved)[families].T.ravel()
+        names = [f"attribute {number}" for number in range(1, d + 1)]
+    questions = Questions(prompts, answers, families, total=np.bincount(families, minlength=len(names)))
+    words = [str(word) for word in (range(plan.size) if drawn.words is None else drawn.words.tolist())]
+    source = Perturbed(drawn.log_ratio, drawn.log_weights)
+    return _Subject(
+        planned.findings() | {"dim": dim}, source, words, names, questions, np.arange(plan.kept), dim, 0.0
     )
-    words = [str(word) for word in (range(design.size) if drawn.words is None else drawn.words)]
-    described = study.to_dict() | {"dim": dimensions_up_to(whole("dim", dim or d), design.kept)[0]}
-    names = [f"attribute {number}" for number in range(1, d + 1)]
-    return _Subject(described, Perturbed(drawn), words, names, questions, np.arange(design.kept), None, 0.0)
 
 
-def _text(
-    source: Any, questions: Any, vectors: Any, dim: int | None, options: dict[str, Any], progress: bool
-) -> _Subject:
-    counting, rest = split_counting(options)
-    require(not rest, f"{', '.join(rest)} applies to a model, not to text.")
-    worded = read_questions(questions)
-    loaded = None if vectors is None else as_vectors(vectors)
-    counts = as_counts(source, counting, progress, dim)
-    described = describe_text(counts, worded)
+def _text(options: CspmiOptions) -> _Subject:
+    worded = read_questions(options.questions)
+    loaded = None if options.vectors is None else as_vectors(options.vectors)
+    counts = as_counts(options.source, options, options.progress, options.dim)
+    found, shared = text_inputs(counts, worded), np.arange(counts.size)
+    table: np.ndarray | int
     if loaded is None:
-        words, table, shared = counts.words, None, np.arange(counts.size)
-        described["dim"] = dimensions_up_to(
-            min(100, counts.size) if dim is None else whole("dim", dim), counts.size
+        table = found["dim"] = dimensions_up_to(
+            (options.dim or min(100, counts.size),), counts.size, "--dim"
         )[0]
     else:
         # Only words with both counts and vectors take part, each through its first variant.
         lookup = Lookup(loaded.words)
         shared = np.array([index for index, word in enumerate(counts.words) if lookup.variants(word)], int)
         require(len(shared), "The vectors and the counts have no word in common.")
-        words = tuple(counts.words[index] for index in shared)
-        table = np.asarray(loaded.embedding.vectors)[[lookup.first(word) for word in words]]
-        described["vectors_checksum"] = hashlib.sha256(table.tobytes()).hexdigest()[:16]
+        table = np.asarray(loaded.embedding.vectors)[[lookup.first(counts.words[index]) for index in shared]]
+        found["vectors_checksum"] = hashlib.sha256(table.tobytes()).hexdigest()[:16]
+    questions = worded.encode([counts.words[index] for index in shared])
     return _Subject(
-        described,
-        counts,
-        counts.words,
-        list(worded.families),
-        worded.encode(words),
-        shared,
-        table,
-        TEXT_EPSILON,
-    )
-
-
-def _variance(values: np.ndarray) -> float:
-    return values.var(ddof=1) if len(values) > 1 else np.nan
-
-
-def _by_family(
-    subject: _Subject, pairs: Pairs, corners: np.ndarray, credit: np.ndarray, rng: Any
-) -> xr.Dataset:
-    rows = []
-    for number, name in enumerate(subject.families):
-        chosen = np.asarray(subject.questions.family) == number
-        pmi, shifted = pairs.pmi_and_cspmi(np.unique(corners[chosen].reshape(-1, 2), axis=0))
-        occurs = np.isfinite(shifted)
-        reported = REPORTED.get(name.lower(), (np.nan, np.nan))
-        rows.append(
-            {
-                "cspmi_mean": with_interval(np.mean, rng, shifted[occurs]),
-                "cspmi_variance": with_interval(_variance, rng, shifted[occurs]),
-                "pmi_mean": with_interval(np.mean, rng, pmi[occurs]),
-                "accuracy": with_interval(np.mean, rng, credit[chosen]),
-                "pairs": occurs.sum(),
-                "missing_pairs": (~occurs).sum(),
-                "answered": chosen.sum(),
-                "total": int(subject.questions.total[number]),
-                "reported_cspmi_mean": reported[0],
-                "reported_pmi_mean": reported[1],
-            }
-        )
-    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    variance, accuracy = columns["cspmi_variance"][:, 0], columns["accuracy"][:, 0]
-    known = np.isfinite(variance)
-    r = np.broadcast_to(with_interval(correlation, rng, variance[known], accuracy[known]), 3)
-    variables = {name: (("family", "bound")[: values.ndim], values) for name, values in columns.items()}
-    return xr.Dataset(
-        variables
-        | {"variance_accuracy_r": ("bound", r), "reported_variance_accuracy_r": REPORTED_VARIANCE_R},
-        {"family": subject.families},
-    )
-
-
-def _by_frequency(pairs: Pairs, corners: np.ndarray, credit: np.ndarray, rng: Any) -> xr.Dataset:
-    """Questions in groups of about equal size, by the probability of the rarer of their two pairs."""
-    rarer = np.minimum(pairs.joint(corners[:, :2]), pairs.joint(corners[:, 2:]))
-    # Rounding keeps a model's equal probabilities in one group.
-    levels = np.log(np.maximum(rarer, 1e-300)).round(9)
-    edges = np.quantile(levels, np.arange(1, FREQUENCY_BINS) / FREQUENCY_BINS, method="lower")
-    bins = np.searchsorted(edges, levels)
-    groups = [bins == number for number in np.unique(bins)]
-    return xr.Dataset(
-        {
-            "frequency_accuracy": (
-                ("frequency_bin", "bound"),
-                [with_interval(np.mean, rng, credit[group]) for group in groups],
-            ),
-            "frequency_least": ("frequency_bin", [rarer[group].min() for group in groups]),
-            "frequency_most": ("frequency_bin", [rarer[group].max() for group in groups]),
-            "frequency_questions": ("frequency_bin", [group.sum() for group in groups]),
-        },
-        {"frequency_bin": 1 + np.arange(len(groups))},
-    )
-
-
-def _by_distance(pairs: Pairs, shared: np.ndarray, table: np.ndarray, count: int, rng: Any) -> xr.Dataset:
-    drawn = pairs.sample(count, shared, rng)
-    left, right = np.searchsorted(shared, drawn).T
-    distances, shifted = ((table[left] - table[right]) ** 2).sum(1), pairs.pmi_and_cspmi(drawn)[1]
-    fit = np.broadcast_to(with_interval(distance_fit, rng, distances, shifted), (3, 3))
-    return xr.Dataset(
-        {
-            "pair_squared_distance": ("pair", distances),
-            "pair_cspmi": ("pair", shifted),
-            **{
-                f"distance_{name}": ("bound", row)
-                for name, row in zip(("lambda", "alpha", "r"), fit, strict=True)
-            },
-            "reported_distance_r": REPORTED_DISTANCE_R,
-        }
+        found, counts, counts.words, list(worded.families), questions, shared, table, TEXT_EPSILON
     )

@@ -1,109 +1,88 @@
 """From text to word vectors in one call."""
 
-from typing import Any
-
 import jax
 
-from ...core.errors import one_of, require, whole
+from ...core.options import Record, as_record
 from ...core.parsing import dimensions_up_to
+from ...core.spectrum import Embedding
+from ...corpus.counts import Counts
 from ...embedding.balancing import balanced
 from ...engine.devices import describe_devices
-from ...files.output import PathLike, require_replaceable
+from ...files.output import require_replaceable
 from ...linalg.eigen import eigenpairs
-from ...linalg.targets import TEXT_EPSILON, check_target, target_matrix
+from ...linalg.operator import FullOperator
+from ...linalg.targets import build_target
 from ...system.progress import progress_bar
+from ...training.objectives import L2, SGNS, GloVe, Objective
 from ...training.trainer import train
 from ...vectors.word_vectors import WordVectors, check_savable
+from ..command import takes
 from ..inputs import as_counts
-from ..methods import COUNTING, METHODS, objective_for, text_training, training_options
+from ..methods import COUNTING, TEXT_SUBSAMPLE, schedule
+from .options import EmbedOptions
 
 
-def embed(
-    source: Any,
-    *,
-    method: str = "spectral",
-    dim: int = 100,
-    target: str = "pmi",
-    epsilon: float = TEXT_EPSILON,
-    shift: float = 1.0,
-    smoothing: float = 1.0,
-    optimizer: Any = None,
-    learning_rate: float | None = None,
-    steps: int | None = None,
-    init: str | None = None,
-    init_scale: float | None = None,
-    bias: bool = True,
-    tied: bool | None = None,
-    negatives: float | None = None,
-    subsample: float | None = None,
-    seed: int = 0,
-    out: PathLike | None = None,
-    force: bool = False,
-    progress: bool = True,
-    **counting: Any,
-) -> WordVectors:
+@takes(EmbedOptions)
+def embed(options: EmbedOptions) -> WordVectors:
     """Make word vectors from a corpus or from counts.
 
+    By default "sgns" and "glove" run Adam from spectral vectors, and "l2" runs L-BFGS from random ones.
     Separate word and context vectors are centred and balanced after training, which changes no score.
-
-    Args:
-        source: `Counts`, a counts file, or a corpus. For a corpus, `counting` takes the options of `count`,
-            and the window and its weights default to what suits the method.
-        method: "spectral", or one of the objectives "l2", "sgns" and "glove".
-        target, epsilon, shift, smoothing: as for `target_matrix`, for "spectral" and "l2". For "sgns",
-            `smoothing` is that of the contexts.
-        optimizer, learning_rate, steps, init, init_scale: as for `train`. By default "sgns" and "glove"
-            run Adam from spectral vectors, and "l2" runs L-BFGS from random ones.
-        bias, tied, negatives, subsample: as for the objective. `subsample` is 1e-4 by default, or 0 for none.
-        out: a file to write, as `WordVectors.save` does. `force` replaces one that exists.
     """
-    method, dim = one_of("method", method, METHODS), whole("dim", dim)
-    target, seed = check_target(target, epsilon, shift, smoothing), whole("seed", seed, 0, 2**31 - 1)
-    training = training_options(optimizer, learning_rate, steps, init_scale)
-    given = {"tied": tied, "negatives": negatives, "subsample": subsample}
-    settings: dict[str, Any] = {"method": method, "dim": dim}
-    if method == "spectral":
-        unused = [*training, *(name for name, value in {**given, "init": init}.items() if value is not None)]
-        require(not unused, f"{', '.join(unused)} applies to training. Choose --method l2, sgns or glove.")
-    else:
-        objective = objective_for(
-            method, True, target, epsilon, bias, **given, smoothing=smoothing if method == "sgns" else None
-        )
-        training["init"] = one_of(
-            "init", init or ("random" if method == "l2" else "spectral"), ("random", "spectral")
-        )
-    if out is not None:
+    if (out := options.out) is not None:
         check_savable(out, ())
-        require_replaceable(out, force)
-    counts = as_counts(source, counting, progress, dim, **COUNTING[method])
-    dimensions_up_to(dim, counts.size)
+        require_replaceable(out, options.force)
+    counts = as_counts(options.source, options, options.progress, options.dim, **COUNTING[options.method])
+    dimensions_up_to((options.dim,), counts.size, "--dim")
     if out is not None:
         check_savable(out, counts.words)
 
-    data: Any = counts
-    if method in ("spectral", "l2"):
-        data = target_matrix(counts, target, epsilon=epsilon, shift=shift, smoothing=smoothing)
-        settings |= {"target": target, "epsilon": epsilon, "shift": shift, "smoothing": smoothing}
-    if method == "spectral":
-        with progress_bar("Solving", None, progress):
-            embedding = eigenpairs(data, dim).embedding()
+    found: Record = {}
+    if options.method == "spectral":
+        with progress_bar("Solving", None, options.progress):
+            embedding = eigenpairs(_target(counts, options), options.dim).embedding()
     else:
-        training = text_training(method, counts.size, training)
-        result = train(data, objective, dim, key=jax.random.key(seed), progress=progress, **training)
-        embedding = balanced(result.embedding)
-        settings |= {
-            **vars(objective),
-            **training,
-            "seed": seed,
-            "steps_taken": int(result.steps_taken),
-            "loss": float(result.loss[-1]),
-        }
+        embedding, found = _trained(counts, options)
+    settings = found | {name: None for name, _ in options.idle() if name in found}
     settings |= {
         "counting": counts.settings,
         "device": describe_devices(),
         "precision": str(embedding.vectors.dtype),
     }
-    vectors = WordVectors(counts.words, embedding, settings)
+    vectors = WordVectors(counts.words, embedding, options.record() | settings)
     if out is not None:
         vectors.save(out)
     return vectors
+
+
+def _target(counts: Counts, options: EmbedOptions) -> FullOperator:
+    return build_target(counts, options.target, options.epsilon, options.shift, options.smoothing)
+
+
+def _objective(options: EmbedOptions) -> Objective:
+    tied = bool(options.tied)
+    if options.method == "sgns":
+        subsample = TEXT_SUBSAMPLE if options.subsample is None else options.subsample or None
+        return SGNS(options.negatives or SGNS().negatives, subsample, options.smoothing, tied, options.bias)
+    return L2(tied=tied) if options.method == "l2" else GloVe(tied=tied, biases=options.bias)
+
+
+def _trained(counts: Counts, options: EmbedOptions) -> tuple[Embedding, Record]:
+    objective = _objective(options)
+    chosen = schedule(options, objective, counts.size, tuned_for=options.method)
+    result = train(
+        _target(counts, options) if options.method == "l2" else counts,
+        objective,
+        options.dim,
+        key=jax.random.key(options.seed),
+        init=options.init or "random",
+        progress=options.progress,
+        **chosen,
+    )
+    # L2 is given its target ready made, so its own fields for one say nothing.
+    fields = {name: value for name, value in vars(objective).items() if name not in ("target", "epsilon")}
+    found = {name: as_record(value) for name, value in {**fields, **chosen}.items()}
+    return balanced(result.embedding), found | {
+        "steps_taken": int(result.steps_taken),
+        "loss": float(result.loss[-1]),
+    }

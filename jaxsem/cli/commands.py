@@ -1,0 +1,62 @@
+"""Running a command from its flags, and printing its result."""
+
+import inspect
+import json
+from collections.abc import Callable
+
+from ..core.options import Record
+from ..studies.command import Command
+from .console import say
+from .flags import JobOptions, JsonOptions, parameter
+
+
+def as_function(command: Command) -> Callable[..., None]:
+    """A function with the signature from which Typer makes the command."""
+
+    def function(**flags: object) -> None:
+        run(command, {name: value for name, value in flags.items() if value not in (None, [])})
+
+    options = command.options.declared
+    declared = {name: options[name] for name in command.options.signature().parameters}
+    declared |= JobOptions.declared if command.is_distributed else {}
+    declared |= JsonOptions.declared if command.has_json else {}
+    parameters = [parameter(command.name, name, option) for name, option in declared.items() if option.flag]
+    vars(function)["__signature__"] = inspect.Signature(parameters)
+    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    return function
+
+
+def run(command: Command, flags: Record) -> None:
+    from ..studies.tables import show
+    from ..system import hosts
+
+    wants_json, declared = flags.pop("json", False), command.options.declared
+    defaults: Record = {"progress": True} if "progress" in declared else {}
+    defaults |= {
+        name: each.flag_default.format(command=command.name)
+        for name, each in declared.items()
+        if each.flag_default
+    }
+    given = defaults | command.options.gathered(flags)
+    job = JobOptions(**{name: given.pop(name, None) for name in JobOptions.declared})  # type: ignore[arg-type]
+    if job.distributed or job.given - {"distributed"}:
+        hosts.join(job.coordinator, job.processes, job.process_id)
+    options = command.options(**given)
+    if command.uses_devices:
+        from ..engine.devices import describe_devices, use_all_cores
+
+        if command.shards(options):
+            use_all_cores()
+        # A plain install falls back to the CPU quietly, so say what will run.
+        say(f"Devices: {describe_devices()}")
+
+    result = command.run(options)
+    if hosts.rank():
+        return
+    view, stored = command.part("view"), getattr(result, "attrs", {})
+    if wants_json:
+        print(json.dumps(view.as_json(result), indent=2))
+    else:
+        show(view.tables(result, json.loads(stored["options"]) if stored else options.record()))
+    if "out" in declared and stored.get("kind", command.name) == command.name:
+        say(f"Wrote {'result.nc, summary.csv and plots to ' if stored else ''}{given['out']}")

@@ -1,0 +1,21 @@
+"""The named choices and the constants that several parts share. The manual's theory page defines them."""
+
+from typing import Literal, get_args
+
+Target = Literal["ratio", "pmi", "ppmi", "mstar"]
+Order = Literal["value", "magnitude"]
+ProtocolName = Literal["nearest", "cosadd", "cosmul"]
+OptimizerName = Literal[
+    "lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion"
+]
+Start = Literal["random", "spectral"]
+
+TARGETS: tuple[Target, ...] = get_args(Target)
+ORDERS: tuple[Order, ...] = get_args(Order)
+PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)
+OPTIMIZERS: tuple[OptimizerName, ...] = get_args(OptimizerName)
+STARTS: tuple[Start, ...] = get_args(Start)
+
+# Counts have zeros, so their PMI is log(M + ε) with this ε by default.
+TEXT_EPSILON = 0.01
+MAX_PAIRS = 10**15

@@ -1,0 +1,106 @@
+"""The arrays of a result, filled trial by trial."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+from numpy.typing import DTypeLike
+
+from ..core.errors import require
+from ..core.options import Record
+from ..system.hosts import Arrays
+from .moments import STATISTICS
+
+# An array whose name has this prefix is the same for all noise seeds, and along most axes.
+PARAMETER = "parameter:"
+Shape = tuple[int, ...]
+
+
+@dataclass
+class Table:
+    """Where grid points differ in size, NaN pads the smaller ones.
+
+    Attributes:
+        axes: the values on each axis that the result shows.
+        parameter_axes: those of them along which parameters vary.
+    """
+
+    axes: Mapping[str, Sequence[object]]
+    realizations: int
+    noise_seeds: int
+    dtype: DTypeLike
+    summary_only: bool = False
+    parameter_axes: Collection[str] = ()
+    arrays: Arrays = field(default_factory=dict)
+
+    @property
+    def trials(self) -> int:
+        return self.realizations * self.noise_seeds
+
+    def _outer(self, name: str) -> dict[str, int]:
+        sizes = {axis: len(values) for axis, values in self.axes.items()}
+        if name.startswith(PARAMETER):
+            return {axis: sizes[axis] for axis in sizes if axis in self.parameter_axes} | {
+                "realization": self.realizations
+            }
+        if self.summary_only:
+            return sizes | {"statistic": len(STATISTICS)}
+        return sizes | {"realization": self.realizations, "noise_seed": self.noise_seeds}
+
+    def keeps(self, name: str) -> bool:
+        return not (self.summary_only and name.startswith(PARAMETER))
+
+    def bytes_for(self, shapes: dict[str, Shape]) -> int:
+        cells = sum(
+            np.prod([*self._outer(name).values(), *shape], dtype=float)
+            for name, shape in shapes.items()
+            if self.keeps(name)
+        )
+        return int(cells) * (8 if self.summary_only else np.dtype(self.dtype).itemsize)
+
+    def reserve(self, name: str, shape: Shape) -> None:
+        if self.keeps(name) and name not in self.arrays:
+            dtype = np.float64 if self.summary_only else self.dtype
+            self.arrays[name] = np.full((*self._outer(name).values(), *shape), np.nan, dtype)
+
+    def put(self, at: Record, name: str, rows: tuple[np.ndarray | slice, ...], values: np.ndarray) -> None:
+        self.reserve(name, values.shape[1:])
+        place = [self.axes[axis].index(at[axis]) for axis in self._outer(name) if axis in self.axes]
+        self.arrays[name][(*place, *rows, *map(slice, values.shape[1:]))] = values
+
+    def put_trials(self, at: Record, start: int, arrays: Arrays) -> None:
+        for name, values in arrays.items():
+            values = values[: max(self.trials - start, 0)]
+            rows = np.divmod(start + np.arange(len(values)), self.noise_seeds)
+            self.put(at, name, rows[:1] if name.startswith(PARAMETER) else rows, values)
+
+    def first_trial(self, result: xr.Dataset, at: Record) -> Arrays:
+        """What an earlier result of this study holds of the first trial at a grid point."""
+        places = {axis: values.index(at[axis]) for axis, values in self.axes.items()}
+        trial = result.isel(places | {"realization": 0, "noise_seed": 0})
+        return {str(name): values.values for name, values in trial.data_vars.items()}
+
+    def dataset(self, inner_axes: Callable[[str, Shape], Sequence[str] | None]) -> xr.Dataset:
+        """`inner_axes` names the axes within one trial's array, or leaves them to be numbered."""
+        variables: dict[Hashable, xr.DataArray] = {}
+        for key, values in self.arrays.items():
+            name, outer = key.removeprefix(PARAMETER), list(self._outer(key))
+            shape = values.shape[len(outer) :]
+            inner = inner_axes(key, shape) or [f"{name}_{axis}" for axis in range(len(shape))]
+            array = xr.DataArray(values, dims=[*outer, *inner])
+            parts: dict[Hashable, xr.DataArray] = {name: array}
+            if self.summary_only:
+                parts = {f"{name}_{part}": array.isel(statistic=row) for row, part in enumerate(STATISTICS)}
+                parts[f"{name}_count"] = parts[f"{name}_count"].fillna(0).astype(np.int64)
+            require(not set(parts) & set(variables), f"Two results are named {name!r}. Rename yours.")
+            variables |= parts
+        sizes = {axis: size for array in variables.values() for axis, size in array.sizes.items()}
+        clash = set(sizes) & set(variables)
+        require(not clash, f"The result has an axis named {clash}. Rename yours.")
+        coordinates = {
+            axis: list(map(str, values) if any(isinstance(value, str) for value in values) else values)
+            for axis, values in self.axes.items()
+        }
+        trials = {axis: np.arange(sizes[axis]) for axis in ("realization", "noise_seed") if axis in sizes}
+        return xr.Dataset(variables, {**coordinates, **trials})

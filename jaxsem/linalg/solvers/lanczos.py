@@ -1,0 +1,196 @@
+"""The top K eigenpairs, by block Lanczos with full reorthogonalisation and thick restarts.
+
+Subspace iteration and randomised SVD find the largest magnitudes, and a PMI has many large negative
+eigenvalues. Lanczos resolves both ends of the spectrum, so either order can be read off.
+"""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import NamedTuple, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from threadpoolctl import threadpool_limits
+
+from ...core.arrays import ceil_div, concrete, matmul, power_of_two, rank_tolerance
+from ...core.choices import Order
+from ...core.spectrum import Spectrum, leading
+from ..operator import FullOperator
+from . import eigh
+from .base import Solver
+
+BLOCK = 32
+MAX_RESTARTS, MAX_PASSES = 60, 5
+Carry = TypeVar("Carry")
+Index = Array | int
+
+
+class Plan(NamedTuple):
+    """Sizes: the wanted pairs, the vectors added in a step, those kept at a restart, and the most held."""
+
+    k: int
+    block: int
+    kept: int
+    held: int
+
+
+class State(NamedTuple):
+    """Orthonormal rows and the operator's products with them; the next block, and noise of its shape."""
+
+    basis: Array
+    images: Array
+    upcoming: Array
+    noise: Array
+
+
+def plan_for(size: int, k: int, block: int) -> Plan | None:
+    """None if the matrix is too small to leave room for the iteration."""
+    kept = ceil_div(k + max(k // 4, 8), block)
+    held = min(max(2 * kept + 2, kept + 8), 3 * size // (4 * block))
+    return Plan(k, block, kept * block, held * block) if held >= kept + 2 else None
+
+
+def _cholesky_orthonormal(block: Array) -> Array:
+    """Cheaper than QR, and as good for columns that are already far from parallel."""
+    factor = jnp.linalg.cholesky(matmul(block.T, block))
+    identity = jnp.eye(len(factor), dtype=block.dtype)
+    return matmul(block, jax.scipy.linalg.solve_triangular(factor, identity, lower=True).T)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _start(size: int, dtype: np.dtype, plan: Plan) -> State:
+    first, noise = jax.random.uniform(jax.random.key(0), (2, size, plan.block), dtype, -1, 1) / size**0.5
+    empty = jnp.zeros((plan.held, size), dtype)
+    return State(empty, empty, _cholesky_orthonormal(first), noise)
+
+
+@partial(jax.jit, donate_argnums=0)
+def _extend(state: State, image: Array, start: Index, scale: Array) -> State:
+    """Store the upcoming block from row `start`, and make the next one from its `image`."""
+    image, width = image / scale, image.shape[1]
+    basis = lax.dynamic_update_slice_in_dim(state.basis, state.upcoming.T, start, 0)
+    images = lax.dynamic_update_slice_in_dim(state.images, image.T, start, 0)
+
+    def without(block: Array, first: Index, count: int) -> Array:
+        rows = lax.dynamic_slice_in_dim(basis, first, count)
+        is_filled = first + jnp.arange(count) < start + width
+        return block - matmul(jnp.where(is_filled, matmul(rows, block).T, 0), rows).T
+
+    # Where the Krylov space runs out, as at low rank, this trace of noise supplies new directions.
+    norms, noise = jnp.linalg.norm(image, axis=0), jnp.roll(state.noise, 1, 0)
+    block = image / jnp.where(norms > 0, norms, 1) + 16 * jnp.finfo(image.dtype).eps * noise
+
+    def full_pass(carry: tuple[Array, Array, Index]) -> tuple[Array, Array, Index]:
+        block = without(jnp.linalg.qr(carry[0])[0], 0, len(basis))
+        return block, width - (block**2).sum(), carry[2] + 1
+
+    # As a rule an image overlaps only the last two blocks, and one full pass removes the round-off. After a
+    # restart or at low rank that pass removes much more, which leaves round-off of its own for another.
+    block = without(block, jnp.maximum(start - width, 0), 2 * width)
+    block, _, _ = lax.while_loop(
+        lambda carry: (carry[1] > 0.5) & (carry[2] < MAX_PASSES),
+        full_pass,
+        (block, jnp.ones((), block.dtype), cast(Index, 0)),
+    )
+    return State(basis, images, _cholesky_orthonormal(block), noise)
+
+
+@partial(jax.jit, static_argnums=(1, 2), donate_argnums=0)
+def _restart(
+    state: State, plan: Plan, order: Order, tolerance: float, scale: Array
+) -> tuple[State, Spectrum]:
+    """The best pairs within the basis, which then replace its first rows."""
+    every_value, rotation = jnp.linalg.eigh(matmul(state.basis, state.images.T))
+    values, chosen = leading(every_value, plan.kept, order)
+    vectors, products = (matmul(rotation.T[chosen], rows) for rows in (state.basis, state.images))
+    residuals = jnp.linalg.norm(products - vectors * values[:, None], axis=1)[: plan.k]
+    floor = 4 * rank_tolerance(values.dtype) * jnp.abs(every_value).max()
+    converged = (residuals <= tolerance * jnp.abs(values[: plan.k]) + floor).all()
+    state = state._replace(
+        basis=state.basis.at[: plan.kept].set(vectors), images=state.images.at[: plan.kept].set(products)
+    )
+    return state, Spectrum(values[: plan.k] * scale, vectors[: plan.k].T, residuals * scale, converged, order)
+
+
+def lanczos(operator: FullOperator, plan: Plan, order: Order, tolerance: float, scale: Array) -> Spectrum:
+    """Iterate until every ‖Tv − λv‖ ≤ tolerance·|λ|, give or take round-off. `valid` says if it got there.
+
+    It works on T/scale. Unless the operator is traced, the loops around it stay on the host.
+    """
+
+    def loop(condition: Callable[[Carry], object], body: Callable[[Carry], Carry], carry: Carry) -> Carry:
+        if concrete(scale) is None:
+            return lax.while_loop(condition, body, carry)
+        while condition(carry):
+            carry = body(carry)
+        return carry
+
+    def step(carry: tuple[State, Index]) -> tuple[State, Index]:
+        state, start = carry
+        return _extend(state, operator.product(state.upcoming), start, scale), start + plan.block
+
+    def cycle(carry: tuple[State, Spectrum, Index]) -> tuple[State, Spectrum, Index]:
+        state, _, cycles = carry
+        state, _ = loop(lambda carry: carry[1] < plan.held, step, (state, (cycles > 0) * plan.kept))
+        state, spectrum = _restart(state, plan, order, tolerance, scale)
+        return state, spectrum, cycles + 1
+
+    def unfinished(carry: tuple[State, Spectrum, Index]) -> Array:
+        _, spectrum, cycles = carry
+        return _needs_more(spectrum) & (cycles <= MAX_RESTARTS)
+
+    zeros = np.zeros((operator.size, plan.k), operator.dtype)
+    nothing = jax.device_put(Spectrum(zeros[0], zeros, zeros[0], np.False_, order))  # type: ignore[arg-type]
+    return loop(unfinished, cycle, (_start(operator.size, operator.dtype, plan), nothing, cast(Index, 0)))[1]
+
+
+@jax.jit
+def _needs_more(spectrum: Spectrum) -> Array:
+    return ~spectrum.valid & jnp.isfinite(spectrum.residuals).all()
+
+
+def may_lack_copies(spectrum: Spectrum, block: int) -> bool:
+    """A block finds at most `block` copies of an eigenvalue. If it found that many, there may be more."""
+    values = np.asarray(spectrum.values)
+    slack = np.asarray(spectrum.residuals) + 1e-5 * np.abs(values)
+    first, last = slice(0, max(len(values) - block + 1, 0)), slice(block - 1, None)
+    fills_block = np.abs(values[first] - values[last]) <= slack[first] + slack[last]
+    # More copies of the last eigenvalue would change nothing.
+    return bool((fills_block & (np.abs(values[first] - values[-1]) > slack[first] + slack[-1])).any())
+
+
+@jax.jit
+def _scale_of(image: Array) -> Array:
+    return power_of_two(jnp.abs(image).max())
+
+
+class Lanczos(Solver):
+    is_iterative = True
+
+    def cells(self, size: int, k: int, is_traced: bool) -> int:
+        plan = plan_for(size, k, max(k, 8) if is_traced else BLOCK)
+        return eigh.SOLVER.cells(size, k, is_traced) if plan is None else 4 * size * (plan.held + plan.kept)
+
+    def solve(self, operator: FullOperator, k: int, order: Order, tolerance: float) -> Spectrum:
+        size, operator = operator.size, operator.for_many_products()
+        # Norms of a very large or very small matrix would overflow, or vanish and look like convergence.
+        probe = np.random.default_rng(0).uniform(-1, 1, (size, 1)) / size**0.5
+        scale = _scale_of(operator.product(probe.astype(operator.dtype)))
+        is_traced = concrete(scale) is None
+        # A block of k finds every copy of a repeated eigenvalue. Traced code cannot look and try again.
+        for block in (max(k, 8),) if is_traced else (BLOCK, k):
+            plan = plan_for(size, k, block)
+            if plan is None:
+                return eigh.SOLVER.solve(operator, k, order, tolerance)
+            # LAPACK has only small jobs here, and its idle threads would spin on the cores that XLA needs.
+            with nullcontext() if is_traced else threadpool_limits(1, "blas"):
+                spectrum = jax.block_until_ready(lanczos(operator, plan, order, tolerance, scale))
+            if block >= k or not spectrum.valid or not may_lack_copies(spectrum, block):
+                break
+        return spectrum
+
+
+SOLVER = Lanczos()

@@ -1,0 +1,86 @@
+"""What a command is made of. Only its options are imported before it runs, so that `--help` is quick."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import ParamSpec, TypeVar, cast
+
+from ..core.errors import warn_idle
+from ..core.options import Options
+
+Keywords = ParamSpec("Keywords")
+Chosen = TypeVar("Chosen", bound=Options)
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Command:
+    """The folder `package`, which has these modules:
+
+    - `run`, with a function of the folder's name, under the decorator `takes`;
+    - `view`, with `tables(result, options)`, `tidy(result)` if it saves a folder, and `as_json(result)` if
+      it `has_json`;
+    - `plots`, if it saves a folder, with `FIGURES`, a function (result, axes) for each name.
+
+    Attributes:
+        summary: for `--help`, with an example.
+        kinds: the kinds of dataset that it returns, beside that of its own name.
+        uses_devices: whether to say which devices will run.
+        shards: whether, with given options, it wants a CPU device for each core.
+        is_distributed: whether it takes the flags of a multi-host job.
+    """
+
+    package: str
+    options: type[Options]
+    summary: str
+    kinds: tuple[str, ...] = ()
+    uses_devices: bool = True
+    shards: Callable[[Options], bool] = lambda options: False
+    is_distributed: bool = False
+    has_json: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.package.rpartition(".")[2]
+
+    def part(self, module: str) -> ModuleType:
+        return import_module(f"{self.package}.{module}")
+
+    @property
+    def has_plots(self) -> bool:
+        return find_spec(f"{self.package}.plots") is not None
+
+    def run(self, options: Options) -> object:
+        _warn_of_idle(options)
+        return inspect.unwrap(getattr(self.part("run"), self.name))(options)
+
+
+def _warn_of_idle(options: Options) -> None:
+    for name, reason in dict(options.idle()).items():
+        if name in options.given:
+            warn_idle(name, reason)
+
+
+def takes(
+    kind: Callable[Keywords, Chosen],
+) -> Callable[[Callable[[Chosen], Result]], Callable[Keywords, Result]]:
+    """Turn a function of one `Options` into a function of its keywords, for callers and for type checkers."""
+
+    def decorate(run: Callable[[Chosen], Result]) -> Callable[Keywords, Result]:
+        @wraps(run, assigned=("__module__", "__name__", "__qualname__"))
+        def public(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Result:
+            options = kind(*arguments, **keywords)
+            _warn_of_idle(options)
+            return run(options)
+
+        declaration = cast(type[Options], kind)
+        returned = inspect.signature(run).return_annotation
+        vars(public)["__signature__"] = declaration.signature().replace(return_annotation=returned)
+        public.__doc__ = declaration.documented(run.__doc__)
+        return public
+
+    return decorate

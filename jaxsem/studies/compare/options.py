@@ -1,0 +1,69 @@
+"""The options of `compare`."""
+
+from typing import Literal, get_args
+
+from ...core.choices import TEXT_EPSILON
+from ...core.errors import positive, require
+from ...core.options import Option, Record
+from ...core.parsing import Dims, Several, choice, several
+from ...corpus.rules import Rules, Weighting
+from ..options import Descent, Idle, Running
+from ..simulation.options import ModelOrText, TrialOptions
+
+Method = Literal["l2", "sgns", "glove"]
+
+
+class CompareOptions(Running, Descent, ModelOrText):
+    method: Option[Several[Method], tuple[Method, ...]] = Option(
+        several(choice(get_args(Method))), "Any of l2, sgns and glove.", "l2"
+    )
+    tolerance: Option[float, float] = Option(
+        positive, "The error up to which a fit matches.", shown="1e-4, or 1e-2 in float32"
+    )
+    dims: Option[Several[int], Dims] = TrialOptions.varied(
+        "dims", default=None, help="Dimensions to train.", shown="d, or 100 for text"
+    )
+    epsilon: Option[float, float] = TrialOptions.varied(
+        "epsilon", default=None, shown="0 for a model, 0.01 for text"
+    )
+    realizations: Option[int, int] = TrialOptions.varied(
+        "realizations",
+        default=None,
+        help="Draws of the model, or random starts.",
+        shown="50, or 1 for text",
+        panel=None,
+    )
+    float64: Option[bool, bool] = TrialOptions.varied(
+        "float64", default=None, shown="float64 for a model, float32 for text"
+    )
+    window: Option[int, int] = Rules.varied(
+        "window", default=None, shown="10 if sgns or glove comes first, else 5"
+    )
+    weighting: Option[Weighting, Weighting] = Rules.varied(
+        "weighting", default=None, shown="harmonic if sgns or glove comes first, else even"
+    )
+
+    def check(self) -> None:
+        if self.source is None:
+            self.settle(epsilon=0, realizations=50, float64=True)
+        else:
+            self.settle(epsilon=TEXT_EPSILON, realizations=1, float64=False)
+        super().check()
+        # In float32, a loss resolves no smaller error.
+        self.settle(
+            dims=self.attributes if self.source is None else 100, tolerance=1e-4 if self.float64 else 1e-2
+        )
+        require(
+            self.out is None or isinstance(self.optimizer, str | None),
+            "An Optax optimiser cannot be recorded, so its study cannot be saved. Name one, or drop out=.",
+        )
+
+    def idle(self) -> Idle:
+        yield from super().idle()
+        if self.method == ("l2",):
+            yield "bias", "on the method l2"
+        if self.source is not None:
+            yield from ((name, "on text, whose fits run one at a time") for name in ("memory", "chunk_size"))
+
+    def record(self) -> Record:
+        return super().record() | {"target": self.target[0]}

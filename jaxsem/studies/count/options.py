@@ -1,0 +1,22 @@
+"""The options of `count`."""
+
+from pathlib import Path
+
+from ...core.options import Option, argument
+from ...core.parsing import PathLike, as_given
+from ...corpus.rules import Rules
+from ..options import Saving
+
+
+class CountOptions(Saving, Rules):
+    corpus: Option[object, object] = argument(
+        as_given,
+        "Files, folders, patterns, - for stdin, or text8. Counts files are merged.",
+        kw_only=False,
+        in_python="Give several as `Path`s. A list of strings holds documents, a list of lists their tokens.",
+        words=-1,
+    )
+    out: Option[PathLike, Path | None] = Saving.varied(
+        "out", help="The counts file to write.", flag_default="counts.npz", metavar="FILE"
+    )
+    progress: Option[bool, bool] = Saving.varied("progress", default=False)

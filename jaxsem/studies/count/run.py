@@ -1,0 +1,27 @@
+"""From a corpus to counts."""
+
+from ...corpus.counts import Counts
+from ...files.output import require_replaceable
+from ...system import hosts
+from ..command import takes
+from ..inputs import as_counts
+from .options import CountOptions
+
+
+@takes(CountOptions)
+def count(options: CountOptions) -> Counts:
+    """Count exactly how often words occur within `window` places of each other, in one document.
+
+    The text is read once. Four bytes a token go to a temporary file, so memory does not follow its length.
+    In a `jax.distributed` job, the processes share the files among them, and each gets all the counts.
+
+    >>> counts = count(["the king rules", "the queen rules"], window=1)
+    >>> counts.words
+    ('rules', 'the', 'king', 'queen')
+    """
+    if (out := options.out) is not None:
+        hosts.on_leader(lambda: require_replaceable(out, options.force))
+    counts = as_counts(options.corpus, options, options.progress and hosts.rank() == 0)
+    if out is not None:
+        hosts.on_leader(lambda: counts.save(out))
+    return counts

@@ -1,0 +1,80 @@
+"""The options of `embed`."""
+
+from pathlib import Path
+from typing import Literal, get_args
+
+from ...core.choices import STARTS, TARGETS, Start, Target
+from ...core.errors import positive, whole
+from ...core.options import Option
+from ...core.parsing import PathLike, choice, not_negative, switch
+from ...corpus.rules import Rules, Weighting
+from ..options import Descent, Idle, Saving, Seeded, TargetShape, TextInput, idle_on
+
+Method = Literal["spectral", "l2", "sgns", "glove"]
+
+
+class EmbedOptions(Saving, TextInput, Descent, Seeded, TargetShape):
+    method: Option[Method, Method] = Option(
+        choice(get_args(Method)), "spectral, l2, sgns or glove.", "spectral"
+    )
+    dim: Option[int, int] = Option(whole, "The vectors' dimension.", 100)
+    target: Option[Target, Target] = Option(
+        choice(TARGETS), "For spectral and l2: ratio, pmi, ppmi or mstar.", "pmi"
+    )
+    smoothing: Option[float, float] = TargetShape.varied(
+        "smoothing", help="The power of the marginals in ppmi, and of the contexts in sgns."
+    )
+    init: Option[Start, Start | None] = Option(
+        choice(STARTS),
+        "A random or a spectral start.",
+        shown="random for l2, else spectral",
+        panel="Training",
+    )
+    tied: Option[bool, bool | None] = Option(
+        switch,
+        "Whether context vectors are the word vectors.",
+        flag="--tied/--separate",
+        shown="tied for l2 only",
+        panel="Training",
+    )
+    negatives: Option[float, float | None] = Option(
+        positive, "Negative samples for each pair, for sgns.", shown="5", panel="Training"
+    )
+    subsample: Option[float, float | None] = Option(
+        not_negative,
+        "word2vec's threshold for frequent words, for sgns; 0 for none.",
+        shown="1e-4",
+        panel="Training",
+    )
+    window: Option[int, int] = Rules.varied("window", default=None, shown="10 for sgns and glove, else 5")
+    weighting: Option[Weighting, Weighting] = Rules.varied(
+        "weighting", default=None, shown="harmonic for sgns and glove, else even"
+    )
+    out: Option[PathLike, Path | None] = Saving.varied(
+        "out", help="The file to write: .txt, .bin or .npz.", flag_default="vectors.txt", metavar="FILE"
+    )
+
+    def check(self) -> None:
+        if self.method == "spectral":
+            training = "optimizer", "learning_rate", "steps", "init_scale", "init", "tied"
+            self.refuse(training, "applies to training. Choose --method l2, sgns or glove.")
+        else:
+            is_l2 = self.method == "l2"
+            self.settle(init="random" if is_l2 else "spectral", tied=is_l2)
+        if self.method != "sgns":
+            self.refuse(("negatives", "subsample"), f"applies to sgns, not to {self.method}.")
+        super().check()
+
+    def idle(self) -> Idle:
+        yield from super().idle()
+        unused = {
+            "spectral": ("bias", "seed"),
+            "l2": ("bias",),
+            "sgns": ("target", "epsilon", "shift"),
+            "glove": ("target", "epsilon", "shift", "smoothing"),
+        }[self.method]
+        yield from ((name, f"on the method {self.method}") for name in unused)
+        if "target" not in unused:
+            yield from idle_on((self.target,), "epsilon", "shift", "smoothing")
+        if self.init == "spectral":
+            yield "init_scale", "on a spectral start, except where that has columns of zeros"

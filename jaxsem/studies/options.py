@@ -1,0 +1,192 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core import parsing
+from ..core.choices import (
+    OPTIMIZERS,
+    ORDERS,
+    PROTOCOLS,
+    TARGETS,
+    TEXT_EPSILON,
+    OptimizerName,
+    Order,
+    ProtocolName,
+    Target,
+)
+from ..core.errors import fraction, one_of, positive, require, whole
+from ..core.options import Option, Options, Record, argument
+from ..core.parsing import PathLike, as_given, choice, not_negative, switch, whole_from
+from ..corpus.rules import Rules
+from ..linalg.solvers import SOLVERS
+
+if TYPE_CHECKING:
+    from optax import GradientTransformation
+
+    from ..analogy.question_files import QuestionSource
+    from ..vectors.word_vectors import WordVectors
+
+Idle = Iterator[tuple[str, str]]
+QUESTIONS = "A file or folder in Google's or BATS's format, or google to download."
+COUNTS_OR_CORPUS = "A counts file, or a corpus as for count."
+
+
+class Saving(Options, panel="Running"):
+    out: Option[PathLike, Path | None] = Option(
+        parsing.path,
+        "The folder for result.nc, summary.csv and plots.",
+        flag_default="results/{command}",
+        metavar="DIR",
+        recorded=False,
+    )
+    force: Option[bool, bool] = Option(
+        switch,
+        "Replace a different earlier result, or files of the same names.",
+        False,
+        flag="--force",
+        recorded=False,
+    )
+    progress: Option[bool, bool] = Option(
+        switch, "Show progress on stderr.", True, flag=False, recorded=False
+    )
+
+    def idle(self) -> Idle:
+        yield from super().idle()
+        if self.out is None:
+            yield "force", "without out"
+
+
+class Running(Saving, panel="Running"):
+    memory: Option[float, float | None] = Option(
+        positive, "A budget in GB for the trials in flight.", shown="70% of the device's", recorded=False
+    )
+    chunk_size: Option[int, int | None] = Option(
+        whole_from(1, 1 << 16), "Trials for one call on one device. It changes no draw.", recorded=False
+    )
+
+
+class Seeded(Options):
+    seed: Option[int, int] = Option(whole_from(0, 2**31 - 1), "Fixes every draw.", 0)
+
+
+class Scoring(Options):
+    protocol: Option[ProtocolName, ProtocolName] = Option(
+        choice(PROTOCOLS), "nearest, cosadd or cosmul.", "cosadd"
+    )
+
+
+class Precision(Options):
+    float64: Option[bool, bool] = Option(
+        switch, "Compute in double precision.", False, flag="--float64/--float32", shown="float32"
+    )
+
+
+class Solving(Options):
+    order: Option[Order, Order] = Option(
+        choice(ORDERS), "Rank eigenvalues by value or by magnitude.", "value"
+    )
+    solver: Option[str, str] = Option(
+        choice(("auto", *SOLVERS)), f"auto, which chooses by size, or one of {', '.join(SOLVERS)}.", "auto"
+    )
+
+
+class TargetShape(Options):
+    """What shapes the targets of counts."""
+
+    epsilon: Option[float, float] = Option(not_negative, "pmi is log(M + ε).", TEXT_EPSILON)
+    shift: Option[float, float] = Option(positive, "ppmi is max(log(M/shift), 0).", 1.0)
+    smoothing: Option[float, float] = Option(fraction, "The power of the marginals in ppmi.", 1.0)
+
+
+def idle_on(targets: tuple[Target, ...], *names: str) -> Idle:
+    for name in names:
+        if (owner := "pmi" if name == "epsilon" else "ppmi") not in targets:
+            yield name, f"on the target {' or '.join(targets)}: it applies to {owner}"
+
+
+several_targets = parsing.several(choice(TARGETS))
+
+
+class TextInput(Rules):
+    """Counts, or a corpus with the rules to count it by. A result records those rules from its counts."""
+
+    source: Option[object, object] = argument(
+        as_given, COUNTS_OR_CORPUS, kw_only=False, in_python="Or `Counts`.", words=-1, metavar="INPUT..."
+    )
+
+    def record(self) -> Record:
+        return {name: value for name, value in super().record().items() if name not in Rules.declared}
+
+
+class VectorInput(Scoring):
+    vectors: Option["WordVectors | PathLike", object] = argument(
+        as_given,
+        "word2vec text or binary, GloVe text, or jaxsem's .npz.",
+        kw_only=False,
+        in_python="Or `WordVectors`.",
+    )
+    restrict: Option[int, int | None] = Option(whole, "Use only the first so many words.")
+    fold_case: Option[bool, bool] = Option(
+        switch,
+        "Match words in any letter case.",
+        True,
+        in_python="The first variant stands for a question's word, and any variant of the answer is right.",
+        flag="--fold-case/--keep-case",
+        shown="fold-case",
+    )
+    encoding: Option[str, str | None] = Option(
+        parsing.encoding, "The encoding of the words in the file.", shown="utf-8", recorded=False
+    )
+
+    def idle(self) -> Idle:
+        yield from super().idle()
+        if hasattr(self.vectors, "words"):
+            yield "encoding", "on vectors that are loaded already"
+
+
+class Asking(Options):
+    questions: Option["QuestionSource", "QuestionSource"] = argument(
+        as_given,
+        QUESTIONS,
+        kw_only=False,
+        default="google",
+        in_python="Or what `read_questions` takes.",
+        flag="--questions",
+    )
+
+
+def _optimizer(name: str, value: object) -> object:
+    return value if hasattr(value, "update") and hasattr(value, "init") else one_of(name, value, OPTIMIZERS)
+
+
+class Descent(Options, panel="Training"):
+    optimizer: Option[
+        "OptimizerName | GradientTransformation", "OptimizerName | GradientTransformation | None"
+    ] = Option(
+        _optimizer,
+        f"One of {', '.join(OPTIMIZERS)}.",
+        in_python="Or any Optax optimiser.",
+        shown="adam with a learning rate, else by method and size",
+    )
+    learning_rate: Option[float, float | None] = Option(
+        positive, "With cosine decay, except for sgd.", shown="by optimizer"
+    )
+    steps: Option[int, int | None] = Option(whole, "The most passes over the data.", shown="by size")
+    init_scale: Option[float, float | None] = Option(
+        positive, "The standard deviation of a random start.", shown="0.1"
+    )
+    bias: Option[bool, bool] = Option(
+        switch, "Word and context biases, for sgns and glove.", True, flag="--bias/--no-bias", shown="bias"
+    )
+
+    def check(self) -> None:
+        super().check()
+        if self.learning_rate is not None:
+            self.settle(optimizer="adam")
+            require(
+                self.optimizer != "lbfgs",
+                "lbfgs finds its own step size. Drop the learning rate, or use adam.",
+            )
+            require(isinstance(self.optimizer, str), "An Optax optimiser carries its own learning rate.")

@@ -1,0 +1,13 @@
+"""The options of `query`."""
+
+from ...core.errors import whole
+from ...core.options import Option, argument
+from ...core.parsing import text
+from ..options import VectorInput
+
+
+class QueryOptions(VectorInput):
+    a: Option[str, str] = argument(text, "Such as man.", kw_only=False)
+    b: Option[str, str] = argument(text, "Such as king.", kw_only=False)
+    c: Option[str, str] = argument(text, "Such as woman.", kw_only=False)
+    top: Option[int, int] = Option(whole, "How many answers to give.", 10)

@@ -1,0 +1,45 @@
+"""The best answers to one question."""
+
+import numpy as np
+
+from ...analogy.protocols import COSMUL_EPSILON
+from ...analogy.question_files import Lookup
+from ...vectors.word_vectors import as_vectors
+from ..command import takes
+from .options import QueryOptions
+
+
+@takes(QueryOptions)
+def query(options: QueryOptions) -> list[tuple[str, float]]:
+    """The best answers to "a is to b as c is to ?", with their scores.
+
+    The score is the cosine with b − a + c under "cosadd", 3CosMul under "cosmul", and the distance under
+    "nearest".
+    """
+    loaded = as_vectors(options.vectors, options.restrict, options.encoding)
+    lookup, prompt = Lookup(loaded.words, options.fold_case), (options.a, options.b, options.c)
+    asked = [lookup.first(word) for word in prompt]
+    table, signs = np.asarray(loaded.embedding.vectors), np.array([-1, 1, 1], np.float32)
+    if options.protocol == "nearest":
+        scores = _norms(table - signs @ table[asked])
+        ranked = np.argsort(scores, kind="stable")
+    else:
+        table = _unit(table)
+        if options.protocol == "cosadd":
+            scores = table @ _unit(signs @ table[asked])
+        else:
+            to_a, to_b, to_c = (1 + table[asked] @ table.T) / 2
+            scores = to_b * to_c / (to_a + COSMUL_EPSILON)
+        ranked = np.argsort(-scores, kind="stable")
+        ranked = ranked[~np.isin(ranked, [index for word in prompt for index in lookup.variants(word)])]
+    return [(loaded.words[index], float(scores[index])) for index in ranked[: options.top]]
+
+
+def _norms(vectors: np.ndarray) -> np.ndarray:
+    # In float32, the squares of very long or very short vectors would overflow or vanish.
+    return np.sqrt(np.einsum("...k,...k->...", vectors, vectors, dtype=np.float64))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    norms = _norms(vectors)[..., None].astype(vectors.dtype)
+    return vectors / np.where(norms > 0, norms, 1)

@@ -1,0 +1,268 @@
+"""The options of a Monte Carlo study."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from ...core import parsing
+from ...core.choices import MAX_PAIRS, ProtocolName, Target
+from ...core.errors import fraction, number, one_of, require, whole
+from ...core.options import Option, Options, Record, argument, as_record
+from ...core.parsing import Dims, Several, as_given, dimensions, not_negative, several, switch, whole_from
+from ...corpus.rules import Rules
+from ...model import MODELS
+from ..options import Asking, Idle, Precision, Scoring, Seeded, Solving, TextInput, idle_on, several_targets
+
+if TYPE_CHECKING:
+    from jax import Array
+    from jax.typing import ArrayLike
+
+    from ...model.base import Model
+    from ...model.priors import Prior
+    from .trial import Trial
+
+ModelFunction: TypeAlias = Callable[["Array", "Array"], "Model"]
+Perturbation: TypeAlias = Callable[["Array", "Array", "Array"], "Array"]
+Measurement: TypeAlias = Callable[["Trial"], Mapping[str, "ArrayLike"]]
+Pruned: TypeAlias = int | Literal["strongest", "weakest"]
+# These make an axis of the result only when they have several values. `target` and `noise` always do.
+OPTIONAL_AXES = ("attributes", "keep", "pairs", "prune_attribute")
+AXES = (*OPTIONAL_AXES, "target", "noise")
+
+
+def _model(name: str, value: object) -> object:
+    if hasattr(value, "log_ratio"):
+        is_class = isinstance(value, type)
+        kind = getattr(value, "__name__", type(value).__name__)
+        require(
+            callable(value) and not (is_class and value.__module__.startswith("jaxsem.")),
+            f"{name} is a name, or a function that makes the model of each realization. Pass "
+            f"model=lambda key, strengths: {f'{kind}(strengths)' if is_class else 'your_model'}.",
+        )
+    return value if callable(value) else one_of(name, value, MODELS)
+
+
+def _prior(name: str, value: object) -> object:
+    from ...model.priors import as_prior
+
+    return as_prior(name, value)
+
+
+def _pruned(name: str, value: object) -> int | str:
+    is_word = isinstance(value, str) and value.isalpha()
+    return one_of(name, value, ("strongest", "weakest")) if is_word else whole(name, value)
+
+
+class ModelOptions(Options, panel="Model"):
+    """Which model is drawn, and how it is damaged."""
+
+    model: Option[str | ModelFunction, str | ModelFunction] = Option(
+        _model,
+        f"One of {', '.join(MODELS)}.",
+        "binary",
+        in_python="Or a function (key, strengths) → `Model`.",
+    )
+    attributes: Option[Several[int], tuple[int, ...]] = Option(
+        several(lambda name, value: whole(name, value, 2)),
+        "The number of attributes, d.",
+        shown="8, or 5 if ternary, or as many as the strengths",
+    )
+    strengths: Option["Several[float] | Prior", "Prior"] = Option(
+        _prior,
+        "uniform:LOW,HIGH, normal:MEAN,SD, or a value for each attribute.",
+        "uniform:0,1",
+        in_python="Or a function (key, d) → strengths.",
+    )
+    asymmetry: Option[Several[float], tuple[float, ...] | None] = Option(
+        several(number, distinct=False),
+        "q in (0, 1] of the binary model: one value, or one for each attribute.",
+        shown="1",
+    )
+    neutral: Option[Several[float], tuple[float, ...] | None] = Option(
+        several(number, distinct=False),
+        "f in [0, 1) of the ternary model: one value, or one for each attribute.",
+        shown="0.1",
+    )
+    coupling: Option[float, float | None] = Option(
+        not_negative, "The standard deviation of the correlated model's couplings.", shown="0.02"
+    )
+    noise: Option[Several[float], tuple[float, ...]] = Option(
+        several(not_negative), "σ of the symmetric noise on log M.", 0.0
+    )
+    keep: Option[Several[float], tuple[float, ...]] = Option(
+        several(fraction), "The fraction of the words to keep.", 1.0
+    )
+    pairs: Option[Several[float], tuple[int, ...] | None] = Option(
+        several(whole_from(1, MAX_PAIRS)),
+        "Draw a corpus of this many word pairs, such as 1e6, from the model.",
+    )
+    prune_attribute: Option[Several[Pruned], tuple[Pruned, ...] | None] = Option(
+        several(_pruned),
+        "Set M = 1 for pairs that differ only in this attribute: its number from 1, strongest or weakest.",
+    )
+    questions_sample: Option[int, int | None] = Option(whole, "Ask at most this many questions in a trial.")
+    noise_seeds: Option[int, int] = Option(whole, "Draws of the perturbations for each realization.", 1)
+    perturb: Option[Perturbation, Perturbation | None] = Option(
+        parsing.function,
+        "A function (key, log M, attributes) → log M, applied after the other perturbations.",
+        flag=False,
+    )
+
+    def check(self) -> None:
+        import numpy as np
+
+        from ...model.attribute import check_size
+        from ...model.priors import FixedPrior
+
+        super().check()
+        kind = MODELS[self.model] if isinstance(self.model, str) else None
+        for name, other in MODELS.items():
+            if other is not kind:
+                self.refuse((other.parameter,), f"belongs to --model {name}.")
+        listed = {"strengths": self.strengths.values if type(self.strengths) is FixedPrior else ()}
+        count = len(listed["strengths"])
+        self.settle(attributes=count if count > 1 else kind.default_attributes if kind else 8)
+        if kind:
+            self.settle(**{kind.parameter: kind.default})
+            value = getattr(self, kind.parameter)
+            kind.check(np.asarray(value, np.float32))
+            listed[kind.parameter] = value if isinstance(value, tuple) else ()
+            check_size(len(kind.model.levels), max(self.attributes))
+        for d in self.attributes:
+            for name, values in listed.items():
+                require(
+                    len(values) in (0, 1, d),
+                    f"Got {len(values)} values of {name} for {d} attributes. Give one, or one each.",
+                )
+
+
+class TrialOptions(Precision, Seeded, Scoring, ModelOptions):
+    """What all commands that draw models share."""
+
+    target: Option[Several[Target], tuple[Target, ...]] = Option(
+        several_targets, "ratio, pmi, ppmi or mstar.", "pmi"
+    )
+    epsilon: Option[float, float] = Option(not_negative, "pmi is log(M + ε).", 0.0)
+    dims: Option[Several[int], Dims] = Option(
+        dimensions, "Dimensions to score, such as 1..64, 8,16,32 or all.", "all"
+    )
+    protocol: Option[ProtocolName, ProtocolName] = Scoring.varied("protocol", default="nearest")
+    realizations: Option[int, int] = Option(whole, "Draws of the model's parameters.", 50, panel="Model")
+
+    def check(self) -> None:
+        super().check()
+        require(
+            (self.realizations or 1) * self.noise_seeds < 2**31,
+            "realizations × noise_seeds must be below 2^31.",
+        )
+
+    def idle(self) -> Idle:
+        yield from super().idle()
+        yield from idle_on(self.target, "epsilon")
+
+
+class Study(
+    Solving,
+    TrialOptions,
+    by_position="model attributes strengths asymmetry neutral coupling target epsilon noise keep pairs "
+    "prune_attribute dims protocol order realizations noise_seeds seed solver questions_sample float64 "
+    "summary_only perturb measure",
+):
+    """The options of a sweep, checked and put in a standard form. The flags and study files share its keys.
+
+    Where several values are allowed, give a list or text such as "0,0.1,1" or "1..64". Several values of
+    `target`, `noise`, `attributes`, `keep`, `pairs` or `prune_attribute` make an axis of the result.
+    """
+
+    target: Option[Several[Target], tuple[Target, ...]] = TrialOptions.varied(
+        "target", default=("ratio", "pmi"), help="Any of ratio, pmi, ppmi and mstar."
+    )
+    noise: Option[Several[float], tuple[float, ...]] = TrialOptions.varied("noise", default=(0.0, 0.1, 1.0))
+    solver: Option[str, str] = Solving.varied(
+        "solver", help=Solving.declared["solver"].help + " Only auto uses closed forms where they hold."
+    )
+    summary_only: Option[bool, bool] = Option(
+        switch,
+        "Keep just means, standard errors and counts.",
+        False,
+        flag="--summary-only/--all-trials",
+        panel="Running",
+    )
+    measure: Option[Measurement, Measurement | None] = Option(
+        parsing.function,
+        "A function `Trial` → dict of arrays, which become variables of the result.",
+        flag=False,
+    )
+
+    @property
+    def own_code(self) -> tuple[str, ...]:
+        """The options that hold a user's function or module."""
+        from ...model.priors import BUILT_IN
+
+        values = {name: getattr(self, name) for name in Study.declared}
+        return tuple(
+            name for name, value in values.items() if callable(value) and type(value) not in BUILT_IN
+        )
+
+    def to_dict(self) -> Record:
+        """The options as JSON can hold them. A user's function appears as its name in angle brackets."""
+        return {name: as_record(getattr(self, name)) for name in Study.declared}
+
+
+Study.__doc__ = Study.documented(Study.__doc__)
+
+
+def study_from(options: Record) -> Study:
+    return Study(**options)  # type: ignore[arg-type]
+
+
+def axes_of(options: TrialOptions) -> dict[str, tuple[object, ...]]:
+    return {axis: getattr(options, axis) or (None,) for axis in AXES}
+
+
+class ModelOrText(Asking, TextInput, TrialOptions):
+    """For commands that study either a corpus or one point of a model's grid."""
+
+    source: Option[object, object] = argument(
+        as_given,
+        "A counts file or a corpus. Without it, a model is studied.",
+        kw_only=False,
+        default=None,
+        in_python="Or `Counts`.",
+        words=-1,
+        metavar="[INPUT]...",
+    )
+    protocol: Option[ProtocolName, ProtocolName] = Scoring.varied(
+        "protocol", default=None, shown="nearest for a model, cosadd for text"
+    )
+
+    def check(self) -> None:
+        require(
+            not hasattr(self.source, "all_questions"),
+            "A model is not given as the source. Pass model=lambda key, strengths: your_model.",
+        )
+        if self.source is None:
+            self.refuse(Rules.declared, "applies to text. Give a corpus.")
+        else:
+            self.refuse(ModelOptions.declared, "applies to a model, not to text.")
+        self.settle(protocol="nearest" if self.source is None else "cosadd")
+        super().check()
+        for axis, values in axes_of(self).items():
+            require(len(values) == 1, f"This command takes one value of {axis}, where sweep takes several.")
+
+    def idle(self) -> Idle:
+        yield from super().idle()
+        if self.source is None:
+            yield "questions", "on a model, which has its own"
+
+    def record(self) -> Record:
+        unused = () if self.source is None else ModelOptions.declared
+        return {name: value for name, value in super().record().items() if name not in unused}
+
+    def as_study(self, **fixed: object) -> Study:
+        """These commands always form the matrix, which naming a solver ensures."""
+        values = {name: getattr(self, name) for name in TrialOptions.declared}
+        return study_from(values | {"solver": "eigh"} | fixed)
+
+
+# Version 1 recorded these options of a sweep for such commands too.
+SWEEP_ONLY = Study.declared.keys() - TrialOptions.declared.keys()

@@ -1,0 +1,150 @@
+"""A user's own functions in a study: checking them before they are compiled, and telling them apart."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PyTree
+
+from ...core.arrays import matmul
+from ...core.choices import Target
+from ...core.errors import require, warn, warn_idle
+from ...core.options import Record
+from ...engine.fingerprint import Call, fingerprints
+from ...model import grid
+from ...model.base import Model, closed_forms
+from ...model.binary import check_strengths
+from ...model.overrides import definer
+from .options import Study
+from .plan import Ensemble, StaticPlan, TracedValues
+from .sample import draw_questions, draw_words
+from .trial import Trial, run_trial
+
+CHECKED_DRAWS, CHECKED_WORDS = 20, 32
+# The methods through which a model's class can change a trial. Each can be called with no arguments.
+MODEL_METHODS = (
+    "log_weights",
+    "attributes",
+    "questions",
+    "all_questions",
+    "family_attributes",
+    "features",
+    "pmi_core",
+    "factors",
+)
+
+
+def check_first_draws(ensemble: Ensemble, study: Study) -> Model:
+    """Values cannot be checked once compiled, so look at a few now. Returns the first model."""
+    models = [ensemble.draw(study.seed, number) for number in range(min(study.realizations, CHECKED_DRAWS))]
+    for model in models if isinstance(ensemble.model, str) else ():
+        check_strengths(vars(model)["strengths"])
+    return models[0]
+
+
+def true_closed_forms(model: Model) -> tuple[Target, ...]:
+    """Those of the model's closed forms that agree with its log M, on a sample of words."""
+    words = jnp.asarray(np.random.default_rng(0).permutation(model.size)[:CHECKED_WORDS])
+    log_ratio, true = np.asarray(model.log_ratio(words, words)), []
+    for target, part in closed_forms(model).items():
+        if target == "pmi":
+            claimed = matmul(matmul(model.features(words), part), model.features(words).T)
+        else:
+            d, levels, _ = part.shape
+            digits = grid.digits(words, levels, d)
+            claimed = jnp.log(part[jnp.arange(d), digits[:, None], digits]).sum(-1)
+        if np.allclose(claimed, log_ratio, rtol=0, atol=1e-4 * max(np.abs(log_ratio).max(), 1)):
+            true.append(target)
+        else:
+            method = "pmi_core" if target == "pmi" else "factors"
+            warn(f"{type(model).__name__}.{method} does not give its log M, so the matrix is solved.")
+    return tuple(true)
+
+
+def check_questions(plan: StaticPlan, model: Model) -> None:
+    key = jax.random.key(0)
+    asked = draw_questions(plan, model, draw_words(plan, key), key)
+    require(
+        asked.prompts.min() >= 0 and max(asked.prompts.max(), asked.answers.max()) < plan.kept,
+        f"Your model's questions must index its {plan.kept:,} kept words. Override all_questions, which "
+        "need not know which are kept.",
+    )
+    require(
+        0 <= asked.family.min() <= asked.family.max() < len(asked.total),
+        "Each family needs an entry in `total`.",
+    )
+    if plan.questions_sample and (asked.weight > 0).sum() > plan.questions_sample:
+        warn_idle("questions_sample", "on this model, whose questions method ignores `sample`")
+
+
+def _model_inputs(ensemble: Ensemble) -> tuple[PyTree, ...]:
+    return _abstract_key(), jax.ShapeDtypeStruct((ensemble.attributes,), ensemble.dtype)
+
+
+def _abstract_key() -> PyTree:
+    return jax.eval_shape(lambda: jax.random.key(0, impl="threefry2x32"))
+
+
+def _behaviour(ensemble: Ensemble, key: Array, strengths: Array) -> dict[str, PyTree]:
+    """A model's arrays, and the results of what its class adds to jaxsem's own."""
+    model = ensemble.build(key, strengths)
+    ancestors = [base.__name__ for base in type(model).__mro__ if base.__module__.startswith("jaxsem.")]
+    found: dict[str, PyTree] = {ancestors[0]: eqx.filter(model, eqx.is_array_like)}
+    if not type(model).__module__.startswith("jaxsem."):
+        overridden = [
+            name for name in MODEL_METHODS if not definer(model, name).__module__.startswith("jaxsem.")
+        ]
+        for name in ("log_ratio", *overridden):
+            # As a study calls it.
+            call = (
+                partial(model.questions, None, sample=None, key=key)
+                if name == "questions"
+                else getattr(model, name)
+            )
+            found[name] = call(
+                *[None] * {"log_ratio": 2, "log_weights": 1, "attributes": 1, "features": 1}.get(name, 0)
+            )
+    return {name: jax.tree.leaves(value) for name, value in found.items()}
+
+
+def ignores_strengths(ensemble: Ensemble) -> bool:
+    program = jax.make_jaxpr(partial(_behaviour, ensemble))(*_model_inputs(ensemble)).jaxpr
+    used = [*program.outvars, *(value for equation in program.eqns for value in equation.invars)]
+    return not any(value is program.invars[-1] for value in used)
+
+
+def _calls(plan: StaticPlan, traced: TracedValues, name: str) -> Call:
+    ensemble = plan.ensemble
+    if name == "strengths":
+        return lambda key: ensemble.prior(key, ensemble.attributes), (_abstract_key(),)
+    if name == "model":
+        return partial(_behaviour, ensemble), _model_inputs(ensemble)
+    if name == "perturb":
+        attributes = jax.eval_shape(lambda: ensemble.draw(0, 0).attributes(jnp.arange(plan.kept)))
+        matrix = jax.ShapeDtypeStruct((plan.kept, plan.kept), plan.dtype)
+        return _fresh(plan.perturb), (_abstract_key(), matrix, attributes)
+    outline: Trial = eqx.filter_eval_shape(partial(run_trial, plan, "cpu"), traced, np.int32(0), np.int32(0))[
+        0
+    ]
+    arrays, rest = eqx.partition(outline, lambda leaf: isinstance(leaf, jax.ShapeDtypeStruct))
+    return lambda arrays: dict(_fresh(plan.measure)(eqx.combine(arrays, rest))), (arrays,)
+
+
+def _fresh(function: Callable[..., PyTree] | None) -> Callable[..., PyTree]:
+    """JAX remembers its trace of a function, and would miss that an array which it reads has changed."""
+    assert function is not None
+    return lambda *arguments: function(*arguments)
+
+
+def fingerprint(names: Iterable[str], programs: Iterable[tuple[StaticPlan, TracedValues]]) -> Record:
+    """What a result records of the user's functions in these options. Nothing, if there are none."""
+    calls: dict[str, list[Call]] = defaultdict(list)
+    programs = list(programs)
+    with jax.enable_x64(programs[0][0].needs_x64):
+        for name in names:
+            calls[name] += [_calls(plan, traced, name) for plan, traced in programs]
+        return {"own_code": fingerprints(calls)} if calls else {}

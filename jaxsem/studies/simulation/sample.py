@@ -1,0 +1,126 @@
+"""A trial's random inputs: its model, its words, its perturbed log M and its questions."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from ...core.cooccurrence import Words, word_indices
+from ...core.errors import require
+from ...core.questions import Questions
+from ...engine.table import PARAMETER
+from ...model import grid, perturb
+from ...model.attribute import AttributeModel
+from ...model.base import Model, log_pair_weights
+from .plan import PRUNED_BY_STRENGTH, StaticPlan, TracedValues, realization_key
+
+SYMMETRIC = "check:symmetric"
+SOLVED = "check:solved"
+CHECKS = {
+    SYMMETRIC: "your model or perturbation gave a log M that is not symmetric.",
+    SOLVED: "the eigensolver failed or did not converge. A target that holds NaN or overflows does "
+    "that: lower the noise, or try --float64 or --solver eigh.",
+}
+
+
+class Sample(NamedTuple):
+    """`words` is None if all are kept, and `key` is for what comes after."""
+
+    model: Model
+    words: Array | None
+    log_ratio: Array
+    log_weights: Array
+    questions: Questions
+    key: Array
+
+
+@dataclass(frozen=True)
+class Perturbed:
+    """A sample as co-occurrences: P(i,j) is proportional to w(i) w(j) M(i,j), with the perturbed M."""
+
+    log_ratios: Array
+    log_weights: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.log_ratios)
+
+    @property
+    def marginals(self) -> Array:
+        return self.joint().sum(1)
+
+    def joint(self, rows: Words = None, columns: Words = None) -> Array:
+        logits = self.log_ratios + self.log_weights[:, None] + self.log_weights
+        return self._block(jax.nn.softmax(logits, axis=None), rows, columns)
+
+    def log_ratio(self, rows: Words = None, columns: Words = None) -> Array:
+        return self._block(self.log_ratios, rows, columns)
+
+    def _block(self, matrix: Array, rows: Words, columns: Words) -> Array:
+        matrix = matrix if rows is None else matrix[word_indices(rows, self.size)]
+        return matrix if columns is None else matrix[:, word_indices(columns, self.size)]
+
+
+def draw_words(plan: StaticPlan, key: Array) -> Array | None:
+    return None if plan.kept == plan.size else perturb.keep_words(key, plan.size, plan.keep)
+
+
+def draw_questions(plan: StaticPlan, model: Model, words: Array | None, key: Array) -> Questions:
+    if plan.uses_symmetry:
+        return grid.representative_questions(plan.ensemble.attributes)
+    return model.questions(words, sample=plan.questions_sample, key=key)
+
+
+def draw_sample(
+    plan: StaticPlan, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
+) -> Sample:
+    model = plan.ensemble.draw(traced.seed, realization)
+    # Splitting a key is folding 0, 1, … into it, so the offset keeps these apart from the model's keys.
+    trial_key = jax.random.fold_in(realization_key(traced.seed, realization), noise_seed + 2)
+    word_key, question_key, pair_key, noise_key, own_key, key = jax.random.split(trial_key, 6)
+    words = draw_words(plan, word_key)
+    log_ratio, log_weights = model.log_ratio(words, words), model.log_weights(words)
+    if plan.has_pairs:
+        counts = jnp.asarray(
+            perturb.draw_pairs(pair_key, jnp.exp(log_pair_weights(model, words, words)), traced.pairs)
+        )
+        log_ratio = perturb.estimate_log_ratio(counts)
+        log_weights = jnp.log((counts + 0.5).mean(1) / traced.pairs)
+    log_ratio = log_ratio.astype(plan.dtype)
+    if plan.has_noise:
+        log_ratio = perturb.add_noise(noise_key, log_ratio, traced.noise)
+    if plan.has_pruning:
+        log_ratio = perturb.prune_pairs(
+            log_ratio, model.attributes(words), _pruned_attribute(model, traced.pruned)
+        )
+    if plan.perturb:
+        shape, log_ratio = log_ratio.shape, plan.perturb(own_key, log_ratio, model.attributes(words))
+        require(jnp.shape(log_ratio) == shape, f"perturb must return a matrix of shape {shape}.")
+    questions = draw_questions(plan, model, words, question_key)
+    return Sample(model, words, log_ratio.astype(plan.dtype), log_weights.astype(plan.dtype), questions, key)
+
+
+def _pruned_attribute(model: Model, pruned: ArrayLike) -> Array:
+    if not hasattr(model, "strengths"):
+        return jnp.asarray(pruned)
+    strengths, pruned = cast(AttributeModel, model).strengths, jnp.asarray(pruned)
+    by_strength = 1 + jnp.where(
+        pruned == PRUNED_BY_STRENGTH["strongest"], strengths.argmax(), strengths.argmin()
+    )
+    return jnp.where(pruned > 0, pruned, by_strength)
+
+
+def is_symmetric(plan: StaticPlan, log_ratio: Array) -> Array:
+    """Checked for users' code only, since `eigh` would quietly read just one triangle."""
+    if not plan.solver.needs_matrix or not (plan.perturb or callable(plan.ensemble.model)):
+        return jnp.array(True)
+    return ~(jnp.abs(log_ratio - log_ratio.T) > 1e-4 * (1 + jnp.abs(log_ratio))).any()
+
+
+def parameters_of(model: Model) -> dict[str, Array]:
+    leaves = jax.tree.leaves_with_path(eqx.filter(model, eqx.is_array))
+    return {PARAMETER + jax.tree_util.keystr(path, simple=True, separator="_"): leaf for path, leaf in leaves}

@@ -1,0 +1,55 @@
+"""The ways in which a trial gets its spectrum."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import jax
+from jax import Array
+
+from ...core.spectrum import Spectrum
+from ...linalg.eigen import TOLERANCE, eigenpairs
+from ...linalg.solvers import SOLVERS
+from .plan import StaticPlan, TracedValues, TrialSolver
+from .sample import Sample
+
+# Tight enough that accuracies match those of dense `eigh`.
+ITERATIVE_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class ClosedForm(TrialSolver):
+    needs_matrix = False
+
+    def cost(self, plan: StaticPlan) -> tuple[float, float]:
+        return 0, 0
+
+    def spectrum(
+        self, plan: StaticPlan, traced: TracedValues, sample: Sample, target: Array, k: int
+    ) -> Spectrum:
+        closed_form = partial(sample.model.spectrum, k=k, order=plan.order, words=sample.words)
+        return jax.lax.switch(traced.target, [partial(closed_form, name) for name in plan.targets])
+
+
+@dataclass(frozen=True)
+class OnMatrix(TrialSolver):
+    """One of the eigensolvers, by name."""
+
+    name: str
+    needs_matrix = True
+
+    @property
+    def is_iterative(self) -> bool:
+        return SOLVERS[self.name].is_iterative
+
+    def cost(self, plan: StaticPlan) -> tuple[float, float]:
+        words, k = plan.kept, plan.dims[-1]
+        cells = (12 if plan.has_pairs else 2.5) * words**2 + SOLVERS[self.name].cells(
+            words, k, is_traced=True
+        )
+        return cells, 20 * words**2 * min(words, 200 * k)
+
+    def spectrum(
+        self, plan: StaticPlan, traced: TracedValues, sample: Sample, target: Array, k: int
+    ) -> Spectrum:
+        tolerance = ITERATIVE_TOLERANCE if self.is_iterative else TOLERANCE
+        return eigenpairs(target, k, order=plan.order, solver=self.name, tolerance=tolerance)

@@ -1,0 +1,76 @@
+"""The options of `sweep`, and study files."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from typing import cast
+
+from ...core.errors import JaxsemError, require, require_type
+from ...core.options import Option, Record, argument, as_record
+from ...core.parsing import PathLike, as_given, switch
+from ...files.streams import open_streams, reading
+from ..options import Running
+from ..simulation.options import Study
+
+MAX_STUDY_FILE = 1 << 20
+
+
+class SweepOptions(Running, Study):
+    study: Option[Study | PathLike | Mapping[str, object], None] = argument(
+        as_given,
+        "A TOML file that holds options. Those given beside it win.",
+        kw_only=False,
+        default=None,
+        in_python="Or a `Study`.",
+        metavar="[STUDY.toml]",
+    )
+    dry_run: Option[bool, bool] = Option(
+        switch,
+        "Just estimate time, memory and disk.",
+        False,
+        flag="--dry-run",
+        panel="Running",
+        recorded=False,
+    )
+
+    @classmethod
+    def gathered(cls, given: Record) -> Record:
+        changes = {name: value for name, value in given.items() if name != "study"}
+        return options_in(given.get("study")) | changes
+
+
+def options_in(study: object) -> Record:
+    if isinstance(study, Study):
+        defaults = Study.default_record()
+        return {
+            name: value for name in defaults if as_record(value := getattr(study, name)) != defaults[name]
+        }
+    if study is None or isinstance(study, Mapping):
+        return dict(study or {})
+    require_type(
+        study,
+        str | os.PathLike,
+        "a Study or a TOML file. For a model, pass model=lambda key, strengths: your_model.",
+    )
+    return read_study_file(cast(PathLike, study))
+
+
+def read_study_file(path: PathLike) -> Record:
+    """The keys of a TOML file, in any letter case, with dashes or underscores, optionally under one table."""
+    with reading(path):
+        text = "".join(stream.text().read(MAX_STUDY_FILE + 1) for stream in open_streams(path))
+    require(len(text) <= MAX_STUDY_FILE, f"{path} is past the limit of {MAX_STUDY_FILE:,} characters.")
+    try:
+        table = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise JaxsemError(f"{path} is not valid TOML: {error}.") from None
+    require(table, f"{path} is empty: it sets no option.")
+    if len(table) == 1 and isinstance(inner := next(iter(table.values())), dict):
+        table = inner
+    options = {
+        key.strip().lower().lstrip("-").replace("-", "_").replace(" ", "_"): value
+        for key, value in table.items()
+    }
+    require(len(options) == len(table), f"{path} gives one key twice, in different spellings.")
+    require("study" not in options, f"{path} names another study file. Put all its keys in one.")
+    return options

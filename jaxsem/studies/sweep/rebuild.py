@@ -1,0 +1,163 @@
+"""Running one trial of a sweep again."""
+
+import json
+from collections.abc import Callable
+from functools import cache, partial
+
+import equinox as eqx
+import jax
+import numpy as np
+import xarray as xr
+
+from ...core.errors import require, warn, whole
+from ...core.options import Record
+from ...engine.devices import memory_of, use_all_cores
+from ...engine.fingerprint import changed_functions
+from ...engine.result_file import recorded_options
+from ...system.hosts import Arrays
+from ...system.machine import require_memory
+from ..simulation.options import AXES, Study, axes_of, study_from
+from ..simulation.planning import PlannedPoint, PlannedStudy, plan_study
+from ..simulation.sample import CHECKS, SOLVED, SYMMETRIC, is_symmetric
+from ..simulation.summary import TRIAL_AXES
+from ..simulation.trial import Trial, disagreement, run_trial
+from .options import options_in
+from .run import marks_of
+
+Run = Callable[[int, int], tuple[Trial, jax.Array | None]]
+NOT_ITS_OWN = (
+    "The dataset does not hold what its recorded options give, so that trial would not be its own. That "
+    "happens with another function of yours, or with several studies joined. Use the study's own result."
+)
+
+
+def rebuild_trial(
+    study: Study | xr.Dataset, realization: int | None = None, noise_seed: int | None = None, **point: object
+) -> Trial:
+    """Run one trial of a sweep again, and return everything in it.
+
+    Given a result, it checks that the trial is the one that the result holds.
+
+    Args:
+        study: the `Study`, or the result of the sweep, or a slice of that.
+        realization, noise_seed: by default those that the slice names, or else 0.
+        point: a value for each axis that has several, such as target="pmi" and noise=0.1. A result does not
+            hold your own functions, so pass those again too.
+
+    >>> trial = rebuild_trial(Study(attributes=4), realization=3, target="pmi", noise=0.1)
+    >>> trial.target.shape
+    (16, 16)
+    """
+    use_all_cores()
+    functions: Record = {name: value for name, value in point.items() if callable(value)}
+    chosen = {name: value for name, value in point.items() if name not in functions}
+    require(chosen.keys() <= set(AXES), f"The axes of a study are {list(AXES)}.")
+    result = study if isinstance(study, xr.Dataset) else None
+    options = (options_in(study) if result is None else _options_of(result, functions)) | functions
+    named = (
+        {}
+        if result is None
+        else {str(axis): each.item() for axis, each in result.coords.items() if each.size == 1}
+    )
+    planned = plan_study(study_from(options))
+    place = _find(planned, options | {axis: named[axis] for axis in AXES if axis in named} | chosen)
+    indices = [
+        whole(axis, named.get(axis, 0) if index is None else index, 0, 2**31 - 3)
+        for axis, index in zip(TRIAL_AXES, (realization, noise_seed), strict=True)
+    ]
+    run = _compiled(place)
+    if result is not None:
+        _check(result, planned, place, indices, run)
+    return run(*indices)[0]
+
+
+def _options_of(result: xr.Dataset, functions: Record) -> Record:
+    require(result.attrs.get("kind") == "sweep", "Only the trials of a sweep can be rebuilt.")
+    options = {name: value for name, value in recorded_options(result).items() if name != "own_code"}
+    own = {name for name, value in options.items() if str(value).startswith("<")}
+    # A measurement changes nothing in a trial.
+    for name in sorted((own ^ functions.keys()) - {"measure"}):
+        require(name not in own, f"The study used your own {name}. Pass it as {name}=.")
+        require(
+            name in own, f"The study used no {name} function, so that would be another trial. Drop {name}=."
+        )
+    return options | {"measure": None}
+
+
+def _find(planned: PlannedStudy, options: Record) -> PlannedPoint:
+    wanted = axes_of(study_from(options))
+    for axis, values in axes_of(planned.study).items():
+        require(len(wanted[axis]) == 1 and wanted[axis][0] in values, f"Give {axis}= one of {list(values)}.")
+    return next(point for point in planned.points if all(point.at[axis] == wanted[axis][0] for axis in AXES))
+
+
+def _compiled(place: PlannedPoint) -> Run:
+    plan, backend = place.plan, jax.default_backend()
+    # Unlike a sweep, this returns the matrices even where closed forms do without them.
+    needed = plan.bytes_per_trial(backend) + 2 * plan.kept**2 * np.dtype(plan.dtype).itemsize
+    require_memory(
+        needed, "One trial with its matrices", "Use fewer attributes.", memory_of(jax.local_devices()[0])
+    )
+    program = eqx.filter_jit(partial(run_trial, plan, backend))
+
+    @cache
+    def run(realization: int, noise_seed: int) -> tuple[Trial, jax.Array | None]:
+        with jax.enable_x64(plan.needs_x64):
+            trial, gap = program(place.traced, np.int32(realization), np.int32(noise_seed))
+            require(is_symmetric(plan, trial.log_ratio), f"In this trial, {CHECKS[SYMMETRIC]}")
+        require(trial.spectrum.valid, f"In this trial, {CHECKS[SOLVED]}")
+        return trial, gap
+
+    return run
+
+
+def _check(
+    result: xr.Dataset,
+    planned: PlannedStudy,
+    place: PlannedPoint,
+    indices: list[int],
+    run: Run,
+) -> None:
+    dims, stored_code = place.plan.dims, recorded_options(result).get("own_code")
+    changed = changed_functions(stored_code, planned.fingerprint(without="measure").get("own_code"))
+    require(not changed, f"The study used another function as {' and '.join(changed or ())}. Pass that one.")
+    for axis in set(result.dims) & set(AXES):
+        labels = result[axis].values.tolist()
+        value = str(place.at[str(axis)]) if isinstance(labels[0], str) else place.at[str(axis)]
+        require(labels.count(value) <= 1, NOT_ITS_OWN)
+        # Where a slice lacks the point, all of it goes unchecked.
+        result = result.isel({axis: labels.index(value)}) if value in labels else xr.Dataset()
+        if not result:
+            break
+
+    has_curves = all(
+        result.sizes.get(axis, 0) >= size for axis, size in (("rank", dims[-1]), ("dim", len(dims)))
+    )
+    if "marks" in result.attrs and {"eigenvalues_mean", "accuracy_mean"} <= set(result) and has_curves:
+        mark = json.loads(result.attrs["marks"])[[point.at for point in planned.points].index(place.at)]
+        require(np.allclose(marks_of(result), mark, rtol=1e-9), NOT_ITS_OWN)
+    if not {"eigenvalues", "accuracy"} & set(result):
+        if changed is None:
+            warn("The dataset holds no single trial, so your own functions cannot be checked against it.")
+        return
+
+    # A trial beyond those stored is checked through one that is stored.
+    held = []
+    for axis, index in zip(TRIAL_AXES, indices, strict=True):
+        labels = np.ravel(result.coords.get(axis, index)).tolist()
+        require(labels.count(index) <= 1, NOT_ITS_OWN)
+        held.append(index if index in labels else labels[0])
+        result = result.isel({axis: labels.index(held[-1])}) if axis in result.dims else result
+    trial, gap = run(*held)
+    fresh = {"eigenvalues": np.asarray(trial.spectrum.values), "accuracy": np.asarray(trial.scores.accuracy)}
+    stored: Arrays = {}
+    for name, axis, labels in (
+        ("eigenvalues", "rank", list(range(1, dims[-1] + 1))),
+        ("accuracy", "dim", list(dims)),
+    ):
+        stored[name] = np.full(len(labels), np.nan)
+        if name in result and axis in result.coords:
+            values = result[name] if axis in result.dims else result[name].expand_dims(axis)
+            stored[name] = values.reindex({axis: labels}).values
+    fresh |= {} if gap is None else {"gap_to_next": np.asarray(gap)}
+    require(not disagreement(stored, fresh), NOT_ITS_OWN)

@@ -1,0 +1,75 @@
+"""One look for all printed tables."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, SupportsFloat
+
+import numpy as np
+from numpy.typing import ArrayLike
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..files.text import printable
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Parts = Iterator[str | Table]
+
+
+def table(header: Iterable[object], rows: Iterable[Iterable[object]], left: int = 1) -> Table:
+    """The first `left` columns are aligned left. Cells are plain text, never Rich markup."""
+    result = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        result.add_column(Text(str(name)), justify="left" if index < left else "right", overflow="fold")
+    for row in rows:
+        result.add_row(*(Text(printable(cell)) for cell in row))
+    return result
+
+
+def show(parts: Parts) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    # In a file or a pipe there is no width to fit.
+    console.width = console.width if console.is_terminal else 200
+    for part in parts:
+        console.print(printable(part) if isinstance(part, str) else part)
+
+
+def figure(value: SupportsFloat, form: str = ".3f") -> str:
+    return format(float(value), form) if math.isfinite(value) else "–"
+
+
+def with_error(mean: SupportsFloat, error: SupportsFloat) -> str:
+    return figure(mean) + (f"±{float(error):.3f}" if math.isfinite(error) else "")
+
+
+def interval(values: ArrayLike, form: str = ".2f") -> str:
+    estimate, low, high = np.asarray(values)
+    return figure(estimate, form) + (f" [{low:{form}}, {high:{form}}]" if np.isfinite(low) else "")
+
+
+def share(part: SupportsFloat, total: SupportsFloat) -> str:
+    return figure(float(part) / float(total)) if total else "–"
+
+
+def label(value: object) -> str:
+    """A value of an axis or an option."""
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return ",".join(map(label, value))
+    return value if isinstance(value, str) else f"{value:g}"
+
+
+def spread_out(dims: np.ndarray, most: int, anchor: int = 1) -> list[int]:
+    """Up to `most` dimensions, spread on a log scale from `anchor`."""
+    if len(dims) <= most:
+        return dims.tolist()
+    wanted = np.geomspace(np.clip(anchor, dims[0], dims[-most]), dims[-1], most)
+    return np.unique(dims[np.abs(np.log(dims[:, None] / wanted)).argmin(0)]).tolist()
+
+
+def family_rows(result: "xr.Dataset") -> Iterator[tuple[str, "xr.Dataset"]]:
+    for index, family in enumerate(result["family"].values):
+        yield family, result.isel(family=index)
+    yield "all", result[[name for name in result.data_vars if "family" in result[name].dims]].sum("family")

@@ -1,0 +1,104 @@
+"""Vector files of other tools: word2vec text and binary, and GloVe text. One stream tells which."""
+
+import itertools
+import re
+from contextlib import closing
+
+import numpy as np
+
+from ...core.errors import JaxsemError, require, warn_idle
+from ...core.parsing import PathLike
+from ...core.spectrum import Embedding
+from ...files.output import as_path, atomic
+from ...files.streams import Stream, open_streams, reading
+from ...system.machine import require_memory
+from . import Loaded, VectorSource
+from .binary_rows import is_binary, read_binary
+from .rows import ENCODING_REMEDY, MAX_WORD_BYTES
+from .text_rows import read_text
+
+MAX_DIM = 1 << 16
+_LOOKALIKES = (
+    (
+        rb"\x80[\x02-\x05]|ccopy_reg\n",
+        "a pickle, which jaxsem never opens. Export it with save_word2vec_format",
+    ),
+    (rb"\xba\x16\x4f\x2f|(?s:..\0\0){4}", "a fastText model. Give the .vec file that comes with it"),
+    (rb"\x93NUMPY", "a NumPy array, which has no words. Use jaxsem.WordVectors(words, array)"),
+)
+
+
+def check_words(words: tuple[str, ...]) -> None:
+    for word in words:
+        require(
+            word and not re.search(r"[ \t\r\n]", word) and len(word.encode()) <= MAX_WORD_BYTES,
+            f"The word {word!r:.80} is empty, too long or holds white space, so a word2vec file with it "
+            "could not be read back. Save as .npz.",
+        )
+
+
+def write(path: PathLike, words: tuple[str, ...], vectors: np.ndarray, binary: bool) -> None:
+    # Nine digits give a float32 back exactly.
+    layout = " ".join(["%.9g"] * vectors.shape[1])
+    with atomic(path) as partial, open(partial, "wb") as file:
+        file.write(b"%d %d\n" % vectors.shape)
+        for word, vector in zip(words, vectors.astype("<f4"), strict=True):
+            numbers = vector.tobytes() if binary else (layout % tuple(vector.tolist())).encode()
+            file.write(word.encode() + b" " + numbers + b"\n")
+
+
+def _read(path: PathLike, restrict: int | None, encoding: str | None) -> Loaded:
+    require(not as_path(path).is_dir(), f"{path} is a folder. Give a vector file.")
+    with reading(path, ENCODING_REMEDY), closing(open_streams(path)) as streams:
+        stream = next(streams, None)
+        if stream is None:
+            raise JaxsemError(f"{path} holds no files.")
+        result = _collect(stream, restrict, encoding)
+        require(next(streams, None) is None, f"{path} holds several files. Unpack the one that you want.")
+    return result
+
+
+def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Loaded:
+    if not stream.encoding(encoding).startswith("utf-32"):
+        for signature, description in _LOOKALIKES:
+            require(not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
+    if encoding is not None and stream.has_mark:
+        warn_idle("encoding", f"on {stream.name}, whose byte-order mark gives its encoding")
+    reader = read_binary if is_binary(stream, encoding) else read_text
+    declared, dim, records = reader(stream, encoding)
+    require(
+        1 <= dim <= MAX_DIM, f"{stream.name}: vectors must have 1 to {MAX_DIM:,} dimensions; got {dim:,}."
+    )
+    if declared is not None:
+        require(
+            stream.length is None or 2 * declared * dim <= stream.length,
+            f"{stream.name}: its header promises {declared:,} vectors of {dim:,} numbers, more than the "
+            "file could hold. It is cut short, or the header is wrong.",
+        )
+        wanted = min(declared, restrict or declared)
+        require_memory(
+            8 * wanted * dim, f"{stream.name}, by its header,", "Read fewer words with --restrict."
+        )
+
+    # Nothing is allocated on the header's word alone.
+    places: dict[str, str] = {}
+    data = bytearray()
+    for place, word, vector in itertools.islice(records, restrict):
+        where = f"{stream.name}, {place}"
+        require(word not in places, f"{where}: {word!r} is already at {places.get(word)}. Keep one.")
+        require(np.isfinite(vector).all(), f"{where}: the vector of {word!r} holds NaN or infinity.")
+        places[word] = place
+        data += vector.tobytes()
+    words = list(places)
+    require(words, f"{stream.name} holds no vectors.")
+    if declared is not None and len(words) != restrict:
+        # GloVe's header leaves out the row that it adds for unknown words.
+        allowed = (declared, declared + (words[-1] == "<unk>"))
+        require(
+            len(words) in allowed,
+            f"{stream.name}: its header promises {declared:,} vectors, and it holds {len(words):,}.",
+        )
+    return Loaded(words, Embedding(np.frombuffer(data, "<f4").reshape(-1, dim)))
+
+
+SOURCE = VectorSource(lambda path: True, _read)

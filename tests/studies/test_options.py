@@ -1,0 +1,233 @@
+"""No option is silently ignored: each changes the plan or the result, or gets a warning or a refusal."""
+
+import json
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import jaxsem
+from jaxsem.studies import COMMANDS
+from jaxsem.studies.simulation.planning import plan_study
+from tests import planted
+
+# These say where a result goes and how it is computed, and must change none of its numbers.
+NEUTRAL = {"out": "out", "force": True, "progress": True, "memory": 1, "chunk_size": 1}
+CHANGES = {
+    "model": "ternary",
+    "attributes": 4,
+    "strengths": "normal:0.5,0.1",
+    "asymmetry": 0.5,
+    "neutral": 0.2,
+    "coupling": 0.1,
+    "noise": 0.7,
+    "keep": 0.9,
+    "pairs": 1e4,
+    "prune_attribute": 1,
+    "questions_sample": 2,
+    "noise_seeds": 2,
+    "perturb": lambda key, log_m, attributes: 2 * log_m,
+    "measure": lambda trial: {"trace": trial.target.trace()},
+    "target": "mstar",
+    "epsilon": 0.3,
+    "shift": 2,
+    "smoothing": 0.75,
+    "dims": 3,
+    "dim": 3,
+    "protocol": "cosmul",
+    "order": "magnitude",
+    "solver": "lanczos",
+    "realizations": 2,
+    "seed": 1,
+    "float64": True,
+    "summary_only": True,
+    "dry_run": True,
+    "study": {"seed": 1},
+    "vocab": 15,
+    "window": 2,
+    "weighting": "linear",
+    "tokenizer": "whitespace",
+    "unknown": "gap",
+    "document": "file",
+    "format": "text",
+    "text_field": "title",
+    "encoding": "latin-1",
+    "source": "other.txt",
+    "corpus": "other.txt",
+    "vectors": "other.vec",
+    "questions": "fewer.txt",
+    "prune_family": "all",
+    "prune_to": "independent",
+    "method": "glove",
+    "optimizer": "rmsprop",
+    "learning_rate": 0.003,
+    "steps": 3,
+    "init": "spectral",
+    "init_scale": 0.5,
+    "bias": False,
+    "tied": True,
+    "negatives": 2,
+    "subsample": 0.04,
+    "tolerance": 100,
+    "words": [0, 1, 2, 3],
+    "sample": 7,
+    "restrict": 12,
+    "fold_case": False,
+    "top": 2,
+    "a": "mmmp",
+    "b": "mmmp",
+    "c": "mmmp",
+    "batch": 3,
+    "precision": "float64",
+    "stages": "train",
+}
+TEXT = {"source": "corpus.jsonl", "vocab": 17}
+ASKED = TEXT | {"questions": "q.txt"}
+MODEL = {"attributes": 3, "noise": 0.5}
+FIT = {"optimizer": "sgd", "steps": 2}
+# For each way to run a command: its options, and where its changes differ from those above.
+CASES = {
+    "sweep": (MODEL | {"target": "pmi"}, {}),
+    "count": ({"corpus": "corpus.jsonl", "vocab": 17}, {"out": "out.npz"}),
+    "evaluate": ({"vectors": "v.vec", "questions": "q.txt"}, {}),
+    "query": ({"vectors": "v.vec", "a": "mmmm", "b": "pmmm", "c": "mpmm", "top": 20}, {}),
+    "analyze": (ASKED | {"dims": "2,16", "target": "pmi"}, {}),
+    "analyze pruned ppmi": (ASKED | {"dims": "2,16", "target": "ppmi", "prune_family": "each"}, {}),
+    "embed": (TEXT | {"dim": 2}, {"out": "out.txt"}),
+    "embed l2": (TEXT | FIT | {"dim": 2, "method": "l2"}, {"out": "out.txt", "tied": False}),
+    "embed sgns": (TEXT | FIT | {"dim": 2, "method": "sgns", "init": "random"}, {"out": "out.txt"}),
+    "embed glove": (
+        TEXT | FIT | {"dim": 2, "method": "glove"},
+        {"out": "out.txt", "method": "l2", "init": "random"},
+    ),
+    "cspmi model": (MODEL | {"sample": 9, "dim": 2}, {"prune_attribute": 2}),
+    "cspmi text": (ASKED | {"sample": 9, "dim": 2}, {"words": planted.WORDS[:4]}),
+    "compare model": (MODEL | FIT | {"dims": 2, "realizations": 1}, {"float64": False}),
+    "compare text": (ASKED | FIT | {"dims": 2}, {}),
+    "bench": ({"attributes": 3, "batch": 2, "precision": "float32", "stages": "matrix"}, {}),
+}
+QUICK = ("sweep", "count", "evaluate", "query", "embed")
+
+
+@pytest.fixture
+def inputs(tmp_path, monkeypatch, no_plots):
+    """Text and vectors on which every rule of counting and of matching words makes a difference."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    words = [*planted.WORDS * 3, "MMMM", "é", "é", "é", "rare", "rarer"]
+    records = [{field: " ".join(rng.choice(words, 9)) for field in ("text", "title")} for _ in range(150)]
+    Path("corpus.jsonl").write_text(
+        "\n".join(json.dumps(each, ensure_ascii=False) for each in records), "utf-8"
+    )
+    Path("other.txt").write_text(planted.corpus(2000))
+    Path("q.txt").write_text(planted.questions() + "é mmmm pmmm mpmm\nMMMM pmmm mpmm ppmm\n", "utf-8")
+    Path("fewer.txt").write_text("mmmm pmmm mpmm ppmm")
+    for name in ("v.vec", "other.vec"):
+        jaxsem.WordVectors([*planted.WORDS, "é", "PMMM"], rng.standard_normal((18, 3))).save(name)
+
+
+def outcome(command, options):
+    """What a call computes, without its record of the options."""
+    if command == "sweep" and not {"out", "dry_run", "memory", "chunk_size"} & options.keys():
+        study = COMMANDS["sweep"].options(**options)
+        return repr((plan_study(study).points, study.realizations, study.noise_seeds, study.summary_only))
+    result = getattr(jaxsem, command)(**options)
+    if isinstance(result, xr.Dataset):
+        timings = ["seconds", "compile_seconds", "peak_bytes"]
+        return repr(result.drop_vars(timings, errors="ignore").drop_attrs().to_dict(encoding=True))
+    if isinstance(result, jaxsem.Counts):
+        return result.fingerprint()
+    return result if command == "query" else result.embedding.vectors.tolist()
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=[pytest.mark.slow] * (case not in QUICK)) for case in CASES]
+)
+def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
+    command, (base, own_changes) = case.split()[0], CASES[case]
+    declared, changes = COMMANDS[command].options.declared, NEUTRAL | CHANGES | own_changes
+    base = base | ({"progress": False} if "progress" in declared else {})
+    before, ignored = outcome(command, base), []
+    computed = outcome(command, base | {"memory": None}) if command == "sweep" else before
+    for name in declared:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                after = outcome(command, base | {name: changes[name]})
+            except jaxsem.JaxsemError:
+                assert name not in NEUTRAL
+                continue
+        if name in NEUTRAL:
+            assert after in (before, computed), name
+        elif after == before and not any(f"{name} has no effect" in str(each.message) for each in caught):
+            ignored.append(name)
+    assert ignored == INSENSITIVE.get(case, [])
+
+
+# These options apply, and on inputs this small give the same numbers.
+INSENSITIVE = {
+    # With no room to iterate, Lanczos hands over to eigh.
+    "analyze": ["solver"],
+    "analyze pruned ppmi": ["solver"],
+}
+
+
+def test_every_command_is_covered():
+    assert {case.split()[0] for case in CASES} == set(COMMANDS)
+
+
+@pytest.mark.parametrize(
+    "command, base, idle",
+    [
+        ("analyze", {"target": "pmi", "dims": 4}, {"shift": 2, "smoothing": 0.5, "prune_to": "independent"}),
+        ("embed", {"dim": 4}, {"shift": 2, "smoothing": 0.5, "bias": False, "seed": 1}),
+        ("embed", {"dim": 4, "method": "sgns", "steps": 1}, {"target": "ppmi", "shift": 2}),
+        (
+            "embed",
+            {"dim": 4, "method": "glove", "steps": 1},
+            {"target": "ppmi", "shift": 2, "smoothing": 0.5, "epsilon": 1, "init_scale": 1},
+        ),
+        (
+            "cspmi",
+            {"attributes": 3},
+            {"target": "ratio", "epsilon": 1, "realizations": 9, "dim": 0, "questions": "no"},
+        ),
+        (
+            "sweep",
+            {"attributes": 2, "target": "ratio", "noise": 0, "realizations": 1},
+            {"epsilon": 1, "force": True},
+        ),
+    ],
+)
+def test_an_idle_option_gets_a_warning_changes_nothing_and_is_not_recorded(command, base, idle, text):
+    inputs = {"analyze": [text.counts, text.questions], "embed": [text.counts]}.get(command, [])
+    run = partial(getattr(jaxsem, command), *inputs, progress=False, **base)
+    with pytest.warns(UserWarning) as caught:
+        result = run(**idle)
+    assert sorted(str(each.message).partition(" has no effect")[0] for each in caught) == sorted(idle)
+    assert {each.filename for each in caught} == {__file__}
+    if command == "embed":
+        recorded = result.settings
+        assert np.array_equal(result.embedding.vectors, run().embedding.vectors)
+    else:
+        recorded = json.loads(result.options)
+        xr.testing.assert_identical(result, run())
+    assert all(recorded.get(name) is None for name in idle.keys() - {"dim"})
+
+
+def test_strengths_that_a_model_function_does_not_read_get_a_warning():
+    model = jaxsem.BinaryModel([0.9, 0.5])
+    with pytest.warns(UserWarning, match="strengths has no effect"):
+        jaxsem.sweep(model=lambda key, strengths: model, strengths="0.1,0.2", noise=0, dry_run=True)
+
+
+@pytest.mark.slow
+def test_compare_records_the_optimiser_and_the_rate_that_it_chose():
+    for given, expected in (({}, ["lbfgs", None, 0.1]), ({"optimizer": "adam"}, ["adam", 0.02, 0.1])):
+        options = json.loads(
+            jaxsem.compare(attributes=2, steps=2, realizations=1, progress=False, **given).options
+        )
+        assert [options[name] for name in ("optimizer", "learning_rate", "init_scale")] == expected
