@@ -17,9 +17,16 @@ shapes.check_at_run_time("jaxsem")
 import jaxsem  # noqa: E402
 from jaxsem.cli import main  # noqa: E402
 
-# Most of the tests' time goes to compiling tiny programs, which this halves. Subprocesses inherit it.
-# `make test-optimised` sets the variable itself, to test the code that users run.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+# Most of the tests' time goes to compiling tiny programs, which these flags more than halve.
+# Subprocesses inherit them. `make test-optimised` empties the variable, to test the code that users run.
+QUICK_COMPILING = [
+    "--xla_backend_optimization_level=0",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_parallel_codegen_split_count=1",
+    # Later versions abort on this one.
+    *["--xla_cpu_use_fusion_emitters=false"] * (jax.__version_info__ < (0, 11)),
+]
+os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
 jax.config.update("jax_num_cpu_devices", 2)
 matplotlib.use("agg")
 settings.register_profile(

@@ -9,7 +9,7 @@ import inspect
 
 import jaxtyping
 import numpy as np
-from jaxtyping import AbstractArray
+from jaxtyping import AbstractArray, jaxtyped
 
 
 def _shape_only(annotation):
@@ -17,24 +17,29 @@ def _shape_only(annotation):
     return jaxtyping.Shaped[np.ndarray, annotation.dim_str] if is_array else None
 
 
-def checker(function):
-    """Under `jaxtyped`, an axis of one name must have one size within a call."""
+def _checked(function):
+    hints = {} if inspect.isclass(function) else getattr(function, "__annotations__", {})
+    expected = {name: shape for name, hint in hints.items() if (shape := _shape_only(hint))}
+    if not expected:
+        return function
     signature = inspect.signature(function)
-    expected = {name: _shape_only(hint) for name, hint in function.__annotations__.items()}
-
-    def check(name, value):
-        if expected.get(name) and hasattr(value, "shape"):
-            assert isinstance(np.broadcast_to(0, value.shape), expected[name]), (name, value.shape)
 
     @functools.wraps(function)
     def checked(*arguments, **keywords):
-        for name, value in signature.bind(*arguments, **keywords).arguments.items():
-            check(name, value)
-        check("return", result := function(*arguments, **keywords))
+        # The call comes first, so that the package's own refusals are the ones that tests see.
+        result = function(*arguments, **keywords)
+        values = signature.bind(*arguments, **keywords).arguments | {"return": result}
+        # Within the context, all axes of one name must have one size.
+        with jaxtyped("context"):
+            for name, shape in expected.items():
+                if hasattr(value := values.get(name), "shape"):
+                    assert isinstance(np.broadcast_to(0, value.shape), shape), (name, value.shape, shape)
         return result
 
     return checked
 
 
 def check_at_run_time(package):
-    jaxtyping.install_import_hook(package, f"{__name__}.checker")
+    """jaxtyping's hook puts `jaxtyping.jaxtyped(...)` on every function of the package as it is imported."""
+    jaxtyping.jaxtyped = lambda typechecker: _checked
+    jaxtyping.install_import_hook(package, None)

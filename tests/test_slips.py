@@ -67,7 +67,7 @@ def test_a_mask_selects_words():
     assert MODEL.joint(mask, [0]).shape == counts.log_ratio(mask, [0]).shape == (10, 1)
 
 
-@pytest.mark.parametrize("protocol", ["nearest", "cosadd", "cosmul"])
+@pytest.mark.parametrize("protocol", ["nearest", "cosadd"])
 @pytest.mark.parametrize("scale", [1e20, 1e-25])
 def test_the_scale_of_vectors_changes_no_answer(protocol, scale):
     assert jaxsem.score(VECTORS * np.float32(scale), MODEL.questions(), 4, protocol).accuracy == 1

@@ -41,8 +41,8 @@ def test_mypy_knows_the_installed_package(tmp_path):
 
 
 def test_the_tests_check_shapes():
-    with pytest.raises(TypeError, match="reference"):
-        gram_error(np.ones((4, 2)), np.ones((4, 3)))
+    with pytest.raises(AssertionError, match="reference"):
+        gram_error(np.ones((4, 2)), np.ones((4, 4)))
 
 
 def test_every_public_name_loads():

@@ -10,7 +10,7 @@ from .arrays import Numbers, check_values
 from .errors import require
 
 
-def _is_traced(values: Numbers) -> bool:
+def _is_traced(values: Numbers | None) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
@@ -65,7 +65,11 @@ class Questions(eqx.Module):
         )
         check_values("A weight", self.weight, lambda w: np.isfinite(w) & (w >= 0), "finite and at least 0")
         if total is None:
-            total = [count] if family is None else jnp.bincount(self.family)
+            require(
+                not _is_traced(family), "With traced families, give `total`, which says how many there are."
+            )
+            check_values("A family", 0 if family is None else family, lambda index: index >= 0, "at least 0")
+            total = [count] if family is None else np.bincount(np.asarray(family, int))
         self.total = jnp.asarray(total, jnp.int32)
         self.excluded = self.prompts[:, :0] if excluded is None else jnp.asarray(excluded, jnp.int32)
 

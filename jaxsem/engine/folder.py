@@ -1,5 +1,6 @@
 """A study's folder: claiming it, and writing to it so that nothing is lost."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -35,10 +36,12 @@ class Folder:
             require(force or not objection, f"{objection} Choose another --out, or replace it with --force.")
 
         require_writable(self.path)
-        # Taking a lock empties its file.
+        # Some versions of filelock empty the file that they lock.
         insist(self._foreign(LOCK) if Ledger(self.path).is_foreign(LOCK) else None)
         stack.enter_context(_locked(self.path))
         self.ledger = Ledger(self.path)
+        if self.ledger.is_foreign(LOCK):
+            os.truncate(self.path / LOCK, 0)
         for objection in self._objections(proof):
             insist(objection)
         for path in self.path.glob(".*"):

@@ -109,7 +109,7 @@ CASES = {
     "compare text": (ASKED | FIT | {"dims": 2}, {}),
     "bench": ({"attributes": 3, "batch": 2, "precision": "float32", "stages": "matrix"}, {}),
 }
-QUICK = ("sweep", "count", "evaluate", "query", "embed")
+QUICK = ("sweep", "count", "query", "embed")
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def outcome(command, options):
         return repr(result.drop_vars(timings, errors="ignore").drop_attrs().to_dict(encoding=True))
     if isinstance(result, jaxsem.Counts):
         return result.fingerprint()
-    return result if command == "query" else result.embedding.vectors.tolist()
+    return result if command == "query" else (result.words, result.embedding.vectors.tolist())
 
 
 @pytest.mark.parametrize(
