@@ -62,6 +62,14 @@ def text(tmp_path_factory):
 def wikipedia(tmp_path, monkeypatch):
     """A small stand-in for wikipedia/, from gensim's news texts, and Google's questions in the cache."""
     articles = Path(datapath("lee_background.cor")).read_text(encoding="utf-8").splitlines()
+    # The news holds few of the questions' pairs, so a few families get articles on theirs.
+    families = list(jaxsem.read_questions(datapath("questions-words.txt")).families.values())
+    for number, questions in enumerate(families[5:10]):
+        pairs = list(dict.fromkeys(question[:2] for question in questions))[:5]
+        articles += [
+            f"{a} {b} {a} said {b} {'has' if place < number else 'is'} " * (9 + place)
+            for place, (a, b) in enumerate(pairs)
+        ]
     (tmp_path / "wikipedia").mkdir()
     (tmp_path / "wikipedia" / "part").write_text(
         "".join(f'<doc id="1">\n{text}\n</doc>\n' for text in articles)

@@ -40,12 +40,12 @@ def test_python_examples(page, wikipedia, capsys):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_commands(page, wikipedia, cli):
     for line in commands(page):
         # The stand-in corpus is small, and most of its words are too rare to be worth the time.
-        smaller = " --vocab 1500" if "wikipedia/" in line else ""
-        done = cli(line + smaller)
+        done = cli(re.sub(r"--vocab \d+", "", line) + " --vocab 1500" * ("wikipedia/" in line))
         assert done.code == 0 and done.out, (line, done.err)
 
 

@@ -2,6 +2,7 @@
 
 import jax
 
+from ...core.errors import warn_idle
 from ...core.options import Record, as_record
 from ...core.parsing import dimensions_up_to
 from ...core.spectrum import Embedding
@@ -14,7 +15,7 @@ from ...linalg.operator import FullOperator
 from ...linalg.targets import build_target
 from ...system.progress import progress_bar
 from ...training.objectives import L2, SGNS, GloVe, Objective
-from ...training.trainer import train
+from ...training.trainer import WHOLE_TABLE_WORDS, train
 from ...vectors.word_vectors import WordVectors, check_savable
 from ..command import takes
 from ..inputs import as_counts
@@ -82,6 +83,10 @@ def _trained(counts: Counts, options: EmbedOptions) -> tuple[Embedding, Record]:
     # L2 is given its target ready made, so its own fields for one say nothing.
     fields = {name: value for name, value in vars(objective).items() if name not in ("target", "epsilon")}
     found = {name: as_record(value) for name, value in {**fields, **chosen}.items()}
+    if options.init == "spectral" and (counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] == "lbfgs"):
+        found["seed"] = None
+        if "seed" in options.given:
+            warn_idle("seed", "on a spectral start with no blocks to shuffle, except on columns of zeros")
     return balanced(result.embedding), found | {
         "steps_taken": int(result.steps_taken),
         "loss": float(result.loss[-1]),

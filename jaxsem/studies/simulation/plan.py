@@ -89,10 +89,6 @@ class TrialSolver(abc.ABC):
 
     needs_matrix: ClassVar[bool]
 
-    @property
-    def is_iterative(self) -> bool:
-        return False
-
     @abc.abstractmethod
     def cost(self, plan: "StaticPlan") -> tuple[float, float]:
         """Roughly, the numbers that it holds and its floating-point operations."""
@@ -110,6 +106,7 @@ class StaticPlan:
     Attributes:
         size: the model's words, of which the fraction `keep` leaves `kept`.
         uses_symmetry: whether one question may stand for each family.
+        may_cut_band: whether a trial may be free of the randomness that keeps eigenvalues apart.
         questions: the rows of questions, padding included, in `families` families.
     """
 
@@ -129,6 +126,7 @@ class StaticPlan:
     protocol: ProtocolName
     questions_sample: int | None
     uses_symmetry: bool
+    may_cut_band: bool
     measure: Measurement | None
     questions: int = 0
     families: int = 0

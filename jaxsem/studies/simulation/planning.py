@@ -128,6 +128,7 @@ def _static_plan(study: Study, outline: Outline, keep: float, is_closed: bool) -
     )
     dims = dimensions_up_to(wanted, kept)
     is_hypercube = ensemble.has_exact_ties and kept == 2**ensemble.attributes
+    closed_targets = _closed_targets(study, outline, keep)
     plan = StaticPlan(
         ensemble=ensemble,
         size=outline.size,
@@ -137,7 +138,7 @@ def _static_plan(study: Study, outline: Outline, keep: float, is_closed: bool) -
         has_noise=any(study.noise) and not is_closed,
         has_pruning=bool(study.prune_attribute),
         perturb=study.perturb,
-        targets=_closed_targets(study, outline, keep) if is_closed else study.target,
+        targets=closed_targets if is_closed else study.target,
         has_epsilon=bool(study.epsilon),
         solver=ClosedForm() if is_closed else OnMatrix(choose_solver(study.solver, kept, dims[-1])),
         order=study.order,
@@ -145,6 +146,7 @@ def _static_plan(study: Study, outline: Outline, keep: float, is_closed: bool) -
         protocol=study.protocol,
         questions_sample=study.questions_sample,
         uses_symmetry=is_closed and is_hypercube and not study.questions_sample,
+        may_cut_band=0 in study.noise and not study.pairs and (is_closed or closed_targets != study.target),
         measure=study.measure,
     )
     if outline.example is not None:

@@ -47,7 +47,7 @@ class Trial(eqx.Module):
 def run_trial(
     plan: StaticPlan, backend: str, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
 ) -> tuple[Trial, Array | None]:
-    """The trial, and the gap below its last eigenvalue where that comes free.
+    """The trial, and the gap below its last eigenvalue where that may be zero.
 
     Under `jit`, matrices that nothing uses are never formed, as on the closed-form path.
     """
@@ -55,7 +55,7 @@ def run_trial(
     epsilon = traced.epsilon if plan.has_epsilon else 0.0
     branches = [partial(from_log_ratio, name, epsilon=epsilon) for name in plan.targets]
     target = jax.lax.switch(traced.target, branches, sample.log_ratio)
-    has_next = k < plan.kept and not plan.solver.is_iterative
+    has_next = k < plan.kept and plan.may_cut_band
     found = plan.solver.spectrum(plan, traced, sample, target, k + has_next)
     gap = -jnp.diff(sort_key(found.values, plan.order))[k - 1] if has_next else None
     spectrum = Spectrum(found.values[:k], found.vectors[:, :k], found.residuals[:k], found.valid, found.order)
