@@ -70,5 +70,5 @@ class WarnsOfRepeats(TyperCommand):
         _, _, met = self.make_parser(ctx).parse_args(list(args))
         for flag, times in Counter("/".join(each.opts + each.secondary_opts) for each in met).items():
             if times > 1:
-                warn(f"{flag} is given {times} times, and only the last counts. A list takes commas.")
+                warn(f"{flag} is given {times} times, and only the last counts.")
         return super().parse_args(ctx, args)

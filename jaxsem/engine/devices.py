@@ -100,12 +100,7 @@ def choose_shape(
     devices = jax.local_devices()
     is_cpu = devices[0].platform == "cpu"
     available = memory or min(map(memory_of, devices))
-    require_memory(
-        program.bytes_per_trial,
-        "One trial",
-        program.remedy,
-        available,
-    )
+    require_memory(program.bytes_per_trial, "One trial", program.remedy, available)
     at_once = max(int((memory or MEMORY_SHARE * available) // program.bytes_per_trial), 1)
     used = min(len(devices), trials, at_once if is_cpu else trials)
     call_work = CPU_CALL_WORK if is_cpu else ACCELERATOR_CALL_WORK

@@ -113,7 +113,7 @@ class TextInput(Rules):
     """Counts, or a corpus with the rules to count it by. A result records those rules from its counts."""
 
     source: Option[object, object] = argument(
-        as_given, COUNTS_OR_CORPUS, kw_only=False, in_python="Or `Counts`.", words=-1, metavar="INPUT..."
+        as_given, COUNTS_OR_CORPUS, kw_only=False, in_python="Or `Counts`.", words=-1, metavar="INPUT"
     )
 
     def record(self) -> Record:

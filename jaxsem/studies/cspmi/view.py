@@ -66,11 +66,7 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
                 ],
                 ["coplanarity: third singular value over first", check["coplanarity"], 0],
                 [f"log p(w|{a})/p(w|{b}) against log p(w|{x})/p(w|{y}): r", check["ratio_correlation"], 1],
-                [
-                    f"their rms gap, over {contexts:,} shared contexts",
-                    check["ratio_rms_log_gap"],
-                    0,
-                ],
+                [f"their rms gap, over {contexts:,} shared contexts", check["ratio_rms_log_gap"], 0],
             ],
         )
 

@@ -229,7 +229,7 @@ class ModelOrText(Asking, TextInput, TrialOptions):
         default=None,
         in_python="Or `Counts`.",
         words=-1,
-        metavar="[INPUT]...",
+        metavar="INPUT",
     )
     protocol: Option[ProtocolName, ProtocolName] = Scoring.varied(
         "protocol", default=None, shown="nearest for a model, cosadd for text"

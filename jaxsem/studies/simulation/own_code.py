@@ -25,17 +25,11 @@ from .sample import draw_questions, draw_words
 from .trial import Trial, run_trial
 
 CHECKED_DRAWS, CHECKED_WORDS = 20, 32
-# The methods through which a model's class can change a trial. Each can be called with no arguments.
-MODEL_METHODS = (
-    "log_weights",
-    "attributes",
-    "questions",
-    "all_questions",
-    "family_attributes",
-    "features",
-    "pmi_core",
-    "factors",
-)
+# The methods through which a model's class can change a trial, with the arguments that mean all words.
+MODEL_METHODS: dict[str, tuple[None, ...]] = {
+    **dict.fromkeys(["log_weights", "attributes", "features", "questions"], (None,)),
+    **dict.fromkeys(["all_questions", "family_attributes", "pmi_core", "factors"], ()),
+}
 
 
 def check_first_draws(ensemble: Ensemble, study: Study) -> Model:
@@ -89,25 +83,23 @@ def _abstract_key() -> PyTree:
     return jax.eval_shape(lambda: jax.random.key(0, impl="threefry2x32"))
 
 
+def _is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("jaxsem.")
+
+
 def _behaviour(ensemble: Ensemble, key: Array, strengths: Array) -> dict[str, PyTree]:
     """A model's arrays, and the results of what its class adds to jaxsem's own."""
     model = ensemble.build(key, strengths)
-    ancestors = [base.__name__ for base in type(model).__mro__ if base.__module__.startswith("jaxsem.")]
-    found: dict[str, PyTree] = {ancestors[0]: eqx.filter(model, eqx.is_array_like)}
-    if not type(model).__module__.startswith("jaxsem."):
-        overridden = [
-            name for name in MODEL_METHODS if not definer(model, name).__module__.startswith("jaxsem.")
-        ]
-        for name in ("log_ratio", *overridden):
-            # As a study calls it.
-            call = (
-                partial(model.questions, None, sample=None, key=key)
-                if name == "questions"
-                else getattr(model, name)
-            )
-            found[name] = call(
-                *[None] * {"log_ratio": 2, "log_weights": 1, "attributes": 1, "features": 1}.get(name, 0)
-            )
+    ancestor = next(base for base in type(model).__mro__ if _is_built_in(base))
+    found: dict[str, PyTree] = {ancestor.__name__: eqx.filter(model, eqx.is_array_like)}
+    if ancestor is not type(model):
+        found["log_ratio"] = model.log_ratio(None, None)
+    for name, arguments in MODEL_METHODS.items():
+        if not _is_built_in(definer(model, name)):
+            keywords = {"sample": None, "key": key} if name == "questions" else {}
+            found[name] = getattr(model, name)(*arguments, **keywords)
+    if not _is_built_in(definer(model, "spectrum")):
+        found["spectrum"] = [model.spectrum(target, k=model.size) for target in closed_forms(model)]
     return {name: jax.tree.leaves(value) for name, value in found.items()}
 
 

@@ -97,7 +97,7 @@ def _outline(study: Study, d: int) -> Outline:
 
     def shapes() -> tuple[Model, jax.Array, dict[Target, jax.Array]]:
         model = ensemble.draw(0, 0)
-        return model, model.attributes([0]), closed_forms(model)
+        return model, model.attributes(jax.numpy.arange(1)), closed_forms(model)
 
     model, attributes, forms = eqx.filter_eval_shape(shapes)
     count = attributes.shape[-1]

@@ -81,7 +81,7 @@ def record_trial(
     if gap is not None:
         record["gap_to_next"] = gap
     if (involved := attributes_of_families(trial.model)) is not None:
-        attributes = jnp.arange(trial.model.attributes([0]).shape[-1])
+        attributes = jnp.arange(trial.model.attributes(jnp.arange(1)).shape[-1])
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
         members = (jnp.asarray(involved)[..., None] == attributes).any(1).astype(jnp.float32)
         record["attribute_accuracy"] = matmul(scores.correct, members) / matmul(scores.answered, members)

@@ -22,7 +22,7 @@ class SweepOptions(Running, Study):
         kw_only=False,
         default=None,
         in_python="Or a `Study`.",
-        metavar="[STUDY.toml]",
+        metavar="STUDY.toml",
     )
     dry_run: Option[bool, bool] = Option(
         switch,

@@ -112,11 +112,7 @@ def _compiled(place: PlannedPoint) -> Run:
 
 
 def _check(
-    result: xr.Dataset,
-    planned: PlannedStudy,
-    place: PlannedPoint,
-    indices: list[int],
-    run: Run,
+    result: xr.Dataset, planned: PlannedStudy, place: PlannedPoint, indices: list[int], run: Run
 ) -> None:
     dims, stored_code = place.plan.dims, recorded_options(result).get("own_code")
     changed = changed_functions(stored_code, planned.fingerprint(without="measure").get("own_code"))
