@@ -45,7 +45,7 @@ def test_python_examples(page, wikipedia, capsys):
 def test_commands(page, wikipedia, cli):
     for line in commands(page):
         # The stand-in corpus is small, and most of its words are too rare to be worth the time.
-        done = cli(re.sub(r"--vocab \d+", "", line) + " --vocab 1500" * ("wikipedia/" in line))
+        done = cli(re.sub(r"--vocab \d+", "", line) + " --vocab 1600" * ("wikipedia/" in line))
         assert done.code == 0 and done.out, (line, done.err)
 
 

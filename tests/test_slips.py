@@ -80,6 +80,21 @@ def test_one_huge_vector_does_not_make_all_others_tie(protocol):
     assert jaxsem.evaluate(OUTLIER / "v.txt", OUTLIER / "q.txt", protocol=protocol)["correct"] == 1
 
 
+def test_a_huge_vector_among_the_questions_words_spoils_only_its_own_questions():
+    vectors, rows = VECTORS[:, :4].copy(), reference.questions(4)
+    vectors[7] *= 1e6
+    assert jaxsem.score(vectors, MODEL.questions()).correct.sum() == (rows[:, :4] != 7).all(1).sum()
+
+
+@pytest.mark.parametrize("protocol", ["nearest", "cosadd"])
+def test_vectors_that_are_mostly_round_off_count_as_zero(protocol):
+    is_local = (np.arange(16) % 3 == 0)[:, None]
+    exact, rounded = (np.where(is_local, 1, rest).astype(np.float32) * VECTORS[:, :4] for rest in (0, 1e-12))
+    assert_allclose(
+        *(jaxsem.score(each, MODEL.questions(), 4, protocol).correct for each in (exact, rounded))
+    )
+
+
 def test_numpy_values_are_taken_for_what_they_are(text):
     named = jaxsem.WordVectors(text.counts.words, VECTORS)
     assert jaxsem.evaluate(named, text.questions, restrict=np.int64(1400))["answered"].sum() == 24

@@ -101,13 +101,24 @@ def _most_distinct(prompts: Array, block: int) -> int:
     return 1 + max(len(np.unique(known[start : start + block])) for start in range(0, len(known), block))
 
 
+def _large_but_common(lengths: Array) -> Array:
+    """Roughly the largest of the non-zero lengths once the top eighth is set aside.
+
+    A mean would follow one stray vector, or the many that are mere round-off where eigenvectors are local.
+    Counting exponents costs less than sorting.
+    """
+    limit = np.finfo(lengths.dtype).maxexp
+    exponents = jnp.clip(jnp.frexp(lengths)[1] + limit, 0, 2 * limit)
+    counts = jnp.zeros(2 * limit + 1, jnp.int32).at[exponents].add((lengths > 0).astype(jnp.int32))
+    exponent = jnp.argmax(jnp.cumsum(counts) >= counts.sum() - counts.sum() // 8)
+    return jnp.where(exponents <= exponent, lengths, 0).max()
+
+
 def _rescaled(vectors: Array, questions: Questions) -> tuple[Array, Array]:
     """The vectors in units of the questions' words, and each one's share of the mean squared norm."""
     lengths = jnp.abs(vectors).max(1)
-    # The geometric mean is not moved much by one stray vector.
     asked = jnp.where((questions.weight > 0)[:, None], lengths[questions.prompts], 0)
-    mean_log = jnp.log(jnp.where(asked > 0, asked, 1)).sum() / (asked > 0).sum().astype(lengths.dtype)
-    unit = power_of_two(jnp.where(asked.any(), jnp.exp(mean_log), lengths.max()))
+    unit = power_of_two(jnp.where(asked.any(), _large_but_common(asked), lengths.max()))
     is_typical = (lengths / unit <= OUTLIER).astype(lengths.dtype)
     return vectors / jnp.maximum(unit, lengths / FARTHEST)[:, None], is_typical / is_typical.sum()
 
