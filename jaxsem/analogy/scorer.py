@@ -17,7 +17,7 @@ from .kernels import KERNELS
 from .kernels.base import Job, Kernel
 
 # A vector this many times as large as the questions' words does not count toward the tie tolerance.
-OUTLIER = 2.0**7
+OUTLIER = 2.0**8
 # Past this factor, it is shortened so that its square cannot overflow. It keeps its direction, and stays far.
 FARTHEST = 2.0**40
 
@@ -102,23 +102,27 @@ def _most_distinct(prompts: Array, block: int) -> int:
 
 
 def _large_but_common(lengths: Array) -> Array:
-    """Roughly the largest of the non-zero lengths once the top eighth is set aside.
+    """The largest power of two that more than an eighth of the non-zero lengths reach, or 0.
 
     A mean would follow one stray vector, or the many that are mere round-off where eigenvectors are local.
-    Counting exponents costs less than sorting.
+    Finding the exponent bit by bit costs less than sorting.
     """
-    limit = np.finfo(lengths.dtype).maxexp
-    exponents = jnp.clip(jnp.frexp(lengths)[1] + limit, 0, 2 * limit)
-    counts = jnp.zeros(2 * limit + 1, jnp.int32).at[exponents].add((lengths > 0).astype(jnp.int32))
-    exponent = jnp.argmax(jnp.cumsum(counts) >= counts.sum() - counts.sum() // 8)
-    return jnp.where(exponents <= exponent, lengths, 0).max()
+    info, bits = np.finfo(lengths.dtype), np.dtype(f"int{8 * lengths.dtype.itemsize}")
+    ordered, few = lax.bitcast_convert_type(lengths, bits), (lengths > 0).sum() // 8
+
+    def try_bit(place: Array, found: Array) -> Array:
+        higher = found | (bits.type(1 << info.bits - 2) >> jnp.asarray(place, bits))
+        return jnp.where((ordered >= higher).sum() > few, higher, found)
+
+    return lax.bitcast_convert_type(lax.fori_loop(0, info.nexp, try_bit, bits.type(0)), lengths.dtype)
 
 
 def _rescaled(vectors: Array, questions: Questions) -> tuple[Array, Array]:
     """The vectors in units of the questions' words, and each one's share of the mean squared norm."""
     lengths = jnp.abs(vectors).max(1)
     asked = jnp.where((questions.weight > 0)[:, None], lengths[questions.prompts], 0)
-    unit = power_of_two(jnp.where(asked.any(), _large_but_common(asked), lengths.max()))
+    common = _large_but_common(asked)
+    unit = power_of_two(jnp.where(common > 0, common, lengths.max()))
     is_typical = (lengths / unit <= OUTLIER).astype(lengths.dtype)
     return vectors / jnp.maximum(unit, lengths / FARTHEST)[:, None], is_typical / is_typical.sum()
 

@@ -58,8 +58,11 @@ def rank_tolerance(dtype: DTypeLike) -> float:
 
 def power_of_two(magnitude: Array) -> Array:
     """About as large as `magnitude`. Dividing by it keeps squares within range, and rounds nothing."""
-    limit = np.finfo(magnitude.dtype).maxexp - 2
-    return jnp.ldexp(jnp.ones_like(magnitude), jnp.clip(jnp.frexp(magnitude)[1], -limit, limit))
+    info, bits = jnp.finfo(magnitude.dtype), np.dtype(f"int{8 * magnitude.dtype.itemsize}")
+    bounded = jnp.where(magnitude > 0, jnp.clip(magnitude, info.tiny, 1 / info.tiny), 1)
+    # Clearing the mantissa compiles far faster than `frexp` and `ldexp`.
+    cleared = jax.lax.bitcast_convert_type(bounded, bits) & bits.type(-1 << info.nmant)
+    return jax.lax.bitcast_convert_type(cleared, magnitude.dtype)
 
 
 def ceil_div(count: Count, size: int) -> Count:
