@@ -56,6 +56,11 @@ def rank_tolerance(dtype: DTypeLike) -> float:
     return 1e-12 if np.dtype(dtype) == np.float64 else 2e-6
 
 
+def band_tolerance(dtype: DTypeLike) -> float:
+    """Eigenvalues that differ by at most this fraction of the largest count as equal."""
+    return 4 * rank_tolerance(dtype)
+
+
 def power_of_two(magnitude: Array) -> Array:
     """About as large as `magnitude`. Dividing by it keeps squares within range, and rounds nothing."""
     info, bits = jnp.finfo(magnitude.dtype), np.dtype(f"int{8 * magnitude.dtype.itemsize}")

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..core.arrays import matmul, rank_tolerance
+from ..core.arrays import band_tolerance, matmul
 from ..core.spectrum import Spectrum
 
 Vectors = Float[Array, "word dim"]
@@ -16,7 +16,7 @@ def nearest_optimum(spectrum: Spectrum, vectors: Vectors) -> Vectors:
     one nearest to `vectors`, so `spectrum` should hold the whole band.
     """
     dim, values = vectors.shape[1], spectrum.values
-    in_band = jnp.abs(values - values[dim - 1]) <= 4 * rank_tolerance(values.dtype) * jnp.abs(values).max()
+    in_band = jnp.abs(values - values[dim - 1]) <= band_tolerance(values.dtype) * jnp.abs(values).max()
     overlaps = jnp.where(in_band[:, None], matmul(spectrum.vectors.T, vectors), 0)
     directions = matmul(spectrum.vectors, jnp.linalg.svd(overlaps, full_matrices=False)[0])
     chosen = directions[:, jnp.maximum(jnp.arange(dim) - jnp.argmax(in_band), 0)]

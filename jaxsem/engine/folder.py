@@ -62,7 +62,6 @@ class Folder:
             is_damaged = True
         except JaxsemError as error:
             yield str(error)
-        self.store.is_stale = True
         try:
             owner = self.store.owner([self.study.key, *([stored] if stored else [])])
         except JaxsemError as error:

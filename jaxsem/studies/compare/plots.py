@@ -7,10 +7,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from ..simulation.summary import statistics
+from ..simulation.summary import TRIAL_AXES, statistics
 from ..style import Look, dimension_axis, finish, look
-
-TRIALS = ("realization", "noise_seed")
 
 
 def _fits(result: xr.Dataset) -> Iterator[tuple[xr.Dataset, str, Look]]:
@@ -25,9 +23,14 @@ def _fits(result: xr.Dataset) -> Iterator[tuple[xr.Dataset, str, Look]]:
 def gram_error(result: xr.Dataset, ax: Axes) -> None:
     for fit, label, style in _fits(result):
         course = fit["gram_error_course"]
-        ax.plot(fit["step"], course.median(TRIALS), label=label, **style)
+        ax.plot(fit["step"], course.median(TRIAL_AXES), label=label, **style)
         ax.fill_between(
-            fit["step"], course.min(TRIALS), course.max(TRIALS), color=style["color"], alpha=0.2, linewidth=0
+            fit["step"],
+            course.min(TRIAL_AXES),
+            course.max(TRIAL_AXES),
+            color=style["color"],
+            alpha=0.2,
+            linewidth=0,
         )
     ax.set_yscale("log")
     dimension_axis(ax, result["step"].values, "step")

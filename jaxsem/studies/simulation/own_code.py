@@ -46,7 +46,8 @@ def true_closed_forms(model: Model) -> tuple[Target, ...]:
     log_ratio, true = np.asarray(model.log_ratio(words, words)), []
     for target, part in closed_forms(model).items():
         if target == "pmi":
-            claimed = matmul(matmul(model.features(words), part), model.features(words).T)
+            features = model.features(words)
+            claimed = matmul(matmul(features, part), features.T)
         else:
             d, levels, _ = part.shape
             digits = grid.digits(words, levels, d)

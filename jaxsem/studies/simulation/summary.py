@@ -8,7 +8,7 @@ from operator import or_
 import numpy as np
 import xarray as xr
 
-from ...core.arrays import rank_tolerance
+from ...core.arrays import band_tolerance
 from ...core.errors import require, require_type
 from ...core.options import Record
 from ...engine.moments import STATISTICS
@@ -112,7 +112,7 @@ def _cuts_band(summary: xr.Dataset, options: Record) -> xr.DataArray:
     values = summary["eigenvalues_mean"]
     weights = abs(values) if options["order"] == "magnitude" else values
     gaps = (weights - weights.shift(rank=-1)).fillna(summary.get("gap_to_next_mean", np.inf))
-    is_equal = gaps <= 4 * rank_tolerance(summary.attrs["precision"]) * abs(values).max("rank")
+    is_equal = gaps <= band_tolerance(summary.attrs["precision"]) * abs(values).max("rank")
     return (is_equal & (weights > 0)).rename(rank="dim").reindex(dim=summary["dim"], fill_value=False)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ...analogy.scorer import score_on
-from ...core.arrays import matmul, rank_tolerance
+from ...core.arrays import band_tolerance, matmul
 from ...core.errors import require
 from ...core.questions import Questions, Scores
 from ...core.spectrum import Embedding, Spectrum, sort_key
@@ -100,7 +100,7 @@ def disagreement(stored: Arrays, fresh: Arrays) -> str | None:
     values = fresh["eigenvalues"]
     gaps = np.append(np.abs(np.diff(np.abs(values))), fresh.get("gap_to_next", np.inf))
     # Among equal eigenvalues, round-off picks the basis, and with it the accuracy.
-    has_band = ((gaps <= 4 * rank_tolerance(values.dtype) * np.abs(values).max()) & (values != 0)).any()
+    has_band = ((gaps <= band_tolerance(values.dtype) * np.abs(values).max()) & (values != 0)).any()
     exact = (stored.keys() | fresh.keys()) - {"accuracy", "attribute_accuracy", "gap_to_next"}
     return first_difference(stored, fresh, exact) or first_difference(
         stored, fresh, [] if has_band else ["accuracy"], ACCURACY_SLACK
