@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.analogy.protocols import share
+from jaxsem.analogy.protocols import each_once
 from tests import reference
 
 MODEL = jaxsem.BinaryModel([0.9, 0.7, 0.5, 0.3])
@@ -112,10 +112,10 @@ def test_a_question_file_may_have_a_name_that_is_not_utf8(text, tmp_path, no_plo
 
 
 def test_many_alternative_answers_need_no_square_of_memory():
-    tied, answers = np.ones((50, 1000), bool), np.tile(np.arange(800) // 2, (50, 1))
-    compiled = jax.jit(share).lower(tied, answers).compile()
+    answers = np.tile(np.arange(800) // 2, (50, 1))
+    compiled = jax.jit(each_once).lower(answers).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 50 * 800 * 100
-    assert_allclose(compiled(tied, answers), 0.4)
+    assert [word for word in compiled(answers)[0].tolist() if word >= 0] == list(range(400))
 
 
 @pytest.mark.parametrize(

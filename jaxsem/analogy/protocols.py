@@ -1,10 +1,12 @@
-"""How each protocol ranks candidate words, and how tied words share the credit."""
+"""How each protocol ranks candidate words, and which of them tie."""
 
 from functools import reduce
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from ..core.arrays import rows_at
 from ..core.choices import ProtocolName
 
 # Words tie when their squared distances differ by less than this fraction of the mean squared norm.
@@ -12,52 +14,80 @@ TIE_TOLERANCE = 1e-5
 COSMUL_EPSILON = 1e-3  # Levy and Goldberg's
 
 
-def tied_nearest(
+def similarities(
     protocol: ProtocolName,
     products: Float[Array, "asked word"],
     norms: Float[Array, " word"],
-    shares: Float[Array, " word"],
+    asked_norms: Float[Array, " asked"],
+    mean_norm: Float[Array, ""],
     asked: Int[Array, " asked"],
-    prompts: Int[Array, "question 3"],
-    own_words: Int[Array, "question own"],
-) -> Array:
-    """For each question, a mask of the words that tie for nearest.
+) -> Float[Array, "asked word"]:
+    """From dot products and squared norms, the cosines, or for `nearest` what stands in their place.
 
-    Args:
-        products: dot products of the words in `asked` with all words.
-        norms: all words' squared norms.
-        shares: their weights in the mean squared norm.
-        prompts: positions in `asked`.
-        own_words: each question's own words, which the cosine protocols rule out.
+    A word's cosine with itself is NaN, which rules it out wherever it is asked. `asked` gives their places.
     """
-    mean_norm = (shares * norms).sum()
     if protocol == "nearest":
-        a, b, c = (products[column] for column in prompts.T)
-        cost = norms - 2 * (b - a + c)
-        return cost <= cost.min(1, keepdims=True) + TIE_TOLERANCE * mean_norm
+        # Combined as b − a + c, these are minus the squared distance, but for a term that all words share.
+        return 2 * products - norms
 
-    # A vector that is all round-off has no direction.
-    has_direction = norms > TIE_TOLERANCE**2 * mean_norm
-    inverse = jnp.where(has_direction, 1 / jnp.sqrt(jnp.where(has_direction, norms, 1)), 0)
-    cosines = products * inverse[asked][:, None] * inverse
-    a, b, c = (cosines[column] for column in prompts.T)
-    slack = TIE_TOLERANCE / 2  # between unit vectors, squared distance is 2 − 2·cosine
-    if protocol == "cosadd":
-        similarity = b - a + c
-        lenient = similarity + slack
-    else:
-        similarity = (1 + b) * (1 + c) / (1 + a + 2 * COSMUL_EPSILON)
-        lenient = (1 + b + slack) * (1 + c + slack) / (1 + a - slack + 2 * COSMUL_EPSILON)
-    allowed = reduce(jnp.logical_and, [jnp.arange(len(norms)) != column[:, None] for column in own_words.T])
-    return allowed & (lenient >= jnp.where(allowed, similarity, -jnp.inf).max(1, keepdims=True))
+    def inverse_length(norms: Array) -> Array:
+        has_direction = norms > TIE_TOLERANCE**2 * mean_norm  # A vector that is all round-off has none.
+        return jnp.where(has_direction, 1 / jnp.sqrt(jnp.where(has_direction, norms, 1)), 0)
+
+    cosines = products * inverse_length(asked_norms)[:, None] * inverse_length(norms)
+    return cosines.at[jnp.arange(len(asked)), asked].set(jnp.nan, mode="drop", wrap_negative_indices=False)
 
 
-def share(tied: Array, words: Int[Array, "question n"]) -> Float[Array, " question"]:
-    """The fraction of each question's tied words that are among `words`; −1 and repeats are ignored."""
+def least_that_ties(protocol: ProtocolName, best: Array, mean_norm: Array) -> Array:
+    """No word of a lower merit ties with one of the merit `best`. It errs on the low side."""
+    if protocol == "cosmul":
+        return best - TIE_TOLERANCE / COSMUL_EPSILON * (2 + best)
+    return best - 2 * TIE_TOLERANCE * (mean_norm if protocol == "nearest" else 1) - 1e-6 * jnp.abs(best)
+
+
+class Ranking(NamedTuple):
+    """Some candidate words as answers to a block of questions, at one dimension.
+
+    Attributes:
+        similarities: of the words that are asked to the candidates.
+        prompts: each question's positions among the words that are asked.
+        variants: other spellings of a question's words, among the candidates. The cosine protocols rule them
+            out.
+        mean_norm: the mean squared norm of the whole vocabulary.
+    """
+
+    protocol: ProtocolName
+    similarities: Array
+    prompts: Array
+    variants: Array
+    mean_norm: Array
+
+    def merits(self, words: Int[Array, "question n"] | None = None) -> tuple[Array, Array]:
+        """How good an answer each candidate or each of `words` is, and the best merit that it ties with."""
+        if words is None:
+            a, b, c = (rows_at(self.similarities, rows) for rows in self.prompts.T)
+            words = jnp.arange(self.similarities.shape[1], dtype=jnp.int32)[None]
+        else:
+            a, b, c = (self.similarities.at[rows[:, None], words].get(mode="clip") for rows in self.prompts.T)
+        slack = TIE_TOLERANCE / 2  # between unit vectors, squared distance is 2 − 2·cosine
+        if self.protocol == "nearest":
+            merit = b - a + c
+            return merit, merit + TIE_TOLERANCE * self.mean_norm
+        if self.protocol == "cosadd":
+            merit = b - a + c
+            lenient = merit + slack
+        else:
+            merit = (1 + b) * (1 + c) / (1 + a + 2 * COSMUL_EPSILON)
+            lenient = (1 + b + slack) * (1 + c + slack) / (1 + a - slack + 2 * COSMUL_EPSILON)
+        allowed = reduce(
+            jnp.logical_and, [words != column[:, None] for column in self.variants.T], ~jnp.isnan(merit)
+        )
+        return jnp.where(allowed, merit, -jnp.inf), jnp.where(allowed, lenient, jnp.nan)
+
+
+def each_once(words: Int[Array, "question n"]) -> Int[Array, "question n"]:
+    """With −1 in place of a word's repeats."""
     if words.shape[1] > 8:  # Sorting finds the repeats among many, where comparing all pairs costs n².
         words = jnp.sort(words, 1)
-        repeated = jnp.diff(words, axis=1, prepend=-1) == 0
-    else:
-        repeated = jnp.tril(words[:, :, None] == words[:, None, :], -1).any(-1)
-    hits = jnp.take_along_axis(tied, jnp.maximum(words, 0), 1) & (words >= 0) & ~repeated
-    return hits.sum(1, dtype=jnp.float32) / jnp.maximum(tied.sum(1, dtype=jnp.float32), 1)
+        return jnp.where(jnp.diff(words, axis=1, prepend=-1) == 0, -1, words)
+    return jnp.where(jnp.tril(words[:, :, None] == words[:, None, :], -1).any(-1), -1, words)

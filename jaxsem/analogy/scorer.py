@@ -1,25 +1,48 @@
 """Analogy accuracy at many dimensions in one pass."""
 
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import Numbers, ceil_div, check_values, concrete, pad_to, power_of_two
+from ..core.arrays import (
+    Numbers,
+    ceil_div,
+    check_values,
+    concrete,
+    extent,
+    integers_like,
+    matmul,
+    power_of_two,
+)
+from ..core.batching import most_of_any_lane
 from ..core.choices import PROTOCOLS, ProtocolName
 from ..core.errors import one_of, require, require_type
 from ..core.parsing import Several, listed, whole_from
 from ..core.questions import Questions, Scores
 from ..core.spectrum import Embedding, Spectrum
+from ..system.progress import progress_bar
 from .kernels import KERNELS
-from .kernels.base import Job, Kernel
+from .kernels.base import Asked, Job, Kernel, Space
 
 # A vector this many times as large as the questions' words does not count toward the tie tolerance.
 OUTLIER = 2.0**8
 # Past this factor, it is shortened so that its square cannot overflow. It keeps its direction, and stays far.
 FARTHEST = 2.0**40
+# Questions × words: for one step of a progress bar, and in a block that is small enough to `vmap` on a CPU.
+PART_CELLS, CPU_LANE_CELLS = 2**28, 2**13
+
+
+class Layout(NamedTuple):
+    """How a job is run. A block of questions holds at most `distinct` words in its prompts."""
+
+    kernel: type[Kernel]
+    job: Job
+    block: int
+    distinct: int
 
 
 def score(
@@ -51,8 +74,11 @@ def score_on(
     dims: Several[int] | None,
     protocol: ProtocolName,
     echoes: bool,
+    *,
+    is_brief: bool = False,
+    progress: bool = False,
 ) -> Scores:
-    """`score`, with block sizes for a named backend."""
+    """`score` for a named backend. `progress` shows a bar if it takes long, and cannot be traced."""
     require(not isinstance(embedding, Spectrum), "Got a Spectrum. Score spectrum.embedding().")
     require(
         not hasattr(embedding, "words"), "Got WordVectors. Score their .embedding, or use jaxsem.evaluate."
@@ -74,22 +100,28 @@ def score_on(
         "A family", questions.family, lambda i: (i >= 0) & (i < families), f"from 0 to {families - 1}"
     )
 
-    job = Job(tuple(ordered.tolist()), protocol, questions.answers.shape[1], bool(echoes))
+    job = Job(
+        tuple(ordered.tolist()), protocol, questions.answers.shape[1], bool(echoes), size, backend, is_brief
+    )
     kernel = next(kernel for kernel in KERNELS.values() if kernel.supports(job))
-    scores = score_with(kernel, job, backend, vectors, questions)
+    scores = score_with(kernel, job, vectors, questions, progress)
     if np.array_equal(ordered, wanted):
         return scores
     echoed = None if scores.echoed is None else scores.echoed[positions]
     return Scores(scores.correct[positions], scores.answered, scores.total, echoed)
 
 
-def score_with(kernel: type[Kernel], job: Job, backend: str, vectors: Array, questions: Questions) -> Scores:
-    size, count = len(vectors), len(questions.prompts)
-    block = ceil_div(
-        count, ceil_div(count, max(kernel.block_cells(backend) // max(size, job.alternatives), 16))
-    )
-    distinct = min(size, _most_distinct(questions.prompts, block)) if kernel.reuses_words else 0
-    return _score(vectors, questions, kernel, job, block, distinct)
+def score_with(
+    kernel: type[Kernel], job: Job, vectors: Array, questions: Questions, progress: bool = False
+) -> Scores:
+    count = len(questions.prompts)
+    block = kernel.block(job, count)
+    distinct = min(job.words, _most_distinct(questions.prompts, block)) if kernel.reuses_words else 0
+    layout, vectors = Layout(kernel, job, block, distinct), lax.stop_gradient(vectors)
+    part = block * ceil_div(PART_CELLS, block * job.words)
+    if progress and part < count:
+        return _score_in_parts(layout, vectors, questions, part)
+    return _score(layout, vectors, questions)
 
 
 def _most_distinct(prompts: Array, block: int) -> int:
@@ -107,7 +139,7 @@ def _large_but_common(lengths: Array) -> Array:
     A mean would follow one stray vector, or the many that are mere round-off where eigenvectors are local.
     Finding the exponent bit by bit costs less than sorting.
     """
-    info, bits = np.finfo(lengths.dtype), np.dtype(f"int{8 * lengths.dtype.itemsize}")
+    info, bits = np.finfo(lengths.dtype), integers_like(lengths)
     ordered, few = lax.bitcast_convert_type(lengths, bits), (lengths > 0).sum() // 8
 
     def try_bit(place: Array, found: Array) -> Array:
@@ -127,41 +159,61 @@ def _rescaled(vectors: Array, questions: Questions) -> tuple[Array, Array]:
     return vectors / jnp.maximum(unit, lengths / FARTHEST)[:, None], is_typical / is_typical.sum()
 
 
-@partial(jax.jit, static_argnums=(2, 3, 4, 5))
-def _score(
-    vectors: Array, questions: Questions, kind: type[Kernel], job: Job, block: int, distinct: int
-) -> Scores:
-    dims = job.dims
-    vectors = vectors[:, : dims[-1]].astype(jnp.promote_types(vectors.dtype, jnp.float32))
-    kernel = kind(job, *_rescaled(vectors, questions), _extent((vectors != 0).any(0)), distinct)
-    blocks = ceil_div(len(questions.prompts), block)
-    # A horizon of 0 marks a question that can earn nothing.
-    horizon = jnp.where((questions.weight > 0) & (questions.answers >= 0).any(1), jnp.int32(dims[-1]), 0)
+@partial(jax.jit, static_argnums=0)
+def _prepared(width: int, vectors: Array, questions: Questions) -> tuple[Space, Asked, Array]:
+    """What kernels take, and whether the vectors are finite."""
+    vectors = vectors[:, :width].astype(jnp.promote_types(vectors.dtype, jnp.float32))
+    vectors, shares = _rescaled(vectors, questions)
+    sizes = matmul(jnp.ones(len(vectors), vectors.dtype), jnp.abs(vectors))
+    horizon = jnp.where((questions.weight > 0) & (questions.answers >= 0).any(1), jnp.int32(width), 0)
     own_words = jnp.hstack([questions.prompts, questions.excluded])
-    fields = own_words, questions.answers, questions.family, questions.weight * (horizon > 0)
-    if blocks > 1 and (reach := kernel.horizons(questions.prompts, questions.answers)) is not None:
-        # Questions that are lost at about the same dimension share a block, which can then stop there.
-        horizon = jnp.minimum(horizon, reach)
-        order = jnp.argsort(-horizon)
-        horizon, fields = jax.tree.map(
-            lambda field: jnp.take(field, order, 0, mode="clip"), (horizon, fields)
-        )
-    horizon, own_words, answers, family, weight = (
-        pad_to(field, blocks * block).reshape(blocks, block, *field.shape[1:]) for field in (horizon, *fields)
+    asked = Asked(own_words, questions.answers, questions.family, questions.weight * (horizon > 0), horizon)
+    return Space(vectors, shares, extent(sizes > 0)), asked, jnp.isfinite(sizes).all()
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _outcomes(layout: Layout, families: int, space: Space, asked: Asked) -> Array:
+    kernel = layout.kernel(layout.job, space, len(asked.weight), layout.distinct)
+    blocks = kernel.arranged(asked).in_blocks(layout.block)
+    totals = lax.fori_loop(
+        jnp.int32(0),
+        most_of_any_lane(extent((blocks.horizon > 0).any(1))),
+        lambda index, totals: kernel.add_block(totals, blocks.at(index)),
+        kernel.no_totals(families),
     )
-    horizon, families = horizon.max(1), len(questions.total)
-
-    def add_block(index: Array, totals: Array) -> Array:
-        outcomes = kernel(own_words[index], answers[index], horizon[index]) * weight[index, :, None, None]
-        return totals + jax.ops.segment_sum(outcomes, family[index], families)
-
-    empty = jnp.zeros((families, *kernel.outcome_shape), jnp.float32)
-    totals = lax.fori_loop(0, _extent(horizon > 0), add_block, empty)[:, kernel.rows()]
-    totals = jnp.where(jnp.isfinite(vectors).all(), totals, jnp.nan)
-    answered = jax.ops.segment_sum(questions.weight, questions.family, families)
-    return Scores(totals[..., 0].T, answered, questions.total, totals[..., 1].T if job.echoes else None)
+    return kernel.outcomes(totals)
 
 
-def _extent(mask: Array) -> Array:
-    """The length of `mask` up to its last True."""
-    return jnp.where(mask, jnp.arange(1, len(mask) + 1, dtype=jnp.int32), 0).max()
+@jax.jit
+def _as_scores(outcomes: Array, is_finite: Array, questions: Questions) -> Scores:
+    correct, *echoed = jnp.where(is_finite, outcomes, jnp.nan)
+    answered = jax.ops.segment_sum(questions.weight, questions.family, len(questions.total))
+    return Scores(correct, answered, questions.total, *echoed)
+
+
+@partial(jax.jit, static_argnums=0)
+def _score(layout: Layout, vectors: Array, questions: Questions) -> Scores:
+    job = layout.job
+    space, asked, is_finite = _prepared(job.dims[-1], vectors, questions)
+    outcomes = partial(_outcomes, layout, len(questions.total))
+    if job.backend == "cpu" and layout.block * job.words > CPU_LANE_CELLS:
+        # A block already fills a core's cache, so under `vmap` the embeddings take turns.
+        outcomes = jax.custom_batching.sequential_vmap(outcomes)
+    return _as_scores(outcomes(space, asked), is_finite, questions)
+
+
+def _score_in_parts(layout: Layout, vectors: Array, questions: Questions, part: int) -> Scores:
+    space, asked, is_finite = _prepared(layout.job.dims[-1], vectors, questions)
+    on_host, starts, outcomes = jax.device_get(asked), range(0, len(asked.weight), part), []
+    with progress_bar("Scoring", len(starts), True) as advance:
+        for start in starts:
+            filled = jax.tree.map(partial(_filled, start, part), on_host)
+            outcomes.append(np.asarray(_outcomes(layout, len(questions.total), space, filled)))
+            advance(1)
+    return _as_scores(np.sum(outcomes, 0), is_finite, questions)
+
+
+def _filled(start: int, count: int, field: np.ndarray) -> np.ndarray:
+    """The last part is filled up with questions of no weight, so that one program serves all."""
+    rows = field[start : start + count]
+    return np.pad(rows, [(0, count - len(rows))] + [(0, 0)] * (rows.ndim - 1))

@@ -63,7 +63,7 @@ def band_tolerance(dtype: DTypeLike) -> float:
 
 def power_of_two(magnitude: Array) -> Array:
     """About as large as `magnitude`. Dividing by it keeps squares within range, and rounds nothing."""
-    info, bits = jnp.finfo(magnitude.dtype), np.dtype(f"int{8 * magnitude.dtype.itemsize}")
+    info, bits = jnp.finfo(magnitude.dtype), integers_like(magnitude)
     bounded = jnp.where(magnitude > 0, jnp.clip(magnitude, info.tiny, 1 / info.tiny), 1)
     # Clearing the mantissa compiles far faster than `frexp` and `ldexp`.
     cleared = jax.lax.bitcast_convert_type(bounded, bits) & bits.type(-1 << info.nmant)
@@ -79,3 +79,18 @@ def pad_to(array: Array, size: int, axis: int = 0) -> Array:
     widths = [(0, 0)] * array.ndim
     widths[axis] = (0, size - array.shape[axis])
     return jnp.pad(array, widths)
+
+
+def extent(mask: Array) -> Array:
+    """The length of `mask` up to its last True, along the last axis."""
+    return jnp.where(mask, jnp.arange(1, mask.shape[-1] + 1, dtype=jnp.int32), 0).max(-1)
+
+
+def rows_at(table: Array, indices: Array) -> Array:
+    """`table[indices]` for indices known to be in range, which spares the checks that slow a gather."""
+    return table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def integers_like(array: Array) -> np.dtype:
+    """The integer type as wide as the array's floats."""
+    return np.dtype(f"int{8 * array.dtype.itemsize}")

@@ -73,5 +73,5 @@ def leading(values: Array, k: int, order: Order) -> tuple[Float[Array, " k"], In
 
 def direct_spectrum(values: Array, vectors: Array, order: Order) -> Spectrum:
     """A spectrum from a direct method, whose only way to fail is NaN."""
-    valid = jnp.isfinite(values).all() & jnp.isfinite(vectors).all()
+    valid = jnp.isfinite(values).all() & jnp.isfinite(vectors.sum())
     return Spectrum(values, vectors, jnp.zeros_like(values), valid, one_of("order", order, ORDERS))

@@ -1,14 +1,16 @@
+from dataclasses import replace
+
 import chex
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import jaxsem
 from jaxsem.analogy import scorer
-from jaxsem.analogy.kernels import KERNELS
+from jaxsem.analogy.kernels import KERNELS, every_dimension, tiled
 from jaxsem.analogy.kernels.base import Job
 from jaxsem.core.choices import PROTOCOLS
 from tests import reference
@@ -39,13 +41,92 @@ def test_each_family_agrees_with_numpy(protocol, dims, seed, noise, x64):
         assert_allclose(np.asarray(scores.correct)[row], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("backend", ["cpu", "gpu"])
-@pytest.mark.parametrize("noise", [0, 0.03, 0.3, 3])
-def test_blocks_that_stop_early_lose_no_credit(backend, noise, x64):
-    vectors, rows = noisy_vectors(1, 7, noise), reference.questions(7)
-    scores = scorer.score_on(backend, vectors, as_questions(rows), range(1, 129), "nearest", False)
-    dims = np.array([1, 2, 5, 7, 8, 9, 16, 17, 25, 33, 41, 56, 64, 65, 128])
-    assert_allclose(np.asarray(scores.accuracy)[dims - 1], reference.accuracy(vectors, rows, dims), atol=1e-6)
+def credits_of_each(vectors, rows, backend="cpu"):
+    """By question and dimension. Each question is a family of its own."""
+    asked = jaxsem.Questions(rows[:, :3], rows[:, 3], np.arange(len(rows)), total=np.ones(len(rows), int))
+    return scorer.score_on(backend, vectors, asked, "all", "nearest", False).correct.T
+
+
+def expected_credits(vectors, rows):
+    tolerance, credits = 1e-5 * np.cumsum((vectors**2).mean(0)), []
+    for a, b, c, answer in rows[:, :4]:
+        distances = np.cumsum((vectors[b] - vectors[a] + vectors[c] - vectors) ** 2, 1)
+        tied = distances <= distances.min(0) + tolerance
+        credits.append(tied[answer] / tied.sum(0))
+    return np.array(credits)
+
+
+def hard_case(seed, kind):
+    """Vectors and questions. 250 words in 280 dimensions fill neither whole masks nor whole stretches."""
+    rng, vectors = np.random.default_rng(seed), np.zeros((250, 280))
+    rows = reference.questions(8)
+    rows = rng.permutation(rows[rows[:, :4].max(1) < 250])[:700]
+    if kind == "small whole numbers":  # They tie, often several at once, at every dimension.
+        vectors[:, :8] = 3 * reference.words(8)[:250] * (np.arange(8) < 6)
+        vectors[:, 8:] = rng.random((250, 272)) < 0.01
+    elif kind == "twins":
+        vectors[:, :256] = noisy_vectors(seed, 8, 0.05)[:250]
+        vectors[rng.choice(250, 40)] = vectors[rng.choice(250, 40)]
+    elif kind == "growing":  # Questions are lost, and won again.
+        vectors = rng.standard_normal((250, 280)) / 9
+        vectors[:, rng.choice(280, 8, replace=False)] = reference.words(8)[:250] * rng.uniform(0.5, 2, 8)
+    else:
+        vectors[:, :256] = noisy_vectors(seed, 8, kind)[:250]
+    # Some questions repeat a word.
+    rows[:10, 1], rows[10:20, 3], rows[20:30, 3] = rows[:10, 2], rows[10:20, 1], rows[20:30, 0]
+    return vectors, rows
+
+
+HARD_KINDS = [0, 0.01, 0.1, 1, "small whole numbers", "twins", "growing"]
+
+
+@pytest.mark.optimised
+@pytest.mark.parametrize("kind", HARD_KINDS)
+@settings(max_examples=3)
+@given(seed=st.integers(0, 10**6))
+def test_the_sieve_gives_every_question_its_credit_at_every_dimension(kind, seed, x64):
+    vectors, rows = hard_case(seed, kind)
+    assert len(rows) * vectors.size >= every_dimension.SIEVE_FROM
+    assert_allclose(credits_of_each(vectors, rows), expected_credits(vectors, rows), atol=1e-6)
+
+
+def test_lanes_that_share_their_loops_as_on_an_accelerator_keep_their_own_credits(x64):
+    vectors, rows = map(np.stack, zip(*(hard_case(1, kind) for kind in HARD_KINDS), strict=True))
+    credits = jax.vmap(lambda vectors, rows: credits_of_each(vectors, rows, "gpu"))(vectors, rows)
+    assert_allclose(credits, list(map(expected_credits, vectors, rows)), atol=1e-6)
+
+
+@pytest.mark.optimised
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@settings(max_examples=3)
+@given(seed=st.integers(0, 10**6))
+def test_tiles_share_ties_alternatives_and_spellings_as_one_block_does(protocol, seed, x64):
+    rng, size = np.random.default_rng(seed), 2 * tiled.CPU_TILE + 77
+    vectors = rng.integers(-1, 2, (size, 7)) + np.eye(7)[0] * 2
+    prompts = rng.integers(size - 40, size, (60, 3)) % rng.choice([size, 600], (60, 3))
+    a, b, c = vectors[prompts.T]
+    closest = np.argsort((((b - a + c)[:, None] - vectors) ** 2).sum(-1), 1, kind="stable")
+    answers = np.column_stack([closest[:, [0, 0, 2]], np.full(60, -1)])
+    asked = jaxsem.Questions(
+        prompts, answers, np.arange(60), excluded=np.where(prompts[:, :1] % 2, closest[:, 1:2], -1)
+    )
+    job = Job((2, 4, 7), protocol, 4, True, size, "cpu")
+    by_tiles, whole = (
+        scorer.score_with(KERNELS[name], job, vectors, asked) for name in ("tiled", "stepwise")
+    )
+    chex.assert_trees_all_close(by_tiles, whole, atol=1e-6)
+    assert ((whole.correct > 0) & (whole.correct < 1)).any()
+
+
+def test_scoring_in_parts_shows_progress_and_changes_nothing(monkeypatch, capsys):
+    monkeypatch.setattr(scorer, "PART_CELLS", 1)
+    monkeypatch.setattr(KERNELS["stepwise"], "block", lambda job, questions: 30)
+    vectors = noisy_vectors(0, 5, 0.3)
+    scores = scorer.score_on("cpu", vectors, as_questions(ROWS), 6, "cosadd", False, progress=True)
+    assert_allclose(
+        scores.correct[0], np.bincount(ROWS[:, 4], reference.credits(vectors[:, :6], ROWS, "cosadd"))
+    )
+    assert "Scoring" in capsys.readouterr().err
 
 
 def test_a_question_that_is_lost_and_then_won_again_is_credited():
@@ -71,13 +152,13 @@ def test_ties_share_the_credit_in_float32(dims):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("dims", [tuple(range(2, 33)), (3, 7, 30)], ids=["all", "few"])
 def test_every_kernel_agrees_with_numpy_on_the_jobs_that_it_supports(name, protocol, dims, x64):
-    job = Job(dims, protocol, alternatives=1, echoes=False)
-    if not KERNELS[name].supports(job):
+    job = Job(dims, protocol, alternatives=1, echoes=False, words=32, backend="cpu")
+    if not KERNELS[name].supports(replace(job, words=10**6)):
         pytest.skip("Another kernel takes this job.")
     # Without noise there are ties, and columns of zeros.
     for noise in (0, 0.3):
         vectors = noisy_vectors(0, 5, noise)
-        scores = scorer.score_with(KERNELS[name], job, "cpu", vectors, as_questions(ROWS))
+        scores = scorer.score_with(KERNELS[name], job, vectors, as_questions(ROWS))
         assert_allclose(scores.accuracy, reference.accuracy(vectors, ROWS, dims, protocol), atol=1e-6)
 
 

@@ -3,4 +3,4 @@
 from ...core.registry import Registry
 from .base import Kernel
 
-KERNELS: Registry[type[Kernel]] = Registry(__name__, "KERNEL", ["every_dimension", "stepwise"])
+KERNELS: Registry[type[Kernel]] = Registry(__name__, "KERNEL", ["every_dimension", "tiled", "stepwise"])

@@ -1,138 +1,180 @@
 """The kernel of sweeps."""
 
-from collections.abc import Callable
+from functools import partial, reduce
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from ...core.arrays import ceil_div, matmul, pad_to
+from ...core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at
+from ...core.batching import most_of_any_lane
 from ..protocols import TIE_TOLERANCE
-from .base import Job, Kernel
+from .base import Asked, Job, Kernel, Space
+from .groups import GROUP, descending, distances_after, reduce_together
+from .sieve import Sieve
 
-GROUP = 8  # dimensions for one sweep over the distances; their running minima fit in registers
+CPU_CELLS = 2**17
+# Below this many questions × words × dimensions, searching all words is as quick, and compiles sooner.
+SIEVE_FROM = 2**24
+LEVELS = 2**12  # for sorting questions
+
+
+class Search(NamedTuple):
+    """A block's search of all words, after some `groups` of dimensions.
+
+    Attributes:
+        rivals: the most words that are still within a question's bound.
+        distances: to all words but the answer, without the last group, which `target` and `words` hold.
+            Added ahead of its readers in the next turn, that group needs no copy of the array.
+        totals: the credits by group, family and place in the group.
+    """
+
+    groups: Array
+    rivals: Array
+    distances: Array
+    target: Array
+    words: Array
+    to_answer: Array
+    totals: Array
+
+    def all_distances(self) -> Array:
+        return distances_after(self.distances, self.target, self.words)[-1]
 
 
 class EveryDimension(Kernel):
     """`nearest` with one answer a question, when most dimensions are wanted: the hot path of sweeps.
 
-    It keeps the squared distance to every word but the answer, and needs only their minimum. Ties are
-    counted just where that minimum comes within tolerance of the answer's distance.
+    It searches all words for the nearest, a group of dimensions at a time, until so few can still win that
+    the sieve takes over. Horizons count groups.
     """
-
-    cpu_cells = 2**15
 
     @staticmethod
     def supports(job: Job) -> bool:
         wants_most = job.dims[-1] <= GROUP * (len(job.dims) + 3)
         return job.protocol == "nearest" and job.alternatives == 1 and not job.echoes and wants_most
 
-    def __init__(self, job: Job, vectors: Array, shares: Array, live: Array, distinct: int) -> None:
-        (size, width), dims = vectors.shape, job.dims
-        padded = pad_to(vectors, ceil_div(width, GROUP) * GROUP, axis=1)
-        self.dims, self.live, self.outcome_shape = dims, jnp.maximum(live, 1), (padded.shape[1], 1)
-        self.vectors, self.columns = padded, padded.T.reshape(-1, GROUP, size)
-        self.tolerances = TIE_TOLERANCE * jnp.cumsum((shares[:, None] * padded**2).sum(0)).reshape(-1, GROUP)
+    @staticmethod
+    def block(job: Job, questions: int) -> int:
+        # The sieve's steps do not grow with the words, and need some 128 questions to be worth their
+        # overhead.
+        return job.block(questions, max(CPU_CELLS, min(128 * job.words, 2**21)), job.words)
 
-    def _corners(self, corners: Int[Array, "4 question"], group: Array) -> Float[Array, "4 question dim"]:
-        return lax.dynamic_slice_in_dim(self.vectors, group * GROUP, GROUP, 1).at[corners].get(mode="clip")
-
-    def horizons(self, prompts: Array, answers: Array) -> Int[Array, " question"] | None:
-        """For each question, the groups of dimensions after which b or c always beats the answer.
-
-        In high dimensions most questions are lost to their own words, and that takes no search to see.
-        """
-        if self.dims[-1] <= 4 * GROUP:
-            return None
-        corners = jnp.hstack([prompts, answers]).T
-
-        def check_group(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-            leads, horizon = state
-            a, b, c, answer = self._corners(corners, index)
-            steps = jnp.stack([c - a, b - a]) ** 2 - (b - a + c - answer) ** 2
-            leads = leads[..., None] + _cumulative(steps)
-            # Twice the tolerance leaves room for round-off.
-            has_chance = (jnp.minimum(*leads) >= -2 * self.tolerances[index]).any(1)
-            return leads[..., -1], jnp.where(has_chance, index + 1, horizon)
-
-        state = jnp.zeros((2, len(prompts)), self.vectors.dtype), jnp.zeros(len(prompts), jnp.int32)
-        return lax.fori_loop(jnp.int32(0), ceil_div(self.live, GROUP), check_group, state)[1]
-
-    def __call__(self, own_words: Array, answers: Array, horizon: Array) -> Float[Array, "question dim 1"]:
-        count, (groups, _, size), dtype = len(own_words), self.columns.shape, self.vectors.dtype
-        corners = jnp.hstack([own_words[:, :3], answers]).T
-
-        def score_group(index: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-            distances, last_target, last_words, to_answer_so_far, credits = state
-            # The group before is added only now: updated ahead of its readers, the array needs no copy.
-            squares = (last_target**2).sum(1)[:, None] + (last_words**2).sum(0)
-            distances = distances + (squares + matmul(-2 * last_target, last_words))
-            words, tolerance = self.columns[index], self.tolerances[index]
-            a, b, c, answer = self._corners(corners, index)
-            target = b - a + c
-            to_answer = to_answer_so_far[:, None] + _cumulative((target - answer) ** 2)
-            rival = _minima(_running(distances, target, words))
-
-            def count_ties(_: tuple[Array, Array]) -> tuple[Array, Array]:
-                limit = jnp.minimum(rival, to_answer) + tolerance
-                running = enumerate(_running(distances, target, words))
-                tied = _counts([distance <= limit[:, k, None] for k, distance in running])
-                return jnp.array(False), jnp.where(to_answer <= limit, 1 / (1 + tied.astype(jnp.float32)), 0)
-
-            # A loop of at most one turn, since under `vmap` a `cond` would always count.
-            unsettled = (jnp.abs(rival - to_answer) <= tolerance).any()
-            _, credit = lax.while_loop(
-                lambda s: s[0], count_ties, (unsettled, (to_answer < rival).astype(jnp.float32))
-            )
-            return distances, target, words, to_answer[:, -1], credits.at[:, index].set(credit)
-
-        state: tuple[Array, ...] = (
-            jnp.where(jnp.arange(size) == answers, jnp.inf, 0).astype(dtype),
-            jnp.zeros((count, GROUP), dtype),
-            jnp.zeros((GROUP, size), dtype),
-            jnp.zeros(count, dtype),
-            jnp.zeros((count, groups, GROUP), jnp.float32),
+    def __init__(self, job: Job, space: Space, questions: int, distinct: int) -> None:
+        padded = pad_to(space.vectors, ceil_div(job.dims[-1], GROUP) * GROUP, axis=1)
+        self.job, self.live, self.columns = (
+            job,
+            jnp.maximum(space.live, 1),
+            padded.T.reshape(-1, GROUP, job.words),
         )
-        needed = jnp.minimum(horizon, ceil_div(self.live, GROUP))
-        return lax.fori_loop(0, needed, score_group, state)[-1].reshape(count, -1, 1)
+        self.tolerances = TIE_TOLERANCE * jnp.cumsum(matmul(space.shares, padded**2)).reshape(-1, GROUP)
+        has_sieve = len(self.columns) > 2 and questions * padded.size >= SIEVE_FROM and not job.is_brief
+        self.sieve = Sieve(job, self.columns, self.tolerances) if has_sieve else None
 
-    def rows(self) -> Int[Array, " dim"]:
-        return jnp.minimum(jnp.asarray(self.dims), self.live) - 1
+    def arranged(self, asked: Asked) -> Asked:
+        asked = asked._replace(horizon=jnp.minimum(asked.horizon, ceil_div(self.live, GROUP)))
+        if self.sieve is None:
+            return asked
+        # The further b and c are from a, the longer a question lasts and the more rivals it has. Like
+        # questions share a block.
+        a, b, c = (rows_at(self.columns[0].T, each) for each in asked.own_words.T[:3])
+        lead = jnp.minimum(*(reduce(jnp.add, ((each - a) ** 2).T) for each in (b, c)))
+        level = 1 + (LEVELS * lead / jnp.maximum(lead.max(), 1e-30)).astype(jnp.int32)
+        order = descending(jnp.where(asked.horizon > 0, level, 0), LEVELS)
+        return Asked(*(rows_at(field, order) for field in asked))
+
+    def _search_group(self, asked: Asked, corners: Array, bound: Array, search: Search) -> Search:
+        index, distances = search.groups, search.all_distances()
+        words, tolerance = self.columns[index], self.tolerances[index, :, None]
+        a, b, c, answer = (rows_at(words.T, each).T for each in corners)
+        target = b - a + c
+        to_answer = search.to_answer + matmul(np.tri(GROUP, dtype=words.dtype), (target - answer) ** 2)
+        nearest, rivals = _minima(distances_after(distances, target, words), bound)
+
+        def count_ties(_: tuple[Array, Array]) -> tuple[Array, Array]:
+            limit = jnp.minimum(nearest, to_answer) + tolerance
+            each = enumerate(distances_after(distances, target, words))
+            masks = [(distance <= limit[k, :, None]).astype(jnp.int32) for k, distance in each]
+            tied = jnp.stack(reduce_together(masks, np.int32(0), lax.add)).astype(jnp.float32)
+            return jnp.array(False), jnp.where(to_answer <= limit, 1 / (1 + tied), 0)
+
+        # A loop of at most one turn, since a `cond` would copy the distances.
+        may_tie = most_of_any_lane((jnp.abs(nearest - to_answer) <= tolerance).any())
+        _, credit = lax.while_loop(
+            lambda s: s[0], count_ties, (may_tie, (to_answer < nearest).astype(jnp.float32))
+        )
+        totals = search.totals.at[index, asked.family].add((credit * asked.weight).T)
+        most = most_of_any_lane(jnp.where(asked.horizon > index + 1, rivals, 0).max().astype(jnp.int32))
+        return Search(index + 1, most, distances, target, words, to_answer[-1], totals)
+
+    def no_totals(self, families: int) -> tuple[Array, ...]:
+        searched = jnp.zeros((len(self.columns), families, GROUP), jnp.float32)
+        return (searched, self.sieve.no_totals(families)) if self.sieve else (searched,)
+
+    def add_block(self, totals: tuple[Array, ...], asked: Asked) -> tuple[Array, ...]:
+        count, size, dtype = len(asked.weight), self.job.words, self.columns.dtype
+        corners, sieve = _corners(asked), self.sieve
+        if sieve is None:
+            bound = jnp.zeros(count, dtype)
+        else:
+            prospects = sieve.against_own_words(corners, ceil_div(self.live, GROUP))
+            asked, bound = (
+                asked._replace(horizon=jnp.minimum(asked.horizon, prospects.horizon)),
+                prospects.bound,
+            )
+            prospects = prospects._replace(horizon=asked.horizon)
+        deepest, search_group = (
+            most_of_any_lane(asked.horizon.max()),
+            partial(self._search_group, asked, corners, bound),
+        )
+        distances = jnp.where(jnp.arange(size) == asked.answers, jnp.inf, 0).astype(dtype)
+        nothing_yet = (jnp.zeros(shape, dtype) for shape in ((GROUP, count), (GROUP, size), count))
+        start = Search(jnp.int32(0), jnp.int32(0), distances, *nothing_yet, totals[0])  # type: ignore[call-arg]
+        if sieve is None:
+            return (lax.while_loop(lambda search: search.groups < deepest, search_group, start).totals,)
+
+        def search_and_sift(state: tuple[Search, Array, Array]) -> tuple[Search, Array, Array]:
+            def goes_on(search: Search) -> Array:
+                can_stop = (search.groups >= state[1]) & sieve.pays(search.rivals, search.groups, deepest)
+                return (search.groups < deepest) & ~can_stop
+
+            search = lax.while_loop(goes_on, search_group, state[0])
+            verdicts = sieve.against_rivals(
+                corners, prospects, search.all_distances() <= bound[:, None], search.groups
+            )
+            return search, most_of_any_lane(sieve.unclear(verdicts)), verdicts
+
+        # A second turn is rare: it searches on through the ties that the sieve could not settle.
+        state = start, jnp.minimum(deepest, 1), prospects.verdicts
+        search, _, verdicts = lax.while_loop(lambda state: state[0].groups < state[1], search_and_sift, state)
+        return search.totals, sieve.add_credits(totals[1], asked, verdicts, search.groups)
+
+    def outcomes(self, totals: tuple[Array, ...]) -> Float[Array, "1 dim family"]:
+        credits = totals[0].swapaxes(1, 2).reshape(-1, totals[0].shape[1])
+        if self.sieve:
+            credits = credits.at[GROUP:].add(self.sieve.by_dimension(totals[1]).T[: len(credits) - GROUP])
+        return credits[None, jnp.minimum(jnp.asarray(self.job.dims), self.live) - 1]
 
 
-def _cumulative(steps: Float[Array, "... dim"]) -> Array:
-    return matmul(steps, np.triu(np.ones((GROUP, GROUP), steps.dtype)))
+def _corners(asked: Asked) -> Int[Array, "4 question"]:
+    return jnp.maximum(jnp.hstack([asked.own_words[:, :3], asked.answers]).T, 0)
 
 
-def _running(distances: Array, target: Array, words: Array) -> list[Array]:
-    """The distances after each further dimension. XLA fuses them into the reduction that follows."""
-    running = []
-    for k, column in enumerate(words):
-        distances = distances + (target[:, k, None] - column) ** 2
-        running.append(distances)
-    return running
-
-
-def _reduce_together(
-    arrays: list[Array], start: np.generic, combine: Callable[[Array, Array], Array]
-) -> Array:
-    reduced = lax.reduce(arrays, [start] * len(arrays), lambda x, y: list(map(combine, x, y)), (1,))
-    return jnp.stack(reduced, 1)
-
-
-def _minima(distances: list[Array]) -> Array:
-    # An integer minimum vectorises, where a float one checks for NaN. Floats order like their bits, but for
-    # negative ones among themselves, and those are round-off.
-    dtype = distances[0].dtype
-    bits = np.dtype(f"int{8 * dtype.itemsize}")
-    as_integers = [lax.bitcast_convert_type(distance, bits) for distance in distances]
-    least = _reduce_together(as_integers, bits.type(np.iinfo(bits).max), lax.min)
-    return lax.bitcast_convert_type(least, dtype)
-
-
-def _counts(masks: list[Array]) -> Array:
-    return _reduce_together([mask.astype(jnp.int32) for mask in masks], np.int32(0), lax.add)
+def _minima(distances: list[Array], bound: Array) -> tuple[Array, Array]:
+    """The least of each array's rows, and how many in those of the last are within `bound`, in one pass."""
+    # An integer minimum vectorises, where a float one checks for NaN. Floats from 0 up order like their bits.
+    bits = integers_like(distances[0])
+    *least, within = lax.reduce(
+        [
+            *(lax.bitcast_convert_type(each, bits) for each in distances),
+            (distances[-1] <= bound[:, None]).astype(bits),
+        ],
+        [*[bits.type(np.iinfo(bits).max)] * GROUP, bits.type(0)],
+        lambda x, y: [*map(lax.min, x[:-1], y[:-1]), x[-1] + y[-1]],
+        (1,),
+    )
+    return lax.bitcast_convert_type(jnp.stack(least), distances[0].dtype), within
 
 
 KERNEL = EveryDimension

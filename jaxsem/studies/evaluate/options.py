@@ -1,7 +1,10 @@
 """The options of `evaluate`."""
 
-from ..options import Asking, VectorInput
+from ...core.options import Option
+from ..options import Asking, Saving, VectorInput
 
 
 class EvaluateOptions(Asking, VectorInput):
-    pass
+    progress: Option[bool, bool] = Saving.varied(
+        "progress", help="Show progress on stderr, if scoring takes long."
+    )

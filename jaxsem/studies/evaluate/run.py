@@ -1,10 +1,11 @@
 """Scoring any word vectors."""
 
+import jax
 import numpy as np
 import xarray as xr
 
 from ...analogy.question_files import read_questions
-from ...analogy.scorer import score
+from ...analogy.scorer import score_on
 from ...engine.result_file import stamp
 from ...vectors.word_vectors import as_vectors
 from ..command import takes
@@ -17,7 +18,10 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
     worded = read_questions(options.questions)
     loaded = as_vectors(options.vectors, options.restrict, options.encoding)
     questions = worded.encode(loaded.words, options.fold_case)
-    scores = score(loaded.embedding, questions, None, options.protocol, echoes=options.protocol == "nearest")
+    protocol, backend = options.protocol, jax.default_backend()
+    scores = score_on(
+        backend, loaded.embedding, questions, None, protocol, protocol == "nearest", progress=options.progress
+    )
     columns = {
         "correct": np.asarray(scores.correct[0]),
         "answered": np.asarray(scores.answered, int),
