@@ -27,6 +27,8 @@ QUICK_COMPILING = [
     *["--xla_cpu_use_fusion_emitters=false"] * (jax.__version_info__ < (0, 11)),
 ]
 os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
+os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+jax.config.update("jax_enable_compilation_cache", False)
 jax.config.update("jax_num_cpu_devices", 2)
 matplotlib.use("agg")
 settings.register_profile(

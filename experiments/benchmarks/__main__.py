@@ -12,8 +12,24 @@ from jaxsem.files.output import versions
 
 from .harness import Setup
 
-ON_MODELS = ("hot_path", "closed_forms", "scaling", "large_models")
-ON_TEXT = ("text_counting", "text_reference", "text_eigensolver", "text_vocabulary", "text_skipgram")
+ON_MODELS = (
+    "hot_path",
+    "batching",
+    "start_up",
+    "closed_forms",
+    "banded",
+    "scaling",
+    "summaries",
+    "large_models",
+)
+ON_TEXT = (
+    "text_counting",
+    "text_reference",
+    "text_eigensolver",
+    "text_vocabulary",
+    "text_scoring",
+    "text_skipgram",
+)
 
 
 def main(arguments: list[str] | None = None) -> None:

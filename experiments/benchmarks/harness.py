@@ -1,5 +1,6 @@
 """What benchmarks share: their set-up, their findings, and whole processes timed from outside."""
 
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -64,15 +65,19 @@ class Cost(NamedTuple):
     gigabytes: float
 
 
-def python_cost(*arguments: Any) -> Cost:
-    """The time and peak memory of a fresh Python process."""
+def python_cost(*arguments: Any, cache: Path | None = None) -> Cost:
+    """The time and peak memory of a fresh Python process. It compiles afresh, unless it is given a `cache`."""
+    settings = {"JAX_ENABLE_COMPILATION_CACHE": str(bool(cache))} | (
+        {"JAXSEM_CACHE": str(cache)} if cache else {}
+    )
+    inherited = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
     command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, env=inherited | settings)
     if done.returncode:
         raise RuntimeError(done.stderr)
     seconds, peak = map(float, done.stdout.split())
     return Cost(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
 
-def command_cost(line: str, *more: Any) -> Cost:
-    return python_cost("-m", "jaxsem", *line.split(), *more)
+def command_cost(line: str, *more: Any, cache: Path | None = None) -> Cost:
+    return python_cost("-m", "jaxsem", *line.split(), *more, cache=cache)

@@ -1,21 +1,52 @@
 """Trials at d = 8: the PMI with noise 0.1, all 256 dimensions and all 1,792 questions."""
 
+import os
+import sys
 from collections.abc import Iterator
 from functools import partial
+from subprocess import PIPE, Popen
+from typing import IO, cast
 
 import numpy as np
 
 import jaxsem
 from jaxsem.studies.bench import baseline
+from jaxsem.system.machine import usable_cores
 from jaxsem.system.timing import interleaved, seconds
 
-from .harness import Finding, Setup, command_cost
+from .harness import Finding, Setup
 
 NOISE = 0.1
+# It waits for a line, so that all processes start together. SciPy, unlike NumPy, keeps to float32.
+EIGH = """
+import time, numpy as np
+from scipy.linalg.lapack import ssyevd
+from jaxsem.studies.bench.baseline import noisy_pmi
+matrices = [noisy_pmi(np.random.default_rng(seed), {d}, {noise}) for seed in range(20)]
+input("ready\\n")
+began = time.perf_counter()
+for number in range({count}):
+    ssyevd(matrices[number % 20], lower=True)
+print({count} / (time.perf_counter() - began))
+"""
+
+
+def _floor(d: int, count: int) -> float:
+    """Seconds for each eigendecomposition, when every core does nothing else."""
+    command = [sys.executable, "-c", EIGH.format(d=d, noise=NOISE, count=count)]
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    workers = [
+        Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=one_thread) for _ in range(usable_cores())
+    ]
+    for worker in workers:
+        cast(IO[str], worker.stdout).readline()
+    for worker in workers:
+        print(file=worker.stdin, flush=True)
+    return 1 / sum(float(worker.communicate()[0]) for worker in workers)
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    d, rounds, trials, numpy_trials = setup.size((8, 5, 1500, 20), (4, 1, 4, 2))
+    d, rounds, trials, numpy_trials = setup.size((8, 7, 1000, 10), (4, 1, 4, 2))
     questions = jaxsem.BinaryModel(np.zeros(d)).questions()
     prompts, answers = np.asarray(questions.prompts), np.asarray(questions.answers[:, 0])
     rng = np.random.default_rng(0)
@@ -36,20 +67,27 @@ def measure(setup: Setup) -> Iterator[Finding]:
         "Largest gap to NumPy's accuracy on one matrix, from K = d", abs(gap[d - 1 :]).max(), at_most=0.005
     )
 
+    floors: list[float] = []
     times = interleaved(
         {
             "jaxsem": sweep,
+            "floor": lambda: floors.append(_floor(d, setup.size(500, 2))),
             "NumPy": partial(numpy, False),
             "NumPy that stops early": partial(numpy, True),
-            "eigh alone": lambda: [np.linalg.eigh(matrix) for matrix in matrices],
         },
         rounds,
     )
+    del times["floor"]
     each = {
         name: np.array(runs) / (trials if name == "jaxsem" else numpy_trials) for name, runs in times.items()
     }
     for name, runs in each.items():
         yield Finding(f"{name}, ms a trial", 1e3 * np.median(runs))
+    over_floor = each["jaxsem"] / floors
+    yield Finding("The floor, float32 eigh with a process on each core, ms a trial", 1e3 * np.median(floors))
+    yield Finding("Times the floor", np.median(over_floor), at_most=2.3)
+    yield Finding("Least ratio to the floor in a round", min(over_floor))
+    yield Finding("Greatest ratio to the floor in a round", max(over_floor))
     yield Finding("Trials a second", 1 / np.median(each["jaxsem"]))
     yield Finding("Compiling, s", first - np.median(times["jaxsem"]))
     for name in list(each)[1:]:
@@ -57,12 +95,3 @@ def measure(setup: Setup) -> Iterator[Finding]:
         yield Finding(f"Times as fast as {name}", np.median(ratios), at_least=30 if name == "NumPy" else None)
     yield Finding("Least ratio to NumPy in a round", min(each["NumPy"] / each["jaxsem"]))
     yield Finding("Greatest ratio to NumPy in a round", max(each["NumPy"] / each["jaxsem"]))
-
-    folders = (setup.scratch / str(number) for number in range(rounds))
-    line = setup.size("sweep --out", "sweep --attributes 3 --realizations 2 --out")
-    times = interleaved(
-        {"command": lambda: command_cost(line, next(folders)), "NumPy": partial(numpy, False)}, rounds
-    )
-    yield Finding("The default `jaxsem sweep`, from start to plots, s", np.median(times["command"]))
-    in_trials = np.divide(times["command"], times["NumPy"]) * numpy_trials
-    yield Finding("The same in NumPy trials", np.median(in_trials), at_most=40)

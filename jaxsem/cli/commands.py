@@ -3,7 +3,9 @@
 import inspect
 import json
 from collections.abc import Callable
+from contextlib import nullcontext
 
+from ..core.errors import require
 from ..core.options import Record
 from ..studies.command import Command
 from .console import say
@@ -29,6 +31,7 @@ def as_function(command: Command) -> Callable[..., None]:
 def run(command: Command, flags: Record) -> None:
     from ..studies.tables import show
     from ..system import hosts
+    from ..system.caches import compiling_with_cache
 
     wants_json, declared = flags.pop("json", False), command.options.declared
     defaults: Record = {"progress": True} if "progress" in declared else {}
@@ -50,7 +53,8 @@ def run(command: Command, flags: Record) -> None:
         # A plain install falls back to the CPU quietly, so say what will run.
         say(f"Devices: {describe_devices()}")
 
-    result = command.run(options)
+    with compiling_with_cache() if command.keeps_programs else nullcontext():
+        result = command.run(options)
     if hosts.rank():
         return
     view, stored = command.part("view"), getattr(result, "attrs", {})
@@ -60,3 +64,4 @@ def run(command: Command, flags: Record) -> None:
         show(view.tables(result, json.loads(stored["options"]) if stored else options.record()))
     if "out" in declared and stored.get("kind", command.name) == command.name:
         say(f"Wrote {'result.nc, summary.csv and plots to ' if stored else ''}{given['out']}")
+    require("failure" not in stored, stored.get("failure", ""))

@@ -1,7 +1,12 @@
-"""Keeping loops cheap under `vmap`."""
+"""Keeping loops cheap, and LAPACK safe, under `vmap`."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 from jax import Array
+
+Result = TypeVar("Result")
 
 
 @jax.custom_batching.custom_vmap
@@ -17,3 +22,16 @@ def most_of_any_lane(count: Array) -> Array:
 @most_of_any_lane.def_vmap
 def _over_lanes(lanes: int, is_batched: list[bool], count: Array) -> tuple[Array, bool]:
     return most_of_any_lane(count.max(0) if is_batched[0] else count), False
+
+
+def in_turn_on_cpu(function: Callable[[Array], Result]) -> Callable[[Array], Result]:
+    """Under `vmap` on a CPU, `function` takes one lane at a time. Its derivative is left as it is."""
+
+    @jax.custom_jvp
+    def in_turn(array: Array) -> Result:
+        return jax.lax.platform_dependent(
+            array, cpu=jax.custom_batching.sequential_vmap(lambda lane: function(lane)), default=function
+        )
+
+    in_turn.defjvp(lambda primals, tangents: jax.jvp(function, primals, tangents))
+    return in_turn

@@ -112,7 +112,7 @@ class Options:
             raise BadArgument(f"Unknown option {name!r}. {hint}")
         values = {name: option.parsed(name, given.get(name)) for name, option in self.declared.items()}
         vars(self).update(values, given=frozenset(name for name in given if given[name] is not None))
-        self.check()
+        self.validate()
 
     @classmethod
     def named(cls, arguments: tuple[object, ...], keywords: Record) -> Record:
@@ -154,7 +154,7 @@ class Options:
         """Hook: the keywords, with those from any other source added."""
         return given
 
-    def check(self) -> None:
+    def validate(self) -> None:
         """Hook: refuse bad combinations, and `settle` the defaults that depend on other options."""
 
     def idle(self) -> Iterator[tuple[str, str]]:
@@ -162,7 +162,7 @@ class Options:
         yield from ()
 
     def settle(self, **defaults: object) -> None:
-        """Within `check`, give these values to the options that were not set."""
+        """Within `validate`, give these values to the options that were not set."""
         for name in defaults.keys() - self.given:
             vars(self)[name] = self.declared[name].parsed(name, defaults[name])
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.options import Record
 from ..system.hosts import Arrays
 from .chunks import ChunkStore
-from .devices import concatenated
+from .executor import SPAN, concatenated
 from .identity import digest
 from .moments import Moments
 from .table import Table
@@ -69,11 +69,11 @@ class Collector:
 
 
 class SummaryCollector(Collector):
-    """Keeps only running moments. A chunk is then their state after all trials up to its end."""
+    """Merges the devices' summaries. A chunk is the state of the moments after all trials up to its end."""
 
     def __init__(self, table: Table, point: Record, store: ChunkStore | None, names: Collection[str]) -> None:
         super().__init__(table, point, store, names)
-        self.group = table.noise_seeds if table.realizations > 1 else 1
+        self.group = table.unit
         self.name = f"{self.name}_by{self.group}"
         self.moments: dict[str, Moments] = {}
 
@@ -88,9 +88,11 @@ class SummaryCollector(Collector):
         return [(self.stop, self.table.trials)] if self.stop < self.table.trials else []
 
     def _take(self, start: int, arrays: Arrays) -> None:
-        for name, values in arrays.items():
-            if self.table.keeps(name):
-                self.moments.setdefault(name, Moments(values.shape[1:], self.group)).add(start, values)
+        for name in arrays.keys() - {SPAN}:
+            moments = self.moments.setdefault(name, Moments(arrays[name].shape[2:], self.group))
+            for (first, last), part in zip(arrays[SPAN].tolist(), arrays[name], strict=True):
+                if first < last:
+                    moments.add(first, last, part)
 
     def _write(self, store: ChunkStore) -> None:
         store.save(self.name, 0, self.stop, {name: moments.state for name, moments in self.moments.items()})

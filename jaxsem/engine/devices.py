@@ -1,32 +1,30 @@
-"""Running one trial function on all of this process's devices, within their memory."""
+"""This process's devices, and how many trials each takes at once within its memory."""
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, PartitionSpec
 from jax.stages import Compiled, Lowered
 from jaxtyping import Array, ArrayLike, PyTree
-from threadpoolctl import threadpool_limits
 
 from ..core.arrays import ceil_div
-from ..core.errors import JaxsemError
 from ..system.hosts import Arrays
-from ..system.machine import host_memory, require_memory, usable_cores
+from ..system.machine import device_memory, require_memory, usable_cores
 from .identity import first_difference
 
 # Floating-point operations for one call on one device: long enough to hide its overhead, and short enough
-# to show progress and to lose little when killed.
+# to show progress and to lose little when killed. An accelerator's call is at least as long as fills its
+# memory.
 CPU_CALL_WORK, ACCELERATOR_CALL_WORK = 4e10, 1e12
-MAX_CALL_TRIALS = 1024
+MAX_CPU_TRIALS, MAX_ACCELERATOR_TRIALS = 2**12, 2**15
 MEMORY_SHARE = 0.7
-# Below this work for each CPU device, compiling takes longer than running. These options halve the first and
-# add up to a fifth to the second. Each XLA version knows only some, so the first that it accepts is used.
-SHORT_RUN_WORK = 5e11
-QUICK_COMPILING = ({"xla_cpu_use_fusion_emitters": False}, {"xla_backend_optimization_level": 1})
+# A CPU device vmaps over trials below this work. Larger ones run as fast in turn, or faster.
+SMALL_TRIAL_WORK, CPU_LANES = 2.5e6, 16
+# Below this work for each CPU device, compiling takes far longer than running.
+SHORT_RUN_WORK = 1e11
 
 TrialFunction = Callable[[PyTree, ArrayLike, ArrayLike], dict[str, Array]]
 
@@ -43,11 +41,6 @@ def describe_devices() -> str:
     devices = jax.devices()
     hosts = f" in {jax.process_count()} processes" if jax.process_count() > 1 else ""
     return f"{len(devices)} × {devices[0].device_kind}{hosts}"
-
-
-def memory_of(device: jax.Device) -> int:
-    """A device's own memory. CPU devices share the host's."""
-    return (device.memory_stats() or {}).get("bytes_limit") or host_memory()
 
 
 @dataclass(frozen=True)
@@ -77,6 +70,7 @@ class CompiledTrial:
         remedy: what to change when a trial does not fit in memory.
         disagreement: given a stored trial and the same one computed again, the name of an array that differs
             by more than round-off, if there is one.
+        brief_function: a form of `function` for short runs, which compiles sooner and runs more slowly.
     """
 
     function: TrialFunction
@@ -87,6 +81,7 @@ class CompiledTrial:
     checks: Mapping[str, str] = field(default_factory=dict)
     remedy: str = ""
     disagreement: Callable[[Arrays, Arrays], str | None] = first_difference
+    brief_function: TrialFunction | None = None
     lowered: dict[CallShape, Lowered] = field(default_factory=dict)
     compiled: dict[CallShape, Compiled] = field(default_factory=dict)
 
@@ -99,20 +94,27 @@ def choose_shape(
         return CallShape(1, 1, 1)
     devices = jax.local_devices()
     is_cpu = devices[0].platform == "cpu"
-    available = memory or min(map(memory_of, devices))
+    available = memory or min(map(device_memory, devices))
     require_memory(program.bytes_per_trial, "One trial", program.remedy, available)
     at_once = max(int((memory or MEMORY_SHARE * available) // program.bytes_per_trial), 1)
     used = min(len(devices), trials, at_once if is_cpu else trials)
-    call_work = CPU_CALL_WORK if is_cpu else ACCELERATOR_CALL_WORK
-    each = chunk_size or int(np.clip(call_work // program.work, 1, MAX_CALL_TRIALS))
-    if not chunk_size:
-        # Calls of an even size waste least on padding.
-        each = ceil_div(trials, used * ceil_div(trials, used * each))
-    # A CPU device takes its trials in turn. They then stay in its cache, and LAPACK gets no batch: jaxlib
-    # waits for one on a thread of the pool that is to run it, which deadlocks once every device does so.
-    lanes = 1 if is_cpu else at_once
-    rounds = ceil_div(each, min(lanes, each))
     is_short_run = is_cpu and program.work * trials * points < SHORT_RUN_WORK * used
+    if is_cpu:
+        gains = program.work < SMALL_TRIAL_WORK and trials >= 4 * CPU_LANES * used
+        lanes = min(CPU_LANES, at_once // used) if gains else 1
+        most = int(np.clip(CPU_CALL_WORK // program.work, 1, MAX_CPU_TRIALS))
+    else:
+        lanes = at_once
+        most = int(
+            np.clip(
+                ACCELERATOR_CALL_WORK // program.work,
+                min(lanes, MAX_ACCELERATOR_TRIALS),
+                MAX_ACCELERATOR_TRIALS,
+            )
+        )
+    # Calls of an even size waste least on padding.
+    each = chunk_size or ceil_div(trials, used * ceil_div(trials, used * most))
+    rounds = ceil_div(each, min(lanes, each))
     return CallShape(used, ceil_div(each, rounds), rounds, is_short_run)
 
 
@@ -126,92 +128,3 @@ def vectorised(function: TrialFunction, lanes: int) -> TrialFunction:
         )
 
     return many
-
-
-def _compiled(lowered: Lowered, quickly: bool) -> Compiled:
-    for options in QUICK_COMPILING if quickly else ():
-        with suppress(jax.errors.JaxRuntimeError):
-            return lowered.compile(options)  # type: ignore[arg-type]
-    return lowered.compile()
-
-
-class Executor:
-    """Runs a program. A call that runs out of memory is tried again with fewer trials at once."""
-
-    def __init__(self, program: CompiledTrial, shape: CallShape, traced: PyTree) -> None:
-        self.program, self.shape, self.example = program, shape, traced
-
-    def lower(self) -> Lowered:
-        program, shape = self.program, self.shape
-        if shape not in program.lowered:
-            mesh = Mesh(np.array(jax.local_devices()[: shape.devices]), ("trial",))
-            split = PartitionSpec("trial")
-            sharded = jax.shard_map(
-                vectorised(program.function, shape.lanes),
-                mesh=mesh,
-                in_specs=(PartitionSpec(), split, split),
-                out_specs=split,
-                check_vma=False,
-            )
-            indices = np.zeros(shape.trials, np.int32)
-            with jax.enable_x64(program.x64):
-                program.lowered[shape] = jax.jit(sharded).lower(self.example, indices, indices)
-        return program.lowered[shape]
-
-    def compile(self) -> Compiled:
-        if self.shape not in self.program.compiled:
-            with jax.enable_x64(self.program.x64):
-                self.program.compiled[self.shape] = _compiled(self.lower(), self.shape.is_short_run)
-        return self.program.compiled[self.shape]
-
-    def output_shapes(self) -> dict[str, tuple[int, ...]]:
-        """The shape of each array that one trial returns."""
-        return {name: info.shape[1:] for name, info in self.lower().out_info.items()}
-
-    def _call(self, traced: PyTree, realizations: np.ndarray, noise_seeds: np.ndarray) -> Arrays:
-        with jax.enable_x64(self.program.x64):
-            if self.program.on_host:
-                record = self.program.function(traced, realizations[0], noise_seeds[0])
-                return {name: np.asarray(value)[None] for name, value in record.items()}
-            padded = (np.resize(indices, self.shape.trials) for indices in (realizations, noise_seeds))
-            results = jax.device_get(self.compile()(traced, *padded))
-        return {name: values[: len(realizations)] for name, values in results.items()}
-
-    def sharing_cores(self) -> AbstractContextManager[object]:
-        """A context for a run of calls. LAPACK's own threads would fight the other CPU devices for cores."""
-        devices = self.shape.devices
-        return threadpool_limits(max(usable_cores() // devices, 1), "blas") if devices > 1 else nullcontext()
-
-    def __call__(self, traced: PyTree, realizations: np.ndarray, noise_seeds: np.ndarray) -> Arrays:
-        parts, done = [], 0
-        while done < len(realizations):
-            span = slice(done, done + self.shape.trials)
-            try:
-                parts.append(self._call(traced, realizations[span], noise_seeds[span]))
-                done = span.stop
-            except (RuntimeError, ValueError, MemoryError) as error:
-                message = str(error).lower()
-                if not (
-                    isinstance(error, MemoryError)
-                    or "resource_exhausted" in message
-                    or "out of memory" in message
-                ):
-                    raise
-                self._shrink(error)
-        return concatenated(parts)
-
-    def _shrink(self, error: Exception) -> None:
-        devices, lanes, rounds = self.shape.devices, self.shape.lanes, self.shape.rounds
-        if lanes > 1:
-            self.shape = CallShape(devices, lanes // 2, rounds)
-        elif rounds > 1:
-            self.shape = CallShape(devices, 1, 1)
-        elif devices > 1 and jax.default_backend() == "cpu":
-            self.shape = CallShape(devices // 2, 1, 1)
-        else:
-            raise JaxsemError(f"A single trial ran out of memory. {self.program.remedy}") from error
-
-
-def concatenated(parts: list[Arrays]) -> Arrays:
-    parts = [part for part in parts if part]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {}

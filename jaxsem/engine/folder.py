@@ -1,5 +1,6 @@
 """A study's folder: claiming it, and writing to it so that nothing is lost."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,6 +20,8 @@ from .ledger import LEDGER, Ledger
 from .result_file import RESULT, Damaged, read_result, recorded_options, stamp, write_result
 
 LOCK = ".lock"
+# What NFS, Lustre and Cray's DVS answer when they are mounted without locks.
+NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, 524)
 Writers = Mapping[str, Callable[[xr.Dataset, Path], None]]
 # Whether stored trials come out the same again, or None if there are none to try.
 Proof = Callable[[ChunkStore | None, xr.Dataset | None], bool | None]
@@ -122,11 +125,15 @@ class Folder:
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     """The system drops the lock when its holder dies, so a killed run leaves none behind."""
-    lock = filelock.FileLock(path / LOCK)
+    lock = filelock.FileLock(path / LOCK, fallback_to_soft=False)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         raise JaxsemError(f"Another run is using {path}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise JaxsemError(f"Cannot lock {path}: {error.strerror}.") from None
+        warn(f"The file system of {path} has no locks. See to it that no other run uses that folder.")
     try:
         yield
     finally:

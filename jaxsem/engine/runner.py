@@ -18,15 +18,18 @@ from jaxtyping import PyTree
 from ..core.arrays import ceil_div
 from ..core.errors import JaxsemError
 from ..core.options import Record
-from ..system import hosts
+from ..system import hosts, timing
 from ..system.hosts import Arrays
 from ..system.machine import require_memory, usable_cores
 from ..system.progress import Advance, progress_bar
 from .chunks import ChunkStore
 from .collect import Collector, SummaryCollector
-from .devices import CompiledTrial, Executor, choose_shape, concatenated
+from .devices import CompiledTrial, choose_shape
+from .executor import NO_TRIAL, Executor, concatenated
 from .identity import digest
 from .table import PARAMETER, Shape, Table
+
+LONG_CALL = 5.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -78,14 +81,14 @@ class Runner:
             list(pool.map(Executor.compile, self._compilable(points)))
 
     def _compute(self, point: GridPoint, start: int, stop: int) -> Arrays:
-        indices = np.divmod(np.arange(start, stop, dtype=np.int32), np.int32(self.table.noise_seeds))
-        arrays = self.executors[point.program](point.traced, *indices)
-        for name, cause in point.program.checks.items():
-            for failed in np.flatnonzero(~arrays.pop(name, np.array(True))):
+        seeds, group = self.table.noise_seeds, self.table.unit if self.table.summary_only else None
+        arrays = self.executors[point.program](point.traced, start, stop, seeds, group)
+        for name in [name for name in point.program.checks if name in arrays]:
+            found = arrays.pop(name)
+            for failed in found[found != NO_TRIAL] if group else start + np.flatnonzero(~found):
                 where = ", ".join(f"{axis} {point.at[axis]}" for axis in self.table.axes)
-                raise JaxsemError(
-                    f"At {where}, realization {indices[0][failed]}, noise seed {indices[1][failed]}: {cause}"
-                )
+                trial = f"realization {failed // seeds}, noise seed {failed % seeds}"
+                raise JaxsemError(f"At {where}, {trial}: {point.program.checks[name]}")
         return arrays
 
     def reproduces(self, store: ChunkStore | None, result: xr.Dataset | None) -> bool | None:
@@ -155,10 +158,11 @@ class Runner:
         for program, executor in self.executors.items():
             points = [point for point in self.points if point.program is program]
             with executor.sharing_cores():
-                began = time.perf_counter()
-                self._compute(points[-1], 0, executor.shape.trials)
+                # A first call also warms the device up. Unless it is long, a second tells more.
+                call = partial(self._compute, points[-1], 0, executor.shape.trials)
+                each = first if (first := timing.seconds(call)[0]) > LONG_CALL else timing.seconds(call)[0]
             calls = ceil_div(self.table.trials, executor.shape.trials * hosts.group_size())
-            seconds += (time.perf_counter() - began) * calls * len(points)
+            seconds += each * calls * len(points)
         result = self.table.bytes_for(self.shapes)
         working = max(p.bytes_per_trial * e.shape.devices * e.shape.lanes for p, e in self.executors.items())
         # Chunks repeat the result. A summary keeps two states, of five arrays where the result has three.

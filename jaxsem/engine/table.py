@@ -38,6 +38,11 @@ class Table:
     def trials(self) -> int:
         return self.realizations * self.noise_seeds
 
+    @property
+    def unit(self) -> int:
+        """The trials in a row whose mean is one independent value of a summary."""
+        return self.noise_seeds if self.realizations > 1 else 1
+
     def _outer(self, name: str) -> dict[str, int]:
         sizes = {axis: len(values) for axis, values in self.axes.items()}
         if name.startswith(PARAMETER):

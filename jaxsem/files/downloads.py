@@ -1,10 +1,10 @@
 """Public data sets that are fetched once, by name."""
 
-import os
 from pathlib import Path
 
 from ..core.errors import JaxsemError
 from ..core.parsing import PathLike
+from ..system.caches import cache_folder
 from .output import as_path
 
 DOWNLOADS = {
@@ -24,7 +24,7 @@ def resolve(source: PathLike, name: str) -> Path:
     import pooch
 
     file_name, url, checksum = DOWNLOADS[name]
-    cache = as_path(os.environ.get("JAXSEM_CACHE") or pooch.os_cache("jaxsem"))
+    cache = cache_folder()
     try:
         return Path(pooch.retrieve(url, checksum, fname=file_name, path=cache))
     except (OSError, ValueError) as error:

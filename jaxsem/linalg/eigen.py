@@ -6,7 +6,7 @@ from ..core.arrays import concrete
 from ..core.choices import ORDERS, Order
 from ..core.errors import JaxsemError, one_of, positive, require, warn_idle, whole
 from ..core.spectrum import Spectrum
-from ..system.machine import require_memory
+from ..system.machine import device_memory, require_memory
 from .operator import MatrixLike, as_operator
 from .solvers import SOLVERS
 
@@ -53,6 +53,7 @@ def eigenpairs(
         chosen.cells(size, k, is_traced=False) * operator.dtype.itemsize,
         f"Finding {k:,} eigenpairs of {size:,} words",
         "Ask for fewer dimensions or words.",
+        device_memory(),
     )
     spectrum = chosen.solve(operator, k, order, tolerance)
     if (valid := concrete(spectrum.valid)) is not None and not valid:

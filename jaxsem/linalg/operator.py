@@ -16,7 +16,7 @@ from scipy import sparse
 from ..core.arrays import Numbers, concrete, floats, matmul, working_dtype
 from ..core.cooccurrence import HostOrDevice, Words, word_indices
 from ..core.errors import require
-from ..system.machine import host_memory, usable_cores
+from ..system.machine import device_memory, host_memory, usable_cores
 from .tables import Table, dense_table, sparse_table
 
 SLAB_ROWS = 128
@@ -141,7 +141,7 @@ class SparseOperator(FullOperator):
         return jax.device_put(matrix)
 
     def for_many_products(self) -> FullOperator:
-        fits = self.size**2 * self.dtype.itemsize < min(host_memory() / 8, 2e9)
+        fits = self.size**2 * self.dtype.itemsize < min(host_memory() / 8, device_memory() / 8, 2e9)
         is_full = self.offsets.nnz > DENSE_PRODUCT_FILL * self.size**2
         return DenseOperator(self.dense()) if fits and is_full else self
 

@@ -12,7 +12,7 @@ from ..core.arrays import concrete, floats, working_dtype
 from ..core.choices import TARGETS, TEXT_EPSILON, Target
 from ..core.cooccurrence import Cooccurrence, is_counted, sparse_counts
 from ..core.errors import fraction, number, one_of, positive, require, warn_idle
-from ..system.machine import require_memory
+from ..system.machine import device_memory, require_memory
 from .operator import DenseOperator, FullOperator, SparseOperator
 
 
@@ -87,7 +87,10 @@ def build_target(
     if (counts := sparse_counts(source)) is not None:
         return _from_counts(counts, np.asarray(source.marginals), target, epsilon, shift, smoothing)
     require_memory(
-        8 * source.size**2, f"A matrix of {source.size:,} words", "Use the model's closed-form spectrum."
+        8 * source.size**2,
+        f"A matrix of {source.size:,} words",
+        "Use the model's closed-form spectrum.",
+        device_memory(),
     )
     log_ratio = floats(source.log_ratio()) - float(np.log(shift))
     if smoothing != 1:

@@ -198,12 +198,7 @@ class Model(eqx.Module):
         k = whole("k", size if k is None else k, 1, size)
         if target == "pmi" and (core := self.pmi_core()) is not None:
             if still_holds(self, "pmi_core"):
-                is_orthogonal = self._has_orthogonal_features() and still_holds(
-                    self, "_has_orthogonal_features"
-                )
-                return modes.low_rank_spectrum(
-                    self.features(words), core, k, order, is_orthogonal and words is None
-                )
+                return modes.low_rank_spectrum(*low_rank_form(self, core, words), k, order)
         elif target == "ratio" and words is None and (factors := self.factors()) is not None:
             if still_holds(self, "factors"):
                 return modes.kronecker_spectrum(factors, k, order)
@@ -213,6 +208,12 @@ class Model(eqx.Module):
                 "Use jaxsem.eigenpairs."
             )
         return eigenpairs(from_log_ratio(target, self.log_ratio(words, words)), k, order=order)
+
+
+def low_rank_form(model: Model, core: Array, words: Array | None) -> tuple[Array, Array]:
+    """From the `pmi_core`, orthonormal columns Q and a small Θ such that the words' log M is Q Θ Qᵀ."""
+    is_orthogonal = model._has_orthogonal_features() and still_holds(model, "_has_orthogonal_features")
+    return modes.on_orthonormal_basis(model.features(words), core, is_orthogonal and words is None)
 
 
 def closed_forms(model: Model) -> dict[Target, Array]:

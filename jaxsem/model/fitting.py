@@ -15,7 +15,7 @@ from scipy import sparse, stats
 from ..core.arrays import Numbers
 from ..core.cooccurrence import Cooccurrence
 from ..core.errors import one_of, require, warn
-from ..system.machine import require_memory
+from ..system.machine import device_memory, require_memory
 from . import MODELS
 from .attribute import AttributeModel
 from .base import log_pair_weights
@@ -102,7 +102,7 @@ def fit_model(counts: Cooccurrence | Numbers, attributes: Numbers, model: str = 
     attributes = np.asarray(attributes)
     require(attributes.ndim == 2, f"attributes must have shape (words, attributes); got {attributes.shape}.")
     size, d = attributes.shape
-    require_memory(100 * size**2, f"A fit to {size:,} words", "Use fewer words.")
+    require_memory(100 * size**2, f"A fit to {size:,} words", "Use fewer words.", device_memory())
     matrix = getattr(counts, "matrix", counts)
     cells = np.asarray(sparse.csr_array(matrix).toarray() if sparse.issparse(matrix) else matrix)
     require(cells.dtype.kind in "iuf", f"Expected Counts or an array of counts; got {type(counts).__name__}.")

@@ -5,8 +5,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ..core.arrays import matmul, pad_to, rank_tolerance
+from ..core.batching import in_turn_on_cpu
 from ..core.choices import Order
 from ..core.spectrum import Spectrum, direct_spectrum, leading
+from ..linalg.solvers.eigh import dense_eigh
 from . import grid
 
 
@@ -16,7 +18,7 @@ def small_eigh(matrix: Float[Array, "n n"]) -> tuple[Float[Array, " n"], Float[A
 
     Its derivative stays finite at repeated eigenvalues, by holding the basis of their band fixed.
     """
-    values, vectors = jnp.linalg.eigh(-matrix)
+    values, vectors = dense_eigh(-(matrix + matrix.T) / 2)
     # A diagonal matrix keeps the unit vectors on every backend, even where its entries repeat.
     diagonal = jnp.diagonal(matrix)
     is_diagonal = (matrix == jnp.diag(diagonal)).all()
@@ -55,15 +57,19 @@ def kronecker_spectrum(factors: Array, k: int, order: Order) -> Spectrum:
     return direct_spectrum(values, kronecker(jnp.take_along_axis(factor_vectors, columns[:, None], 2)), order)
 
 
-def low_rank_spectrum(features: Array, core: Array, k: int, order: Order, orthogonal: bool) -> Spectrum:
-    """The spectrum of F C Fᵀ. `orthogonal` promises FᵀF = V·I, which saves a QR decomposition."""
+def on_orthonormal_basis(features: Array, core: Array, orthogonal: bool) -> tuple[Array, Array]:
+    """Q and Θ such that F C Fᵀ = Q Θ Qᵀ. `orthogonal` promises FᵀF = V·I, which saves a QR decomposition."""
     size = len(features)
     if orthogonal:
-        basis, core = features / size**0.5, core * size
-    else:
-        # The basis holds no parameter, so it needs no derivative, which a rank-deficient QR lacks.
-        basis, triangle = jnp.linalg.qr(jax.lax.stop_gradient(features))
-        core = matmul(triangle, matmul(core, triangle.T))
+        return features / size**0.5, core * size
+    # The basis holds no parameter, so it needs no derivative, which a rank-deficient QR lacks.
+    basis, triangle = in_turn_on_cpu(jnp.linalg.qr)(jax.lax.stop_gradient(features))
+    return basis, matmul(triangle, matmul(core, triangle.T))
+
+
+def low_rank_spectrum(basis: Array, core: Array, k: int, order: Order) -> Spectrum:
+    """The spectrum of Q Θ Qᵀ, for orthonormal columns Q."""
+    size = len(basis)
     values, vectors = small_eigh(core)
     padded = min(size, len(values) + k)
     values, chosen = leading(pad_to(values, padded), k, order)

@@ -32,6 +32,7 @@ class Command:
         uses_devices: whether to say which devices will run.
         shards: whether, with given options, it wants a CPU device for each core.
         is_distributed: whether it takes the flags of a multi-host job.
+        keeps_programs: whether the command line keeps what it compiles for later runs.
     """
 
     package: str
@@ -42,6 +43,7 @@ class Command:
     shards: Callable[[Options], bool] = lambda options: False
     is_distributed: bool = False
     has_json: bool = False
+    keeps_programs: bool = True
 
     @property
     def name(self) -> str:

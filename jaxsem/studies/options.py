@@ -181,8 +181,8 @@ class Descent(Options, panel="Training"):
         switch, "Word and context biases, for sgns and glove.", True, flag="--bias/--no-bias", shown="bias"
     )
 
-    def check(self) -> None:
-        super().check()
+    def validate(self) -> None:
+        super().validate()
         if self.learning_rate is not None:
             self.settle(optimizer="adam")
             require(

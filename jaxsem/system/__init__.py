@@ -1,1 +1,1 @@
-"""The machine and its neighbours: memory, cores, processes, time and progress."""
+"""The machine and its neighbours: memory, cores, processes, caches, time and progress."""

@@ -2,8 +2,9 @@
 
 import io
 import json
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import TypeVar
 
@@ -29,16 +30,34 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
         )
     # By default JAX listens on every interface. A job on one machine has no need to be reachable.
     on_loopback = (coordinator or "").startswith(("localhost:", "127.", "[::1]:"))
+    # That service swallows SIGTERM, so that kill, timeout and scancel would not stop a run.
+    jax.config.update("jax_enable_preemption_service", False)
     try:
         jax.distributed.initialize(
             coordinator,
             processes,
             process_id,
+            local_device_ids=None if coordinator else _slurm_devices(os.environ),
             cluster_detection_method="deactivate" if coordinator else None,
             coordinator_bind_address=coordinator if on_loopback else None,
         )
     except (ValueError, RuntimeError) as error:
         raise JaxsemError(f"Could not join a multi-host job ({error}). {remedy}") from error
+
+
+def _slurm_devices(environment: Mapping[str, str]) -> list[int] | None:
+    """All the GPUs that a Slurm task sees, if they are its own. Otherwise JAX chooses.
+
+    JAX takes the GPU numbered as the task is on its node. That one does not exist if each task sees only its
+    own, and it leaves the others idle if a node has one task.
+    """
+    visible = environment.get("CUDA_VISIBLE_DEVICES") or environment.get("ROCR_VISIBLE_DEVICES")
+    if not visible or "SLURM_LOCALID" not in environment or environment.get("JAX_LOCAL_DEVICE_IDS"):
+        return None
+    count = len(visible.split(","))
+    is_alone = environment.get("SLURM_NTASKS", "") == environment.get("SLURM_STEP_NUM_NODES")
+    is_bound = count == 1 or environment.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2] == str(count)
+    return list(range(count)) if is_alone or is_bound else None
 
 
 def _joined() -> ModuleType | None:

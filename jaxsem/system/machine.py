@@ -1,30 +1,59 @@
-"""What the host has to offer."""
+"""What the host and its devices have to offer."""
 
+import math
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
 from ..core.errors import require
 
+if TYPE_CHECKING:
+    import jax
+
+OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def _limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in these files, for each control group around this process that sets them.
+
+    Containers and Slurm set limits so. Version 2 of cgroups has one tree, and version 1 one for each
+    controller.
+    """
+    with suppress(OSError):
+        for line in OWN_GROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            group = Path(path.lstrip("/"))
+            for folder in (
+                (group, *group.parents) if controller in controllers.split(",") or not controllers else ()
+            ):
+                # Where there is no limit, a file is missing or says "max".
+                with suppress(OSError, ValueError):
+                    texts = [(GROUPS / controllers / folder / name).read_text() for name in files]
+                    yield [int(word) for word in " ".join(texts).split()]
+
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may run on, or fewer if it may only have the time of fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quotas = [*_limits("cpu", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
 
 
 def host_memory() -> int:
     """Bytes of memory, or the limit that a container or a Slurm job sets on this process."""
-    limits = [psutil.virtual_memory().total]
-    try:
-        group = Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip().lstrip("/")
-    except OSError:
-        return limits[0]
-    for folder in (Path(group), *Path(group).parents):
-        try:
-            limits.append(int(Path("/sys/fs/cgroup", folder, "memory.max").read_text()))
-        except (OSError, ValueError):
-            continue
-    return min(limits)
+    limits = [*_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
+    return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
+
+
+def device_memory(device: "jax.Device | None" = None) -> int:
+    """The memory of a device, by default the first. CPU devices share the host's."""
+    import jax
+
+    return ((device or jax.local_devices()[0]).memory_stats() or {}).get("bytes_limit") or host_memory()
 
 
 def require_memory(needed: float, what: str, remedy: str, available: float | None = None) -> None:

@@ -10,6 +10,8 @@ from jax import Array, lax
 from jaxtyping import PyTree
 
 from ..core.arrays import matmul
+from ..core.batching import most_of_any_lane
+from ..core.errors import require
 from ..core.spectrum import Embedding
 from ..linalg.tables import Table
 from .objectives import Objective
@@ -73,11 +75,27 @@ def _norm(tree: Embedding) -> Array:
     return jnp.sqrt(sum((leaf**2).sum() for leaf in jax.tree.leaves(tree)))
 
 
+def _from_line_search(problem: Problem, state: State) -> tuple[Array, Embedding]:
+    """The loss and gradient that the last line search ended on. Before the first step there are none.
+
+    Optax's `value_and_grad_from_state` does the same, but under `vmap` it computes both anew at every step.
+    """
+    kept = optax.tree.get(state.optimizer, "value"), optax.tree.get(state.optimizer, "grad")
+    require(kept[1] is not None, "The optimiser's line search must keep its gradient: set store_grad=True.")
+    is_missing = ~jnp.isfinite(kept[0])
+
+    def computed() -> tuple[Array, Embedding]:
+        fresh = jax.value_and_grad(problem.loss)(state.embedding)
+        return jax.tree.map(lambda new, old: jnp.where(is_missing, new, old).astype(old.dtype), fresh, kept)
+
+    return lax.cond(most_of_any_lane(is_missing), computed, lambda: kept)
+
+
 def _whole_step(
     problem: Problem, optimizer: Optimizer, state: State
 ) -> tuple[Embedding, optax.OptState, Array]:
     if needs_exact_loss(state.optimizer):
-        loss, gradient = optax.value_and_grad_from_state(problem.loss)(state.embedding, state=state.optimizer)
+        loss, gradient = _from_line_search(problem, state)
     else:
         loss, gradient = jax.value_and_grad(problem.loss)(state.embedding)
     updates, memory = optimizer.update(

@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import socket
 import subprocess
 import sys
@@ -99,21 +100,21 @@ def chunks(folder):
     return len(list(folder.glob("chunks/[!.]*.npz")))
 
 
-def kill_after_another_chunk(process, folder, delay):
+def kill_after_another_chunk(process, folder, delay, how=signal.SIGKILL):
     saved = chunks(folder)
     while chunks(folder) <= saved:
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
     time.sleep(delay)
-    process.kill()
-    process.wait()
+    process.send_signal(how)
+    process.wait(30)
 
 
-def assert_resumes(folder):
+def assert_resumes(folder, **more):
     assert not (folder / "result.nc").exists()
-    xr.testing.assert_equal(
-        jaxsem.sweep(out=folder, progress=False, **LONG), jaxsem.sweep(progress=False, **LONG)
-    )
+    resumed, undisturbed = (jaxsem.sweep(out=out, progress=False, **LONG, **more) for out in (folder, None))
+    # A summary's sums are grouped by device, so their last bits depend on the devices.
+    xr.testing.assert_allclose(resumed, undisturbed, rtol=1e-12 if more else 0, atol=0)
 
 
 @pytest.mark.slow
@@ -131,3 +132,13 @@ def test_a_lost_process_stops_the_other_and_loses_nothing(start, tmp_path):
     kill_after_another_chunk(other, tmp_path, 0.1)
     assert "Lost contact" in leader.communicate(timeout=200)[1] and leader.returncode == 2
     assert_resumes(tmp_path)
+
+
+@pytest.mark.slow
+def test_sigterm_stops_a_distributed_summary_and_it_resumes(start, tmp_path):
+    command = ["sweep", *flags(LONG), "--summary-only", "--out", tmp_path]
+    leader, other = on_two_hosts(start, *command, program=("-c", SLOWED))
+    kill_after_another_chunk(other, tmp_path, 0.1, signal.SIGTERM)
+    leader.terminate()
+    assert other.returncode == -signal.SIGTERM and leader.wait(30) in (-signal.SIGTERM, 2)
+    assert_resumes(tmp_path, summary_only=True)

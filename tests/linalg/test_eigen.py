@@ -87,3 +87,12 @@ def test_the_solver_is_chosen_by_size():
     assert chosen == ["eigh", "lanczos", "eigh", "lanczos"]
     with pytest.raises(jaxsem.JaxsemError, match="at most 32,000"):
         eigen.choose_solver("eigh", 40_000, 10)
+
+
+def test_an_eigenvalue_has_its_gradient_also_under_vmap():
+    matrices = np.stack([np.diag([1.0, 2, 4]) + shift for shift in (0.1, 0.5)])
+    gradients = jax.vmap(jax.grad(lambda matrix: jaxsem.eigenpairs((matrix + matrix.T) / 2).values[0]))(
+        matrices
+    )
+    top = np.linalg.eigh(matrices)[1][..., -1]
+    assert_allclose(gradients, top[:, :, None] * top[:, None], atol=1e-5)

@@ -4,10 +4,12 @@ import re
 from functools import partial
 
 import jax
+import jax.extend.core
 import numpy as np
 import pytest
 
 import jaxsem
+from jaxsem.analogy.scorer import score_on
 from jaxsem.engine.devices import vectorised
 from jaxsem.studies.simulation.planning import plan_study
 from jaxsem.studies.simulation.trial import record_trial
@@ -27,8 +29,17 @@ def assert_fit_for(platform, function, *arguments):
         {"noise": 0.1, "keep": 0.9, "prune_attribute": 1},
         {"noise": 0, "model": "ternary", "attributes": 3, "protocol": "cosmul"},
         {"noise": 1, "attributes": 7, "dims": 4, "solver": "lanczos"},
+        {"noise": 1, "attributes": 9, "target": "pmi", "dims": "1..32", "solver": "banded"},
+        {
+            "noise": 1,
+            "attributes": 13,
+            "target": "pmi",
+            "dims": 60,
+            "solver": "banded",
+            "questions_sample": 99,
+        },
     ],
-    ids=["eigh", "closed", "lanczos"],
+    ids=["eigh", "closed", "lanczos", "banded with the sieve", "banded with tiles"],
 )
 def test_a_trial(platform, options):
     _, plan, traced = plan_study(jaxsem.Study(**{"attributes": 4} | options)).points[0]
@@ -45,3 +56,22 @@ def test_training(platform, objective, optimizer):
         return jaxsem.train(model, objective, 2, optimizer=optimizer, steps=3, block_rows=4).embedding.vectors
 
     assert_fit_for(platform, lambda strengths: fit(jaxsem.BinaryModel(strengths)), np.zeros(3, np.float32))
+
+
+def test_lanes_share_their_branches_and_loops_and_so_select_no_large_carry():
+    def fit(strengths):
+        return jaxsem.train(jaxsem.BinaryModel(strengths), jaxsem.L2(), 2, steps=3).embedding.vectors
+
+    # The loss and gradient that L-BFGS needs only at its first step stay behind a true branch.
+    assert "cond[" in str(jax.make_jaxpr(jax.vmap(fit))(np.zeros((2, 3), np.float32)))
+
+    questions = jaxsem.BinaryModel(np.zeros(8)).questions()
+    scores = jax.vmap(lambda vectors: score_on("gpu", vectors, questions, "all", "nearest", False))
+    pending, tests = [jax.make_jaxpr(scores)(np.zeros((5, 256, 256), np.float32)).jaxpr], []
+    while pending:
+        program = pending.pop()
+        tests += [
+            each.params["cond_jaxpr"].out_avals[0] for each in program.eqns if each.primitive.name == "while"
+        ]
+        pending += jax.extend.core.subjaxprs(program)
+    assert len(tests) > 5 and all(test.shape == () for test in tests)

@@ -11,6 +11,7 @@ import xarray as xr
 
 import jaxsem
 from jaxsem.studies import COMMANDS
+from jaxsem.studies.bench.checks import Check
 from jaxsem.studies.simulation.planning import plan_study
 from tests import planted
 
@@ -83,6 +84,7 @@ CHANGES = {
     "batch": 3,
     "precision": "float64",
     "stages": "train",
+    "check": True,
 }
 TEXT = {"source": "corpus.jsonl", "vocab": 17}
 ASKED = TEXT | {"questions": "q.txt"}
@@ -116,6 +118,7 @@ QUICK = ("sweep", "count", "query", "embed")
 def inputs(tmp_path, monkeypatch, no_plots):
     """Text and vectors on which every rule of counting and of matching words makes a difference."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("jaxsem.studies.bench.fitness.checks", lambda _: [Check("one", lambda: 1, 0)])
     rng = np.random.default_rng(0)
     words = [*planted.WORDS * 3, "MMMM", "é", "é", "é", "rare", "rarer"]
     records = [{field: " ".join(rng.choice(words, 9)) for field in ("text", "title")} for _ in range(150)]

@@ -4,8 +4,9 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from ...core.batching import in_turn_on_cpu
 from ...core.choices import Order
 from ...core.errors import require
 from ...core.spectrum import Spectrum, direct_spectrum, leading
@@ -13,26 +14,32 @@ from ..operator import FullOperator
 from .base import Solver
 
 ALWAYS_DENSE = 2048
-MAX_DENSE = 32_000  # LAPACK's 32-bit workspace size overflows a little above this
+# A sweep on a CPU may vmap over small models only if that hands LAPACK no batch.
+NEVER_BATCHED = 128
+# A little above these sizes, the 32-bit size of the workspace overflows in LAPACK and in cuSOLVER (jax
+# #23410).
+MAX_DENSE, MAX_DENSE_ON_GPU = 32_000, 24_000
 
 
-@jax.custom_batching.sequential_vmap
-def _eigh_one_by_one(matrix: Array) -> tuple[Array, Array]:
-    return tuple(jnp.linalg.eigh(matrix, symmetrize_input=False))
+def most_words() -> int:
+    return MAX_DENSE_ON_GPU if jax.default_backend() == "gpu" else MAX_DENSE
 
 
-def _eigh(matrix: Array) -> tuple[Array, Array]:
+def _plain_eigh(matrix: Array) -> tuple[Array, Array]:
+    values, vectors = jnp.linalg.eigh(matrix, symmetrize_input=False)
+    return values, vectors
+
+
+def dense_eigh(matrix: Array) -> tuple[Array, Array]:
+    """All eigenvalues, ascending, and their vectors. It reads the lower triangle."""
     # Batched CPU eigh is reported to crash these versions on hosts with 128 cores or more (jax #39292).
-    if (0, 10, 0) <= jax.__version_info__ <= (0, 11, 0):
-        return lax.platform_dependent(
-            matrix, cpu=_eigh_one_by_one, default=lambda m: tuple(jnp.linalg.eigh(m))
-        )
-    return jnp.linalg.eigh(matrix, symmetrize_input=False)
+    may_crash = (0, 10, 0) <= jax.__version_info__ <= (0, 11, 0)
+    return (in_turn_on_cpu(_plain_eigh) if may_crash or len(matrix) <= NEVER_BATCHED else _plain_eigh)(matrix)
 
 
 @partial(jax.jit, static_argnums=(1, 2))
 def _dense_spectrum(matrix: Array, k: int, order: Order) -> Spectrum:
-    every_value, vectors = _eigh(matrix)
+    every_value, vectors = dense_eigh(matrix)
     values, chosen = leading(every_value, k, order)
     return direct_spectrum(
         jnp.where(jnp.isfinite(every_value).all(), values, jnp.nan), vectors[:, chosen], order
@@ -44,13 +51,13 @@ class Eigh(Solver):
 
     def check(self, size: int, k: int) -> None:
         require(
-            size <= MAX_DENSE,
-            f"Dense eigh takes at most {MAX_DENSE:,} words; got {size:,}. "
+            size <= most_words(),
+            f"Dense eigh takes at most {most_words():,} words on this device; got {size:,}. "
             "Use the solver auto, and fewer dimensions.",
         )
 
     def prefers(self, size: int, k: int) -> bool:
-        return size <= ALWAYS_DENSE or (8 * k > size and size <= MAX_DENSE)
+        return size <= ALWAYS_DENSE or (8 * k > size and size <= most_words())
 
     def cells(self, size: int, k: int, is_traced: bool) -> int:
         return 4 * size**2

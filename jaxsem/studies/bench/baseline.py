@@ -1,5 +1,7 @@
 """The stages of a trial in plain NumPy, as a careful user would write them. Benchmarks run against these."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 
@@ -45,3 +47,37 @@ def accuracy(
 def l2_step(vectors: np.ndarray, matrix: np.ndarray, rate: float) -> np.ndarray:
     """One step of gradient descent on ‖T − WWᵀ‖²/V."""
     return vectors - rate * 4 / len(matrix) * ((vectors @ vectors.T - matrix) @ vectors)
+
+
+def credits(vectors: np.ndarray, corners: np.ndarray, dims: Sequence[int], protocol: str) -> np.ndarray:
+    """The mean credit at each dimension, in float64, with ties shared. `corners` has rows a, b, c, answer."""
+    (a, b, c, answer), rows, result = corners, np.arange(corners.shape[1]), []
+    for dim in dims:
+        words = vectors[:, :dim].astype(float)
+        if protocol == "nearest":
+            norms = (words**2).sum(1)
+            merit = 2 * (words[b] - words[a] + words[c]) @ words.T - norms
+            lenient = merit + 1e-5 * norms.mean()
+        else:
+            words /= np.linalg.norm(words, axis=1, keepdims=True)
+            to_a, to_b, to_c = (words[each] @ words.T for each in (a, b, c))
+            if protocol == "cosadd":
+                merit, lenient = (to_b - to_a + to_c + slack for slack in (0, 5e-6))
+            else:
+                merit, lenient = ((1 + to_b + e) * (1 + to_c + e) / (1.002 + to_a - e) for e in (0, 5e-6))
+            merit[rows, corners[:3]] = lenient[rows, corners[:3]] = -np.inf
+        tied = lenient >= merit.max(1, keepdims=True)
+        result.append((tied[rows, answer] / tied.sum(1)).mean())
+    return np.array(result)
+
+
+def loss(objective: str, scores: np.ndarray, log_ratio: np.ndarray) -> float:
+    """An objective with its default settings, for a model of equally frequent words."""
+    size = len(scores)
+    if objective == "l2":
+        return ((scores - log_ratio) ** 2).sum() / size
+    joint = np.exp(log_ratio) / np.exp(log_ratio).sum()
+    if objective == "sgns":
+        return size * (joint * np.logaddexp(0, -scores) + 5 / size**2 * np.logaddexp(0, scores)).sum()
+    counts = 100 * size**2 * joint
+    return (np.minimum(counts / 100, 1) ** 0.75 * (scores - np.log(counts)) ** 2).sum() / size

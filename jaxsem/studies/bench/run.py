@@ -17,7 +17,8 @@ from ...engine.devices import describe_devices
 from ...linalg.eigen import eigenpairs
 from ...linalg.tables import dense_table
 from ...model.binary import BinaryModel
-from ...system.machine import require_memory
+from ...system.caches import compiling_afresh
+from ...system.machine import device_memory, host_memory, require_memory
 from ...system.progress import progress_bar
 from ...system.timing import seconds, steady_seconds
 from ...training.descent import Problem
@@ -25,6 +26,7 @@ from ...training.objectives import L2
 from ..command import takes
 from ..results import describe, destination
 from . import baseline
+from .fitness import check_device
 from .options import BenchOptions
 
 VARIANTS = ("numpy", "eager", "jit", "jit+vmap")
@@ -135,14 +137,27 @@ def bench(options: BenchOptions) -> xr.Dataset:
     The first values of `attributes`, `batch` and `precision` make the base case, which runs in all four
     variants. Each further value changes that one thing, and runs in NumPy and with `jit` and `vmap`.
     `seconds` is for one trial, and `peak_bytes` for the whole batch.
+
+    With `check`, the result has instead each check's `error`, `tolerance` and whether it `passed`. If all
+    did, it also has `trials_a_minute`: of the PMI with noise 0.1, at all dimensions and on all questions.
     """
+    with compiling_afresh():
+        return check_device(options) if options.check else _timings(options)
+
+
+def _timings(options: BenchOptions) -> xr.Dataset:
     base = Case(options.attributes[0], options.batch[0], options.precision[0])
     cases = [
         base,
         *(base._replace(**{name: value}) for name in base._fields for value in getattr(options, name)[1:]),
     ]
     for case in cases:
-        require_memory(120 * case.batch * 4**case.attributes, "That batch", "Lower --batch or --attributes.")
+        require_memory(
+            120 * case.batch * 4**case.attributes,
+            "That batch",
+            "Lower --batch or --attributes.",
+            min(host_memory(), device_memory()),
+        )
     rows = []
     with (
         destination(options, describe("bench", options, {"device": describe_devices()})) as place,

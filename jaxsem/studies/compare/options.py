@@ -43,12 +43,12 @@ class CompareOptions(Running, Descent, ModelOrText):
         "weighting", default=None, shown="harmonic if sgns or glove comes first, else even"
     )
 
-    def check(self) -> None:
+    def validate(self) -> None:
         if self.source is None:
             self.settle(epsilon=0, realizations=50, float64=True)
         else:
             self.settle(epsilon=TEXT_EPSILON, realizations=1, float64=False)
-        super().check()
+        super().validate()
         # In float32, a loss resolves no smaller error.
         self.settle(
             dims=self.attributes if self.source is None else 100, tolerance=1e-4 if self.float64 else 1e-2

@@ -14,4 +14,5 @@ COMMAND = Command(
     """,
     uses_devices=False,
     is_distributed=True,
+    keeps_programs=False,
 )

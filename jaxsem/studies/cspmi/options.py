@@ -49,7 +49,7 @@ class CspmiOptions(Saving, ModelOrText):
     noise_seeds: Option[int, int] = TrialOptions.varied("noise_seeds", **NO_EFFECT)
     float64: Option[bool, bool] = TrialOptions.varied("float64", **NO_EFFECT)
 
-    def check(self) -> None:
+    def validate(self) -> None:
         if self.source is None:
             self.refuse(("vectors",), "needs the counts or the corpus that they came from.")
         else:
@@ -57,7 +57,7 @@ class CspmiOptions(Saving, ModelOrText):
             require(self.dim != 0, "dim must be at least 1; got 0.")
         if self.vectors is not None:
             self.refuse(("dim",), "sets the size of spectral vectors, so it cannot go with vectors.")
-        super().check()
+        super().validate()
 
     def idle(self) -> Idle:
         yield from super().idle()

@@ -21,7 +21,7 @@ from ...core.questions import Questions
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
 from ...model.base import attributes_of_families
-from ...system.machine import require_memory
+from ...system.machine import device_memory, host_memory, require_memory
 from ...system.progress import progress_bar
 from ...vectors.word_vectors import as_vectors
 from ..command import takes
@@ -98,7 +98,12 @@ def cspmi(options: CspmiOptions) -> xr.Dataset:
 def _model(options: CspmiOptions) -> _Subject:
     planned = plan_study(options.as_study(float64=True, realizations=1, dims=1))
     _, plan, traced = planned.points[0]
-    require_memory(80 * plan.kept**2, f"csPMI of {plan.kept:,} words", "Lower --attributes or --keep.")
+    require_memory(
+        80 * plan.kept**2,
+        f"csPMI of {plan.kept:,} words",
+        "Lower --attributes or --keep.",
+        min(host_memory(), device_memory()),
+    )
     d = planned.outlines[options.attributes[0]].attributes
     if options.dim == 0:
         warn_idle("dim", "at 0: the number of attributes is used")

@@ -54,7 +54,7 @@ class EmbedOptions(Saving, TextInput, Descent, Seeded, TargetShape):
         "out", help="The file to write: .txt, .bin or .npz.", flag_default="vectors.txt", metavar="FILE"
     )
 
-    def check(self) -> None:
+    def validate(self) -> None:
         if self.method == "spectral":
             training = "optimizer", "learning_rate", "steps", "init_scale", "init", "tied"
             self.refuse(training, "applies to training. Choose --method l2, sgns or glove.")
@@ -63,7 +63,7 @@ class EmbedOptions(Saving, TextInput, Descent, Seeded, TargetShape):
             self.settle(init="random" if is_l2 else "spectral", tied=is_l2)
         if self.method != "sgns":
             self.refuse(("negatives", "subsample"), f"applies to sgns, not to {self.method}.")
-        super().check()
+        super().validate()
 
     def idle(self) -> Idle:
         yield from super().idle()

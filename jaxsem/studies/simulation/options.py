@@ -7,8 +7,19 @@ from ...core import parsing
 from ...core.choices import MAX_PAIRS, ProtocolName, Target
 from ...core.errors import fraction, number, one_of, require, whole
 from ...core.options import Option, Options, Record, argument, as_record
-from ...core.parsing import Dims, Several, as_given, dimensions, not_negative, several, switch, whole_from
+from ...core.parsing import (
+    Dims,
+    Several,
+    as_given,
+    choice,
+    dimensions,
+    not_negative,
+    several,
+    switch,
+    whole_from,
+)
 from ...corpus.rules import Rules
+from ...linalg.solvers import SOLVERS
 from ...model import MODELS
 from ..options import Asking, Idle, Precision, Scoring, Seeded, Solving, TextInput, idle_on, several_targets
 
@@ -24,6 +35,7 @@ ModelFunction: TypeAlias = Callable[["Array", "Array"], "Model"]
 Perturbation: TypeAlias = Callable[["Array", "Array", "Array"], "Array"]
 Measurement: TypeAlias = Callable[["Trial"], Mapping[str, "ArrayLike"]]
 Pruned: TypeAlias = int | Literal["strongest", "weakest"]
+BANDED = "banded"
 # These make an axis of the result only when they have several values. `target` and `noise` always do.
 OPTIONAL_AXES = ("attributes", "keep", "pairs", "prune_attribute")
 AXES = (*OPTIONAL_AXES, "target", "noise")
@@ -107,13 +119,13 @@ class ModelOptions(Options, panel="Model"):
         flag=False,
     )
 
-    def check(self) -> None:
+    def validate(self) -> None:
         import numpy as np
 
         from ...model.attribute import check_size
         from ...model.priors import FixedPrior
 
-        super().check()
+        super().validate()
         kind = MODELS[self.model] if isinstance(self.model, str) else None
         for name, other in MODELS.items():
             if other is not kind:
@@ -148,8 +160,8 @@ class TrialOptions(Precision, Seeded, Scoring, ModelOptions):
     protocol: Option[ProtocolName, ProtocolName] = Scoring.varied("protocol", default="nearest")
     realizations: Option[int, int] = Option(whole, "Draws of the model's parameters.", 50, panel="Model")
 
-    def check(self) -> None:
-        super().check()
+    def validate(self) -> None:
+        super().validate()
         require(
             (self.realizations or 1) * self.noise_seeds < 2**31,
             "realizations × noise_seeds must be below 2^31.",
@@ -178,7 +190,10 @@ class Study(
     )
     noise: Option[Several[float], tuple[float, ...]] = TrialOptions.varied("noise", default=(0.0, 0.1, 1.0))
     solver: Option[str, str] = Solving.varied(
-        "solver", help=Solving.declared["solver"].help + " Only auto uses closed forms where they hold."
+        "solver",
+        parse=choice(("auto", *SOLVERS, BANDED)),
+        help=Solving.declared["solver"].help + " Only auto uses closed forms where they hold. "
+        f"{BANDED} draws the spectrum of a noisy pmi without its matrix, for up to millions of words.",
     )
     summary_only: Option[bool, bool] = Option(
         switch,
@@ -192,6 +207,27 @@ class Study(
         "A function `Trial` → dict of arrays, which become variables of the result.",
         flag=False,
     )
+
+    def validate(self) -> None:
+        super().validate()
+        if self.solver != BANDED:
+            return
+        for needs_matrix, what in (
+            (self.target != ("pmi",), "any target but pmi. Give --target pmi"),
+            (self.epsilon, "an epsilon above 0. Drop --epsilon"),
+            (self.pairs, "drawn pairs. Drop --pairs"),
+            (self.prune_attribute, "pruning. Drop --prune-attribute"),
+            (self.perturb, "your own perturbation. Drop perturb"),
+        ):
+            require(
+                not needs_matrix,
+                f"The solver {BANDED} never forms the matrix, so it cannot take {what}, "
+                "or use another solver.",
+            )
+        require(
+            self.dims != "all",
+            f"The solver {BANDED} draws only the top of the spectrum. Give --dims, such as 1..32.",
+        )
 
     @property
     def own_code(self) -> tuple[str, ...]:
@@ -235,7 +271,7 @@ class ModelOrText(Asking, TextInput, TrialOptions):
         "protocol", default=None, shown="nearest for a model, cosadd for text"
     )
 
-    def check(self) -> None:
+    def validate(self) -> None:
         require(
             not hasattr(self.source, "all_questions"),
             "A model is not given as the source. Pass model=lambda key, strengths: your_model.",
@@ -245,7 +281,7 @@ class ModelOrText(Asking, TextInput, TrialOptions):
         else:
             self.refuse(ModelOptions.declared, "applies to a model, not to text.")
         self.settle(protocol="nearest" if self.source is None else "cosadd")
-        super().check()
+        super().validate()
         for axis, values in axes_of(self).items():
             require(len(values) == 1, f"This command takes one value of {axis}, where sweep takes several.")
 

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 import equinox as eqx
 
+UNSOLVED = (
+    "the eigensolver failed or did not converge. A target that holds NaN or overflows does "
+    "that: lower the noise, or try --float64 or --solver eigh."
+)
 PRUNED_BY_STRENGTH = {"strongest": -1, "weakest": -2}
 
 
@@ -85,9 +89,16 @@ class TrialSolver(abc.ABC):
 
     Attributes:
         needs_matrix: whether log M is formed.
+        draws_noise: whether it draws the noise itself, so that no noisy log M exists.
+        failure: the cause and the remedy, when its spectrum is not valid.
     """
 
     needs_matrix: ClassVar[bool]
+    draws_noise: ClassVar[bool] = False
+    failure: ClassVar[str] = UNSOLVED
+
+    def most_pairs(self, words: int) -> int:
+        return words
 
     @abc.abstractmethod
     def cost(self, plan: "StaticPlan") -> tuple[float, float]:
@@ -108,6 +119,7 @@ class StaticPlan:
         uses_symmetry: whether one question may stand for each family.
         may_cut_band: whether a trial may be free of the randomness that keeps eigenvalues apart.
         questions: the rows of questions, padding included, in `families` families.
+        is_brief: whether so few trials are to run that compiling quickly matters most.
     """
 
     ensemble: Ensemble
@@ -130,6 +142,7 @@ class StaticPlan:
     measure: Measurement | None
     questions: int = 0
     families: int = 0
+    is_brief: bool = False
 
     @property
     def dtype(self) -> type[np.floating]:

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from ...core.choices import Target
-from ...core.errors import require, warn_idle
+from ...core.errors import JaxsemError, require, warn_idle
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...engine.table import PARAMETER, Shape, Table
@@ -21,13 +21,14 @@ from ...model import MODELS
 from ...model.base import Model, closed_forms
 from ...model.perturb import kept_count
 from . import own_code
-from .options import Pruned, Study, axes_of
-from .plan import PRUNED_BY_STRENGTH, Ensemble, StaticPlan, TracedValues
+from .options import BANDED, Pruned, Study, axes_of
+from .plan import PRUNED_BY_STRENGTH, Ensemble, StaticPlan, TracedValues, TrialSolver
 from .sample import draw_questions, draw_words
-from .solvers import ClosedForm, OnMatrix
+from .solvers import Banded, ClosedForm, OnMatrix
 
 MAX_POINTS = 100_000
 REMEDY = "Use fewer --attributes or --dims, a smaller --keep, or --questions-sample."
+BANDED_REMEDY = "For a noisy PMI, --solver banded with --target pmi and explicit --dims needs no matrix."
 
 
 class PlannedPoint(NamedTuple):
@@ -38,12 +39,18 @@ class PlannedPoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Outline:
-    """What all models of an ensemble share. `example` is one of them, if a user's own function made it."""
+    """What all models of an ensemble share.
+
+    Attributes:
+        rank: the size of their PMI's core, or 0 if they have none.
+        example: one of them, if a user's own function made it.
+    """
 
     ensemble: Ensemble
     size: int
     attributes: int
     closed_forms: tuple[Target, ...]
+    rank: int
     example: Model | None
 
 
@@ -100,7 +107,7 @@ def _outline(study: Study, d: int) -> Outline:
         return model, model.attributes(jax.numpy.arange(1)), closed_forms(model)
 
     model, attributes, forms = eqx.filter_eval_shape(shapes)
-    count = attributes.shape[-1]
+    count, rank = attributes.shape[-1], forms["pmi"].shape[0] if "pmi" in forms else 0
     for pruned in study.prune_attribute or ():
         is_known = hasattr(model, "strengths") if isinstance(pruned, str) else pruned <= count
         require(is_known and count, f"Cannot prune attribute {pruned} of {count}.")
@@ -108,9 +115,9 @@ def _outline(study: Study, d: int) -> Outline:
         own_code.check_first_draws(ensemble, study) if {"model", "strengths"} & set(study.own_code) else None
     )
     if first is None or isinstance(study.model, str):
-        return Outline(ensemble, model.size, count, tuple(forms), None)
-    usable = own_code.true_closed_forms(first) if study.solver == "auto" else ()
-    return Outline(ensemble, model.size, count, usable, first)
+        return Outline(ensemble, model.size, count, tuple(forms), rank, None)
+    usable = own_code.true_closed_forms(first) if study.solver in ("auto", BANDED) else ()
+    return Outline(ensemble, model.size, count, usable, rank, first)
 
 
 def _closed_targets(study: Study, outline: Outline, keep: float) -> tuple[Target, ...]:
@@ -119,6 +126,31 @@ def _closed_targets(study: Study, outline: Outline, keep: float) -> tuple[Target
         return ()
     applies = {"pmi": not study.epsilon, "ratio": kept_count(outline.size, keep) == outline.size}
     return tuple(target for target in study.target if target in outline.closed_forms and applies[target])
+
+
+def remedy_for(plan: StaticPlan) -> str:
+    """What to change when a trial is too large."""
+    return f"{REMEDY} {BANDED_REMEDY}" if plan.solver.needs_matrix and plan.has_noise else REMEDY
+
+
+def _solver(study: Study, outline: Outline, kept: int, k: int) -> TrialSolver:
+    if study.solver != BANDED:
+        try:
+            return OnMatrix(choose_solver(study.solver, kept, k))
+        except JaxsemError as error:
+            raise JaxsemError(f"{error} {BANDED_REMEDY}") from None
+    require(
+        "pmi" in outline.closed_forms,
+        "The solver banded needs a PMI of low rank, which a model declares with pmi_core and features. "
+        "This one does not, so use another solver.",
+    )
+    solver = Banded(outline.rank)
+    require(
+        k <= solver.most_pairs(kept),
+        f"With {kept:,} words and a PMI of rank {outline.rank}, the solver banded gives at most "
+        f"{max(solver.most_pairs(kept), 0):,} dimensions; got {k:,}. Lower --dims, or use another solver.",
+    )
+    return solver
 
 
 def _static_plan(study: Study, outline: Outline, keep: float, is_closed: bool) -> StaticPlan:
@@ -140,7 +172,7 @@ def _static_plan(study: Study, outline: Outline, keep: float, is_closed: bool) -
         perturb=study.perturb,
         targets=closed_targets if is_closed else study.target,
         has_epsilon=bool(study.epsilon),
-        solver=ClosedForm() if is_closed else OnMatrix(choose_solver(study.solver, kept, dims[-1])),
+        solver=ClosedForm() if is_closed else _solver(study, outline, kept, dims[-1]),
         order=study.order,
         dims=dims,
         protocol=study.protocol,

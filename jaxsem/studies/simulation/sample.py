@@ -16,14 +16,13 @@ from ...engine.table import PARAMETER
 from ...model import grid, perturb
 from ...model.attribute import AttributeModel
 from ...model.base import Model, log_pair_weights
-from .plan import PRUNED_BY_STRENGTH, StaticPlan, TracedValues, realization_key
+from .plan import PRUNED_BY_STRENGTH, UNSOLVED, StaticPlan, TracedValues, realization_key
 
 SYMMETRIC = "check:symmetric"
 SOLVED = "check:solved"
 CHECKS = {
     SYMMETRIC: "your model or perturbation gave a log M that is not symmetric.",
-    SOLVED: "the eigensolver failed or did not converge. A target that holds NaN or overflows does "
-    "that: lower the noise, or try --float64 or --solver eigh.",
+    SOLVED: UNSOLVED,
 }
 
 
@@ -35,6 +34,7 @@ class Sample(NamedTuple):
     log_ratio: Array
     log_weights: Array
     questions: Questions
+    noise_key: Array
     key: Array
 
 
@@ -91,7 +91,7 @@ def draw_sample(
         log_ratio = perturb.estimate_log_ratio(counts)
         log_weights = jnp.log((counts + 0.5).mean(1) / traced.pairs)
     log_ratio = log_ratio.astype(plan.dtype)
-    if plan.has_noise:
+    if plan.has_noise and not plan.solver.draws_noise:
         log_ratio = perturb.add_noise(noise_key, log_ratio, traced.noise)
     if plan.has_pruning:
         log_ratio = perturb.prune_pairs(
@@ -101,7 +101,9 @@ def draw_sample(
         shape, log_ratio = log_ratio.shape, plan.perturb(own_key, log_ratio, model.attributes(words))
         require(jnp.shape(log_ratio) == shape, f"perturb must return a matrix of shape {shape}.")
     questions = draw_questions(plan, model, words, question_key)
-    return Sample(model, words, log_ratio.astype(plan.dtype), log_weights.astype(plan.dtype), questions, key)
+    return Sample(
+        model, words, log_ratio.astype(plan.dtype), log_weights.astype(plan.dtype), questions, noise_key, key
+    )
 
 
 def _pruned_attribute(model: Model, pruned: ArrayLike) -> Array:
@@ -114,9 +116,13 @@ def _pruned_attribute(model: Model, pruned: ArrayLike) -> Array:
     return jnp.where(pruned > 0, pruned, by_strength)
 
 
-def is_symmetric(plan: StaticPlan, log_ratio: Array) -> Array:
+def is_symmetric(plan: StaticPlan, log_ratio: Array | None) -> Array:
     """Checked for users' code only, since `eigh` would quietly read just one triangle."""
-    if not plan.solver.needs_matrix or not (plan.perturb or callable(plan.ensemble.model)):
+    if (
+        log_ratio is None
+        or not plan.solver.needs_matrix
+        or not (plan.perturb or callable(plan.ensemble.model))
+    ):
         return jnp.array(True)
     return ~(jnp.abs(log_ratio - log_ratio.T) > 1e-4 * (1 + jnp.abs(log_ratio))).any()
 

@@ -9,6 +9,8 @@ from jax import Array
 from ...core.spectrum import Spectrum
 from ...linalg.eigen import TOLERANCE, eigenpairs
 from ...linalg.solvers import SOLVERS
+from ...model.banded import banded_spectrum, rows_needed
+from ...model.base import closed_forms, low_rank_form
 from .plan import StaticPlan, TracedValues, TrialSolver
 from .sample import Sample
 
@@ -49,3 +51,31 @@ class OnMatrix(TrialSolver):
     ) -> Spectrum:
         tolerance = ITERATIVE_TOLERANCE if SOLVERS[self.name].is_iterative else TOLERANCE
         return eigenpairs(target, k, order=plan.order, solver=self.name, tolerance=tolerance)
+
+
+@dataclass(frozen=True)
+class Banded(TrialSolver):
+    """Draws the spectrum of a noisy PMI of low `rank` directly."""
+
+    rank: int
+    needs_matrix = False
+    draws_noise = True
+    failure = (
+        "the band matrix overflowed, or its first rows did not hold its eigenvectors. Lower the noise, "
+        "ask for more --dims, which takes more rows, or try --float64."
+    )
+
+    def most_pairs(self, words: int) -> int:
+        return words - self.rank
+
+    def cost(self, plan: StaticPlan) -> tuple[float, float]:
+        words, columns = plan.kept, plan.dims[-1] + self.rank
+        rows = rows_needed(words, self.rank, plan.dims[-1])
+        return 4 * rows**2, 20 * rows**3 + 4 * words * columns**2
+
+    def spectrum(
+        self, plan: StaticPlan, traced: TracedValues, sample: Sample, target: Array, k: int
+    ) -> Spectrum:
+        parts = low_rank_form(sample.model, closed_forms(sample.model)["pmi"], sample.words)
+        basis, core = (part.astype(plan.dtype) for part in parts)
+        return banded_spectrum(sample.noise_key, basis, core, traced.noise, k, plan.order)

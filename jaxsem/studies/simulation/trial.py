@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from ...analogy.scorer import score_on
 from ...core.arrays import band_tolerance, matmul
-from ...core.errors import require
+from ...core.errors import JaxsemError, require
 from ...core.questions import Questions, Scores
 from ...core.spectrum import Embedding, Spectrum, sort_key
 from ...engine.identity import first_difference
@@ -31,13 +31,13 @@ class Trial(eqx.Module):
     Attributes:
         words: the indices in the model of the words that were kept.
         log_ratio: log M of those words, after all perturbations.
-        target: the matrix that was embedded.
+        target: the matrix that was embedded. The solver banded draws no matrix, and leaves both None.
     """
 
     model: Model
     words: Int[Array, " word"]
-    log_ratio: Float[Array, "word word"]
-    target: Float[Array, "word word"]
+    log_ratio: Float[Array, "word word"] | None
+    target: Float[Array, "word word"] | None
     spectrum: Spectrum
     embedding: Embedding
     questions: Questions
@@ -55,16 +55,29 @@ def run_trial(
     epsilon = traced.epsilon if plan.has_epsilon else 0.0
     branches = [partial(from_log_ratio, name, epsilon=epsilon) for name in plan.targets]
     target = jax.lax.switch(traced.target, branches, sample.log_ratio)
-    has_next = k < plan.kept and plan.may_cut_band
+    has_next = k < plan.solver.most_pairs(plan.kept) and plan.may_cut_band
     found = plan.solver.spectrum(plan, traced, sample, target, k + has_next)
     gap = -jnp.diff(sort_key(found.values, plan.order))[k - 1] if has_next else None
     spectrum = Spectrum(found.values[:k], found.vectors[:, :k], found.residuals[:k], found.valid, found.order)
     embedding = spectrum.embedding()
-    scores = score_on(backend, embedding, sample.questions, plan.dims, plan.protocol, echoes=False)
+    scores = score_on(
+        backend, embedding, sample.questions, plan.dims, plan.protocol, echoes=False, is_brief=plan.is_brief
+    )
     words = jnp.arange(plan.size) if sample.words is None else sample.words
-    return Trial(
-        sample.model, words, sample.log_ratio, target, spectrum, embedding, sample.questions, scores
-    ), gap
+    log_ratio, embedded = (None, None) if plan.solver.draws_noise else (sample.log_ratio, target)
+    return Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores), gap
+
+
+def _measured(plan: StaticPlan, trial: Trial) -> Mapping[str, ArrayLike]:
+    try:
+        return plan.measure(trial) if plan.measure else {}
+    except (AttributeError, TypeError, ValueError) as error:
+        if trial.target is None and "None" in str(error):
+            raise JaxsemError(
+                "The solver banded draws no matrix, so measure cannot use trial.target or trial.log_ratio. "
+                f"It failed with: {error}"
+            ) from error
+        raise
 
 
 def record_trial(
@@ -85,7 +98,7 @@ def record_trial(
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
         members = (jnp.asarray(involved)[..., None] == attributes).any(1).astype(jnp.float32)
         record["attribute_accuracy"] = matmul(scores.correct, members) / matmul(scores.answered, members)
-    measured = plan.measure(trial) if plan.measure else {}
+    measured = _measured(plan, trial)
     require(isinstance(measured, Mapping), "measure must return a dict of arrays.")
     for name, value in measured.items():
         require(str(name).isidentifier() and name not in record, f"measure cannot use the name {name!r}.")

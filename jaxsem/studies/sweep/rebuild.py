@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 import equinox as eqx
@@ -11,14 +12,14 @@ import xarray as xr
 
 from ...core.errors import require, warn, whole
 from ...core.options import Record
-from ...engine.devices import memory_of, use_all_cores
+from ...engine.devices import use_all_cores
 from ...engine.fingerprint import changed_functions
 from ...engine.result_file import recorded_options
 from ...system.hosts import Arrays
-from ...system.machine import require_memory
+from ...system.machine import device_memory, require_memory
 from ..simulation.options import AXES, Study, axes_of, study_from
 from ..simulation.planning import PlannedPoint, PlannedStudy, plan_study
-from ..simulation.sample import CHECKS, SOLVED, SYMMETRIC, is_symmetric
+from ..simulation.sample import CHECKS, SYMMETRIC, is_symmetric
 from ..simulation.summary import TRIAL_AXES
 from ..simulation.trial import Trial, disagreement, run_trial
 from .options import options_in
@@ -94,18 +95,17 @@ def _find(planned: PlannedStudy, options: Record) -> PlannedPoint:
 def _compiled(place: PlannedPoint) -> Run:
     plan, backend = place.plan, jax.default_backend()
     # Unlike a sweep, this returns the matrices even where closed forms do without them.
-    needed = plan.bytes_per_trial(backend) + 2 * plan.kept**2 * np.dtype(plan.dtype).itemsize
-    require_memory(
-        needed, "One trial with its matrices", "Use fewer attributes.", memory_of(jax.local_devices()[0])
-    )
-    program = eqx.filter_jit(partial(run_trial, plan, backend))
+    matrices = 0 if plan.solver.draws_noise else 2
+    needed = plan.bytes_per_trial(backend) + matrices * plan.kept**2 * np.dtype(plan.dtype).itemsize
+    require_memory(needed, "One trial with its matrices", "Use fewer attributes.", device_memory())
+    program = eqx.filter_jit(partial(run_trial, replace(plan, is_brief=True), backend))
 
     @cache
     def run(realization: int, noise_seed: int) -> tuple[Trial, jax.Array | None]:
         with jax.enable_x64(plan.needs_x64):
             trial, gap = program(place.traced, np.int32(realization), np.int32(noise_seed))
             require(is_symmetric(plan, trial.log_ratio), f"In this trial, {CHECKS[SYMMETRIC]}")
-        require(trial.spectrum.valid, f"In this trial, {CHECKS[SOLVED]}")
+        require(trial.spectrum.valid, f"In this trial, {plan.solver.failure}")
         return trial, gap
 
     return run

@@ -1,6 +1,7 @@
 """Monte Carlo studies of models."""
 
 import json
+from dataclasses import replace
 from functools import lru_cache, partial
 
 import jax
@@ -16,8 +17,8 @@ from ..command import takes
 from ..results import check_writable, describe, destination
 from ..simulation.options import OPTIONAL_AXES, axes_of
 from ..simulation.plan import StaticPlan
-from ..simulation.planning import REMEDY, plan_study
-from ..simulation.sample import CHECKS
+from ..simulation.planning import plan_study, remedy_for
+from ..simulation.sample import CHECKS, SOLVED
 from ..simulation.summary import summarize
 from ..simulation.trial import disagreement, record_trial
 from .options import SweepOptions
@@ -35,9 +36,10 @@ def _program(plan: StaticPlan, backend: str) -> CompiledTrial:
         plan.bytes_per_trial(backend),
         plan.work(),
         plan.needs_x64,
-        checks=CHECKS,
-        remedy=REMEDY,
+        checks=CHECKS | {SOLVED: plan.solver.failure},
+        remedy=remedy_for(plan),
         disagreement=disagreement,
+        brief_function=partial(record_trial, replace(plan, is_brief=True), backend),
     )
 
 

@@ -1,0 +1,106 @@
+"""The user's cache folder, and JAX's compiled programs in it."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+
+from ..core.errors import warn
+
+MAX_BYTES = 500 * 10**6
+# Even a program that compiles in this many seconds loads faster.
+LEAST_SECONDS = 0.03
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("JAXSEM_CACHE") or platformdirs.user_cache_dir("jaxsem")).expanduser()
+
+
+@contextmanager
+def _jax_settings(**settings: object) -> Iterator[None]:
+    import jax
+    from jax.experimental.compilation_cache.compilation_cache import reset_cache
+
+    def apply(values: dict[str, object]) -> None:
+        for name, value in values.items():
+            jax.config.update(name, value)
+        reset_cache()
+
+    before = {name: jax.config.values[name] for name in settings}
+    apply(settings)
+    try:
+        yield
+    finally:
+        apply(before)
+
+
+@contextmanager
+def compiling_afresh() -> Iterator[None]:
+    with _jax_settings(jax_enable_compilation_cache=False):
+        yield
+
+
+def _objection(folder: Path) -> str | None:
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError as error:
+        return f"it cannot be made ({error.strerror})"
+    # Whoever can write an entry can run code as the user who loads it.
+    if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o077):
+        return "others have access to it"
+    return None if os.access(folder, os.W_OK) else "it is not writable"
+
+
+@contextmanager
+def _emptied_on_error(folder: Path) -> Iterator[None]:
+    """JAX warns of each entry that it cannot read or write, compiles instead, and leaves the damage."""
+    problems: list[str] = []
+    show = warnings.showwarning
+
+    def collect(message: Warning | str, *details: object, **more: object) -> None:
+        if "persistent compilation cache" in str(message):
+            problems.append(str(message))
+        else:
+            show(message, *details, **more)  # type: ignore[arg-type]
+
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("always", ".*persistent compilation cache")
+            warnings.showwarning = collect
+            yield
+    finally:
+        for entry in (*folder.glob("*-cache"), *folder.glob("*-atime")) if problems else ():
+            with suppress(OSError):
+                entry.unlink()
+    if problems:
+        warn(f"The cache in {folder} failed, and was emptied. No result is affected. {problems[0]}")
+
+
+@contextmanager
+def compiling_with_cache() -> Iterator[None]:
+    """Keep compiled programs for later runs, unless the user has set JAX's cache up or turned it off."""
+    import jax
+
+    folder, values = cache_folder() / "compiled", jax.config.values
+    if not values["jax_enable_compilation_cache"] or values["jax_compilation_cache_dir"]:
+        yield
+    elif objection := _objection(folder):
+        warn(
+            f"Compiled programs are not kept in {folder}, since {objection}. "
+            "Set JAXSEM_CACHE to another folder, or JAX_ENABLE_COMPILATION_CACHE to false."
+        )
+        yield
+    else:
+        settings = _jax_settings(
+            jax_compilation_cache_dir=str(folder),
+            jax_compilation_cache_max_size=MAX_BYTES,
+            jax_persistent_cache_min_compile_time_secs=LEAST_SECONDS,
+            # XLA's own caches on a GPU would grow beside JAX's, with no bound.
+            jax_persistent_cache_enable_xla_caches="none",
+        )
+        with settings, _emptied_on_error(folder):
+            yield

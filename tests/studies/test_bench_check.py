@@ -1,0 +1,33 @@
+import json
+
+import jax.numpy as jnp
+import pytest
+
+from jaxsem.analogy.kernels import KERNELS
+from jaxsem.linalg.solvers import SOLVERS
+from jaxsem.studies.bench import checks, fitness
+
+
+@pytest.mark.slow
+@pytest.mark.optimised
+def test_the_cpu_passes(cli, tmp_path):
+    done = cli("bench --check --attributes 3 --json")
+    found = json.loads(done.out)
+    names = " ".join(check["check"] for check in found["checks"])
+    assert (
+        done.code == 0 and all(check["passed"] for check in found["checks"]) and not list(tmp_path.iterdir())
+    )
+    assert all(name in names for name in (*SOLVERS, "banded", *KERNELS, "l2", "sgns", "glove"))
+    assert found["rates"][0]["attributes"] == 3 and found["rates"][0]["trials_a_minute"] > 0
+
+
+def test_a_device_that_rounds_its_products_fails(cli, monkeypatch):
+    def rounded(left, right):
+        return jnp.matmul(left.astype(jnp.float16), right.astype(jnp.float16)).astype(left.dtype)
+
+    monkeypatch.setattr(checks, "matmul", rounded)
+    chosen = list(checks.checks("float32"))[:2]
+    monkeypatch.setattr(fitness, "checks", lambda precision: chosen)
+    done = cli("bench --check --attributes 3")
+    assert done.code == 2 and done.out.count("MISMATCH") == 1 and "trials a minute" not in done.out
+    assert "disagrees with float64 NumPy in: products at full precision." in done.err
