@@ -51,8 +51,8 @@ def measure(setup: Setup) -> Iterator[Finding]:
     yield Finding("Two banded ones, s", banded)
     yield Finding("Times as fast", dense / banded, at_least=20)
 
-    line = f"sweep --attributes {large} --target pmi --noise 8 --dims {dims} --questions-sample 2000 --realizations 2"
-    cost = command_cost(line, "--solver", "banded", "--out", setup.scratch / "large")
+    line = f"sweep --attributes {large} --target pmi --noise 8 --dims {dims} --questions-sample 2000"
+    cost = command_cost(f"{line} --realizations 2 --solver banded", "--out", setup.scratch / "large")
     yield Finding(f"A banded sweep at d = {large}, as a whole command, s", cost.seconds)
     yield Finding("Its peak, GB", cost.gigabytes, at_most=4)
     yield Finding(

@@ -66,7 +66,7 @@ class Cost(NamedTuple):
 
 
 def python_cost(*arguments: Any, cache: Path | None = None) -> Cost:
-    """The time and peak memory of a fresh Python process. It compiles afresh, unless it is given a `cache`."""
+    """The time and peak memory of a fresh Python process. Without a `cache`, it compiles afresh."""
     settings = {"JAX_ENABLE_COMPILATION_CACHE": str(bool(cache))} | (
         {"JAXSEM_CACHE": str(cache)} if cache else {}
     )

@@ -1,5 +1,7 @@
 """The command line: argument parsing and printing, nothing else."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -40,6 +42,10 @@ def _jaxsem(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Imports and tracing make many objects that last. Searching them for cycles, again and again and once more at
+    # exit, took a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:

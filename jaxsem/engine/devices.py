@@ -23,8 +23,8 @@ MAX_CPU_TRIALS, MAX_ACCELERATOR_TRIALS = 2**12, 2**15
 MEMORY_SHARE = 0.7
 # A CPU device vmaps over trials below this work. Larger ones run as fast in turn, or faster.
 SMALL_TRIAL_WORK, CPU_LANES = 2.5e6, 16
-# Below this work for each CPU device, compiling takes far longer than running.
-SHORT_RUN_WORK = 1e11
+# Below this work for each CPU device, compiling takes longer than running. Below the second, far longer.
+SHORT_RUN_WORK, TINY_RUN_WORK = 1e11, 1e10
 
 TrialFunction = Callable[[PyTree, ArrayLike, ArrayLike], dict[str, Array]]
 
@@ -51,6 +51,7 @@ class CallShape:
     lanes: int
     rounds: int
     is_short_run: bool = False
+    is_tiny_run: bool = False
 
     @property
     def trials(self) -> int:
@@ -98,7 +99,7 @@ def choose_shape(
     require_memory(program.bytes_per_trial, "One trial", program.remedy, available)
     at_once = max(int((memory or MEMORY_SHARE * available) // program.bytes_per_trial), 1)
     used = min(len(devices), trials, at_once if is_cpu else trials)
-    is_short_run = is_cpu and program.work * trials * points < SHORT_RUN_WORK * used
+    work = program.work * trials * points / used if is_cpu else np.inf
     if is_cpu:
         gains = program.work < SMALL_TRIAL_WORK and trials >= 4 * CPU_LANES * used
         lanes = min(CPU_LANES, at_once // used) if gains else 1
@@ -115,7 +116,7 @@ def choose_shape(
     # Calls of an even size waste least on padding.
     each = chunk_size or ceil_div(trials, used * ceil_div(trials, used * most))
     rounds = ceil_div(each, min(lanes, each))
-    return CallShape(used, ceil_div(each, rounds), rounds, is_short_run)
+    return CallShape(used, ceil_div(each, rounds), rounds, work < SHORT_RUN_WORK, work < TINY_RUN_WORK)
 
 
 def vectorised(function: TrialFunction, lanes: int) -> TrialFunction:

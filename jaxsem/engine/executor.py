@@ -23,7 +23,7 @@ from .moments import partial_moments
 from .table import PARAMETER
 
 # Each XLA version knows only some options, so the first set that it accepts is used. These halve the time to
-# compile, and slow a run down.
+# compile, and make a run up to three times as long.
 QUICK_COMPILING = ({"xla_cpu_use_fusion_emitters": False}, {"xla_backend_optimization_level": 1})
 # With a device on each core, sharing out an operation only adds waiting.
 CORE_EACH = ({"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_prefer_vector_width": 512},)
@@ -71,7 +71,7 @@ class Executor:
         if self.shape not in self.program.compiled:
             lowered = self.lower()
             has_core_each = jax.default_backend() == "cpu" and self.shape.devices >= usable_cores()
-            options = QUICK_COMPILING if self.shape.is_short_run else CORE_EACH if has_core_each else ()
+            options = QUICK_COMPILING if self.shape.is_tiny_run else CORE_EACH if has_core_each else ()
             with jax.enable_x64(self.program.x64):
                 self.program.compiled[self.shape] = _compiled(lowered, options)
         return self.program.compiled[self.shape]
