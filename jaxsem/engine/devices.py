@@ -18,7 +18,7 @@ from .identity import first_difference
 # Floating-point operations for one call on one device: long enough to hide its overhead, and short enough
 # to show progress and to lose little when killed. An accelerator's call is at least as long as fills its
 # memory.
-CPU_CALL_WORK, ACCELERATOR_CALL_WORK = 4e10, 1e12
+CPU_CALL_WORK, ACCELERATOR_CALL_WORK = 1.2e11, 1e12
 MAX_CPU_TRIALS, MAX_ACCELERATOR_TRIALS = 2**12, 2**15
 MEMORY_SHARE = 0.7
 # A CPU device vmaps over trials below this work. Larger ones run as fast in turn, or faster.
