@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import shutil
@@ -30,6 +31,7 @@ os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
 os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
 jax.config.update("jax_enable_compilation_cache", False)
 jax.config.update("jax_num_cpu_devices", 2)
+gc.set_threshold(100_000)
 matplotlib.use("agg")
 settings.register_profile(
     "seeded",

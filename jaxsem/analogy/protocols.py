@@ -50,7 +50,8 @@ class Ranking(NamedTuple):
 
     Attributes:
         similarities: of the words that are asked to the candidates.
-        prompts: each question's positions among the words that are asked.
+        prompts: each question's positions among the words that are asked. For `nearest`, that may be the one
+            of b − a + c itself.
         variants: other spellings of a question's words, among the candidates. The cosine protocols rule them
             out.
         mean_norm: the mean squared norm of the whole vocabulary.
@@ -65,14 +66,14 @@ class Ranking(NamedTuple):
     def merits(self, words: Int[Array, "question n"] | None = None) -> tuple[Array, Array]:
         """How good an answer each candidate or each of `words` is, and the best merit that it ties with."""
         if words is None:
-            a, b, c = (rows_at(self.similarities, rows) for rows in self.prompts.T)
+            parts = [rows_at(self.similarities, rows) for rows in self.prompts.T]
             words = jnp.arange(self.similarities.shape[1], dtype=jnp.int32)[None]
         else:
-            a, b, c = (self.similarities.at[rows[:, None], words].get(mode="clip") for rows in self.prompts.T)
-        slack = TIE_TOLERANCE / 2  # between unit vectors, squared distance is 2 − 2·cosine
+            parts = [self.similarities.at[rows[:, None], words].get(mode="clip") for rows in self.prompts.T]
         if self.protocol == "nearest":
-            merit = b - a + c
+            merit = parts[0] if len(parts) == 1 else parts[1] - parts[0] + parts[2]
             return merit, merit + TIE_TOLERANCE * self.mean_norm
+        (a, b, c), slack = parts, TIE_TOLERANCE / 2  # between unit vectors, squared distance is 2 − 2·cosine
         if self.protocol == "cosadd":
             merit = b - a + c
             lenient = merit + slack

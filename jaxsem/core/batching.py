@@ -6,6 +6,7 @@ from typing import TypeVar
 import jax
 from jax import Array
 
+Given = TypeVar("Given")
 Result = TypeVar("Result")
 
 
@@ -24,11 +25,11 @@ def _over_lanes(lanes: int, is_batched: list[bool], count: Array) -> tuple[Array
     return most_of_any_lane(count.max(0) if is_batched[0] else count), False
 
 
-def in_turn_on_cpu(function: Callable[[Array], Result]) -> Callable[[Array], Result]:
+def in_turn_on_cpu(function: Callable[[Given], Result]) -> Callable[[Given], Result]:
     """Under `vmap` on a CPU, `function` takes one lane at a time. Its derivative is left as it is."""
 
     @jax.custom_jvp
-    def in_turn(array: Array) -> Result:
+    def in_turn(array: Given) -> Result:
         return jax.lax.platform_dependent(
             array, cpu=jax.custom_batching.sequential_vmap(lambda lane: function(lane)), default=function
         )

@@ -7,26 +7,50 @@ basis is uniformly random.
 """
 
 import math
+from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from ..core.arrays import matmul, rank_tolerance
+from ..core.arrays import ceil_div, matmul, rank_tolerance
 from ..core.batching import in_turn_on_cpu
 from ..core.choices import Order
 from ..core.spectrum import Spectrum, leading
+from ..linalg.bands import BandMatrix, outer_space
 from ..linalg.solvers.eigh import dense_eigh
 
-# The residual that cutting the band short may leave, as a fraction of σ√V.
+# The residual that an eigenpair may have in the whole band matrix, as a fraction of σ√V.
 TOLERANCE = 1e-3
 
 
 def rows_needed(size: int, rank: int, k: int) -> int:
-    """The top eigenvectors die out within V^⅓ rows or so. The last term keeps a margin at small V."""
-    reach = size ** (1 / 3) * (2.9 * k ** (2 / 3) + 4 * rank ** (2 / 3))
+    """The top eigenvectors die out within V^⅓ rows or so. The constants keep a margin at small V and r."""
+    reach = size ** (1 / 3) * (2.9 * k ** (2 / 3) + 4 * rank ** (2 / 3) + 6)
     return min(size, max(math.ceil(reach), k) + 4 * rank + 16)
+
+
+def shifts_for(size: int, rank: int, k: int, order: Order) -> np.ndarray | None:
+    """Shifts past the edge of G's spectrum, or None where the space that they give would save little.
+
+    Most lie as far above the edge as the k-th eigenvalue lies below it. The others spread out to where a
+    strong signal may put an eigenvalue. Their number is about half as large again as was seen to reach
+    round-off.
+    """
+    edge, spacing = 2 * size**0.5, size ** (-1 / 6)
+    depth = spacing * (1.5 * np.pi * (k + 4 * rank)) ** (2 / 3)
+    far = depth * 2.0 ** np.arange(1, np.log2(2 * edge / depth))
+    shifts = edge + np.concatenate([np.full(12 + ceil_div(5 * k, rank), depth), far])
+    shifts = np.concatenate([shifts, -shifts]) if order == "magnitude" else shifts
+    return shifts if 2 * rank * (len(shifts) + 2) < rows_needed(size, rank, k) else None
+
+
+def solved_size(size: int, rank: int, k: int, order: Order) -> int:
+    """That of the dense eigenproblem which a draw comes down to."""
+    shifts = shifts_for(size, rank, k, order)
+    return rows_needed(size, rank, k) if shifts is None else rank * (len(shifts) + 2)
 
 
 def draw_band(key: Array, size: int, rank: int, rows: int, dtype: jnp.dtype) -> Float[Array, "row band"]:
@@ -40,11 +64,6 @@ def draw_band(key: Array, size: int, rank: int, rows: int, dtype: jnp.dtype) -> 
         return jnp.where(row + jnp.arange(rank + 1) < size, entries, 0)
 
     return jax.vmap(draw_row)(jnp.arange(rows, dtype=jnp.int32)).astype(dtype)
-
-
-def _lower_block(band: Array, rows: Array, columns: Array) -> Array:
-    below = rows[:, None] - columns
-    return jnp.where((below >= 0) & (below < band.shape[1]), band.at[columns, below].get(mode="clip"), 0)
 
 
 def _lifted(key: Array, basis: Array, coordinates: Array) -> Array:
@@ -89,20 +108,23 @@ def banded_spectrum(
 ) -> Spectrum:
     """The top k ≤ V − r eigenpairs of a draw of QΘQᵀ + σG. `valid` says whether the rows were enough."""
     (size, rank), (band_key, frame_key) = basis.shape, jax.random.split(key)
-    rows = rows_needed(size, rank, k)
-    band, index = (
-        draw_band(band_key, size, rank, rows, basis.dtype) * noise,
-        jnp.arange(rows, dtype=jnp.int32),
-    )
-    every_value, vectors = dense_eigh(_lower_block(band, index, index).at[:rank, :rank].add(core))
+    rows, shifts = rows_needed(size, rank, k), shifts_for(size, rank, k, order)
+    padded = ceil_div(rows, rank) * rank
+    matrix = BandMatrix.of(draw_band(band_key, size, rank, padded, basis.dtype))
+    if shifts is None:
+        space = jnp.eye(padded, rows, dtype=basis.dtype)
+        noise_part = matrix.product(space)[:rows]
+    else:
+        space = in_turn_on_cpu(partial(outer_space, shifts=shifts))(matrix)
+        noise_part = matmul(space.T, matrix.product(space)[:padded])
+    every_value, rotation = dense_eigh((noise_part * noise).at[:rank, :rank].add(core))
     values, chosen = leading(every_value, k, order)
+    vectors = matmul(space, rotation[:, chosen])
     # Their signs decide how they meet the random directions, and must not be left to the device.
-    vectors = vectors[:, chosen] * jnp.where(vectors[:, chosen].sum(0) < 0, -1, 1)
+    vectors *= jnp.where(vectors.sum(0) < 0, -1, 1)
 
-    # The rows that were left out see the last entries only.
-    residuals = jnp.linalg.norm(
-        matmul(_lower_block(band, rows + index[:rank], index[-rank:]), vectors[-rank:]), axis=0
-    )
+    images = (matrix.product(vectors) * noise).at[:rank].add(matmul(core, vectors[:rank]))
+    residuals = jnp.linalg.norm(images.at[:padded].add(-vectors * every_value[chosen]), axis=0)
     allowed = TOLERANCE * noise * size**0.5 + 4 * rank_tolerance(values.dtype) * jnp.abs(every_value).max()
     # Past its first r, the band's basis is uniformly random, so only the angles between the rests matter.
     lifted = _lifted(frame_key, basis, jnp.vstack([vectors[:rank], _qr(vectors[rank:])[1]]))

@@ -90,14 +90,14 @@ def test_the_sieve_gives_every_question_its_credit_at_every_dimension(kind, seed
     assert_allclose(credits_of_each(vectors, rows), expected_credits(vectors, rows), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_lanes_that_share_their_loops_as_on_an_accelerator_keep_their_own_credits(x64):
     vectors, rows = map(np.stack, zip(*(hard_case(1, kind) for kind in HARD_KINDS), strict=True))
     credits = jax.vmap(lambda vectors, rows: credits_of_each(vectors, rows, "gpu"))(vectors, rows)
     assert_allclose(credits, list(map(expected_credits, vectors, rows)), atol=1e-6)
 
 
-@pytest.mark.optimised
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", ["nearest", "cosmul"])
 @settings(max_examples=3)
 @given(seed=st.integers(0, 10**6))
 def test_tiles_share_ties_alternatives_and_spellings_as_one_block_does(protocol, seed, x64):

@@ -17,7 +17,9 @@ sweep = partial(
 
 
 @pytest.mark.optimised
-@pytest.mark.parametrize("size, k, order", [(12, 9, "value"), (120, 3, "magnitude")])
+@pytest.mark.parametrize(
+    "size, k, order", [(12, 9, "value"), pytest.param(200, 3, "magnitude", marks=pytest.mark.slow)]
+)
 def test_the_draws_have_the_law_of_the_dense_matrix(size, k, order):
     rng, draws, noise = np.random.default_rng(0), 600, 0.7
     basis = np.linalg.qr(rng.standard_normal((size, 3)))[0]
@@ -71,6 +73,7 @@ def test_without_noise_it_gives_the_models_own_embedding(options, ratio):
     assert_allclose(found @ found.T, expected @ expected.T, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_trial_is_rebuilt_without_matrices_and_more_dimensions_change_no_draw():
     options = {"strengths": np.linspace(0.9, 0.2, 9).tolist(), "questions_sample": 50, "realizations": 3}
     result = sweep(dims="4,12", **options)
@@ -111,3 +114,19 @@ class Bent(jaxsem.BinaryModel):
 def test_refusals_give_the_reason(options, reason):
     with pytest.raises(jaxsem.JaxsemError, match=reason):
         sweep(**options)
+
+
+@pytest.mark.parametrize("rank, order", [(2, "magnitude"), (5, "value")])
+def test_a_long_band_gives_the_eigenpairs_of_its_dense_form(rank, order, x64):
+    size, k, key = 2**13, 6, jax.random.key(0)
+    assert banded.shifts_for(size, rank, k, order) is not None
+    # One signal is barely above the noise.
+    basis, signal = jnp.eye(size, rank), np.array([1.05, -3, 40, 0.5, 2][:rank]) * size**0.5
+    found = jax.jit(partial(banded.banded_spectrum, k=k, order=order))(key, basis, jnp.diag(signal), 1.0)
+    band = np.asarray(banded.draw_band(jax.random.split(key)[0], size, rank, 900, float))
+    lower = sum(np.diag(band[: 900 - j, j], -j) for j in range(rank + 1))
+    values, vectors = np.linalg.eigh(lower + np.diag(np.pad(signal, (0, 900 - rank))))
+    top = np.argsort(-np.abs(values) if order == "magnitude" else -values)[:k]
+    assert found.valid
+    assert_allclose(found.values, values[top], rtol=1e-7)
+    assert_allclose(np.abs(found.vectors[:rank]), np.abs(vectors[:rank, top]), atol=1e-4)

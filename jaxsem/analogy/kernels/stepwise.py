@@ -59,6 +59,11 @@ class Stepwise(Kernel):
 
     def _prompts(self, asked: Asked) -> Prompts:
         prompts = asked.own_words[:, :3]
+        if self.job.protocol == "nearest" and self.distinct > len(prompts):
+            # The questions share few words, so b − a + c itself takes fewer products than its parts.
+            a, b, c = (rows_at(self.vectors, words) for words in prompts.T)
+            rows = jnp.arange(len(prompts))
+            return Prompts(rows, self._columns(b - a + c), rows[:, None], asked.own_words[:, 3:])
         words, positions = jnp.unique(prompts, size=self.distinct, return_inverse=True)
         columns = self._columns(rows_at(self.vectors, words))
         return Prompts(words, columns, positions.reshape(prompts.shape), asked.own_words[:, 3:])

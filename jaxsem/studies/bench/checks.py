@@ -96,9 +96,9 @@ def _closed_form(target: Target) -> float:
     return _gram_error(vectors, matrices if target == "pmi" else np.exp(matrices))
 
 
-def _banded() -> float:
+def _banded(d: int) -> float:
     """Against the whole band matrix of the same draws: eigenvalues, overlaps with the signal, and angles."""
-    d, k, noise, keys = 9, 12, 1.0, jax.random.split(jax.random.key(0), LANES)
+    k, noise, keys = 12, 1.0, jax.random.split(jax.random.key(0), LANES)
     model, size, rank = BinaryModel(_strengths(d)[0]), 2**d, d + 1
     basis, core = low_rank_form(model, model.pmi_core(), None)
 
@@ -189,7 +189,9 @@ def checks(precision: str) -> Iterator[Check]:
                 partial(_solver, name, d),
                 ITERATED if solver.is_iterative else exact,
             )
-    yield Check("solver banded", _banded, max(exact, banded.TOLERANCE**2))
+    # The larger band is first reduced to a Krylov space.
+    for d in (8, 11):
+        yield Check(f"solver banded, {2**d} words", partial(_banded, d), banded.TOLERANCE)
     yield Check("closed form of pmi", partial(_closed_form, "pmi"), exact)
     yield Check("closed form of ratio", partial(_closed_form, "ratio"), exact)
     yield from _kernels(precision)

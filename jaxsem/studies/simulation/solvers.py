@@ -9,7 +9,7 @@ from jax import Array
 from ...core.spectrum import Spectrum
 from ...linalg.eigen import TOLERANCE, eigenpairs
 from ...linalg.solvers import SOLVERS
-from ...model.banded import banded_spectrum, rows_needed
+from ...model.banded import banded_spectrum, rows_needed, solved_size
 from ...model.base import closed_forms, low_rank_form
 from .plan import StaticPlan, TracedValues, TrialSolver
 from .sample import Sample
@@ -70,8 +70,9 @@ class Banded(TrialSolver):
 
     def cost(self, plan: StaticPlan) -> tuple[float, float]:
         words, columns = plan.kept, plan.dims[-1] + self.rank
-        rows = rows_needed(words, self.rank, plan.dims[-1])
-        return 4 * rows**2, 20 * rows**3 + 4 * words * columns**2
+        problem = words, self.rank, plan.dims[-1]
+        rows, solved = rows_needed(*problem), solved_size(*problem, plan.order)
+        return 5 * rows * solved, 20 * rows * solved**2 + 4 * words * columns**2
 
     def spectrum(
         self, plan: StaticPlan, traced: TracedValues, sample: Sample, target: Array, k: int
