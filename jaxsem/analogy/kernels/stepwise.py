@@ -105,7 +105,7 @@ class Stepwise(Kernel):
 
         if len(self.job.dims) == 1:
             return visit(jnp.int32(0), ranking_at(0, _sums(prompts.columns, columns)), state)
-        shapes = (self.distinct, size), size, self.distinct
+        shapes = (len(prompts.words), size), size, len(prompts.words)
         sums = tuple(jnp.zeros(shape, columns.dtype) for shape in shapes)
         return lax.fori_loop(0, self.needed, add_dimension, (sums, state))[1]
 
