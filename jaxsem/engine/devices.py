@@ -16,8 +16,7 @@ from ..system.machine import device_memory, require_memory, usable_cores
 from .identity import first_difference
 
 # Floating-point operations for one call on one device: long enough to hide its overhead, and short enough
-# to show progress and to lose little when killed. An accelerator's call is at least as long as fills its
-# memory.
+# to show progress and to lose little when killed. An accelerator always takes enough to fill its memory.
 CPU_CALL_WORK, ACCELERATOR_CALL_WORK = 1.2e11, 1e12
 MAX_CPU_TRIALS, MAX_ACCELERATOR_TRIALS = 2**12, 2**15
 MEMORY_SHARE = 0.7
@@ -106,13 +105,7 @@ def choose_shape(
         most = int(np.clip(CPU_CALL_WORK // program.work, 1, MAX_CPU_TRIALS))
     else:
         lanes = at_once
-        most = int(
-            np.clip(
-                ACCELERATOR_CALL_WORK // program.work,
-                min(lanes, MAX_ACCELERATOR_TRIALS),
-                MAX_ACCELERATOR_TRIALS,
-            )
-        )
+        most = min(max(int(ACCELERATOR_CALL_WORK // program.work), lanes), MAX_ACCELERATOR_TRIALS)
     # Calls of an even size waste least on padding.
     each = chunk_size or ceil_div(trials, used * ceil_div(trials, used * most))
     rounds = ceil_div(each, min(lanes, each))

@@ -71,10 +71,8 @@ def _lifted(key: Array, basis: Array, coordinates: Array) -> Array:
     size, rank = basis.shape
 
     def draw_direction(number: Array) -> Array:
-        return (
-            jax.random.normal(jax.random.fold_in(key, number), (size,), jnp.float32).astype(basis.dtype)
-            / size**0.5
-        )
+        entries = jax.random.normal(jax.random.fold_in(key, number), (size,), jnp.float32)
+        return entries.astype(basis.dtype) / size**0.5
 
     drawn = lax.map(draw_direction, jnp.arange(len(coordinates) - rank, dtype=jnp.int32)).T
     if size < 4 * len(coordinates):

@@ -90,6 +90,15 @@ def test_the_sieve_gives_every_question_its_credit_at_every_dimension(kind, seed
     assert_allclose(credits_of_each(vectors, rows), expected_credits(vectors, rows), atol=1e-6)
 
 
+def test_ties_of_a_question_without_weight_do_not_hold_up_the_others(x64):
+    vectors, rows = hard_case(0, 1)
+    vectors[[1, 2]], rows[0] = vectors[3], [0, 1, 2, 3, 0]
+    rows[1:] = [4, 5, 5, 6, 0]  # These are soon lost, while b and c of the first tie to the end.
+    vectors[4], vectors[6] = vectors[5], 9
+    asked = jaxsem.Questions(rows[:, :3], rows[:, 3], np.arange(700), np.arange(700) > 0, np.ones(700, int))
+    assert not jaxsem.score(vectors, asked, "all").correct.any()
+
+
 @pytest.mark.slow
 def test_lanes_that_share_their_loops_as_on_an_accelerator_keep_their_own_credits(x64):
     vectors, rows = map(np.stack, zip(*(hard_case(1, kind) for kind in HARD_KINDS), strict=True))

@@ -57,17 +57,13 @@ class EveryDimension(Kernel):
 
     @staticmethod
     def block(job: Job, questions: int) -> int:
-        # The sieve's steps do not grow with the words, and need some 128 questions to be worth their
-        # overhead.
+        # However many words there are, the sieve's steps need some 128 questions to be worth their overhead.
         return job.block(questions, max(CPU_CELLS, min(128 * job.words, 2**21)), job.words)
 
     def __init__(self, job: Job, space: Space, questions: int, distinct: int) -> None:
         padded = pad_to(space.vectors, ceil_div(job.dims[-1], GROUP) * GROUP, axis=1)
-        self.job, self.live, self.columns = (
-            job,
-            jnp.maximum(space.live, 1),
-            padded.T.reshape(-1, GROUP, job.words),
-        )
+        self.job, self.live = job, jnp.maximum(space.live, 1)
+        self.columns = padded.T.reshape(-1, GROUP, job.words)
         self.tolerances = TIE_TOLERANCE * jnp.cumsum(matmul(space.shares, padded**2)).reshape(-1, GROUP)
         has_sieve = len(self.columns) > 2 and questions * padded.size >= SIEVE_FROM and not job.is_brief
         self.sieve = Sieve(job, self.columns, self.tolerances) if has_sieve else None
@@ -119,15 +115,10 @@ class EveryDimension(Kernel):
             bound = jnp.zeros(count, dtype)
         else:
             prospects = sieve.against_own_words(corners, ceil_div(self.live, GROUP))
-            asked, bound = (
-                asked._replace(horizon=jnp.minimum(asked.horizon, prospects.horizon)),
-                prospects.bound,
-            )
-            prospects = prospects._replace(horizon=asked.horizon)
-        deepest, search_group = (
-            most_of_any_lane(asked.horizon.max()),
-            partial(self._search_group, asked, corners, bound),
-        )
+            horizon, bound = jnp.minimum(asked.horizon, prospects.horizon), prospects.bound
+            asked, prospects = asked._replace(horizon=horizon), prospects._replace(horizon=horizon)
+        deepest = most_of_any_lane(asked.horizon.max())
+        search_group = partial(self._search_group, asked, corners, bound)
         distances = jnp.where(jnp.arange(size) == asked.answers, jnp.inf, 0).astype(dtype)
         nothing_yet = (jnp.zeros(shape, dtype) for shape in ((GROUP, count), (GROUP, size), count))
         start = Search(jnp.int32(0), jnp.int32(0), distances, *nothing_yet, totals[0])  # type: ignore[call-arg]
@@ -143,7 +134,8 @@ class EveryDimension(Kernel):
             verdicts = sieve.against_rivals(
                 corners, prospects, search.all_distances() <= bound[:, None], search.groups
             )
-            return search, most_of_any_lane(sieve.unclear(verdicts)), verdicts
+            # Past the deepest horizon, only questions without weight can be unclear.
+            return search, jnp.minimum(most_of_any_lane(sieve.unclear(verdicts)), deepest), verdicts
 
         # A second turn is rare: it searches on through the ties that the sieve could not settle.
         state = start, jnp.minimum(deepest, 1), prospects.verdicts

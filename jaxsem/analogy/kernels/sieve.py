@@ -126,13 +126,8 @@ class Sieve:
             distances, distance = self._running(distance, own[1])
             has_chance = found & LOST != LOST
             bound = jnp.where(has_chance, distances[-1] * ROUND_OFF + self.tolerances[stretch, -1], bound)
-            return (
-                _put(verdicts, stretch, found),
-                jnp.where(has_chance, groups + 1, last),
-                bound,
-                margins,
-                distance,
-            )
+            last = jnp.where(has_chance, groups + 1, last)
+            return _put(verdicts, stretch, found), last, bound, margins, distance
 
         shape, distance = (len(answer), self.width), _row_sums(_target_and_squares(self.first, corners)[1])
         state: tuple[Array, ...] = (
@@ -147,9 +142,8 @@ class Sieve:
 
     def pays(self, rivals: Array, searched: Array, horizon: Array) -> Array:
         """Whether following that many rivals costs less than searching on to the horizon."""
-        followed = ceil_div(horizon - 1, self.width) * self.width + np.float32(
-            self.size / bit_sets.BITS / GROUP
-        )
+        listing = np.float32(self.size / bit_sets.BITS / GROUP)
+        followed = ceil_div(horizon - 1, self.width) * self.width + listing
         costs_less = RIVAL_COST * followed * rivals < np.float32(self.size) * (horizon - searched)
         return costs_less & (rivals <= self.most_rivals)
 
@@ -159,24 +153,14 @@ class Sieve:
         counts = jnp.where(prospects.horizon > searched, bit_sets.sizes(masks), 0)
         # Questions with about as many rivals play together, so that few sit out a round.
         size = self.job.block(len(counts), CPU_PLAYERS, 1)
-        teams = jnp.pad(descending(counts, self.most_rivals), (0, -len(counts) % size), "edge").reshape(
-            -1, size
-        )
+        order = descending(counts, self.most_rivals)
+        teams = jnp.pad(order, (0, -len(order) % size), "edge").reshape(-1, size)
 
         def add_team(index: Array, verdicts: Array) -> Array:
             team = teams[index]
-            own, horizon, rounds = (
-                rows_at(corners.T, team).T,
-                rows_at(prospects.horizon, team),
-                counts[team[0]],
-            )
-            found = self._follow(
-                own,
-                rows_at(masks, team),
-                most_of_any_lane(rounds),
-                horizon.max(),
-                prospects.verdicts[:, team],
-            )
+            own, rounds = rows_at(corners.T, team).T, most_of_any_lane(counts[team[0]])
+            horizon = rows_at(prospects.horizon, team).max()
+            found = self._follow(own, rows_at(masks, team), rounds, horizon, prospects.verdicts[:, team])
             return verdicts.at[:, team].set(found)
 
         needed = most_of_any_lane(ceil_div((counts > 0).sum(dtype=jnp.int32), size))
