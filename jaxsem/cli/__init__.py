@@ -43,7 +43,7 @@ def _jaxsem(
 
 def main(arguments: list[str] | None = None) -> None:
     # Imports and tracing make many objects that last. Searching them for cycles, again and again and once
-    # more at exit, took a tenth of a short run.
+    # more at exit, is wasted time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     with warnings.catch_warnings():

@@ -30,6 +30,7 @@ def in_turn_on_cpu(function: Callable[[Given], Result]) -> Callable[[Given], Res
 
     @jax.custom_jvp
     def in_turn(array: Given) -> Result:
+        # The lambda hides any default arguments, which `custom_vmap` would take for arrays.
         return jax.lax.platform_dependent(
             array, cpu=jax.custom_batching.sequential_vmap(lambda lane: function(lane)), default=function
         )

@@ -73,8 +73,7 @@ class SummaryCollector(Collector):
 
     def __init__(self, table: Table, point: Record, store: ChunkStore | None, names: Collection[str]) -> None:
         super().__init__(table, point, store, names)
-        self.group = table.unit
-        self.name = f"{self.name}_by{self.group}"
+        self.name = f"{self.name}_by{table.unit}"
         self.moments: dict[str, Moments] = {}
 
     def resume(self) -> list[tuple[int, int]]:
@@ -82,14 +81,14 @@ class SummaryCollector(Collector):
             usable = [span for span in self.store.spans(self.name) if span[1] <= self.table.trials]
             _, self.stop, states = next(self.store.load(self.name, usable[::-1]), (0, 0, {}))
             for name, state in self._current(states).items():
-                self.moments[name] = Moments(state.shape[1:], self.group)
+                self.moments[name] = Moments(state.shape[1:], self.table.unit)
                 self.moments[name].state = state
         self.start = self.stop
         return [(self.stop, self.table.trials)] if self.stop < self.table.trials else []
 
     def _take(self, start: int, arrays: Arrays) -> None:
         for name in arrays.keys() - {SPAN}:
-            moments = self.moments.setdefault(name, Moments(arrays[name].shape[2:], self.group))
+            moments = self.moments.setdefault(name, Moments(arrays[name].shape[2:], self.table.unit))
             for (first, last), part in zip(arrays[SPAN].tolist(), arrays[name], strict=True):
                 if first < last:
                     moments.add(first, last, part)

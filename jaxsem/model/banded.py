@@ -36,8 +36,7 @@ def shifts_for(size: int, rank: int, k: int, order: Order) -> np.ndarray | None:
     """Shifts past the edge of G's spectrum, or None where the space that they give would save little.
 
     Most lie as far above the edge as the k-th eigenvalue lies below it. The others spread out to where a
-    strong signal may put an eigenvalue. Their number is about half as large again as was seen to reach
-    round-off.
+    strong signal may put an eigenvalue. Their number has a margin over what reaches round-off.
     """
     edge, spacing = 2 * size**0.5, size ** (-1 / 6)
     depth = spacing * (1.5 * np.pi * (k + 4 * rank)) ** (2 / 3)

@@ -26,10 +26,10 @@ def _limits(controller: str, *files: str) -> Iterator[list[int]]:
     with suppress(OSError):
         for line in OWN_GROUPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
+            if controllers and controller not in controllers.split(","):
+                continue
             group = Path(path.lstrip("/"))
-            for folder in (
-                (group, *group.parents) if controller in controllers.split(",") or not controllers else ()
-            ):
+            for folder in (group, *group.parents):
                 # Where there is no limit, a file is missing or says "max".
                 with suppress(OSError, ValueError):
                     texts = [(GROUPS / controllers / folder / name).read_text() for name in files]

@@ -1,6 +1,6 @@
 """The kernel of sweeps."""
 
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from ...core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at
 from ...core.batching import most_of_any_lane
 from ..protocols import TIE_TOLERANCE
 from .base import Asked, Job, Kernel, Space
-from .groups import GROUP, descending, distances_after, reduce_together
+from .groups import GROUP, descending, distances_after, reduce_together, row_sums
 from .sieve import Sieve
 
 CPU_CELLS = 2**17
@@ -75,7 +75,7 @@ class EveryDimension(Kernel):
         # The further b and c are from a, the longer a question lasts and the more rivals it has. Like
         # questions share a block.
         a, b, c = (rows_at(self.columns[0].T, each) for each in asked.own_words.T[:3])
-        lead = jnp.minimum(*(reduce(jnp.add, ((each - a) ** 2).T) for each in (b, c)))
+        lead = jnp.minimum(*(row_sums((each - a) ** 2) for each in (b, c)))
         level = 1 + (LEVELS * lead / jnp.maximum(lead.max(), 1e-30)).astype(jnp.int32)
         order = descending(jnp.where(asked.horizon > 0, level, 0), LEVELS)
         return Asked(*(rows_at(field, order) for field in asked))

@@ -1,6 +1,7 @@
 """Running sums, reductions and sorting, in the forms that XLA makes fastest."""
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from itertools import accumulate
 
 import jax.numpy as jnp
@@ -13,6 +14,11 @@ GROUP = 8  # dimensions for one pass; their running results fit in registers
 def running(start: Array, steps: Iterable[Array]) -> list[Array]:
     """The sum after each step."""
     return list(accumulate(steps, initial=start))[1:]
+
+
+def row_sums(steps: Array) -> Array:
+    # XLA hands a plain sum to a library that is slow on short rows.
+    return reduce(jnp.add, steps.T)
 
 
 def reduce_together(

@@ -18,7 +18,7 @@ from ...core.arrays import ceil_div, matmul, pad_to, rows_at
 from ...core.batching import most_of_any_lane
 from . import bit_sets
 from .base import Asked, Job
-from .groups import GROUP, descending, running
+from .groups import GROUP, descending, row_sums, running
 
 STRETCH = 16  # groups of dimensions for one pass
 RIVAL_COST = 8  # A rival costs about as much as this many words of a full search.
@@ -89,7 +89,7 @@ class Sieve:
     def _first_margins(self, corners: Array, rival: Array) -> Array:
         """By how much each rival is further than the answer after the first group. −1 is infinitely far."""
         target, to_answer = _target_and_squares(self.first, corners)
-        margins = _row_sums((target - rows_at(self.first, jnp.maximum(rival, 0))) ** 2 - to_answer)
+        margins = row_sums((target - rows_at(self.first, jnp.maximum(rival, 0))) ** 2 - to_answer)
         return jnp.where(rival >= 0, margins, jnp.inf)
 
     def _play(
@@ -129,7 +129,7 @@ class Sieve:
             last = jnp.where(has_chance, groups + 1, last)
             return _put(verdicts, stretch, found), last, bound, margins, distance
 
-        shape, distance = (len(answer), self.width), _row_sums(_target_and_squares(self.first, corners)[1])
+        shape, distance = (len(answer), self.width), row_sums(_target_and_squares(self.first, corners)[1])
         state: tuple[Array, ...] = (
             jnp.full((len(self.groups), *shape), LOST, jnp.int32),
             jnp.ones(shape, jnp.int32),
@@ -213,11 +213,6 @@ def _target_and_squares(table: Array, corners: Array) -> tuple[Array, Array]:
     a, b, c, answer = (rows_at(table, words) for words in corners)
     target = b - a + c
     return target, (target - answer) ** 2
-
-
-def _row_sums(steps: Array) -> Array:
-    # XLA hands a plain sum to a library that is slow on short rows.
-    return reduce(jnp.add, steps.T)
 
 
 def _put(rows: Array, index: Array, row: Array) -> Array:

@@ -16,9 +16,8 @@ from .base import Asked, Job, Kernel, Space
 
 CPU_CELLS = 2**21
 MAX_SPAN = 320
-Sums = tuple[
-    Array, Array, Array
-]  # the asked words' products with the candidates, and the squared norms of both
+# The asked words' products with the candidates, the candidates' squared norms, and their own.
+Sums = tuple[Array, Array, Array]
 State = TypeVar("State")
 
 
