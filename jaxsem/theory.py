@@ -1,4 +1,4 @@
-"""The formulas of Korchinski et al. (2025), as differentiable functions.
+"""The formulas of Korchinski et al. (2025), and our theory of their noisy model, as differentiable functions.
 
 Whole spectra come from `Model.spectrum`. Where a printed formula is off, these follow the
 mathematics; the manual's theory page lists those places.
@@ -6,7 +6,6 @@ mathematics; the manual's theory page lists those places.
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
@@ -15,14 +14,19 @@ from .core.errors import JaxsemError
 from .model import grid, modes
 from .model.base import Model, closed_forms
 from .model.binary import pmi_coefficients
+from .model.noisy import NoisySpectrum, noisy_spectrum
+from .model.prediction import predicted_accuracy
 
 __all__ = [
+    "NoisySpectrum",
     "RatioModes",
     "breakdown_dimension",
     "factor_eigensystem",
     "marchenko_pastur_edges",
     "noise_edge",
+    "noisy_spectrum",
     "pmi_coefficients",
+    "predicted_accuracy",
     "ratio_modes",
     "weak_signal_eigensystem",
     "weyl_bound",
@@ -77,8 +81,8 @@ def ratio_modes(model: Model) -> RatioModes:
         raise JaxsemError(
             f"The ratio of {type(model).__name__} is no Kronecker product. Use jaxsem.eigenpairs."
         )
-    attributes = grid.digits(jnp.arange(model.size), factors.shape[1], len(factors))
-    values = modes.kronecker(jax.vmap(modes.small_eigh)(factors)[0])
+    attributes = grid.digits(jnp.arange(model.size), [len(factor) for factor in factors])
+    values = modes.kronecker(modes.factor_eigensystems(factors)[0])
     return RatioModes(values, attributes, (attributes > 0).sum(-1))
 
 

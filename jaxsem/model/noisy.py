@@ -1,0 +1,79 @@
+"""The spectrum of the binary model's noisy PMI, by random matrix theory."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ..core.arrays import Numbers, check_values, floats
+from ..core.errors import require, whole
+from .attribute import check_size
+from .binary import check_strengths
+
+
+class NoisySpectrum(NamedTuple):
+    """The expected top of a noisy PMI's spectrum.
+
+    Attributes:
+        values: the eigenvalues, descending.
+        overlaps: the squared cosine between each eigenvector and each attribute.
+    """
+
+    values: Float[Array, " rank"]
+    overlaps: Float[Array, "rank attribute"]
+
+
+def checked(strengths: Numbers, noise: Numbers) -> tuple[Array, Array]:
+    strengths = floats(strengths)
+    noise = floats(noise, strengths.dtype)
+    require(
+        strengths.ndim == 1 and strengths.size >= 2 and noise.ndim == 0,
+        f"Give the strengths of at least 2 attributes, and one noise; got shapes {strengths.shape} and "
+        f"{noise.shape}. For several models, use jax.vmap.",
+    )
+    check_size(2, strengths.size)
+    check_strengths(strengths)
+    check_values("noise", noise, lambda sigma: np.isfinite(sigma) & (sigma >= 0), "at least 0")
+    return strengths, noise
+
+
+def _semicircle(size: int, count: int) -> np.ndarray:
+    """The expected top `count` eigenvalues of noise on `size` words, in units of σ√size."""
+    # A share (φ − sin φ cos φ)/π of them lies above 2 cos φ. For symmetric noise the j-th has j − ¾ above.
+    angles = np.linspace(0, np.pi, 2**14)
+    shares = (angles - np.sin(angles) * np.cos(angles)) / np.pi
+    return 2 * np.cos(np.interp((np.arange(count) + 0.25) / size, shares, angles))
+
+
+def noisy_spectrum(strengths: Numbers, noise: Numbers, k: int | None = None) -> NoisySpectrum:
+    """The top k eigenvalues of log M + noise in the binary model at q = 1, and their vectors' overlaps.
+
+    With V = 2^d words, attribute k has the signal θ = V·artanh(s), and the noise has the scale e = σ√V. If
+    θ > e, the attribute has the eigenvalue θ + e²/θ and the overlap 1 − e²/θ² (Baik, Ben Arous and Péché).
+    Otherwise it is lost at the edge 2e. The other eigenvalues follow the semicircle law. The formulas are
+    exact as V grows.
+
+    Args:
+        k: by default V − 1, which leaves out only the constant mode, far below all others.
+    """
+    strengths, noise = checked(strengths, noise)
+    d = len(strengths)
+    size = 2**d
+    k = whole("k", size - 1 if k is None else k, 1, size - 1)
+    # In units of V. The floor keeps the ratio and its gradient finite when both are 0.
+    signal, scale = jnp.arctanh(strengths), noise / size**0.5
+    seen = jnp.maximum(jnp.maximum(signal, scale), 1e-12)
+    ranking = jnp.argsort(-signal, stable=True)
+    spikes = (seen + scale**2 / seen)[ranking]
+    spike_overlaps = jnp.diag(jnp.where(signal > scale, 1 - (scale / seen) ** 2, 0))[ranking]
+
+    rest = size - d - 1
+    bulk = (_semicircle(rest, max(k - d, 0)) * (rest / size) ** 0.5).astype(strengths.dtype)
+    # What an attribute lacks of its own mode is spread over the others, most of it near the edge.
+    theta, e = signal / seen, scale / seen
+    spread = e**2 / (size * jnp.maximum(theta**2 - bulk[:, None] * theta * e + e**2, 1e-12))
+    return NoisySpectrum(
+        size * jnp.concatenate([spikes, bulk * scale])[:k],
+        jnp.vstack([spike_overlaps, spread / (1 + spread.sum(1, keepdims=True))])[:k],
+    )

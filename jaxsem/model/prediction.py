@@ -1,0 +1,127 @@
+"""Analogy accuracy under noise, by formula. The manual's theory page derives it."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import log_ndtr
+from jax.scipy.stats import norm
+from jaxtyping import Array, Float
+
+from ..core.arrays import Numbers
+from ..core.parsing import Several, dimensions_up_to, listed, whole_from
+from .noisy import checked, noisy_spectrum
+
+NODES = 12  # of Gauss–Hermite quadrature, for each of two variables
+# Noise of at least this share of the signal keeps the result and its gradient finite at σ = 0.
+NOISE_FLOOR = 1e-7
+
+
+class Skewed(NamedTuple):
+    """A sum of squares, by its first three cumulants. Its cube root is nearly normal (Wilson–Hilferty)."""
+
+    mean: Array
+    variance: Array
+    third: Array
+
+    @property
+    def skewness(self) -> Array:
+        return self.third / self.variance / jnp.sqrt(self.variance)
+
+    def at(self, normal: Array) -> Array:
+        """The value at the same quantile as the standard normal one."""
+        root = jnp.maximum(1 + self.skewness * normal / 6 - self.skewness**2 / 36, 0)
+        return self.mean + 2 * jnp.sqrt(self.variance) * (root**3 - 1) / self.skewness
+
+    def lead(self, value: Array) -> Array:
+        """z, such that the sum exceeds `value` with the probability Φ(z)."""
+        standard = (self.mean - value) / jnp.sqrt(self.variance)
+        root = jnp.cbrt(jnp.maximum(1 - self.skewness * standard / 2, 1e-6))
+        # Past 30 nothing changes but the risk of overflow.
+        return jnp.clip(3 * standard / (root**2 + root + 1) - self.skewness / 6, -30, 30)
+
+
+def _hazard(lead: Array) -> Array:
+    return jnp.exp(norm.logpdf(lead) - log_ndtr(lead))
+
+
+def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> Array:
+    """From the sums over K coordinates of τ², τ⁴ and τ⁶, and of m², m²τ² and m²τ⁴ for each attribute."""
+    nodes, weights = (jnp.asarray(each, noise.dtype) for each in np.polynomial.hermite_e.hermegauss(NODES))
+    first, second = np.triu_indices(signal.shape[1], 1)
+    s1, s2, s3 = noise
+    # η is the noise of b − a + c. Given η, the distances of all other words to that point are independent.
+    length = Skewed(3 * s1, 18 * s2, 216 * s3).at(nodes[:, None, None])
+    growth = length / (3 * s1)
+
+    def distance(kept: float, spread: float, offset: Array) -> Skewed:
+        """‖kept·η + 2m + √spread·ξ‖², where m is the signal of the attributes in which a rival differs."""
+        m0, m1, m2 = offset
+        shared = 3 * kept**2 * growth
+        return Skewed(
+            4 * m0 + (shared + spread) * s1,
+            spread * (2 * spread + 4 * shared) * s2 + 16 * (spread + shared) * m1,
+            spread**2 * (8 * spread + 24 * shared) * s3 + 96 * spread * (spread + 2 * shared) * m2,
+        )
+
+    answer = distance(1, 1, jnp.zeros(3, noise.dtype)).at(nodes[:, None])
+    flipped = distance(1, 1, signal)
+    flip_lead = flipped.lead(answer)
+    single, hazard = log_ndtr(flip_lead), _hazard(flip_lead)
+    # Where a single flip has lost, η leans less toward it, so the double flips with it are further too.
+    link = 48 * growth * signal[1] / jnp.sqrt(flipped.variance)
+    shift, known = link * hazard, link**2 * jnp.clip(hazard * (hazard + flip_lead), 0, 1)
+    both = distance(1, 1, signal[:, first] + signal[:, second])
+    both = both._replace(
+        mean=both.mean + shift[..., first] + shift[..., second],
+        variance=both.variance - known[..., first] - known[..., second],
+    )
+    double = log_ndtr(both.lead(answer))
+    # The noise of b and of c is part of η. That brings them closer, and ties their distances together.
+    own = distance(2 / 3, 2 / 3, signal)
+    lead, covariance = own.lead(answer), (2 - 16 * growth) / 9 * s2
+    pull, gain = _hazard(lead) / jnp.sqrt(own.variance), log_ndtr(lead) - single
+    together = jnp.minimum(covariance, 0) * pull[..., first] * pull[..., second]
+    # In a family, b and c stand for two single flips, and a, which hardly ever wins, for one double flip.
+    others = single.sum(-1, keepdims=True) + double.sum(-1, keepdims=True) - double
+    wins = jnp.exp(jnp.minimum(others + gain[..., first] + gain[..., second] + together, 0)).mean(-1)
+    return (weights[:, None] * weights * wins).sum() / weights.sum() ** 2
+
+
+def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -> Float[Array, " dim"]:
+    """The expected accuracy at each K in `dims`, for the binary model's noisy PMI, with no Monte Carlo.
+
+    `noisy_spectrum` gives each coordinate's signal and noise. The answer must then be nearer to b − a + c
+    than b, c and every word that differs from it in one or two attributes. No constant is fitted.
+
+    It describes q = 1, all words, the target pmi and the protocol nearest. It is meant for K ≥ d ≥ 10, with
+    each attribute well above its threshold: artanh(s) ≥ 1.5·σ/2^(d/2). `strengths` and `noise` may be traced.
+
+    Args:
+        dims: a number, a list, or text such as "10..64" or "all".
+    """
+    strengths, noise = checked(strengths, noise)
+    d = len(strengths)
+    size = 2**d
+    is_all = isinstance(dims, str) and dims.strip().lower() == "all"
+    wanted = dimensions_up_to("all", size) if is_all else listed("dims", dims, whole_from(1, size), False)
+    # The last mode is the constant one, whose eigenvalue is negative.
+    rows = np.minimum(wanted, size - 1) - 1
+    return _predicted(noisy_spectrum(strengths, noise, rows.max() + 1), rows)
+
+
+@jax.jit
+def _predicted(spectrum: tuple[Array, Array], rows: Array) -> Array:
+    values, overlaps = spectrum
+    d = overlaps.shape[1]
+    power = jnp.maximum(values, 0) / jnp.maximum(values[0], 1e-30)
+    noise = power * jnp.maximum(1 - overlaps.sum(1), 0) + NOISE_FLOOR * (jnp.arange(len(power)) < d)
+    # In units of the noisiest coordinate, no power of τ underflows.
+    signal, noise = power[:, None] * overlaps / noise.max(), noise / noise.max()
+    powers = jnp.stack([jnp.ones_like(noise), noise, noise**2], 1)
+    noises = jnp.cumsum(noise[:, None] * powers, 0)[rows]
+    # Eigenvectors are orthonormal, so V words' noise fluctuates a little less than independent noise would.
+    noises = noises.at[:, 1].add(-(noises[:, 0] ** 2) / 2**d)
+    signals = jnp.cumsum(signal[:, None] * powers[..., None], 0)[rows]
+    return jax.lax.map(jax.checkpoint(lambda sums: _accuracy(*sums)), (noises, signals))
