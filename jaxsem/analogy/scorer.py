@@ -14,6 +14,7 @@ from ..core.arrays import (
     check_values,
     concrete,
     extent,
+    floats,
     integers_like,
     matmul,
     power_of_two,
@@ -27,6 +28,7 @@ from ..core.spectrum import Embedding, Spectrum
 from ..system.progress import progress_bar
 from .kernels import KERNELS
 from .kernels.base import Asked, Job, Kernel, Space
+from .smooth import smooth_scores
 
 # A vector this many times as large as the questions' words does not count toward the tie tolerance.
 OUTLIER = 2.0**8
@@ -52,6 +54,7 @@ def score(
     protocol: ProtocolName = "nearest",
     *,
     echoes: bool = False,
+    temperature: Numbers | None = None,
 ) -> Scores:
     """Answer `questions` with the first K coordinates of the vectors, for each K in `dims`.
 
@@ -63,8 +66,14 @@ def score(
         protocol: "nearest" (Euclidean, every word a candidate), "cosadd" (unit vectors, the question's
             words excluded, as in gensim) or "cosmul" (3CosMul).
         echoes: also count how often a question's own word is the nearest.
+        temperature: makes the scores smooth, so that they work under `grad`. A question then earns its
+            answer's share of softmax(−distance² / temperature), with distances in units of the vectors' root
+            mean square length. For "cosmul", the softmax is of its product. As the temperature falls to 0,
+            the ordinary scores come back.
     """
-    return score_on(jax.default_backend(), embedding, questions, dims, protocol, echoes)
+    return score_on(
+        jax.default_backend(), embedding, questions, dims, protocol, echoes, temperature=temperature
+    )
 
 
 def score_on(
@@ -77,6 +86,7 @@ def score_on(
     *,
     is_brief: bool = False,
     progress: bool = False,
+    temperature: Numbers | None = None,
 ) -> Scores:
     """`score` for a named backend. `progress` shows a bar if it takes long, and cannot be traced."""
     require(not isinstance(embedding, Spectrum), "Got a Spectrum. Score spectrum.embedding().")
@@ -99,6 +109,11 @@ def score_on(
     check_values(
         "A family", questions.family, lambda i: (i >= 0) & (i < families), f"from 0 to {families - 1}"
     )
+    if temperature is not None:
+        require(not echoes, "Smooth scores count no echoes. Drop echoes or temperature.")
+        require((temperature := floats(temperature)).ndim == 0, "temperature is one number.")
+        check_values("temperature", temperature, lambda t: np.isfinite(t) & (t > 0), "above 0")
+        return smooth_scores(protocol, vectors[:, : max(wanted)], questions, np.array(wanted), temperature)
 
     job = Job(
         tuple(ordered.tolist()), protocol, questions.answers.shape[1], bool(echoes), size, backend, is_brief

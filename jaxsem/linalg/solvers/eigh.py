@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ...core.arrays import matmul, rank_tolerance
 from ...core.batching import in_turn_on_cpu
 from ...core.choices import Order
 from ...core.errors import require
@@ -37,9 +38,39 @@ def dense_eigh(matrix: Array) -> tuple[Array, Array]:
     return (in_turn_on_cpu(_plain_eigh) if may_crash or len(matrix) <= NEVER_BATCHED else _plain_eigh)(matrix)
 
 
+def eigh_tangents(values: Array, vectors: Array, change: Array, keeps_products: bool) -> tuple[Array, Array]:
+    """How eigenpairs follow a change of their matrix. It is finite where eigenvalues are equal.
+
+    There single vectors have no derivative, and the basis of their band is held fixed. With `keeps_products`
+    it is sheared instead, which makes the derivative of an embedding's inner products exact.
+    """
+    change = matmul(vectors.T, matmul(change, vectors))
+    gaps, least = values - values[:, None], rank_tolerance(values.dtype) * jnp.abs(values).max()
+    if keeps_products:
+        shears = jnp.where(jnp.eye(len(values), dtype=bool), 0, values + values[:, None])
+        gaps = jnp.where(jnp.abs(gaps) > least, gaps, shears)
+    is_apart = jnp.abs(gaps) > least
+    return jnp.diagonal(change), matmul(
+        vectors, jnp.where(is_apart, change / jnp.where(is_apart, gaps, 1), 0)
+    )
+
+
+@jax.custom_jvp
+def _embedding_eigh(matrix: Array) -> tuple[Array, Array]:
+    return dense_eigh(matrix)
+
+
+@_embedding_eigh.defjvp
+def _embedding_eigh_jvp(
+    primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    pairs = _embedding_eigh(*primals)
+    return pairs, eigh_tangents(*pairs, *tangents, keeps_products=True)
+
+
 @partial(jax.jit, static_argnums=(1, 2))
 def _dense_spectrum(matrix: Array, k: int, order: Order) -> Spectrum:
-    every_value, vectors = dense_eigh(matrix)
+    every_value, vectors = _embedding_eigh(matrix)
     values, chosen = leading(every_value, k, order)
     return direct_spectrum(
         jnp.where(jnp.isfinite(every_value).all(), values, jnp.nan), vectors[:, chosen], order
