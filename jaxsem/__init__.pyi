@@ -14,6 +14,7 @@ from .model.attribute import AttributeModel as AttributeModel
 from .model.base import Model as Model
 from .model.binary import BinaryModel as BinaryModel
 from .model.correlated import CorrelatedModel as CorrelatedModel
+from .model.factors import FactorModel as FactorModel
 from .model.fitting import ModelFit as ModelFit
 from .model.fitting import fit_model as fit_model
 from .model.perturb import add_noise as add_noise
@@ -24,6 +25,8 @@ from .model.priors import FixedPrior as FixedPrior
 from .model.priors import NormalPrior as NormalPrior
 from .model.priors import UniformPrior as UniformPrior
 from .model.ternary import TernaryModel as TernaryModel
+from .model.vocabulary import MergedModel as MergedModel
+from .model.vocabulary import ZipfModel as ZipfModel
 from .studies.analyze.run import analyze as analyze
 from .studies.bench.run import bench as bench
 from .studies.compare.run import compare as compare

@@ -52,6 +52,8 @@ def parameter(command: str, name: str, option: Option[object, object]) -> inspec
     else:
         if option.parse is switch:
             annotation = bool | None
+        elif option.repeats:
+            annotation = list[str] | None
         elif option.words > 1:
             annotation = tuple[(str,) * option.words] | None  # type: ignore[misc]
         declaration = typer.Option(
@@ -68,7 +70,8 @@ def parameter(command: str, name: str, option: Option[object, object]) -> inspec
 class WarnsOfRepeats(TyperCommand):
     def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
         _, _, met = self.make_parser(ctx).parse_args(list(args))
-        for flag, times in Counter("/".join(each.opts + each.secondary_opts) for each in met).items():
+        single = ["/".join(each.opts + each.secondary_opts) for each in met if not each.multiple]
+        for flag, times in Counter(single).items():
             if times > 1:
                 warn(f"{flag} is given {times} times, and only the last counts.")
         return super().parse_args(ctx, args)

@@ -28,6 +28,7 @@ class Option(Generic[Given, Parsed]):
             position. False if there is no flag.
         flag_default: the command line's default, where it is not Python's.
         words: how many words the flag takes; -1 for any number.
+        repeats: whether the flag may be given several times, which gives a list.
         recorded: False for what cannot change a result, and for inputs that are recorded by their content.
         kw_only: False for a positional argument.
     """
@@ -43,6 +44,7 @@ class Option(Generic[Given, Parsed]):
     flag_default: str | None = None
     metavar: str | None = None
     words: int = 1
+    repeats: bool = False
     recorded: bool = True
     kw_only: bool = True
 

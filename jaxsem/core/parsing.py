@@ -75,6 +75,11 @@ def switch(name: str, value: object) -> bool:
     return text in ("true", "1")
 
 
+def as_keyword(name: object) -> str:
+    """An option's name, from any letter case, with dashes, spaces or underscores."""
+    return str(name).strip().lower().lstrip("-").replace("-", "_").replace(" ", "_")
+
+
 def as_given(_name: str, value: object) -> object:
     """For inputs, which are checked as they are read."""
     return value

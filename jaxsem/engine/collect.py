@@ -10,8 +10,8 @@ from ..system.hosts import Arrays
 from .chunks import ChunkStore
 from .executor import SPAN, concatenated
 from .identity import digest
-from .moments import Moments
-from .table import Table
+from .moments import Derivation, Moments
+from .table import DERIVED, Table
 
 SAVE_SECONDS = 2.0
 SAVE_BYTES = 1 << 24
@@ -71,9 +71,16 @@ class Collector:
 class SummaryCollector(Collector):
     """Merges the devices' summaries. A chunk is the state of the moments after all trials up to its end."""
 
-    def __init__(self, table: Table, point: Record, store: ChunkStore | None, names: Collection[str]) -> None:
+    def __init__(
+        self,
+        table: Table,
+        point: Record,
+        store: ChunkStore | None,
+        names: Collection[str],
+        derive: Derivation | None,
+    ) -> None:
         super().__init__(table, point, store, names)
-        self.name = f"{self.name}_by{table.unit}"
+        self.name, self.derive = f"{self.name}_by{table.unit}", derive
         self.moments: dict[str, Moments] = {}
 
     def resume(self) -> list[tuple[int, int]]:
@@ -87,11 +94,21 @@ class SummaryCollector(Collector):
         return [(self.stop, self.table.trials)] if self.stop < self.table.trials else []
 
     def _take(self, start: int, arrays: Arrays) -> None:
-        for name in arrays.keys() - {SPAN}:
-            moments = self.moments.setdefault(name, Moments(arrays[name].shape[2:], self.table.unit))
-            for (first, last), part in zip(arrays[SPAN].tolist(), arrays[name], strict=True):
-                if first < last:
-                    moments.add(first, last, part)
+        if not start:
+            self.moments = {
+                name: Moments(arrays[name].shape[2:], self.table.unit) for name in arrays.keys() - {SPAN}
+            }
+        # What an earlier release did not keep of the first trials is not kept of the later ones either.
+        names = self.moments.keys() & arrays.keys()
+        for row, (first, last) in enumerate(arrays[SPAN].tolist()):
+            if first < last:
+                completed = {name: self.moments[name].add(first, last, arrays[name][row]) for name in names}
+                self._add_derived({name: np.stack(means) for name, means in completed.items() if means})
+
+    def _add_derived(self, means: Arrays) -> None:
+        for name, units in (self.derive(means) if self.derive else {}).items():
+            for value in units if name in self.moments else ():
+                self.moments[name].add_unit(value)
 
     def _write(self, store: ChunkStore) -> None:
         store.save(self.name, 0, self.stop, {name: moments.state for name, moments in self.moments.items()})
@@ -100,5 +117,6 @@ class SummaryCollector(Collector):
             store.remove(self.name, *span)
 
     def finish(self) -> None:
+        self.table.lacking |= {name for name in self.names if name.startswith(DERIVED)} - self.moments.keys()
         for name, moments in self.moments.items():
             self.table.put(self.point, name, (slice(None),), np.stack(list(moments.result().values())))

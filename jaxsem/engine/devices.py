@@ -14,6 +14,7 @@ from ..core.arrays import ceil_div
 from ..system.hosts import Arrays
 from ..system.machine import device_memory, require_memory, usable_cores
 from .identity import first_difference
+from .moments import Derivation
 
 # Floating-point operations for one call on one device: long enough to hide its overhead, and short enough
 # to show progress and to lose little when killed. An accelerator always takes enough to fill its memory.
@@ -71,6 +72,7 @@ class CompiledTrial:
         disagreement: given a stored trial and the same one computed again, the name of an array that differs
             by more than round-off, if there is one.
         brief_function: a form of `function` for short runs, which compiles sooner and runs more slowly.
+        derive: what a summary keeps of each realization's means, beside those. It must be hashable.
     """
 
     function: TrialFunction
@@ -82,6 +84,7 @@ class CompiledTrial:
     remedy: str = ""
     disagreement: Callable[[Arrays, Arrays], str | None] = first_difference
     brief_function: TrialFunction | None = None
+    derive: Derivation | None = None
     lowered: dict[CallShape, Lowered] = field(default_factory=dict)
     compiled: dict[CallShape, Compiled] = field(default_factory=dict)
 

@@ -19,7 +19,7 @@ from ..core.errors import JaxsemError
 from ..system.hosts import Arrays
 from ..system.machine import usable_cores
 from .devices import CallShape, CompiledTrial, vectorised
-from .moments import partial_moments
+from .moments import Derivation, partial_moments
 from .table import PARAMETER
 
 # Each XLA version knows only some options, so the first set that it accepts is used. These halve the time to
@@ -79,9 +79,13 @@ class Executor:
     def compile(self) -> Compiled:
         return self._within_memory(self._compile)
 
-    def output_shapes(self) -> dict[str, tuple[int, ...]]:
-        """The shape of each array that one trial returns."""
-        return {name: info.shape[1:] for name, info in self.lower().out_info.items()}
+    def output_shapes(self, with_derived: bool) -> dict[str, tuple[int, ...]]:
+        """The shape of each array that one trial returns, and of each that a summary derives from them."""
+        shapes = {name: info.shape[1:] for name, info in self.lower().out_info.items()}
+        if with_derived and self.program.derive:
+            derived = self.program.derive({name: np.empty((0, *shape)) for name, shape in shapes.items()})
+            shapes |= {name: values.shape[1:] for name, values in derived.items()}
+        return shapes
 
     def sharing_cores(self) -> AbstractContextManager[object]:
         """A context for a run of calls. LAPACK's own threads would fight the other CPU devices for cores."""
@@ -103,8 +107,8 @@ class Executor:
             return {name: values[: stop - start] for name, values in jax.device_get(results).items()}, stop
         # A TPU has no fast float64.
         with jax.enable_x64(jax.default_backend() != "tpu"):
-            checks = tuple(self.program.checks)
-            return jax.device_get(_summarized(self.shape.devices, group, checks, results, span)), stop
+            checks, derive = tuple(self.program.checks), self.program.derive
+            return jax.device_get(_summarized(self.shape.devices, group, checks, derive, results, span)), stop
 
     def __call__(
         self, traced: PyTree, start: int, stop: int, noise_seeds: int, group: int | None = None
@@ -178,16 +182,21 @@ def _own_trials(span: Span, count: int) -> tuple[Array, Array]:
     return jnp.minimum(offsets, length - 1) + span.start, offsets < length
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _summarized(
-    devices: int, group: int, checks: tuple[str, ...], results: dict[str, Array], span: Span
+    devices: int,
+    group: int,
+    checks: tuple[str, ...],
+    derive: Derivation | None,
+    results: dict[str, Array],
+    span: Span,
 ) -> dict[str, Array]:
     def on_device(results: dict[str, Array], span: Span) -> dict[str, Array]:
         numbers, is_wanted = _own_trials(span, len(next(iter(results.values()))))
         kept = {
             name: results[name] for name in results if name not in checks and not name.startswith(PARAMETER)
         }
-        found = partial_moments(kept, numbers, is_wanted, group)
+        found = partial_moments(kept, numbers, is_wanted, group, derive)
         found |= {
             name: jnp.where(results[name], NO_TRIAL, numbers).min() for name in checks if name in results
         }

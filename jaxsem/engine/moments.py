@@ -4,37 +4,61 @@ Trials of one realization share its parameters, so they are not independent. The
 realization's mean over its noise seeds, or the single trial if there is just one realization.
 """
 
+from collections.abc import Mapping
+from typing import Protocol, TypeVar
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..core.arrays import pad_to
+
 STATISTICS = ("mean", "se", "count")
+Values = TypeVar("Values", Array, np.ndarray)
+
+
+class Derivation(Protocol):
+    """More arrays, from the means of units. Each has a row a unit. It runs on the host and on devices."""
+
+    def __call__(self, means: Mapping[str, Values]) -> dict[str, Values]: ...
+
+
+def _flat(arrays: Mapping[str, Array]) -> Array:
+    return jnp.hstack([values.reshape(len(values), -1).astype(float) for values in arrays.values()])
+
+
+def _like(arrays: Mapping[str, Array], flat: Array) -> dict[str, Array]:
+    parts = jnp.split(flat, np.cumsum([values[0].size for values in arrays.values()])[:-1], 1)
+    return {name: part.reshape(-1, *arrays[name].shape[1:]) for name, part in zip(arrays, parts, strict=True)}
 
 
 def partial_moments(
-    arrays: dict[str, Array], numbers: Array, is_wanted: Array, group: int
+    arrays: dict[str, Array], numbers: Array, is_wanted: Array, group: int, derive: Derivation | None = None
 ) -> dict[str, Array]:
     """On a device, reduce consecutive trials to seven rows of each array. Each `group` in a row makes a unit.
 
     The first and the last unit may lack trials, so they get a count and a sum each. The rows between those
-    hold the count, the mean and the sum of squared deviations of the other units.
+    hold the count, the mean and the sum of squared deviations of the other units. Derived arrays have
+    only those.
     """
-    trials = jnp.hstack([values.reshape(len(values), -1).astype(float) for values in arrays.values()])
+    trials = _flat(arrays)
     is_known = is_wanted[:, None] & ~jnp.isnan(trials)
     unit, units = numbers // group - numbers[0] // group, len(numbers) // group + 2
     seen, total = (
         jax.ops.segment_sum(values, unit, units, indices_are_sorted=True)
         for values in (is_known.astype(float), jnp.where(is_known, trials, 0))
     )
-    index, means = jnp.arange(units)[:, None], total / jnp.maximum(seen, 1)
-    is_inner = (index > 0) & (index < unit[-1]) & (seen > 0)
+    means = jnp.where(seen > 0, total / jnp.maximum(seen, 1), jnp.nan)
+    if derived := derive(_like(arrays, means)) if derive else {}:
+        arrays, means = arrays | derived, jnp.hstack([means, _flat(derived)])
+    index = jnp.arange(units)[:, None]
+    is_inner = (index > 0) & (index < unit[-1]) & ~jnp.isnan(means)
     count = is_inner.sum(0, dtype=float)
     mean = jnp.where(is_inner, means, 0).sum(0) / jnp.maximum(count, 1)
     squares = jnp.where(is_inner, (means - mean) ** 2, 0).sum(0)
-    rows = jnp.stack([seen[0], total[0], count, mean, squares, seen[unit[-1]], total[unit[-1]]])
-    parts = jnp.split(rows, np.cumsum([values[0].size for values in arrays.values()])[:-1], 1)
-    return {name: part.reshape(7, *arrays[name].shape[1:]) for name, part in zip(arrays, parts, strict=True)}
+    ends = pad_to(jnp.stack([seen[0], total[0], seen[unit[-1]], total[unit[-1]]]), len(count), axis=1)
+    return _like(arrays, jnp.vstack([ends[:2], count, mean, squares, ends[2:]]))
 
 
 class Moments:
@@ -44,21 +68,31 @@ class Moments:
         self.group = group
         self.state = np.zeros((5, *shape))  # the three moments, then the count and sum of the open group
 
-    def add(self, start: int, stop: int, part: np.ndarray) -> None:
-        """Take in the `partial_moments` of the trials from `start` up to `stop`."""
+    def add(self, start: int, stop: int, part: np.ndarray) -> list[np.ndarray]:
+        """Take in the `partial_moments` of the trials from `start` up to `stop`.
+
+        Returns the means of the units that were completed here rather than on the device.
+        """
         first, middle, last = np.split(part.astype(float), [2, 5])
         self.state[3:] += first
+        completed = []
         if start // self.group < (stop - 1) // self.group:
-            self._close_unit()
+            completed.append(self._close_unit())
             self._merge(*middle)
             self.state[3:] = last
         if stop % self.group == 0:
-            self._close_unit()
+            completed.append(self._close_unit())
+        return completed
 
-    def _close_unit(self) -> None:
+    def _close_unit(self) -> np.ndarray:
         seen, total = self.state[3:]
-        self._merge(np.minimum(seen, 1), total / np.maximum(seen, 1), np.zeros_like(total))
+        self.add_unit(mean := np.where(seen > 0, total / np.maximum(seen, 1), np.nan))
         self.state[3:] = 0
+        return mean
+
+    def add_unit(self, value: np.ndarray) -> None:
+        is_known = ~np.isnan(value)
+        self._merge(is_known.astype(float), np.where(is_known, value, 0), np.zeros_like(value))
 
     def _merge(self, count: np.ndarray, mean: np.ndarray, squares: np.ndarray) -> None:
         """The pairwise update of Chan, Golub and LeVeque."""

@@ -30,7 +30,7 @@ def stamp(result: xr.Dataset, kind: str, options: Record) -> xr.Dataset:
         format_version=FORMAT_VERSION,
         kind=kind,
         options=json.dumps(options),
-        **{name: options[name] for name in ("protocol", "seed") if name in options},
+        **{name: options[name] for name in ("protocol", "seed") if options.get(name) is not None},
         versions=json.dumps(versions()),
         device=describe_devices(),
         precision="float64" if options.get("float64") else "float32",

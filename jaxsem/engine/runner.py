@@ -64,7 +64,7 @@ class Runner:
                 self.executors[point.program] = Executor(point.program, call, point.traced)
         self.shapes: dict[str, Shape] = {}
         for executor in self._compilable(points):
-            for name, shape in executor.output_shapes().items():
+            for name, shape in executor.output_shapes(table.summary_only).items():
                 if name not in executor.program.checks:
                     self.shapes[name] = tuple(map(max, shape, self.shapes.get(name, shape)))
         require_memory(1.5 * table.bytes_for(self.shapes), "The result", remedy)
@@ -109,8 +109,12 @@ class Runner:
     def run(self, store: ChunkStore | None, progress: bool) -> None:
         """Fill the table. In a group, only the first process has a `store` and gets the trials."""
         is_leader = hosts.rank() == 0
-        kind = SummaryCollector if self.table.summary_only else Collector
-        collectors = [kind(self.table, point.at, store, self.shapes) for point in self.points]
+        collectors = [
+            SummaryCollector(self.table, point.at, store, self.shapes, point.program.derive)
+            if self.table.summary_only
+            else Collector(self.table, point.at, store, self.shapes)
+            for point in self.points
+        ]
 
         def resume() -> list[list[tuple[int, int]]]:
             for name, shape in self.shapes.items():

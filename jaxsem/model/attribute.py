@@ -53,9 +53,13 @@ class AttributeModel(Model):
     def size(self) -> int:
         return len(self.levels) ** self.n_attributes
 
+    @property
+    def _grid(self) -> grid.Grid:
+        return grid.Grid((len(self.levels),) * self.n_attributes, (1,) * self.n_attributes)
+
     def attributes(self, words: Words = None) -> Float[Array, "*word attribute"]:
         """Each word's attribute values."""
-        digits = grid.digits(self._indices(words), len(self.levels), self.n_attributes)
+        digits = grid.digits(self._indices(words), self._grid.levels)
         return jnp.asarray(self.levels, floats(self.strengths).dtype)[digits]
 
     def index(self, attributes: Numbers) -> Int[np.ndarray, "*word"]:
@@ -68,7 +72,7 @@ class AttributeModel(Model):
             return matches.argmax(-1)
         matches = wanted[..., None] == np.asarray(self.levels)
         require(matches.any(-1).all(), f"Each word needs {d} attributes with values from {self.levels}.")
-        return matches.argmax(-1) @ grid.place_values(len(self.levels), d)
+        return matches.argmax(-1) @ grid.place_values(self._grid.levels)
 
     def log_ratio_of(self, rows: Array, columns: Array) -> Array:
         return self.interaction(self.attributes(rows), self.attributes(columns))
@@ -81,7 +85,7 @@ class AttributeModel(Model):
         return True
 
     def family_attributes(self) -> np.ndarray:
-        return np.column_stack(np.triu_indices(self.n_attributes, 1))
+        return self._grid.families
 
     def all_questions(self) -> Questions:
         return self._grid_questions(None, None, None)
@@ -99,7 +103,7 @@ class AttributeModel(Model):
             "A model must have every combination of its levels, which start with 1, -1, or it must override "
             "all_questions.",
         )
-        return grid.questions(len(self.levels), self.n_attributes, words, sample, key)
+        return self._grid.questions(words, sample, key)
 
 
 def check_size(levels: int, attributes: int) -> None:

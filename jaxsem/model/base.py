@@ -82,8 +82,8 @@ class Model(eqx.Module):
         """C such that log M = F C Fᵀ with F = `features()`, or None if there is no such form."""
         return None
 
-    def factors(self) -> Float[Array, "attribute level level"] | None:
-        """The matrices whose Kronecker product is M, or None if there are none."""
+    def factors(self) -> modes.Factors | None:
+        """The matrices whose Kronecker product is M, stacked or in a tuple, or None if there are none."""
         return None
 
     def _row_sum_formula(self) -> Array | None:
@@ -216,10 +216,14 @@ def low_rank_form(model: Model, core: Array, words: Array | None) -> tuple[Array
     return modes.on_orthonormal_basis(model.features(words), core, is_orthogonal and words is None)
 
 
-def closed_forms(model: Model) -> dict[Target, Array]:
+def true_core(model: Model) -> Array | None:
+    return model.pmi_core() if still_holds(model, "pmi_core") else None
+
+
+def closed_forms(model: Model) -> dict[Target, modes.Factors]:
     """The small parts that give each target's spectrum, where the model has them and they hold."""
-    parts: dict[Target, Array | None] = {
-        "pmi": model.pmi_core() if still_holds(model, "pmi_core") else None,
+    parts: dict[Target, modes.Factors | None] = {
+        "pmi": true_core(model),
         "ratio": model.factors() if still_holds(model, "factors") else None,
     }
     return {target: part for target, part in parts.items() if part is not None}

@@ -1,15 +1,23 @@
 """Spectra of Kronecker products and of low-rank matrices, from their small parts."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
+from typing import TypeAlias
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..core.arrays import matmul, pad_to, rank_tolerance
+from ..core.arrays import matmul, pad_to
 from ..core.batching import in_turn_on_cpu
 from ..core.choices import Order
 from ..core.spectrum import Spectrum, direct_spectrum, leading
-from ..linalg.solvers.eigh import dense_eigh
+from ..linalg.solvers.eigh import dense_eigh, eigh_tangents
 from . import grid
+
+# A square matrix for each attribute: stacked, or in a tuple if their sizes differ.
+Factors: TypeAlias = Array | tuple[Array, ...]
 
 
 @jax.custom_jvp
@@ -33,15 +41,11 @@ def small_eigh(matrix: Float[Array, "n n"]) -> tuple[Float[Array, " n"], Float[A
 def _small_eigh_jvp(
     primals: tuple[Array], tangents: tuple[Array]
 ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    values, vectors = small_eigh(*primals)
-    change = matmul(vectors.T, matmul(tangents[0], vectors))
-    gaps = values - values[:, None]
-    apart = jnp.abs(gaps) > rank_tolerance(values.dtype) * jnp.abs(values).max()
-    rotation = jnp.where(apart, change / jnp.where(apart, gaps, 1), 0)
-    return (values, vectors), (jnp.diagonal(change), matmul(vectors, rotation))
+    pairs = small_eigh(*primals)
+    return pairs, eigh_tangents(*pairs, *tangents, keeps_products=False)
 
 
-def kronecker(parts: Float[Array, "attribute level ..."]) -> Float[Array, "word ..."]:
+def kronecker(parts: Array | Sequence[Array]) -> Float[Array, "word ..."]:
     """The Kronecker product of one vector an attribute, for each index of the trailing axes."""
     product = parts[0]
     for part in parts[1:]:
@@ -49,12 +53,28 @@ def kronecker(parts: Float[Array, "attribute level ..."]) -> Float[Array, "word 
     return product
 
 
-def kronecker_spectrum(factors: Array, k: int, order: Order) -> Spectrum:
-    attributes, levels, _ = factors.shape
-    factor_values, factor_vectors = jax.vmap(small_eigh)(factors)
+def log_kronecker(factors: Factors, rows: Array, columns: Array) -> Array:
+    """The logarithm of these cells of the factors' Kronecker product."""
+    left, right = (grid.digits(words, [len(factor) for factor in factors]).T for words in (rows, columns))
+    return reduce(
+        add, (jnp.log(factor)[u[:, None], v] for factor, u, v in zip(factors, left, right, strict=True))
+    )
+
+
+def factor_eigensystems(factors: Factors) -> tuple[Factors, Factors]:
+    """Each factor's eigenvalues, and each factor's eigenvectors."""
+    if isinstance(factors, tuple):
+        values, vectors = zip(*map(small_eigh, factors), strict=True)
+        return values, vectors
+    return jax.vmap(small_eigh)(factors)
+
+
+def kronecker_spectrum(factors: Factors, k: int, order: Order) -> Spectrum:
+    factor_values, factor_vectors = factor_eigensystems(factors)
     values, chosen = leading(kronecker(factor_values), k, order)
-    columns = grid.digits(chosen, levels, attributes).T
-    return direct_spectrum(values, kronecker(jnp.take_along_axis(factor_vectors, columns[:, None], 2)), order)
+    columns = grid.digits(chosen, [len(factor) for factor in factors]).T
+    parts = [vectors[:, column] for vectors, column in zip(factor_vectors, columns, strict=True)]
+    return direct_spectrum(values, kronecker(parts), order)
 
 
 def on_orthonormal_basis(features: Array, core: Array, orthogonal: bool) -> tuple[Array, Array]:

@@ -3,6 +3,7 @@
 Draws are made in float32 whatever the precision, so that `--float64` studies the same models.
 """
 
+import abc
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from ..core.cooccurrence import HostOrDevice
 from ..core.errors import number, one_of, require
 from ..core.parsing import listed
 from .binary import check_strengths
@@ -19,8 +21,22 @@ Prior = Callable[[Array, int], Array]
 BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
+class Law(abc.ABC):
+    """A prior that draws from a few numbers, which a study may trace."""
+
+    @abc.abstractmethod
+    def _numbers(self) -> np.ndarray: ...
+
+    @staticmethod
+    @abc.abstractmethod
+    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array: ...
+
+    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+        return self._draw(self._numbers(), key, attributes)
+
+
 @dataclass(frozen=True)
-class UniformPrior:
+class UniformPrior(Law):
     """Strengths uniform on [low, high)."""
 
     low: float = 0.0
@@ -33,17 +49,19 @@ class UniformPrior:
             f"got {self.low:g}, {self.high:g}.",
         )
 
-    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
-        return jnp.minimum(
-            jax.random.uniform(key, (attributes,), jnp.float32, self.low, self.high), BELOW_ONE
-        )
+    def _numbers(self) -> np.ndarray:
+        return np.array([self.low, self.high], np.float32)
+
+    @staticmethod
+    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array:
+        return jnp.minimum(jax.random.uniform(key, (attributes,), jnp.float32, *numbers), BELOW_ONE)
 
     def _as_record(self) -> str:
         return f"uniform:{float(self.low)!r},{float(self.high)!r}"
 
 
 @dataclass(frozen=True)
-class NormalPrior:
+class NormalPrior(Law):
     """Strengths from a normal distribution truncated to [0, 1)."""
 
     mean: float
@@ -53,17 +71,22 @@ class NormalPrior:
         check_strengths(np.float32(self.mean))
         require(0 <= self.sd <= 100, f"A normal prior's sd must be from 0 to 100; got {self.sd:g}.")
 
-    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
-        low, high = (np.float32((edge - self.mean) / max(self.sd, 1e-30)) for edge in (0, 1))
+    def _numbers(self) -> np.ndarray:
+        edges = [(edge - self.mean) / max(self.sd, 1e-30) for edge in (0, 1)]
+        return np.array([self.mean, self.sd, *edges], np.float32)
+
+    @staticmethod
+    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array:
+        mean, sd, low, high = numbers
         standard = jax.random.truncated_normal(key, low, high, (attributes,), jnp.float32)
-        return jnp.clip(self.mean + self.sd * standard, 0, BELOW_ONE)
+        return jnp.clip(mean + sd * standard, 0, BELOW_ONE)
 
     def _as_record(self) -> str:
         return f"normal:{float(self.mean)!r},{float(self.sd)!r}"
 
 
 @dataclass(frozen=True)
-class FixedPrior:
+class FixedPrior(Law):
     """The same strengths in every realization: one value for all attributes, or one each."""
 
     values: tuple[float, ...]
@@ -71,12 +94,16 @@ class FixedPrior:
     def __post_init__(self) -> None:
         check_strengths(np.asarray(self.values, np.float32))
 
-    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+    def _numbers(self) -> np.ndarray:
+        return np.array(self.values, float)
+
+    @staticmethod
+    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array:
         require(
-            len(self.values) in (1, attributes),
-            f"Got {len(self.values)} strengths for {attributes} attributes. Give one, or one each.",
+            len(numbers) in (1, attributes),
+            f"Got {len(numbers)} strengths for {attributes} attributes. Give one, or one each.",
         )
-        return jnp.broadcast_to(jnp.asarray(self.values, float), (attributes,))
+        return jnp.broadcast_to(jnp.asarray(numbers, float), (attributes,))
 
     def _as_record(self) -> list[float]:
         return [float(value) for value in self.values]

@@ -32,6 +32,8 @@ class Command:
         uses_devices: whether to say which devices will run.
         shards: whether, with given options, it wants a CPU device for each core.
         is_distributed: whether it takes the flags of a multi-host job.
+        has_layout: whether its grids are laid out in panels. `tables` then also takes a `Layout`, each of
+            `FIGURES` takes (result, canvas, layout), and `plots.saved(options)` names those to save.
         keeps_programs: whether the command line keeps what it compiles for later runs.
     """
 
@@ -43,6 +45,7 @@ class Command:
     shards: Callable[[Options], bool] = lambda options: False
     is_distributed: bool = False
     has_json: bool = False
+    has_layout: bool = False
     keeps_programs: bool = True
 
     @property

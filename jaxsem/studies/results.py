@@ -20,13 +20,14 @@ from ..files.text import for_spreadsheet
 from ..system import hosts
 from . import COMMANDS
 from .command import Command
+from .layout import Layout
 from .options import Saving
+from .panels import Canvas
 from .tables import show
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-FIGURE_SIZE = (7.5, 4.2)
+    from matplotlib.figure import Figure
 
 
 def describe(
@@ -37,7 +38,7 @@ def describe(
     Args:
         found: what only the run knows: checksums of its inputs, and the defaults that it chose.
         implied: what earlier releases did where they recorded nothing, if that is not the declared default.
-        retired: names that earlier releases recorded, although they had no effect.
+        retired: names that this release or an earlier one records, although they change no trial.
     """
     # The counts' checksum decides, not the paths and rules that led to them.
     ignored = {*dict(options.idle()), *retired, "counting"}
@@ -61,7 +62,10 @@ def check_writable(options: Saving) -> None:
 def destination(
     options: Saving, study: Description, proof: Proof | None = None
 ) -> AbstractContextManager[Destination]:
-    figures = () if options.out is None else COMMANDS[study.kind].part("plots").FIGURES
+    figures: Collection[str] = ()
+    if options.out is not None:
+        plots = COMMANDS[study.kind].part("plots")
+        figures = plots.saved(study.options) if COMMANDS[study.kind].has_layout else plots.FIGURES
     writers: Writers = {
         "summary.csv": _save_table,
         **{f"{name}.png": partial(save_figure, name) for name in figures},
@@ -91,26 +95,23 @@ def save_figure(name: str, result: xr.Dataset, path: Path) -> None:
     from matplotlib.figure import Figure
 
     # A bare Figure needs no display, and leaves the user's pyplot state alone.
-    figure = Figure(figsize=FIGURE_SIZE, layout="constrained")
-    plot(result, name, figure.add_subplot())
-    figure.savefig(path, dpi=130)
+    _draw(result, name, Canvas(Figure), Layout()).figure.savefig(path, dpi=130)  # type: ignore[union-attr]
 
 
-def report(result: xr.Dataset) -> None:
-    """Print a result's tables, as the command line does."""
-    command = _command_of(result)
-    if result.data_vars:
-        show(command.part("view").tables(result, recorded_options(result)))
-
-
-def plot(result: xr.Dataset, figure: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw one of a result's plots, on `ax` or on a new pyplot figure.
+def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None) -> None:
+    """Print a result's tables, as the command line does.
 
     Args:
-        figure: by default the first. A sweep has "accuracy" and "eigenvalues"; analyze "accuracy",
-            "families" and "eigenvalues"; compare "gram_error", "accuracy" and "singular_values"; cspmi
-            "variance", "distance" and "frequency"; and bench "timings".
+        row, col: the axes of a sweep that its tables pivot over. Any others join the rows.
     """
+    command, layout = _command_of(result), Layout(row, col)
+    require(command.has_layout or not layout.given, "Only the tables of a sweep take row and col.")
+    if result.data_vars:
+        tables = command.part("view").tables
+        show(tables(result, recorded_options(result), *[layout] * command.has_layout))
+
+
+def _draw(result: xr.Dataset, figure: str | None, canvas: Canvas, layout: Layout) -> "Axes":
     command = _command_of(result)
     require(
         command.has_plots and result.attrs["kind"] == command.name,
@@ -118,9 +119,45 @@ def plot(result: xr.Dataset, figure: str | None = None, ax: "Axes | None" = None
     )
     figures = command.part("plots").FIGURES
     draw = figures[one_of("figure", figure or next(iter(figures)), figures)]
-    if ax is None:
+    if command.has_layout:
+        return draw(result, canvas, layout)
+    layout.only((), f"the plots of {command.name}")
+    draw(result, ax := canvas.single())
+    return ax
+
+
+def plot(
+    result: xr.Dataset,
+    figure: str | None = None,
+    ax: "Axes | None" = None,
+    *,
+    row: str | None = None,
+    col: str | None = None,
+    hue: str | None = None,
+    col_wrap: int | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    value: str | None = None,
+) -> "Axes":
+    """Draw one of a result's plots, on `ax` or on a new pyplot figure. Returns the first panel.
+
+    A sweep with more curves than fit in one panel becomes a grid of panels with shared axes, unless `ax`
+    is given.
+
+    Args:
+        figure: by default the first. A sweep has "accuracy", "eigenvalues", "breakdown", "heatmap",
+            "collapse" and "geometry"; analyze "accuracy", "families" and "eigenvalues"; compare "gram_error",
+            "accuracy" and "singular_values"; cspmi "variance", "distance" and "frequency"; bench "timings".
+        row, col, hue: as in xarray, the axes of a sweep that make the rows of panels, their columns, and the
+            colours. Axes that you do not name take the places that are left.
+        col_wrap: start a new row after this many panels.
+        x, y: the axes of "heatmap", of which one may be "dim". "breakdown" takes `x`.
+        value: what those two show: a variable of the trials, or of `summarize`, such as "emergence_dim".
+    """
+
+    def new_figure(**keywords: object) -> "Figure":
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=FIGURE_SIZE, layout="constrained")[1]
-    draw(result, ax)
-    return ax
+        return pyplot.figure(**keywords)  # type: ignore[arg-type]
+
+    return _draw(result, figure, Canvas(new_figure, ax), Layout(row, col, hue, x, y, value, col_wrap))

@@ -1,9 +1,13 @@
 """One look for all plots."""
 
+from collections.abc import Sequence
 from typing import TypedDict, Unpack
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
@@ -64,3 +68,31 @@ def spectrum_axes(ax: Axes, ranks: np.ndarray) -> None:
     if any(np.nanmax(np.asarray(line.get_ydata()), initial=0) > 0 for line in ax.lines):
         ax.set_yscale("log")
     finish(ax, "eigenvalue (positive ones)")
+
+
+def ordered_look(index: int, count: int) -> Look:
+    """For the values of a numeric axis, from dark to light."""
+    return {"color": to_hex(colormaps["viridis"](0.88 * index / max(count - 1, 1))), "linestyle": "-"}
+
+
+def label_once(axes: Sequence[Axes], legend_title: str | None = None) -> None:
+    """Move the labels and the legend that each of these panels has to their figure."""
+    if len(axes) == 1:
+        if legend := axes[0].get_legend():
+            legend.set_title(legend_title or "")
+            legend.get_title().set_fontsize("small")
+        return
+    figure = axes[0].figure
+    entries: dict[str, Artist] = {}
+    figure.supxlabel(axes[0].get_xlabel(), fontsize="medium")
+    figure.supylabel(axes[0].get_ylabel(), fontsize="medium")
+    for ax in axes:
+        ax.set(xlabel="", ylabel="")
+        if legend := ax.get_legend():
+            handles, names = ax.get_legend_handles_labels()
+            entries |= dict(zip(names, handles, strict=True))
+            legend.remove()
+    if entries:
+        figure.legend(
+            entries.values(), entries, title=legend_title, frameon=False, loc="outside right center"
+        )

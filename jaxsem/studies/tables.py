@@ -23,7 +23,11 @@ def table(header: Iterable[object], rows: Iterable[Iterable[object]], left: int 
     """The first `left` columns are aligned left. Cells are plain text, never Rich markup."""
     result = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
-        result.add_column(Text(str(name)), justify="left" if index < left else "right", overflow="fold")
+        result.add_column(
+            Text("\n".join(map(printable, str(name).split("\n")))),
+            justify="left" if index < left else "right",
+            overflow="fold",
+        )
     for row in rows:
         result.add_row(*(Text(printable(cell)) for cell in row))
     return result
@@ -41,8 +45,8 @@ def figure(value: SupportsFloat, form: str = ".3f") -> str:
     return format(float(value), form) if math.isfinite(value) else "–"
 
 
-def with_error(mean: SupportsFloat, error: SupportsFloat) -> str:
-    return figure(mean) + (f"±{float(error):.3f}" if math.isfinite(error) else "")
+def with_error(mean: SupportsFloat, error: SupportsFloat, form: str = ".3f") -> str:
+    return figure(mean, form) + (f"±{float(error):{form}}" if math.isfinite(error) else "")
 
 
 def interval(values: ArrayLike, form: str = ".2f") -> str:
@@ -58,7 +62,7 @@ def label(value: object) -> str:
     """A value of an axis or an option."""
     if isinstance(value, Sequence) and not isinstance(value, str):
         return ",".join(map(label, value))
-    return value if isinstance(value, str) else f"{value:g}"
+    return str(value) if isinstance(value, str | bool) else f"{value:g}"
 
 
 def spread_out(dims: np.ndarray, most: int, anchor: int = 1) -> list[int]:

@@ -17,6 +17,7 @@ from tests import planted
 
 # These say where a result goes and how it is computed, and must change none of its numbers.
 NEUTRAL = {"out": "out", "force": True, "progress": True, "memory": 1, "chunk_size": 1}
+NEUTRAL |= dict.fromkeys(["row", "col", "hue"], "noise")
 CHANGES = {
     "model": "ternary",
     "attributes": 4,
@@ -24,6 +25,13 @@ CHANGES = {
     "asymmetry": 0.5,
     "neutral": 0.2,
     "coupling": 0.1,
+    "factors": "binary,binary,cycle:3",
+    "reach": 0.5,
+    "zipf": 1,
+    "merge": 0.5,
+    "vary": {"asymmetry": [0.5, 1]},
+    "emergence_level": 0.5,
+    "breakdown_level": 0.9,
     "noise": 0.7,
     "keep": 0.9,
     "pairs": 1e4,

@@ -23,7 +23,10 @@ def test_nothing_emerges_from_chance(capsys):
         == [True, False]
     )
     jaxsem.report(result)
-    assert [line.split()[-1] for line in capsys.readouterr().out.splitlines() if " 30 " in line] == ["–"]
+    assert [line.split()[-1] for line in capsys.readouterr().out.splitlines() if " 30 " in line] == [
+        "–",
+        "[20]",
+    ]
 
 
 @pytest.mark.parametrize(

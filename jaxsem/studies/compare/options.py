@@ -62,6 +62,7 @@ class CompareOptions(Running, Descent, ModelOrText):
         yield from super().idle()
         if self.method == ("l2",):
             yield "bias", "on the method l2"
+            yield from self.idle_frequencies() if self.source is None else ()
         if self.source is not None:
             yield from ((name, "on text, whose fits run one at a time") for name in ("memory", "chunk_size"))
 

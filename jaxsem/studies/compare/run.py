@@ -160,7 +160,7 @@ def _model(options: CompareOptions) -> _Subject:
         record = fit(source, spectrum, sample.questions, sample.key) | parameters_of(sample.model)
         return record | {SYMMETRIC: is_symmetric(plan, sample.log_ratio)}
 
-    attributes = planned.outlines[options.attributes[0]].attributes
+    attributes = planned.outlines[0].attributes
     return _Subject(planned.findings(), plan.kept, plan.dims, trial, plan.needs_x64, traced, attributes)
 
 

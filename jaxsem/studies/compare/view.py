@@ -4,7 +4,8 @@ import numpy as np
 import xarray as xr
 
 from ...core.options import Record
-from ..simulation.summary import model_line, statistics
+from ..simulation.recorded import model_line
+from ..simulation.summary import statistics
 from ..tables import Parts, figure, table, with_error
 
 

@@ -104,7 +104,7 @@ def _model(options: CspmiOptions) -> _Subject:
         "Lower --attributes or --keep.",
         min(host_memory(), device_memory()),
     )
-    d = planned.outlines[options.attributes[0]].attributes
+    d = planned.outlines[0].attributes
     if options.dim == 0:
         warn_idle("dim", "at 0: the number of attributes is used")
     dim = dimensions_up_to((options.dim or d or options.attributes[0],), plan.kept, "--dim")[0]

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ...core.options import Record
-from ..simulation.summary import model_line
+from ..simulation.recorded import model_line
 from ..tables import Parts, family_rows, figure, interval, table
 
 

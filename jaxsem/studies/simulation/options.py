@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ...core import parsing
 from ...core.choices import MAX_PAIRS, ProtocolName, Target
-from ...core.errors import fraction, number, one_of, require, whole
+from ...core.errors import fraction, number, one_of, positive, require, whole
 from ...core.options import Option, Options, Record, argument, as_record
 from ...core.parsing import (
     Dims,
@@ -22,6 +22,7 @@ from ...corpus.rules import Rules
 from ...linalg.solvers import SOLVERS
 from ...model import MODELS
 from ..options import Asking, Idle, Precision, Scoring, Seeded, Solving, TextInput, idle_on, several_targets
+from .vary import AXES, Varying
 
 if TYPE_CHECKING:
     from jax import Array
@@ -35,10 +36,7 @@ ModelFunction: TypeAlias = Callable[["Array", "Array"], "Model"]
 Perturbation: TypeAlias = Callable[["Array", "Array", "Array"], "Array"]
 Measurement: TypeAlias = Callable[["Trial"], Mapping[str, "ArrayLike"]]
 Pruned: TypeAlias = int | Literal["strongest", "weakest"]
-BANDED = "banded"
-# These make an axis of the result only when they have several values. `target` and `noise` always do.
-OPTIONAL_AXES = ("attributes", "keep", "pairs", "prune_attribute")
-AXES = (*OPTIONAL_AXES, "target", "noise")
+BANDED, FACTORS = "banded", "factors"
 
 
 def _model(name: str, value: object) -> object:
@@ -50,7 +48,18 @@ def _model(name: str, value: object) -> object:
             f"{name} is a name, or a function that makes the model of each realization. Pass "
             f"model=lambda key, strengths: {f'{kind}(strengths)' if is_class else 'your_model'}.",
         )
-    return value if callable(value) else one_of(name, value, MODELS)
+    return value if callable(value) else one_of(name, value, (*MODELS, FACTORS))
+
+
+def _factors(name: str, value: object) -> tuple[str, ...]:
+    from ...model.factors import shapes_of
+
+    return tuple(shape.name for shape in shapes_of(name, value))
+
+
+def _share(name: str, value: object) -> float:
+    require(0 <= (share := number(name, value)) <= 1, f"{name} must be from 0 to 1; got {value}.")
+    return share
 
 
 def _prior(name: str, value: object) -> object:
@@ -69,7 +78,7 @@ class ModelOptions(Options, panel="Model"):
 
     model: Option[str | ModelFunction, str | ModelFunction] = Option(
         _model,
-        f"One of {', '.join(MODELS)}.",
+        f"One of {', '.join(MODELS)}. Giving factors sets it to {FACTORS}.",
         "binary",
         in_python="Or a function (key, strengths) → `Model`.",
     )
@@ -96,6 +105,18 @@ class ModelOptions(Options, panel="Model"):
     )
     coupling: Option[float, float | None] = Option(
         not_negative, "The standard deviation of the correlated model's couplings.", shown="0.02"
+    )
+    factors: Option[Several[str], tuple[str, ...] | None] = Option(
+        _factors, "Build the model from these: binary, category:L, cycle:L, line:L or tree:BxD."
+    )
+    reach: Option[float, float | None] = Option(
+        positive, "The share of a cycle or line over which likeness falls by the factor e.", shown="0.25"
+    )
+    zipf: Option[float, float] = Option(
+        not_negative, "Weight words by rank^(−A), in a random order.", 0.0, metavar="A"
+    )
+    merge: Option[float, float] = Option(
+        _share, "Join this fraction of the words in random pairs, into words with two senses.", 0.0
     )
     noise: Option[Several[float], tuple[float, ...]] = Option(
         several(not_negative), "σ of the symmetric noise on log M.", 0.0
@@ -126,13 +147,19 @@ class ModelOptions(Options, panel="Model"):
         from ...model.priors import FixedPrior
 
         super().validate()
-        kind = MODELS[self.model] if isinstance(self.model, str) else None
+        self._settle_factors()
+        kind = MODELS.get(self.model) if isinstance(self.model, str) else None
         for name, other in MODELS.items():
             if other is not kind:
                 self.refuse((other.parameter,), f"belongs to --model {name}.")
         listed = {"strengths": self.strengths.values if type(self.strengths) is FixedPrior else ()}
         count = len(listed["strengths"])
-        self.settle(attributes=count if count > 1 else kind.default_attributes if kind else 8)
+        usual = count if count > 1 else kind.default_attributes if kind else 8
+        self.settle(attributes=len(self.factors) if self.factors else usual)
+        require(
+            not self.factors or self.attributes == (len(self.factors),),
+            "Each factor is one attribute, so factors set their number. Drop --attributes.",
+        )
         if kind:
             self.settle(**{kind.parameter: kind.default})
             value = getattr(self, kind.parameter)
@@ -145,6 +172,24 @@ class ModelOptions(Options, panel="Model"):
                     len(values) in (0, 1, d),
                     f"Got {len(values)} values of {name} for {d} attributes. Give one, or one each.",
                 )
+
+    def _settle_factors(self) -> None:
+        if self.factors is None:
+            self.refuse(("reach",), "belongs to --factors.")
+            require(self.model != FACTORS, "Say which factors, such as --factors binary,cycle:12.")
+        else:
+            self.settle(model=FACTORS, reach=0.25)
+            require(self.model == FACTORS, "factors make a model of their own. Drop --model.")
+
+    def idle(self) -> Idle:
+        yield from super().idle()
+        if self.factors and not any(name.startswith(("cycle", "line")) for name in self.factors):
+            yield "reach", "without a cycle or a line among the factors"
+
+    def idle_frequencies(self) -> Idle:
+        """For what depends on M alone."""
+        if not self.pairs and not self.merge:
+            yield "zipf", "without pairs or merge, since M does not depend on how frequent words are"
 
 
 class TrialOptions(Precision, Seeded, Scoring, ModelOptions):
@@ -173,6 +218,7 @@ class TrialOptions(Precision, Seeded, Scoring, ModelOptions):
 
 
 class Study(
+    Varying,
     Solving,
     TrialOptions,
     by_position="model attributes strengths asymmetry neutral coupling target epsilon noise keep pairs "
@@ -182,7 +228,8 @@ class Study(
     """The options of a sweep, checked and put in a standard form. The flags and study files share its keys.
 
     Where several values are allowed, give a list or text such as "0,0.1,1" or "1..64". Several values of
-    `target`, `noise`, `attributes`, `keep`, `pairs` or `prune_attribute` make an axis of the result.
+    `target`, `noise`, `attributes`, `keep`, `pairs` or `prune_attribute` make an axis of the result, and
+    `vary` makes one of any other scalar option.
     """
 
     target: Option[Several[Target], tuple[Target, ...]] = TrialOptions.varied(
@@ -208,8 +255,28 @@ class Study(
         flag=False,
     )
 
-    def validate(self) -> None:
-        super().validate()
+    emergence_level: Option[float, float] = Option(
+        fraction,
+        "Analogies emerge at the first K that reaches this share of the peak accuracy.",
+        0.9,
+        panel="Results",
+    )
+    breakdown_level: Option[float, float] = Option(
+        fraction,
+        "They break down at the first K past the peak that is below this share of it.",
+        0.5,
+        panel="Results",
+    )
+
+    def variant(self, options: Record) -> "Study":
+        return study_from({name: value for name, value in options.items() if name in Study.declared})
+
+    def idle_alone(self) -> Idle:
+        yield from super().idle_alone()
+        yield from () if self.measure else self.idle_frequencies()
+
+    def validate_alone(self) -> None:
+        super().validate_alone()
         if self.solver != BANDED:
             return
         for needs_matrix, what in (
@@ -217,6 +284,7 @@ class Study(
             (self.epsilon, "an epsilon above 0. Drop --epsilon"),
             (self.pairs, "drawn pairs. Drop --pairs"),
             (self.prune_attribute, "pruning. Drop --prune-attribute"),
+            (self.merge, "merged words. Drop --merge"),
             (self.perturb, "your own perturbation. Drop perturb"),
         ):
             require(
@@ -252,7 +320,11 @@ def study_from(options: Record) -> Study:
 
 
 def axes_of(options: TrialOptions) -> dict[str, tuple[object, ...]]:
-    return {axis: getattr(options, axis) or (None,) for axis in AXES}
+    """Those that vary adds, and then those that every study has."""
+    added = {
+        name: values for name, values in (getattr(options, "vary", None) or {}).items() if name not in AXES
+    }
+    return added | {axis: getattr(options, axis) or (None,) for axis in AXES}
 
 
 class ModelOrText(Asking, TextInput, TrialOptions):

@@ -1,5 +1,6 @@
 """A user's own functions in a study: checking them before they are compiled, and telling them apart."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -15,14 +16,16 @@ from ...core.choices import Target
 from ...core.errors import require, warn, warn_idle
 from ...core.options import Record
 from ...engine.fingerprint import Call, fingerprints
-from ...model import grid
 from ...model.base import Model, closed_forms
 from ...model.binary import check_strengths
+from ...model.modes import log_kronecker
 from ...model.overrides import definer
+from ...model.vocabulary import innermost
+from .ensemble import Ensemble
 from .options import Study
-from .plan import Ensemble, StaticPlan, TracedValues
+from .plan import StaticPlan, TracedValues
 from .sample import draw_questions, draw_words
-from .trial import Trial, run_trial
+from .trial import Trial, record_trial, run_trial
 
 CHECKED_DRAWS, CHECKED_WORDS = 20, 32
 # The methods through which a model's class can change a trial, with the arguments that mean all words.
@@ -36,7 +39,7 @@ def check_first_draws(ensemble: Ensemble, study: Study) -> Model:
     """Values cannot be checked once compiled, so look at a few now. Returns the first model."""
     models = [ensemble.draw(study.seed, number) for number in range(min(study.realizations, CHECKED_DRAWS))]
     for model in models if isinstance(ensemble.model, str) else ():
-        check_strengths(vars(model)["strengths"])
+        check_strengths(vars(innermost(model))["strengths"])
     return models[0]
 
 
@@ -47,11 +50,9 @@ def true_closed_forms(model: Model) -> tuple[Target, ...]:
     for target, part in closed_forms(model).items():
         if target == "pmi":
             features = model.features(words)
-            claimed = matmul(matmul(features, part), features.T)
+            claimed = matmul(matmul(features, jnp.asarray(part)), features.T)
         else:
-            d, levels, _ = part.shape
-            digits = grid.digits(words, levels, d)
-            claimed = jnp.log(part[jnp.arange(d), digits[:, None], digits]).sum(-1)
+            claimed = log_kronecker(part, words, words)
         if np.allclose(claimed, log_ratio, rtol=0, atol=1e-4 * max(np.abs(log_ratio).max(), 1)):
             true.append(target)
         else:
@@ -102,6 +103,18 @@ def _behaviour(ensemble: Ensemble, key: Array, strengths: Array) -> dict[str, Py
     if not _is_built_in(definer(model, "spectrum")):
         found["spectrum"] = [model.spectrum(target, k=model.size) for target in closed_forms(model)]
     return {name: jax.tree.leaves(value) for name, value in found.items()}
+
+
+def can_be_traced(plan: StaticPlan, traced: TracedValues) -> bool:
+    """Whether the user's functions work without knowing the values of the `keywords`."""
+    try:
+        with jax.enable_x64(plan.needs_x64), warnings.catch_warnings():
+            # Equinox only warns of a traced value in a static field.
+            warnings.filterwarnings("error", ".*static")
+            jax.eval_shape(partial(record_trial, plan, "cpu"), traced, np.int32(0), np.int32(0))
+    except Exception:  # A branch, a shape or a slice each fail in their own way. A true fault comes up again.
+        return False
+    return True
 
 
 def ignores_strengths(ensemble: Ensemble) -> bool:

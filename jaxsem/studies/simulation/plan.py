@@ -1,28 +1,26 @@
 """What fixes a trial: the static plan that is compiled, and the values that are traced."""
 
 import abc
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from ...analogy.kernels.base import ACCELERATOR_CELLS
 from ...core.choices import Order, ProtocolName, Target
-from ...core.errors import require
 from ...core.spectrum import Spectrum
-from ...model import MODELS
-from ...model.base import Model
-from ...model.priors import Prior
-from .options import Measurement, ModelFunction, Perturbation
+from ...model.factors import shapes_of
+from ...model.priors import Law
+from .ensemble import Ensemble
+from .options import Measurement, Perturbation
+from .turning import TurningPoints
 
 if TYPE_CHECKING:
     from .sample import Sample
-
-import equinox as eqx
 
 UNSOLVED = (
     "the eigensolver failed or did not converge. A target that holds NaN or overflows does "
@@ -32,7 +30,12 @@ PRUNED_BY_STRENGTH = {"strongest": -1, "weakest": -2}
 
 
 class TracedValues(NamedTuple):
-    """What varies between runs of one compiled trial. `target` indexes the plan's targets."""
+    """What varies between runs of one compiled trial. `target` indexes the plan's targets.
+
+    Attributes:
+        numbers: those of the ensemble's `prior`, `parameter` and `zipf`, where they are varied.
+        keywords: for each option that holds a user's function, the varied parameters of that function.
+    """
 
     seed: ArrayLike
     target: ArrayLike
@@ -40,48 +43,8 @@ class TracedValues(NamedTuple):
     epsilon: ArrayLike
     pairs: ArrayLike
     pruned: ArrayLike
-
-
-def realization_key(seed: ArrayLike, realization: ArrayLike) -> Array:
-    # Any two words make a Threefry key. Each hash that is spared is a loop less to compile.
-    words = jnp.stack([jnp.asarray(word, jnp.uint32) for word in (seed, realization)])
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
-
-
-@dataclass(frozen=True)
-class Ensemble:
-    """The distribution of a study's models. `parameter` is the second option of a model that has a name."""
-
-    model: str | ModelFunction
-    prior: Prior
-    parameter: tuple[float, ...] | float | None
-    attributes: int
-    dtype: type[np.floating]
-
-    def draw(self, seed: ArrayLike, realization: ArrayLike) -> Model:
-        d = self.attributes
-        strength_key, other_key = jax.random.split(realization_key(seed, realization))
-        strengths = jnp.asarray(self.prior(strength_key, d), self.dtype)
-        require(strengths.shape == (d,), f"The prior must return {d} strengths; got {strengths.shape}.")
-        return self.build(other_key, strengths)
-
-    def build(self, key: Array, strengths: Array) -> Model:
-        if isinstance(self.model, str):
-            kind = MODELS[self.model]
-            return kind.model(
-                strengths, kind.draw(key, self.attributes, jnp.asarray(self.parameter, self.dtype))
-            )
-        model = self.model(key, strengths)
-        require(
-            isinstance(model, Model), "The function in `model` must return a jaxsem.Model or AttributeModel."
-        )
-        return jax.tree.map(
-            lambda leaf: leaf.astype(self.dtype) if eqx.is_inexact_array(leaf) else leaf, model
-        )
-
-    @property
-    def has_exact_ties(self) -> bool:
-        return isinstance(self.model, str) and MODELS[self.model].has_exact_ties(np.asarray(self.parameter))
+    numbers: Mapping[str, ArrayLike]
+    keywords: Mapping[str, Mapping[str, ArrayLike]]
 
 
 class TrialSolver(abc.ABC):
@@ -118,6 +81,7 @@ class StaticPlan:
         size: the model's words, of which the fraction `keep` leaves `kept`.
         uses_symmetry: whether one question may stand for each family.
         may_cut_band: whether a trial may be free of the randomness that keeps eigenvalues apart.
+        varied: the names of the axes that `vary` adds, which no variable may have.
         questions: the rows of questions, padding included, in `families` families.
         is_brief: whether so few trials are to run that compiling quickly matters most.
     """
@@ -140,6 +104,8 @@ class StaticPlan:
     uses_symmetry: bool
     may_cut_band: bool
     measure: Measurement | None
+    turning_points: TurningPoints
+    varied: tuple[str, ...]
     questions: int = 0
     families: int = 0
     is_brief: bool = False
@@ -152,11 +118,25 @@ class StaticPlan:
     def needs_x64(self) -> bool:
         return self.dtype is np.float64 or self.has_pairs
 
+    def given(self, traced: TracedValues) -> "StaticPlan":
+        """With the varied values of one point in place of those that the plan was made with."""
+        fields: dict[str, object] = dict(traced.numbers)
+        if "prior" in fields:
+            fields["prior"] = partial(cast(Law, self.ensemble.prior)._draw, cast(Array, fields["prior"]))
+        holders = {"prior": self.ensemble, "model": self.ensemble, "perturb": self, "measure": self}
+        for option, keywords in traced.keywords.items():
+            field = "prior" if option == "strengths" else option
+            fields[field] = partial(getattr(holders[field], field), **keywords)
+        steps = {name: fields.pop(name) for name in ("perturb", "measure") if name in fields}
+        return replace(self, ensemble=replace(self.ensemble, **fields), **steps)  # type: ignore[arg-type]
+
     def bytes_per_trial(self, backend: str) -> int:
         """An estimate of the most memory that a trial holds."""
         d, k, words, rows = self.ensemble.attributes, self.dims[-1], self.kept, self.questions
         cells = 4 * words * (k + d) + 16 * rows + 8 * k * self.families
         cells += 4 * min(rows * words, max(16 * words, 2**21 if backend == "cpu" else ACCELERATOR_CELLS))
+        if self.ensemble.factors:
+            cells += 2 * words * sum(shape.levels for shape in shapes_of("factors", self.ensemble.factors))
         if words < self.size:
             cells += 4 * self.size + 4 * words * self.families
         return int((cells + self.solver.cost(self)[0]) * np.dtype(self.dtype).itemsize)

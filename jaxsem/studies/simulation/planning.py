@@ -2,14 +2,16 @@
 
 import itertools
 import math
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple, cast
 
-import equinox as eqx
 import jax
 import numpy as np
 import xarray as xr
+from jax.typing import ArrayLike
 
 from ...core.choices import Target
 from ...core.errors import JaxsemError, require, warn_idle
@@ -17,16 +19,20 @@ from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...engine.table import PARAMETER, Shape, Table
 from ...linalg.eigen import choose_solver
-from ...model import MODELS
-from ...model.base import Model, closed_forms
 from ...model.perturb import kept_count
+from ...model.priors import Law
 from . import own_code
+from .ensemble import parameter_name
 from .options import BANDED, Pruned, Study, axes_of
-from .plan import PRUNED_BY_STRENGTH, Ensemble, StaticPlan, TracedValues, TrialSolver
+from .outline import Outline, shared_outline
+from .plan import PRUNED_BY_STRENGTH, StaticPlan, TracedValues, TrialSolver
 from .sample import draw_questions, draw_words
 from .solvers import Banded, ClosedForm, OnMatrix
+from .turning import TurningPoints, chance_bar
+from .vary import AXES, MAX_POINTS, MODEL_PARAMETERS, PRIOR_PARTS
 
-MAX_POINTS = 100_000
+# Points that differ only in these varied options share a program.
+TRACED_OPTIONS = frozenset(("strengths", *PRIOR_PARTS, *MODEL_PARAMETERS, "zipf", "epsilon"))
 REMEDY = "Use fewer --attributes or --dims, a smaller --keep, or --questions-sample."
 BANDED_REMEDY = "For a noisy PMI, --solver banded with --target pmi and explicit --dims needs no matrix."
 
@@ -38,26 +44,9 @@ class PlannedPoint(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outline:
-    """What all models of an ensemble share.
-
-    Attributes:
-        rank: the size of their PMI's core, or 0 if they have none.
-        example: one of them, if a user's own function made it.
-    """
-
-    ensemble: Ensemble
-    size: int
-    attributes: int
-    closed_forms: tuple[Target, ...]
-    rank: int
-    example: Model | None
-
-
-@dataclass(frozen=True)
 class PlannedStudy:
     study: Study
-    outlines: dict[int, Outline]
+    outlines: list[Outline]
     points: list[PlannedPoint]
 
     def fingerprint(self, without: str = "") -> Record:
@@ -67,16 +56,19 @@ class PlannedStudy:
         )
 
     def findings(self) -> Record:
-        """What a result records beside the options. Warns of strengths that the user's model never reads."""
+        """What a result records beside the options. Warns of what is set or varied to no effect."""
         found, study = self.fingerprint(), self.study
+        for name, reason in study.idle_throughout().items():
+            if name in (study.vary or ()):
+                warn_idle(f"Varying {name}", reason)
         if callable(study.model) and study.to_dict()["strengths"] != Study.default_record()["strengths"]:
             with jax.enable_x64(study.float64):
-                if all(own_code.ignores_strengths(each.ensemble) for each in self.outlines.values()):
+                if all(own_code.ignores_strengths(each.ensemble) for each in self.outlines):
                     warn_idle("strengths", "on your model function, which does not use them")
         return found
 
     def dataset(self, table: Table, named_axes: dict[str, tuple[str, ...]]) -> xr.Dataset:
-        return labelled(table, named_axes, max(outline.attributes for outline in self.outlines.values()))
+        return labelled(table, named_axes, max(outline.attributes for outline in self.outlines))
 
 
 def labelled(table: Table, named_axes: dict[str, tuple[str, ...]], attributes: int = 0) -> xr.Dataset:
@@ -90,34 +82,6 @@ def labelled(table: Table, named_axes: dict[str, tuple[str, ...]], attributes: i
     result = table.dataset(inner_axes)
     counted = [axis for axis in ("attribute", "other_attribute", "rank") if axis in result.dims]
     return result.assign_coords({axis: 1 + np.arange(result.sizes[axis]) for axis in counted})
-
-
-def ensemble_of(study: Study, attributes: int) -> Ensemble:
-    parameter = getattr(study, MODELS[study.model].parameter) if isinstance(study.model, str) else None
-    return Ensemble(
-        study.model, study.strengths, parameter, attributes, np.float64 if study.float64 else np.float32
-    )
-
-
-def _outline(study: Study, d: int) -> Outline:
-    ensemble = ensemble_of(study, d)
-
-    def shapes() -> tuple[Model, jax.Array, dict[Target, jax.Array]]:
-        model = ensemble.draw(0, 0)
-        return model, model.attributes(jax.numpy.arange(1)), closed_forms(model)
-
-    model, attributes, forms = eqx.filter_eval_shape(shapes)
-    count, rank = attributes.shape[-1], forms["pmi"].shape[0] if "pmi" in forms else 0
-    for pruned in study.prune_attribute or ():
-        is_known = hasattr(model, "strengths") if isinstance(pruned, str) else pruned <= count
-        require(is_known and count, f"Cannot prune attribute {pruned} of {count}.")
-    first = (
-        own_code.check_first_draws(ensemble, study) if {"model", "strengths"} & set(study.own_code) else None
-    )
-    if first is None or isinstance(study.model, str):
-        return Outline(ensemble, model.size, count, tuple(forms), rank, None)
-    usable = own_code.true_closed_forms(first) if study.solver in ("auto", BANDED) else ()
-    return Outline(ensemble, model.size, count, usable, rank, first)
 
 
 def _closed_targets(study: Study, outline: Outline, keep: float) -> tuple[Target, ...]:
@@ -153,13 +117,15 @@ def _solver(study: Study, outline: Outline, kept: int, k: int) -> TrialSolver:
     return solver
 
 
-def _static_plan(study: Study, outline: Outline, keep: float, is_closed: bool) -> StaticPlan:
+def _static_plan(
+    study: Study, outline: Outline, keep: float, is_closed: bool, varied: tuple[str, ...]
+) -> StaticPlan:
     ensemble, kept = outline.ensemble, kept_count(outline.size, keep)
     wanted = (
         study.dims if study.dims == "all" else tuple(k for k in study.dims if k <= kept) or study.dims[:1]
     )
     dims = dimensions_up_to(wanted, kept)
-    is_hypercube = ensemble.has_exact_ties and kept == 2**ensemble.attributes
+    is_hypercube = outline.has_exact_ties and kept == outline.size == 2**ensemble.attributes
     closed_targets = _closed_targets(study, outline, keep)
     plan = StaticPlan(
         ensemble=ensemble,
@@ -180,6 +146,10 @@ def _static_plan(study: Study, outline: Outline, keep: float, is_closed: bool) -
         uses_symmetry=is_closed and is_hypercube and not study.questions_sample,
         may_cut_band=0 in study.noise and not study.pairs and (is_closed or closed_targets != study.target),
         measure=study.measure,
+        turning_points=TurningPoints(
+            dims, float(chance_bar(kept, study.protocol)), study.emergence_level, study.breakdown_level
+        ),
+        varied=varied,
     )
     if outline.example is not None:
         own_code.check_questions(plan, outline.example)
@@ -190,17 +160,44 @@ def _static_plan(study: Study, outline: Outline, keep: float, is_closed: bool) -
     return replace(plan, questions=asked.prompts.shape[0], families=asked.total.shape[0])
 
 
-def plan_study(study: Study) -> PlannedStudy:
-    axes = axes_of(study)
-    require(math.prod(map(len, axes.values())) <= MAX_POINTS, f"A study has at most {MAX_POINTS:,} points.")
+def _varied_values(
+    whole: Study, at: Record, study: Study, names: Collection[str]
+) -> tuple[dict[str, ArrayLike], dict[str, dict[str, ArrayLike]]]:
+    """The `numbers` and the `keywords` of a variant, where these `names` are traced."""
+    dtype = np.float64 if study.float64 else np.float32
+    numbers: dict[str, ArrayLike] = {}
+    keywords: dict[str, dict[str, ArrayLike]] = defaultdict(dict)
+    for name in names:
+        if name in whole.own_parameters:
+            for taker in whole.own_parameters[name]:
+                keywords[taker][name] = np.array(at[name], dtype if isinstance(at[name], float) else np.int32)
+        elif name.startswith("strengths"):
+            law = cast(Law, study.strengths)._numbers()
+            numbers["prior"] = law.astype(dtype) if name == "strengths" else law
+        elif name in ("zipf", parameter_name(study.model)):
+            numbers["zipf" if name == "zipf" else "parameter"] = np.array(getattr(study, name), dtype)
+    return numbers, dict(keywords)
+
+
+def _plan_alike(
+    whole: Study, variants: list[tuple[Record, Study]], traced_names: Collection[str]
+) -> PlannedStudy:
+    """Plan variants that differ only in traced values."""
+    studies = sorted((study for _, study in variants), key=lambda study: study.epsilon)
+    with jax.enable_x64(whole.float64):
+        outlines = {d: shared_outline(studies, d) for d in whole.attributes}
 
     @cache
     def static_plan(d: int, keep: float, is_closed: bool) -> StaticPlan:
-        return _static_plan(study, outlines[d], keep, is_closed)
+        # The least ε has the most closed forms, and the greatest needs the most of a matrix.
+        with jax.enable_x64(whole.float64):
+            return _static_plan(
+                studies[0 if is_closed else -1], outlines[d], keep, is_closed, tuple(variants[0][0])
+            )
 
-    def planned(at: Record) -> PlannedPoint:
+    def planned(at: Record, study: Study) -> PlannedPoint:
         d, keep, pairs, pruned, target, noise = cast(
-            tuple[int, float, int | None, Pruned | None, Target, float], tuple(at.values())
+            tuple[int, float, int | None, Pruned | None, Target, float], tuple(at[axis] for axis in AXES)
         )
         plan = static_plan(d, keep, not noise and target in _closed_targets(study, outlines[d], keep))
         traced = TracedValues(
@@ -210,15 +207,37 @@ def plan_study(study: Study) -> PlannedStudy:
             plan.dtype(study.epsilon),
             np.float64(pairs) if pairs else np.float32(0),
             np.int32(PRUNED_BY_STRENGTH[pruned] if isinstance(pruned, str) else pruned or 0),
+            *_varied_values(whole, at, study, traced_names),
         )
         return PlannedPoint(at, plan, traced)
 
-    with jax.enable_x64(study.float64):
-        outlines = {d: _outline(study, d) for d in study.attributes}
-        dimensions_up_to(
-            study.dims, kept_count(max(each.size for each in outlines.values()), max(study.keep))
-        )
-        points = [
-            planned(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())
-        ]
-    return PlannedStudy(study, outlines, points)
+    grid = [
+        dict(zip(AXES, values, strict=True)) for values in itertools.product(*axes_of(studies[0]).values())
+    ]
+    points = [planned(at | place, study) for at, study in variants for place in grid]
+    return PlannedStudy(whole, list(outlines.values()), points)
+
+
+def _is_traced(study: Study, variants: list[tuple[Record, Study]], name: str) -> bool:
+    if name not in study.own_parameters:
+        return name in TRACED_OPTIONS
+    values = [at[name] for at, _ in variants]
+    if not all(type(value) is float or (type(value) is int and abs(value) < 2**31) for value in values):
+        return False
+    points = {id(point.plan): point for point in _plan_alike(study, variants[:1], [name]).points}
+    return all(own_code.can_be_traced(point.plan, point.traced) for point in points.values())
+
+
+def plan_study(study: Study) -> PlannedStudy:
+    """The points are in the order of the result's axes."""
+    axes, variants = axes_of(study), cast(list[tuple[Record, Study]], study.variants)
+    require(math.prod(map(len, axes.values())) <= MAX_POINTS, f"A study has at most {MAX_POINTS:,} points.")
+    traced_names = [name for name in variants[0][0] if _is_traced(study, variants, name)]
+    groups = defaultdict(list)
+    for at, variant in variants:
+        groups[tuple(at[name] for name in at if name not in traced_names)].append((at, variant))
+    parts = [_plan_alike(study, group, traced_names) for group in groups.values()]
+    outlines = [outline for part in parts for outline in part.outlines]
+    dimensions_up_to(study.dims, kept_count(max(outline.size for outline in outlines), max(study.keep)))
+    points = {tuple(point.at.values()): point for part in parts for point in part.points}
+    return PlannedStudy(study, outlines, [points[values] for values in itertools.product(*axes.values())])

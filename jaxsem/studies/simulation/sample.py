@@ -1,5 +1,6 @@
 """A trial's random inputs: its model, its words, its perturbed log M and its questions."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
@@ -16,7 +17,9 @@ from ...engine.table import PARAMETER
 from ...model import grid, perturb
 from ...model.attribute import AttributeModel
 from ...model.base import Model, log_pair_weights
-from .plan import PRUNED_BY_STRENGTH, UNSOLVED, StaticPlan, TracedValues, realization_key
+from ...model.vocabulary import innermost
+from .ensemble import realization_key
+from .plan import PRUNED_BY_STRENGTH, UNSOLVED, StaticPlan, TracedValues
 
 SYMMETRIC = "check:symmetric"
 SOLVED = "check:solved"
@@ -78,6 +81,7 @@ def draw_questions(plan: StaticPlan, model: Model, words: Array | None, key: Arr
 def draw_sample(
     plan: StaticPlan, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
 ) -> Sample:
+    plan = plan.given(traced)
     model = plan.ensemble.draw(traced.seed, realization)
     # Splitting a key is folding 0, 1, … into it, so the offset keeps these apart from the model's keys.
     trial_key = jax.random.fold_in(realization_key(traced.seed, realization), noise_seed + 2)
@@ -127,6 +131,8 @@ def is_symmetric(plan: StaticPlan, log_ratio: Array | None) -> Array:
     return ~(jnp.abs(log_ratio - log_ratio.T) > 1e-4 * (1 + jnp.abs(log_ratio))).any()
 
 
-def parameters_of(model: Model) -> dict[str, Array]:
-    leaves = jax.tree.leaves_with_path(eqx.filter(model, eqx.is_array))
-    return {PARAMETER + jax.tree_util.keystr(path, simple=True, separator="_"): leaf for path, leaf in leaves}
+def parameters_of(model: Model, axes: Collection[str] = ()) -> dict[str, Array]:
+    """The model's arrays. Ranks and senses are as long as the vocabulary, so are left to `rebuild_trial`."""
+    leaves = jax.tree.leaves_with_path(eqx.filter(innermost(model), eqx.is_array))
+    named = {jax.tree_util.keystr(path, simple=True, separator="_"): leaf for path, leaf in leaves}
+    return {PARAMETER + "model_" * (name in axes) + name: leaf for name, leaf in named.items()}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import jax
 from jax import Array
@@ -10,7 +11,7 @@ from ...core.spectrum import Spectrum
 from ...linalg.eigen import TOLERANCE, eigenpairs
 from ...linalg.solvers import SOLVERS
 from ...model.banded import banded_spectrum, rows_needed, solved_size
-from ...model.base import closed_forms, low_rank_form
+from ...model.base import low_rank_form, true_core
 from .plan import StaticPlan, TracedValues, TrialSolver
 from .sample import Sample
 
@@ -77,6 +78,6 @@ class Banded(TrialSolver):
     def spectrum(
         self, plan: StaticPlan, traced: TracedValues, sample: Sample, target: Array, k: int
     ) -> Spectrum:
-        parts = low_rank_form(sample.model, closed_forms(sample.model)["pmi"], sample.words)
+        parts = low_rank_form(sample.model, cast(Array, true_core(sample.model)), sample.words)
         basis, core = (part.astype(plan.dtype) for part in parts)
         return banded_spectrum(sample.noise_key, basis, core, traced.noise, k, plan.order)

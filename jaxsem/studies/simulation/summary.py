@@ -1,7 +1,7 @@
 """Means over trials, and what they say about the dimension at which analogies emerge."""
 
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Mapping
 from functools import reduce
 from operator import or_
 
@@ -9,14 +9,13 @@ import numpy as np
 import xarray as xr
 
 from ...core.arrays import band_tolerance
-from ...core.errors import require, require_type
-from ...core.options import Record
+from ...core.errors import fraction, require, require_type, warn_idle
 from ...engine.moments import STATISTICS
 from ...engine.result_file import recorded_options
-from ...model import MODELS
-from ..tables import label
+from .options import Study
+from .recorded import along, exact_ties, kept_words
+from .turning import CURVES, EVENTS, chance_bar, turning_points
 
-EMERGENCE_LEVEL = 0.9
 TRIAL_AXES = ("realization", "noise_seed")
 
 
@@ -41,7 +40,13 @@ def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
     return xr.Dataset(parts)
 
 
-def summarize(result: xr.Dataset) -> xr.Dataset:
+def summarize(
+    result: xr.Dataset,
+    *,
+    reference: Mapping[str, object] | None = None,
+    emergence_level: float | None = None,
+    breakdown_level: float | None = None,
+) -> xr.Dataset:
     """For each per-trial variable NAME: NAME_mean, NAME_se and NAME_count. A summary keeps its own.
 
     Noise seeds are averaged first, so the standard error is across realizations. With one realization it
@@ -52,6 +57,16 @@ def summarize(result: xr.Dataset) -> xr.Dataset:
     - `cuts_band`: True at each K whose eigenvalue equals the next, so that the embedding is not unique.
     - `rests_on_ties`: True at each K where the tie tolerance sets the accuracy.
     - `emergence_is_robust`: whether there is an emergence, with neither flag raised up to its dimension.
+    - `emergence_dim` and `breakdown_dim`, for each realization: the first K at 90% of its own peak, and the
+      first K past that peak below half of it. `attribute_emergence_dim` and `attribute_breakdown_dim` are the
+      same for each attribute. All four have NAME_mean, NAME_se and NAME_count, and NAME_not_reached counts
+      the realizations that have no such K and are left out.
+
+    Args:
+        reference: a value for one or more axes, such as {"asymmetry": 1}. It adds NAME_difference_mean, _se
+            and _count, for the difference from that point within each realization. Points share their draws,
+            so this paired error is smaller than their own errors suggest.
+        emergence_level, breakdown_level: the shares of the peak. By default, those of the study.
     """
     require_type(result, xr.Dataset, "the dataset that sweep or compare returned.")
     require(
@@ -65,40 +80,55 @@ def summarize(result: xr.Dataset) -> xr.Dataset:
     others = [
         name
         for name, values in result.data_vars.items()
-        if name not in per_trial and "realization" not in values.dims
+        if name not in per_trial and ("realization" not in values.dims or "accuracy" not in result)
     ]
     summary = (
         statistics(result, *per_trial)
         .assign({name: result[name] for name in others})
         .assign_attrs(result.attrs)
     )
-    is_curve = result.attrs.get("kind") == "sweep" and "dim" in summary["accuracy_mean"].dims
-    return _with_emergence(summary) if is_curve else summary
-
-
-def _with_emergence(summary: xr.Dataset) -> xr.Dataset:
-    options, mean = recorded_options(summary), summary["accuracy_mean"]
-
-    def along(axis: str) -> xr.DataArray:
-        """The values of an option, which is no axis of the result if it has only one."""
-        return (
-            summary[axis] if axis in summary.coords else xr.DataArray(np.ravel(np.asarray(options[axis]))[0])
+    trials, levels = (
+        result[per_trial],
+        {"emergence_level": emergence_level, "breakdown_level": breakdown_level},
+    )
+    if result.attrs.get("kind") == "sweep" and "dim" in summary["accuracy_mean"].dims:
+        emergence, breakdown = _settled(levels, summary, has_trials=bool(per_trial))
+        summary, events = _with_turning_points(
+            _with_emergence(summary, emergence), trials, emergence, breakdown
         )
+        trials = trials.assign(events)
+    else:
+        for name in (name for name in levels if levels[name] is not None):
+            warn_idle(name, "on a result without a sweep's curves over dim")
+    return summary if reference is None else summary.assign(_differences(trials, reference))
 
-    kind, d, keep = MODELS.get(str(options["model"])), along("attributes"), along("keep")
-    sizes = json.loads(summary.attrs.get("vocabulary", "{}"))
-    levels = len(kind.model.levels) if kind else 2
-    words = (keep * xr.apply_ufunc(np.vectorize(lambda d: sizes.get(str(d), levels**d)), d)).round()
-    # The cosine protocols rule out a question's own three words.
-    chance = 1 / (words - 3 * (options["protocol"] != "nearest")).clip(1)
-    is_real = (mean - summary["accuracy_se"].fillna(0)).max("dim") > np.minimum(2 * chance, (1 + chance) / 2)
-    emergence = mean["dim"].where((mean >= EMERGENCE_LEVEL * mean.max("dim")) & is_real).min("dim")
 
-    has_exact_ties = bool(kind and kind.has_exact_ties(np.asarray(options[kind.parameter]))) & (keep == 1)
-    is_noiseless = (along("noise") == 0) & (options["pairs"] is None)
-    flags = {"rests_on_ties": is_noiseless & ~has_exact_ties & (mean["dim"] < d)}
+def _settled(given: Mapping[str, float | None], summary: xr.Dataset, has_trials: bool) -> list[float]:
+    """The levels that apply, which are then recorded in the summary."""
+    options = recorded_options(summary)
+    held = {name: fraction(name, options.get(name, Study.declared[name].default)) for name in given}
+    levels = {name: held[name] if level is None else fraction(name, level) for name, level in given.items()}
+    if levels != held:
+        require(has_trials, "A summary holds no curves to apply another level to. Give the level to sweep.")
+        summary.attrs["options"] = json.dumps(options | levels)
+    return list(levels.values())
+
+
+def _bar(summary: xr.Dataset) -> xr.DataArray:
+    return xr.apply_ufunc(chance_bar, kept_words(summary), along(summary, "protocol"))
+
+
+def _with_emergence(summary: xr.Dataset, level: float) -> xr.Dataset:
+    mean = summary["accuracy_mean"]
+    is_real = (mean - summary["accuracy_se"].fillna(0)).max("dim") > _bar(summary)
+    emergence = mean["dim"].where((mean >= level * mean.max("dim")) & is_real).min("dim")
+
+    is_noiseless = (along(summary, "noise") == 0) & (recorded_options(summary)["pairs"] is None)
+    flags = {
+        "rests_on_ties": is_noiseless & ~exact_ties(summary) & (mean["dim"] < along(summary, "attributes"))
+    }
     if "eigenvalues_mean" in summary and "rank" in summary.dims:
-        flags["cuts_band"] = _cuts_band(summary, options)
+        flags["cuts_band"] = _cuts_band(summary)
     flags = {name: (mean.notnull() & flag).transpose(*mean.dims) for name, flag in flags.items()}
     is_doubtful = reduce(or_, flags.values()) & (mean["dim"] <= emergence)
     found = {"emergence": emergence, "emergence_is_robust": emergence.notnull() & ~is_doubtful.any("dim")}
@@ -107,21 +137,67 @@ def _with_emergence(summary: xr.Dataset) -> xr.Dataset:
     )
 
 
-def _cuts_band(summary: xr.Dataset, options: Record) -> xr.DataArray:
+def _cuts_band(summary: xr.Dataset) -> xr.DataArray:
     """Eigenvalues are sorted, so two have equal means only if they are equal in every trial."""
     values = summary["eigenvalues_mean"]
-    weights = abs(values) if options["order"] == "magnitude" else values
+    weights = values.where(along(summary, "order") != "magnitude", abs(values))
     gaps = (weights - weights.shift(rank=-1)).fillna(summary.get("gap_to_next_mean", np.inf))
     is_equal = gaps <= band_tolerance(summary.attrs["precision"]) * abs(values).max("rank")
     return (is_equal & (weights > 0)).rename(rank="dim").reindex(dim=summary["dim"], fill_value=False)
 
 
-def model_line(options: Record) -> Iterator[str]:
-    """Which model ran, if one did. A list of parameters is one model, where a list of noises is a grid."""
-    if "model" in options:
-        parts = [f"Model: {options['model']}", f"d = {label(options['attributes'])}"]
-        for name in ("strengths", *(kind.parameter for kind in MODELS.values())):
-            if (value := options.get(name)) is not None:
-                is_listed = isinstance(value, list) and len(value) > 1
-                parts.append(f"{name} {label(value)}" + " (one for each attribute)" * is_listed)
-        yield "; ".join(parts)
+def _with_turning_points(
+    summary: xr.Dataset, trials: xr.Dataset, emergence: float, breakdown: float
+) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
+    """The summary, and the turning points of the units over which its errors are taken."""
+
+    def find(curves: xr.DataArray) -> tuple[xr.DataArray, ...]:
+        return xr.apply_ufunc(
+            lambda values, bar: turning_points(values, summary["dim"].values, bar, emergence, breakdown),
+            curves,
+            _bar(summary),
+            input_core_dims=[["dim"], []],
+            output_core_dims=[[], []],
+        )
+
+    events = {}
+    for curve, prefix in CURVES.items():
+        if curve in trials:
+            curves = trials[curve]
+            has_seeds = curves.sizes.get("noise_seed", 1) > 1
+            found = find(
+                curves.mean("noise_seed", dtype=np.float64)
+                if has_seeds
+                else curves.isel(noise_seed=0, drop=True, missing_dims="ignore")
+            )
+            units = find(curves) if has_seeds and curves.sizes.get("realization", 1) == 1 else found
+            for event, each, unit in zip(EVENTS, found, units, strict=True):
+                if (name := prefix + event) not in trials:  # A user's own measurement keeps its name.
+                    events[name] = unit
+                    summary = summary.assign({name: each, **statistics(unit.to_dataset(name=name), name)})
+        for name in (prefix + event for event in EVENTS):
+            if {f"{name}_count", f"{curve}_count"} <= set(summary) and name not in trials:
+                summary[f"{name}_not_reached"] = (
+                    summary[f"{curve}_count"].max("dim") - summary[f"{name}_count"]
+                )
+    return summary, events
+
+
+def _differences(trials: xr.Dataset, reference: Mapping[str, object]) -> xr.Dataset:
+    require_type(reference, Mapping, 'a dict for reference, such as {"noise": 0}.')
+    require(trials, "Paired differences need the trials, which a summary lacks. Run without summary_only.")
+    axes, places = [axis for axis in trials["accuracy"].dims if axis not in TRIAL_AXES], {}
+    require(
+        reference and reference.keys() <= set(axes), f"reference gives values of some of the axes {axes}."
+    )
+    for axis, value in reference.items():
+        labels = trials[axis].values.tolist()
+        wanted = str(value) if isinstance(labels[0], str) else value
+        require(wanted in labels, f"The reference needs {axis} to be one of {labels}; got {value!r}.")
+        places[axis] = labels.index(wanted)
+    differences = {
+        f"{name}_difference": values - values.isel(places, drop=True)
+        for name, values in trials.data_vars.items()
+        if places.keys() <= set(values.dims)
+    }
+    return statistics(xr.Dataset(differences), *differences)

@@ -98,14 +98,15 @@ def record_trial(
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
         members = (jnp.asarray(involved)[..., None] == attributes).any(1).astype(jnp.float32)
         record["attribute_accuracy"] = matmul(scores.correct, members) / matmul(scores.answered, members)
-    measured = _measured(plan, trial)
+    measured = _measured(plan.given(traced), trial)
     require(isinstance(measured, Mapping), "measure must return a dict of arrays.")
     for name, value in measured.items():
-        require(str(name).isidentifier() and name not in record, f"measure cannot use the name {name!r}.")
+        is_free = name not in (*record, *plan.varied)
+        require(str(name).isidentifier() and is_free, f"measure cannot use the name {name!r}.")
         require(not jnp.iscomplexobj(value), f"measure must return real numbers; {name} is complex.")
         record[name] = jnp.asarray(value)
     checks = {SYMMETRIC: is_symmetric(plan, trial.log_ratio), SOLVED: trial.spectrum.valid}
-    return record | parameters_of(trial.model) | checks
+    return record | parameters_of(trial.model, plan.varied) | checks
 
 
 def disagreement(stored: Arrays, fresh: Arrays) -> str | None:

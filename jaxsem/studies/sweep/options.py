@@ -5,12 +5,13 @@ import tomllib
 from collections.abc import Mapping
 from typing import cast
 
-from ...core.errors import JaxsemError, require, require_type
+from ...core.errors import JaxsemError, one_of, require, require_type
 from ...core.options import Option, Record, argument, as_record
-from ...core.parsing import PathLike, as_given, switch
+from ...core.parsing import PathLike, as_given, as_keyword, switch, text
 from ...files.streams import open_streams, reading
 from ..options import Running
-from ..simulation.options import Study
+from ..simulation.options import Study, axes_of
+from ..simulation.vary import OPTIONAL_AXES, as_varied
 
 MAX_STUDY_FILE = 1 << 20
 
@@ -33,10 +34,53 @@ class SweepOptions(Running, Study):
         recorded=False,
     )
 
+    row: Option[str, str | None] = Option(
+        text,
+        "The axis for the rows of panels and of tables.",
+        panel="Results",
+        metavar="AXIS",
+        recorded=False,
+    )
+    col: Option[str, str | None] = Option(
+        text, "The axis for their columns.", panel="Results", metavar="AXIS", recorded=False
+    )
+    hue: Option[str, str | None] = Option(
+        text, "The axis for the colours of curves.", panel="Results", metavar="AXIS", recorded=False
+    )
+
     @classmethod
     def gathered(cls, given: Record) -> Record:
         changes = {name: value for name, value in given.items() if name != "study"}
-        return options_in(given.get("study")) | changes
+        stored = options_in(given.get("study"))
+        if stored.get("vary") and changes.get("vary"):
+            changes["vary"] = {
+                **(as_varied("vary", stored["vary"]) or {}),
+                **(as_varied("vary", changes["vary"]) or {}),
+            }
+        return stored | changes
+
+    @property
+    def shown_axes(self) -> dict[str, tuple[object, ...]]:
+        return {
+            axis: values
+            for axis, values in axes_of(self).items()
+            if axis not in OPTIONAL_AXES or len(values) > 1 or axis in (self.vary or ())
+        }
+
+    @property
+    def layout(self) -> dict[str, str]:
+        """The axis for each of row, col and hue that was given."""
+        spellings = {axis.lower(): axis for axis in self.shown_axes}
+        named = {
+            role: axis.replace("-", "_") for role in ("row", "col", "hue") if (axis := getattr(self, role))
+        }
+        return {role: spellings[one_of(role, axis, spellings)] for role, axis in named.items()}
+
+    def validate(self) -> None:
+        super().validate()
+        require(
+            len(set(self.layout.values())) == len(self.layout), "row, col and hue must be different axes."
+        )
 
 
 def options_in(study: object) -> Record:
@@ -56,21 +100,23 @@ def options_in(study: object) -> Record:
 
 
 def read_study_file(path: PathLike) -> Record:
-    """The keys of a TOML file, in any letter case, with dashes or underscores, optionally under one table."""
+    """The keys of a TOML file, in any letter case, with dashes or underscores, optionally under one table.
+
+    The table [vary] is an option, and may stand beside that one.
+    """
     with reading(path):
-        text = "".join(stream.text().read(MAX_STUDY_FILE + 1) for stream in open_streams(path))
-    require(len(text) <= MAX_STUDY_FILE, f"{path} is past the limit of {MAX_STUDY_FILE:,} characters.")
+        content = "".join(stream.text().read(MAX_STUDY_FILE + 1) for stream in open_streams(path))
+    require(len(content) <= MAX_STUDY_FILE, f"{path} is past the limit of {MAX_STUDY_FILE:,} characters.")
     try:
-        table = tomllib.loads(text)
+        table = tomllib.loads(content)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise JaxsemError(f"{path} is not valid TOML: {error}.") from None
     require(table, f"{path} is empty: it sets no option.")
-    if len(table) == 1 and isinstance(inner := next(iter(table.values())), dict):
-        table = inner
-    options = {
-        key.strip().lower().lstrip("-").replace("-", "_").replace(" ", "_"): value
-        for key, value in table.items()
-    }
-    require(len(options) == len(table), f"{path} gives one key twice, in different spellings.")
+    items = list(table.items())
+    others = [item for item in items if as_keyword(item[0]) != "vary"]
+    if len(others) == 1 and isinstance(inner := others[0][1], dict):
+        items = [*inner.items(), *(item for item in items if item not in others)]
+    options = {as_keyword(key): value for key, value in items}
+    require(len(options) == len(items), f"{path} gives one key twice, in different spellings.")
     require("study" not in options, f"{path} names another study file. Put all its keys in one.")
     return options

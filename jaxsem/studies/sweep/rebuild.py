@@ -17,11 +17,13 @@ from ...engine.fingerprint import changed_functions
 from ...engine.result_file import recorded_options
 from ...system.hosts import Arrays
 from ...system.machine import device_memory, require_memory
-from ..simulation.options import AXES, Study, axes_of, study_from
+from ..simulation.options import Study, axes_of, study_from
 from ..simulation.planning import PlannedPoint, PlannedStudy, plan_study
+from ..simulation.recorded import varied_in
 from ..simulation.sample import CHECKS, SYMMETRIC, is_symmetric
 from ..simulation.summary import TRIAL_AXES
 from ..simulation.trial import Trial, disagreement, run_trial
+from ..simulation.vary import SCALARS
 from .options import options_in
 from .run import marks_of
 
@@ -52,7 +54,6 @@ def rebuild_trial(
     use_all_cores()
     functions: Record = {name: value for name, value in point.items() if callable(value)}
     chosen = {name: value for name, value in point.items() if name not in functions}
-    require(chosen.keys() <= set(AXES), f"The axes of a study are {list(AXES)}.")
     result = study if isinstance(study, xr.Dataset) else None
     options = (options_in(study) if result is None else _options_of(result, functions)) | functions
     named = (
@@ -61,7 +62,9 @@ def rebuild_trial(
         else {str(axis): each.item() for axis, each in result.coords.items() if each.size == 1}
     )
     planned = plan_study(study_from(options))
-    place = _find(planned, options | {axis: named[axis] for axis in AXES if axis in named} | chosen)
+    axes = list(axes_of(planned.study))
+    require(chosen.keys() <= set(axes), f"The axes of this study are {axes}.")
+    place = _find(planned, {axis: named[axis] for axis in axes if axis in named} | chosen)
     indices = [
         whole(axis, named.get(axis, 0) if index is None else index, 0, 2**31 - 3)
         for axis, index in zip(TRIAL_AXES, (realization, noise_seed), strict=True)
@@ -82,14 +85,20 @@ def _options_of(result: xr.Dataset, functions: Record) -> Record:
         require(
             name in own, f"The study used no {name} function, so that would be another trial. Drop {name}=."
         )
+    require(
+        "measure" not in own - functions.keys() or varied_in(options).keys() <= set(SCALARS),
+        "The study varied a parameter that may belong to your own measure. Pass it as measure=.",
+    )
     return options | {"measure": None}
 
 
-def _find(planned: PlannedStudy, options: Record) -> PlannedPoint:
-    wanted = axes_of(study_from(options))
+def _find(planned: PlannedStudy, chosen: Record) -> PlannedPoint:
+    at = {}
     for axis, values in axes_of(planned.study).items():
-        require(len(wanted[axis]) == 1 and wanted[axis][0] in values, f"Give {axis}= one of {list(values)}.")
-    return next(point for point in planned.points if all(point.at[axis] == wanted[axis][0] for axis in AXES))
+        wanted = values if chosen.get(axis) is None else planned.study.axis_values(axis, chosen[axis])
+        require(len(wanted) == 1 and wanted[0] in values, f"Give {axis}= one of {list(values)}.")
+        at[axis] = wanted[0]
+    return next(point for point in planned.points if point.at == at)
 
 
 def _compiled(place: PlannedPoint) -> Run:
@@ -117,7 +126,7 @@ def _check(
     dims, stored_code = place.plan.dims, recorded_options(result).get("own_code")
     changed = changed_functions(stored_code, planned.fingerprint(without="measure").get("own_code"))
     require(not changed, f"The study used another function as {' and '.join(changed or ())}. Pass that one.")
-    for axis in set(result.dims) & set(AXES):
+    for axis in set(result.dims) & place.at.keys():
         labels = result[axis].values.tolist()
         value = str(place.at[str(axis)]) if isinstance(labels[0], str) else place.at[str(axis)]
         require(labels.count(value) <= 1, NOT_ITS_OWN)

@@ -11,22 +11,24 @@ import xarray as xr
 from ...engine.devices import CompiledTrial, use_all_cores
 from ...engine.result_file import stamp
 from ...engine.runner import GridPoint, Runner
-from ...engine.table import Table
+from ...engine.table import DERIVED, Table
 from ...system import hosts
 from ..command import takes
 from ..results import check_writable, describe, destination
-from ..simulation.options import OPTIONAL_AXES, axes_of
 from ..simulation.plan import StaticPlan
-from ..simulation.planning import plan_study, remedy_for
+from ..simulation.planning import PlannedStudy, plan_study, remedy_for
 from ..simulation.sample import CHECKS, SOLVED
 from ..simulation.summary import summarize
 from ..simulation.trial import disagreement, record_trial
+from ..simulation.turning import EVENTS
+from ..simulation.vary import MODEL_PARAMETERS, PRIOR_PARTS
 from .options import SweepOptions
 
 INNER_AXES: dict[str, tuple[str, ...]] = {
     "accuracy": ("dim",),
     "attribute_accuracy": ("dim", "attribute"),
     "eigenvalues": ("rank",),
+    **{f"{DERIVED}attribute_{event}": ("attribute",) for event in EVENTS},
 }
 
 
@@ -40,6 +42,7 @@ def _program(plan: StaticPlan, backend: str) -> CompiledTrial:
         remedy=remedy_for(plan),
         disagreement=disagreement,
         brief_function=partial(record_trial, replace(plan, is_brief=True), backend),
+        derive=plan.turning_points,
     )
 
 
@@ -53,6 +56,26 @@ def marks_of(summary: xr.Dataset) -> np.ndarray:
         "dim"
     )
     return weighted.values.ravel()
+
+
+def _model_axes(options: SweepOptions) -> list[str]:
+    """The axes along which a model's parameters may change."""
+    own = options.own_parameters
+    built_in = ["attributes", "model", "strengths", *PRIOR_PARTS, *MODEL_PARAMETERS]
+    return [name for name in built_in if name not in own] + [
+        name for name in own if {"model", "strengths"} & set(own[name])
+    ]
+
+
+def _with_vocabulary(result: xr.Dataset, planned: PlannedStudy, table: Table) -> xr.Dataset:
+    """Record the models' sizes: for each d, or as a coordinate if they depend on more."""
+    sizes = {point.at["attributes"]: point.plan.size for point in planned.points}
+    if all(point.plan.size == sizes[point.at["attributes"]] for point in planned.points):
+        return result.assign_attrs(vocabulary=json.dumps(sizes))
+    each = np.reshape(
+        [point.plan.size for point in planned.points], [len(values) for values in table.axes.values()]
+    )
+    return result.assign_coords(vocabulary=(list(table.axes), each))
 
 
 @takes(SweepOptions)
@@ -74,17 +97,19 @@ def sweep(options: SweepOptions) -> xr.Dataset:
     plans = {id(point.plan): point.plan for point in planned.points}
     programs = {identity: build(plan, jax.default_backend()) for identity, plan in plans.items()}
     points = [GridPoint(at, programs[id(plan)], traced) for at, plan, traced in planned.points]
-    shown = {
-        axis: values
-        for axis, values in axes_of(options).items()
-        if axis not in OPTIONAL_AXES or len(values) > 1
-    }
     dtype = planned.points[0].plan.dtype
     table = Table(
-        shown, options.realizations, options.noise_seeds, dtype, options.summary_only, ["attributes"]
+        options.shown_axes,
+        options.realizations,
+        options.noise_seeds,
+        dtype,
+        options.summary_only,
+        _model_axes(options),
     )
     runner = Runner(points, table, options.memory, options.chunk_size, "Use --summary-only, or fewer --dims.")
-    study = describe("sweep", options, planned.findings())
+    # Where the trials are kept, the levels can change without them.
+    levels = () if options.summary_only else ("emergence_level", "breakdown_level")
+    study = describe("sweep", options, planned.findings(), retired=levels)
     if options.dry_run:
         return stamp(xr.Dataset(runner.estimate()), "estimate", study.options)
 
@@ -94,7 +119,8 @@ def sweep(options: SweepOptions) -> xr.Dataset:
             return place.save(xr.Dataset())
         dims = max((plan.dims for plan in plans.values()), key=len)
         result = planned.dataset(table, INNER_AXES).assign_coords(dim=list(dims))
-        result.attrs["vocabulary"] = json.dumps({d: outline.size for d, outline in planned.outlines.items()})
+        result = _with_vocabulary(result, planned, table)
+        result.attrs |= {"layout": json.dumps(options.layout)} if options.layout else {}
         if options.summary_only:
             result = summarize(stamp(result, "sweep", study.options))
             result.attrs["marks"] = json.dumps(marks_of(result).tolist())

@@ -1,47 +1,127 @@
 """The tables of `sweep`."""
 
-import itertools
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import xarray as xr
+from rich.table import Table
 
 from ...core.options import Record
-from ..simulation.summary import model_line, statistics, summarize
-from ..tables import Parts, figure, label, spread_out, table, with_error
+from ...engine.result_file import recorded_options
+from ..layout import Layout, places, values_at
+from ..simulation.recorded import model_line
+from ..simulation.summary import statistics, summarize
+from ..simulation.turning import EVENTS
+from ..tables import Parts, figure, spread_out, table, with_error
 
+# A grid of more points than this is shown in pivoted tables only. A pivot of more columns is split.
+MAX_ROWS, MAX_COLUMNS = 12, 4
 CAVEATS = {
     "rests_on_ties": "Without noise, this model's accuracy below K = d is set by the tie tolerance.",
     "cuts_band": "Where eigenvalues K and K + 1 are equal, accuracy depends on an arbitrary choice of basis.",
 }
 
 
-def tables(result: xr.Dataset, options: Record) -> Parts:
+def curve_summary(result: xr.Dataset) -> xr.Dataset:
+    """`summarize`, without the cost of the variables that tables and plots do not show."""
+    needed = ("accuracy", "eigenvalues", "gap_to_next")
+    events = [f"{event}_" for event in EVENTS]
+    return summarize(result[[name for name in result.data_vars if str(name).startswith((*needed, *events))]])
+
+
+def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) -> Parts:
     if result.attrs["kind"] == "estimate":
         yield from _estimate(result)
         return
-    needed = ("accuracy", "eigenvalues", "gap_to_next")
-    summary = summarize(result[[name for name in result.data_vars if str(name).startswith(needed)]])
-    axes = list(summary["emergence"].dims)
-    # As many columns as fit in 80 characters.
-    columns = 2 if len(axes) > 3 else 4 if len(axes) == 2 and result.sizes["dim"] == 4 else 3
-    dims = spread_out(summary["dim"].values, columns, np.min(np.asarray(options["attributes"])))
-    rows, caveats = [], set()
-    for values in itertools.product(*(summary[axis].values for axis in axes)):
-        at = summary.sel(dict(zip(axes, values, strict=True)))
-        means = [with_error(at["accuracy_mean"].sel(dim=dim), at["accuracy_se"].sel(dim=dim)) for dim in dims]
-        emergence = figure(at["emergence"], ".0f")
-        if not at["emergence_is_robust"] and at["emergence"].notnull():
-            emergence += "*"
-            caveats |= {
-                name for name in CAVEATS if name in at and at[name].sel(dim=slice(at["emergence"])).any()
-            }
-        rows.append([*map(label, values), *means, figure(at["accuracy_mean"].max()), emergence])
+    summary, layout = curve_summary(result), (layout or Layout()).or_recorded(result, ("row", "col"))
+    grid = summary["emergence"]
+    pivot = layout.arranged(grid, ("row", "col", "rest"))
+    rows, columns = pivot["rest"] + pivot["row"], pivot["col"]
+    emergence, breakdown = (
+        f"{options.get(f'{name}_level', usual):.0%}"
+        for name, usual in (("emergence", 0.9), ("breakdown", 0.5))
+    )
+
     yield from model_line(options)
     trials = f"{options['realizations']:,} realizations × {options['noise_seeds']:,} noise seeds"
-    yield f"Accuracy under {options['protocol']}, mean ± standard error of {trials}"
-    yield table([*axes, *(f"K={dim}" for dim in dims), "peak", "emerges"], rows, len(axes))
-    yield "Analogies emerge at the least K where the mean reaches 90% of a peak well above chance."
-    yield from (f"* {caveat}" for name, caveat in CAVEATS.items() if name in caveats)
+    yield f"Accuracy under {options['protocol'] or 'each protocol'}, mean ± standard error of {trials}"
+    if layout.given or (columns and grid.size > MAX_ROWS):
+        yield "The peak, and in brackets the K at which analogies emerge:"
+        yield from _pivoted(summary, rows, columns, lambda at: f"{_peak(at)} ({_emergence(at)})")
+    else:
+        yield _by_dimension(summary, int(np.min(np.asarray(options["attributes"]))))
+    yield f"Analogies emerge at the least K where the mean reaches {emergence} of a peak well above chance."
+    for name, caveat in CAVEATS.items():
+        if name in summary and (summary[name] & (summary["dim"] <= grid)).any():
+            yield f"* {caveat}"
+
+    if "breakdown_dim_mean" not in summary:
+        return
+    meanings = {
+        "emergence_dim": f"the first K at {emergence} of a realization's own peak",
+        "breakdown_dim": f"the first K past that peak below {breakdown} of it",
+    }
+    yield ""
+    if columns:
+        for event, meaning in meanings.items():
+            yield f"{event} is {meaning}:"
+            yield from _pivoted(summary, rows, columns, partial(_event, event))
+    else:
+        yield from (f"{event} is {meaning}." for event, meaning in meanings.items())
+        cells = [
+            [*values_at(summary, place).values(), *(_event(event, summary.isel(place)) for event in EVENTS)]
+            for place in places(summary, rows)
+        ]
+        yield table([*rows, *EVENTS], cells, len(rows))
+    if any(summary[f"{event}_not_reached"].any() for event in EVENTS):
+        yield "[n] counts the realizations that have no such K among those scored. Means leave them out."
+
+
+def _emergence(at: xr.Dataset) -> str:
+    return figure(at["emergence"], ".0f") + "*" * bool(at["emergence"].notnull() & ~at["emergence_is_robust"])
+
+
+def _peak(at: xr.Dataset) -> str:
+    best = at["accuracy_mean"].fillna(-1).values.argmax()
+    return with_error(at["accuracy_mean"].values.ravel()[best], at["accuracy_se"].values.ravel()[best])
+
+
+def _event(event: str, at: xr.Dataset) -> str:
+    missed = at[f"{event}_not_reached"].item()
+    return with_error(at[f"{event}_mean"].item(), at[f"{event}_se"].item(), ".1f") + f" [{missed:,}]" * bool(
+        missed
+    )
+
+
+def _by_dimension(summary: xr.Dataset, d: int) -> Table:
+    axes = list(map(str, summary["emergence"].dims))
+    # As many columns as fit in 80 characters.
+    columns = 2 if len(axes) > 3 else 4 if len(axes) == 2 and summary.sizes["dim"] == 4 else 3
+    dims, rows = spread_out(summary["dim"].values, columns, d), []
+    for place in places(summary, axes):
+        at = summary.isel(place)
+        means = [with_error(at["accuracy_mean"].sel(dim=dim), at["accuracy_se"].sel(dim=dim)) for dim in dims]
+        rows.append(
+            [*values_at(summary, place).values(), *means, figure(at["accuracy_mean"].max()), _emergence(at)]
+        )
+    return table([*axes, *(f"K={dim}" for dim in dims), "peak", "emerges"], rows, len(axes))
+
+
+def _pivoted(
+    summary: xr.Dataset, rows: list[str], columns: list[str], cell: Callable[[xr.Dataset], str]
+) -> Parts:
+    across = list(places(summary, columns))
+    for start in range(0, len(across), MAX_COLUMNS):
+        part = across[start : start + MAX_COLUMNS]
+        header = [
+            "".join(f"{axis}\n{value}" for axis, value in values_at(summary, place).items()) for place in part
+        ]
+        cells = [
+            [*values_at(summary, row).values(), *(cell(summary.isel(row | column)) for column in part)]
+            for row in places(summary, rows)
+        ]
+        yield table([*rows, *header], cells, len(rows))
 
 
 def _estimate(result: xr.Dataset) -> Parts:
@@ -62,4 +142,13 @@ def _estimate(result: xr.Dataset) -> Parts:
 
 
 def tidy(result: xr.Dataset) -> xr.Dataset:
-    return statistics(result, "accuracy")
+    if not recorded_options(result).get("vary"):
+        return statistics(result, "accuracy")
+    summary = curve_summary(result).reset_coords(drop=True)
+    return summary[
+        [
+            name
+            for name in summary.data_vars
+            if str(name).startswith(("accuracy_", *(f"{event}_" for event in EVENTS)))
+        ]
+    ]

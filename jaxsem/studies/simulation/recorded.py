@@ -1,0 +1,77 @@
+"""A result's options at each point of its grid."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from typing import cast
+
+import numpy as np
+import xarray as xr
+
+from ...core.options import Record
+from ...engine.result_file import recorded_options
+from ...model import MODELS
+from ..tables import label
+from .ensemble import has_exact_ties, parameter_name
+from .vary import MODEL_PARAMETERS, PRIOR_PARTS
+
+
+def varied_in(options: Record) -> Mapping[str, list[object]]:
+    return cast(Mapping[str, list[object]], options.get("vary") or {})
+
+
+def along(result: xr.Dataset, name: str) -> xr.DataArray:
+    """The values of a scalar option, which is no axis of the result if it has only one."""
+    if name in result.coords:
+        return result[name].reset_coords(drop=True)
+    options = recorded_options(result)
+    return xr.DataArray(np.ravel(np.asarray(varied_in(options).get(name, options.get(name))))[0])
+
+
+def at_each(result: xr.Dataset, names: tuple[str, ...], compute: Callable[[Record], object]) -> xr.DataArray:
+    """`compute` of the options, for each combination of those among `names` that are varied."""
+    options = recorded_options(result)
+    axes = [name for name in names if name in varied_in(options)]
+    if not axes:
+        return xr.DataArray(compute(options))
+    each = np.vectorize(lambda *values: compute(options | dict(zip(axes, values, strict=True))))
+    return xr.apply_ufunc(each, *(along(result, name) for name in axes))
+
+
+def kept_words(result: xr.Dataset) -> xr.DataArray:
+    if "vocabulary" in result.coords:
+        return (along(result, "keep") * along(result, "vocabulary")).round()
+    sizes = json.loads(result.attrs.get("vocabulary", "{}"))
+    # Results of the first format record no sizes, and have one model.
+    kind = MODELS.get(str(recorded_options(result)["model"]))
+    levels = len(kind.model.levels) if kind else 2
+    size = xr.apply_ufunc(np.vectorize(lambda d: sizes.get(str(d), levels**d)), along(result, "attributes"))
+    return (along(result, "keep") * size).round()
+
+
+def exact_ties(result: xr.Dataset) -> xr.DataArray:
+    def holds(options: Record) -> bool:
+        parameter = cast(float | None, options.get(parameter_name(options["model"]) or ""))
+        factors = cast(list[str] | None, options.get("factors"))
+        return not options.get("merge") and has_exact_ties(options["model"], parameter, factors)
+
+    return at_each(result, ("model", "merge", *MODEL_PARAMETERS), holds) & (along(result, "keep") == 1)
+
+
+def model_line(options: Record) -> Iterator[str]:
+    """Which model ran, if one did. A list of parameters is one model, where a list of noises is a grid."""
+    if "model" not in options:
+        return
+    varied = varied_in(options)
+    model = options.get("factors") or options["model"] or varied["model"]
+    parts = [f"Model: {label(model)}", f"d = {label(options['attributes'])}"]
+    for name in ("strengths", *MODEL_PARAMETERS, "zipf", "merge"):
+        if (value := options.get(name)) is not None and (value or name not in ("zipf", "merge")):
+            if name == "strengths" and varied.keys() & PRIOR_PARTS.keys():
+                law, *numbers = str(value).replace(":", ",").split(",")
+                names = [part for part, prior in PRIOR_PARTS.items() if prior.startswith(law)]
+                value = f"{law}:" + ",".join(
+                    part if part in varied else number for part, number in zip(names, numbers, strict=True)
+                )
+            is_listed = isinstance(value, list) and len(value) > 1
+            parts.append(f"{name} {label(value)}" + " (one for each attribute)" * is_listed)
+    yield "; ".join(parts)
