@@ -95,3 +95,24 @@ def count(documents, vocabulary, window, weight=lambda distance: 1, gaps=False):
 def ratio_of(counts):
     counts = np.asarray(counts, float)
     return counts * counts.sum() / np.outer(counts.sum(1), counts.sum(1))
+
+
+def factor(name, strength, reach=0.25):
+    """F of a factor such as "cycle:12", one pair of levels at a time."""
+    kind, _, size = name.partition(":")
+    branches, depth = map(int, size.split("x")) if kind == "tree" else (int(size or 2), 1)
+    levels = branches**depth
+
+    def likeness(u, v):
+        if kind in ("cycle", "line"):
+            distance = min(abs(u - v), levels - abs(u - v)) if kind == "cycle" else abs(u - v)
+            return np.exp(-distance / (reach * levels))
+        return sum(u // branches**up == v // branches**up for up in range(depth))
+
+    centring = np.eye(levels) - 1 / levels
+    kernel = centring @ np.array([[likeness(u, v) for v in range(levels)] for u in range(levels)]) @ centring
+    return 1 + strength * kernel / np.abs(kernel).max()
+
+
+def factor_ratio(names, strengths, reach=0.25):
+    return reduce(np.kron, [factor(name, s, reach) for name, s in zip(names, strengths, strict=True)])

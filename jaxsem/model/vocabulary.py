@@ -18,16 +18,13 @@ from .overrides import still_holds
 
 
 class Reworded(Model):
-    """It has the strengths and the families of `base`."""
+    """It has the strengths of `base`."""
 
     base: Model
 
     @property
     def strengths(self) -> Array:
         return self.base.strengths  # type: ignore[attr-defined]
-
-    def family_attributes(self) -> np.ndarray | None:
-        return attributes_of_families(self.base)
 
 
 def innermost(model: Model) -> Model:
@@ -89,6 +86,9 @@ class ZipfModel(Reworded):
     ) -> Spectrum:
         spectrum = self.base.spectrum if still_holds(self, "pmi_core") else super().spectrum
         return spectrum(target, k, order=order, words=words)
+
+    def family_attributes(self) -> np.ndarray | None:
+        return attributes_of_families(self.base)
 
     def all_questions(self) -> Questions:
         return self.base.questions()
@@ -159,6 +159,9 @@ class MergedModel(Reworded):
             asked.total,
             word[asked.excluded],
         )
+
+    def family_attributes(self) -> np.ndarray | None:
+        return attributes_of_families(self.base)
 
     def all_questions(self) -> Questions:
         return self._renamed(self.base.questions())

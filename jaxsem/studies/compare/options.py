@@ -21,7 +21,7 @@ class CompareOptions(Running, Descent, ModelOrText):
         positive, "The error up to which a fit matches.", shown="1e-4, or 1e-2 in float32"
     )
     dims: Option[Several[int], Dims] = TrialOptions.varied(
-        "dims", default=None, help="Dimensions to train.", shown="d, or 100 for text"
+        "dims", default=None, help="Dimensions to train.", shown="d, L − 1 for each factor, or 100 for text"
     )
     epsilon: Option[float, float] = TrialOptions.varied(
         "epsilon", default=None, shown="0 for a model, 0.01 for text"
@@ -51,7 +51,7 @@ class CompareOptions(Running, Descent, ModelOrText):
         super().validate()
         # In float32, a loss resolves no smaller error.
         self.settle(
-            dims=self.attributes if self.source is None else 100, tolerance=1e-4 if self.float64 else 1e-2
+            dims=self.usual_dim if self.source is None else 100, tolerance=1e-4 if self.float64 else 1e-2
         )
         require(
             self.out is None or isinstance(self.optimizer, str | None),

@@ -37,7 +37,7 @@ class CspmiOptions(Saving, ModelOrText):
     dim: Option[int, int | None] = Option(
         lambda name, value: whole(name, value, 0),
         "The dimension of the spectral vectors.",
-        shown="d, or 100 for text",
+        shown="d, L − 1 for each factor, or 100 for text",
     )
     sample: Option[int, int] = Option(
         whole_from(3, 10**6), "How many of the pairs that occur to draw, for the fit to distance.", 10_000

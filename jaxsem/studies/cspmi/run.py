@@ -107,7 +107,8 @@ def _model(options: CspmiOptions) -> _Subject:
     d = planned.outlines[0].attributes
     if options.dim == 0:
         warn_idle("dim", "at 0: the number of attributes is used")
-    dim = dimensions_up_to((options.dim or d or options.attributes[0],), plan.kept, "--dim")[0]
+    usual = min(options.usual_dim, plan.kept) if options.factors else d or options.usual_dim
+    dim = dimensions_up_to((options.dim or usual,), plan.kept, "--dim")[0]
     with jax.enable_x64(True):
         drawn = eqx.filter_jit(lambda: draw_sample(plan, traced, 0, 0))()
         require(is_symmetric(plan, drawn.log_ratio), f"In this trial, {CHECKS[SYMMETRIC]}")

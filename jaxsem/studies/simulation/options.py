@@ -173,6 +173,15 @@ class ModelOptions(Options, panel="Model"):
                     f"Got {len(values)} values of {name} for {d} attributes. Give one, or one each.",
                 )
 
+    @property
+    def usual_dim(self) -> int:
+        """A dimension for each attribute, or L − 1 for a factor of L levels."""
+        from ...model.factors import shapes_of
+
+        if not self.factors:
+            return self.attributes[0]
+        return sum(shape.levels - 1 for shape in shapes_of("factors", self.factors))
+
     def _settle_factors(self) -> None:
         if self.factors is None:
             self.refuse(("reach",), "belongs to --factors.")

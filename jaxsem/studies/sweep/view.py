@@ -79,7 +79,8 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
 
 
 def _emergence(at: xr.Dataset) -> str:
-    return figure(at["emergence"], ".0f") + "*" * bool(at["emergence"].notnull() & ~at["emergence_is_robust"])
+    is_doubtful = at["emergence"].notnull() & ~at["emergence_is_robust"]
+    return figure(at["emergence"].item(), ".0f") + "*" * is_doubtful.item()
 
 
 def _peak(at: xr.Dataset) -> str:
@@ -88,10 +89,8 @@ def _peak(at: xr.Dataset) -> str:
 
 
 def _event(event: str, at: xr.Dataset) -> str:
-    missed = at[f"{event}_not_reached"].item()
-    return with_error(at[f"{event}_mean"].item(), at[f"{event}_se"].item(), ".1f") + f" [{missed:,}]" * bool(
-        missed
-    )
+    mean, error, missed = (at[f"{event}_{part}"].item() for part in ("mean", "se", "not_reached"))
+    return with_error(mean, error, ".2f" if 0 < error < 0.095 else ".1f") + f" [{missed:,}]" * bool(missed)
 
 
 def _by_dimension(summary: xr.Dataset, d: int) -> Table:

@@ -43,9 +43,20 @@ def _leaves_some_out(data: xr.Dataset) -> bool:
     return bool(((data["missed"] > 0) & data["mean"].notnull()).any())
 
 
-def _ticks(values: xr.DataArray) -> tuple[np.ndarray, list[str]]:
-    chosen = np.arange(0, len(values), -(-len(values) // MAX_TICKS))
-    return chosen, [literal(label(value)) for value in values.values[chosen].tolist()]
+def _centres(axis: xr.DataArray) -> np.ndarray:
+    """Where an axis has its values: evenly spaced, except that many dimensions are on a log scale."""
+    return np.log(axis.values) if axis.name == "dim" and len(axis) > 32 else np.arange(len(axis))
+
+
+def _ticks(axis: xr.DataArray) -> tuple[np.ndarray, list[str]]:
+    centres = _centres(axis)
+    if centres.dtype.kind == "f":
+        chosen = np.unique(
+            np.abs(centres - np.linspace(centres[0], centres[-1], MAX_TICKS)[:, None]).argmin(1)
+        )
+    else:
+        chosen = np.arange(0, len(axis), -(-len(axis) // MAX_TICKS))
+    return centres[chosen], [literal(label(value)) for value in axis.values[chosen].tolist()]
 
 
 def breakdown(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
@@ -97,11 +108,10 @@ def heatmap(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
     finite = data["mean"].values[np.isfinite(data["mean"].values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
     panels = canvas.facets(data, found["row"], found["col"], layout.col_wrap)
+    across, up = _centres(data[x]), _centres(data[y])
     for ax, part in panels:
         cells = part.squeeze([axis for axis in part.dims if axis not in (x, y)]).transpose(y, x)
-        image = ax.imshow(
-            cells["mean"], origin="lower", aspect="auto", vmin=low, vmax=high, interpolation="nearest"
-        )
+        image = ax.pcolormesh(across, up, cells["mean"], vmin=low, vmax=high)
         for (row, column), mean in np.ndenumerate(cells["mean"].values):
             if cells["mean"].size <= MAX_WRITTEN_CELLS and cells.sizes[x] <= MAX_TICKS:
                 text = (
@@ -110,7 +120,9 @@ def heatmap(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
                     else "–"
                 )
                 colour = "white" if mean < (low + high) / 2 or mean == low else "black"
-                ax.text(column, row, text, ha="center", va="center", fontsize="small", color=colour)
+                ax.text(
+                    across[column], up[row], text, ha="center", va="center", fontsize="small", color=colour
+                )
         ax.set_xticks(*_ticks(data[x]))
         ax.set_yticks(*_ticks(data[y]))
         ax.set(xlabel=literal(x), ylabel=literal(y))

@@ -1,0 +1,94 @@
+"""`theory.predicted_accuracy` against Monte Carlo, on strengths and noise levels drawn at random."""
+
+from functools import partial
+
+import jax
+import numpy as np
+import xarray as xr
+
+from jaxsem import theory
+
+from ..run import Run
+from ..style import THEORY, Made, accuracy_axes, panels, shades
+
+SEED = 1
+LEAST_MARGIN = 1.5  # of the weakest attribute over its threshold
+
+
+def strengths(key: jax.Array, d: int) -> jax.Array:
+    """Uniform over a range that is itself random, so that some models are nearly even and others not."""
+    range_key, key = jax.random.split(key)
+    low, high = jax.random.uniform(range_key, (2,), minval=0.05, maxval=0.95).sort()
+    return jax.random.uniform(key, (d,), minval=low, maxval=high)
+
+
+def _cases(run: Run, d: int, rng: np.random.Generator) -> xr.Dataset:
+    """A case is a model and a noise level. Its accuracy is the mean over draws of the noise."""
+    # One level at random from each part of a log scale, from far below the usual threshold to above it.
+    count = run.size(6, 3)
+    noises = 0.01 * 2 ** (d / 2) * 50 ** ((np.arange(count) + rng.random(count)) / count)
+    # Up to 2,048 words every K is scored. Beyond that, the banded solver gives the first 128.
+    is_dense = d <= 11
+    dims = list(range(d, (2**d if is_dense else 128) + 1))
+    result = run.sweep(
+        12 if d <= 10 else 4,
+        attributes=d,
+        strengths=strengths,
+        noise=noises,
+        noise_seeds=run.size(8, 2),
+        target="pmi",
+        dims=dims,
+        solver="auto" if is_dense else "banded",
+        questions_sample=1000,
+        seed=SEED,
+    )
+    result = result.squeeze("target", drop=True).stack(case=["realization", "noise"]).reset_index("case")
+    drawn, noise = result["strengths"].transpose("case", ...).values, result["noise"].values
+
+    def predict(case: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        return theory.predicted_accuracy(*case, dims), theory.noisy_spectrum(*case, 2 * d).values
+
+    predicted, values = jax.jit(partial(jax.lax.map, predict))((drawn, noise))
+    means = result[["accuracy", "eigenvalues"]].mean("noise_seed").transpose("case", ...)
+    return xr.Dataset(
+        {
+            "measured": means["accuracy"],
+            "predicted": (("case", "dim"), np.asarray(predicted)),
+            "eigenvalue_error": ("case", np.abs(values / means["eigenvalues"].values[:, : 2 * d] - 1).max(1)),
+            "margin": ("case", np.arctanh(drawn.min(1)) * 2 ** (d / 2) / noise),
+            "d": ("case", np.full(len(noise), d)),
+        }
+    )
+
+
+def measure(run: Run) -> xr.Dataset:
+    rng = np.random.default_rng(SEED)
+    data = xr.concat([_cases(run, d, rng) for d in run.size([8, 10, 11, 12, 14], [6])], "case", join="outer")
+    data["error"] = abs(data["predicted"] - data["measured"]).max("dim")
+    return data.assign(is_large=data["d"] >= run.size(10, 6), is_clear=data["margin"] >= LEAST_MARGIN)
+
+
+def make(run: Run) -> Made:
+    data = measure(run)
+    figure, (curves, errors) = panels(2)
+    d = run.size(10, 6)
+    first = data.isel(case=((data["d"] == d) & (data["realization"] == 0)).values)
+    for case, colour in enumerate(shades(first.sizes["case"])):
+        at = first.isel(case=case)
+        curves.plot(
+            at["dim"], at["measured"], color=colour, linestyle="-", label=rf"$\sigma = {at['noise']:.2g}$"
+        )
+    curves.plot(first["dim"], first["predicted"].T, **THEORY)[0].set_label("theory")
+    accuracy_axes(curves, f"the first model of $d = {d}$", legend="beside")
+    for d, group in data.groupby("d"):
+        errors.plot(group["margin"], group["error"], "o", markersize=3, label=f"$d = {d}$")
+    errors.axvline(LEAST_MARGIN, **THEORY)
+    errors.axhline(0.05, **THEORY)
+    errors.set(
+        xscale="log",
+        xlabel="weakest attribute / threshold",
+        ylabel="largest error over $K \\geq d$",
+        title="every model and noise level",
+    )
+    errors.legend()
+    return figure, data

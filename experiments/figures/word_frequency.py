@@ -1,0 +1,59 @@
+"""Accuracy by the frequency of a question's rarest word, against the size of the corpus."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+
+import jaxsem
+
+from ..run import Run
+from ..style import THEORY, Made, accuracy_axes, panels, shades
+
+GROUPS = ["the most frequent half", "the third quarter", "the rarest quarter"]
+
+
+def by_rarest_word(trial: jaxsem.Trial) -> dict[str, jax.Array]:
+    asked, ranks = trial.questions, vars(trial.model)["ranks"]
+    rarest = ranks[jnp.hstack([asked.prompts, asked.answers])].max(1)
+    group = jnp.maximum(4 * (rarest - 1) // len(ranks) - 1, 0)
+    total = jnp.bincount(group, length=len(GROUPS))
+    scores = jaxsem.score(trial.embedding, jaxsem.Questions(asked.prompts, asked.answers, group, total=total))
+    return {"correct": scores.correct[0], "asked": total}
+
+
+def measure(run: Run) -> xr.Dataset:
+    result = run.sweep(
+        20,
+        strengths="normal:0.5,0.1",
+        vary={"zipf": [0, 1]},
+        pairs=np.logspace(2, 9, run.size(29, 15)).round(),
+        target="pmi",
+        dims=run.d,
+        measure=by_rarest_word,
+    ).squeeze(drop=True)
+    sums = [result[name].sel(zipf=1, drop=True).sum("realization") for name in ("correct", "asked")]
+    return xr.Dataset(
+        {
+            "accuracy": result["accuracy"].mean("realization"),
+            "by_group": (("pairs", "group"), sums[0].values / sums[1].values),
+        },
+        {"group": GROUPS},
+    )
+
+
+def pairs_needed(accuracy: xr.DataArray) -> float:
+    """Where the accuracy first reaches one half, interpolated on a log scale."""
+    reached = np.maximum.accumulate(accuracy.values)
+    return np.exp(np.interp(0.5, reached, np.log(accuracy["pairs"].values), np.nan, np.nan))
+
+
+def make(run: Run) -> Made:
+    data = measure(run)
+    figure, ax = panels(width=5)
+    for group, colour in zip(GROUPS, shades(len(GROUPS)), strict=True):
+        ax.plot(data["pairs"], data["by_group"].sel(group=group), color=colour, linestyle="-", label=group)
+    ax.plot(data["pairs"], data["accuracy"].sel(zipf=0), label="even frequencies", **THEORY)
+    accuracy_axes(ax, f"Zipf exponent 1, $K = d = {run.d}$", "word pairs in the corpus")
+    ax.legend(title="The rarest word is in", title_fontsize=7.5, loc="upper left")
+    return figure, data
