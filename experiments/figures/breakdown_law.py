@@ -37,8 +37,8 @@ def make(run: Run) -> Made:
     figure, (law, curves) = panels(2)
     for margin in MARGINS:
         at = data.sel(margin=margin)
-        label = rf"$\gamma\,2^{{d/2}}/\sigma = {margin}$"
-        law.errorbar(at["d"], at["breakdown_dim_mean"], at["breakdown_dim_se"], fmt="o", label=label)
+        named = rf"$\gamma\,2^{{d/2}}/\sigma = {margin}$"
+        law.errorbar(at["d"], at["breakdown_dim_mean"], at["breakdown_dim_se"], fmt="o", label=named)
         law.plot(at["d"], at["predicted"], label="law" if margin == MARGINS[-1] else None, **THEORY)
     law.set(xlabel="attributes $d$", ylabel="breakdown dimension $K$", title=f"equal strengths of {STRENGTH}")
     law.legend()
