@@ -69,7 +69,7 @@ def test_every_claim_of_the_manual_is_measured(wikipedia):
         rows = list(csv.reader(file))[1:]
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
     published = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")][2:]
-    assert len(rows) == len(published) == 69 and list(map(without_sizes, rows)) == list(
+    assert len(rows) == len(published) == 82 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )
     assert [row[0] for row in rows if not math.isfinite(float(row[3]))] == []

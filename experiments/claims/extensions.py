@@ -23,8 +23,8 @@ def _breakdown(run: Run) -> Iterator[Claim]:
         1,
         0.1,
     )
-    miss = abs(data["breakdown_dim_mean"] / data["predicted"] - 1).max(skipna=False)
-    yield at_most("… at every size and noise (largest relative miss of K)", where, miss, 0.1)
+    miss = abs(data["breakdown_dim_mean"] / data["predicted"] - 1).max()
+    yield at_most("… wherever analogies break down at all (largest relative miss of K)", where, miss, 0.1)
 
 
 def _prediction(run: Run) -> Iterator[Claim]:

@@ -55,5 +55,5 @@ def make(run: Run) -> Made:
         ax.plot(data["pairs"], data["by_group"].sel(group=group), color=colour, linestyle="-", label=group)
     ax.plot(data["pairs"], data["accuracy"].sel(zipf=0), label="even frequencies", **THEORY)
     accuracy_axes(ax, f"Zipf exponent 1, $K = d = {run.d}$", "word pairs in the corpus")
-    ax.legend(title="The rarest word is in", title_fontsize=7.5, loc="upper left")
+    ax.legend(title="The rarest word is in", title_fontsize=7.5, loc="upper left", bbox_to_anchor=(1, 1))
     return figure, data
