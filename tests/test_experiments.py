@@ -20,6 +20,10 @@ NEED_FULL_SIZE = [
     "… the first three are",
     "Accuracy is excellent at σ = 1 (s ~ N(0.5, 0.02), K = d)",
     "At f = 0.5 eigenvalues just scale by f (mean relative error)",
+    "Breakdown is at K ≈ d + γ·2^(d/2)/σ (median of measured / predicted K − d)",
+    "Accuracy follows its formula at every K ≥ d (largest error)",
+    "… even with few attributes, or one near its threshold",
+    "… and rare words for more than frequent ones",
 ]
 
 
