@@ -40,7 +40,12 @@ def make(run: Run) -> Made:
         named = rf"$\gamma\,2^{{d/2}}/\sigma = {margin}$"
         law.errorbar(at["d"], at["breakdown_dim_mean"], at["breakdown_dim_se"], fmt="o", label=named)
         law.plot(at["d"], at["predicted"], label="law" if margin == MARGINS[-1] else None, **THEORY)
-    law.set(ylim=(0, 55), xlabel="attributes $d$", ylabel="breakdown dimension $K$", title=f"equal strengths of {STRENGTH}")
+    law.set(
+        ylim=(0, 55),
+        xlabel="attributes $d$",
+        ylabel="breakdown dimension $K$",
+        title=f"equal strengths of {STRENGTH}",
+    )
     law.legend(loc="upper left", ncols=2)
     for d, colour in zip(data["d"].values, shades(data.sizes["d"]), strict=True):
         for margin in MARGINS:

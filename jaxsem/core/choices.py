@@ -6,7 +6,7 @@ Target = Literal["ratio", "pmi", "ppmi", "mstar"]
 Order = Literal["value", "magnitude"]
 ProtocolName = Literal["nearest", "cosadd", "cosmul"]
 OptimizerName = Literal[
-    "lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion"
+    "lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion", "cg"
 ]
 Start = Literal["random", "spectral"]
 
@@ -14,6 +14,8 @@ TARGETS: tuple[Target, ...] = get_args(Target)
 ORDERS: tuple[Order, ...] = get_args(Order)
 PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)
 OPTIMIZERS: tuple[OptimizerName, ...] = get_args(OptimizerName)
+# These find their own step size.
+RATELESS = ("lbfgs", "cg")
 STARTS: tuple[Start, ...] = get_args(Start)
 
 # Counts have zeros, so their PMI is log(M + ε) with this ε by default.

@@ -69,6 +69,10 @@ class FullOperator(abc.ABC):
         """The same matrix in the form that multiplies fastest."""
         return self
 
+    def squared_norm(self) -> Array | float:
+        """The sum of the squares of all cells."""
+        return (self.dense() ** 2).sum(1).sum()
+
     def table(self, block_rows: int) -> Table:
         return dense_table(self.dense(), block_rows)
 
@@ -144,6 +148,12 @@ class SparseOperator(FullOperator):
         fits = self.size**2 * self.dtype.itemsize < min(host_memory() / 8, device_memory() / 8, 2e9)
         is_full = self.offsets.nnz > DENSE_PRODUCT_FILL * self.size**2
         return DenseOperator(self.dense()) if fits and is_full else self
+
+    def squared_norm(self) -> float:
+        offsets = self.offsets.data
+        return self.constant**2 * self.size**2 + float(
+            (offsets * (offsets + 2 * self.constant)).sum(dtype=float)
+        )
 
     def table(self, block_rows: int) -> Table:
         return sparse_table(self.constant, self.offsets, block_rows)

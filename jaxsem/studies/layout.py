@@ -2,15 +2,17 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import xarray as xr
 
 from ..core.errors import require, whole
-from .tables import label
+from .tables import Parts, label, table
 
 ROLES = ("x", "y", "hue", "col", "row")
+# A grid of more points than this is shown in pivoted tables only. A pivot of more columns is split.
+MAX_ROWS, MAX_COLUMNS = 12, 4
 
 
 @dataclass(frozen=True)
@@ -77,3 +79,19 @@ def places(data: xr.Dataset | xr.DataArray, axes: Sequence[str]) -> Iterator[dic
 
 def values_at(data: xr.Dataset | xr.DataArray, place: dict[str, int]) -> dict[str, str]:
     return {axis: label(data[axis][position].item()) for axis, position in place.items()}
+
+
+def pivoted(
+    summary: xr.Dataset, rows: list[str], columns: list[str], cell: Callable[[xr.Dataset], str]
+) -> Parts:
+    across = list(places(summary, columns))
+    for start in range(0, len(across), MAX_COLUMNS):
+        part = across[start : start + MAX_COLUMNS]
+        header = [
+            "".join(f"{axis}\n{value}" for axis, value in values_at(summary, place).items()) for place in part
+        ]
+        cells = [
+            [*values_at(summary, row).values(), *(cell(summary.isel(row | column)) for column in part)]
+            for row in places(summary, rows)
+        ]
+        yield table([*rows, *header], cells, len(rows))

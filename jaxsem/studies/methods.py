@@ -5,10 +5,10 @@ from typing import TypedDict
 from optax import GradientTransformation
 
 from ..core.arrays import ceil_div
-from ..core.choices import OptimizerName
-from ..training.objectives import Objective
+from ..core.choices import RATELESS, OptimizerName
+from ..training.objectives import SGNS, GloVe, Objective
 from ..training.trainer import INIT_SCALE, default_block_rows, default_optimizer, default_rate, default_steps
-from .options import Descent
+from .options import Descent, Losses
 
 # These defaults for text were chosen at 10,000 words, on every second family of Google's questions.
 COUNTING: dict[str, dict[str, object]] = {
@@ -20,6 +20,8 @@ COUNTING: dict[str, dict[str, object]] = {
 TEXT_SUBSAMPLE = 1e-4
 ADAM_ON_TEXT = {"sgns": (0.02, 12), "glove": (0.005, 12)}  # the rate, and the passes
 TUNED_BLOCKS = 79
+# `embed` fits all cells among so many words, and only the non-zero cells of the others.
+DENSE_WORDS = 10_000
 
 
 class Schedule(TypedDict):
@@ -40,9 +42,27 @@ def schedule(options: Descent, objective: Objective, size: int, tuned_for: str |
         passes = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
         optimizer, rate, steps = "adam", rate or tuned_rate, steps or passes
     optimizer = optimizer or default_optimizer(objective, size)
-    if isinstance(optimizer, str) and optimizer != "lbfgs":
+    if isinstance(optimizer, str) and optimizer not in RATELESS:
         rate = rate or default_rate(optimizer)
     steps = steps or default_steps(size, optimizer)
     return Schedule(
         optimizer=optimizer, learning_rate=rate, steps=steps, init_scale=options.init_scale or INIT_SCALE
     )
+
+
+def weighted_objective(
+    method: str, options: Losses, smoothing: float, biases: bool, tied: bool = False, is_text: bool = True
+) -> SGNS | GloVe:
+    if method == "glove":
+        return GloVe(options.x_max or GloVe().x_max, options.power or GloVe().power, tied, biases)
+    subsample = TEXT_SUBSAMPLE if options.subsample is None and is_text else options.subsample or None
+    return SGNS(options.negatives or SGNS().negatives, subsample, smoothing, tied, biases)
+
+
+def training_version(chosen: Schedule, size: int = 0) -> int:
+    """Results record this, so that a folder never mixes two methods. Raise it when one gives other fits.
+
+    Args:
+        size: the words, where those beyond the dense fit are solved a row at a time.
+    """
+    return 2 if chosen["optimizer"] == "cg" or size > DENSE_WORDS else 1

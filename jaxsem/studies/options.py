@@ -9,6 +9,7 @@ from ..core.choices import (
     OPTIMIZERS,
     ORDERS,
     PROTOCOLS,
+    RATELESS,
     TARGETS,
     TEXT_EPSILON,
     OptimizerName,
@@ -18,7 +19,7 @@ from ..core.choices import (
 )
 from ..core.errors import fraction, one_of, positive, require, whole
 from ..core.options import Option, Options, Record, argument
-from ..core.parsing import PathLike, as_given, choice, not_negative, switch, whole_from
+from ..core.parsing import PathLike, as_given, choice, not_negative, switch, text, whole_from
 from ..corpus.rules import Rules
 from ..linalg.solvers import SOLVERS
 
@@ -186,7 +187,63 @@ class Descent(Options, panel="Training"):
         if self.learning_rate is not None:
             self.settle(optimizer="adam")
             require(
-                self.optimizer != "lbfgs",
-                "lbfgs finds its own step size. Drop the learning rate, or use adam.",
+                self.optimizer not in RATELESS,
+                f"{self.optimizer} finds its own step size. Drop the learning rate, or use adam.",
             )
             require(isinstance(self.optimizer, str), "An Optax optimiser carries its own learning rate.")
+
+
+class Arranging(Options):
+    """Where the axes of a grid go in its tables and plots."""
+
+    row: Option[str, str | None] = Option(
+        text,
+        "The axis for the rows of panels and of tables.",
+        panel="Results",
+        metavar="AXIS",
+        recorded=False,
+    )
+    col: Option[str, str | None] = Option(
+        text, "The axis for their columns.", panel="Results", metavar="AXIS", recorded=False
+    )
+    hue: Option[str, str | None] = Option(
+        text, "The axis for the colours of curves.", panel="Results", metavar="AXIS", recorded=False
+    )
+
+    @property
+    def shown_axes(self) -> dict[str, tuple[object, ...]]:
+        """The values on each axis of the result, other than those of trials."""
+        raise NotImplementedError
+
+    @property
+    def layout(self) -> dict[str, str]:
+        """The axis for each of row, col and hue that was given."""
+        spellings = {axis.lower(): axis for axis in self.shown_axes}
+        named = {
+            role: axis.replace("-", "_") for role in ("row", "col", "hue") if (axis := getattr(self, role))
+        }
+        return {role: spellings[one_of(role, axis, spellings)] for role, axis in named.items()}
+
+    def validate(self) -> None:
+        super().validate()
+        require(
+            len(set(self.layout.values())) == len(self.layout), "row, col and hue must be different axes."
+        )
+
+
+class Losses(Options, panel="Training"):
+    """The objectives' own options."""
+
+    negatives: Option[float, float | None] = Option(
+        positive, "Negative samples for each pair, for sgns.", shown="5"
+    )
+    subsample: Option[float, float | None] = Option(
+        not_negative, "word2vec's threshold for frequent words, for sgns; 0 for none.", shown="1e-4 on text"
+    )
+    x_max: Option[float, float | None] = Option(
+        positive, "The count from which glove gives a pair its full weight.", shown="100"
+    )
+    power: Option[float, float | None] = Option(positive, "The power of glove's weights.", shown="0.75")
+
+
+LOSS_OPTIONS = {"sgns": ("negatives", "subsample"), "glove": ("x_max", "power")}

@@ -102,10 +102,10 @@ def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None
     """Print a result's tables, as the command line does.
 
     Args:
-        row, col: the axes of a sweep that its tables pivot over. Any others join the rows.
+        row, col: the axes of a sweep or a comparison that its tables pivot over. Any others join the rows.
     """
     command, layout = _command_of(result), Layout(row, col)
-    require(command.has_layout or not layout.given, "Only the tables of a sweep take row and col.")
+    require(command.has_layout or not layout.given, "Only the tables of sweep and compare take row and col.")
     if result.data_vars:
         tables = command.part("view").tables
         show(tables(result, recorded_options(result), *[layout] * command.has_layout))
@@ -147,12 +147,13 @@ def plot(
     Args:
         figure: by default the first. A sweep has "accuracy", "eigenvalues", "breakdown", "heatmap",
             "collapse" and "geometry"; analyze "accuracy", "families" and "eigenvalues"; compare "gram_error",
-            "accuracy" and "singular_values"; cspmi "variance", "distance" and "frequency"; bench "timings".
-        row, col, hue: as in xarray, the axes of a sweep that make the rows of panels, their columns, and the
+            "accuracy", "singular_values", "matches" and "heatmap"; cspmi "variance", "distance" and
+            "frequency"; bench "timings".
+        row, col, hue: as in xarray, the axes of a grid that make the rows of panels, their columns, and the
             colours. Axes that you do not name take the places that are left.
         col_wrap: start a new row after this many panels.
-        x, y: the axes of "heatmap", of which one may be "dim". "breakdown" takes `x`.
-        value: what those two show: a variable of the trials, or of `summarize`, such as "emergence_dim".
+        x, y: the axes of "heatmap", of which one may be "dim". "breakdown" and "matches" take `x`.
+        value: what those three show: a variable of the trials, or of `summarize`, such as "emergence_dim".
     """
 
     def new_figure(**keywords: object) -> "Figure":

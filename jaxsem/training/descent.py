@@ -1,24 +1,28 @@
 """The compiled loop of gradient descent."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import PyTree
 
 from ..core.arrays import matmul
 from ..core.batching import most_of_any_lane
 from ..core.errors import require
 from ..core.spectrum import Embedding
+from ..linalg.krylov import ritz_pairs
 from ..linalg.tables import Table
 from .objectives import Objective
 
 PATIENCE = 5
+CURVATURE_STEPS = 96
 Optimizer: TypeAlias = optax.GradientTransformationExtraArgs
 Carry = tuple[Embedding, optax.OptState]
+Stepped: TypeAlias = tuple[Embedding, PyTree, Array]
 
 
 def scores_of(embedding: Embedding, rows: Array) -> Array:
@@ -55,18 +59,39 @@ class Problem(eqx.Module):
         one_block = jax.checkpoint(lambda block: self.block_loss(embedding, block))
         return lax.map(one_block, jnp.arange(self.table.blocks)).sum()
 
+    def is_local_minimum(self, embedding: Embedding) -> Array:
+        """Whether the gradient vanishes, and a Lanczos run finds no direction that curves down."""
+        point, unravel = ravel_pytree(embedding)
+        gradient, hessian = jax.linearize(jax.grad(lambda at: self.loss(unravel(at))), point)
+        curvatures = ritz_pairs(hessian, len(point), point.dtype, CURVATURE_STEPS)[0]
+        slack = jnp.finfo(point.dtype).eps ** 0.5 * curvatures[-1]
+        return (jnp.linalg.norm(gradient) <= slack * jnp.linalg.norm(point)) & (curvatures[0] >= -slack)
+
 
 class State(NamedTuple):
     """`calm` counts the steps in a row that have changed nothing to speak of."""
 
     embedding: Embedding
-    optimizer: optax.OptState
+    optimizer: PyTree
     loss: Array
     step: Array
     calm: Array
 
 
-def needs_exact_loss(optimizer_state: optax.OptState) -> bool:
+class Stepper(Protocol):
+    """A way to descend, as a PyTree that holds its data."""
+
+    def begin(self, start: Embedding) -> tuple[PyTree, Array]:
+        """Its memory, and the first loss."""
+
+    def step(self, state: State, key: Array) -> Stepped:
+        """The new embedding and memory, and a loss that was met on the way."""
+
+    def loss_after(self, state: State) -> Array:
+        """The loss to record."""
+
+
+def _needs_exact_loss(optimizer_state: optax.OptState) -> bool:
     """Whether the optimiser has a line search, which keeps the last loss and gradient."""
     return optax.tree.get(optimizer_state, "value") is not None
 
@@ -91,10 +116,8 @@ def _from_line_search(problem: Problem, state: State) -> tuple[Array, Embedding]
     return lax.cond(most_of_any_lane(is_missing), computed, lambda: kept)
 
 
-def _whole_step(
-    problem: Problem, optimizer: Optimizer, state: State
-) -> tuple[Embedding, optax.OptState, Array]:
-    if needs_exact_loss(state.optimizer):
+def _whole_step(problem: Problem, optimizer: Optimizer, state: State) -> Stepped:
+    if _needs_exact_loss(state.optimizer):
         loss, gradient = _from_line_search(problem, state)
     else:
         loss, gradient = jax.value_and_grad(problem.loss)(state.embedding)
@@ -106,9 +129,7 @@ def _whole_step(
     return optax.apply_updates(state.embedding, updates), memory, loss.astype(state.loss.dtype)
 
 
-def _blockwise_step(
-    problem: Problem, optimizer: Optimizer, state: State, key: Array
-) -> tuple[Embedding, optax.OptState, Array]:
+def _blockwise_step(problem: Problem, optimizer: Optimizer, state: State, key: Array) -> Stepped:
     """A pass with one update for each block of rows, in random order."""
     blocks = problem.table.blocks
 
@@ -123,22 +144,30 @@ def _blockwise_step(
     return embedding, memory, losses.mean()
 
 
-def descend(
-    problem: Problem,
-    optimizer: Optimizer,
-    state: State,
-    until: Array,
-    blockwise: bool,
-    tolerance: float,
-    key: Array,
-) -> State:
+class WithOptax(eqx.Module):
+    problem: Problem
+    optimizer: Optimizer = eqx.field(static=True)
+
+    def _is_blockwise(self, state: State) -> bool:
+        return self.problem.table.blocks > 1 and not _needs_exact_loss(state.optimizer)
+
+    def begin(self, start: Embedding) -> tuple[optax.OptState, Array]:
+        return self.optimizer.init(start), self.problem.loss(start)
+
+    def step(self, state: State, key: Array) -> Stepped:
+        if self._is_blockwise(state):
+            return _blockwise_step(self.problem, self.optimizer, state, key)
+        return _whole_step(self.problem, self.optimizer, state)
+
+    def loss_after(self, state: State) -> Array:
+        return state.loss if self._is_blockwise(state) else self.problem.loss(state.embedding)
+
+
+def descend(stepper: Stepper, state: State, until: Array, tolerance: float, key: Array) -> State:
     """Take steps up to number `until`, or until they converge or the loss stops being finite."""
 
     def step(state: State) -> State:
-        if blockwise:
-            embedding, memory, loss = _blockwise_step(problem, optimizer, state, key)
-        else:
-            embedding, memory, loss = _whole_step(problem, optimizer, state)
+        embedding, memory, loss = stepper.step(state, key)
         # The loss is flat near each saddle, but the vectors still move there, so they decide.
         moved = _norm(jax.tree.map(jnp.subtract, embedding, state.embedding))
         calm = jnp.where(moved < tolerance * _norm(embedding), state.calm + 1, 0)

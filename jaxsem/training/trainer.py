@@ -7,16 +7,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, Int, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 
-from ..core.arrays import matmul
-from ..core.choices import OPTIMIZERS, STARTS, OptimizerName, Order, Start
+from ..core.arrays import concrete, matmul
+from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start
 from ..core.errors import JaxsemError, number, one_of, positive, require, require_type, warn_idle, whole
 from ..core.spectrum import Embedding
 from ..linalg.eigen import eigenpairs
-from ..linalg.operator import as_operator
+from ..linalg.operator import FullOperator, as_operator
 from ..system.progress import progress_bar
-from .descent import PATIENCE, Problem, State, descend, needs_exact_loss
+from .conjugate import Conjugate
+from .descent import PATIENCE, Problem, State, Stepper, WithOptax, descend
 from .objectives import L2, Objective, Source
 
 # Up to this many words, a step takes the whole table at once.
@@ -53,9 +54,15 @@ def default_block_rows(size: int) -> int:
     return size if size <= WHOLE_TABLE_WORDS else BLOCK_ROWS
 
 
+def suits_cg(objective: Objective) -> bool:
+    return type(objective) is L2 and objective.tied and not objective.biases and objective.weights is None
+
+
 def default_optimizer(objective: Objective, size: int) -> OptimizerName:
+    if size <= WHOLE_TABLE_WORDS:
+        return "lbfgs"
     # For L2, the PMI's large negative mode makes the gradients of single blocks too noisy for Adam.
-    return "lbfgs" if size <= WHOLE_TABLE_WORDS or isinstance(objective, L2) else "adam"
+    return "cg" if suits_cg(objective) else "lbfgs" if isinstance(objective, L2) else "adam"
 
 
 def default_rate(optimizer: str) -> float:
@@ -63,7 +70,7 @@ def default_rate(optimizer: str) -> float:
 
 
 def default_steps(size: int, optimizer: object) -> int:
-    return WHOLE_STEPS if size <= WHOLE_TABLE_WORDS else 100 if optimizer == "lbfgs" else BLOCKWISE_STEPS
+    return WHOLE_STEPS if size <= WHOLE_TABLE_WORDS else 100 if optimizer in RATELESS else BLOCKWISE_STEPS
 
 
 def recorded_steps(steps: int) -> np.ndarray:
@@ -71,12 +78,15 @@ def recorded_steps(steps: int) -> np.ndarray:
     return np.unique(np.concatenate([[0], np.geomspace(1, steps, RECORDS).round()])).astype(np.int32)
 
 
+def _positive(name: str, value: ArrayLike) -> ArrayLike:
+    return value if isinstance(value, jax.core.Tracer) else positive(name, value)
+
+
 def _named_optimizer(
-    name: str, learning_rate: float | None, steps: int, blocks: int
+    name: str, learning_rate: ArrayLike | None, steps: int, blocks: int
 ) -> optax.GradientTransformation:
-    rate = default_rate(name) if learning_rate is None else positive("learning rate", learning_rate)
+    rate = default_rate(name) if learning_rate is None else _positive("learning rate", learning_rate)
     if name == "lbfgs":
-        require(learning_rate is None, "lbfgs finds its own step size. Drop the learning rate, or use adam.")
         return optax.lbfgs()
     # Adaptive methods hover around a minimum until their rate decays.
     schedule = rate if name == "sgd" else optax.cosine_decay_schedule(rate, steps * blocks)
@@ -86,10 +96,42 @@ def _named_optimizer(
     )
 
 
+def _stepper(
+    objective: Objective,
+    operator: FullOperator,
+    extras: PyTree,
+    optimizer: OptimizerName | optax.GradientTransformation,
+    learning_rate: ArrayLike | None,
+    steps: int,
+    block_rows: int | None,
+) -> Stepper:
+    if learning_rate is not None:
+        require(isinstance(optimizer, str), "An Optax optimiser carries its own learning rate.")
+        require(
+            optimizer not in RATELESS,
+            f"{optimizer} finds its own step size. Drop the learning rate, or use adam.",
+        )
+    rows = default_block_rows(operator.size) if block_rows is None else whole("block_rows", block_rows)
+    if optimizer == "cg":
+        require(suits_cg(objective), "cg is for the method l2, with tied vectors and no weights. Use lbfgs.")
+        if block_rows is not None:
+            warn_idle("block_rows", "on cg, which only multiplies by the target")
+        return Conjugate.of(operator)
+    table = operator.table(min(rows, 2**30 // operator.size))
+    if isinstance(optimizer, str):
+        optimizer = _named_optimizer(optimizer, learning_rate, steps, table.blocks)
+    return WithOptax(Problem(objective, table, extras), optax.with_extra_args_support(optimizer))
+
+
 def _start(
-    source: Source, problem: Problem, dim: int, init: Start | Embedding, scale: float, key: Array
+    source: Source,
+    objective: Objective,
+    shape: jax.ShapeDtypeStruct,
+    init: Start | Embedding,
+    scale: ArrayLike,
+    key: Array,
 ) -> Embedding:
-    objective, size, dtype = problem.objective, problem.table.size, problem.table.values.dtype
+    (size, dim), dtype = shape.shape, shape.dtype
     if isinstance(init, Embedding):
         require(
             init.vectors.shape == (size, dim),
@@ -97,7 +139,7 @@ def _start(
         )
         given = init
     else:
-        words, contexts = scale * jax.random.normal(key, (2, size, dim), dtype)
+        words, contexts = jnp.asarray(scale, dtype) * jax.random.normal(key, (2, size, dim), dtype)
         bias = jnp.broadcast_to(objective.initial_bias(source), (size,))
         if one_of("init", init, STARTS) == "spectral":
             # Training refines the start, so loose eigenvectors do. Zero columns would have no gradient.
@@ -127,24 +169,28 @@ def train(
     *,
     key: Array | None = None,
     optimizer: OptimizerName | optax.GradientTransformation | None = None,
-    learning_rate: float | None = None,
+    learning_rate: ArrayLike | None = None,
     steps: int | None = None,
     init: Start | Embedding = "random",
-    init_scale: float = INIT_SCALE,
+    init_scale: ArrayLike = INIT_SCALE,
     tolerance: float | None = None,
     block_rows: int | None = None,
     record: Sequence[int] | None = None,
     observe: Callable[[Embedding], PyTree] | None = None,
     progress: bool = False,
+    may_diverge: bool = False,
 ) -> Training:
     """Fit `dim`-dimensional vectors by gradient descent. For a model, it works under `jit` and `vmap`.
+
+    The learning rate and the initial scale may be traced, so that `vmap` runs a grid of them.
 
     Args:
         source: a model or `Counts`; for `L2`, also a symmetric matrix.
         objective: `L2`, `SGNS`, `GloVe`, or an `Objective` of your own.
         key: for the random start and the order of blocks.
-        optimizer: any Optax optimiser, or the name of one. By default "lbfgs" for `L2` and up to
-            2,048 words, and else "adam". A named one gets `learning_rate`, with cosine decay but for "sgd".
+        optimizer: any Optax optimiser, or the name of one. By default "lbfgs" up to 2,048 words. Beyond, it
+            is "cg" (conjugate gradients) for a plain `L2`, "lbfgs" for any other `L2`, and else "adam".
+            A named one gets `learning_rate`, with cosine decay but for "sgd".
         steps: the most passes over the table.
         init: "random", "spectral", or an embedding to go on from.
         init_scale: the standard deviation of random coordinates. A spectral start has them only in place of
@@ -154,16 +200,15 @@ def train(
             one update for each block. By default all rows up to 2,048 words, and 128 beyond.
         record: the steps at which to record. By default about 50, on a log scale.
         observe: a function of the embedding, whose results are recorded too.
+        may_diverge: whether a loss that stops being finite just sets `valid`, as it does under `jit`.
     """
     require_type(objective, Objective, "an objective, such as jaxsem.L2().")
-    if isinstance(init, Embedding) and init_scale != INIT_SCALE:
+    if isinstance(init, Embedding) and (concrete(init_scale) is None or init_scale != INIT_SCALE):
         warn_idle("init_scale", "on a start that is given")
     data, extras = objective.prepare(source)
     operator = as_operator(data)
     size = operator.size
     dim = whole("dim", dim, 1, size)
-    rows = default_block_rows(size) if block_rows is None else block_rows
-    rows = min(whole("block_rows", rows), 2**30 // size)
     optimizer = default_optimizer(objective, size) if optimizer is None else optimizer
     optimizer = one_of("optimizer", optimizer, OPTIMIZERS) if isinstance(optimizer, str) else optimizer
     steps = whole("steps", default_steps(size, optimizer) if steps is None else steps)
@@ -176,41 +221,42 @@ def train(
     if tolerance is None:
         tolerance = 1e-10 if operator.dtype == np.float64 else 1e-6
     tolerance = number("tolerance", tolerance, 0)
-    problem = Problem(objective, operator.table(rows), extras)
+    shape = jax.ShapeDtypeStruct((size, dim), operator.dtype)
+    stepper = _stepper(objective, operator, extras, optimizer, learning_rate, steps, block_rows)
     del data, operator
-    if isinstance(optimizer, str):
-        optimizer = _named_optimizer(optimizer, learning_rate, steps, problem.table.blocks)
-    else:
-        require(learning_rate is None, "An Optax optimiser carries its own learning rate.")
-    transform = optax.with_extra_args_support(optimizer)
 
     start_key, order_key = jax.random.split(jax.random.key(0) if key is None else key)
-    start = _start(source, problem, dim, init, positive("init_scale", init_scale), start_key)
+    start = _start(source, objective, shape, init, _positive("init_scale", init_scale), start_key)
 
-    def begin(problem: Problem, start: Embedding) -> State:
-        state = State(start, transform.init(start), problem.loss(start), jnp.int32(0), jnp.int32(0))
+    def begin(stepper: Stepper, start: Embedding) -> State:
+        state = State(start, *stepper.begin(start), jnp.int32(0), jnp.int32(0))
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
 
-    def advance(problem: Problem, state: State, until: Array, key: Array) -> tuple[State, PyTree]:
-        blockwise = problem.table.blocks > 1 and not needs_exact_loss(state.optimizer)
-        state = descend(problem, transform, state, until, blockwise, tolerance, key)
+    def advance(stepper: Stepper, state: State, until: Array, key: Array) -> tuple[State, PyTree]:
+        state = descend(stepper, state, until, tolerance, key)
         vectors = state.embedding.vectors
         squares = jnp.linalg.eigvalsh(matmul(vectors.T, vectors))[::-1]
-        loss = state.loss if blockwise else problem.loss(state.embedding)
-        state = state._replace(loss=jnp.where(jnp.isfinite(state.loss), loss, jnp.nan))
+        state = state._replace(loss=jnp.where(jnp.isfinite(state.loss), stepper.loss_after(state), jnp.nan))
         return state, (
             state.loss,
             jnp.sqrt(jnp.maximum(squares, 0)),
             observe(state.embedding) if observe else None,
         )
 
-    state = eqx.filter_jit(begin)(problem, start)
-    if isinstance(state.loss, jax.core.Tracer):
+    state = eqx.filter_jit(begin)(stepper, start)
+    if any(isinstance(value, jax.core.Tracer) for value in (state.loss, learning_rate)):
         state, history = jax.lax.scan(
-            lambda state, until: advance(problem, state, until, order_key), state, jnp.asarray(marks)
+            lambda state, until: advance(stepper, state, until, order_key), state, jnp.asarray(marks)
         )
     else:
-        state, history = _run_on_host(eqx.filter_jit(advance), problem, state, marks, order_key, progress)
+        compiled = eqx.filter_jit(advance)
+        state, history = _run_on_host(
+            lambda state, until: compiled(stepper, state, until, order_key),
+            state,
+            marks,
+            progress,
+            may_diverge,
+        )
     converged, valid = state.calm >= PATIENCE, jnp.isfinite(state.loss)
     losses, singular_values, observed = history
     return Training(
@@ -219,21 +265,21 @@ def train(
 
 
 def _run_on_host(
-    advance: Callable[[Problem, State, Array, Array], tuple[State, PyTree]],
-    problem: Problem,
+    advance: Callable[[State, Array], tuple[State, PyTree]],
     state: State,
     marks: np.ndarray,
-    key: Array,
     show: bool,
+    may_diverge: bool,
 ) -> tuple[State, PyTree]:
     require(
-        np.isfinite(state.loss), "The loss is not finite at the start. Check the data, and lower init_scale."
+        may_diverge or np.isfinite(state.loss),
+        "The loss is not finite at the start. Check the data, and lower init_scale.",
     )
     records = []
     with progress_bar("Training", int(marks[-1]), show) as report:
         for until, stride in zip(marks, np.diff(marks, prepend=0), strict=True):
-            state, record = advance(problem, state, jnp.asarray(until), key)
-            if not np.isfinite(state.loss):
+            state, record = advance(state, jnp.asarray(until))
+            if not may_diverge and not np.isfinite(state.loss):
                 raise JaxsemError(
                     f"The loss became NaN or infinite at step {state.step}: the steps are too large. "
                     "Lower the learning rate."

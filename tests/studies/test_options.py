@@ -79,6 +79,8 @@ CHANGES = {
     "bias": False,
     "tied": True,
     "negatives": 2,
+    "x_max": 3,
+    "power": 0.5,
     "subsample": 0.04,
     "tolerance": 100,
     "words": [0, 1, 2, 3],
@@ -97,6 +99,7 @@ CHANGES = {
 TEXT = {"source": "corpus.jsonl", "vocab": 17}
 ASKED = TEXT | {"questions": "q.txt"}
 MODEL = {"attributes": 3, "noise": 0.5}
+ARRANGED = dict.fromkeys(["row", "col", "hue"], "dim")
 FIT = {"optimizer": "sgd", "steps": 2}
 # For each way to run a command: its options, and where its changes differ from those above.
 CASES = {
@@ -115,8 +118,8 @@ CASES = {
     ),
     "cspmi model": (MODEL | {"sample": 9, "dim": 2}, {"prune_attribute": 2}),
     "cspmi text": (ASKED | {"sample": 9, "dim": 2}, {"words": planted.WORDS[:4]}),
-    "compare model": (MODEL | FIT | {"dims": 2, "realizations": 1}, {"float64": False}),
-    "compare text": (ASKED | FIT | {"dims": 2}, {}),
+    "compare model": (MODEL | FIT | {"dims": 2, "realizations": 1}, {"float64": False} | ARRANGED),
+    "compare text": (ASKED | FIT | {"dims": 2}, ARRANGED),
     "bench": ({"attributes": 3, "batch": 2, "precision": "float32", "stages": "matrix"}, {}),
 }
 QUICK = ("sweep", "count", "query", "embed")

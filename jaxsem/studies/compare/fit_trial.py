@@ -1,31 +1,39 @@
 """One trial of `compare`: train from a random start, and hold the result against the known optimum."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
+from optax import GradientTransformation
 
 from ...analogy.scorer import score
-from ...core.choices import ProtocolName
+from ...core.choices import OptimizerName, ProtocolName
 from ...core.cooccurrence import Cooccurrence
 from ...core.questions import Questions
 from ...core.spectrum import Embedding, Spectrum
 from ...embedding import agreement
+from ...embedding.balancing import balanced
 from ...engine.identity import first_difference
 from ...linalg.operator import as_operator
 from ...system.hosts import Arrays
 from ...training.descent import Problem, scores_of
 from ...training.objectives import L2, Objective
 from ...training.trainer import default_block_rows, train
-from ..methods import Schedule
-from ..simulation.sample import CHECKS, SOLVED
+from ..simulation.sample import SOLVED
 from ..simulation.trial import ACCURACY_SLACK
 
 # The ideal score of a pair that never occurs is −inf. Its loss at this score is nil.
 LOWEST_SCORE = -80.0
-TRAINED = "check:trained"
-FIT_CHECKS = CHECKS | {TRAINED: "the loss became NaN or infinite. Lower --learning-rate."}
+
+
+class Pace(NamedTuple):
+    """The part of a schedule that is traced, so that fits which differ only here share a program."""
+
+    learning_rate: ArrayLike | None
+    init_scale: ArrayLike
 
 
 @dataclass(frozen=True)
@@ -34,10 +42,11 @@ class Fit:
     dim: int
     protocol: ProtocolName
     tolerance: float
-    schedule: Schedule
+    optimizer: OptimizerName | GradientTransformation
+    steps: int
 
     def __call__(
-        self, source: Cooccurrence, spectrum: Spectrum, questions: Questions, key: Array
+        self, source: Cooccurrence, spectrum: Spectrum, questions: Questions, key: Array, pace: Pace
     ) -> dict[str, Array]:
         objective, dim, tolerance = self.objective, self.dim, self.tolerance
 
@@ -45,14 +54,26 @@ class Fit:
             return score(vectors, questions, None, self.protocol).accuracy[0]
 
         def observe(embedding: Embedding) -> dict[str, Array]:
-            optimum = agreement.nearest_optimum(spectrum, embedding.vectors)
-            return {
-                "gram_error": agreement.gram_error(embedding.vectors, optimum),
-                "accuracy": accuracy(embedding.vectors),
-            }
+            is_finite = jnp.isfinite((embedding.vectors**2).sum() ** 2)
+            vectors = jnp.where(is_finite, embedding.vectors, 0)
+            error = agreement.gram_error(vectors, agreement.nearest_optimum(spectrum, vectors))
+            return _where(is_finite, {"gram_error": error, "accuracy": accuracy(vectors)})
 
-        result = train(source, objective, dim, key=key, init="random", observe=observe, **self.schedule)
-        learned, vectors = result.embedding, result.embedding.vectors
+        result = train(
+            source,
+            objective,
+            dim,
+            key=key,
+            optimizer=self.optimizer,
+            learning_rate=pace.learning_rate,
+            steps=self.steps,
+            init_scale=pace.init_scale,
+            observe=observe,
+            may_diverge=True,
+        )
+        # LAPACK may print errors, or never return, when it is given NaN.
+        learned = jax.tree.map(lambda leaf: jnp.where(result.valid, leaf, 0), result.embedding)
+        vectors = learned.vectors
         optimum = agreement.nearest_optimum(spectrum, vectors)
         data, extras = objective.prepare(source)
         size = len(vectors)
@@ -68,25 +89,37 @@ class Fit:
         scale, mismatch = agreement.proportionality(
             vectors, vectors if learned.context is None else learned.context
         )
-        return record | {
-            "spectral_accuracy": accuracy(spectrum.embedding(dim).vectors),
+        # Every local minimum of l2 is a global one.
+        may_be_trapped = not isinstance(objective, L2) and problem.table.blocks == 1
+        record |= {
+            "balanced_accuracy": record["accuracy"]
+            if objective.tied
+            else accuracy(balanced(learned).vectors),
             "procrustes_error": agreement.procrustes_error(vectors, optimum),
             "subspace_angles": agreement.subspace_angles(vectors, optimum),
             "product_error": product_error,
             "loss": loss,
-            "optimal_loss": optimal_loss,
             "excess_loss": loss - optimal_loss,
-            "matches": jnp.where(is_known, error < tolerance, jnp.nan),
             "context_scale": scale,
             "context_mismatch": mismatch,
+            "at_local_minimum": problem.is_local_minimum(learned) if may_be_trapped else jnp.array(jnp.nan),
+        }
+        return _where(result.valid, record) | {
+            "spectral_accuracy": accuracy(spectrum.embedding(dim).vectors),
+            "optimal_loss": optimal_loss,
+            "matches": jnp.where(result.valid, jnp.where(is_known, error < tolerance, jnp.nan), 0),
+            "valid": result.valid,
             "steps_taken": result.steps_taken,
-            "converged": result.converged,
+            "converged": result.converged & result.valid,
             "loss_course": result.loss,
             "singular_values_course": result.singular_values,
             **{f"{name}_course": course for name, course in result.observed.items()},
             SOLVED: spectrum.valid,
-            TRAINED: result.valid,
         }
+
+
+def _where(is_sound: Array, values: dict[str, Array]) -> dict[str, Array]:
+    return {name: jnp.where(is_sound, value, jnp.nan) for name, value in values.items()}
 
 
 def disagreement(stored: Arrays, fresh: Arrays) -> str | None:

@@ -1,61 +1,39 @@
 """Do embeddings learned by gradient descent match the closed form?"""
 
 import itertools
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import json
+from collections.abc import Callable
 from functools import cache, partial
+from typing import cast
 
-import jax
 import numpy as np
 import xarray as xr
-from jaxtyping import Array, ArrayLike, PyTree
 
-from ...analogy.question_files import read_questions
-from ...core.errors import require
 from ...core.options import Record, as_record
-from ...core.parsing import dimensions_up_to
-from ...core.spectrum import Spectrum
 from ...engine.devices import CompiledTrial, use_all_cores
 from ...engine.runner import GridPoint, Runner
 from ...engine.table import Table
-from ...linalg.eigen import eigenpairs
-from ...linalg.targets import build_target
 from ...system import hosts
-from ...training.objectives import L2, SGNS, GloVe, Objective
-from ...training.trainer import INIT_SCALE, WHOLE_TABLE_WORDS, default_optimizer, default_rate, recorded_steps
+from ...training.objectives import L2, Objective
+from ...training.trainer import INIT_SCALE, WHOLE_TABLE_WORDS, default_rate, recorded_steps
 from ..command import takes
-from ..inputs import as_counts
-from ..methods import COUNTING, TEXT_SUBSAMPLE, Schedule, schedule
-from ..results import check_writable, describe, destination, text_inputs
+from ..methods import Schedule, schedule, training_version, weighted_objective
+from ..results import check_writable, describe, destination
 from ..simulation.options import SWEEP_ONLY
-from ..simulation.plan import TracedValues
-from ..simulation.planning import REMEDY, labelled, plan_study
-from ..simulation.sample import SYMMETRIC, Perturbed, draw_sample, is_symmetric, parameters_of
-from .fit_trial import FIT_CHECKS, Fit, disagreement
+from ..simulation.planning import REMEDY, labelled
+from ..simulation.sample import CHECKS
+from .fit_trial import Fit, Pace, disagreement
 from .options import CompareOptions
+from .outcomes import completed
+from .subjects import Setting, model_subject, text_subject
 
 INNER_AXES: dict[str, tuple[str, ...]] = {
     "subspace_angles": ("rank",),
     "singular_values_course": ("step", "rank"),
     **{f"{name}_course": ("step",) for name in ("loss", "gram_error", "accuracy")},
 }
-# Eigenpairs beyond K that are found for text, to see a band of equal eigenvalues that K cuts.
-BAND_MARGIN = 16
 # However small the model, a step takes as long as this many operations.
 STEP_WORK = 2e6
-
-
-@dataclass(frozen=True)
-class _Subject:
-    """What is embedded. `trial` gives a `Fit` its inputs, and `found` is recorded beside the options."""
-
-    found: Record
-    size: int
-    dims: tuple[int, ...]
-    trial: Callable[[Fit, PyTree, ArrayLike, ArrayLike], dict[str, Array]]
-    x64: bool
-    traced: TracedValues | None = None
-    attributes: int = 0
 
 
 @takes(CompareOptions)
@@ -66,122 +44,101 @@ def compare(options: CompareOptions) -> xr.Dataset:
     For "l2" it judges `gram_error`, against the nearest spectral optimum. For "sgns" and "glove" it judges
     `product_error`, against shifted PMI and log counts, if the dimension can hold them.
 
-    A model's options take one value each. Select a method with `result.sel({"method": "l2"})`, since xarray
-    has its own keyword of that name.
+    A fit that diverges is a result: its `valid` and `matches` are 0, and its errors are NaN.
+
+    A model's options take one value each, and `vary` makes an axis of one of them, or of an option of the
+    training. Learning rates and initial scales share one compiled program.
+
+    Select a method with `result.sel({"method": "l2"})`, since xarray has its own keyword of that name.
     """
     use_all_cores()
+    options.warn_of_idle_axes()
     check_writable(options)
-    subject = _model(options) if options.source is None else _text(options)
-    size, dims = subject.size, subject.dims
-    objectives = {str(method): _objective(method, options) for method in options.method}
-    schedules = {method: schedule(options, objective, size) for method, objective in objectives.items()}
-    # The methods share one axis of steps.
-    steps = max(each["steps"] for each in schedules.values())
+    subject = model_subject(options) if options.source is None else text_subject(options)
+    variants = cast(list[tuple[Record, CompareOptions]], options.variants)
+    objectives = [
+        {str(method): _objective(method, each) for method in options.method} for _, each in variants
+    ]
+    schedules = [
+        {method: schedule(each, objective, subject.size) for method, objective in its.items()}
+        for (_, each), its in zip(variants, objectives, strict=True)
+    ]
+    # All fits share one axis of steps.
+    steps, dims = max(each["steps"] for its in schedules for each in its.values()), subject.dims
+    dtype = np.float64 if options.float64 else np.float32
 
-    points = []
-    for method, dim in itertools.product(objectives, dims):
-        fit = Fit(
-            objectives[method], dim, options.protocol, options.tolerance, schedules[method] | {"steps": steps}
-        )
-        program = CompiledTrial(
-            partial(subject.trial, fit),
-            8 * (12 * size**2 + 60 * size * dim),
-            steps * (STEP_WORK + 20.0 * size**2 * dim),
-            subject.x64,
+    @cache
+    def program(setting: Setting, fit: Fit) -> CompiledTrial:
+        return CompiledTrial(
+            partial(setting.trial, fit),
+            8 * (12 * subject.size**2 + 60 * subject.size * fit.dim),
+            steps * (STEP_WORK + 20.0 * subject.size**2 * fit.dim),
+            setting.x64,
             on_host=options.source is not None,
-            checks=FIT_CHECKS,
+            checks=CHECKS,
             remedy=REMEDY,
             disagreement=disagreement,
         )
-        points.append(GridPoint({"method": method, "dim": dim}, program, subject.traced))
-    dtype = np.float64 if options.float64 else np.float32
-    table = Table({"method": options.method, "dim": dims}, options.realizations, options.noise_seeds, dtype)
-    runner = Runner(points, table, options.memory, options.chunk_size, "Use fewer --realizations or --dims.")
-    used, implied = _training_record(schedules, objectives, size)
-    study = describe(
-        "compare", options, subject.found | used | {"dims": dims, "steps": steps}, implied, SWEEP_ONLY
-    )
 
-    with destination(options, study, runner.reproduces) as place:
+    points = []
+    for (index, (at, each)), method, dim in itertools.product(enumerate(variants), options.method, dims):
+        chosen, (setting, traced) = schedules[index][method], subject.at(at, each)
+        fit = Fit(objectives[index][method], dim, each.protocol, each.tolerance, chosen["optimizer"], steps)
+        rate = chosen["learning_rate"]
+        pace = Pace(None if rate is None else dtype(rate), dtype(chosen["init_scale"]))
+        points.append(GridPoint(at | {"method": method, "dim": dim}, program(setting, fit), (traced, pace)))
+    axes = options.shown_axes | {"dim": dims}
+    table = Table(axes, options.realizations, options.noise_seeds, dtype, parameter_axes=options.model_axes)
+    runner = Runner(points, table, options.memory, options.chunk_size, "Use fewer --realizations or --dims.")
+    used, implied = _training_record(schedules, subject.size)
+    found = subject.found | used | {"dims": dims, "steps": steps}
+
+    with destination(
+        options, describe("compare", options, found, implied, SWEEP_ONLY - {"vary"}), runner.reproduces
+    ) as place:
         marks = recorded_steps(steps)
         table.reserve("subspace_angles", (dims[-1],))
         table.reserve("singular_values_course", (len(marks), dims[-1]))
         runner.run(place.store, options.progress)
         if hosts.rank():
             return place.save(xr.Dataset())
-        return place.save(labelled(table, INNER_AXES, subject.attributes).assign_coords(step=marks))
+        result = completed(labelled(table, INNER_AXES, subject.attributes).assign_coords(step=marks))
+        return place.save(
+            result.assign_attrs({"layout": json.dumps(options.layout)} if options.layout else {})
+        )
 
 
 def _objective(method: str, options: CompareOptions) -> Objective:
     if method == "l2":
         return L2(options.target[0], options.epsilon if options.target[0] == "pmi" else None)
-    subsample = None if options.source is None else TEXT_SUBSAMPLE
-    return SGNS(subsample=subsample, biases=options.bias) if method == "sgns" else GloVe(biases=options.bias)
+    is_text = options.source is not None
+    return weighted_objective(method, options, options.smoothing, options.bias, is_text=is_text)
 
 
-def _training_record(
-    schedules: dict[str, Schedule], objectives: dict[str, Objective], size: int
-) -> tuple[Record, Record]:
-    """How the fits are trained, and what version 1 of a result meant where it recorded nothing."""
+def _training_record(schedules: list[dict[str, Schedule]], size: int) -> tuple[Record, Record]:
+    """How the fits are trained, and what earlier releases did where they recorded nothing."""
 
-    def by_method(values: Iterable[object]) -> object:
-        recorded = list(map(as_record, values))
-        return dict(zip(schedules, recorded, strict=True)) if len(set(recorded)) > 1 else recorded[0]
+    def by_method(value_of: Callable[[str, Schedule], object]) -> object:
+        """None stands for a value that changes along the varied axes."""
+        found = {
+            method: {as_record(value_of(method, its[method])) for its in schedules} for method in schedules[0]
+        }
+        each = {method: values.pop() if len(values) == 1 else None for method, values in found.items()}
+        return each if len(set(each.values())) > 1 else next(iter(each.values()))
 
-    each = schedules.values()
     used = {
-        name: by_method(dict(one)[name] for one in each)
-        for name in ("optimizer", "learning_rate", "init_scale")
+        "optimizer": by_method(lambda _, one: one["optimizer"]),
+        "learning_rate": by_method(lambda _, one: one["learning_rate"]),
+        "init_scale": by_method(lambda _, one: one["init_scale"]),
+        "training_version": by_method(lambda _, one: training_version(one)),
     }
     return used, {
-        "optimizer": by_method(default_optimizer(objective, size) for objective in objectives.values()),
+        "optimizer": by_method(
+            lambda method, _: "lbfgs" if method == "l2" or size <= WHOLE_TABLE_WORDS else "adam"
+        ),
         "learning_rate": by_method(
-            one["learning_rate"] and default_rate(str(one["optimizer"])) for one in each
+            lambda _, one: one["learning_rate"] and default_rate(str(one["optimizer"]))
         ),
         "init_scale": INIT_SCALE,
+        "training_version": 1,
     }
-
-
-def _model(options: CompareOptions) -> _Subject:
-    planned = plan_study(options.as_study())
-    _, plan, traced = planned.points[0]
-    require(
-        plan.kept <= WHOLE_TABLE_WORDS,
-        f"compare takes models of up to {WHOLE_TABLE_WORDS:,} words; got {plan.kept:,}. "
-        "Lower --attributes or --keep.",
-    )
-
-    def trial(
-        fit: Fit, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
-    ) -> dict[str, Array]:
-        sample = draw_sample(plan, traced, realization, noise_seed)
-        source = Perturbed(sample.log_ratio, sample.log_weights)
-        spectrum = eigenpairs(build_target(source, options.target[0], options.epsilon), solver="eigh")
-        record = fit(source, spectrum, sample.questions, sample.key) | parameters_of(sample.model)
-        return record | {SYMMETRIC: is_symmetric(plan, sample.log_ratio)}
-
-    attributes = planned.outlines[0].attributes
-    return _Subject(planned.findings(), plan.kept, plan.dims, trial, plan.needs_x64, traced, attributes)
-
-
-def _text(options: CompareOptions) -> _Subject:
-    worded = read_questions(options.questions)
-    # All methods get the same counts: those that suit the first.
-    counts = as_counts(
-        options.source, options, options.progress, options.dims[-1], **COUNTING[options.method[0]]
-    )
-    dims, questions = dimensions_up_to(options.dims, counts.size), worded.encode(counts.words)
-
-    @cache
-    def spectrum() -> Spectrum:
-        operator = build_target(counts, options.target[0], options.epsilon)
-        return eigenpairs(
-            operator, min(dims[-1] + BAND_MARGIN, counts.size), tolerance=1e-8 if options.float64 else 1e-4
-        )
-
-    def trial(fit: Fit, _traced: None, realization: ArrayLike, _noise_seed: ArrayLike) -> dict[str, Array]:
-        return fit(
-            counts, spectrum(), questions, jax.random.fold_in(jax.random.key(options.seed), realization)
-        )
-
-    return _Subject(text_inputs(counts, worded), counts.size, dims, trial, options.float64)

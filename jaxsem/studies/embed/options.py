@@ -4,16 +4,16 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ...core.choices import STARTS, TARGETS, Start, Target
-from ...core.errors import positive, whole
+from ...core.errors import whole
 from ...core.options import Option
-from ...core.parsing import PathLike, choice, not_negative, switch
+from ...core.parsing import PathLike, choice, switch
 from ...corpus.rules import Rules, Weighting
-from ..options import Descent, Idle, Saving, Seeded, TargetShape, TextInput, idle_on
+from ..options import LOSS_OPTIONS, Descent, Idle, Losses, Saving, Seeded, TargetShape, TextInput, idle_on
 
 Method = Literal["spectral", "l2", "sgns", "glove"]
 
 
-class EmbedOptions(Saving, TextInput, Descent, Seeded, TargetShape):
+class EmbedOptions(Saving, TextInput, Losses, Descent, Seeded, TargetShape):
     method: Option[Method, Method] = Option(
         choice(get_args(Method)), "spectral, l2, sgns or glove.", "spectral"
     )
@@ -37,15 +37,6 @@ class EmbedOptions(Saving, TextInput, Descent, Seeded, TargetShape):
         shown="tied for l2 only",
         panel="Training",
     )
-    negatives: Option[float, float | None] = Option(
-        positive, "Negative samples for each pair, for sgns.", shown="5", panel="Training"
-    )
-    subsample: Option[float, float | None] = Option(
-        not_negative,
-        "word2vec's threshold for frequent words, for sgns; 0 for none.",
-        shown="1e-4",
-        panel="Training",
-    )
     window: Option[int, int] = Rules.varied("window", default=None, shown="10 for sgns and glove, else 5")
     weighting: Option[Weighting, Weighting] = Rules.varied(
         "weighting", default=None, shown="harmonic for sgns and glove, else even"
@@ -61,8 +52,9 @@ class EmbedOptions(Saving, TextInput, Descent, Seeded, TargetShape):
         else:
             is_l2 = self.method == "l2"
             self.settle(init="random" if is_l2 else "spectral", tied=is_l2)
-        if self.method != "sgns":
-            self.refuse(("negatives", "subsample"), f"applies to sgns, not to {self.method}.")
+        for owner, names in LOSS_OPTIONS.items():
+            if self.method != owner:
+                self.refuse(names, f"applies to {owner}, not to {self.method}.")
         super().validate()
 
     def idle(self) -> Idle:

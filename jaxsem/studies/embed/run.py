@@ -2,6 +2,7 @@
 
 import jax
 
+from ...core.choices import RATELESS
 from ...core.errors import warn_idle
 from ...core.options import Record, as_record
 from ...core.parsing import dimensions_up_to
@@ -14,12 +15,12 @@ from ...linalg.eigen import eigenpairs
 from ...linalg.operator import FullOperator
 from ...linalg.targets import build_target
 from ...system.progress import progress_bar
-from ...training.objectives import L2, SGNS, GloVe, Objective
+from ...training.objectives import L2, Objective
 from ...training.trainer import WHOLE_TABLE_WORDS, train
 from ...vectors.word_vectors import WordVectors, check_savable
 from ..command import takes
 from ..inputs import as_counts
-from ..methods import COUNTING, TEXT_SUBSAMPLE, schedule
+from ..methods import COUNTING, schedule, weighted_objective
 from .options import EmbedOptions
 
 
@@ -62,10 +63,9 @@ def _target(counts: Counts, options: EmbedOptions) -> FullOperator:
 
 def _objective(options: EmbedOptions) -> Objective:
     tied = bool(options.tied)
-    if options.method == "sgns":
-        subsample = TEXT_SUBSAMPLE if options.subsample is None else options.subsample or None
-        return SGNS(options.negatives or SGNS().negatives, subsample, options.smoothing, tied, options.bias)
-    return L2(tied=tied) if options.method == "l2" else GloVe(tied=tied, biases=options.bias)
+    if options.method == "l2":
+        return L2(tied=tied)
+    return weighted_objective(options.method, options, options.smoothing, options.bias, tied)
 
 
 def _trained(counts: Counts, options: EmbedOptions) -> tuple[Embedding, Record]:
@@ -83,7 +83,7 @@ def _trained(counts: Counts, options: EmbedOptions) -> tuple[Embedding, Record]:
     # L2 is given its target ready made, so its own fields for one say nothing.
     fields = {name: value for name, value in vars(objective).items() if name not in ("target", "epsilon")}
     found = {name: as_record(value) for name, value in {**fields, **chosen}.items()}
-    if options.init == "spectral" and (counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] == "lbfgs"):
+    if options.init == "spectral" and (counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] in RATELESS):
         found["seed"] = None
         if "seed" in options.given:
             warn_idle("seed", "on a spectral start with no blocks to shuffle, except on columns of zeros")

@@ -56,11 +56,8 @@ class PlannedStudy:
         )
 
     def findings(self) -> Record:
-        """What a result records beside the options. Warns of what is set or varied to no effect."""
+        """What a result records beside the options. Warns of what is set to no effect."""
         found, study = self.fingerprint(), self.study
-        for name, reason in study.idle_throughout().items():
-            if name in (study.vary or ()):
-                warn_idle(f"Varying {name}", reason)
         if callable(study.model) and study.to_dict()["strengths"] != Study.default_record()["strengths"]:
             with jax.enable_x64(study.float64):
                 if all(own_code.ignores_strengths(each.ensemble) for each in self.outlines):

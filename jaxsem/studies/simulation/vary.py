@@ -7,9 +7,9 @@ import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
-from typing import NamedTuple, cast
+from typing import ClassVar, NamedTuple, cast
 
-from ...core.errors import JaxsemError, number, one_of, require, require_type
+from ...core.errors import JaxsemError, number, one_of, require, require_type, warn_idle
 from ...core.options import Option, Options, Record
 from ...core.parsing import as_keyword, listed
 from ...model import MODELS
@@ -25,10 +25,15 @@ PRIOR_PARTS = {
     **dict.fromkeys(["strengths_low", "strengths_high"], "uniform:0,1"),
 }
 MODEL_PARAMETERS = ("asymmetry", "neutral", "coupling", "reach")
-SCALARS = (
+TRIAL_SCALARS = (
     *("model", "strengths", *PRIOR_PARTS, *MODEL_PARAMETERS, "zipf", "merge", "questions_sample"),
-    *("epsilon", "protocol", "order", "solver", *AXES),
+    *("epsilon", "protocol", *AXES),
 )
+TRAINING_SCALARS = (
+    *("method", "optimizer", "learning_rate", "init_scale", "bias"),
+    *("negatives", "subsample", "smoothing", "x_max", "power"),
+)
+SCALARS = (*TRIAL_SCALARS, "order", "solver")
 # The options that take a user's function, and how many arguments a study gives it.
 OWN_FUNCTIONS = {"strengths": 2, "model": 2, "perturb": 3, "measure": 1}
 RESERVED = (
@@ -85,7 +90,7 @@ def as_varied(name: str, value: object) -> Varied | None:
         pairs = [cast(tuple[str, str], str(text).split("=", 1)) for text in texts]
     axes = {}
     for key, values in pairs:
-        axis = as_keyword(key) if as_keyword(key) in SCALARS else str(key).strip()
+        axis = as_keyword(key) if as_keyword(key) in (*SCALARS, *TRAINING_SCALARS) else str(key).strip()
         require(axis not in axes, f"{name} names {axis} twice. Give all its values in one list.")
         axes[axis] = listed(axis, values, _scalar)
     return Varied(axes) if axes else None
@@ -116,7 +121,14 @@ class Varying(Options, panel="Model"):
     """Options that are checked once for each combination of the varied values.
 
     Subclasses extend `validate_alone` and `idle_alone`, which see one combination, for the usual hooks.
+
+    Attributes:
+        scalars: the names that can be varied.
+        list_options: those of them that take several values themselves, and so need no variants.
     """
+
+    scalars: ClassVar[tuple[str, ...]] = SCALARS
+    list_options: ClassVar[tuple[str, ...]] = AXES
 
     vary: Option[Mapping[str, object] | Iterable[str] | str, Varied | None] = Option(
         as_varied,
@@ -153,13 +165,22 @@ class Varying(Options, panel="Model"):
         """The varied names that are no options, each with its `takers`."""
         return {name: takers for name in self.vary or () if (takers := self.takers(name))}
 
+    @property
+    def model_axes(self) -> list[str]:
+        """The axes along which a model's parameters may change."""
+        own = self.own_parameters
+        built_in = ["attributes", "model", "strengths", *PRIOR_PARTS, *MODEL_PARAMETERS]
+        return [name for name in built_in if name not in own] + [
+            name for name in own if {"model", "strengths"} & set(own[name])
+        ]
+
     @cached_property
     def variants(self) -> list[Variant]:
         if not self.vary:
             return [Variant({}, self)]
-        added = {name: values for name, values in self.vary.items() if name not in AXES}
+        added = {name: values for name, values in self.vary.items() if name not in self.list_options}
         shared = {name: vars(self)[name] for name in self.given - {"vary"}}
-        shared |= {name: values for name, values in self.vary.items() if name in AXES}
+        shared |= {name: values for name, values in self.vary.items() if name in self.list_options}
         points = (dict(zip(added, values, strict=True)) for values in itertools.product(*added.values()))
         return [Variant(at, self.variant(self._changed(shared, at))) for at in points]
 
@@ -198,17 +219,17 @@ class Varying(Options, panel="Model"):
                     f"The values of {name} mix words and numbers.",
                 )
             return tuple(float(cast(float, value)) for value in values) if has_floats else values
-        if name not in SCALARS:
+        if name not in self.scalars:
             require(
                 name not in self.declared,
-                f"{name} cannot be varied, since all points share it. vary takes {', '.join(SCALARS)}.",
+                f"{name} cannot be varied, since all points share it. vary takes {', '.join(self.scalars)}.",
             )
-            close = difflib.get_close_matches(name, SCALARS, 1)
+            close = difflib.get_close_matches(name, self.scalars, 1)
             raise JaxsemError(
                 f"Cannot vary {name!r}: it is no option, and no parameter of a function of yours. "
-                + (f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(SCALARS)}.")
+                + (f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(self.scalars)}.")
             )
-        if name in AXES:
+        if name in (*AXES, *self.list_options):
             return cast(tuple[Hashable, ...], self.declared[name].parse(name, values))
         if name == "model":
             return listed(name, values, partial(one_of, choices=MODELS))
@@ -236,7 +257,7 @@ class Varying(Options, panel="Model"):
         require(
             math.prod(map(len, vary.values())) <= MAX_POINTS, f"A study has at most {MAX_POINTS:,} points."
         )
-        for name in vary.keys() & self.given & set(AXES):
+        for name in vary.keys() & self.given & set(self.list_options):
             require(
                 vars(self)[name] == vary[name], f"{name} has values of its own, and others in vary. Drop one."
             )
@@ -253,7 +274,7 @@ class Varying(Options, panel="Model"):
         vars(self).update(dict.fromkeys(self._replaced()))
 
     def _replaced(self) -> list[str]:
-        return [name for name in self.vary or () if name in self.declared and name not in AXES]
+        return [name for name in self.vary or () if name in self.declared and name not in self.list_options]
 
     def idle_throughout(self) -> dict[str, str]:
         """The options that have no effect in any variant."""
@@ -263,3 +284,8 @@ class Varying(Options, panel="Model"):
     def idle(self) -> Idle:
         yield from self.idle_throughout().items()
         yield from ((name, "beside vary, which sets it") for name in self._replaced())
+
+    def warn_of_idle_axes(self) -> None:
+        for name, reason in self.idle_throughout().items():
+            if name in (self.vary or ()):
+                warn_idle(f"Varying {name}", reason)

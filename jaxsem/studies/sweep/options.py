@@ -5,18 +5,18 @@ import tomllib
 from collections.abc import Mapping
 from typing import cast
 
-from ...core.errors import JaxsemError, one_of, require, require_type
+from ...core.errors import JaxsemError, require, require_type
 from ...core.options import Option, Record, argument, as_record
-from ...core.parsing import PathLike, as_given, as_keyword, switch, text
+from ...core.parsing import PathLike, as_given, as_keyword, switch
 from ...files.streams import open_streams, reading
-from ..options import Running
+from ..options import Arranging, Running
 from ..simulation.options import Study, axes_of
 from ..simulation.vary import OPTIONAL_AXES, as_varied
 
 MAX_STUDY_FILE = 1 << 20
 
 
-class SweepOptions(Running, Study):
+class SweepOptions(Running, Arranging, Study):
     study: Option[Study | PathLike | Mapping[str, object], None] = argument(
         as_given,
         "A TOML file that holds options. Those given beside it win.",
@@ -32,20 +32,6 @@ class SweepOptions(Running, Study):
         flag="--dry-run",
         panel="Running",
         recorded=False,
-    )
-
-    row: Option[str, str | None] = Option(
-        text,
-        "The axis for the rows of panels and of tables.",
-        panel="Results",
-        metavar="AXIS",
-        recorded=False,
-    )
-    col: Option[str, str | None] = Option(
-        text, "The axis for their columns.", panel="Results", metavar="AXIS", recorded=False
-    )
-    hue: Option[str, str | None] = Option(
-        text, "The axis for the colours of curves.", panel="Results", metavar="AXIS", recorded=False
     )
 
     @classmethod
@@ -66,21 +52,6 @@ class SweepOptions(Running, Study):
             for axis, values in axes_of(self).items()
             if axis not in OPTIONAL_AXES or len(values) > 1 or axis in (self.vary or ())
         }
-
-    @property
-    def layout(self) -> dict[str, str]:
-        """The axis for each of row, col and hue that was given."""
-        spellings = {axis.lower(): axis for axis in self.shown_axes}
-        named = {
-            role: axis.replace("-", "_") for role in ("row", "col", "hue") if (axis := getattr(self, role))
-        }
-        return {role: spellings[one_of(role, axis, spellings)] for role, axis in named.items()}
-
-    def validate(self) -> None:
-        super().validate()
-        require(
-            len(set(self.layout.values())) == len(self.layout), "row, col and hue must be different axes."
-        )
 
 
 def options_in(study: object) -> Record:

@@ -21,7 +21,6 @@ from ..simulation.sample import CHECKS, SOLVED
 from ..simulation.summary import summarize
 from ..simulation.trial import disagreement, record_trial
 from ..simulation.turning import EVENTS
-from ..simulation.vary import MODEL_PARAMETERS, PRIOR_PARTS
 from .options import SweepOptions
 
 INNER_AXES: dict[str, tuple[str, ...]] = {
@@ -58,15 +57,6 @@ def marks_of(summary: xr.Dataset) -> np.ndarray:
     return weighted.values.ravel()
 
 
-def _model_axes(options: SweepOptions) -> list[str]:
-    """The axes along which a model's parameters may change."""
-    own = options.own_parameters
-    built_in = ["attributes", "model", "strengths", *PRIOR_PARTS, *MODEL_PARAMETERS]
-    return [name for name in built_in if name not in own] + [
-        name for name in own if {"model", "strengths"} & set(own[name])
-    ]
-
-
 def _with_vocabulary(result: xr.Dataset, planned: PlannedStudy, table: Table) -> xr.Dataset:
     """Record the models' sizes: for each d, or as a coordinate if they depend on more."""
     sizes = {point.at["attributes"]: point.plan.size for point in planned.points}
@@ -91,6 +81,7 @@ def sweep(options: SweepOptions) -> xr.Dataset:
     [0.25, 0.5, 1.0, 1.0]
     """
     use_all_cores()
+    options.warn_of_idle_axes()
     if not options.dry_run:
         check_writable(options)
     planned, build = plan_study(options), _program if options.own_code else _cached_program
@@ -104,7 +95,7 @@ def sweep(options: SweepOptions) -> xr.Dataset:
         options.noise_seeds,
         dtype,
         options.summary_only,
-        _model_axes(options),
+        options.model_axes,
     )
     runner = Runner(points, table, options.memory, options.chunk_size, "Use --summary-only, or fewer --dims.")
     # Where the trials are kept, the levels can change without them.

@@ -1,6 +1,5 @@
 """The tables of `sweep`."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,14 +8,12 @@ from rich.table import Table
 
 from ...core.options import Record
 from ...engine.result_file import recorded_options
-from ..layout import Layout, places, values_at
+from ..layout import MAX_ROWS, Layout, pivoted, places, values_at
 from ..simulation.recorded import model_line
 from ..simulation.summary import statistics, summarize
 from ..simulation.turning import EVENTS
 from ..tables import Parts, figure, spread_out, table, with_error
 
-# A grid of more points than this is shown in pivoted tables only. A pivot of more columns is split.
-MAX_ROWS, MAX_COLUMNS = 12, 4
 CAVEATS = {
     "rests_on_ties": "Without noise, this model's accuracy below K = d is set by the tie tolerance.",
     "cuts_band": "Where eigenvalues K and K + 1 are equal, accuracy depends on an arbitrary choice of basis.",
@@ -48,7 +45,7 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
     yield f"Accuracy under {options['protocol'] or 'each protocol'}, mean ± standard error of {trials}"
     if layout.given or (columns and grid.size > MAX_ROWS):
         yield "The peak, and in brackets the K at which analogies emerge:"
-        yield from _pivoted(summary, rows, columns, lambda at: f"{_peak(at)} ({_emergence(at)})")
+        yield from pivoted(summary, rows, columns, lambda at: f"{_peak(at)} ({_emergence(at)})")
     else:
         yield _by_dimension(summary, int(np.min(np.asarray(options["attributes"]))))
     yield f"Analogies emerge at the least K where the mean reaches {emergence} of a peak well above chance."
@@ -66,7 +63,7 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
     if columns:
         for event, meaning in meanings.items():
             yield f"{event} is {meaning}:"
-            yield from _pivoted(summary, rows, columns, partial(_event, event))
+            yield from pivoted(summary, rows, columns, partial(_event, event))
     else:
         yield from (f"{event} is {meaning}." for event, meaning in meanings.items())
         cells = [
@@ -105,22 +102,6 @@ def _by_dimension(summary: xr.Dataset, d: int) -> Table:
             [*values_at(summary, place).values(), *means, figure(at["accuracy_mean"].max()), _emergence(at)]
         )
     return table([*axes, *(f"K={dim}" for dim in dims), "peak", "emerges"], rows, len(axes))
-
-
-def _pivoted(
-    summary: xr.Dataset, rows: list[str], columns: list[str], cell: Callable[[xr.Dataset], str]
-) -> Parts:
-    across = list(places(summary, columns))
-    for start in range(0, len(across), MAX_COLUMNS):
-        part = across[start : start + MAX_COLUMNS]
-        header = [
-            "".join(f"{axis}\n{value}" for axis, value in values_at(summary, place).items()) for place in part
-        ]
-        cells = [
-            [*values_at(summary, row).values(), *(cell(summary.isel(row | column)) for column in part)]
-            for row in places(summary, rows)
-        ]
-        yield table([*rows, *header], cells, len(rows))
 
 
 def _estimate(result: xr.Dataset) -> Parts:

@@ -1,0 +1,112 @@
+"""One number for each point of a grid: against one axis, or as a heat map over two.
+
+The data hold its `mean` and `se`, and in `missed` how many realizations those leave out.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from ..core.errors import require
+from .grids import PLACES, finish_grid, laid_out, recorded, series
+from .layout import Layout, is_numeric
+from .panels import Canvas
+from .style import finish, label_once, literal
+from .tables import label
+
+MAX_TICKS, MAX_WRITTEN_CELLS = 8, 64
+MAP_ROLES = ("x", "y", "col", "row")
+SHARES = ("matches", "valid", "converged", "balanced_accuracy")
+
+
+def _leaves_some_out(data: xr.Dataset) -> bool:
+    return bool(((data["missed"] > 0) & data["mean"].notnull()).any())
+
+
+def _centres(axis: xr.DataArray) -> np.ndarray:
+    """Where an axis has its values: evenly spaced, except that many dimensions are on a log scale."""
+    return np.log(axis.values) if axis.name == "dim" and len(axis) > 32 else np.arange(len(axis))
+
+
+def _ticks(axis: xr.DataArray) -> tuple[np.ndarray, list[str]]:
+    centres = _centres(axis)
+    if centres.dtype.kind == "f":
+        chosen = np.unique(
+            np.abs(centres - np.linspace(centres[0], centres[-1], MAX_TICKS)[:, None]).argmin(1)
+        )
+    else:
+        chosen = np.arange(0, len(axis), -(-len(axis) // MAX_TICKS))
+    return centres[chosen], [literal(label(value)) for value in axis.values[chosen].tolist()]
+
+
+def against_axis(result: xr.Dataset, data: xr.Dataset, name: str, canvas: Canvas, layout: Layout) -> Axes:
+    layout.only((*PLACES, "col_wrap", "x", "value"), "a plot against one axis")
+    asked = recorded(result, canvas, layout)
+    if asked is not layout and all(
+        size == 1 or axis in asked.given.values() for axis, size in data.sizes.items()
+    ):
+        # The study's own layout leaves no axis for x.
+        asked = replace(asked, hue=None) if asked.hue else layout
+    taken = [axis for role, axis in asked.given.items() if role in PLACES]
+    across = asked.arranged(data["mean"], ("x", "rest"), taken)["x"]
+    require(across, "This plot needs an axis with several values for x, such as vary makes.")
+    along = across[0]
+    data = data.sortby(along) if is_numeric(data[along]) else data
+    values = data[along].values if is_numeric(data[along]) else np.arange(data.sizes[along])
+    panels, hue = laid_out(data, along, canvas, asked)
+    for ax, part in panels:
+        for curve, legend, style in series(part, hue, along):
+            ax.errorbar(
+                values, curve["mean"], curve["se"], marker="o", markersize=4, capsize=2, label=legend, **style
+            )
+            if (is_partial := (curve["missed"] > 0).values).any():
+                shown = values[is_partial], curve["mean"].values[is_partial]
+                ax.plot(*shown, "o", color=style["color"], markerfacecolor="white", markersize=5, zorder=3)
+        # Points without a value keep their place on the axis.
+        ax.update_datalim(np.column_stack([values, values]), updatey=False)
+        if not is_numeric(data[along]):
+            ax.set_xticks(*_ticks(data[along]))
+        elif values.min() > 0 and values.max() >= 30 * values.min():
+            ax.set_xscale("log")
+        if name.endswith("_dim") and data["mean"].max() >= 10 * data["mean"].where(data["mean"] > 0).min():
+            ax.set_yscale("log")
+        note = "\nHollow points leave out realizations that have no such value." * _leaves_some_out(data)
+        ax.set_xlabel(literal(along) + note)
+        finish(ax, f"{literal(name)} (mean ± standard error)", is_accuracy=name in SHARES)
+    return finish_grid(panels, hue)
+
+
+def heat_map(data: xr.Dataset, name: str, canvas: Canvas, layout: Layout) -> Axes:
+    layout.only((*MAP_ROLES, "col_wrap", "value"), "a heat map")
+    found = layout.arranged(data["mean"], MAP_ROLES)
+    require(found["x"] and found["y"], "A heat map needs two axes with several values, such as vary makes.")
+    (x,), (y,) = found["x"], found["y"]
+    data = data.sortby([axis for axis in (x, y) if is_numeric(data[axis])])
+    finite = data["mean"].values[np.isfinite(data["mean"].values)]
+    low, high = (finite.min(), finite.max()) if finite.size and name not in SHARES else (0, 1)
+    panels = canvas.facets(data, found["row"], found["col"], layout.col_wrap)
+    across, up = _centres(data[x]), _centres(data[y])
+    for ax, part in panels:
+        cells = part.squeeze([axis for axis in part.dims if axis not in (x, y)]).transpose(y, x)
+        image = ax.pcolormesh(across, up, cells["mean"], vmin=low, vmax=high)
+        for (row, column), mean in np.ndenumerate(cells["mean"].values):
+            if cells["mean"].size <= MAX_WRITTEN_CELLS and cells.sizes[x] <= MAX_TICKS:
+                text = (
+                    f"{mean:.3g}" + "*" * bool(cells["missed"].values[row, column])
+                    if np.isfinite(mean)
+                    else "–"
+                )
+                colour = "white" if mean < (low + high) / 2 or mean == low else "black"
+                ax.text(
+                    across[column], up[row], text, ha="center", va="center", fontsize="small", color=colour
+                )
+        ax.set_xticks(*_ticks(data[x]))
+        ax.set_yticks(*_ticks(data[y]))
+        ax.set(xlabel=literal(x), ylabel=literal(y))
+    axes = [ax for ax, _ in panels]
+    note = "\n* some realizations have no such value" * _leaves_some_out(data)
+    axes[0].figure.colorbar(image, ax=axes, label=f"{literal(name)} (mean){note}")
+    label_once(axes)
+    return axes[0]
