@@ -29,6 +29,8 @@ ON_TEXT = (
     "text_vocabulary",
     "text_scoring",
     "text_skipgram",
+    "text_convergence",
+    "text_large_vocabulary",
 )
 
 
@@ -37,6 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ON_MODELS + ON_TEXT))
     parser.add_argument("--corpus", type=Path, help="a folder of uncompressed WikiExtractor files")
     parser.add_argument("--questions", default="google", help="analogy questions (default: google)")
+    parser.add_argument("--bats", type=Path, help="the BATS folder, for text_large_vocabulary")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that everything runs")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks"), help="for NAME.json")
     options = parser.parse_args(arguments)
@@ -53,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"\n{name}, on {describe_devices()}", flush=True)
         findings = []
         with tempfile.TemporaryDirectory() as scratch:
-            setup = Setup(options.quick, options.corpus, options.questions, Path(scratch))
+            setup = Setup(options.quick, options.corpus, options.questions, Path(scratch), options.bats)
             for finding in importlib.import_module(f"{__package__}.{name}").measure(setup):
                 print(f"  {finding}", flush=True)
                 findings.append(asdict(finding))

@@ -25,6 +25,7 @@ class Setup:
     corpus: Path
     questions: str
     scratch: Path
+    bats: Path | None = None
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full

@@ -22,6 +22,8 @@ ADAM_ON_TEXT = {"sgns": (0.02, 12), "glove": (0.005, 12)}  # the rate, and the p
 TUNED_BLOCKS = 79
 # `embed` fits all cells among so many words, and only the non-zero cells of the others.
 DENSE_WORDS = 10_000
+# These two were chosen at 100,000 words. Most dense words are solved again there, so fewer passes do.
+PASSES_BEFORE_ROWS, WORD_POWER = 6, 0.35
 
 
 class Schedule(TypedDict):
@@ -33,11 +35,14 @@ class Schedule(TypedDict):
     init_scale: float
 
 
-def schedule(options: Descent, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
+def schedule(
+    options: Descent, objective: Objective, size: int, tuned_for: str | None = None, by_rows: bool = False
+) -> Schedule:
     """The options, completed with the defaults of `train` or with those tuned for a method on text."""
     optimizer, rate, steps = options.optimizer, options.learning_rate, options.steps
     if tuned_for in ADAM_ON_TEXT and optimizer in (None, "adam"):
         tuned_rate, passes = ADAM_ON_TEXT[tuned_for]
+        passes = PASSES_BEFORE_ROWS if by_rows else passes
         # A smaller table has fewer blocks, and needs more passes for as many updates.
         passes = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
         optimizer, rate, steps = "adam", rate or tuned_rate, steps or passes
@@ -59,10 +64,6 @@ def weighted_objective(
     return SGNS(options.negatives or SGNS().negatives, subsample, smoothing, tied, biases)
 
 
-def training_version(chosen: Schedule, size: int = 0) -> int:
-    """Results record this, so that a folder never mixes two methods. Raise it when one gives other fits.
-
-    Args:
-        size: the words, where those beyond the dense fit are solved a row at a time.
-    """
-    return 2 if chosen["optimizer"] == "cg" or size > DENSE_WORDS else 1
+def training_version(chosen: Schedule, by_rows: bool = False) -> int:
+    """Results record this, so that a folder never mixes two methods. Raise it when one gives other fits."""
+    return 2 if chosen["optimizer"] == "cg" or by_rows else 1

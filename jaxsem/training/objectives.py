@@ -127,6 +127,11 @@ def _scaled_joint(source: Cooccurrence, weights: HostOrDevice) -> FullOperator:
     return DenseOperator(weights[:, None] * joint * weights)
 
 
+def kept_shares(source: Cooccurrence, subsample: float | None) -> Array:
+    marginals = floats(source.marginals)
+    return jnp.ones_like(marginals) if subsample is None else jnp.minimum(1, jnp.sqrt(subsample / marginals))
+
+
 @jax.custom_jvp
 def _logistic_loss(scores: Array, positives: Array, negatives: Array) -> Array:
     both = (positives + negatives) * jnp.log(1 + jnp.exp(-jnp.abs(scores)))
@@ -168,10 +173,7 @@ class SGNS(Objective):
 
     def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
         source = _statistics(source)
-        marginals = floats(source.marginals)
-        kept = jnp.ones_like(marginals)
-        if self.subsample is not None:
-            kept = jnp.minimum(1, jnp.sqrt(self.subsample / marginals))
+        kept = kept_shares(source, self.subsample)
         if (counts := sparse_counts(source)) is not None:
             sums = kept * floats(counts @ np.asarray(kept, np.float64) / float(counts.data.sum()))
         else:

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxsem
+from jaxsem.studies.compare import fit_trial
 from tests import reference
 
 compare = partial(jaxsem.compare, progress=False, realizations=2)
@@ -43,7 +44,9 @@ def test_an_undertrained_fit_fails_the_verdict(capsys):
     result = compare(attributes=4, steps=3)
     assert (result["matches"] == 0).all() and (result["excess_loss"] > 0).all()
     jaxsem.report(result)
-    assert "does not match the spectral solution within 0.0001 in 2 of 2" in capsys.readouterr().out
+    assert "does not match the spectral solution within 0.0001 in 2 of 2 trials: 2 ran out" in " ".join(
+        capsys.readouterr().out.split()
+    )
 
 
 @pytest.mark.slow
@@ -72,3 +75,44 @@ def test_text(text):
     values = reference.eigh(np.log(reference.ratio_of(text.counts.matrix.toarray()) + 0.01))[0]
     assert_allclose(result["loss"], (values[4:] ** 2).sum() / 16)
     assert result["matches"] == result["accuracy"] == result["spectral_accuracy"] == 1
+
+
+def test_a_fit_that_diverges_is_a_result_and_rates_share_a_program(monkeypatch, capsys):
+    traces, train = [], fit_trial.train
+    monkeypatch.setattr(fit_trial, "train", lambda *given, **more: traces.append(1) or train(*given, **more))
+    options = {"strengths": "0.9,0.7,0.5,0.3", "optimizer": "sgd"}
+    alone = compare(learning_rate=0.05, **options)
+    for_one_rate = len(traces)
+    grid = compare(vary={"learning_rate": [0.02, 0.03, 0.04, 0.05, 0.1, 1, 10, 40]}, **options)
+    assert len(traces) == 2 * for_one_rate
+    for name in ("matches", "valid"):
+        assert grid[name].squeeze().transpose(..., "learning_rate").values.tolist() == [[1] * 5 + [0] * 3] * 2
+    assert grid["gram_error"].sel(learning_rate=40).isnull().all()
+    assert_allclose(grid["loss_course"].sel(learning_rate=0.05), alone["loss_course"])
+    jaxsem.report(grid)
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "learning_rate 0.02: matches" in printed and "2 of 2 trials: 2 diverged" in printed
+
+
+@pytest.mark.slow
+def test_stalls_are_local_minima_and_fits_at_the_optimum_answer_all_once_balanced(capsys):
+    result = compare(attributes=4, method="sgns", realizations=20).squeeze()
+    is_good = result["matches"] == 1
+    assert is_good.any() and (result["balanced_accuracy"][is_good] == 1).all()
+    assert result["accuracy"][is_good].min() < 1
+    stalled = ~is_good & (result["at_local_minimum"] == 1)
+    assert stalled.any() and (result["excess_loss"][stalled] > 1e-6).all()
+    jaxsem.report(result.expand_dims(["method", "dim", "noise_seed"]))
+    assert f"{int(stalled.sum())} converged to a true local minimum" in " ".join(
+        capsys.readouterr().out.split()
+    )
+
+
+@pytest.mark.slow
+def test_a_folder_does_not_mix_two_methods_of_training(text, tmp_path, monkeypatch, no_plots):
+    monkeypatch.setattr("jaxsem.training.trainer.WHOLE_TABLE_WORDS", 8)
+    study = partial(compare, text.counts, text.questions, dims=4, float64=True, out=tmp_path)
+    assert study(realizations=1)["matches"] == 1
+    monkeypatch.setattr("jaxsem.studies.compare.run.training_version", lambda _: 3)
+    with pytest.raises(jaxsem.JaxsemError, match="training_version was 2"):
+        study()

@@ -3,12 +3,14 @@ import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg
+from scipy import linalg, sparse
 
 import jaxsem
 from jaxsem.core.spectrum import Spectrum
 from jaxsem.embedding import agreement
 from jaxsem.embedding.balancing import balanced
+from jaxsem.linalg.operator import as_operator
+from jaxsem.training.descent import Problem
 from tests import reference
 
 STRENGTHS = [0.9, 0.7, 0.5]
@@ -125,3 +127,49 @@ def test_only_a_subspace_of_a_cut_band_is_optimal():
     )
     assert error(np.array([[3, 0, 0, 0], [0, 1.2, 1.6, 0]]).T) < 1e-12
     assert error(np.array([[3, 0, 0, 0], [0, 1.2, 0, 1.6]]).T) > 0.1
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_conjugate_gradients_pass_a_large_negative_mode_and_a_small_gap(form):
+    modes = np.linalg.qr(np.random.default_rng(0).standard_normal((60, 60)))[0]
+    values = np.concatenate([[100, 30, 10, 9.5], np.linspace(9, -3, 55), [-5000]])
+    target = (modes * values) @ modes.T
+    target = (target + target.T) / 2
+    result = jaxsem.train(form(target), jaxsem.L2(), 4, optimizer="cg", steps=150)
+    assert_allclose(gram(result.embedding.vectors), gram(modes[:, :4] * values[:4] ** 0.5), atol=1e-4)
+    assert_allclose(result.loss[-1], (values[4:] ** 2).sum() / 60)
+
+
+def test_a_grid_of_rates_and_scales_is_plain_descent_on_each():
+    def fit(rate, scale):
+        options = {"optimizer": "sgd", "steps": 20, "record": [0], "observe": lambda at: at.vectors}
+        return jaxsem.train(PMI, jaxsem.L2(), 3, learning_rate=rate, init_scale=scale, **options)
+
+    rates, scales = np.array([0.01, 0.05, 40]), np.array([0.1, 0.5, 0.1])
+    grid = jax.vmap(fit)(rates, scales)
+    assert grid.valid.tolist() == [True, True, False]
+    assert_allclose(grid.observed[1, 0], 5 * grid.observed[0, 0])
+    for rate, (vectors, last) in zip(rates[:2], np.asarray(grid.observed), strict=False):
+        for _ in range(20):
+            vectors = vectors - rate * 4 * (gram(vectors) - PMI) @ vectors / 8
+        assert_allclose(last, vectors, atol=1e-10)
+
+
+def test_a_local_minimum_is_told_from_a_saddle_and_a_slope():
+    values, modes = reference.eigh(PMI)
+    problem = Problem(jaxsem.L2(), as_operator(PMI).table(8), None)
+    is_minimum = jax.jit(lambda vectors: problem.is_local_minimum(jaxsem.Embedding(vectors)))
+    roots = modes[:, :3] * values[:3] ** 0.5
+    assert is_minimum(roots[:, :2]) and not is_minimum(roots[:, 1:]) and not is_minimum(1.01 * roots[:, :2])
+
+
+def test_weighted_balancing_keeps_the_scores_and_shares_out_the_spectrum():
+    rng = np.random.default_rng(0)
+    start = jaxsem.Embedding(*rng.standard_normal((2, 30, 3)), *rng.standard_normal((2, 30)))
+    weights = rng.random(30) + 0.1
+    result = balanced(start, weights, 0.25)
+    assert_allclose(products(result), products(start), atol=1e-10)
+    words, contexts = (np.cov(each.T, aweights=weights) for each in (result.vectors, result.context))
+    assert_allclose(weights @ result.vectors, 0, atol=1e-10)
+    assert_allclose(words, np.diag(np.diag(words)), atol=1e-10)
+    assert_allclose(np.diag(words / words[0, 0]) ** 3, np.diag(contexts / contexts[0, 0]))
