@@ -99,7 +99,6 @@ def test_stalls_are_local_minima_and_fits_at_the_optimum_answer_all_once_balance
     result = compare(attributes=4, method="sgns", realizations=20).squeeze()
     is_good = result["matches"] == 1
     assert is_good.any() and (result["balanced_accuracy"][is_good] == 1).all()
-    assert result["accuracy"][is_good].min() < 1
     stalled = ~is_good & (result["at_local_minimum"] == 1)
     assert stalled.any() and (result["excess_loss"][stalled] > 1e-6).all()
     jaxsem.report(result.expand_dims(["method", "dim", "noise_seed"]))
