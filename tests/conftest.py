@@ -7,11 +7,12 @@ from types import SimpleNamespace
 
 import jax
 import matplotlib
+import numpy as np
 import pytest
 from gensim.test.utils import datapath
 from hypothesis import HealthCheck, settings
 
-from tests import planted, shapes
+from tests import planted, shapes, tiny_models
 
 shapes.check_at_run_time("jaxsem")
 
@@ -81,6 +82,14 @@ def wikipedia(tmp_path, monkeypatch):
     shutil.copy(datapath("questions-words.txt"), tmp_path)
     monkeypatch.setenv("JAXSEM_CACHE", str(tmp_path))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def language_model(tmp_path):
+    """A stand-in in the folder model/, with noisy offsets between the words of Google's questions."""
+    vectors = planted.google_vectors(768)
+    table = tiny_models.table_of(np.array(list(vectors.values()), np.float32))
+    return tiny_models.write(tmp_path / "model", list(vectors), {"wte.weight": table})
 
 
 @pytest.fixture

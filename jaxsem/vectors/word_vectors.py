@@ -1,5 +1,6 @@
 """An embedding together with its words."""
 
+import hashlib
 import os
 from collections.abc import Iterable
 from typing import cast
@@ -9,13 +10,13 @@ import numpy as np
 
 from ..core import parsing
 from ..core.arrays import Numbers
-from ..core.errors import require, require_type, whole
+from ..core.errors import require, require_type, warn_idle, whole
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..core.spectrum import Embedding
 from ..files.archives import checked_words
 from ..files.output import as_path
-from .sources import SOURCES, npz, word2vec
+from .sources import SOURCES, Reading, VectorSource, npz, word2vec
 
 SUFFIXES = (".txt", ".vec", ".bin", ".npz")
 
@@ -56,22 +57,54 @@ class WordVectors:
 
     @classmethod
     def load(
-        cls, path: PathLike, *, restrict: int | None = None, encoding: str | None = None
+        cls,
+        path: PathLike,
+        *,
+        restrict: int | None = None,
+        encoding: str | None = None,
+        tensor: str | None = None,
     ) -> "WordVectors":
         """Read word2vec text or binary, GloVe text, or jaxsem's .npz. The content tells which.
+
+        With the extra `hub`, `path` may also be a language model: "hf:NAME" on the Hugging Face Hub, or a
+        folder with tokenizer.json and safetensors weights. Its words are the tokens that begin a word and
+        hold only letters, and their vectors are its input embeddings.
 
         Args:
             restrict: read only the first so many words.
             encoding: of the words. UTF-8 by default.
+            tensor: the name of a language model's embeddings, where it is ambiguous or you want others.
         """
-        restrict = None if restrict is None else whole("restrict", restrict)
-        encoding = None if encoding is None else parsing.encoding("encoding", encoding)
-        source = next(source for source in SOURCES.values() if source.recognises(path))
-        return cls(*source.read(path, restrict, encoding))
+        reading = Reading(
+            None if restrict is None else whole("restrict", restrict),
+            None if encoding is None else parsing.encoding("encoding", encoding),
+            None if tensor is None else parsing.text("tensor", tensor),
+        )
+        source = _source_of(path)
+        for name, value in (("encoding", encoding), ("tensor", tensor)):
+            if value is not None and name not in source.takes:
+                warn_idle(name, f"on {source.name}")
+        return cls(*source.read(path, reading))
 
 
-def as_vectors(vectors: object, restrict: int | None = None, encoding: str | None = None) -> WordVectors:
-    """Vectors as they are, or those of a file."""
+def _source_of(path: PathLike) -> VectorSource:
+    return next(source for source in SOURCES.values() if source.recognises(path))
+
+
+def takes_encoding(vectors: object) -> bool:
+    return isinstance(vectors, str | os.PathLike) and "encoding" in _source_of(vectors).takes
+
+
+def checksum(vectors: WordVectors) -> str:
+    digest = hashlib.sha256("\n".join(vectors.words).encode(errors="surrogatepass"))
+    digest.update(np.ascontiguousarray(vectors.embedding.vectors).data)
+    return digest.hexdigest()[:16]
+
+
+def as_vectors(
+    vectors: object, restrict: int | None = None, encoding: str | None = None, tensor: str | None = None
+) -> WordVectors:
+    """Vectors as they are, or those of a file or a language model."""
     if isinstance(vectors, WordVectors):
         rows = slice(restrict)
         return (
@@ -82,4 +115,4 @@ def as_vectors(vectors: object, restrict: int | None = None, encoding: str | Non
         str | os.PathLike,
         "a file or WordVectors(words, embedding). Vectors without words go to jaxsem.score.",
     )
-    return WordVectors.load(cast(PathLike, vectors), restrict=restrict, encoding=encoding)
+    return WordVectors.load(cast(PathLike, vectors), restrict=restrict, encoding=encoding, tensor=tensor)

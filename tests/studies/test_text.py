@@ -75,13 +75,7 @@ def test_a_nan_loss_writes_no_vectors(text, tmp_path):
 @pytest.fixture(scope="module")
 def peer():
     """Noisy vectors for Google's questions, with some words in two letter cases."""
-    rng, vectors = np.random.default_rng(0), {}
-    for questions in jaxsem.read_questions(datapath("questions-words.txt")).families.values():
-        offset = rng.standard_normal(12)
-        for a, b, _, _ in questions:
-            vectors.setdefault(
-                b, vectors.setdefault(a, rng.standard_normal(12)) + offset + 0.5 * rng.standard_normal(12)
-            )
+    rng, vectors = np.random.default_rng(0), planted.google_vectors()
     vectors |= {word.upper(): vectors[word] + 0.3 * rng.standard_normal(12) for word in list(vectors)[::5]}
     words = rng.permutation(list(vectors)).tolist()
     keyed = KeyedVectors(12)

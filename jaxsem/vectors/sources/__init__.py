@@ -16,12 +16,22 @@ class Loaded(NamedTuple):
     settings: Record | None = None
 
 
+class Reading(NamedTuple):
+    """The most words to read, their encoding, and the name of the tensor that holds their vectors."""
+
+    restrict: int | None
+    encoding: str | None
+    tensor: str | None
+
+
 @dataclass(frozen=True)
 class VectorSource:
-    """`read` takes the location, the most words to read, and the words' encoding."""
+    """`name` is for messages. `takes` names the options that apply to it: "encoding", "tensor" or neither."""
 
+    name: str
     recognises: Callable[[PathLike], bool]
-    read: Callable[[PathLike, int | None, str | None], Loaded]
+    read: Callable[[PathLike, Reading], Loaded]
+    takes: tuple[str, ...] = ()
 
 
-SOURCES: Registry[VectorSource] = Registry(__name__, "SOURCE", ["npz", "word2vec"])
+SOURCES: Registry[VectorSource] = Registry(__name__, "SOURCE", ["language_model", "npz", "word2vec"])

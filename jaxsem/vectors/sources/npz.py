@@ -5,13 +5,12 @@ import json
 import jax.numpy as jnp
 import numpy as np
 
-from ...core.errors import warn_idle
 from ...core.options import Record
 from ...core.parsing import PathLike
 from ...core.spectrum import Embedding
 from ...files.archives import array_names, read_archive, write_archive
 from ...files.output import file_header
-from . import Loaded, VectorSource
+from . import Loaded, Reading, VectorSource
 
 FORMAT, FORMAT_VERSION = "jaxsem vectors", 1
 PARTS = ("vectors", "context", "bias", "context_bias")
@@ -23,12 +22,11 @@ def write(path: PathLike, words: tuple[str, ...], embedding: Embedding, settings
     write_archive(path, header, words, **parts)
 
 
-def _read(path: PathLike, restrict: int | None, encoding: str | None) -> Loaded:
+def _read(path: PathLike, reading: Reading) -> Loaded:
+    restrict = reading.restrict
     settings, arrays = read_archive(path, FORMAT, FORMAT_VERSION, {"words", "vectors"})
-    if encoding is not None:
-        warn_idle("encoding", "on an .npz file, whose words are decoded already")
     parts = {name: jnp.asarray(arrays[name][:restrict]) for name in PARTS if name in arrays}
     return Loaded(arrays["words"][:restrict].tolist(), Embedding(**parts), settings)
 
 
-SOURCE = VectorSource(lambda path: bool(array_names(path)), _read)
+SOURCE = VectorSource("an .npz file", lambda path: bool(array_names(path)), _read)

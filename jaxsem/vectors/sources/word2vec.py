@@ -9,10 +9,10 @@ import numpy as np
 from ...core.errors import JaxsemError, require, warn_idle
 from ...core.parsing import PathLike
 from ...core.spectrum import Embedding
-from ...files.output import as_path, atomic
+from ...files.output import atomic
 from ...files.streams import Stream, open_streams, reading
 from ...system.machine import require_memory
-from . import Loaded, VectorSource
+from . import Loaded, Reading, VectorSource
 from .binary_rows import is_binary, read_binary
 from .rows import ENCODING_REMEDY, MAX_WORD_BYTES
 from .text_rows import read_text
@@ -24,6 +24,10 @@ _LOOKALIKES = (
         "a pickle, which jaxsem never opens. Export it with save_word2vec_format",
     ),
     (rb"\xba\x16\x4f\x2f|(?s:..\0\0){4}", "a fastText model. Give the .vec file that comes with it"),
+    (
+        rb'(?s:.{4})\0{4}\{"',
+        "a model's weights, which hold no words. Give the folder with its tokenizer.json",
+    ),
     (rb"\x93NUMPY", "a NumPy array, which has no words. Use jaxsem.WordVectors(words, array)"),
 )
 
@@ -47,13 +51,12 @@ def write(path: PathLike, words: tuple[str, ...], vectors: np.ndarray, binary: b
             file.write(word.encode() + b" " + numbers + b"\n")
 
 
-def _read(path: PathLike, restrict: int | None, encoding: str | None) -> Loaded:
-    require(not as_path(path).is_dir(), f"{path} is a folder. Give a vector file.")
+def _read(path: PathLike, wanted: Reading) -> Loaded:
     with reading(path, ENCODING_REMEDY), closing(open_streams(path)) as streams:
         stream = next(streams, None)
         if stream is None:
             raise JaxsemError(f"{path} holds no files.")
-        result = _collect(stream, restrict, encoding)
+        result = _collect(stream, wanted.restrict, wanted.encoding)
         require(next(streams, None) is None, f"{path} holds several files. Unpack the one that you want.")
     return result
 
@@ -101,4 +104,4 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Load
     return Loaded(words, Embedding(np.frombuffer(data, "<f4").reshape(-1, dim)))
 
 
-SOURCE = VectorSource(lambda path: True, _read)
+SOURCE = VectorSource("a word2vec or GloVe file", lambda path: True, _read, ("encoding",))

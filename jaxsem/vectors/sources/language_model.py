@@ -1,0 +1,121 @@
+"""A language model's token embeddings. Only JSON and safetensors are read, so none of its code runs."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from ...core.errors import JaxsemError, require
+from ...core.parsing import PathLike
+from ...core.spectrum import Embedding
+from ...files.output import as_path
+from ...system.machine import require_memory
+from . import Loaded, Reading, VectorSource
+from .model_files import INDEX, TOKENIZER, ModelFiles, is_on_hub, model_files
+from .whole_words import whole_words
+
+# What architectures call their input embeddings. An encoder and a decoder may each repeat those they share.
+NAMES = (
+    r"(.*\.)?shared\.weight",
+    r"(.*\.)?(wte|word_embeddings?|embed_tokens|embed_in|tok_embeddings|token_embedding|embeddings?)\.weight",
+)
+FLOATS = ("F64", "F32", "F16", "BF16")
+MOST_LISTED = 12
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (JaxsemError, MemoryError):
+        raise
+    except Exception as error:  # JSON of another layout can fail in any way.
+        raise JaxsemError(f"{path} is damaged or cannot be read ({error!r:.200}). Fetch it again.") from None
+
+
+def _words(model: ModelFiles) -> dict[str, int]:
+    path = model.file(TOKENIZER)
+    if path is None:
+        raise JaxsemError(f"{model.name} has no {TOKENIZER}. Save its fast tokenizer beside its weights.")
+    with _parsing(path):
+        return whole_words(path)
+
+
+def _shapes(path: Path) -> dict[str, list[int]]:
+    from safetensors import safe_open
+
+    with _parsing(path), safe_open(path, "numpy") as file:
+        return {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
+
+
+def _chosen(model: ModelFiles, names: list[str], candidates: list[str], tensor: str | None) -> str:
+    """`candidates` are those of `names` that could hold a row for each token."""
+    by_name = ([name for name in candidates if re.fullmatch(pattern, name)] for pattern in NAMES)
+    likely = next(filter(None, by_name), candidates)
+    listed = ", ".join(likely[:MOST_LISTED]) + ", …" * (len(likely) > MOST_LISTED)
+    require(likely, f"{model.name} has no tensor with a row for each token.")
+    if tensor is not None:
+        require(tensor in names, f"{model.name} has no tensor {tensor!r}. The candidates are {listed}.")
+        return tensor
+    require(
+        len(likely) == 1,
+        f"Cannot tell which tensor of {model.name} holds the token embeddings. Choose one with --tensor: "
+        f"{listed}.",
+    )
+    return likely[0]
+
+
+def _located(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, str]:
+    """The file and the name of the embeddings. Of sharded weights, only that file is fetched."""
+    if (index := model.index()) is None:
+        found = {name: (path, shape) for path in model.weights() for name, shape in _shapes(path).items()}
+        require(
+            found,
+            f"{model.name} has no safetensors weights. jaxsem never opens pickles such as pytorch_model.bin: "
+            "convert them, or choose a revision that has safetensors.",
+        )
+        tall = [name for name, (_, shape) in found.items() if len(shape) == 2 and shape[0] >= rows]
+        name = _chosen(model, list(found), tall, tensor)
+        return found[name][0], name
+    with _parsing(index):
+        shards = {name: Path(file) for name, file in json.loads(index.read_bytes())["weight_map"].items()}
+    # An index gives no shapes, but the tensors of numbered layers are no embeddings.
+    name = _chosen(model, list(shards), [name for name in shards if not re.search(r"\.\d+\.", name)], tensor)
+    shard = model.file(shards[name].name)
+    if shard is None:
+        raise JaxsemError(f"{model.name} lacks {shards[name].name}, where {INDEX} places {name}.")
+    return shard, name
+
+
+def _table(path: Path, name: str, ids: list[int]) -> np.ndarray:
+    from safetensors import safe_open
+
+    with _parsing(path), safe_open(path, "numpy") as file:
+        stored = file.get_slice(name)
+        shape, kind = stored.get_shape(), stored.get_dtype()
+        require(
+            len(shape) == 2 and shape[0] > ids[-1],
+            f"{name} in {path} has the shape {tuple(shape)}, but the tokenizer needs {ids[-1] + 1:,} rows.",
+        )
+        require(
+            kind in FLOATS, f"{name} in {path} is quantised ({kind}). Use the model's unquantised weights."
+        )
+        require_memory(12 * (ids[-1] + 1) * shape[1], f"Reading {name}", "Read fewer words with --restrict.")
+        return stored[: ids[-1] + 1][ids].astype(np.float32)
+
+
+def _read(location: PathLike, reading: Reading) -> Loaded:
+    model = model_files(location)
+    words = _words(model)
+    ids = list(words.values())
+    path, name = _located(model, ids[-1] + 1, reading.tensor)
+    table = _table(path, name, ids[: reading.restrict])
+    return Loaded(list(words)[: reading.restrict], Embedding(table), {"model": model.name, "tensor": name})
+
+
+SOURCE = VectorSource(
+    "a language model", lambda location: is_on_hub(location) or as_path(location).is_dir(), _read, ("tensor",)
+)
