@@ -7,6 +7,7 @@ from .core.questions import Scores as Scores
 from .core.spectrum import Embedding as Embedding
 from .core.spectrum import Spectrum as Spectrum
 from .corpus.counts import Counts as Counts
+from .embedding.components import find_attributes as find_attributes
 from .engine.result_file import load_result as load_result
 from .linalg.eigen import eigenpairs as eigenpairs
 from .linalg.targets import target_matrix as target_matrix
@@ -27,7 +28,9 @@ from .model.priors import UniformPrior as UniformPrior
 from .model.ternary import TernaryModel as TernaryModel
 from .model.vocabulary import MergedModel as MergedModel
 from .model.vocabulary import ZipfModel as ZipfModel
+from .studies.align.run import align as align
 from .studies.analyze.run import analyze as analyze
+from .studies.attributes.run import attributes as attributes
 from .studies.bench.run import bench as bench
 from .studies.compare.run import compare as compare
 from .studies.count.run import count as count

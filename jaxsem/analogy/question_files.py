@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..core.errors import require, warn
+from ..core.errors import JaxsemError, require, warn
 from ..core.parsing import PathLike
 from ..core.questions import Questions
 from ..files.downloads import resolve
@@ -21,6 +21,10 @@ MAX_LINE = 10_000
 MAX_QUESTIONS = 5_000_000
 MAX_TITLE_LINES = 3
 Question = tuple[str, str, str, tuple[str, ...]]
+
+
+class Unanswerable(JaxsemError):
+    """The vocabulary answers none of the questions."""
 
 
 class Lookup:
@@ -64,11 +68,11 @@ class WordQuestions:
                     answers.append(accepted)
                     families.append(family)
         total = [len(questions) for questions in self.families.values()]
-        require(
-            prompts,
-            f"None of the {sum(total):,} questions can be answered: each has a word outside the vocabulary "
-            f"of {len(words):,}. Use a larger vocabulary or corpus, or other questions.",
-        )
+        if not prompts:
+            raise Unanswerable(
+                f"None of the {sum(total):,} questions can be answered: each has a word outside the "
+                f"vocabulary of {len(words):,}. Use a larger vocabulary or corpus, or other questions."
+            )
         return Questions(prompts, _padded(answers), families, None, total, _padded(excluded))
 
     def pairs(self, words: Sequence[str]) -> list[np.ndarray]:

@@ -219,13 +219,13 @@ def _score(layout: Layout, vectors: Array, questions: Questions) -> Scores:
 
 def _score_in_parts(layout: Layout, vectors: Array, questions: Questions, part: int) -> Scores:
     space, asked, is_finite = _prepared(layout.job.dims[-1], vectors, questions)
-    on_host, starts, outcomes = jax.device_get(asked), range(0, len(asked.weight), part), []
+    on_host, starts, outcomes = jax.device_get(asked), range(0, len(asked.weight), part), np.float32(0)
     with progress_bar("Scoring", len(starts), True) as advance:
         for start in starts:
             filled = jax.tree.map(partial(_filled, start, part), on_host)
-            outcomes.append(np.asarray(_outcomes(layout, len(questions.total), space, filled)))
+            outcomes = outcomes + np.asarray(_outcomes(layout, len(questions.total), space, filled))
             advance(1)
-    return _as_scores(np.sum(outcomes, 0), is_finite, questions)
+    return _as_scores(outcomes, is_finite, questions)
 
 
 def _filled(start: int, count: int, field: np.ndarray) -> np.ndarray:

@@ -62,6 +62,6 @@ def run(command: Command, flags: Record) -> None:
         print(json.dumps(view.as_json(result), indent=2))
     else:
         show(view.tables(result, json.loads(stored["options"]) if stored else options.record()))
-    if "out" in declared and stored.get("kind", command.name) == command.name:
+    if "out" in given and stored.get("kind", command.name) == command.name:
         say(f"Wrote {'result.nc, summary.csv and plots to ' if stored else ''}{given['out']}")
     require("failure" not in stored, stored.get("failure", ""))

@@ -94,3 +94,14 @@ def rows_at(table: Array, indices: Array) -> Array:
 def integers_like(array: Array) -> np.dtype:
     """The integer type as wide as the array's floats."""
     return np.dtype(f"int{8 * array.dtype.itemsize}")
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """A vector of zeros stays as it is."""
+    lengths = row_lengths(vectors)[..., None].astype(vectors.dtype)
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def row_lengths(vectors: np.ndarray) -> np.ndarray:
+    # In float32, the squares of very long or very short vectors would overflow or vanish.
+    return np.sqrt(np.einsum("...k,...k->...", vectors, vectors, dtype=np.float64))

@@ -5,6 +5,8 @@ from typing import Literal, get_args
 Target = Literal["ratio", "pmi", "ppmi", "mstar"]
 Order = Literal["value", "magnitude"]
 ProtocolName = Literal["nearest", "cosadd", "cosmul"]
+# cosavg needs to know the pairs behind the questions, which their words tell.
+WordProtocol = Literal[ProtocolName, "cosavg"]
 OptimizerName = Literal[
     "lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion", "cg"
 ]

@@ -1,5 +1,6 @@
 """Maximum-likelihood fits of a model's parameters to counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +15,7 @@ from scipy import sparse, stats
 
 from ..core.arrays import Numbers
 from ..core.cooccurrence import Cooccurrence
-from ..core.errors import one_of, require, warn
+from ..core.errors import JaxsemError, one_of, require, warn
 from ..system.machine import device_memory, require_memory
 from . import MODELS
 from .attribute import AttributeModel
@@ -85,7 +86,28 @@ def _parameters(name: str, d: int, free: Array, spread: Array) -> tuple[tuple[Ar
     return values, [jnp.linalg.norm(part, axis=0) for part in jax.vmap(change)(spread.T)]
 
 
-def fit_model(counts: Cooccurrence | Numbers, attributes: Numbers, model: str = "binary") -> ModelFit:
+def _cells_of(counts: object, words: Sequence[str]) -> sparse.csr_array:
+    """The counts among these words. Another letter case stands in for a spelling that was not counted."""
+    vocabulary, matrix = getattr(counts, "words", None), getattr(counts, "matrix", None)
+    if vocabulary is None or matrix is None:
+        raise JaxsemError("Words by name need Counts, which know their words.")
+    require(not isinstance(words, str), "Give the words as a list, not as one string.")
+    places = {word.lower(): place for place, word in reversed(list(enumerate(vocabulary)))}
+    places |= {word: place for place, word in enumerate(vocabulary)}
+    chosen = [places.get(word, places.get(str(word).lower())) for word in words]
+    for word, place in zip(words, chosen, strict=True):
+        require(place is not None, f"{word!r} is not in the vocabulary.")
+        require(chosen.count(place) == 1, f"The word {word!r} appears twice. Keep one.")
+    return matrix[chosen][:, chosen]
+
+
+def fit_model(
+    counts: Cooccurrence | Numbers,
+    attributes: Numbers,
+    model: str = "binary",
+    *,
+    words: Sequence[str] | None = None,
+) -> ModelFit:
     """Fit a model to symmetric counts of words whose attributes are known, in float64.
 
     The words need not fill the model's vocabulary: its probabilities are normalised over those given.
@@ -96,6 +118,7 @@ def fit_model(counts: Cooccurrence | Numbers, attributes: Numbers, model: str = 
         attributes: a row for each word, of ±1, and 0 too for "ternary".
         model: "binary" fits strengths and asymmetries, "ternary" strengths and `neutral`, and
             "correlated" strengths and the matrix `coupling`.
+        words: the words of `Counts` that the rows of `attributes` describe, by name. By default, all.
     """
     name = one_of("model", model, MODELS)
     kind = MODELS[name]
@@ -103,7 +126,8 @@ def fit_model(counts: Cooccurrence | Numbers, attributes: Numbers, model: str = 
     require(attributes.ndim == 2, f"attributes must have shape (words, attributes); got {attributes.shape}.")
     size, d = attributes.shape
     require_memory(100 * size**2, f"A fit to {size:,} words", "Use fewer words.", device_memory())
-    matrix = getattr(counts, "matrix", counts)
+    require(words is None or len(words) == size, f"Give one word for each of the {size} rows of attributes.")
+    matrix = getattr(counts, "matrix", counts) if words is None else _cells_of(counts, words)
     cells = np.asarray(sparse.csr_array(matrix).toarray() if sparse.issparse(matrix) else matrix)
     require(cells.dtype.kind in "iuf", f"Expected Counts or an array of counts; got {type(counts).__name__}.")
     require(
@@ -114,14 +138,14 @@ def fit_model(counts: Cooccurrence | Numbers, attributes: Numbers, model: str = 
         "Counts must be symmetric, finite, not negative, and not all zero.",
     )
     template = kind.model(jnp.zeros(d))
-    words = template.index(attributes)
+    indices = template.index(attributes)
     constant = np.flatnonzero((attributes == attributes[0]).all(0)) + 1
     require(not constant.size, f"Attribute {constant[:1].sum()} is the same for all words. Leave it out.")
     pairs = cells.sum(dtype=float) / 2
 
     with jax.enable_x64(True):
         free, divergence, gradient, hessian, converged = jax.device_get(
-            _maximise(name, d, cells / (2 * pairs), words)
+            _maximise(name, d, cells / (2 * pairs), indices)
         )
         curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian))
         is_curved = curvatures > 1e-12 * curvatures[-1]

@@ -6,5 +6,17 @@ from .command import Command
 COMMANDS: Registry[Command] = Registry(
     __name__,
     "COMMAND",
-    ["sweep", "count", "analyze", "embed", "evaluate", "query", "cspmi", "compare", "bench"],
+    [
+        "sweep",
+        "count",
+        "analyze",
+        "embed",
+        "evaluate",
+        "query",
+        "align",
+        "attributes",
+        "cspmi",
+        "compare",
+        "bench",
+    ],
 )

@@ -24,7 +24,8 @@ class Command:
     - `run`, with a function of the folder's name, under the decorator `takes`;
     - `view`, with `tables(result, options)`, `tidy(result)` if it saves a folder, and `as_json(result)` if
       it `has_json`;
-    - `plots`, if it saves a folder, with `FIGURES`, a function (result, axes) for each name.
+    - `plots`, if it saves a folder, with `FIGURES`, a function (result, canvas) for each name, and
+      `saved(options)` if only some of them apply to each result.
 
     Attributes:
         summary: for `--help`, with an example.
@@ -32,8 +33,8 @@ class Command:
         uses_devices: whether to say which devices will run.
         shards: whether, with given options, it wants a CPU device for each core.
         is_distributed: whether it takes the flags of a multi-host job.
-        has_layout: whether its grids are laid out in panels. `tables` then also takes a `Layout`, each of
-            `FIGURES` takes (result, canvas, layout), and `plots.saved(options)` names those to save.
+        has_layout: whether its grids are laid out in panels. `tables` and each of `FIGURES` then also take a
+            `Layout`.
         keeps_programs: whether the command line keeps what it compiles for later runs.
     """
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, get_args
 
 from ..core import parsing
 from ..core.choices import (
@@ -16,10 +16,22 @@ from ..core.choices import (
     Order,
     ProtocolName,
     Target,
+    WordProtocol,
 )
 from ..core.errors import fraction, one_of, positive, require, whole
 from ..core.options import Option, Options, Record, argument
-from ..core.parsing import PathLike, as_given, choice, not_negative, switch, text, whole_from
+from ..core.parsing import (
+    Dims,
+    PathLike,
+    Several,
+    as_given,
+    choice,
+    dimensions,
+    not_negative,
+    switch,
+    text,
+    whole_from,
+)
 from ..corpus.rules import Rules
 from ..linalg.solvers import SOLVERS
 
@@ -31,6 +43,8 @@ if TYPE_CHECKING:
 
 Idle = Iterator[tuple[str, str]]
 QUESTIONS = "A file or folder in Google's or BATS's format, or google to download."
+VECTORS = "A word2vec, GloVe or .npz file, or a language model: hf:NAME or its folder."
+LOADED = "on vectors that are loaded already"
 COUNTS_OR_CORPUS = "A counts file, or a corpus as for count."
 
 
@@ -121,12 +135,28 @@ class TextInput(Rules):
         return {name: value for name, value in super().record().items() if name not in Rules.declared}
 
 
-class VectorInput(Scoring):
+class ModelTensor(Options):
+    """For commands with the option `vectors`."""
+
+    tensor: Option[str, str | None] = Option(
+        text,
+        "The tensor that holds a language model's token embeddings.",
+        shown="found by its name",
+        metavar="NAME",
+        recorded=False,
+    )
+
+    def idle(self) -> Idle:
+        yield from super().idle()
+        if (vectors := vars(self)["vectors"]) is None:
+            yield "tensor", "without vectors"
+        elif hasattr(vectors, "words"):
+            yield "tensor", LOADED
+
+
+class VectorInput(ModelTensor, Scoring):
     vectors: Option["WordVectors | PathLike", object] = argument(
-        as_given,
-        "word2vec text or binary, GloVe text, or jaxsem's .npz.",
-        kw_only=False,
-        in_python="Or `WordVectors`.",
+        as_given, VECTORS, kw_only=False, in_python="Or `WordVectors`."
     )
     restrict: Option[int, int | None] = Option(whole, "Use only the first so many words.")
     fold_case: Option[bool, bool] = Option(
@@ -144,7 +174,7 @@ class VectorInput(Scoring):
     def idle(self) -> Idle:
         yield from super().idle()
         if hasattr(self.vectors, "words"):
-            yield "encoding", "on vectors that are loaded already"
+            yield "encoding", LOADED
 
 
 class Asking(Options):
@@ -155,6 +185,26 @@ class Asking(Options):
         default="google",
         in_python="Or what `read_questions` takes.",
         flag="--questions",
+    )
+
+
+Columns = Literal["variance", "file"]
+
+
+class ByDimension(VectorInput):
+    """Vectors that are cut to their first K dimensions."""
+
+    dims: Option[Several[int], Dims | None] = Option(
+        dimensions, "Score the vectors cut to each of these dimensions, such as 10,30,100 or all."
+    )
+    order: Option[Columns, Columns] = Option(
+        choice(get_args(Columns)),
+        "variance keeps the first principal components of the centred vectors. file keeps the first columns "
+        "as they are, which suits spectral vectors.",
+        "variance",
+    )
+    protocol: Option[WordProtocol, WordProtocol] = Option(  # type: ignore[assignment]
+        choice(get_args(WordProtocol)), "nearest, cosadd, cosmul or cosavg.", "cosadd"
     )
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import xarray as xr
@@ -40,6 +40,11 @@ class Canvas:
             axes[place - columns].tick_params(labelbottom=True)
         return axes[:count]
 
+    def resize(self, ax: "Axes", width: float, height: float) -> None:
+        """Give the figure of `ax` this size in inches, unless it is the user's."""
+        if self.ax is None:
+            cast("Figure", ax.figure).set_size_inches(width, height)
+
     def single(self) -> "Axes":
         return self.grid(1, 1)[0]
 
@@ -66,6 +71,22 @@ class Canvas:
         if len(shown) < total:
             axes[0].figure.suptitle(f"{len(shown)} of {total} panels. Plot a slice to see the others.")
         return [(ax, data.isel(place)) for ax, place in zip(axes, shown, strict=True)]
+
+
+def on_one_panel(draw: Callable[[xr.Dataset, "Axes"], None]) -> Callable[[xr.Dataset, Canvas], "Axes"]:
+    def on_canvas(result: xr.Dataset, canvas: Canvas) -> "Axes":
+        draw(result, ax := canvas.single())
+        return ax
+
+    return on_canvas
+
+
+def notice(canvas: Canvas, text: str) -> "Axes":
+    """In place of a plot that has nothing to show."""
+    ax = canvas.single()
+    ax.text(0.5, 0.5, text, horizontalalignment="center")
+    ax.set_axis_off()
+    return ax
 
 
 def _spread(items: list[dict[str, int]], most: int) -> list[dict[str, int]]:

@@ -65,7 +65,7 @@ def destination(
     figures: Collection[str] = ()
     if options.out is not None:
         plots = COMMANDS[study.kind].part("plots")
-        figures = plots.saved(study.options) if COMMANDS[study.kind].has_layout else plots.FIGURES
+        figures = plots.saved(study.options) if hasattr(plots, "saved") else plots.FIGURES
     writers: Writers = {
         "summary.csv": _save_table,
         **{f"{name}.png": partial(save_figure, name) for name in figures},
@@ -122,8 +122,7 @@ def _draw(result: xr.Dataset, figure: str | None, canvas: Canvas, layout: Layout
     if command.has_layout:
         return draw(result, canvas, layout)
     layout.only((), f"the plots of {command.name}")
-    draw(result, ax := canvas.single())
-    return ax
+    return draw(result, canvas)
 
 
 def plot(
@@ -146,9 +145,10 @@ def plot(
 
     Args:
         figure: by default the first. A sweep has "accuracy", "eigenvalues", "breakdown", "heatmap",
-            "collapse" and "geometry"; analyze "accuracy", "families" and "eigenvalues"; compare "gram_error",
-            "accuracy", "singular_values", "matches" and "heatmap"; cspmi "variance", "distance" and
-            "frequency"; bench "timings".
+            "collapse" and "geometry"; analyze "accuracy", "families" and "eigenvalues"; evaluate those and
+            "similarity"; align "agreement", "accuracy" and "families"; attributes "offsets", "concentration"
+            and "fit"; compare "gram_error", "accuracy", "singular_values", "matches" and "heatmap"; cspmi
+            "variance", "distance" and "frequency"; bench "timings".
         row, col, hue: as in xarray, the axes of a grid that make the rows of panels, their columns, and the
             colours. Axes that you do not name take the places that are left.
         col_wrap: start a new row after this many panels.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, SupportsFloat
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +13,8 @@ from rich.text import Text
 
 from ..files.text import printable
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 Parts = Iterator[str | Table]
+MOST_DIMENSIONS = 6
 
 
 def table(header: Iterable[object], rows: Iterable[Iterable[object]], left: int = 1) -> Table:
@@ -73,7 +71,8 @@ def spread_out(dims: np.ndarray, most: int, anchor: int = 1) -> list[int]:
     return np.unique(dims[np.abs(np.log(dims[:, None] / wanted)).argmin(0)]).tolist()
 
 
-def family_rows(result: "xr.Dataset") -> Iterator[tuple[str, "xr.Dataset"]]:
-    for index, family in enumerate(result["family"].values):
-        yield family, result.isel(family=index)
-    yield "all", result[[name for name in result.data_vars if "family" in result[name].dims]].sum("family")
+def dimension_table(header: list[str], dims: np.ndarray, rows: Iterable[Sequence[object]]) -> Table:
+    """Each row has its cells under `header`, and then an array with a value for each of `dims`."""
+    shown = np.isin(dims, spread_out(dims, MOST_DIMENSIONS))
+    cells = ([*row[:-1], *map(figure, np.asarray(row[-1])[shown])] for row in rows)
+    return table([*header, *(f"K={dim}" for dim in dims[shown])], cells)

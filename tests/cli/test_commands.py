@@ -11,7 +11,19 @@ from matplotlib import image
 import jaxsem
 from jaxsem.studies.bench import baseline
 
-COMMANDS = ["sweep", "count", "analyze", "embed", "evaluate", "query", "cspmi", "compare", "bench"]
+COMMANDS = [
+    "sweep",
+    "count",
+    "analyze",
+    "embed",
+    "evaluate",
+    "query",
+    "align",
+    "attributes",
+    "cspmi",
+    "compare",
+    "bench",
+]
 
 
 def summary(folder, plots):

@@ -95,6 +95,12 @@ CHANGES = {
     "precision": "float64",
     "stages": "train",
     "check": True,
+    "tensor": "wte.weight",
+    "other": "v.vec",
+    "other_tensor": "wte.weight",
+    "baselines": True,
+    "similarity": "rated.txt",
+    "neighbours": 2,
 }
 TEXT = {"source": "corpus.jsonl", "vocab": 17}
 ASKED = TEXT | {"questions": "q.txt"}
@@ -105,7 +111,10 @@ FIT = {"optimizer": "sgd", "steps": 2}
 CASES = {
     "sweep": (MODEL | {"target": "pmi"}, {}),
     "count": ({"corpus": "corpus.jsonl", "vocab": 17}, {"out": "out.npz"}),
-    "evaluate": ({"vectors": "v.vec", "questions": "q.txt"}, {}),
+    "evaluate": ({"vectors": "v.vec", "questions": "q.txt"}, {"order": "file"}),
+    "align": ({"vectors": "v.vec", "other": "other.vec", "questions": "q.txt", "dims": 2}, {"order": "file"}),
+    "attributes": (ASKED | {"dim": 2}, {}),
+    "attributes of vectors": ({"vectors": "v.vec", "questions": "q.txt", "dim": 2}, {}),
     "query": ({"vectors": "v.vec", "a": "mmmm", "b": "pmmm", "c": "mpmm", "top": 20}, {}),
     "analyze": (ASKED | {"dims": "2,16", "target": "pmi"}, {}),
     "analyze pruned ppmi": (ASKED | {"dims": "2,16", "target": "ppmi", "prune_family": "each"}, {}),
@@ -138,6 +147,7 @@ def inputs(tmp_path, monkeypatch, no_plots):
     )
     Path("other.txt").write_text(planted.corpus(2000))
     Path("q.txt").write_text(planted.questions() + "é mmmm pmmm mpmm\nMMMM pmmm mpmm ppmm\n", "utf-8")
+    Path("rated.txt").write_text("mmmm pmmm 1")
     Path("fewer.txt").write_text("mmmm pmmm mpmm ppmm")
     for name in ("v.vec", "other.vec"):
         jaxsem.WordVectors([*planted.WORDS, "é", "PMMM"], rng.standard_normal((18, 3))).save(name)
@@ -176,7 +186,9 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
                 continue
         if name in NEUTRAL:
             assert after in (before, computed), name
-        elif after == before and not any(f"{name} has no effect" in str(each.message) for each in caught):
+        elif after == before and not any(
+            f"{name.removeprefix('other_')} has no effect" in str(each.message) for each in caught
+        ):
             ignored.append(name)
     assert ignored == INSENSITIVE.get(case, [])
 

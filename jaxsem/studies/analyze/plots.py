@@ -1,12 +1,14 @@
 """The plots of `analyze`."""
 
-import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from ..style import COLOURS, band, dimension_axis, finish, literal, look, spectrum_axes
+from ..family_plots import family_curves, overall_curves
+from ..panels import Canvas, on_one_panel
+from ..style import COLOURS, band, dimension_axis, finish, look, spectrum_axes
 
 
+@on_one_panel
 def overall(result: xr.Dataset, ax: Axes) -> None:
     for index, target in enumerate(result["target"].values):
         for name, suffix, dash in (("correct", "", "-"), ("correct_pruned", ", pairs pruned", "--")):
@@ -15,31 +17,17 @@ def overall(result: xr.Dataset, ax: Axes) -> None:
                 band(
                     ax, result["dim"], accuracy, 0, f"{target}{suffix}", color=COLOURS[index], linestyle=dash
                 )
+    overall_curves(result.sel(target=target), ax, f", {target}")
     dimension_axis(ax, result["dim"].values)
-    ax.set_title(
-        f"{int(result['answered'].sum()):,} of {int(result['total'].sum()):,} questions answerable",
-        fontsize="medium",
-    )
     finish(ax, f"accuracy, {result.attrs['protocol']}", is_accuracy=True)
 
 
-def families(result: xr.Dataset, ax: Axes) -> None:
-    last = result.isel(target=-1, family=np.flatnonzero(result["answered"]))
-    for index, family in enumerate(last["family"].values):
-        one = last.isel(family=index)
-        band(
-            ax,
-            last["dim"],
-            one["correct"] / one["answered"],
-            0,
-            f"{literal(family)} ({int(one['answered'])})",
-            **look(index),
-        )
-    dimension_axis(ax, last["dim"].values)
-    ax.set_title(f"{last['target'].item()}, by family (questions answered)", fontsize="medium")
-    finish(ax, f"accuracy, {result.attrs['protocol']}", is_accuracy=True)
+def families(result: xr.Dataset, canvas: Canvas) -> Axes:
+    last = result.isel(target=-1)
+    return family_curves(last, canvas, f"{last['target'].item()}, ")
 
 
+@on_one_panel
 def eigenvalues(result: xr.Dataset, ax: Axes) -> None:
     for index, target in enumerate(result["target"].values):
         values = result["eigenvalues"].sel(target=target)

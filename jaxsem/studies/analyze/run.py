@@ -22,6 +22,7 @@ from ...linalg.targets import build_target, from_ratio
 from ...system.hosts import Arrays
 from ...system.progress import progress_bar
 from ..command import takes
+from ..families import family_coordinates
 from ..inputs import as_counts
 from ..results import check_writable, describe, destination, text_inputs
 from .options import AnalyzeOptions
@@ -83,12 +84,11 @@ def analyze(options: AnalyzeOptions) -> xr.Dataset:
         result["answered"] = "family", np.bincount(questions.family, minlength=len(questions.total))
         result["total"] = "family", np.asarray(questions.total)
         numbered = {axis: 1 + np.arange(result.sizes[axis]) for axis in ("rank", "mode", "place")}
-        result = result.assign_coords(numbered)
+        result = result.assign_coords(numbered).assign_coords(family_coordinates(worded.families))
         return place.save(
             result.assign_coords(
                 target=list(options.target),
                 dim=list(dims),
-                family=list(worded.families),
                 end=["positive", "negative"],
             )
         )

@@ -4,9 +4,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from ..panels import on_one_panel
 from ..style import COLOURS, finish
 
 
+@on_one_panel
 def timings(result: xr.Dataset, ax: Axes) -> None:
     table = result.to_dataframe()
     first = table.iloc[0]

@@ -7,7 +7,7 @@ from ...core.choices import Target
 from ...core.errors import require, whole
 from ...core.options import Option, Record
 from ...core.parsing import Dims, PathLike, Several, as_given, whole_from
-from ..options import Idle, Saving
+from ..options import Idle, ModelTensor, Saving
 from ..simulation.options import ModelOrText, TrialOptions
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def _four_words(_name: str, value: object) -> tuple[str, ...]:
     return words
 
 
-class CspmiOptions(Saving, ModelOrText):
+class CspmiOptions(Saving, ModelTensor, ModelOrText):
     vectors: Option["WordVectors | PathLike", object] = Option(
         as_given, "Vectors made from the same text.", shown="spectral vectors of the PMI", recorded=False
     )

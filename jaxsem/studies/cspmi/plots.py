@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from ..panels import on_one_panel
 from ..style import COLOURS, finish, literal, look
 
 MARKERS = "os^D"
@@ -20,6 +21,7 @@ def _correlation(values: xr.DataArray, reported: xr.DataArray) -> str:
     return f"{ours}; Ethayarajh et al.: {float(reported):g}"
 
 
+@on_one_panel
 def variance(result: xr.Dataset, ax: Axes) -> None:
     for index, family in enumerate(result["family"].values):
         x, y = (result[name].values[index].round(12) for name in ("cspmi_variance", "accuracy"))
@@ -42,6 +44,7 @@ def variance(result: xr.Dataset, ax: Axes) -> None:
     finish(ax, "accuracy (95% intervals)", is_accuracy=True)
 
 
+@on_one_panel
 def distance(result: xr.Dataset, ax: Axes) -> None:
     distances = result["pair_squared_distance"].values
     ax.scatter(
@@ -62,6 +65,7 @@ def distance(result: xr.Dataset, ax: Axes) -> None:
     finish(ax, "−csPMI(x, y)")
 
 
+@on_one_panel
 def frequency(result: xr.Dataset, ax: Axes) -> None:
     values = result["frequency_accuracy"].values
     ax.errorbar(range(len(values)), values[:, 0], _error_bars(values), fmt="o-", color=COLOURS[0], capsize=3)

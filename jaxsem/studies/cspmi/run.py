@@ -132,7 +132,7 @@ def _model(options: CspmiOptions) -> _Subject:
 
 def _text(options: CspmiOptions) -> _Subject:
     worded = read_questions(options.questions)
-    loaded = None if options.vectors is None else as_vectors(options.vectors)
+    loaded = None if options.vectors is None else as_vectors(options.vectors, tensor=options.tensor)
     counts = as_counts(options.source, options, options.progress, options.dim)
     found, shared = text_inputs(counts, worded), np.arange(counts.size)
     table: np.ndarray | int

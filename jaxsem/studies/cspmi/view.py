@@ -1,6 +1,5 @@
 """The tables of `cspmi`."""
 
-import itertools
 from typing import cast
 
 import numpy as np
@@ -8,7 +7,7 @@ import xarray as xr
 
 from ...core.options import Record
 from ..simulation.recorded import model_line
-from ..tables import Parts, family_rows, figure, interval, table
+from ..tables import Parts, figure, interval, table
 
 
 def tables(result: xr.Dataset, options: Record) -> Parts:
@@ -30,7 +29,7 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
                 )
             ),
         ]
-        for _, at in itertools.islice(family_rows(ranked), result.sizes["family"])
+        for at in (ranked.isel(family=index) for index in range(result.sizes["family"]))
     ]
     yield "Means over each family's pairs that occur. E19 is Ethayarajh et al. (2019). Intervals are 95%."
     yield table(["family", "pairs", "csPMI", "E19", "PMI", "E19", "variance", "accuracy"], rows)

@@ -1,35 +1,97 @@
 """Scoring any word vectors."""
 
-import jax
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 import xarray as xr
 
-from ...analogy.question_files import read_questions
-from ...analogy.scorer import score_on
-from ...engine.result_file import stamp
-from ...vectors.word_vectors import as_vectors
+from ...analogy.credits import Examiner
+from ...analogy.intervals import accuracy_bounds
+from ...analogy.question_files import Lookup, read_questions
+from ...analogy.similarity import Rating, correlations, read_ratings
+from ...core.options import Record
+from ...embedding.components import principal_components
+from ...engine.identity import digest
+from ...files.text import storable
+from ...vectors.word_vectors import as_vectors, checksum
 from ..command import takes
+from ..families import family_coordinates, intervals
+from ..results import check_writable, describe, destination
+from ..vector_inputs import dimensions_within, name_of
 from .options import EvaluateOptions
 
 
 @takes(EvaluateOptions)
 def evaluate(options: EvaluateOptions) -> xr.Dataset:
-    """Score word vectors on analogies: `correct`, `answered` and `total` for each family."""
-    worded = read_questions(options.questions)
-    loaded = as_vectors(options.vectors, options.restrict, options.encoding)
-    questions = worded.encode(loaded.words, options.fold_case)
-    protocol, backend = options.protocol, jax.default_backend()
-    scores = score_on(
-        backend, loaded.embedding, questions, None, protocol, protocol == "nearest", progress=options.progress
-    )
-    columns = {
-        "correct": np.asarray(scores.correct[0]),
-        "answered": np.asarray(scores.answered, int),
-        "total": np.asarray(scores.total),
-    }
-    if scores.echoed is not None:
-        columns["echoed"] = np.asarray(scores.echoed[0])
+    """Score word vectors on analogies: `correct`, `answered` and `total` for each family.
+
+    `accuracy_low` and `accuracy_high` bound a 95% interval, from a jackknife over the pairs of words that the
+    questions share. `overall_accuracy_low` and so on do that for all questions, and `category_accuracy_low`
+    for the category of a BATS relation. `dims` adds the axis `dim`. `baselines` adds `correct_only_c`,
+    `correct_sum`, `correct_opposite` and `correct_reversed`, and `similarity` adds Spearman's `rho` for each
+    file.
+    """
+    check_writable(options)
+    worded, ratings = read_questions(options.questions), _read_all(options.similarity or ())
+    loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
+    vectors = np.asarray(loaded.embedding.vectors)
+    dims = dimensions_within(options.dims or (vectors.shape[1],), vectors.shape[1])
+    found: Record = {"dims": options.dims and dims, "vectors": name_of(options.vectors)}
+    found["similarity"] = list(ratings) or None
+    if options.out is not None:
+        found["vectors_checksum"] = checksum(loaded)
+        found["questions_checksum"] = digest([worded.families, ratings])
+
+    with destination(options, describe("evaluate", options, found, retired=["vectors"])) as place:
+        spectrum = xr.Dataset()
+        if options.dims and options.order == "variance":
+            vectors, eigenvalues = principal_components(vectors)
+            spectrum = xr.Dataset(
+                {"eigenvalues": ("rank", eigenvalues)}, {"rank": 1 + np.arange(len(eigenvalues))}
+            )
+        examiner = Examiner(loaded.words, worded, options.protocol, options.fold_case, options.progress)
+        result = _analogies(examiner, vectors, dims, options.baselines).merge(spectrum)
+        if ratings:
+            result.update(_similarities(vectors, Lookup(loaded.words, options.fold_case), ratings, dims))
+        return place.save(result.assign_coords(dim=list(dims)) if options.dims else result.isel(dim=0))
+
+
+def _read_all(paths: Sequence[Path]) -> dict[str, list[Rating]]:
+    """By their short names, if those tell them apart."""
+    are_apart = len({path.stem for path in paths}) == len(paths)
+    return {storable(path.stem if are_apart else str(path)): read_ratings(path) for path in paths}
+
+
+def _analogies(examiner: Examiner, vectors: np.ndarray, dims: Sequence[int], baselines: bool) -> xr.Dataset:
+    credits, families = examiner.credits(vectors, dims), list(examiner.worded.families)
     result = xr.Dataset(
-        {name: ("family", values) for name, values in columns.items()}, {"family": list(worded.families)}
+        {
+            "correct": (("dim", "family"), credits.by_family(credits.earned)),
+            "answered": ("family", credits.answered),
+            "total": ("family", credits.total),
+        },
+        family_coordinates(families),
     )
-    return stamp(result, "evaluate", options.record())
+    further = {} if credits.echoed is None else {"echoed": credits.echoed}
+    if baselines:
+        further |= {f"correct_{name}": each for name, each in examiner.baselines(vectors, dims).items()}
+    result.update({name: (("dim", "family"), credits.by_family(each)) for name, each in further.items()})
+    return result.merge(intervals("accuracy", credits.earned, credits, families, accuracy_bounds))
+
+
+def _similarities(
+    vectors: np.ndarray, lookup: Lookup, ratings: dict[str, list[Rating]], dims: Sequence[int]
+) -> xr.Dataset:
+    bounded, known = zip(
+        *(correlations(vectors, lookup, each, dims) for each in ratings.values()), strict=True
+    )
+    columns = zip(("rho", "rho_low", "rho_high"), np.stack(bounded, -1), strict=True)
+    return xr.Dataset(
+        {
+            **{name: (("dim", "similarity"), values) for name, values in columns},
+            "rated_known": ("similarity", list(known)),
+            "rated_total": ("similarity", [len(each) for each in ratings.values()]),
+        },
+        {"similarity": list(ratings)},
+    )

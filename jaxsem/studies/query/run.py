@@ -4,6 +4,7 @@ import numpy as np
 
 from ...analogy.protocols import COSMUL_EPSILON
 from ...analogy.question_files import Lookup
+from ...core.arrays import row_lengths, unit_rows
 from ...vectors.word_vectors import as_vectors
 from ..command import takes
 from .options import QueryOptions
@@ -16,30 +17,20 @@ def query(options: QueryOptions) -> list[tuple[str, float]]:
     The score is the cosine with b − a + c under "cosadd", 3CosMul under "cosmul", and the distance under
     "nearest".
     """
-    loaded = as_vectors(options.vectors, options.restrict, options.encoding)
+    loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
     lookup, prompt = Lookup(loaded.words, options.fold_case), (options.a, options.b, options.c)
     asked = [lookup.first(word) for word in prompt]
     table, signs = np.asarray(loaded.embedding.vectors), np.array([-1, 1, 1], np.float32)
     if options.protocol == "nearest":
-        scores = _norms(table - signs @ table[asked])
+        scores = row_lengths(table - signs @ table[asked])
         ranked = np.argsort(scores, kind="stable")
     else:
-        table = _unit(table)
+        table = unit_rows(table)
         if options.protocol == "cosadd":
-            scores = table @ _unit(signs @ table[asked])
+            scores = table @ unit_rows(signs @ table[asked])
         else:
             to_a, to_b, to_c = (1 + table[asked] @ table.T) / 2
             scores = to_b * to_c / (to_a + COSMUL_EPSILON)
         ranked = np.argsort(-scores, kind="stable")
         ranked = ranked[~np.isin(ranked, [index for word in prompt for index in lookup.variants(word)])]
     return [(loaded.words[index], float(scores[index])) for index in ranked[: options.top]]
-
-
-def _norms(vectors: np.ndarray) -> np.ndarray:
-    # In float32, the squares of very long or very short vectors would overflow or vanish.
-    return np.sqrt(np.einsum("...k,...k->...", vectors, vectors, dtype=np.float64))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    norms = _norms(vectors)[..., None].astype(vectors.dtype)
-    return vectors / np.where(norms > 0, norms, 1)

@@ -1,0 +1,114 @@
+"""What each single question earns, and the pairs of words that it is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from ..core.choices import ProtocolName, WordProtocol
+from ..core.questions import Questions
+from ..system.machine import require_memory
+from .averaged import averaged_credits, encode_pairs
+from .question_files import Lookup, Question, WordQuestions
+from .scorer import score_on
+
+
+class Credits(NamedTuple):
+    """The answerable questions.
+
+    Attributes:
+        earned: by dimension and question, from 0 to 1.
+        pairs: numbers for each question's two pairs. A question of one pair has its number twice.
+        total: each family's questions, answerable or not.
+        echoed: under "nearest", what the question's own words earn.
+    """
+
+    earned: np.ndarray
+    family: np.ndarray
+    pairs: np.ndarray
+    total: np.ndarray
+    echoed: np.ndarray | None = None
+
+    @property
+    def answered(self) -> np.ndarray:
+        return np.bincount(self.family, minlength=len(self.total))
+
+    def by_family(self, values: np.ndarray) -> np.ndarray:
+        return np.array([np.bincount(self.family, row, len(self.total)) for row in values], np.float32)
+
+
+def _pair_numbers(words: np.ndarray) -> np.ndarray:
+    """From rows of four word indices."""
+    return np.unique(words[:, ::2].astype(np.int64) << 32 | words[:, 1::2], return_inverse=True)[1].reshape(
+        -1, 2
+    )
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Puts questions to the first `dims` columns of any vectors of these words."""
+
+    words: Sequence[str]
+    worded: WordQuestions
+    protocol: WordProtocol
+    fold_case: bool
+    progress: bool
+
+    def credits(self, vectors: np.ndarray, dims: Sequence[int]) -> Credits:
+        if self.protocol == "cosavg":
+            pairs = encode_pairs(self.worded, Lookup(self.words, self.fold_case))
+            numbers = _pair_numbers(np.array([(pair.own[0], pair.answers[0]) * 2 for pair in pairs.asked]))
+            family = np.array([pair.family for pair in pairs.asked])
+            earned = averaged_credits(vectors, pairs, dims)
+            return Credits(earned, family, numbers, pairs.total)
+        questions = self.worded.encode(self.words, self.fold_case)
+        earned, echoed = self._each(vectors, questions, dims, self.protocol)
+        family, total = np.asarray(questions.family), np.asarray(questions.total)
+        numbers = _pair_numbers(np.hstack([questions.prompts, questions.answers[:, :1]]))
+        return Credits(earned, family, numbers, total, echoed)
+
+    def _each(
+        self, vectors: np.ndarray, questions: Questions, dims: Sequence[int], protocol: ProtocolName
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        count = len(questions.prompts)
+        what = f"Scoring {count:,} questions at {len(dims):,} dimensions"
+        require_memory(48 * count * len(dims), what, "Ask for fewer dimensions.")
+        # The scorer adds up by family, so each question becomes one.
+        apart = Questions(questions.prompts, questions.answers, np.arange(count), excluded=questions.excluded)
+        echoes, backend = protocol == "nearest", jax.default_backend()
+        scores = score_on(backend, vectors, apart, list(dims), protocol, echoes, progress=self.progress)
+        return np.asarray(scores.correct), None if scores.echoed is None else np.asarray(scores.echoed)
+
+    def baselines(self, vectors: np.ndarray, dims: Sequence[int]) -> dict[str, np.ndarray]:
+        """Linzen's (2016), for the questions of `credits`. Three are by cosine, without a, b and c."""
+        assert self.protocol != "cosavg"
+        questions = self.worded.encode(self.words, self.fold_case)
+        (a, b, c), variants = np.asarray(questions.prompts).T, np.asarray(questions.excluded)
+        # A further vector of zeros drops a term from b − a + c. As a prompt, it is never an answer.
+        zero, padded = np.full_like(a, len(vectors)), np.pad(vectors, [(0, 1), (0, 0)])
+
+        def by_cosine(table: np.ndarray, *prompts: np.ndarray) -> np.ndarray:
+            excluded = np.column_stack([a, b, variants])
+            asked = Questions(np.column_stack(prompts), questions.answers, excluded=excluded)
+            return self._each(table, asked, dims, "cosadd")[0]
+
+        backward = _reversed(self.worded, Lookup(self.words, self.fold_case))
+        return {
+            "only_c": by_cosine(padded, zero, zero, c),
+            "sum": by_cosine(padded, zero, b, c),
+            "opposite": by_cosine(vectors, b, a, c),
+            "reversed": self._each(vectors, backward.encode(self.words, self.fold_case), dims, self.protocol)[
+                0
+            ],
+        }
+
+
+def _reversed(worded: WordQuestions, lookup: Lookup) -> WordQuestions:
+    """b : a :: d : c, where d is the first answer that is known. The same questions stay answerable."""
+
+    def turned(a: str, b: str, c: str, answers: tuple[str, ...]) -> Question:
+        return b, a, next(filter(lookup.variants, answers), answers[0]), (c,)
+
+    return WordQuestions({name: [turned(*each) for each in rows] for name, rows in worded.families.items()})

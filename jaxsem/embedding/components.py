@@ -1,0 +1,100 @@
+"""An embedding's principal components, and the independent ones among them. These run on the host."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ..core.arrays import Numbers, check_values
+from ..core.errors import require, warn, whole
+from ..core.spectrum import Embedding, Spectrum
+from ..system.machine import require_memory
+
+BLOCK_ROWS = 2**14
+# A component with less than this share of the first one's variance is the round-off of float32 vectors.
+NO_VARIANCE = 1e-11
+MAX_ITERATIONS, TOLERANCE = 500, 1e-4
+
+
+class Principal(NamedTuple):
+    """The centred vectors in their principal axes, and the sum of squares along each, largest first."""
+
+    coordinates: np.ndarray
+    eigenvalues: np.ndarray
+
+    @property
+    def rank(self) -> int:
+        return int((self.eigenvalues > NO_VARIANCE * self.eigenvalues[0]).sum())
+
+    def whitened(self, count: int) -> np.ndarray:
+        """The first components, each with variance 1."""
+        require(
+            count <= self.rank,
+            f"The centred vectors span only {self.rank:,} dimensions, so they hold no {count:,} components. "
+            "Ask for fewer.",
+        )
+        return self.coordinates[:, :count] / np.sqrt(self.eigenvalues[:count] / len(self.coordinates))
+
+
+def principal_components(vectors: np.ndarray) -> Principal:
+    """Computed in float64, a block of words at a time, and returned in the vectors' own precision."""
+    size, width = vectors.shape
+    require_memory(32 * width**2, f"The principal components of {width:,} dimensions", "Use --order file.")
+    mean = vectors.mean(0, dtype=float)
+    blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, size, BLOCK_ROWS)]
+    scatter = sum((centred := vectors[block] - mean).T @ centred for block in blocks)
+    eigenvalues, axes = np.linalg.eigh(scatter)
+    coordinates, axes = np.empty_like(vectors), np.ascontiguousarray(axes[:, ::-1])
+    for block in blocks:
+        coordinates[block] = (vectors[block] - mean) @ axes
+    return Principal(coordinates, np.maximum(eigenvalues[::-1], 0))
+
+
+def independent_components(principal: Principal, count: int, seed: int) -> np.ndarray:
+    from picard import picard
+
+    white = principal.whitened(count).T
+    # Each step alternates between NumPy's BLAS and SciPy's, whose threads would only get in each other's way.
+    with warnings.catch_warnings(), threadpool_limits(1):
+        warnings.filterwarnings("ignore", "Picard did not converge")
+        # `extended` finds binary attributes, which have light tails, as well as sparse ones.
+        search = {"ortho": True, "extended": True, "max_iter": MAX_ITERATIONS, "tol": TOLERANCE}
+        _, turn, _, steps = picard(white, whiten=False, random_state=seed, return_n_iter=True, **search)
+    if steps + 1 >= MAX_ITERATIONS:
+        warn(
+            f"The search for independent components had not settled after {MAX_ITERATIONS:,} steps. Some of "
+            "them are probably Gaussian noise, which has no direction of its own. Ask for fewer."
+        )
+    scores, held = (turn @ white).T, turn**2 @ principal.eigenvalues[:count]
+    return (scores * np.where((scores**3).sum(0) < 0, -1, 1))[:, np.argsort(-held, kind="stable")]
+
+
+def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0) -> np.ndarray:
+    """Find an embedding's attributes, as the independent components of its first `count` principal ones.
+
+    Eigenvectors mix attributes of like strength. Picard turns them to the directions in which the words are
+    least Gaussian, which undoes that. It runs on the host, and not under `jit`.
+
+    Args:
+        embedding: an `Embedding`, or an array of shape (words, dim).
+        seed: fixes the start of the search.
+
+    Returns:
+        Scores of shape (words, count). Each column has mean 0 and variance 1, and its longer tail is the
+        positive one. A binary attribute is the sign of its score, or the opposite sign throughout. The
+        columns that hold most of the embedding's variance come first.
+
+    >>> model = BinaryModel([0.5] * 6)
+    >>> scores = find_attributes(model.spectrum("pmi", 6).embedding(), 6)
+    >>> bool(abs(abs(scores) - 1).max() < 0.01)
+    True
+    """
+    require(not isinstance(embedding, Spectrum), "Got a Spectrum. Give spectrum.embedding().")
+    require(
+        not hasattr(embedding, "words"), "Got WordVectors. Give their .embedding, or use jaxsem.attributes."
+    )
+    vectors = np.asarray((embedding if isinstance(embedding, Embedding) else Embedding(embedding)).vectors)
+    check_values("Every coordinate", vectors, np.isfinite, "finite")
+    count, seed = whole("count", count, 1, vectors.shape[1]), whole("seed", seed, 0, 2**31 - 1)
+    return independent_components(principal_components(vectors.astype(float)), count, seed)

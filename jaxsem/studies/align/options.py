@@ -1,0 +1,36 @@
+"""The options of `align`."""
+
+from typing import TYPE_CHECKING
+
+from ...core.options import Option, argument
+from ...core.parsing import Dims, PathLike, Several, as_given, whole_from
+from ..options import LOADED, Asking, ByDimension, Idle, ModelTensor, Saving
+
+if TYPE_CHECKING:
+    from ...vectors.word_vectors import WordVectors
+
+
+class TwoSets(ByDimension):
+    other: Option["WordVectors | PathLike", object] = argument(
+        as_given, "The second set of vectors.", kw_only=False, metavar="VECTORS"
+    )
+
+
+class AlignOptions(Saving, Asking, TwoSets):
+    dims: Option[Several[int], Dims | None] = ByDimension.varied(
+        "dims",
+        help="Compare the vectors cut to each of these dimensions. The narrower set stops at its width.",
+        shown="3, 10, 30, 100, … and both widths",
+    )
+    other_tensor: Option[str, str | None] = ModelTensor.varied(
+        "tensor", help="As tensor, for the second set."
+    )
+    neighbours: Option[int, int] = Option(
+        whole_from(1, 1000), "How many neighbours of a word to compare.", 50
+    )
+
+    def idle(self) -> Idle:
+        is_loaded = hasattr(self.other, "words")
+        yield from ((name, reason) for name, reason in super().idle() if name != "encoding" or is_loaded)
+        if is_loaded:
+            yield "other_tensor", LOADED

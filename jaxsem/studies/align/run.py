@@ -1,0 +1,151 @@
+"""Two sets of vectors, side by side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from ...analogy.credits import Examiner
+from ...analogy.intervals import difference_bounds
+from ...analogy.question_files import Lookup, Unanswerable, read_questions
+from ...core.arrays import unit_rows
+from ...core.errors import require, warn
+from ...core.options import Record
+from ...embedding.alignment import explained, likeness, neighbours
+from ...embedding.components import principal_components
+from ...engine.identity import digest
+from ...system.machine import require_memory
+from ...system.progress import progress_bar
+from ...vectors.word_vectors import WordVectors, as_vectors, checksum, takes_encoding
+from ..command import takes
+from ..families import family_coordinates, intervals
+from ..results import check_writable, describe, destination
+from ..vector_inputs import dimensions_within, name_of
+from .options import AlignOptions
+
+SIDES = ["first", "second"]
+LEAST_WORDS = 4
+USUAL_DIMS = (3, 10, 30, 100, 300, 1000, 3000)
+# Neighbours are sought among the first shared words, since those of rare words are mostly noise.
+NEIGHBOURHOOD, CHANGED_WORDS, LISTED_NEIGHBOURS = 10_000, 50, 10
+
+
+@takes(AlignOptions)
+def align(options: AlignOptions) -> xr.Dataset:
+    """Compare two sets of word vectors on the words that they share.
+
+    For each `dim`, the result has `procrustes_error`, `cka`, and the share of each `side`'s variance that the
+    other has `explained` on held-out words. Both answer the same questions: `correct` is by side, and
+    `difference_low` and `difference_high` bound the first's accuracy less the second's, in a paired 95%
+    interval. `overlap` is the share of a word's neighbours that both sides agree on, and `neighbours` lists
+    those of the words on which they agree least.
+    """
+    check_writable(options)
+    worded, loaded = read_questions(options.questions), _load(options)
+    rows = _shared(loaded[0].words, loaded[1].words, options.fold_case)
+    require(
+        len(rows) >= LEAST_WORDS,
+        f"The two sets share {len(rows)} words, and a comparison needs at least {LEAST_WORDS}.",
+    )
+    words, widths = (
+        [loaded[0].words[row] for row in rows[:, 0]],
+        [each.embedding.vectors.shape[1] for each in loaded],
+    )
+    usual = tuple(sorted({*(dim for dim in USUAL_DIMS if dim < max(widths)), *widths}))
+    dims = dimensions_within(options.dims or usual, max(widths))
+    require_memory(
+        48 * len(words) * sum(widths), f"Aligning {len(words):,} words", "Use fewer with --restrict."
+    )
+    names = [name_of(options.vectors), name_of(options.other)]
+    found: Record = {"dims": dims, "vectors": names, "vectors_checksum": list(map(checksum, loaded))}
+    found["questions_checksum"] = digest(worded.families)
+
+    with destination(options, describe("align", options, found, retired=["vectors"])) as place:
+        tables = [np.asarray(each.embedding.vectors)[own] for each, own in zip(loaded, rows.T, strict=True)]
+        for side, table in zip(SIDES, tables, strict=True):
+            require(np.ptp(table, 0).any(), f"The {side} set gives all shared words the same vector.")
+        with progress_bar("Aligning", None, options.progress):
+            tables = [table.astype(float) for table in tables]
+            if options.order == "variance":
+                tables = [principal_components(table).coordinates for table in tables]
+            centred = [table - table.mean(0) for table in tables]
+            result = _geometry(centred, dims).merge(_neighbours(centred, words, options.neighbours))
+        try:
+            examiner = Examiner(words, worded, options.protocol, options.fold_case, options.progress)
+            result.update(_analogies(examiner, tables, dims))
+        except Unanswerable:
+            warn(f"The {len(words):,} shared words answer none of the questions, so no accuracy is compared.")
+        result["words"], result["shared"] = ("side", [len(each.words) for each in loaded]), len(words)
+        return place.save(result.assign(width=("side", widths)).assign_coords(dim=list(dims), side=SIDES))
+
+
+def _load(options: AlignOptions) -> list[WordVectors]:
+    sources = [(options.vectors, options.tensor), (options.other, options.other_tensor)]
+    # A file that takes no encoding warns of one, which is wrong if the other file needs it.
+    needs = [takes_encoding(source) for source, _ in sources]
+    if not any(needs):
+        needs = [name_of(source) is not None for source, _ in sources]
+    return [
+        as_vectors(source, options.restrict, options.encoding if need else None, tensor)
+        for (source, tensor), need in zip(sources, needs, strict=True)
+    ]
+
+
+def _shared(first: Sequence[str], second: Sequence[str], fold_case: bool) -> np.ndarray:
+    """A word's row in each set, in the order of the first. An exact spelling goes before another case."""
+    mine, theirs = Lookup(first, fold_case), Lookup(second, fold_case)
+    rows: list[tuple[int, int]] = []
+    for variants in mine.indices.values():
+        others = {second[row]: row for row in theirs.variants(first[variants[0]])}
+        exact = [(row, others[first[row]]) for row in variants if first[row] in others]
+        rows += exact or [(variants[0], row) for row in list(others.values())[:1]]
+    return np.array(sorted(rows), int).reshape(-1, 2)
+
+
+def _geometry(centred: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
+    first, second = centred
+    errors, alignments = likeness(first, second, dims)
+    shares = [explained(first, second, dims), explained(second, first, dims)]
+    return xr.Dataset(
+        {
+            "procrustes_error": ("dim", errors),
+            "cka": ("dim", alignments),
+            "explained": (("side", "dim"), shares),
+        }
+    )
+
+
+def _neighbours(centred: list[np.ndarray], words: list[str], wanted: int) -> xr.Dataset:
+    named = np.array(words[:NEIGHBOURHOOD], object)
+    count = min(wanted, len(named) // 2)
+    found = np.array(
+        [neighbours(unit_rows(each[: len(named)].astype(np.float32)), count) for each in centred]
+    )
+    overlap = (np.diff(np.sort(np.hstack(list(found)))) == 0).sum(1) / count
+    changed = np.argsort(overlap, kind="stable")[:CHANGED_WORDS]
+    return xr.Dataset(
+        {
+            "overlap": ("word", overlap),
+            "neighbours": (("side", "changed", "place"), named[found[:, changed, :LISTED_NEIGHBOURS]]),
+            "neighbours_compared": count,
+        },
+        {"word": named, "changed": named[changed]},
+    )
+
+
+def _analogies(examiner: Examiner, tables: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
+    earned = []
+    for table in tables:
+        own, places = np.unique(np.minimum(dims, table.shape[1]), return_inverse=True)
+        credits = examiner.credits(table.astype(np.float32), own.tolist())
+        earned.append(credits.earned[places])
+    families = list(examiner.worded.families)
+    result = xr.Dataset(
+        {
+            "correct": (("side", "dim", "family"), list(map(credits.by_family, earned))),
+            "answered": ("family", credits.answered),
+            "total": ("family", credits.total),
+        },
+        family_coordinates(families),
+    )
+    return result.merge(intervals("difference", earned[0] - earned[1], credits, families, difference_bounds))

@@ -1,0 +1,49 @@
+"""The options of `attributes`."""
+
+from typing import TYPE_CHECKING
+
+from ...core.errors import require, whole
+from ...core.options import Option, argument
+from ...core.parsing import PathLike, as_given
+from ...corpus.rules import Rules
+from ..options import COUNTS_OR_CORPUS, LOADED, VECTORS, Asking, Idle, ModelTensor, Saving, Seeded, TextInput
+
+if TYPE_CHECKING:
+    from ...vectors.word_vectors import WordVectors
+
+
+class AttributesOptions(Saving, Asking, TextInput, Seeded, ModelTensor):
+    source: Option[object, object] = argument(
+        as_given,
+        f"{COUNTS_OR_CORPUS} The model is fitted to these counts.",
+        kw_only=False,
+        default=None,
+        in_python="Or `Counts`.",
+        words=-1,
+        metavar="[INPUT]",
+    )
+    vectors: Option["WordVectors | PathLike", object] = Option(
+        as_given, VECTORS, shown="spectral vectors of INPUT's PMI", metavar="VECTORS", recorded=False
+    )
+    restrict: Option[int, int | None] = Option(whole, "Use only the first so many words of the vectors.")
+    dim: Option[int, int | None] = Option(
+        whole, "How many attributes to find.", shown="100, or as many as the vectors hold"
+    )
+
+    def validate(self) -> None:
+        super().validate()
+        require(
+            self.source is not None or self.vectors is not None,
+            "Give counts or a corpus, or vectors, or both.",
+        )
+        if self.source is None:
+            # The encoding then applies to the vectors.
+            rules = tuple(name for name in Rules.declared if name != "encoding")
+            self.refuse(rules, "applies to a corpus, and only vectors were given.")
+
+    def idle(self) -> Idle:
+        yield from super().idle()
+        if self.vectors is None:
+            yield "restrict", "without vectors"
+        elif self.source is None and hasattr(self.vectors, "words"):
+            yield "encoding", LOADED

@@ -1,0 +1,158 @@
+"""The attributes of real word vectors, and the model of each family."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from ...analogy.averaged import distinct_pairs, known_pairs
+from ...analogy.question_files import Lookup, WordQuestions, read_questions
+from ...core.choices import TEXT_EPSILON
+from ...core.options import Record
+from ...core.parsing import dimensions_up_to
+from ...corpus.counts import Counts
+from ...embedding.components import independent_components, principal_components
+from ...engine.identity import digest
+from ...linalg.eigen import eigenpairs
+from ...linalg.targets import build_target
+from ...model.family_fit import LEAST_PAIRS, FamilyFit, degrees_of_freedom, fit_family
+from ...system.progress import progress_bar
+from ...vectors.word_vectors import as_vectors, checksum
+from ..command import takes
+from ..families import family_coordinates
+from ..inputs import as_counts
+from ..results import check_writable, describe, destination, text_inputs
+from ..vector_inputs import dimensions_within, name_of
+from .options import AttributesOptions
+
+USUAL_DIM, WORDS_AT_EACH_END = 100, 10
+SHUFFLES, MOST_FITTED_PAIRS = 100, 500
+
+
+@takes(AttributesOptions)
+def attributes(options: AttributesOptions) -> xr.Dataset:
+    """Find the attributes in word vectors, as `find_attributes` does, and relate them to the families.
+
+    The result has each word's `scores` and the `extreme_words` at both ends of each attribute. `offset` is a
+    family's mean b − a in these scores, and `principal_offset` the same in the whitened principal components.
+
+    Given counts, it fits each family's words with a model of two factors: the side of a pair that a word is
+    on, and the pair that it belongs to. That gives `side_strength`, `pair_strength`, the `deviance`, and the
+    share of it that is `explained`. `shuffled_explained` and so on hold the same fits with the words paired
+    at random.
+    """
+    check_writable(options)
+    worded, counts, loaded = read_questions(options.questions), None, None
+    found: Record = {"vectors": name_of(options.vectors), "questions_checksum": digest(worded.families)}
+    if options.vectors is not None:
+        encoding = options.encoding if options.source is None else None
+        loaded = as_vectors(options.vectors, options.restrict, encoding, options.tensor)
+        dimensions_within((options.dim or 1,), loaded.embedding.vectors.shape[1], "--dim")
+        found["vectors_checksum"] = checksum(loaded)
+    if options.source is not None:
+        counts = as_counts(options.source, options, options.progress, None if loaded else options.dim)
+        found |= text_inputs(counts, worded)
+
+    with (
+        destination(options, describe("attributes", options, found, retired=["vectors"])) as place,
+        progress_bar("Finding attributes", None, options.progress),
+    ):
+        if loaded:
+            words, vectors = loaded.words, np.asarray(loaded.embedding.vectors)
+        elif counts:
+            words, vectors = counts.words, _spectral(counts, options.dim)
+        result = _components(words, vectors, worded, options)
+        if counts:
+            result.update(_fits(counts, worded, options.seed))
+        return place.save(result.assign_coords(family_coordinates(worded.families)))
+
+
+def _spectral(counts: Counts, dim: int | None) -> np.ndarray:
+    (dim,) = dimensions_up_to((dim or min(USUAL_DIM, counts.size),), counts.size, "--dim")
+    return np.asarray(eigenpairs(build_target(counts, "pmi", TEXT_EPSILON), dim).embedding().vectors)
+
+
+def _components(
+    words: Sequence[str], vectors: np.ndarray, worded: WordQuestions, options: AttributesOptions
+) -> xr.Dataset:
+    principal, lookup = principal_components(vectors), Lookup(words)
+    count = options.dim or max(min(USUAL_DIM, principal.rank), 1)
+    scores = independent_components(principal, count, options.seed).astype(np.float32)
+    pairs = [known_pairs(questions, lookup) for questions in worded.families.values()]
+
+    def offsets(table: np.ndarray) -> list[np.ndarray]:
+        return [
+            np.diff(table[each], axis=1).mean((0, 1)) if len(each) else np.full(count, np.nan)
+            for each in pairs
+        ]
+
+    named = np.array(words, object)
+    ends = np.array([[np.argsort(sign * each)[:WORDS_AT_EACH_END] for sign in (-1, 1)] for each in scores.T])
+    return xr.Dataset(
+        {
+            "offset": (("family", "attribute"), offsets(scores)),
+            "principal_offset": (("family", "rank"), offsets(principal.whitened(count))),
+            "pairs": ("family", [len(each) for each in pairs]),
+            "total_pairs": ("family", [len(distinct_pairs(each)) for each in worded.families.values()]),
+            "extreme_words": (("attribute", "end", "place"), named[ends]),
+            "scores": (("word", "attribute"), scores),
+        },
+        {
+            **dict.fromkeys(["attribute", "rank"], 1 + np.arange(count)),
+            "end": ["positive", "negative"],
+            "place": 1 + np.arange(ends.shape[-1]),
+            "word": named,
+        },
+    )
+
+
+def _disjoint(pairs: np.ndarray, marginals: np.ndarray) -> np.ndarray:
+    """The model has a word for each pair and side, so a pair that repeats an earlier word is left out."""
+    used, kept = set(np.flatnonzero(marginals == 0)), []
+    for first, second in pairs:
+        if first != second and not used & {first, second}:
+            used |= {first, second}
+            kept.append((first, second))
+    return np.array(kept[:MOST_FITTED_PAIRS], int).reshape(-1, 2)
+
+
+def _fit_and_controls(counts: Counts, pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The true pairs' fit, and then the controls', as rows of the fields of `FamilyFit`."""
+    if (size := len(pairs)) < LEAST_PAIRS:
+        return np.full((1 + SHUFFLES, len(FamilyFit._fields)), np.nan)
+    words, total = pairs.T.ravel(), counts.matrix.sum()
+    observed, independent = (
+        total * counts.joint(words, words),
+        total * np.outer(*[counts.marginals[words]] * 2),
+    )
+    partners = [np.arange(size)]
+    for _ in range(SHUFFLES):
+        # One cycle through all pairs leaves no word with its own partner.
+        cycle = rng.permutation(size)
+        partners.append(np.roll(cycle, 1)[np.argsort(cycle)])
+    orders = (np.concatenate([np.arange(size), size + each]) for each in partners)
+    return np.array(
+        [fit_family(*(cells[np.ix_(each, each)] for cells in (observed, independent))) for each in orders]
+    )
+
+
+def _fits(counts: Counts, worded: WordQuestions, seed: int) -> xr.Dataset:
+    lookup, rng, marginals = Lookup(counts.words), np.random.default_rng(seed), counts.marginals
+    pairs = [_disjoint(known_pairs(questions, lookup), marginals) for questions in worded.families.values()]
+    fits = np.array([_fit_and_controls(counts, each, rng) for each in pairs])
+    sizes = [len(each) for each in pairs]
+    result = xr.Dataset(
+        {
+            "fitted_pairs": ("family", sizes),
+            "degrees_of_freedom": (
+                "family",
+                [degrees_of_freedom(n) if n >= LEAST_PAIRS else 0 for n in sizes],
+            ),
+        }
+    )
+    for name, values in zip(FamilyFit._fields, np.moveaxis(fits, -1, 0), strict=True):
+        result[name], result[f"shuffled_{name}"] = (
+            ("family", values[:, 0]),
+            (("family", "shuffle"), values[:, 1:]),
+        )
+    return result
