@@ -15,8 +15,9 @@ from . import claims, figures
 from .run import Run
 from .style import STYLE
 
-# Experiments on a corpus are named text_….
 FIGURES = sorted(module.name for module in pkgutil.iter_modules(figures.__path__))
+# A figure whose name has one of these parts needs that input.
+INPUTS = {"text": "corpus", "lm": "language_model"}
 
 
 def make_figure(name: str, run: Run, out: Path) -> None:
@@ -32,17 +33,24 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"claims, or any of: {', '.join(FIGURES)}")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that everything runs")
     parser.add_argument("--corpus", help="a corpus, a counts file or text8; adds the experiments on text")
+    parser.add_argument("--language-model", help="hf:NAME or a folder; adds the experiments on one")
     parser.add_argument("--questions", default="google", help="analogy questions (default: google)")
     parser.add_argument("--out", type=Path, help="default: results/experiments, or results/quick")
     options = parser.parse_args(arguments)
-    names = options.names or [name for name in FIGURES if options.corpus or not name.startswith("text_")]
+
+    def missing(name: str) -> list[str]:
+        return [
+            each for part, each in INPUTS.items() if part in name.split("_") and not getattr(options, each)
+        ]
+
+    names = options.names or [name for name in FIGURES if not missing(name)]
     for name in names:
         if name not in (*FIGURES, "claims"):
             parser.error(f"{name} is no experiment. Choose from claims, {', '.join(FIGURES)}.")
-        if name.startswith("text_") and not options.corpus:
-            parser.error(f"{name} needs --corpus.")
+        for option in missing(name):
+            parser.error(f"{name} needs --{option.replace('_', '-')}.")
     out = options.out or Path("results", "quick" if options.quick else "experiments")
-    run = Run(options.quick, options.corpus, options.questions)
+    run = Run(options.quick, options.corpus, options.questions, options.language_model)
     try:
         out.mkdir(parents=True, exist_ok=True)
         # The first study gives JAX a CPU device for each core, which it cannot do once JAX has started.

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any, Final, TypeVar
 
 import xarray as xr
 
 import jaxsem
 
+from .style import as_text
+
 T = TypeVar("T")
+PROTOCOLS: Final = "cosadd", "nearest"
 
 
 @dataclass
@@ -18,6 +22,7 @@ class Run:
     quick: bool = False
     corpus: str | None = None
     questions: str = "google"
+    language_model: str | None = None
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full
@@ -47,7 +52,7 @@ class Run:
     def text(self) -> dict[str, xr.Dataset]:
         """Both targets, under both protocols."""
         dims = self.size([1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000], [3, 10, 30])
-        return {protocol: self.analyze(dims=dims, protocol=protocol) for protocol in ("cosadd", "nearest")}
+        return {protocol: self.analyze(dims=dims, protocol=protocol) for protocol in PROTOCOLS}
 
     @cached_property
     def pruned_text(self) -> dict[str, xr.Dataset]:
@@ -71,6 +76,14 @@ class Run:
             )
             for method in methods
         }
+
+    @cached_property
+    def token_vectors(self) -> jaxsem.WordVectors:
+        return jaxsem.WordVectors.load(str(self.language_model))
+
+    @property
+    def language_model_name(self) -> str:
+        return as_text(PurePath(str(self.language_model)).name)
 
     def text_scores(self) -> xr.Dataset:
         parts = [result[["correct", "answered"]] for result in self.text.values()]

@@ -14,7 +14,7 @@ from experiments.__main__ import FIGURES, main
 from experiments.benchmarks import __main__ as benchmarks
 from experiments.claims.claim import at_least, at_most, near
 
-QUICK_ON_TEXT = ["--quick", "--corpus", "wikipedia", "--out", "out"]
+QUICK_ON_TEXT = ["--quick", "--corpus", "wikipedia", "--language-model", "model", "--out", "out"]
 # The claims whose verdict at the sizes of --quick is not the published one.
 NEED_FULL_SIZE = [
     "… the first three are",
@@ -50,7 +50,7 @@ def test_a_verdict_follows_from_its_tolerance():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FIGURES)
-def test_a_figure(name, wikipedia, monkeypatch):
+def test_a_figure(name, wikipedia, language_model, monkeypatch):
     saved, save = [], Figure.savefig
     monkeypatch.setattr(
         Figure,
@@ -67,13 +67,13 @@ def test_a_figure(name, wikipedia, monkeypatch):
 
 
 @pytest.mark.slow
-def test_every_claim_of_the_manual_is_measured(wikipedia):
+def test_every_claim_of_the_manual_is_measured(wikipedia, language_model):
     main(["claims", *QUICK_ON_TEXT])
     with open("out/claims.csv", encoding="utf-8") as file:
         rows = list(csv.reader(file))[1:]
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
     published = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")][2:]
-    assert len(rows) == len(published) == 82 and list(map(without_sizes, rows)) == list(
+    assert len(rows) == len(published) == 94 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )
     assert [row[0] for row in rows if not math.isfinite(float(row[3]))] == []
@@ -86,8 +86,8 @@ def test_every_claim_of_the_manual_is_measured(wikipedia):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", benchmarks.ON_MODELS + benchmarks.ON_TEXT)
-def test_a_benchmark_runs(name, wikipedia):
+@pytest.mark.parametrize("name", benchmarks.NAMES)
+def test_a_benchmark_runs(name, wikipedia, language_model):
     benchmarks.main([name, *QUICK_ON_TEXT])
     findings = json.loads(Path(f"out/{name}.json").read_text())["findings"]
     assert findings and all(math.isfinite(finding["value"]) for finding in findings)

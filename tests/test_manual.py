@@ -22,6 +22,11 @@ def blocks(page, language):
     )
 
 
+def stood_in(example):
+    """With the small model of the fixture in place of one from the Hub."""
+    return re.sub(r"hf:[\w/-]+", "model", example)
+
+
 def commands(page):
     return re.findall(r"^jaxsem (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
 
@@ -34,16 +39,16 @@ def commands(page):
         if blocks(page, "python")
     ],
 )
-def test_python_examples(page, wikipedia, capsys):
-    exec(compile("".join(blocks(page, "python")), page, "exec"), {"__name__": "__main__"})
+def test_python_examples(page, wikipedia, language_model, capsys):
+    exec(compile(stood_in("".join(blocks(page, "python"))), page, "exec"), {"__name__": "__main__"})
     assert re.search(r"\d", printed := capsys.readouterr().out) and "nan" not in printed
 
 
 @pytest.mark.slow
 @pytest.mark.optimised
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-def test_commands(page, wikipedia, cli):
-    for line in commands(page):
+def test_commands(page, wikipedia, language_model, cli):
+    for line in map(stood_in, commands(page)):
         # The stand-in corpus is small, and most of its words are too rare to be worth the time.
         done = cli(re.sub(r"--vocab \d+", "", line) + " --vocab 1600" * ("wikipedia/" in line))
         assert done.code == 0 and done.out, (line, done.err)
@@ -56,7 +61,13 @@ def test_every_flag_that_the_manual_names_exists():
     }
     words = [word for page in PAGES for line in commands(page) for word in shlex.split(line)]
     words += re.findall(r"`(--[\w-]+)", "".join(path.read_text(encoding="utf-8") for path in PAGES.values()))
-    assert {word for word in words if word.startswith("--")} - flags <= {"--help", "--quick", "--corpus"}
+    assert {word for word in words if word.startswith("--")} - flags <= {
+        "--help",
+        "--quick",
+        "--corpus",
+        "--bats",
+        "--language-model",
+    }
 
 
 def test_the_study_file():

@@ -32,23 +32,30 @@ ON_TEXT = (
     "text_convergence",
     "text_large_vocabulary",
 )
+ON_LANGUAGE_MODELS = ("language_model",)
+NAMES = ON_MODELS + ON_TEXT + ON_LANGUAGE_MODELS
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m experiments.benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ON_MODELS + ON_TEXT))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
     parser.add_argument("--corpus", type=Path, help="a folder of uncompressed WikiExtractor files")
     parser.add_argument("--questions", default="google", help="analogy questions (default: google)")
     parser.add_argument("--bats", type=Path, help="the BATS folder, for text_large_vocabulary")
+    parser.add_argument("--language-model", help="hf:NAME or a folder, for language_model")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that everything runs")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks"), help="for NAME.json")
     options = parser.parse_args(arguments)
-    names = options.names or ON_MODELS + (ON_TEXT if options.corpus else ())
+    names = options.names or ON_MODELS + ON_TEXT * bool(options.corpus) + ON_LANGUAGE_MODELS * bool(
+        options.language_model
+    )
     for name in names:
-        if name not in ON_MODELS + ON_TEXT:
+        if name not in NAMES:
             parser.error(f"{name} is no benchmark.")
         if name in ON_TEXT and not (options.corpus and options.corpus.is_dir()):
             parser.error(f"{name} needs --corpus with a folder.")
+        if name in ON_LANGUAGE_MODELS and not options.language_model:
+            parser.error(f"{name} needs --language-model.")
 
     use_all_cores()
     options.out.mkdir(parents=True, exist_ok=True)
@@ -56,7 +63,14 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"\n{name}, on {describe_devices()}", flush=True)
         findings = []
         with tempfile.TemporaryDirectory() as scratch:
-            setup = Setup(options.quick, options.corpus, options.questions, Path(scratch), options.bats)
+            setup = Setup(
+                options.quick,
+                options.corpus,
+                options.questions,
+                Path(scratch),
+                options.bats,
+                options.language_model,
+            )
             for finding in importlib.import_module(f"{__package__}.{name}").measure(setup):
                 print(f"  {finding}", flush=True)
                 findings.append(asdict(finding))

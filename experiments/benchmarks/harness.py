@@ -26,6 +26,7 @@ class Setup:
     questions: str
     scratch: Path
     bats: Path | None = None
+    language_model: str | None = None
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full

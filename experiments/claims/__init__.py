@@ -8,14 +8,14 @@ from rich.console import Console
 from rich.table import Table
 
 from ..run import Run
-from . import algebra, extensions, learning, simulation, text
+from . import algebra, embeddings, extensions, learning, simulation, text
 
 HEADER = ["Claim", "Where", "Predicted", "Measured", "Verdict"]
 
 
 def check(run: Run, out: Path) -> None:
     """Print the table, and write it as claims.csv and claims.md."""
-    groups = [algebra, simulation, learning, extensions, *([text] if run.corpus else [])]
+    groups = [algebra, simulation, learning, extensions, *([text] if run.corpus else []), embeddings]
     rows = [claim.row() for group in groups for claim in group.claims(run)]
     table = Table(*HEADER, box=box.SIMPLE_HEAD)
     for row in rows:
