@@ -16,7 +16,6 @@ import numpy as np
 from scipy import linalg
 
 from ..core.arrays import ceil_div
-from ..core.errors import require
 from ..core.spectrum import Embedding
 from ..system.machine import usable_cores
 from ..system.progress import progress_bar
@@ -171,7 +170,6 @@ def extend(
     Args:
         mirrored: whether the loss treats words and contexts alike. Then one solve gives both.
     """
-    require(loss.cells.nnz < 2**31, "Training takes fewer than 2³¹ non-zero counts. Lower --vocab.")
     dense = order[: len(fit.vectors)]
     sides, signs = _sides(loss, fit, dense, mirrored)
     cells = Cells(jnp.asarray(loss.cells.indices, jnp.int32), jnp.asarray(loss.cells.data))

@@ -42,7 +42,7 @@ def gram_error(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
         ax.set_yscale("log")
         note = f"\nErrors above {LARGEST_ERROR_SHOWN:,.0f}, and fits that diverged, are drawn at that height."
         dimension_axis(ax, result["step"].values, "step" + note * bool((course > LARGEST_ERROR_SHOWN).any()))
-        finish(ax, "Gram error against spectral (median and range)")
+        finish(ax, "Gram error (median and range)")
     return finish_grid(panels, hue)
 
 

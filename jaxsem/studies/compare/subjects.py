@@ -17,7 +17,7 @@ from ...core.spectrum import Spectrum
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
 from ...training.trainer import WHOLE_TABLE_WORDS
-from ..inputs import as_counts
+from ..inputs import as_counts, cased_as
 from ..methods import COUNTING
 from ..results import text_inputs
 from ..simulation.plan import StaticPlan, TracedValues
@@ -101,6 +101,7 @@ def text_subject(options: CompareOptions) -> Subject:
     counts = as_counts(
         options.source, options, options.progress, options.dims[-1], **COUNTING[options.method[0]]
     )
+    worded = cased_as(counts, worded)
     dims, questions = dimensions_up_to(options.dims, counts.size), worded.encode(counts.words)
 
     @cache

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import floats
 from ...core.choices import RATELESS
-from ...core.errors import warn_idle
+from ...core.errors import require, warn_idle
 from ...core.options import Record, as_record
 from ...core.spectrum import Embedding
 from ...corpus.counts import Counts
@@ -20,6 +20,8 @@ from ...training.row_losses import OnCorner, is_symmetric, row_loss, suits_rows
 from ...training.trainer import WHOLE_TABLE_WORDS, Training, train
 from ..methods import DENSE_WORDS, WORD_POWER, schedule, training_version, weighted_objective
 from .options import EmbedOptions
+
+MAX_CELLS = 2**31 - 1  # The solver of rows finds cells by 32-bit indices.
 
 
 def target_of(counts: Counts, options: EmbedOptions) -> FullOperator:
@@ -44,6 +46,10 @@ def trained(counts: Counts, options: EmbedOptions) -> tuple[Embedding, Record]:
         return train(source, objective, options.dim, key=key, init=start, progress=options.progress, **chosen)
 
     if by_rows:
+        require(
+            counts.matrix.nnz <= MAX_CELLS,
+            f"Training takes up to {MAX_CELLS:,} non-zero counts. Lower --vocab.",
+        )
         weighted = cast(SGNS | GloVe, objective)
         loss, order = row_loss(counts, weighted), np.argsort(-counts.marginals, kind="stable")
         dense = order[:DENSE_WORDS]
