@@ -1,5 +1,6 @@
 """The corpus as tokens, found without jaxsem, for the peers and the direct count."""
 
+import html
 import re
 import sys
 import unicodedata
@@ -8,11 +9,20 @@ from pathlib import Path
 
 import regex
 
+TAG = regex.compile(r"""</?[A-Za-z]\w*(\s+[\w:-]+\s*=\s*("[^"\n]*"|'[^'\n]*'|[^\s<>"']+))*\s*/?>""")
+
 
 def documents(corpus: Path) -> Iterator[list[str]]:
-    """Each article's lower-cased runs of letters."""
+    """Each article's lower-cased runs of letters, without its HTML and its invisible characters."""
     for path in sorted(corpus.iterdir()):
         for article in re.findall(r"<doc[^\n]*\n(.*?)</doc>", path.read_text(encoding="utf-8"), re.DOTALL):
-            composed = unicodedata.normalize("NFC", article)
-            words = regex.findall(r"[\p{L}\p{M}]+", composed)
+            text = regex.sub(r"&(?:amp;)*(#?\w+;)", lambda found: html.unescape(f"&{found[1]}"), article)
+            text = TAG.sub(" ", regex.sub(r"(?i)<ref\b[^<>\n]*(/>|>((?!<ref\b).)*?</ref\s*>)", "", text))
+            text = regex.sub(
+                r"(?<=[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\u200b", " ", text
+            )
+            text = regex.sub(r"(?V1)[\p{Default_Ignorable_Code_Point}--[\u200c\u200d]]", "", text)
+            words = regex.findall(
+                r"[\p{L}\p{M}]+(?:[\u200c\u200d]+[\p{L}\p{M}]+)*", unicodedata.normalize("NFC", text)
+            )
             yield [sys.intern(unicodedata.normalize("NFC", word.lower())) for word in words]

@@ -49,7 +49,7 @@ def encode_pairs(worded: WordQuestions, lookup: Lookup) -> Pairs:
         total.append(len(pairs := distinct_pairs(questions)))
         for word, alternatives in pairs:
             own, is_example = lookup.variants(word), bool(lookup.variants(alternatives[0]))
-            answers = list(dict.fromkeys(index for each in alternatives for index in lookup.variants(each)))
+            answers = list(dict.fromkeys(lookup.answers(alternatives)))
             if own and answers and len(examples[-1]) > is_example:
                 asked.append(AskedPair(family, own, answers, is_example))
     if not asked:

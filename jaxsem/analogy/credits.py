@@ -58,7 +58,7 @@ class Examiner:
 
     def credits(self, vectors: np.ndarray, dims: Sequence[int]) -> Credits:
         if self.protocol == "cosavg":
-            pairs = encode_pairs(self.worded, Lookup(self.words, self.fold_case))
+            pairs = encode_pairs(self.worded, self.worded.lookup(self.words, self.fold_case))
             numbers = _pair_numbers(np.array([(pair.own[0], pair.answers[0]) * 2 for pair in pairs.asked]))
             family = np.array([pair.family for pair in pairs.asked])
             earned = averaged_credits(vectors, pairs, dims)
@@ -94,7 +94,7 @@ class Examiner:
             asked = Questions(np.column_stack(prompts), questions.answers, excluded=excluded)
             return self._each(table, asked, dims, "cosadd")[0]
 
-        backward = _reversed(self.worded, Lookup(self.words, self.fold_case))
+        backward = _reversed(self.worded, self.worded.lookup(self.words, self.fold_case))
         return {
             "only_c": by_cosine(padded, zero, zero, c),
             "sum": by_cosine(padded, zero, b, c),
@@ -109,6 +109,8 @@ def _reversed(worded: WordQuestions, lookup: Lookup) -> WordQuestions:
     """b : a :: d : c, where d is the first answer that is known. The same questions stay answerable."""
 
     def turned(a: str, b: str, c: str, answers: tuple[str, ...]) -> Question:
-        return b, a, next(filter(lookup.variants, answers), answers[0]), (c,)
+        return b, a, next(filter(lookup.variants, ("/".join(answers), *answers)), answers[0]), (c,)
 
-    return WordQuestions({name: [turned(*each) for each in rows] for name, rows in worded.families.items()})
+    return WordQuestions(
+        {name: [turned(*each) for each in rows] for name, rows in worded.families.items()}, worded.casing
+    )

@@ -10,12 +10,14 @@ import numpy as np
 from scipy import stats
 
 from ..core.arrays import unit_rows
-from ..core.errors import require
+from ..core.errors import require, warn
 from ..core.parsing import PathLike
 from ..files.streams import Stream, numbered_lines, open_streams, reading
-from .question_files import MAX_LINE, MAX_QUESTIONS, MAX_TITLE_LINES, Lookup
+from .question_files import MAX_QUESTIONS, Lookup
+from .question_lines import MAX_LINE, MAX_TITLE_LINES
 
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+HEADER = re.compile(r"\b(word|w|term)[ _]?[12ab]\b|score|similarity|rating|mean", re.IGNORECASE)
 LEAST_PAIRS = 4
 
 
@@ -51,10 +53,12 @@ def _ratings(stream: Stream) -> Iterator[Rating]:
         if column is None:
             column = next((index for index, field in enumerate(rest) if NUMBER.fullmatch(field)), None)
             if column is None and place < MAX_TITLE_LINES:
+                if not HEADER.search(line := " ".join(fields)):
+                    warn(f"{stream.name}, line {number}: took {line!r:.80} for a title.")
                 continue
         score = "".join(rest[column or 0 :][:1])
         require(
-            NUMBER.fullmatch(score) and math.isfinite(float(score.replace(",", "."))),
+            all(words) and NUMBER.fullmatch(score) and math.isfinite(float(score.replace(",", "."))),
             f"{stream.name}, line {number}: expected two words and a number; got {' '.join(fields)!r:.80}.",
         )
         yield Rating(words[0], words[1], float(score.replace(",", ".")))

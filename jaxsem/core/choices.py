@@ -10,6 +10,7 @@ WordProtocol = Literal[ProtocolName, "cosavg"]
 OptimizerName = Literal[
     "lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion", "cg"
 ]
+Casing = Literal["default", "turkish"]
 Start = Literal["random", "spectral"]
 
 TARGETS: tuple[Target, ...] = get_args(Target)

@@ -17,7 +17,7 @@ from ..system import hosts
 from ..system.progress import Advance, progress_bar
 from . import readers, tokens, vocabulary, windows
 from .counts import Counts
-from .rules import Rules
+from .rules import RULES_VERSION, Rules
 
 EXCHANGE_CELLS = 1 << 21
 # So many of the first documents are looked at, to see whether they are paths given as strings.
@@ -29,7 +29,7 @@ IDLE_REASONS = {
     "tokenizer": "on lists of tokens",
     "document": "on documents that are not in files",
     "format": "on documents that are not in files",
-    "text_field": "here: it applies to JSON Lines and Parquet",
+    "text_field": "here: it applies to JSON Lines, CSV and Parquet",
     "encoding": "here: it applies to text files without a byte-order mark",
 }
 
@@ -38,12 +38,16 @@ def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
     consulted: set[str] = set()
     files, blocks = _open(corpus, rules, consulted)
     is_text = "tokenizer" in consulted
-    wanted = vocabulary.requested_vocabulary(rules.vocab, fold=is_text and rules.tokenizer == "letters")
+    wanted = vocabulary.requested_vocabulary(
+        rules.vocab, rules.casing if is_text and rules.tokenizer == "letters" else None
+    )
     with tempfile.TemporaryFile() as spool:
         pieces = tokens.Pieces(spool, rules.tokenizer if is_text else None)
         with progress_bar("Reading", len(files) / hosts.group_size() or None, progress) as advance:
             hosts.agree(lambda: _spool(pieces, blocks(advance)))
-        table = pieces.words()
+        table = pieces.words(rules.casing)
+        if is_text:
+            tokens.warn_if_unsegmented(table)
         chosen, token_count = vocabulary.choose(table, wanted)
         batch = max(windows.BATCH_PAIRS // rules.window, 1)
         batches = vocabulary.index_batches(pieces, table, chosen["word"], rules.unknown == "gap", batch)
@@ -54,6 +58,7 @@ def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
     if rules.weighting != "even":
         matrix.data = matrix.data / windows.distance_weights(rules)[1]
     settings = rules.record() | {"tokens": token_count, "sources": [storable(str(file)) for file in files]}
+    settings["rules_version"] = RULES_VERSION
     for name in sorted(IDLE_REASONS.keys() - set().union(*hosts.agree(lambda: list(consulted)))):
         settings[name] = None
         if name in rules.given:
@@ -122,7 +127,9 @@ def _are_paths(texts: list[str]) -> bool:
     def is_path(text: str) -> bool:
         if len(text) > 4096 or "\0" in text or "\n" in text:
             return False
-        has_form = re.fullmatch(r"(?i)\S*([/\\*]\S*|\.(txt|jsonl?|xml|parquet|gz|bz2|xz|zip|zst))", text)
+        has_form = re.fullmatch(
+            r"(?i)\S*([/\\*]\S*|\.(txt|jsonl?|[ct]sv|xml|tar|parquet|gz|bz2|xz|zip|zst))", text
+        )
         path = os.path.expanduser(text)
         # With a space in it, a mistyped name or a pattern still shows by its folder.
         return bool(has_form) or os.path.exists(path) or os.path.isdir(os.path.dirname(path).rstrip("/"))

@@ -4,15 +4,18 @@ from collections.abc import Iterable
 from typing import Literal, get_args
 
 from ..core import parsing
+from ..core.choices import Casing
 from ..core.options import Option, Options
 from ..core.parsing import PathLike, as_given, choice, whole_from
 
 Weighting = Literal["even", "linear", "harmonic"]
 Tokenizer = Literal["letters", "whitespace"]
 Unknown = Literal["drop", "gap"]
-Document = Literal["auto", "file"]
-Format = Literal["auto", "text", "wikiextractor", "jsonl", "parquet", "mediawiki"]
+Document = Literal["auto", "paragraph", "file"]
+Format = Literal["auto", "text", "wikiextractor", "jsonl", "csv", "parquet", "mediawiki"]
 MAX_WINDOW = 1000
+# Raise this whenever the same text and options would give other counts. Counts that lack it have 1.
+RULES_VERSION = 2
 
 
 class Rules(Options, panel="Counting"):
@@ -36,19 +39,23 @@ class Rules(Options, panel="Counting"):
         "letters takes lower-cased runs of letters; whitespace splits there and changes nothing.",
         "letters",
     )
+    casing: Option[Casing, Casing] = Option(
+        choice(get_args(Casing)), "turkish lower-cases I to ı and İ to i, as in Turkish and Azeri.", "default"
+    )
     unknown: Option[Unknown, Unknown] = Option(
         choice(get_args(Unknown)), "drop other words before windowing, or leave a gap.", "drop"
     )
     document: Option[Document, Document] = Option(
         choice(get_args(Document)),
-        "What no window crosses: auto for a <doc> element, page, record or line, or a whole file.",
+        "What no window crosses: auto for a <doc> element, page, record or line; a paragraph, "
+        "which a blank line ends; or a whole file.",
         "auto",
     )
     format: Option[Format, Format] = Option(
-        choice(get_args(Format)), "auto, text, wikiextractor, jsonl, parquet or mediawiki.", "auto"
+        choice(get_args(Format)), "auto, text, wikiextractor, jsonl, csv, parquet or mediawiki.", "auto"
     )
     text_field: Option[str, str] = Option(
-        parsing.text, "The field that holds the text in JSON Lines and Parquet.", "text"
+        parsing.text, "The field that holds the text in JSON Lines, CSV and Parquet.", "text"
     )
     encoding: Option[str, str | None] = Option(
         parsing.encoding, "The encoding of files without a byte-order mark.", shown="utf-8"

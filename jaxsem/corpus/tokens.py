@@ -10,7 +10,8 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from ..core.errors import JaxsemError, require
+from ..core.choices import Casing
+from ..core.errors import JaxsemError, require, warn
 from .readers import END
 from .threads import in_threads
 
@@ -20,15 +21,45 @@ MAX_UNBROKEN = 1 << 20
 MAX_WORD_LENGTH = 256
 _SEPARATORS = " \t\n\r\0"
 _SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
-# "<", "=" and ">" stay, since NFC can fuse them with a following mark.
+# "<", "=" and ">" stay, since NFC can fuse them with a following mark. What I becomes depends on the casing.
 _LETTERS = bytes(
-    ord(chr(code).lower())
-    if chr(code).isalpha() and code < 128
-    else code
-    if code >= 128 or code in b"\0<=>"
-    else 32
+    code if code >= 128 or code in b"\0<=>I" else ord(chr(code).lower()) if chr(code).isalpha() else 32
     for code in range(256)
 )
+# Scripts that put no space between words, each with the length from which a run is more than one word.
+_UNSPACED = {r"\p{Han}\p{Hiragana}": 5, r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}": 20}
+# The two joiners are part of the spelling in Persian and Indic scripts, unlike other invisible characters.
+_JOINERS = r"\x{200c}\x{200d}"
+_INVISIBLE = rf"[\p{{Default_Ignorable_Code_Point}}--[{_JOINERS}]]"
+_WORD = rf"[\p{{L}}\p{{M}}]+(?:[{_JOINERS}]+[\p{{L}}\p{{M}}]+)*"
+
+
+def _visible(text: pl.Expr) -> pl.Expr:
+    # In scripts without spaces, a zero-width space is what parts two words.
+    parted = text.str.replace_all(rf"([{''.join(_UNSPACED)}\p{{Katakana}}])\x{{200b}}", "$1 ")
+    return parted.str.replace_all(_INVISIBLE, "").str.normalize("NFC")
+
+
+def _lower_case(word: pl.Expr, casing: Casing) -> pl.Expr:
+    word = word.str.replace_many({"I": "ı", "İ": "i"}) if casing == "turkish" else word
+    return word.str.to_lowercase().str.normalize("NFC")
+
+
+def folded(words: list[str], casing: Casing) -> list[str]:
+    """As the tokenizer `letters` would spell them."""
+    return pl.select(_lower_case(_visible(pl.lit(pl.Series(words))), casing)).to_series().to_list()
+
+
+def warn_if_unsegmented(table: pl.DataFrame) -> None:
+    """`table` is from `Pieces.words`."""
+    is_clause = pl.col("word").str.contains("|".join(f"[{each}]{{{run}}}" for each, run in _UNSPACED.items()))
+    letters = pl.col("word").str.len_chars().cast(pl.Int64) * pl.col("frequency")
+    clauses = table.filter(is_clause)
+    if 10 * clauses.select(letters.sum()).item() > table.select(letters.sum()).item():
+        warn(
+            "The text seems to have no spaces between its words, so a clause such as "
+            f"{clauses['word'][0]!r:.40} counts as one. Segment it first, as with jieba, MeCab or ICU."
+        )
 
 
 def text_blocks(texts: Iterable[str]) -> Iterator[str]:
@@ -112,7 +143,7 @@ class Pieces:
             seen[: len(self.frequencies)] += self.frequencies
             self.frequencies = seen
 
-    def words(self) -> pl.DataFrame:
+    def words(self, casing: Casing) -> pl.DataFrame:
         """Each piece's words in order: the columns `piece`, `word` and the piece's `frequency`."""
         table = pl.DataFrame(
             {"word": self.categories.to_series()[: len(self.frequencies)], "frequency": self.frequencies}
@@ -120,11 +151,13 @@ class Pieces:
         table = table.with_row_index("piece").filter(pl.col("frequency") > 0, pl.col("piece") != self.end)
         word = pl.col("word")
         if self.tokenizer == "letters":
-            table = table.with_columns(word.str.normalize("NFC").str.extract_all(r"[\p{L}\p{M}]+"))
-            table = table.explode("word").with_columns(word.str.to_lowercase().str.normalize("NFC"))
+            table = table.with_columns(_visible(word).str.extract_all(_WORD))
+            table = table.explode("word", empty_as_null=False).with_columns(_lower_case(word, casing))
         elif self.tokenizer == "whitespace":
             # A byte-order mark can stand mid-file, where files were joined.
-            table = table.with_columns(word.str.extract_all(r"[^\s\x{feff}]+")).explode("word")
+            table = table.with_columns(word.str.extract_all(r"[^\s\x{feff}]+")).explode(
+                "word", empty_as_null=False
+            )
         return table.drop_nulls()
 
     def batches(self, size: int) -> Iterator[np.ndarray]:

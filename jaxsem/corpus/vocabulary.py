@@ -2,44 +2,31 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
+from ..core.choices import Casing
 from ..core.errors import require, whole
-from ..core.parsing import PathLike
 from ..files.archives import array_names
-from ..files.streams import numbered_lines, open_streams, reading
 from ..system import hosts
 from .counts import Counts
-from .tokens import MAX_WORD_LENGTH, Pieces
+from .tokens import MAX_WORD_LENGTH, Pieces, folded
+from .word_lists import read_words
 
 BOUNDARY, GAP = -1, -2
 
 
-def requested_vocabulary(vocab: object, fold: bool) -> int | list[str]:
-    """A number of words, or the words of a list or a file, folded as the tokenizer would."""
+def requested_vocabulary(vocab: object, casing: Casing | None) -> int | list[str]:
+    """A number of words, or the words of a list or a file, which a `casing` folds as the tokenizer does."""
     if isinstance(vocab, str | os.PathLike) and not re.fullmatch(r"(?i)[-+]?[\d._]+(e\+?\d+)?", str(vocab)):
-        vocab = Counts.load(vocab).words if array_names(vocab) else _read_words(vocab)
+        vocab = Counts.load(vocab).words if array_names(vocab) else read_words(vocab)
     elif not isinstance(vocab, Iterable) or isinstance(vocab, str) or getattr(vocab, "shape", None) == ():
         return whole("vocab", vocab)
-    words = [unicodedata.normalize("NFC", str(word).lower()) if fold else str(word) for word in vocab]
+    words = list(map(str, vocab))
     require(words, "The given vocabulary is empty.")
-    return list(dict.fromkeys(words))
-
-
-def _read_words(path: PathLike) -> list[str]:
-    """One word a line, optionally followed by its count, as GloVe's vocabulary files have it."""
-    words: list[str] = []
-    with reading(path):
-        for stream in open_streams(path):
-            for number, line in numbered_lines(stream.name, stream.text(), 10_000):
-                fields = re.sub(r"(?<=\S)[\s,;]+\d+\s*$", "", line).split()
-                require(len(fields) <= 1 or not words, f"{stream.name}, line {number}: expected one word.")
-                words += fields if len(fields) == 1 else []
-    return words
+    return list(dict.fromkeys(folded(words, casing) if casing else words))
 
 
 def choose(table: pl.DataFrame, vocab: int | list[str]) -> tuple[pl.DataFrame, int]:

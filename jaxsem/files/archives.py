@@ -13,7 +13,7 @@ from ..core.options import Record
 from ..core.parsing import PathLike
 from ..system.machine import require_memory
 from .output import as_path, atomic, check_format
-from .streams import reading
+from .streams import reading, unpacking
 
 
 def array_names(path: PathLike) -> set[str]:
@@ -24,7 +24,7 @@ def array_names(path: PathLike) -> set[str]:
     try:
         with zipfile.ZipFile(as_path(path)) as archive:
             return {name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")}
-    except (OSError, zipfile.BadZipFile):
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         return set()
 
 
@@ -39,7 +39,7 @@ def read_archive(
 ) -> tuple[Record, dict[str, np.ndarray]]:
     """The settings, empty in a file from another tool, and the arrays."""
     path = as_path(path)
-    with reading(path), zipfile.ZipFile(path) as archive:
+    with reading(path), unpacking(path), zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         require_memory(size, f"Opening {path}", "Use a smaller vocabulary or a larger machine.")
         missing = needed - array_names(path)

@@ -1,22 +1,23 @@
 """Opening users' files: any common compression, any Unicode encoding, any line ending."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import sys
+import tarfile
 import zipfile
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import IO
+
+from xopen import xopen
 
 from ..core import parsing
 from ..core.errors import JaxsemError, require
 from ..core.parsing import PathLike
+from .folders import is_data
 from .output import as_path
+from .skips import Skips
 from .text import storable
 
 HEAD_BYTES = 1 << 16
@@ -29,17 +30,30 @@ _BOMS = (
 )
 
 
+@contextmanager
+def unpacking(name: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (JaxsemError, MemoryError):
+        raise
+    except Exception as error:  # Each library has its own errors for damage. Only the system's have a number.
+        if getattr(error, "errno", None):
+            raise
+        raise JaxsemError(f"{name} is damaged or cut short ({error}). Fetch it again.") from None
+
+
 class _Replay(io.RawIOBase):
     """Gives back the bytes already read to identify a stream, then the rest. Pipes cannot seek."""
 
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self.head, self.rest = io.BytesIO(head), rest
+    def __init__(self, place: str, head: bytes, rest: IO[bytes]) -> None:
+        self.place, self.head, self.rest = place, io.BytesIO(head), rest
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        return self.head.readinto(buffer) or self.rest.readinto(buffer)  # type: ignore[attr-defined]
+        with unpacking(self.place):
+            return self.head.readinto(buffer) or self.rest.readinto(buffer)  # type: ignore[attr-defined]
 
 
 class Stream:
@@ -47,8 +61,9 @@ class Stream:
 
     def __init__(self, name: str, source: IO[bytes], length: int | None = None) -> None:
         self.name, self.length = storable(name), length
-        self.head = source.read(HEAD_BYTES)
-        self.bytes = io.BufferedReader(_Replay(self.head, source), 1 << 20)
+        with unpacking(self.name):
+            self.head = source.read(HEAD_BYTES)
+        self.bytes = io.BufferedReader(_Replay(self.name, self.head, source), 1 << 20)
 
     @property
     def has_mark(self) -> bool:
@@ -75,31 +90,6 @@ class Stream:
         return io.TextIOWrapper(self.bytes, self.encoding(declared), errors)
 
 
-def is_hidden(name: PurePath) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in name.parts)
-
-
-def files_under(path: Path) -> list[Path]:
-    """The file itself, or the visible files below a folder, in order."""
-    if not path.is_dir():
-        return [path]
-    return [
-        file for file in sorted(path.rglob("*")) if file.is_file() and not is_hidden(file.relative_to(path))
-    ]
-
-
-def _decompress(stream: Stream) -> Stream:
-    head = stream.head
-    if head.startswith(b"\x1f\x8b"):
-        return Stream(stream.name, gzip.open(stream.bytes))  # type: ignore[arg-type]
-    if head.startswith(b"BZh") and head[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
-        return Stream(stream.name, bz2.open(stream.bytes))
-    if head.startswith(b"\xfd7zXZ\0"):
-        return Stream(stream.name, lzma.open(stream.bytes))
-    require(not head.startswith(b"\x28\xb5\x2f\xfd"), f"{stream.name} is a zstd file. Run `zstd -d` on it.")
-    return stream
-
-
 @contextmanager
 def reading(name: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[None]:
     """Turn the errors of reading a file into messages that name it."""
@@ -112,29 +102,53 @@ def reading(name: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[None]
         raise JaxsemError(f"{name} has bytes that cannot be decoded{where}. {remedy}") from None
     except FileNotFoundError:
         raise JaxsemError(f"{name} does not exist. Check the path.") from None
-    except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile) as error:
-        raise JaxsemError(f"{name} is damaged or cut short ({error}). Fetch it again.") from None
     except OSError as error:
         raise JaxsemError(f"Cannot read {name}: {error.strerror or error}.") from None
 
 
-def open_streams(path: PathLike) -> Generator[Stream, None, None]:
-    """The contents of a file, of each member of a zip file, or of stdin for "-". Use under `reading`."""
+def _contents(stream: Stream, skips: Skips | None) -> Iterator[Stream]:
+    """The stream decompressed, or the members of the tar archive that it holds."""
+    with unpacking(stream.name):
+        plain = xopen(stream.bytes, "rb", threads=0)
+    stream = stream if plain is stream.bytes else Stream(stream.name, plain)
+    if stream.head[257:263] not in (b"ustar\0", b"ustar ") or b"\0" not in stream.head[:257]:
+        yield stream
+        return
+    with unpacking(stream.name), tarfile.open(None, "r|", stream.bytes, tarfile.BLOCKSIZE) as archive:
+        for member in archive:
+            name = f"{stream.name}/{PurePath(member.name)}"
+            if member.isfile() and is_data(PurePath(member.name), name, skips):
+                yield from _contents(Stream(name, archive.extractfile(member), member.size), skips)  # type: ignore[arg-type]
+    # tarfile takes a damaged header for the end, where in truth only zeros follow.
+    ends = [not block.strip(b"\0") for block in iter(lambda: stream.bytes.read(HEAD_BYTES), b"")]
+    require(ends and all(ends), f"{stream.name} is damaged or cut short. Fetch it again.")
+
+
+def open_streams(path: PathLike, skips: Skips | None = None) -> Generator[Stream, None, None]:
+    """The contents of a file, of stdin for "-", or of each member of an archive. Use under `reading`.
+
+    No member is extracted. `skips` hears of those that are left out as documentation.
+    """
     path = as_path(path)
     with ExitStack() as stack:
         source = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
         length = path.stat().st_size if path.is_file() else None
         stream = Stream("stdin" if str(path) == "-" else str(path), source, length)
         if not stream.head.startswith(b"PK\x03\x04"):
-            yield _decompress(stream)
+            yield from _contents(stream, skips)
             return
         require(source.seekable(), "A zip file cannot be read from a pipe. Give its path.")
-        archive = stack.enter_context(zipfile.ZipFile(source))
-        for member in sorted(archive.infolist(), key=lambda member: member.filename):
-            if not member.is_dir() and not is_hidden(PurePath(member.filename)):
-                require(not member.flag_bits & 1, f"{path} is encrypted. Unpack it first.")
-                with archive.open(member) as unpacked:
-                    yield _decompress(Stream(f"{path}/{member.filename}", unpacked, member.file_size))
+        with unpacking(path), zipfile.ZipFile(source) as archive:
+            require(
+                not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()),
+                f"{path} is an office document or an e-book. Save it as plain text or CSV.",
+            )
+            for member in sorted(archive.infolist(), key=lambda member: member.filename):
+                name = f"{path}/{member.filename}"
+                if not member.is_dir() and is_data(PurePath(member.filename), name, skips):
+                    require(not member.flag_bits & 1, f"{path} is encrypted. Unpack it first.")
+                    with archive.open(member) as unpacked:
+                        yield from _contents(Stream(name, unpacked, member.file_size), skips)
 
 
 def numbered_lines(name: str, text: IO[str], limit: int) -> Iterator[tuple[int, str]]:

@@ -1,9 +1,10 @@
 """What the studies of text take as input: counts, a counts file, or a corpus to count."""
 
+import dataclasses
 import os
 from functools import reduce
 from operator import add
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from ..core.errors import require
 from ..core.options import Record
@@ -12,6 +13,9 @@ from ..corpus.counting import count_corpus
 from ..corpus.counts import Counts
 from ..corpus.rules import Rules
 from ..files.archives import array_names
+
+if TYPE_CHECKING:
+    from ..analogy.question_files import WordQuestions
 
 
 def _counts_files(source: object) -> list[PathLike]:
@@ -50,3 +54,9 @@ def counting_line(settings: object) -> str:
     if not rules or "tokens" not in known:
         return "The counts were made by another tool"
     return f"{known['tokens']:,} tokens, counted with {' '.join(rules)}"
+
+
+def cased_as(counts: Counts, questions: "WordQuestions") -> "WordQuestions":
+    """Questions about counts fold their letter case as the counting did."""
+    is_turkish = counts.settings.get("casing") == "turkish"
+    return dataclasses.replace(questions, casing="turkish") if is_turkish else questions

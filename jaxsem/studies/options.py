@@ -12,6 +12,7 @@ from ..core.choices import (
     RATELESS,
     TARGETS,
     TEXT_EPSILON,
+    Casing,
     OptimizerName,
     Order,
     ProtocolName,
@@ -167,6 +168,7 @@ class VectorInput(ModelTensor, Scoring):
         flag="--fold-case/--keep-case",
         shown="fold-case",
     )
+    casing: Option[Casing, Casing] = Rules.varied("casing", panel=None)
     encoding: Option[str, str | None] = Option(
         parsing.encoding, "The encoding of the words in the file.", shown="utf-8", recorded=False
     )
@@ -175,6 +177,8 @@ class VectorInput(ModelTensor, Scoring):
         yield from super().idle()
         if hasattr(self.vectors, "words"):
             yield "encoding", LOADED
+        if not self.fold_case:
+            yield "casing", "where the letter case is kept"
 
 
 class Asking(Options):

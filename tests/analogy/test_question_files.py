@@ -39,6 +39,50 @@ def test_bats_pairs_expand_and_keep_alternatives(tmp_path):
     assert {("cat", "meow", "dog", ("bark",)), ("dog", "bark", "cat", ("meow", "purr"))} < set(questions)
 
 
+@pytest.mark.filterwarnings("ignore:.*for a title")
+@pytest.mark.parametrize(
+    "content, question",
+    [
+        ("new york\tusa\tlima\tperu\n", ("new york", "usa", "lima", ("peru",))),
+        ('"new york, ny",usa,lima,peru\n', ("new york, ny", "usa", "lima", ("peru",))),
+        ("ten 10 thousand 1,000\n", ("ten", "10", "thousand", ("1,000",))),
+        ("a1 b1\tc1 d1/e1\n" * 2, ("a1", "b1", "c1", ("d1", "e1"))),
+        ("man woman king queen / empress\n", ("man", "woman", "king", ("queen", "empress"))),
+        ("/c/a /c/b /c/c /c/d\n", ("/c/a", "/c/b", "/c/c", ("/c/d",))),
+        ("a,b,c,d\nman,woman,king,queen\n", ("man", "woman", "king", ("queen",))),
+        (
+            "target ,word3 ,word2 ,word1 ,note\nqueen,king,woman,man,ok\n",
+            ("man", "woman", "king", ("queen",)),
+        ),
+        ("a b c d\n", ("a", "b", "c", ("d",))),
+        (
+            "word_one;word_two;word_three;word_four;category\nman;woman;king;queen;q\n",
+            ("man", "woman", "king", ("queen",)),
+        ),
+        ("# four words in all\n7\tman\twoman\tking\tqueen\n", ("man", "woman", "king", ("queen",))),
+    ],
+)
+def test_words_can_hold_what_does_not_separate_them(content, question, tmp_path):
+    (tmp_path / "q").write_text(content)
+    assert set(jaxsem.read_questions(tmp_path / "q").families["q"]) == {question}
+
+
+def test_a_question_that_is_commented_out_is_reported(tmp_path):
+    (tmp_path / "q").write_text("#man woman king queen\nboy girl he she\n")
+    with pytest.warns(UserWarning, match="line 1: took '#man woman king queen' for a comment"):
+        assert len(jaxsem.read_questions(tmp_path / "q").families["q"]) == 1
+
+
+def test_an_answer_with_a_slash_is_one_word_if_the_vocabulary_has_it():
+    worded, words = (
+        jaxsem.read_questions({"f": [("mile", "mph", "kilometre", "km/h")]}),
+        ["mile", "mph", "kilometre", "km"],
+    )
+    assert worded.encode([*words, "km/h"]).answers.tolist() == [[4]] and worded.encode(
+        words
+    ).answers.tolist() == [[3]]
+
+
 def test_a_title_of_two_words_is_no_bats_pair(tmp_path):
     (tmp_path / "sounds.txt").write_text("Animal sounds\n\t\ncat\tmeow\ndog\tbark\n")
     with pytest.warns(UserWarning, match="took 'Animal sounds' for a title"):
@@ -61,10 +105,10 @@ def test_case_is_folded_the_first_variant_wins_and_unknown_words_stay_in_the_tot
     [
         (CLEAN + "boy girl king\n", "line 6: expected 4 words"),
         ("", "no questions"),
-        ("a" * 20_000, "limit of 10,000"),
-        ("".join(f"a{n} b{n}\n" for n in range(3000)), "limit of 5,000,000"),
+        ("tiger cat 7.35\nbook paper 7.46\n", "--similarity"),
+        ("royal man woman king queen\nroyal boy girl he she\n", "needs a header"),
     ],
-    ids=["short", "empty", "long line", "too many"],
+    ids=["short", "empty", "rated", "a further column"],
 )
 def test_bad_files(content, message, tmp_path):
     (tmp_path / "q").write_text(content)

@@ -55,6 +55,27 @@ def test_letters_are_lower_cased_composed_runs_of_any_script():
     assert counts.frequencies[0] == 2
 
 
+def test_a_zero_width_space_parts_words_only_in_scripts_without_spaces():
+    assert set(jaxsem.count(["แมว\u200bกิน\u200bปลา Donau\u200bschiff \u200cx\u200d"]).words) == {
+        "แมว",
+        "กิน",
+        "ปลา",
+        "donauschiff",
+        "x",
+    }
+
+
+def test_a_token_of_over_256_characters_never_enters_the_vocabulary():
+    assert jaxsem.count([f"a {'b' * 256} {'c' * 257}"]).words == ("a", "b" * 256)
+
+
+def test_merging_counts_of_another_version_of_the_rules_warns():
+    new, old = jaxsem.count(["a b"]), jaxsem.count(["a b"])
+    del old.settings["rules_version"], old.settings["casing"]
+    with pytest.warns(UserWarning, match=r"versions of the rules \(1 and 2\)"):
+        assert (new + old).matrix.sum() == 4
+
+
 def test_whitespace_tokens_stay_as_they_are():
     assert set(jaxsem.count(["A a, 42\t=b"], tokenizer="whitespace").words) == {"A", "a,", "42", "=b"}
 
@@ -105,6 +126,7 @@ def test_the_file_opens_in_scipy_and_keeps_large_counts(tmp_path):
         (lambda: jaxsem.count([[1, 2]]), "must be strings"),
         (lambda: jaxsem.count([__file__]), "pathlib.Path"),
         (lambda: jaxsem.count(["a b"], window=0), "window"),
+        (lambda: jaxsem.count(["a b"], window=1001), "from 1 to 1,000"),
         (lambda: jaxsem.count(["a" * 3_000_000]), "without a space"),
         (lambda: jaxsem.Counts([[0, 1], [2, 0]]), "symmetric"),
         (lambda: jaxsem.Counts([[0, -1], [-1, 0]]), "not negative"),

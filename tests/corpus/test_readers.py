@@ -19,15 +19,21 @@ PLAIN = "\n".join(DOCUMENTS) + "\n"
 EXTRACTED = "".join(
     f'<doc id="1" title="A > b">\n{text.replace(" ", chr(10), 1)}\n</doc>\n' for text in DOCUMENTS
 )
+ESCAPED = "&nbsp;&#8212;&lt;ref name=&quot;a b&quot;&gt;a &lt;i&gt;book&lt;/i&gt;&lt;/ref&gt;&lt;br /&gt;"
 JSON_LINES = "".join(json.dumps({"id": "x", "text": text}) + "\n" for text in DOCUMENTS)
 DUMP = """<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/">
 <page><title>The king</title><ns>0</ns><revision><text>old words</text></revision>
 <revision><text>'''rules''' {{box|x}} [[Article|the]]
-café&lt;ref&gt;a book&lt;/ref&gt; [[File:a.png|a cat]]</text>
+café&lt;ref&gt;a &lt;i&gt;book&lt;/ref&gt; [[File:a.png|a cat]]
+[[Bild:b.JPG|thumb|a [[dog]]]] [[de:König]] __NOTOC__</text>
 </revision></page>
 <page><title>Talk:King</title><ns>1</ns><revision><text>chatter</text></revision></page>
 <page><title>Rex</title><ns>0</ns><redirect title="King"/><revision><text>#REDIRECT</text></revision></page>
-<page><title>Мир</title><ns>0</ns><revision><text>the queen rules [[Category:Royals]]</text></revision></page>
+<page><title>Мир</title><ns>0</ns><revision><text>
+{|
+|the||queen&lt;br&gt;rules
+|}
+[[Category:Royals]]</text></revision></page>
 </mediawiki>"""
 
 
@@ -55,7 +61,20 @@ FORMS = {
     "bz2": bz2.compress(EXTRACTED.encode()),
     "xz": lzma.compress(JSON_LINES.encode()),
     "zip": zipped(),
-    "wikiextractor with a title": f"An export\n{EXTRACTED}".encode(),
+    "wikiextractor with entities and tags": EXTRACTED.replace("café", f"caf&amp;eacute;{ESCAPED}").encode(),
+    "wikiextractor with stray tags": EXTRACTED.replace("king", "<ref>king")
+    .replace("queen", "queen</ref>")
+    .encode(),
+    "wikiextractor's json": JSON_LINES.replace('"x"', '"1", "url": "?curid=1"')
+    .replace("rules", "rules &amp;")
+    .encode(),
+    "invisible characters": PLAIN.replace("i", "\u00adi\u2060").replace("u", "u\u200b\u200e\ufeff").encode(),
+    "csv": 'id,Text,label\r\n1,"{}",good\r\n\r\n2,{},bad\r\n'.format(*DOCUMENTS)
+    .replace(" king", "\n,king")
+    .encode(),
+    "tsv with a title and stray quotes": 'An export\nlabel\ttext\nx\t"{}\ny\t"{}\n'.format(*DOCUMENTS)
+    .replace("мир", 'мир" "')
+    .encode(),
     "jsonl in other case": JSON_LINES.replace('"text"', '"Text"').replace("\n", "\r\n\n").encode("utf-8-sig"),
     "parquet": parquet(),
     "mediawiki": bz2.compress(DUMP.encode()),
@@ -87,6 +106,48 @@ def test_folders_patterns_stdin_and_whole_files(tmp_path, monkeypatch):
     assert_right(jaxsem.count("-", document="file"), [PLAIN])
 
 
+def test_text_before_the_first_document_is_skipped_with_a_warning(tmp_path):
+    (tmp_path / "corpus").write_text(f"An export\n{EXTRACTED}", encoding="utf-8")
+    with pytest.warns(UserWarning, match="before the first <doc>, from 'An export'"):
+        assert_right(jaxsem.count(tmp_path / "corpus"))
+
+
+@pytest.mark.parametrize("content", ['{"text": "amp &amp; lt"}', "amp &amp; lt", "lt, text, amp\namp"])
+def test_other_text_stays_literal(content, tmp_path):
+    (tmp_path / "corpus").write_text(content)
+    counts = jaxsem.count(tmp_path / "corpus")
+    assert (counts.words[0], counts.frequencies[0]) == ("amp", 2)
+
+
+def test_a_table_without_the_field_names_its_columns(tmp_path):
+    (tmp_path / "c.csv").write_text("id,review\n1,owls hunt\n")
+    with pytest.raises(jaxsem.JaxsemError, match=r"only \['id', 'review'\].*--text-field"):
+        jaxsem.count(tmp_path / "c.csv")
+    assert jaxsem.count(tmp_path / "c.csv", text_field="review").words == ("hunt", "owls")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "pay\n1,000\n",
+        "pay 3\n1,000 2\n",
+        "word count\npay\t3\n1,000\t2\n",
+        "   3 pay\n   2 1,000\n",
+        "1\tpay\t3\n2\t1,000\t2\n",
+        'word,count\npay,3\n"1,000",2\n',
+        ',word,n\n0,pay,3\n1,"1,000",2\n',
+        "pay;3\n1,000;2\n",
+        '"count","word","note"\n"3"," pay ","x"\n,,\n"2","1,000","y"\n',
+    ],
+)
+def test_forms_of_a_vocabulary(content, tmp_path):
+    (tmp_path / "vocab").write_text(content)
+    assert jaxsem.count(["pay 1,000 or 1"], vocab=tmp_path / "vocab", tokenizer="whitespace").words == (
+        "1,000",
+        "pay",
+    )
+
+
 def test_a_real_dump_in_utf_16():
     words = jaxsem.count(datapath("bgwiki-latest-pages-articles-shortened.xml.bz2"), vocab=30).words
     assert {"на", "календар"} < set(words) and not {"ref", "px", "категория"} & set(words)
@@ -104,6 +165,12 @@ BAD = {
     "binary file": bytes(range(256)) * 4,
     "no field 'text'": b'{"body": "a b"}\n',
     "line 3 is not JSON": JSON_LINES.encode() + b'{"text": "cut',
+    "a web page": b"<!DOCTYPE html>\n<html><p>a b</p></html>",
+    "is XML": b'<?xml version="1.0"?><a>b c</a>',
+    "a PDF": b"%PDF-1.7\n1 0 obj",
+    "subtitles": b"1\n00:00:01,000 --> 00:00:02,000\na b\n",
+    "line 3 has 3 fields": b"id,text\n1,a b\n2,c, d\n",
+    "line 2 is not CSV": b'id,text\n1,"a b\n2,c d\n',
     "JSON array": b'[{"text": "a b"}]',
     "well-formed": DUMP.encode()[:200],
     "whole Parquet": FORMS["parquet"][:-20],

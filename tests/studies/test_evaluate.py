@@ -192,7 +192,7 @@ def test_ratings_read_alike_in_any_layout(tmp_path, ratings, separator, row, tit
     [
         ("a b 1\nc d\n", "line 2"),
         ("a b 1\nc d 1e999\n", "line 2"),
-        ("a b c\n" * 5, "line 4"),
+        ("w1 w2 x\n" * 5, "line 4"),
         ("\n", "no rated"),
     ],
 )

@@ -60,6 +60,7 @@ CHANGES = {
     "weighting": "linear",
     "tokenizer": "whitespace",
     "unknown": "gap",
+    "casing": "turkish",
     "document": "file",
     "format": "text",
     "text_field": "title",
@@ -115,7 +116,7 @@ CASES = {
     "align": ({"vectors": "v.vec", "other": "other.vec", "questions": "q.txt", "dims": 2}, {"order": "file"}),
     "attributes": (ASKED | {"dim": 2}, {}),
     "attributes of vectors": ({"vectors": "v.vec", "questions": "q.txt", "dim": 2}, {}),
-    "query": ({"vectors": "v.vec", "a": "mmmm", "b": "pmmm", "c": "mpmm", "top": 20}, {}),
+    "query": ({"vectors": "v.vec", "a": "I", "b": "pmmm", "c": "mpmm", "top": 20}, {}),
     "analyze": (ASKED | {"dims": "2,16", "target": "pmi"}, {}),
     "analyze pruned ppmi": (ASKED | {"dims": "2,16", "target": "ppmi", "prune_family": "each"}, {}),
     "embed": (TEXT | {"dim": 2}, {"out": "out.txt"}),
@@ -140,17 +141,19 @@ def inputs(tmp_path, monkeypatch, no_plots):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("jaxsem.studies.bench.fitness.checks", lambda _: [Check("one", lambda: 1, 0)])
     rng = np.random.default_rng(0)
-    words = [*planted.WORDS * 3, "MMMM", "é", "é", "é", "rare", "rarer"]
+    words = [*planted.WORDS * 3, "MMMM", "é", "é", "é", "rare", "rarer", *"IIII"]
     records = [{field: " ".join(rng.choice(words, 9)) for field in ("text", "title")} for _ in range(150)]
     Path("corpus.jsonl").write_text(
         "\n".join(json.dumps(each, ensure_ascii=False) for each in records), "utf-8"
     )
     Path("other.txt").write_text(planted.corpus(2000))
-    Path("q.txt").write_text(planted.questions() + "é mmmm pmmm mpmm\nMMMM pmmm mpmm ppmm\n", "utf-8")
+    Path("q.txt").write_text(
+        planted.questions() + "é mmmm pmmm mpmm\nMMMM pmmm mpmm ppmm\nI pmmm mpmm ppmm\n", "utf-8"
+    )
     Path("rated.txt").write_text("mmmm pmmm 1")
     Path("fewer.txt").write_text("mmmm pmmm mpmm ppmm")
     for name in ("v.vec", "other.vec"):
-        jaxsem.WordVectors([*planted.WORDS, "é", "PMMM"], rng.standard_normal((18, 3))).save(name)
+        jaxsem.WordVectors([*planted.WORDS, "é", "PMMM", "ı", "i"], rng.standard_normal((20, 3))).save(name)
 
 
 def outcome(command, options):

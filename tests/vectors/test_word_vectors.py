@@ -84,13 +84,12 @@ def test_gloves_extra_row_is_allowed(tmp_path):
 
 BAD = {
     "line 6: expected a word and 3 numbers": f"{BODY}short 1 2\n".encode(),
-    "line 6: 'the' is already at line 1": f"{BODY}the 1 2 3\n".encode(),
     "line 6: .* NaN": f"{BODY}bad 1 nan 3\n".encode(),
     "promises 6 vectors, and it holds 5": f"6 3\n{BODY}".encode(),
     "more than the file could hold": f"99999999999 3\n{BODY}".encode(),
     "by its header": gzip.compress(f"99999999999999 3\n{BODY}".encode()),
     "record 5 is cut short": FORMS["binary"][:-5],
-    "record 2 has bytes": FORMS["binary"].replace("é".encode(), b"\xc3"),
+    "record 2: .* cannot be decoded": FORMS["binary"].replace("é".encode(), b"\xe9s"),
     "a pickle": pickle.dumps({"a": 1}),
     "fastText": b"\xba\x16\x4f\x2f" + bytes(100),
     "longer than the limit": b"a" + b" 1" * 3_000_000,

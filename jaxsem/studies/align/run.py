@@ -1,6 +1,7 @@
 """Two sets of vectors, side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -41,8 +42,11 @@ def align(options: AlignOptions) -> xr.Dataset:
     those of the words on which they agree least.
     """
     check_writable(options)
-    worded, loaded = read_questions(options.questions), _load(options)
-    rows = _shared(loaded[0].words, loaded[1].words, options.fold_case)
+    worded, loaded = (
+        read_questions(options.questions, casing=options.casing if "casing" in options.given else None),
+        _load(options),
+    )
+    rows = _shared(loaded[0].words, loaded[1].words, partial(worded.lookup, fold_case=options.fold_case))
     require(
         len(rows) >= LEAST_WORDS,
         f"The two sets share {len(rows)} words, and a comparison needs at least {LEAST_WORDS}.",
@@ -91,9 +95,11 @@ def _load(options: AlignOptions) -> list[WordVectors]:
     ]
 
 
-def _shared(first: Sequence[str], second: Sequence[str], fold_case: bool) -> np.ndarray:
+def _shared(
+    first: Sequence[str], second: Sequence[str], lookup: Callable[[Sequence[str]], Lookup]
+) -> np.ndarray:
     """A word's row in each set, in the order of the first. An exact spelling goes before another case."""
-    mine, theirs = Lookup(first, fold_case), Lookup(second, fold_case)
+    mine, theirs = lookup(first), lookup(second)
     rows: list[tuple[int, int]] = []
     for variants in mine.indices.values():
         others = {second[row]: row for row in theirs.variants(first[variants[0]])}

@@ -23,7 +23,7 @@ from ...system.hosts import Arrays
 from ...system.progress import progress_bar
 from ..command import takes
 from ..families import family_coordinates
-from ..inputs import as_counts
+from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
 from .options import AnalyzeOptions
 
@@ -50,6 +50,7 @@ def analyze(options: AnalyzeOptions) -> xr.Dataset:
     check_writable(options)
     worded = read_questions(options.questions)
     counts = as_counts(options.source, options, options.progress, options.dims[-1])
+    worded = cased_as(counts, worded)
     dims, questions = dimensions_up_to(options.dims, counts.size), worded.encode(counts.words)
     study = describe("analyze", options, {"dims": dims, **text_inputs(counts, worded)})
     problem, prunings = (

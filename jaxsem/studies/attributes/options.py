@@ -37,8 +37,8 @@ class AttributesOptions(Saving, Asking, TextInput, Seeded, ModelTensor):
             "Give counts or a corpus, or vectors, or both.",
         )
         if self.source is None:
-            # The encoding then applies to the vectors.
-            rules = tuple(name for name in Rules.declared if name != "encoding")
+            # These two then apply to the vectors.
+            rules = tuple(name for name in Rules.declared if name not in ("encoding", "casing"))
             self.refuse(rules, "applies to a corpus, and only vectors were given.")
 
     def idle(self) -> Idle:

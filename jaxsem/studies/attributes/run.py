@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ...analogy.averaged import distinct_pairs, known_pairs
-from ...analogy.question_files import Lookup, WordQuestions, read_questions
+from ...analogy.question_files import WordQuestions, read_questions
 from ...core.choices import TEXT_EPSILON
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
@@ -20,7 +20,7 @@ from ...system.progress import progress_bar
 from ...vectors.word_vectors import as_vectors, checksum
 from ..command import takes
 from ..families import family_coordinates
-from ..inputs import as_counts
+from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
 from ..vector_inputs import dimensions_within, name_of
 from .options import AttributesOptions
@@ -51,7 +51,9 @@ def attributes(options: AttributesOptions) -> xr.Dataset:
         found["vectors_checksum"] = checksum(loaded)
     if options.source is not None:
         counts = as_counts(options.source, options, options.progress, None if loaded else options.dim)
-        found |= text_inputs(counts, worded)
+        found |= text_inputs(counts, worded := cased_as(counts, worded))
+    elif "casing" in options.given:
+        worded, found["casing"] = read_questions(worded, casing=options.casing), options.casing
 
     with (
         destination(options, describe("attributes", options, found, retired=["vectors"])) as place,
@@ -75,7 +77,7 @@ def _spectral(counts: Counts, dim: int | None) -> np.ndarray:
 def _components(
     words: Sequence[str], vectors: np.ndarray, worded: WordQuestions, options: AttributesOptions
 ) -> xr.Dataset:
-    principal, lookup = principal_components(vectors), Lookup(words)
+    principal, lookup = principal_components(vectors), worded.lookup(words)
     count = options.dim or max(min(USUAL_DIM, principal.rank), 1)
     scores = independent_components(principal, count, options.seed).astype(np.float32)
     pairs = [known_pairs(questions, lookup) for questions in worded.families.values()]
@@ -137,7 +139,7 @@ def _fit_and_controls(counts: Counts, pairs: np.ndarray, rng: np.random.Generato
 
 
 def _fits(counts: Counts, worded: WordQuestions, seed: int) -> xr.Dataset:
-    lookup, rng, marginals = Lookup(counts.words), np.random.default_rng(seed), counts.marginals
+    lookup, rng, marginals = worded.lookup(counts.words), np.random.default_rng(seed), counts.marginals
     pairs = [_disjoint(known_pairs(questions, lookup), marginals) for questions in worded.families.values()]
     fits = np.array([_fit_and_controls(counts, each, rng) for each in pairs])
     sizes = [len(each) for each in pairs]

@@ -25,7 +25,7 @@ from ...system.machine import device_memory, host_memory, require_memory
 from ...system.progress import progress_bar
 from ...vectors.word_vectors import as_vectors
 from ..command import takes
-from ..inputs import as_counts
+from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
 from ..simulation.options import SWEEP_ONLY
 from ..simulation.planning import plan_study
@@ -134,6 +134,7 @@ def _text(options: CspmiOptions) -> _Subject:
     worded = read_questions(options.questions)
     loaded = None if options.vectors is None else as_vectors(options.vectors, tensor=options.tensor)
     counts = as_counts(options.source, options, options.progress, options.dim)
+    worded = cased_as(counts, worded)
     found, shared = text_inputs(counts, worded), np.arange(counts.size)
     table: np.ndarray | int
     if loaded is None:
@@ -142,7 +143,7 @@ def _text(options: CspmiOptions) -> _Subject:
         )[0]
     else:
         # Only words with both counts and vectors take part, each through its first variant.
-        lookup = Lookup(loaded.words)
+        lookup = worded.lookup(loaded.words)
         shared = np.array([index for index, word in enumerate(counts.words) if lookup.variants(word)], int)
         require(len(shared), "The vectors and the counts have no word in common.")
         table = np.asarray(loaded.embedding.vectors)[[lookup.first(counts.words[index]) for index in shared]]

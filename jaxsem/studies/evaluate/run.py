@@ -33,7 +33,10 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
     file.
     """
     check_writable(options)
-    worded, ratings = read_questions(options.questions), _read_all(options.similarity or ())
+    worded, ratings = (
+        read_questions(options.questions, casing=options.casing if "casing" in options.given else None),
+        _read_all(options.similarity or ()),
+    )
     loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
     vectors = np.asarray(loaded.embedding.vectors)
     dims = dimensions_within(options.dims or (vectors.shape[1],), vectors.shape[1])
@@ -53,7 +56,9 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
         examiner = Examiner(loaded.words, worded, options.protocol, options.fold_case, options.progress)
         result = _analogies(examiner, vectors, dims, options.baselines).merge(spectrum)
         if ratings:
-            result.update(_similarities(vectors, Lookup(loaded.words, options.fold_case), ratings, dims))
+            result.update(
+                _similarities(vectors, worded.lookup(loaded.words, options.fold_case), ratings, dims)
+            )
         return place.save(result.assign_coords(dim=list(dims)) if options.dims else result.isel(dim=0))
 
 

@@ -7,8 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...core.errors import require
-from ...files.streams import Stream, reading
-from .rows import ENCODING_REMEDY, MAX_WORD_BYTES, NUMBER, Row, Table
+from ...files.streams import Stream
+from .rows import MAX_WORD_BYTES, NUMBER, Row, Table
+
+# Characters of UTF-8, other than spaces and controls, and then a space.
+_WORD = rb"(?:[!-~]|[\xc2-\xf4][\x80-\xbf]{1,3})+ "
+_REST_OF_WORD, _NEXT_WORD = re.compile(_WORD), re.compile(rb"\n?(?:%b|\Z)" % _WORD)
 
 
 def is_binary(stream: Stream, encoding: str | None) -> bool:
@@ -17,19 +21,39 @@ def is_binary(stream: Stream, encoding: str | None) -> bool:
         return False
     fields = body.lstrip().partition(b"\n")[0].decode("latin-1").split()
     dim = int(header.split()[1])
-    if len(fields) > dim and all(NUMBER.fullmatch(field) for field in fields[-dim:]):
+    if len(fields) >= dim > 0 and all(NUMBER.fullmatch(field) for field in fields[-dim:]):
         return False
     # A damaged text file still reads as text, and should get a text file's error.
     return bool(re.search("[\0-\b\x0e-\x1f\ufffd]", body[:4096].decode(encoding or "utf-8", "replace")[:-1]))
 
 
+def _is_in_step(buffer: bytes, start: int, dim: int) -> bool:
+    """Whether a vector seems to start here. Out of step, its numbers are absurd, or no word follows it."""
+    if start + 4 * dim > len(buffer) or not _NEXT_WORD.match(buffer, start + 4 * dim):
+        return False
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(np.frombuffer(buffer, "<f4", dim, start))
+        return bool(((sizes == 0) | ((sizes > 1e-9) & (sizes < 1e7))).all())
+
+
+def _word_goes_on(buffer: bytes, start: int, dim: int) -> bool:
+    """Whether the vector at `start` is in truth the rest of a word with a space, and then the vector."""
+    place = start
+    while rest := _REST_OF_WORD.match(buffer, place):
+        if _is_in_step(buffer, place := rest.end(), dim):
+            return not _is_in_step(buffer, start, dim)
+    return False
+
+
 def read_binary(stream: Stream, encoding: str | None) -> Table:
+    codec = stream.encoding(encoding or "utf-8")
+    require(" ".encode(codec) == b" ", f"{stream.name} is binary, and its words cannot be in {codec}.")
     declared, dim = map(int, stream.bytes.readline().split())
 
     def records() -> Iterator[Row]:
         buffer, start = b"", 0
         for number in itertools.count(1):
-            if len(buffer) - start < MAX_WORD_BYTES + 4 * dim + 2:
+            if len(buffer) - start < 2 * MAX_WORD_BYTES + 4 * dim + 2:
                 buffer, start = buffer[start:] + stream.bytes.read(1 << 20), 0
             space = buffer.find(b" ", start, start + MAX_WORD_BYTES + 2)
             if space < 0 and not buffer[start:].strip():
@@ -41,8 +65,12 @@ def read_binary(stream: Stream, encoding: str | None) -> Table:
             )
             require(space + 4 * dim < len(buffer), f"{where} is cut short.")
             # Some writers end each vector with a newline.
-            with reading(where, ENCODING_REMEDY):
-                word = buffer[start:space].lstrip(b"\n").decode(stream.encoding(encoding or "utf-8"))
+            word = buffer[start:space].lstrip(b"\n").decode(codec, "surrogateescape")
+            require(
+                not _word_goes_on(buffer, space + 1, dim),
+                f"{where}: the word that starts with {word!r} holds a space, where this format ends a word. "
+                "Save the vectors as text.",
+            )
             yield f"record {number}", word, np.frombuffer(buffer, "<f4", dim, space + 1)
             start = space + 1 + 4 * dim
 

@@ -1,8 +1,8 @@
 """Vector files of other tools: word2vec text and binary, and GloVe text. One stream tells which."""
 
-import itertools
 import re
 from contextlib import closing
+from typing import cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ...core.errors import JaxsemError, require, warn_idle
 from ...core.parsing import PathLike
 from ...core.spectrum import Embedding
 from ...files.output import atomic
+from ...files.skips import Skips
 from ...files.streams import Stream, open_streams, reading
 from ...system.machine import require_memory
 from . import Loaded, Reading, VectorSource
@@ -18,6 +19,9 @@ from .rows import ENCODING_REMEDY, MAX_WORD_BYTES
 from .text_rows import read_text
 
 MAX_DIM = 1 << 16
+_UNDECODED = re.compile("[\udc80-\udcff]")
+# word2vec shortens a long word by its bytes, and so can leave the start of a character of UTF-8.
+_CUT = re.compile("[\udcc2-\udcf4][\udc80-\udcbf]{0,2}$")
 _LOOKALIKES = (
     (
         rb"\x80[\x02-\x05]|ccopy_reg\n",
@@ -57,8 +61,29 @@ def _read(path: PathLike, wanted: Reading) -> Loaded:
         if stream is None:
             raise JaxsemError(f"{path} holds no files.")
         result = _collect(stream, wanted.restrict, wanted.encoding)
-        require(next(streams, None) is None, f"{path} holds several files. Unpack the one that you want.")
+        if other := next(streams, None):
+            raise JaxsemError(f"{path} holds {other.name} too. Unpack the one file that you want.")
     return result
+
+
+def _fault(word: str, vector: np.ndarray | JaxsemError) -> str | None:
+    """What makes a record malformed."""
+    if isinstance(vector, JaxsemError):
+        return str(vector)
+    if len(word.encode(errors="replace")) > MAX_WORD_BYTES:
+        return f"a word is past the limit of {MAX_WORD_BYTES:,} bytes."
+    if _UNDECODED.search(_CUT.sub("", word)):
+        return f"{word!r} cannot be decoded. {ENCODING_REMEDY}"
+    return None if np.isfinite(vector).all() else f"the vector of {word!r} holds NaN or infinity."
+
+
+def _flaw(word: str, places: dict[str, str]) -> str | None:
+    """Why a sound record is of no use. Published files have a few of each kind."""
+    if word in places:
+        return f"{word!r} is already at {places[word]}, and that vector is kept."
+    if _CUT.search(word):
+        return f"{word!r} is cut within a character. If the file is not in UTF-8: {ENCODING_REMEDY}"
+    return None if word else "the word is blank."
 
 
 def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Loaded:
@@ -68,6 +93,11 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Load
     if encoding is not None and stream.has_mark:
         warn_idle("encoding", f"on {stream.name}, whose byte-order mark gives its encoding")
     reader = read_binary if is_binary(stream, encoding) else read_text
+    require(
+        reader is read_binary or "\0" not in stream.preview(encoding),
+        f"{stream.name} is a binary file without word2vec's header. If it is GloVe's .bin, it has no words: "
+        "give the .txt that was written beside it.",
+    )
     declared, dim, records = reader(stream, encoding)
     require(
         1 <= dim <= MAX_DIM, f"{stream.name}: vectors must have 1 to {MAX_DIM:,} dimensions; got {dim:,}."
@@ -85,21 +115,27 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Load
 
     # Nothing is allocated on the header's word alone.
     places: dict[str, str] = {}
-    data = bytearray()
-    for place, word, vector in itertools.islice(records, restrict):
+    data, skips, seen = bytearray(), Skips("record"), 0
+    for seen, (place, word, vector) in enumerate(records, 1):
         where = f"{stream.name}, {place}"
-        require(word not in places, f"{where}: {word!r} is already at {places.get(word)}. Keep one.")
-        require(np.isfinite(vector).all(), f"{where}: the vector of {word!r} holds NaN or infinity.")
-        places[word] = place
-        data += vector.tobytes()
+        if fault := _fault(word, vector):
+            skips.add_malformed(f"{where}: {fault}", seen)
+        elif flaw := _flaw(word, places):
+            skips.add(f"{where}: {flaw}")
+        else:
+            places[word] = place
+            data += cast(np.ndarray, vector).tobytes()
+            if len(places) == restrict:
+                break
+    skips.close(seen)
     words = list(places)
     require(words, f"{stream.name} holds no vectors.")
     if declared is not None and len(words) != restrict:
         # GloVe's header leaves out the row that it adds for unknown words.
         allowed = (declared, declared + (words[-1] == "<unk>"))
         require(
-            len(words) in allowed,
-            f"{stream.name}: its header promises {declared:,} vectors, and it holds {len(words):,}.",
+            seen in allowed,
+            f"{stream.name}: its header promises {declared:,} vectors, and it holds {seen:,}.",
         )
     return Loaded(words, Embedding(np.frombuffer(data, "<f4").reshape(-1, dim)))
 

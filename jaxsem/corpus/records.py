@@ -1,0 +1,133 @@
+"""Corpora with a document in one field of each record: JSON Lines, CSV and Parquet."""
+
+import csv
+import io
+import itertools
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from ..core.errors import JaxsemError, require
+from ..files.skips import Skips
+from ..files.streams import Stream, numbered_lines
+from .formats import TITLE_LINES, matching_fields, table_headers
+from .markup import without_html
+from .rules import Rules
+
+MAX_RECORD = 1 << 26
+
+
+def _field(names: Iterable[str], wanted: str, where: str) -> str:
+    matches = matching_fields(names := list(names), wanted)
+    require(
+        matches,
+        f"{where} has no field {wanted!r}, only {names!s:.300}. Name the right one with --text-field, or "
+        "give --format text to count all of it.",
+    )
+    return matches[0]
+
+
+def _text(value: object, where: str) -> str:
+    require(value is None or isinstance(value, str), f"{where}: the text field holds {type(value).__name__}.")
+    return str(value or "")
+
+
+def _json_text(line: str, field: str, where: str) -> str:
+    try:
+        record = json.loads(line, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise JaxsemError(
+            f"{where} is not JSON ({error}). JSON Lines needs one record a line; for plain text, give "
+            "--format text."
+        ) from None
+    require(isinstance(record, dict), f"{where} is not a JSON object.")
+    text = _text(record[_field(record, field, where)], where)
+    # WikiExtractor, whose addresses have this form, escapes HTML in JSON too.
+    return without_html(text) if "?curid=" in str(record.get("url")) else text
+
+
+def json_lines(stream: Stream, rules: Rules) -> Iterator[str]:
+    records, skips = 0, Skips("record")
+    for number, line in numbered_lines(stream.name, stream.text(rules.encoding), MAX_RECORD):
+        line = line.lstrip("\ufeff").strip()
+        is_title = not records and number <= TITLE_LINES and not line.startswith(("{", "["))
+        if line and not is_title:
+            records += 1
+            try:
+                yield _json_text(line, rules.text_field, f"{stream.name}, line {number}")
+            except JaxsemError as error:
+                skips.add_malformed(str(error), records)
+    skips.close(records)
+
+
+def _are_quotes_text(start: str) -> bool:
+    """Many writers of tab-separated files never quote, so a field of theirs can begin with a quotation."""
+    try:
+        list(csv.reader(io.StringIO(start, None), delimiter="\t", strict=True))
+    except csv.Error as error:
+        return "expected after" in str(error)
+    return False
+
+
+def table(stream: Stream, rules: Rules) -> Iterator[str]:
+    start = stream.preview(rules.encoding)
+    if not start.strip():
+        return
+    header = table_headers(start, rules.text_field)[0]
+    column = header.names.index(_field(header.names, rules.text_field, f"The table {stream.name}"))
+    held = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal held
+        for number, line in numbered_lines(stream.name, stream.text(rules.encoding), MAX_RECORD):
+            held += len(line)
+            require(
+                held <= MAX_RECORD,
+                f"{stream.name}, line {number}: a row past the limit of {MAX_RECORD:,} characters.",
+            )
+            yield line
+
+    quote = None if header.separator == "\t" and _are_quotes_text(start) else '"'
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    rows = csv.reader(
+        itertools.islice(lines(), header.line + 1, None),
+        delimiter=header.separator,
+        quotechar=quote,
+        strict=True,
+    )
+    seen, skips = 0, Skips("row")
+    while True:
+        where = f"{stream.name}, line {header.line + 2 + rows.line_num}"
+        try:
+            row = next(rows)
+        except StopIteration:
+            return skips.close(seen)
+        except csv.Error as error:
+            raise JaxsemError(f"{where} is not CSV ({error}). Check the quotes of that row.") from None
+        is_filled = bool("".join(row).strip())
+        seen, held = seen + is_filled, 0
+        if len(row) == len(header.names):
+            yield row[column]
+        elif is_filled:
+            skips.add_malformed(
+                f"{where} has {len(row)} fields, and the header has {len(header.names)}.", seen
+            )
+
+
+def parquet(stream: Stream, rules: Rules) -> Iterator[str]:
+    # Parquet keeps its index at the end, so the stream has to become a file that can seek.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "corpus.parquet")
+        with open(path, "wb") as copy:
+            shutil.copyfileobj(stream.bytes, copy)
+        try:
+            stored = pl.scan_parquet(path)
+            column = stored.select(_field(stored.collect_schema(), rules.text_field, stream.name))
+            for batch in column.collect_batches(chunk_size=1000):
+                yield from (_text(value, stream.name) for value in batch.to_series())
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise JaxsemError(f"{stream.name} is not a whole Parquet file ({error}).") from None

@@ -1,0 +1,154 @@
+"""Cut or damaged copies never give a traceback, and limits hold for compressed files too."""
+
+import bz2
+import gzip
+import io
+import lzma
+import tarfile
+import zipfile
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from xopen import xopen
+
+import jaxsem
+from jaxsem.analogy.similarity import read_ratings
+from jaxsem.corpus import records
+from tests.corpus.test_readers import FORMS as CORPORA
+from tests.vectors.test_word_vectors import FORMS as VECTORS
+
+load = jaxsem.WordVectors.load
+
+
+def zstd(content):
+    with xopen(packed := io.BytesIO(), "wb", threads=0, format="zst") as file:
+        file.write(content)
+    return packed.getvalue()
+
+
+def tarred(content):
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        member = tarfile.TarInfo("data")
+        member.size = len(content)
+        archive.addfile(member, io.BytesIO(content))
+    return packed.getvalue()[: 512 * (4 + len(content) // 512)]
+
+
+def zipped(content):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data", content)
+    return packed.getvalue()
+
+
+def npz():
+    np.savez_compressed(packed := io.BytesIO(), words=np.array(["a", "b"]), vectors=np.eye(2))
+    return packed.getvalue()
+
+
+PACKINGS = {
+    "plain": bytes,
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": zstd,
+    "zip": zipped,
+    "tar": tarred,
+    "tar.gz": lambda content: gzip.compress(tarred(content)),
+}
+QUESTIONS = [
+    b": f\nman woman king queen\nboy girl he she\n",
+    b"a\tb/c\nd\te\n",
+    b",type,a,b,c,d\n0,f,w,x,y,z\n",
+]
+READERS = {
+    "vectors": (load, [*VECTORS.values(), npz()]),
+    "questions": (jaxsem.read_questions, QUESTIONS),
+    "ratings": (read_ratings, [b"word1,word2,score\na,b,1.5\nc,d,2\n"]),
+    # Polars can end the process on a damaged Parquet file, so that is tried only when cut short.
+    "corpus": (jaxsem.count, [content for form, content in CORPORA.items() if form != "parquet"]),
+    "vocabulary": (lambda path: jaxsem.count(["a b"], vocab=path), [b"a 2\nb 1\n", b"word,n\na,2\nb,1\n"]),
+}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", READERS)
+@settings(max_examples=150)
+@given(data=st.data())
+def test_a_damaged_copy_gives_no_traceback(kind, data, tmp_path):
+    def damaged(content):
+        start = data.draw(st.integers(0, len(content)))
+        stop = data.draw(st.sampled_from([start, start + 1, start + 7, len(content)]))
+        return (
+            content[:start]
+            + data.draw(st.binary(max_size=3) | st.sampled_from([b'"', b"\n", b" 9", b","]))
+            + content[stop:]
+        )
+
+    read, samples = READERS[kind]
+    steps = data.draw(st.permutations([damaged, data.draw(st.sampled_from(list(PACKINGS.values())))]))
+    (tmp_path / "file").write_bytes(steps[1](steps[0](data.draw(st.sampled_from(samples)))))
+    with suppress(jaxsem.JaxsemError):
+        assert read(tmp_path / "file")
+
+
+@pytest.mark.parametrize("packing", list(PACKINGS)[1:])
+def test_a_packed_file_that_is_cut_short_is_refused(packing, tmp_path):
+    whole = PACKINGS[packing](b"owls hunt mice\n" * 30)
+    (tmp_path / "file").write_bytes(whole)
+    assert jaxsem.count(tmp_path / "file").frequencies.tolist() == [30] * 3
+    for length in (600, 1024, 1100) if packing == "tar" else (len(whole) // 2, len(whole) - 3):
+        (tmp_path / "file").write_bytes(whole[:length])
+        with pytest.raises(jaxsem.JaxsemError, match="damaged or cut short"):
+            jaxsem.count(tmp_path / "file")
+
+
+RECORD = 1 << 12
+LIMITS = {
+    "1,048,576 characters without a space": (jaxsem.count, b"a" * (2**21 + 9)),
+    "line 1: longer than the limit of 4,096": (jaxsem.count, b'{"text": "' + b"a " * RECORD),
+    "line 2: longer than the limit of 4,096": (jaxsem.count, b"id,text\n1," + b"a " * RECORD),
+    "row past the limit of 4,096": (jaxsem.count, b'id,text\n1,"' + b"a\n" * RECORD),
+    "page past the limit of 4,096": (jaxsem.count, b"<mediawiki><page><revision><text>" + b"a " * RECORD),
+    "limit of 10,000 characters": (lambda path: jaxsem.count(["a b"], vocab=path), b"a" * 10_001),
+    "limit of 100,000 characters": (jaxsem.read_questions, b"a " + b"b/" * 50_000),
+    "limit of 5,000,000 questions": (jaxsem.read_questions, b"".join(b"a%d b\n" % n for n in range(2237))),
+    "line 1: longer than the limit of 100,000": (read_ratings, b"a b " + b"1" * 100_000),
+    "limit of 4,194,304 characters": (load, b"a" + b" 1" * 2**21),
+    "1 to 65,536 dimensions": (load, b"a" + b" 1" * 65_537),
+    "limit of 2,048 bytes": (load, "é".encode() * 1025 + b" 1 2"),
+    "no word of up to 2048 bytes": (load, b"1 1\n" + b"a" * 2100 + b" \0\0\0\0"),
+    "limit of 1,048,576 characters": (lambda path: jaxsem.sweep(path), b"#" * (2**20 + 1)),
+}
+
+
+@pytest.mark.parametrize("packing", ["plain", "zst", "tar.gz"])
+@pytest.mark.parametrize("message", LIMITS)
+def test_input_past_a_limit_is_refused(message, packing, tmp_path, monkeypatch):
+    assert records.MAX_RECORD == 2**26
+    monkeypatch.setattr(records, "MAX_RECORD", RECORD)
+    read, content = LIMITS[message]
+    (tmp_path / "file").write_bytes(PACKINGS[packing](content))
+    with pytest.raises(jaxsem.JaxsemError, match=message):
+        read(tmp_path / "file")
+
+
+@pytest.mark.parametrize(
+    "read, good, bad, size",
+    [
+        (load, "w{} 1.5 2.5\n", "short 1.5\n", lambda found: len(found.words)),
+        (load, "w{} 1.5 2.5\n", "bad nan 1.5\n", lambda found: len(found.words)),
+        (jaxsem.count, '{{"text": "a b"}}\n', '{"text": "cu\n', lambda found: found.frequencies[0]),
+        (jaxsem.read_questions, "a b c d{}\n", "a b c\n", lambda found: len(found.families["file"])),
+    ],
+)
+def test_a_few_bad_records_are_skipped_and_many_are_refused(read, good, bad, size, tmp_path):
+    lines = [good.format(number) for number in range(300)]
+    (tmp_path / "file").write_text("".join([*lines[:9], bad, *lines[9:], bad]))
+    with pytest.warns(UserWarning, match=r"Skipped 2 \w+s\. The first: .*file, line 10") as caught:
+        assert size(read(tmp_path / "file")) == 300 and len(caught) == 1
+    (tmp_path / "file").write_text("".join([*lines[:9], bad, *lines[9:], *[bad] * 9]))
+    with pytest.raises(jaxsem.JaxsemError, match=r"line 10.* Of 310 \w+s, 10 are bad"):
+        read(tmp_path / "file")
