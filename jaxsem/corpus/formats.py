@@ -72,9 +72,11 @@ def detect(stream: Stream, rules: Rules) -> str:
     )
     if re.match(r'\{\s*"', start) or any(re.match(r'\{\s*"[^"]*"\s*:', line) for line in first_lines):
         return "jsonl"
+    if _is_table(stream.name, start, rules.text_field):
+        return "csv"
     for pattern, kind in _NOT_TEXT.items():
         require(
             not re.search(pattern, start),
             f"{stream.name} is {kind}. Extract its plain text, or give --format text to count it as it is.",
         )
-    return "csv" if _is_table(stream.name, start, rules.text_field) else "text"
+    return "text"

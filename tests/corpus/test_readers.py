@@ -76,6 +76,9 @@ FORMS = {
     .replace("мир", 'мир" "')
     .encode(),
     "jsonl in other case": JSON_LINES.replace('"text"', '"Text"').replace("\n", "\r\n\n").encode("utf-8-sig"),
+    "tsv as wide as CoNLL": "".join(
+        f"{n}\t{text}" + "\tx" * 8 + "\n" for n, text in enumerate(["text", *DOCUMENTS])
+    ).encode(),
     "parquet": parquet(),
     "mediawiki": bz2.compress(DUMP.encode()),
 }
