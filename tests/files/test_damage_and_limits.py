@@ -67,8 +67,7 @@ READERS = {
     "vectors": (load, [*VECTORS.values(), npz()]),
     "questions": (jaxsem.read_questions, QUESTIONS),
     "ratings": (read_ratings, [b"word1,word2,score\na,b,1.5\nc,d,2\n"]),
-    # Polars can end the process on a damaged Parquet file, so that is tried only when cut short.
-    "corpus": (jaxsem.count, [content for form, content in CORPORA.items() if form != "parquet"]),
+    "corpus": (jaxsem.count, list(CORPORA.values())),
     "vocabulary": (lambda path: jaxsem.count(["a b"], vocab=path), [b"a 2\nb 1\n", b"word,n\na,2\nb,1\n"]),
 }
 

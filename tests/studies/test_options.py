@@ -148,7 +148,8 @@ def inputs(tmp_path, monkeypatch, no_plots):
     )
     Path("other.txt").write_text(planted.corpus(2000))
     Path("q.txt").write_text(
-        planted.questions() + "é mmmm pmmm mpmm\nMMMM pmmm mpmm ppmm\nI pmmm mpmm ppmm\n", "utf-8"
+        planted.questions() + "é mmmm pmmm mpmm\nMMMM pmmm mpmm ppmm\nı pmmm mpmm ppmm\nİ pmmm mpmm ppmm\n",
+        "utf-8",
     )
     Path("rated.txt").write_text("mmmm pmmm 1")
     Path("fewer.txt").write_text("mmmm pmmm mpmm ppmm")

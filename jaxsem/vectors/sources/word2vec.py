@@ -82,7 +82,7 @@ def _flaw(word: str, places: dict[str, str]) -> str | None:
     if word in places:
         return f"{word!r} is already at {places[word]}, and that vector is kept."
     if _CUT.search(word):
-        return f"{word!r} is cut within a character. If the file is not in UTF-8: {ENCODING_REMEDY}"
+        return f"{word!r} is cut within a character. If the file is not in UTF-8 at all, give --encoding."
     return None if word else "the word is blank."
 
 
