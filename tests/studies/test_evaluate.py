@@ -74,8 +74,8 @@ def test_baselines_agree_with_a_plain_loop(bats):
                 right.append([nearest(table, [(1, c), *terms], [a, b, c]) in ds for terms in offsets])
                 right[-1].append(nearest(table, [(-1, b), (1, a), (1, d)], [a, b, d]) == c)
         names = ["correct", "correct_only_c", "correct_sum", "correct_opposite", "correct_reversed"]
-        assert_array_equal(result[names].sel(family=name).to_array(), np.reshape(right, (-1, 5)).sum(0))
-    assert len(set(result[names].sum().to_array().values)) == 5
+        assert_array_equal(result[names].sel(family=name).to_dataarray(), np.reshape(right, (-1, 5)).sum(0))
+    assert len(set(result[names].sum().to_dataarray().values)) == 5
 
 
 @pytest.mark.parametrize("protocol", ["cosadd", "nearest"])

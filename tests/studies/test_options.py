@@ -148,7 +148,7 @@ def inputs(tmp_path, monkeypatch, no_plots):
     )
     Path("other.txt").write_text(planted.corpus(2000))
     Path("q.txt").write_text(
-        planted.questions() + "é mmmm pmmm mpmm\nMMMM pmmm mpmm ppmm\nı pmmm mpmm ppmm\nİ pmmm mpmm ppmm\n",
+        planted.questions() + "é mmmm pmmm mpmm\nMMMM pmmm mpmm ppmm\nı mmmm pmmm mpmm\nİ pmmm mpmm ppmm\n",
         "utf-8",
     )
     Path("rated.txt").write_text("mmmm pmmm 1")
