@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
@@ -11,6 +12,7 @@ from ..core.choices import ProtocolName, WordProtocol
 from ..core.questions import Questions
 from ..system.machine import require_memory
 from .averaged import averaged_credits, encode_pairs
+from .intervals import numbered
 from .question_files import Lookup, Question, WordQuestions
 from .scorer import score_on
 
@@ -41,9 +43,7 @@ class Credits(NamedTuple):
 
 def _pair_numbers(words: np.ndarray) -> np.ndarray:
     """From rows of four word indices."""
-    return np.unique(words[:, ::2].astype(np.int64) << 32 | words[:, 1::2], return_inverse=True)[1].reshape(
-        -1, 2
-    )
+    return numbered(*words.reshape(-1, 2).T).reshape(-1, 2)
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,22 @@ class Examiner:
     fold_case: bool
     progress: bool
 
+    @cached_property
+    def lookup(self) -> Lookup:
+        return self.worded.lookup(self.words, self.fold_case)
+
+    @cached_property
+    def _questions(self) -> Questions:
+        return self.worded.encode(self.words, self.fold_case)
+
     def credits(self, vectors: np.ndarray, dims: Sequence[int]) -> Credits:
         if self.protocol == "cosavg":
-            pairs = encode_pairs(self.worded, self.worded.lookup(self.words, self.fold_case))
+            pairs = encode_pairs(self.worded, self.lookup)
             numbers = _pair_numbers(np.array([(pair.own[0], pair.answers[0]) * 2 for pair in pairs.asked]))
             family = np.array([pair.family for pair in pairs.asked])
             earned = averaged_credits(vectors, pairs, dims)
             return Credits(earned, family, numbers, pairs.total)
-        questions = self.worded.encode(self.words, self.fold_case)
+        questions = self._questions
         earned, echoed = self._each(vectors, questions, dims, self.protocol)
         family, total = np.asarray(questions.family), np.asarray(questions.total)
         numbers = _pair_numbers(np.hstack([questions.prompts, questions.answers[:, :1]]))
@@ -84,7 +92,7 @@ class Examiner:
     def baselines(self, vectors: np.ndarray, dims: Sequence[int]) -> dict[str, np.ndarray]:
         """Linzen's (2016), for the questions of `credits`. Three are by cosine, without a, b and c."""
         assert self.protocol != "cosavg"
-        questions = self.worded.encode(self.words, self.fold_case)
+        questions = self._questions
         (a, b, c), variants = np.asarray(questions.prompts).T, np.asarray(questions.excluded)
         # A further vector of zeros drops a term from b − a + c. As a prompt, it is never an answer.
         zero, padded = np.full_like(a, len(vectors)), np.pad(vectors, [(0, 1), (0, 0)])
@@ -94,7 +102,7 @@ class Examiner:
             asked = Questions(np.column_stack(prompts), questions.answers, excluded=excluded)
             return self._each(table, asked, dims, "cosadd")[0]
 
-        backward = _reversed(self.worded, self.worded.lookup(self.words, self.fold_case))
+        backward = _reversed(self.worded, self.lookup)
         return {
             "only_c": by_cosine(padded, zero, zero, c),
             "sum": by_cosine(padded, zero, b, c),

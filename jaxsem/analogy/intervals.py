@@ -23,7 +23,7 @@ class Spread(NamedTuple):
     quantile: float
 
 
-def _numbered(*columns: np.ndarray) -> np.ndarray:
+def numbered(*columns: np.ndarray) -> np.ndarray:
     """Numbers from 0 for the distinct combinations of these columns' values."""
     keys = np.ravel_multi_index(columns, [column.max() + 1 for column in columns])
     return np.unique(keys, return_inverse=True)[1]
@@ -31,15 +31,15 @@ def _numbered(*columns: np.ndarray) -> np.ndarray:
 
 def jackknife(values: np.ndarray, family: np.ndarray, pairs: np.ndarray) -> Spread:
     """Leave out each pair in turn, with all its questions in every family. Families keep their weights."""
-    family, count = _numbered(family), len(family)
+    family, count = numbered(family), len(family)
     sizes = np.bincount(family)
     residuals = values - np.array([np.bincount(family, row) / sizes for row in values])[:, family]
 
     # One entry for each pair of each question.
     has_two = pairs[:, 0] != pairs[:, 1]
     question = np.concatenate([np.arange(count), np.flatnonzero(has_two)])
-    pair = _numbered(np.concatenate([pairs[:, 0], pairs[has_two, 1]]))
-    within = _numbered(family[question], pair)
+    pair = numbered(np.concatenate([pairs[:, 0], pairs[has_two, 1]]))
+    within = numbered(family[question], pair)
     drawn = np.bincount(family[question][np.unique(within, return_index=True)[1]])[family[question]]
     size = sizes[family[question]]
     remaining = size - np.bincount(within)[within]
@@ -47,7 +47,7 @@ def jackknife(values: np.ndarray, family: np.ndarray, pairs: np.ndarray) -> Spre
     by_pair = ((residuals @ sparse.csr_array((weights, (question, pair)))) ** 2).sum(1)
 
     # A question leaves with either of its pairs, so what is particular to the two has been counted twice.
-    couple = _numbered(pairs.min(1), pairs.max(1))
+    couple = numbered(pairs.min(1), pairs.max(1))
     twice = ((residuals @ sparse.csr_array((has_two.astype(float), (np.arange(count), couple)))) ** 2).sum(1)
     units = min(int(pair.max()) + 1, count)
     quantile = float(special.stdtrit(max(units - len(sizes), 1), 0.975))

@@ -177,9 +177,10 @@ def _read(path: Path) -> dict[str, list[Question]]:
     for file in files:
         with reading(file):
             for stream in open_streams(file):
+                folder = os.path.dirname(stream.name)
                 try:
                     for family, question in _questions(stream):
-                        found.setdefault((os.path.dirname(stream.name), family), []).append(question)
+                        found.setdefault((folder, family), []).append(question)
                         count += 1
                         require(
                             count <= MAX_QUESTIONS,
@@ -190,13 +191,14 @@ def _read(path: Path) -> dict[str, list[Question]]:
     require(found or not strays.count, strays.first)
     strays.close()
 
+    folders: dict[str, list[str]] = {}
+    for folder, family in found:
+        folders.setdefault(family, []).append(folder)
+
     def name(folder: str, family: str) -> str:
         """Families of one name in different folders are told apart by those."""
-        folders = [each for each, other in found if other == family]
-        return (
-            PurePath(os.path.relpath(folder, os.path.commonpath(folders)), family).as_posix()
-            if folders[1:]
-            else family
-        )
+        if len(folders[family]) == 1:
+            return family
+        return PurePath(os.path.relpath(folder, os.path.commonpath(folders[family])), family).as_posix()
 
     return {name(*key): questions for key, questions in found.items()}

@@ -68,12 +68,11 @@ class Columns(NamedTuple):
     width: int
     words: list[int]
     family: int | None = None
-    is_spaced: bool = False
 
     def fields(self, line: str) -> list[str]:
         fields = _fields(line)
         # A tab may stand only between the two pairs, or be mixed with spaces in any other way.
-        return line.split() if self.is_spaced and len(fields) != self.width else fields
+        return line.split() if self.width == 4 != len(fields) else fields
 
 
 def _is_header(fields: list[str], later: list[list[str]]) -> bool:
@@ -148,7 +147,7 @@ def _columns(name: str, lines: list[str]) -> tuple[Columns, int]:
             f"{name} has {width} words to a line, as in {lines[-1]!r:.60}. {LAYOUTS} A further "
             "column needs a header that calls it family."
         )
-    return Columns(width, words, family, width == 4), start
+    return Columns(width, words, family), start
 
 
 def _is_comment(line: str, tags: bool) -> bool:

@@ -59,12 +59,14 @@ def dimensions(name: str, value: object) -> Dims:
     return tuple(sorted(listed(name, value, whole)))
 
 
-def dimensions_up_to(dims: Dims, size: int, flag: str = "--dims") -> tuple[int, ...]:
+def dimensions_up_to(
+    dims: Dims, size: int, flag: str = "--dims", limit: str = "the vocabulary of {:,} words"
+) -> tuple[int, ...]:
     if dims == "all":
         return tuple(range(1, size + 1))
     require(
         dims[-1] <= size,
-        f"The dimension {dims[-1]:,} is above the vocabulary of {size:,} words. Lower {flag}.",
+        f"The dimension {dims[-1]:,} is above {limit.format(size)}. Lower {flag}.",
     )
     return dims
 

@@ -133,8 +133,7 @@ class Counts:
             settings["rules_version"] = "mixed"
             warn(
                 f"These counts were made under different versions of the rules ({' and '.join(versions)}), "
-                "which "
-                "read markup and invisible characters differently. Count all parts with one release of "
+                "which read markup and invisible characters differently. Count all parts with one release of "
                 "jaxsem."
             )
         for name in ("tokens", "sources"):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from ..analogy.credits import Credits
 from ..analogy.intervals import Bounds, Spread, jackknife
@@ -27,6 +28,14 @@ def category_members(families: Iterable[object]) -> dict[str, np.ndarray]:
 def family_coordinates(families: Iterable[str]) -> dict[str, object]:
     names = list(families)
     return {"family": names} | ({"category": ("family", named)} if (named := categories(names)) else {})
+
+
+def family_scores(
+    axes: tuple[str, ...], correct: ArrayLike, credits: Credits, families: list[str]
+) -> xr.Dataset:
+    """`correct` lies over these axes, and then over the families."""
+    counts = {"answered": ("family", credits.answered), "total": ("family", credits.total)}
+    return xr.Dataset({"correct": ((*axes, "family"), correct), **counts}, family_coordinates(families))
 
 
 def intervals(

@@ -1,12 +1,13 @@
-"""What the studies of word vectors share: their names and their dimensions."""
+"""What the studies of word vectors share: their names, their dimensions and their questions."""
 
 import os
 from pathlib import PurePath
 from typing import cast
 
-from ..core.errors import require
-from ..core.parsing import Dims, PathLike
+from ..analogy.question_files import WordQuestions, read_questions
+from ..core.parsing import Dims, PathLike, dimensions_up_to
 from ..files.text import storable
+from .options import Asking
 
 
 def name_of(source: object) -> str | None:
@@ -19,7 +20,11 @@ def short_name(name: object) -> str:
 
 
 def dimensions_within(dims: Dims, width: int, flag: str = "--dims") -> tuple[int, ...]:
-    if dims == "all":
-        return tuple(range(1, width + 1))
-    require(dims[-1] <= width, f"The dimension {dims[-1]:,} is above the vectors' {width:,}. Lower {flag}.")
-    return dims
+    return dimensions_up_to(dims, width, flag, "the vectors' {:,}")
+
+
+def asked_questions(options: Asking) -> WordQuestions:
+    """Questions that were read already keep their casing, unless the options set one."""
+    return read_questions(
+        options.questions, casing=vars(options)["casing"] if "casing" in options.given else None
+    )

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ...analogy.credits import Examiner
 from ...analogy.intervals import difference_bounds
-from ...analogy.question_files import Lookup, Unanswerable, read_questions
+from ...analogy.question_files import Lookup, Unanswerable
 from ...core.arrays import unit_rows
 from ...core.errors import require, warn
 from ...core.options import Record
@@ -19,9 +19,9 @@ from ...system.machine import require_memory
 from ...system.progress import progress_bar
 from ...vectors.word_vectors import WordVectors, as_vectors, checksum, takes_encoding
 from ..command import takes
-from ..families import family_coordinates, intervals
+from ..families import family_scores, intervals
 from ..results import check_writable, describe, destination
-from ..vector_inputs import dimensions_within, name_of
+from ..vector_inputs import asked_questions, dimensions_within, name_of
 from .options import AlignOptions
 
 SIDES = ["first", "second"]
@@ -43,7 +43,7 @@ def align(options: AlignOptions) -> xr.Dataset:
     """
     check_writable(options)
     worded, loaded = (
-        read_questions(options.questions, casing=options.casing if "casing" in options.given else None),
+        asked_questions(options),
         _load(options),
     )
     rows = _shared(loaded[0].words, loaded[1].words, partial(worded.lookup, fold_case=options.fold_case))
@@ -146,12 +146,5 @@ def _analogies(examiner: Examiner, tables: list[np.ndarray], dims: Sequence[int]
         credits = examiner.credits(table.astype(np.float32), own.tolist())
         earned.append(credits.earned[places])
     families = list(examiner.worded.families)
-    result = xr.Dataset(
-        {
-            "correct": (("side", "dim", "family"), list(map(credits.by_family, earned))),
-            "answered": ("family", credits.answered),
-            "total": ("family", credits.total),
-        },
-        family_coordinates(families),
-    )
+    result = family_scores(("side", "dim"), list(map(credits.by_family, earned)), credits, families)
     return result.merge(intervals("difference", earned[0] - earned[1], credits, families, difference_bounds))

@@ -118,11 +118,13 @@ def _disjoint(pairs: np.ndarray, marginals: np.ndarray) -> np.ndarray:
     return np.array(kept[:MOST_FITTED_PAIRS], int).reshape(-1, 2)
 
 
-def _fit_and_controls(counts: Counts, pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _fit_and_controls(
+    counts: Counts, total: float, pairs: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """The true pairs' fit, and then the controls', as rows of the fields of `FamilyFit`."""
     if (size := len(pairs)) < LEAST_PAIRS:
         return np.full((1 + SHUFFLES, len(FamilyFit._fields)), np.nan)
-    words, total = pairs.T.ravel(), counts.matrix.sum()
+    words = pairs.T.ravel()
     observed, independent = (
         total * counts.joint(words, words),
         total * np.outer(*[counts.marginals[words]] * 2),
@@ -141,7 +143,8 @@ def _fit_and_controls(counts: Counts, pairs: np.ndarray, rng: np.random.Generato
 def _fits(counts: Counts, worded: WordQuestions, seed: int) -> xr.Dataset:
     lookup, rng, marginals = worded.lookup(counts.words), np.random.default_rng(seed), counts.marginals
     pairs = [_disjoint(known_pairs(questions, lookup), marginals) for questions in worded.families.values()]
-    fits = np.array([_fit_and_controls(counts, each, rng) for each in pairs])
+    total = counts.matrix.sum()
+    fits = np.array([_fit_and_controls(counts, total, each, rng) for each in pairs])
     sizes = [len(each) for each in pairs]
     result = xr.Dataset(
         {

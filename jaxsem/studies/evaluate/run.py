@@ -8,7 +8,7 @@ import xarray as xr
 
 from ...analogy.credits import Examiner
 from ...analogy.intervals import accuracy_bounds
-from ...analogy.question_files import Lookup, read_questions
+from ...analogy.question_files import Lookup
 from ...analogy.similarity import Rating, correlations, read_ratings
 from ...core.options import Record
 from ...embedding.components import principal_components
@@ -16,9 +16,9 @@ from ...engine.identity import digest
 from ...files.text import storable
 from ...vectors.word_vectors import as_vectors, checksum
 from ..command import takes
-from ..families import family_coordinates, intervals
+from ..families import family_scores, intervals
 from ..results import check_writable, describe, destination
-from ..vector_inputs import dimensions_within, name_of
+from ..vector_inputs import asked_questions, dimensions_within, name_of
 from .options import EvaluateOptions
 
 
@@ -34,7 +34,7 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
     """
     check_writable(options)
     worded, ratings = (
-        read_questions(options.questions, casing=options.casing if "casing" in options.given else None),
+        asked_questions(options),
         _read_all(options.similarity or ()),
     )
     loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
@@ -56,9 +56,7 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
         examiner = Examiner(loaded.words, worded, options.protocol, options.fold_case, options.progress)
         result = _analogies(examiner, vectors, dims, options.baselines).merge(spectrum)
         if ratings:
-            result.update(
-                _similarities(vectors, worded.lookup(loaded.words, options.fold_case), ratings, dims)
-            )
+            result.update(_similarities(vectors, examiner.lookup, ratings, dims))
         return place.save(result.assign_coords(dim=list(dims)) if options.dims else result.isel(dim=0))
 
 
@@ -70,14 +68,7 @@ def _read_all(paths: Sequence[Path]) -> dict[str, list[Rating]]:
 
 def _analogies(examiner: Examiner, vectors: np.ndarray, dims: Sequence[int], baselines: bool) -> xr.Dataset:
     credits, families = examiner.credits(vectors, dims), list(examiner.worded.families)
-    result = xr.Dataset(
-        {
-            "correct": (("dim", "family"), credits.by_family(credits.earned)),
-            "answered": ("family", credits.answered),
-            "total": ("family", credits.total),
-        },
-        family_coordinates(families),
-    )
+    result = family_scores(("dim",), credits.by_family(credits.earned), credits, families)
     further = {} if credits.echoed is None else {"echoed": credits.echoed}
     if baselines:
         further |= {f"correct_{name}": each for name, each in examiner.baselines(vectors, dims).items()}

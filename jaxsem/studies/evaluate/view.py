@@ -39,8 +39,6 @@ def similarities(result: xr.Dataset) -> Iterator[tuple[str, str, np.ndarray]]:
 
 
 def tables(result: xr.Dataset, options: Record) -> Parts:
-    if "accuracy_low" not in result:  # An earlier release gave no intervals.
-        result = result.assign({f"{each}accuracy_{end}": np.nan for each in ("", "overall_") for end in ENDS})
     yield from (_by_dimension if "dim" in result.dims else _at_one_dimension)(result, options)
 
 
@@ -52,6 +50,7 @@ def _at_one_dimension(result: xr.Dataset, options: Record) -> Parts:
             int(at["answered"]),
             int(at["total"]),
             share(at["correct"], at["answered"]),
+            # A result of an earlier release has no intervals.
             " to ".join(figure(at.get(f"accuracy_{end}", np.nan)) for end in ENDS) if at["answered"] else "–",
         ]
         for family, at in family_rows(result)

@@ -2,8 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ from ...core.errors import JaxsemError, require
 from ...core.parsing import PathLike
 from ...core.spectrum import Embedding
 from ...files.output import as_path
+from ...files.streams import reading, unpacking
 from ...system.machine import require_memory
 from . import Loaded, Reading, VectorSource
 from .model_files import INDEX, TOKENIZER, ModelFiles, is_on_hub, model_files
@@ -26,28 +25,18 @@ FLOATS = ("F64", "F32", "F16", "BF16")
 MOST_LISTED = 12
 
 
-@contextmanager
-def _parsing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (JaxsemError, MemoryError):
-        raise
-    except Exception as error:  # JSON of another layout can fail in any way.
-        raise JaxsemError(f"{path} is damaged or cannot be read ({error!r:.200}). Fetch it again.") from None
-
-
 def _words(model: ModelFiles) -> dict[str, int]:
     path = model.file(TOKENIZER)
     if path is None:
         raise JaxsemError(f"{model.name} has no {TOKENIZER}. Save its fast tokenizer beside its weights.")
-    with _parsing(path):
+    with unpacking(path):
         return whole_words(path)
 
 
 def _shapes(path: Path) -> dict[str, list[int]]:
     from safetensors import safe_open
 
-    with _parsing(path), safe_open(path, "numpy") as file:
+    with unpacking(path), safe_open(path, "numpy") as file:
         return {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
 
 
@@ -80,7 +69,7 @@ def _located(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, st
         tall = [name for name, (_, shape) in found.items() if len(shape) == 2 and shape[0] >= rows]
         name = _chosen(model, list(found), tall, tensor)
         return found[name][0], name
-    with _parsing(index):
+    with unpacking(index):
         shards = {name: Path(file) for name, file in json.loads(index.read_bytes())["weight_map"].items()}
     # An index gives no shapes, but the tensors of numbered layers are no embeddings.
     name = _chosen(model, list(shards), [name for name in shards if not re.search(r"\.\d+\.", name)], tensor)
@@ -93,7 +82,7 @@ def _located(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, st
 def _table(path: Path, name: str, ids: list[int]) -> np.ndarray:
     from safetensors import safe_open
 
-    with _parsing(path), safe_open(path, "numpy") as file:
+    with unpacking(path), safe_open(path, "numpy") as file:
         stored = file.get_slice(name)
         shape, kind = stored.get_shape(), stored.get_dtype()
         require(
@@ -107,13 +96,14 @@ def _table(path: Path, name: str, ids: list[int]) -> np.ndarray:
         return stored[: ids[-1] + 1][ids].astype(np.float32)
 
 
-def _read(location: PathLike, reading: Reading) -> Loaded:
-    model = model_files(location)
-    words = _words(model)
-    ids = list(words.values())
-    path, name = _located(model, ids[-1] + 1, reading.tensor)
-    table = _table(path, name, ids[: reading.restrict])
-    return Loaded(list(words)[: reading.restrict], Embedding(table), {"model": model.name, "tensor": name})
+def _read(location: PathLike, wanted: Reading) -> Loaded:
+    with reading(location):
+        model = model_files(location)
+        words = _words(model)
+        ids = list(words.values())
+        path, name = _located(model, ids[-1] + 1, wanted.tensor)
+        table = _table(path, name, ids[: wanted.restrict])
+    return Loaded(list(words)[: wanted.restrict], Embedding(table), {"model": model.name, "tensor": name})
 
 
 SOURCE = VectorSource(
