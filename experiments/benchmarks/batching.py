@@ -7,9 +7,8 @@ import jax
 import numpy as np
 
 import jaxsem
-from jaxsem.system.timing import interleaved
 
-from .harness import Finding, Setup
+from .harness import Finding, Setup, interleaved
 
 LANES = 16
 

@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from jaxsem.files.downloads import resolve
+from jaxsem.system.timing import seconds
 
 T = TypeVar("T")
 # A child's peak memory starts from its parent's, so a small process stands between it and the benchmark.
@@ -77,9 +79,18 @@ def python_cost(*arguments: Any, cache: Path | None = None) -> Cost:
     done = subprocess.run(command, capture_output=True, text=True, env=inherited | settings)
     if done.returncode:
         raise RuntimeError(done.stderr)
-    seconds, peak = map(float, done.stdout.split())
-    return Cost(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
+    elapsed, peak = map(float, done.stdout.split())
+    return Cost(elapsed, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
 
 def command_cost(line: str, *more: Any, cache: Path | None = None) -> Cost:
     return python_cost("-m", "jaxsem", *line.split(), *more, cache=cache)
+
+
+def interleaved(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
+    """Each contender's time in each round. Taking turns spreads a machine's slow spells over all of them."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            times[name].append(seconds(work)[0])
+    return times

@@ -12,9 +12,9 @@ import numpy as np
 import jaxsem
 from jaxsem.studies.bench import baseline
 from jaxsem.system.machine import usable_cores
-from jaxsem.system.timing import interleaved, seconds
+from jaxsem.system.timing import seconds
 
-from .harness import Finding, Setup
+from .harness import Finding, Setup, interleaved
 
 NOISE = 0.1
 # It waits for a line, so that all processes start together. SciPy, unlike NumPy, keeps to float32.

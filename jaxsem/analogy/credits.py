@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from ..core.choices import ProtocolName, WordProtocol
-from ..core.questions import Questions
+from ..core.questions import Questions, one_family_each
 from ..system.machine import require_memory
 from .averaged import averaged_credits, encode_pairs
 from .intervals import numbered
@@ -83,8 +83,7 @@ class Examiner:
         count = len(questions.prompts)
         what = f"Scoring {count:,} questions at {len(dims):,} dimensions"
         require_memory(48 * count * len(dims), what, "Ask for fewer dimensions.")
-        # The scorer adds up by family, so each question becomes one.
-        apart = Questions(questions.prompts, questions.answers, np.arange(count), excluded=questions.excluded)
+        apart = one_family_each(questions)
         echoes, backend = protocol == "nearest", jax.default_backend()
         scores = score_on(backend, vectors, apart, list(dims), protocol, echoes, progress=self.progress)
         return np.asarray(scores.correct), None if scores.echoed is None else np.asarray(scores.echoed)
@@ -102,14 +101,12 @@ class Examiner:
             asked = Questions(np.column_stack(prompts), questions.answers, excluded=excluded)
             return self._each(table, asked, dims, "cosadd")[0]
 
-        backward = _reversed(self.worded, self.lookup)
+        backward = _reversed(self.worded, self.lookup).encode(self.words, self.fold_case)
         return {
             "only_c": by_cosine(padded, zero, zero, c),
             "sum": by_cosine(padded, zero, b, c),
             "opposite": by_cosine(vectors, b, a, c),
-            "reversed": self._each(vectors, backward.encode(self.words, self.fold_case), dims, self.protocol)[
-                0
-            ],
+            "reversed": self._each(vectors, backward, dims, self.protocol)[0],
         }
 
 

@@ -22,9 +22,9 @@ from ..core.arrays import (
 from ..core.batching import most_of_any_lane
 from ..core.choices import PROTOCOLS, ProtocolName
 from ..core.errors import one_of, require, require_type
-from ..core.parsing import Several, listed, whole_from
+from ..core.parsing import Several, dimensions_as_given
 from ..core.questions import Questions, Scores
-from ..core.spectrum import Embedding, Spectrum
+from ..core.spectrum import Embedding, vectors_of
 from ..system.progress import progress_bar
 from .kernels import KERNELS
 from .kernels.base import Asked, Job, Kernel, Space
@@ -38,8 +38,11 @@ FARTHEST = 2.0**40
 PART_CELLS, CPU_LANE_CELLS = 2**28, 2**13
 
 
-class Layout(NamedTuple):
-    """How a job is run. A block of questions holds at most `distinct` words in its prompts."""
+class BlockedJob(NamedTuple):
+    """A job with its kernel and its size of block, all static.
+
+    A block of questions holds at most `distinct` words in its prompts.
+    """
 
     kernel: type[Kernel]
     job: Job
@@ -89,16 +92,11 @@ def score_on(
     temperature: Numbers | None = None,
 ) -> Scores:
     """`score` for a named backend. `progress` shows a bar if it takes long, and cannot be traced."""
-    require(not isinstance(embedding, Spectrum), "Got a Spectrum. Score spectrum.embedding().")
-    require(
-        not hasattr(embedding, "words"), "Got WordVectors. Score their .embedding, or use jaxsem.evaluate."
-    )
+    vectors = vectors_of(embedding, "jaxsem.evaluate")
     require_type(questions, Questions, "Questions: model.questions(), or read_questions(…).encode(words).")
-    vectors = (embedding if isinstance(embedding, Embedding) else Embedding(embedding)).vectors
     size, width = vectors.shape
     protocol = one_of("protocol", protocol, PROTOCOLS)
-    dims = range(1, width + 1) if isinstance(dims, str) and dims.strip().lower() == "all" else dims
-    wanted = listed("A dimension", width if dims is None else dims, whole_from(1, width), distinct=False)
+    wanted = dimensions_as_given("A dimension", width if dims is None else dims, width)
     ordered, positions = np.unique(wanted, return_inverse=True)
     check_values("Every coordinate", vectors, np.isfinite, "finite")
     check_values("A prompt", questions.prompts, lambda i: (i >= 0) & (i < size), f"a word index below {size}")
@@ -132,11 +130,11 @@ def score_with(
     count = len(questions.prompts)
     block = kernel.block(job, count)
     distinct = min(job.words, _most_distinct(questions.prompts, block)) if kernel.reuses_words else 0
-    layout, vectors = Layout(kernel, job, block, distinct), lax.stop_gradient(vectors)
+    blocked, vectors = BlockedJob(kernel, job, block, distinct), lax.stop_gradient(vectors)
     part = block * ceil_div(PART_CELLS, block * job.words)
     if progress and part < count:
-        return _score_in_parts(layout, vectors, questions, part)
-    return _score(layout, vectors, questions)
+        return _score_in_parts(blocked, vectors, questions, part)
+    return _score(blocked, vectors, questions)
 
 
 def _most_distinct(prompts: Array, block: int) -> int:
@@ -187,9 +185,9 @@ def _prepared(width: int, vectors: Array, questions: Questions) -> tuple[Space, 
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _outcomes(layout: Layout, families: int, space: Space, asked: Asked) -> Array:
-    kernel = layout.kernel(layout.job, space, len(asked.weight), layout.distinct)
-    blocks = kernel.arranged(asked).in_blocks(layout.block)
+def _outcomes(blocked: BlockedJob, families: int, space: Space, asked: Asked) -> Array:
+    kernel = blocked.kernel(blocked.job, space, len(asked.weight), blocked.distinct)
+    blocks = kernel.arranged(asked).in_blocks(blocked.block)
     totals = lax.fori_loop(
         jnp.int32(0),
         most_of_any_lane(extent((blocks.horizon > 0).any(1))),
@@ -207,23 +205,23 @@ def _as_scores(outcomes: Array, is_finite: Array, questions: Questions) -> Score
 
 
 @partial(jax.jit, static_argnums=0)
-def _score(layout: Layout, vectors: Array, questions: Questions) -> Scores:
-    job = layout.job
+def _score(blocked: BlockedJob, vectors: Array, questions: Questions) -> Scores:
+    job = blocked.job
     space, asked, is_finite = _prepared(job.dims[-1], vectors, questions)
-    outcomes = partial(_outcomes, layout, len(questions.total))
-    if job.backend == "cpu" and layout.block * job.words > CPU_LANE_CELLS:
+    outcomes = partial(_outcomes, blocked, len(questions.total))
+    if job.backend == "cpu" and blocked.block * job.words > CPU_LANE_CELLS:
         # A block already fills a core's cache, so under `vmap` the embeddings take turns.
         outcomes = jax.custom_batching.sequential_vmap(outcomes)
     return _as_scores(outcomes(space, asked), is_finite, questions)
 
 
-def _score_in_parts(layout: Layout, vectors: Array, questions: Questions, part: int) -> Scores:
-    space, asked, is_finite = _prepared(layout.job.dims[-1], vectors, questions)
+def _score_in_parts(blocked: BlockedJob, vectors: Array, questions: Questions, part: int) -> Scores:
+    space, asked, is_finite = _prepared(blocked.job.dims[-1], vectors, questions)
     on_host, starts, outcomes = jax.device_get(asked), range(0, len(asked.weight), part), np.float32(0)
     with progress_bar("Scoring", len(starts), True) as advance:
         for start in starts:
             filled = jax.tree.map(partial(_filled, start, part), on_host)
-            outcomes = outcomes + np.asarray(_outcomes(layout, len(questions.total), space, filled))
+            outcomes = outcomes + np.asarray(_outcomes(blocked, len(questions.total), space, filled))
             advance(1)
     return _as_scores(outcomes, is_finite, questions)
 

@@ -44,9 +44,8 @@ def _ratings(stream: Stream) -> Iterator[Rating]:
                 len(rows) <= MAX_QUESTIONS, f"{stream.name} is past the limit of {MAX_QUESTIONS:,} pairs."
             )
     body = rows[MAX_TITLE_LINES:] or rows[-1:]
-    skipped = int(
-        all(len(fields) > 3 and fields[0].isdecimal() for _, fields in body)
-    )  # a column of row numbers
+    # A first column may hold row numbers.
+    skipped = int(all(len(fields) > 3 and fields[0].isdecimal() for _, fields in body))
     column = None
     for place, (number, fields) in enumerate(rows):
         words, rest = fields[skipped : skipped + 2], fields[skipped + 2 :]

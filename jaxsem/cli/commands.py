@@ -29,7 +29,7 @@ def as_function(command: Command) -> Callable[..., None]:
 
 
 def run(command: Command, flags: Record) -> None:
-    from ..studies.tables import show
+    from ..studies.display.tables import show
     from ..system import hosts
     from ..system.caches import compiling_with_cache
 

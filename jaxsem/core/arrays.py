@@ -48,6 +48,10 @@ def check_values(
         raise JaxsemError(f"{name} must be {expected}; got {values[~fine].flat[0]:g}.")
 
 
+def check_not_negative(name: str, value: Numbers) -> None:
+    check_values(name, value, lambda values: np.isfinite(values) & (values >= 0), "finite and at least 0")
+
+
 def rank_tolerance(dtype: DTypeLike) -> float:
     """Eigenvalues below this fraction of the largest count as zero.
 

@@ -2,6 +2,8 @@
 
 from typing import Literal, get_args
 
+from .errors import require
+
 Target = Literal["ratio", "pmi", "ppmi", "mstar"]
 Order = Literal["value", "magnitude"]
 ProtocolName = Literal["nearest", "cosadd", "cosmul"]
@@ -24,3 +26,11 @@ STARTS: tuple[Start, ...] = get_args(Start)
 # Counts have zeros, so their PMI is log(M + ε) with this ε by default.
 TEXT_EPSILON = 0.01
 MAX_PAIRS = 10**15
+
+
+def check_takes_rate(optimizer: object) -> None:
+    require(isinstance(optimizer, str), "An Optax optimiser carries its own learning rate.")
+    require(
+        optimizer not in RATELESS,
+        f"{optimizer} finds its own step size. Drop the learning rate, or use adam.",
+    )

@@ -53,10 +53,17 @@ def not_negative(name: str, value: object) -> float:
     return number(name, value, 0)
 
 
+def _is_all(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() == "all"
+
+
 def dimensions(name: str, value: object) -> Dims:
-    if isinstance(value, str) and value.strip().lower() == "all":
-        return "all"
-    return tuple(sorted(listed(name, value, whole)))
+    return "all" if _is_all(value) else tuple(sorted(listed(name, value, whole)))
+
+
+def dimensions_as_given(name: str, value: object, most: int) -> tuple[int, ...]:
+    """In the order in which they were given, and with any repeats."""
+    return listed(name, range(1, most + 1) if _is_all(value) else value, whole_from(1, most), distinct=False)
 
 
 def dimensions_up_to(

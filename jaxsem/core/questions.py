@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from .arrays import Numbers, check_values
+from .arrays import Numbers, check_not_negative, check_values
 from .errors import require
 
 
@@ -63,7 +63,7 @@ class Questions(eqx.Module):
             self.answers.shape[:1] == self.family.shape == self.weight.shape == (count,),
             f"answers, family and weight must each have one row for each of the {count} questions.",
         )
-        check_values("A weight", self.weight, lambda w: np.isfinite(w) & (w >= 0), "finite and at least 0")
+        check_not_negative("A weight", self.weight)
         if total is None:
             require(
                 not _is_traced(family), "With traced families, give `total`, which says how many there are."
@@ -72,6 +72,12 @@ class Questions(eqx.Module):
             total = [count] if family is None else np.bincount(np.asarray(family, int))
         self.total = jnp.asarray(total, jnp.int32)
         self.excluded = self.prompts[:, :0] if excluded is None else jnp.asarray(excluded, jnp.int32)
+
+
+def one_family_each(questions: Questions) -> Questions:
+    """The scorer adds up by family, so with these it gives the credit of each single question."""
+    family = np.arange(len(questions.prompts))
+    return Questions(questions.prompts, questions.answers, family, excluded=questions.excluded)
 
 
 class Scores(eqx.Module):

@@ -59,6 +59,13 @@ class Spectrum(eqx.Module):
         return Embedding(self.vectors[:, :dim] * roots)
 
 
+def vectors_of(embedding: Embedding | Numbers, for_words: str) -> Array:
+    """The word vectors of an embedding or an array. `for_words` is the function that takes `WordVectors`."""
+    require(not isinstance(embedding, Spectrum), "Got a Spectrum. Give spectrum.embedding().")
+    require(not hasattr(embedding, "words"), f"Got WordVectors. Give their .embedding, or use {for_words}.")
+    return (embedding if isinstance(embedding, Embedding) else Embedding(embedding)).vectors
+
+
 def sort_key(values: Array, order: Order) -> Array:
     return jnp.abs(values) if one_of("order", order, ORDERS) == "magnitude" else values
 

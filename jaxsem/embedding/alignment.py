@@ -36,10 +36,8 @@ def explained(target: np.ndarray, source: np.ndarray, dims: Sequence[int]) -> np
     chosen once, by generalised cross-validation. Without any relation, the share is 0 or just below.
     """
     principal, size = principal_components(source), len(source)
-    basis, eigenvalues = (
-        principal.whitened(principal.rank) / size**0.5,
-        principal.eigenvalues[: principal.rank],
-    )
+    basis = principal.whitened(principal.rank) / size**0.5
+    eigenvalues = principal.eigenvalues[: principal.rank]
     loadings = basis.T @ target
     held = (loadings**2).sum(1)
     dropped = 1 / (1 + eigenvalues / (PENALTIES[:, None] * eigenvalues.mean()))

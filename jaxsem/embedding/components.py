@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from ..core.arrays import Numbers, check_values
 from ..core.errors import require, warn, whole
-from ..core.spectrum import Embedding, Spectrum
+from ..core.spectrum import Embedding, vectors_of
 from ..system.machine import require_memory
 
 BLOCK_ROWS = 2**14
@@ -90,11 +90,7 @@ def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0
     >>> bool(abs(abs(scores) - 1).max() < 0.01)
     True
     """
-    require(not isinstance(embedding, Spectrum), "Got a Spectrum. Give spectrum.embedding().")
-    require(
-        not hasattr(embedding, "words"), "Got WordVectors. Give their .embedding, or use jaxsem.attributes."
-    )
-    vectors = np.asarray((embedding if isinstance(embedding, Embedding) else Embedding(embedding)).vectors)
+    vectors = np.asarray(vectors_of(embedding, "jaxsem.attributes"))
     check_values("Every coordinate", vectors, np.isfinite, "finite")
     count, seed = whole("count", count, 1, vectors.shape[1]), whole("seed", seed, 0, 2**31 - 1)
     return independent_components(principal_components(vectors.astype(float)), count, seed)

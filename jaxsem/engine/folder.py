@@ -71,6 +71,20 @@ class Folder:
             yield str(error)
             owner = None
 
+        yield from self._other_study(old, stored, owner, proof)
+        if is_damaged and owner:
+            warn(f"{self.path / RESULT} is damaged, and will be made again.")
+        elif is_damaged:
+            yield f"{self.path} holds a {RESULT} that is damaged, or that jaxsem did not write."
+        if not self.ledger.checksums and (old.attrs.get("format_version") == 1 or (is_damaged and owner)):
+            plots = [f"{name}.png" for name in old.attrs.get("figures", "").split()]
+            self.ledger.adopt(self.writers if is_damaged else ["summary.csv", *plots])
+        yield from (self._foreign(name) for name in self.writers if self.ledger.is_foreign(name))
+
+    def _other_study(
+        self, old: xr.Dataset, stored: Record | None, owner: tuple[Record, str] | None, proof: Proof | None
+    ) -> Iterator[str]:
+        """What would be lost of the study that the `old` result, or the `owner` of the chunks, belongs to."""
         # Chunks are newer than a result that they disagree with: that run was told to replace it.
         previous = owner[0] if owner else stored
         if owner:
@@ -79,22 +93,11 @@ class Folder:
             self.store = ChunkStore(self.store.folder, self.study.key)
             self.store.is_stale = True
             yield f"{self.path} holds a different study: {difference}."
-        else:
-            self.store.is_stale = not owner
-            held, wanted = (
-                each.get("realizations") or 0 for each in (recorded_options(old), self.study.options)
-            )
-            if stored and not self.study.difference(stored) and 0 < wanted < held:  # type: ignore[operator]
-                yield f"{self.path} holds this study with {held:,} realizations, and fewer would lose some."
-        if is_damaged and owner:
-            warn(f"{self.path / RESULT} is damaged, and will be made again.")
-        elif is_damaged:
-            yield f"{self.path} holds a {RESULT} that is damaged, or that jaxsem did not write."
-
-        if not self.ledger.checksums and (old.attrs.get("format_version") == 1 or (is_damaged and owner)):
-            plots = [f"{name}.png" for name in old.attrs.get("figures", "").split()]
-            self.ledger.adopt(self.writers if is_damaged else ["summary.csv", *plots])
-        yield from (self._foreign(name) for name in self.writers if self.ledger.is_foreign(name))
+            return
+        self.store.is_stale = not owner
+        held, wanted = (each.get("realizations") or 0 for each in (recorded_options(old), self.study.options))
+        if stored and not self.study.difference(stored) and 0 < wanted < held:  # type: ignore[operator]
+            yield f"{self.path} holds this study with {held:,} realizations, and fewer would lose some."
 
     def _difference(self, previous: Record, has_chunks: bool, proof: Proof | None) -> str | None:
         difference = self.study.difference(previous)

@@ -171,9 +171,8 @@ class Model(eqx.Module):
             weight = weight * (prompts >= 0).all(1) * (answers >= 0).any(1)
         rows = jnp.arange(len(weight))
         if sample is not None and key is not None:
-            rows = jnp.argsort(jnp.where(weight > 0, jax.random.uniform(key, weight.shape, jnp.float32), 1))[
-                :sample
-            ]
+            lots = jnp.where(weight > 0, jax.random.uniform(key, weight.shape, jnp.float32), 1)
+            rows = jnp.argsort(lots)[:sample]
         return Questions(
             jnp.maximum(prompts[rows], 0),
             answers[rows],

@@ -74,9 +74,8 @@ class Grid(NamedTuple):
             starts = jnp.asarray(totals.cumsum() - totals, jnp.int32)
             family = jnp.searchsorted(starts, numbers, side="right") - 1
             rest = numbers - starts[family]
-        for place, levels, steps in self._sides(family)[
-            ::-1
-        ]:  # widen each digit from its steps to its levels
+        # Widen each digit from its steps to its levels.
+        for place, levels, steps in self._sides(family)[::-1]:
             rest = rest // (place * steps) * place * levels + rest % (place * steps)
         return self.corners(rest, family), family
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ..core.arrays import Numbers, check_values, floats
+from ..core.arrays import Numbers, check_not_negative, floats
 from ..core.errors import require, whole
 from .attribute import check_size
 from .binary import check_strengths
@@ -34,7 +34,7 @@ def checked(strengths: Numbers, noise: Numbers) -> tuple[Array, Array]:
     )
     check_size(2, strengths.size)
     check_strengths(strengths)
-    check_values("noise", noise, lambda sigma: np.isfinite(sigma) & (sigma >= 0), "at least 0")
+    check_not_negative("noise", noise)
     return strengths, noise
 
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from ..core.arrays import ceil_div, check_values, concrete, floats, matmul
+from ..core.arrays import ceil_div, check_not_negative, check_values, concrete, floats, matmul
 from ..core.choices import MAX_PAIRS
 from ..core.cooccurrence import HostOrDevice
 from ..core.errors import require, whole
@@ -38,7 +38,7 @@ def draw_pairs(key: Array, joint: Float[Array, "word word"], pairs: ArrayLike) -
     if (count := concrete(pairs)) is not None:
         whole("pairs", count, 1, MAX_PAIRS)
     _require_square("joint", joint)
-    check_values("Each probability", joint, lambda p: np.isfinite(p) & (p >= 0), "finite and at least 0")
+    check_not_negative("Each probability", joint)
     if not jax.config.read("jax_enable_x64"):
         traced = any(concrete(value) is None for value in (jax.random.key_data(key), joint, pairs))
         require(not traced, "draw_pairs needs float64. Trace it inside `with jax.enable_x64():`.")
@@ -70,7 +70,7 @@ def add_noise(
     key: Array, log_ratio: Float[Array, "word word"], noise: ArrayLike
 ) -> Float[Array, "word word"]:
     """Multiply M by exp(ξ), where ξ is symmetric and every entry, the diagonal too, is N(0, noise²)."""
-    check_values("noise", noise, lambda sigma: np.isfinite(sigma) & (sigma >= 0), "at least 0")
+    check_not_negative("noise", noise)
     _require_square("log_ratio", log_ratio)
     log_ratio, size = floats(log_ratio), len(log_ratio)
     half = (size + 1) // 2

@@ -10,7 +10,7 @@ from jax.scipy.stats import norm
 from jaxtyping import Array, Float
 
 from ..core.arrays import Numbers
-from ..core.parsing import Several, dimensions_up_to, listed, whole_from
+from ..core.parsing import Several, dimensions_as_given
 from .noisy import checked, noisy_spectrum
 
 NODES = 12  # of Gauss–Hermite quadrature, for each of two variables
@@ -79,9 +79,9 @@ def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> 
     )
     double = log_ndtr(both.lead(answer))
     # The noise of b and of c is part of η. That brings them closer, and ties their distances together.
-    own = distance(2 / 3, 2 / 3, signal)
-    lead, covariance = own.lead(answer), (2 - 16 * growth) / 9 * s2
-    pull, gain = _hazard(lead) / jnp.sqrt(own.variance), log_ndtr(lead) - single
+    prompt = distance(2 / 3, 2 / 3, signal)
+    lead, covariance = prompt.lead(answer), (2 - 16 * growth) / 9 * s2
+    pull, gain = _hazard(lead) / jnp.sqrt(prompt.variance), log_ndtr(lead) - single
     together = jnp.minimum(covariance, 0) * pull[..., first] * pull[..., second]
     # In a family, b and c stand for two single flips, and a, which hardly ever wins, for one double flip.
     others = single.sum(-1, keepdims=True) + double.sum(-1, keepdims=True) - double
@@ -104,8 +104,7 @@ def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -
     strengths, noise = checked(strengths, noise)
     d = len(strengths)
     size = 2**d
-    is_all = isinstance(dims, str) and dims.strip().lower() == "all"
-    wanted = dimensions_up_to("all", size) if is_all else listed("dims", dims, whole_from(1, size), False)
+    wanted = dimensions_as_given("dims", dims, size)
     # The last mode is the constant one, whose eigenvalue is negative.
     rows = np.minimum(wanted, size - 1) - 1
     return _predicted(noisy_spectrum(strengths, noise, rows.max() + 1), rows)

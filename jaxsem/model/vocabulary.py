@@ -6,7 +6,7 @@ import numpy as np
 from jax.scipy.special import logsumexp
 from jaxtyping import Array, Float, Int
 
-from ..core.arrays import Numbers, check_values, floats
+from ..core.arrays import Numbers, check_not_negative, floats
 from ..core.choices import Order, Target
 from ..core.cooccurrence import Words
 from ..core.errors import number, require, require_type
@@ -53,7 +53,7 @@ class ZipfModel(Reworded):
     def __init__(self, base: Model, exponent: Numbers, *, key: Array) -> None:
         self.base, self.exponent, self.ranks = base, floats(exponent), 1 + _shuffled(base, key)
         require(self.exponent.ndim == 0, f"The exponent is one number; got shape {self.exponent.shape}.")
-        check_values("The exponent", self.exponent, lambda a: np.isfinite(a) & (a >= 0), "at least 0")
+        check_not_negative("The exponent", self.exponent)
 
     @property
     def size(self) -> int:

@@ -9,7 +9,6 @@ from ..core.choices import (
     OPTIMIZERS,
     ORDERS,
     PROTOCOLS,
-    RATELESS,
     TARGETS,
     TEXT_EPSILON,
     Casing,
@@ -18,6 +17,7 @@ from ..core.choices import (
     ProtocolName,
     Target,
     WordProtocol,
+    check_takes_rate,
 )
 from ..core.errors import fraction, one_of, positive, require, whole
 from ..core.options import Option, Options, Record, argument
@@ -240,11 +240,7 @@ class Descent(Options, panel="Training"):
         super().validate()
         if self.learning_rate is not None:
             self.settle(optimizer="adam")
-            require(
-                self.optimizer not in RATELESS,
-                f"{self.optimizer} finds its own step size. Drop the learning rate, or use adam.",
-            )
-            require(isinstance(self.optimizer, str), "An Optax optimiser carries its own learning rate.")
+            check_takes_rate(self.optimizer)
 
 
 class Arranging(Options):

@@ -20,10 +20,10 @@ from ..files.text import for_spreadsheet
 from ..system import hosts
 from . import COMMANDS
 from .command import Command
-from .layout import Layout
+from .display.layout import Layout
+from .display.panels import Canvas
+from .display.tables import show
 from .options import Saving
-from .panels import Canvas
-from .tables import show
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

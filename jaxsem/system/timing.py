@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TypeVar
 
 import jax
@@ -23,12 +23,3 @@ def steady_seconds(work: Callable[[], object], budget: float = 0.2) -> float:
     while sum(times) < budget and len(times) < 100:
         times.append(seconds(work)[0])
     return statistics.median(times)
-
-
-def interleaved(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
-    """Each contender's time in each round. Taking turns spreads a machine's slow spells over all of them."""
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, work in contenders.items():
-            times[name].append(seconds(work)[0])
-    return times

@@ -49,10 +49,8 @@ class Conjugate(eqx.Module):
 
     @classmethod
     def of(cls, operator: FullOperator) -> "Conjugate":
-        squared_norm, quickest = (
-            jnp.asarray(operator.squared_norm(), operator.dtype),
-            operator.for_many_products(),
-        )
+        squared_norm = jnp.asarray(operator.squared_norm(), operator.dtype)
+        quickest = operator.for_many_products()
         if isinstance(quickest, DenseOperator):
             return cls(Partial(matmul, quickest.matrix), squared_norm)
         return cls(Partial(partial(_on_host, quickest)), squared_norm)

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
-from ..core.arrays import check_values, floats
+from ..core.arrays import check_not_negative, floats
 from ..core.choices import TARGETS, Target
 from ..core.cooccurrence import Cooccurrence, HostOrDevice, is_counted, sparse_counts
 from ..core.errors import fraction, number, one_of, positive, require, warn_idle
@@ -109,7 +109,7 @@ class L2(Objective):
         weights = floats(self.weights, operator.dtype)
         size = operator.size
         require(weights.shape == (size, size), f"weights must be {size}×{size}; got {weights.shape}.")
-        check_values("A weight", weights, lambda w: np.isfinite(w) & (w >= 0), "finite and at least 0")
+        check_not_negative("A weight", weights)
         return operator, weights
 
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:

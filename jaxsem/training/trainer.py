@@ -10,7 +10,7 @@ import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 
 from ..core.arrays import concrete, matmul
-from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start
+from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.errors import JaxsemError, number, one_of, positive, require, require_type, warn_idle, whole
 from ..core.spectrum import Embedding
 from ..linalg.eigen import eigenpairs
@@ -106,11 +106,7 @@ def _stepper(
     block_rows: int | None,
 ) -> Stepper:
     if learning_rate is not None:
-        require(isinstance(optimizer, str), "An Optax optimiser carries its own learning rate.")
-        require(
-            optimizer not in RATELESS,
-            f"{optimizer} finds its own step size. Drop the learning rate, or use adam.",
-        )
+        check_takes_rate(optimizer)
     rows = default_block_rows(operator.size) if block_rows is None else whole("block_rows", block_rows)
     if optimizer == "cg":
         require(suits_cg(objective), "cg is for the method l2, with tied vectors and no weights. Use lbfgs.")

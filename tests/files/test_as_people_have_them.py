@@ -6,6 +6,7 @@ import shlex
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from xopen import xopen
 
@@ -170,6 +171,8 @@ def test_turkish_casing_goes_from_the_counts_to_the_questions():
     corpus, questions = ["Işık ılık İyi iri"], {"f": [("IŞIK", "ILIK", "İYİ", "İRİ")]}
     counts = jaxsem.count(corpus, casing="turkish", vocab=questions["f"][0])
     assert jaxsem.analyze(counts, questions, dims=1, progress=False)["answered"] == 1
+    checks = jaxsem.cspmi(counts, questions, dim=1, words=questions["f"][0], progress=False)["four_words"]
+    assert checks.sel(check="cspmi_ab") == pytest.approx(np.log(4 / 3 / 12))  # PMI + log P, among 12 cells
     vectors = jaxsem.embed(counts, dim=1, progress=False)
     assert jaxsem.evaluate(vectors, questions, casing="turkish")["answered"] == 1
     with pytest.raises(jaxsem.JaxsemError, match="None of the 1"):

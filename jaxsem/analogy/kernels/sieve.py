@@ -95,14 +95,14 @@ class Sieve:
     def _play(
         self,
         stretch: Array,
-        own: tuple[Array, Array],
+        terms: tuple[Array, Array],
         rivals: Array,
         before: Array,
         rounds: Array,
         verdicts: Array,
     ) -> tuple[Array, Array]:
         """Add each round's verdicts on a stretch, and give the rivals' margins after it."""
-        (target, to_answer), tolerances = own, self.tolerances[stretch]
+        (target, to_answer), tolerances = terms, self.tolerances[stretch]
         rows = jnp.maximum(rivals, 0) + stretch * self.size
 
         def play_round(number: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -120,10 +120,10 @@ class Sieve:
 
         def add_stretch(stretch: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
             verdicts, last, bound, margins, distance = state
-            own, groups = self._stretch(corners, stretch), self.groups[stretch]
+            terms, groups = self._stretch(corners, stretch), self.groups[stretch]
             start = jnp.broadcast_to(jnp.where(groups < live, 0, np.int32(LOST)), last.shape)
-            found, margins = self._play(stretch, own, rivals, margins, jnp.int32(2), start)
-            distances, distance = self._running(distance, own[1])
+            found, margins = self._play(stretch, terms, rivals, margins, jnp.int32(2), start)
+            distances, distance = self._running(distance, terms[1])
             has_chance = found & LOST != LOST
             bound = jnp.where(has_chance, distances[-1] * ROUND_OFF + self.tolerances[stretch, -1], bound)
             last = jnp.where(has_chance, groups + 1, last)
@@ -158,9 +158,9 @@ class Sieve:
 
         def add_team(index: Array, verdicts: Array) -> Array:
             team = teams[index]
-            own, rounds = rows_at(corners.T, team).T, most_of_any_lane(counts[team[0]])
+            players, rounds = rows_at(corners.T, team).T, most_of_any_lane(counts[team[0]])
             horizon = rows_at(prospects.horizon, team).max()
-            found = self._follow(own, rows_at(masks, team), rounds, horizon, prospects.verdicts[:, team])
+            found = self._follow(players, rows_at(masks, team), rounds, horizon, prospects.verdicts[:, team])
             return verdicts.at[:, team].set(found)
 
         needed = most_of_any_lane(ceil_div((counts > 0).sum(dtype=jnp.int32), size))
@@ -175,8 +175,8 @@ class Sieve:
 
         def add_stretch(stretch: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             verdicts, margins = state
-            own = self._stretch(corners, stretch)
-            found, margins = self._play(stretch, own, rivals, margins, rounds, verdicts[stretch])
+            terms = self._stretch(corners, stretch)
+            found, margins = self._play(stretch, terms, rivals, margins, rounds, verdicts[stretch])
             return _put(verdicts, stretch, found), margins
 
         shape = self.most_rivals, len(masks)

@@ -76,10 +76,8 @@ class Stepwise(Kernel):
         state: State,
     ) -> State:
         """Visit each dimension's index, with the ranking there of the `size` words from `start`."""
-        columns, protocol = (
-            self._columns(lax.dynamic_slice_in_dim(self.vectors, start, size)),
-            self.job.protocol,
-        )
+        columns = self._columns(lax.dynamic_slice_in_dim(self.vectors, start, size))
+        protocol = self.job.protocol
 
         def ranking_at(index: Array | int, sums: Sums) -> Ranking:
             table = similarities(protocol, *sums, self.mean_norms[index], prompts.words - start)

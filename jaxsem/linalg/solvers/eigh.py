@@ -17,8 +17,8 @@ from .base import Solver
 ALWAYS_DENSE = 2048
 # A sweep on a CPU may vmap over small models only if that hands LAPACK no batch.
 NEVER_BATCHED = 128
-# A little above these sizes, the 32-bit size of the workspace overflows in LAPACK and in cuSOLVER (jax
-# #23410).
+# A little above these sizes, the 32-bit size of the workspace overflows in LAPACK and in cuSOLVER
+# (jax #23410).
 MAX_DENSE, MAX_DENSE_ON_GPU = 32_000, 24_000
 
 

@@ -4,10 +4,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from ...engine.result_file import recorded_options
+from ..display.family_plots import MOST_ROWS, bounded_curve, dot_rows, say_if_cut, shown_rows
+from ..display.panels import Canvas, notice
+from ..display.style import band, dimension_axis, finish, literal, look
 from ..families import accuracy, coverage, overall
-from ..family_plots import MOST_ROWS, bounded_curve, dot_rows, say_if_cut, shown_rows
-from ..panels import Canvas, notice
-from ..style import band, dimension_axis, finish, literal, look
 from .view import difference, side_names
 
 NO_QUESTIONS = "The shared words answer none of the questions."

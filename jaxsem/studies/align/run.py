@@ -42,19 +42,14 @@ def align(options: AlignOptions) -> xr.Dataset:
     those of the words on which they agree least.
     """
     check_writable(options)
-    worded, loaded = (
-        asked_questions(options),
-        _load(options),
-    )
+    worded, loaded = asked_questions(options), _load(options)
     rows = _shared(loaded[0].words, loaded[1].words, partial(worded.lookup, fold_case=options.fold_case))
     require(
         len(rows) >= LEAST_WORDS,
         f"The two sets share {len(rows)} words, and a comparison needs at least {LEAST_WORDS}.",
     )
-    words, widths = (
-        [loaded[0].words[row] for row in rows[:, 0]],
-        [each.embedding.vectors.shape[1] for each in loaded],
-    )
+    words = [loaded[0].words[row] for row in rows[:, 0]]
+    widths = [each.embedding.vectors.shape[1] for each in loaded]
     usual = tuple(sorted({*(dim for dim in USUAL_DIMS if dim < max(widths)), *widths}))
     dims = dimensions_within(options.dims or usual, max(widths))
     require_memory(

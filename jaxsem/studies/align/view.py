@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from ...core.options import Record
+from ..display.tables import Parts, dimension_table, figure, interval, table
 from ..families import accuracy, bounded, coverage, family_rows, overall
-from ..tables import Parts, dimension_table, figure, interval, table
 from ..vector_inputs import short_name
 
 SHOWN_WORDS, SHOWN_NEIGHBOURS = 12, 4

@@ -3,9 +3,9 @@
 import xarray as xr
 from matplotlib.axes import Axes
 
-from ..family_plots import family_curves, overall_curves
-from ..panels import Canvas, on_one_panel
-from ..style import COLOURS, band, dimension_axis, finish, look, spectrum_axes
+from ..display.family_plots import family_curves, overall_curves
+from ..display.panels import Canvas, on_one_panel
+from ..display.style import COLOURS, band, dimension_axis, finish, look, spectrum_axes
 
 
 @on_one_panel

@@ -53,10 +53,8 @@ def analyze(options: AnalyzeOptions) -> xr.Dataset:
     worded = cased_as(counts, worded)
     dims, questions = dimensions_up_to(options.dims, counts.size), worded.encode(counts.words)
     study = describe("analyze", options, {"dims": dims, **text_inputs(counts, worded)})
-    problem, prunings = (
-        _Problem(options, counts, questions, dims),
-        _prunings(options, worded, counts, questions),
-    )
+    problem = _Problem(options, counts, questions, dims)
+    prunings = _prunings(options, worded, counts, questions)
 
     with (
         destination(options, study) as place,
@@ -141,10 +139,8 @@ class _Problem:
         scores = score(spectrum.embedding(), self.questions, self.dims, options.protocol, echoes=echoes)
         arrays = {"correct": np.asarray(scores.correct)}
         if is_whole:
-            arrays["eigenvalues"], arrays["residuals"] = (
-                np.asarray(spectrum.values),
-                np.asarray(spectrum.residuals),
-            )
+            arrays["eigenvalues"] = np.asarray(spectrum.values)
+            arrays["residuals"] = np.asarray(spectrum.residuals)
             arrays["extreme_words"] = _extreme_words(spectrum)
         return arrays | ({"echoed": np.asarray(scores.echoed)} if echoes else {})
 

@@ -3,8 +3,8 @@
 import xarray as xr
 
 from ...core.options import Record
+from ..display.tables import Parts, dimension_table, table
 from ..families import accuracy, coverage, family_rows, overall
-from ..tables import Parts, dimension_table, table
 
 SHOWN_MODES, SHOWN_WORDS = 5, 5
 

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 
 from ...core.errors import require
 from ...core.options import Record
-from ..family_plots import MOST_ROWS, ROW_INCHES, dot_rows, fullest, say_if_cut
-from ..panels import Canvas, notice
-from ..style import literal
+from ..display.family_plots import MOST_ROWS, ROW_INCHES, dot_rows, fullest, say_if_cut
+from ..display.panels import Canvas, notice
+from ..display.style import literal
 from .view import carried, carriers, pair_coverage, shares
 
 NO_PAIRS = "Too few of the questions' pairs are in the vocabulary."

@@ -125,10 +125,8 @@ def _fit_and_controls(
     if (size := len(pairs)) < LEAST_PAIRS:
         return np.full((1 + SHUFFLES, len(FamilyFit._fields)), np.nan)
     words = pairs.T.ravel()
-    observed, independent = (
-        total * counts.joint(words, words),
-        total * np.outer(*[counts.marginals[words]] * 2),
-    )
+    observed = total * counts.joint(words, words)
+    independent = total * np.outer(*[counts.marginals[words]] * 2)
     partners = [np.arange(size)]
     for _ in range(SHUFFLES):
         # One cycle through all pairs leaves no word with its own partner.
@@ -156,8 +154,6 @@ def _fits(counts: Counts, worded: WordQuestions, seed: int) -> xr.Dataset:
         }
     )
     for name, values in zip(FamilyFit._fields, np.moveaxis(fits, -1, 0), strict=True):
-        result[name], result[f"shuffled_{name}"] = (
-            ("family", values[:, 0]),
-            (("family", "shuffle"), values[:, 1:]),
-        )
+        result[name] = ("family", values[:, 0])
+        result[f"shuffled_{name}"] = (("family", "shuffle"), values[:, 1:])
     return result

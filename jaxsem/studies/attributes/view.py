@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from ...core.options import Record
-from ..tables import Parts, figure, table
+from ..display.tables import Parts, figure, table
 
 SHOWN_WORDS, CARRIERS = 5, 2
 

@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from ...core.options import Record
-from ..tables import Parts, figure, table
+from ..display.tables import Parts, figure, table
 
 
 def _checks(result: xr.Dataset) -> Parts:

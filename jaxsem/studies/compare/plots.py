@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 
 from ...core.errors import require
 from ...core.options import Record
-from ..grids import PLACES, finish_grid, laid_out, means, recorded, series
-from ..layout import Layout, values_at
-from ..panels import Canvas
-from ..points import against_axis, heat_map
+from ..display.grids import PLACES, finish_grid, laid_out, means, recorded, series
+from ..display.layout import Layout, values_at
+from ..display.panels import Canvas
+from ..display.points import against_axis, heat_map
+from ..display.style import dimension_axis, finish, literal, look
 from ..simulation.recorded import varied_in
 from ..simulation.summary import TRIAL_AXES, statistics
-from ..style import dimension_axis, finish, literal, look
 from .view import tidy
 
 # A fit on its way to infinity would leave no room for the others.

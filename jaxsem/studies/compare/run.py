@@ -25,7 +25,7 @@ from ..simulation.sample import CHECKS
 from .fit_trial import Fit, Pace, disagreement
 from .options import CompareOptions
 from .outcomes import completed
-from .subjects import Setting, model_subject, text_subject
+from .subjects import StaticInputs, model_subject, text_subject
 
 INNER_AXES: dict[str, tuple[str, ...]] = {
     "subspace_angles": ("rank",),
@@ -68,12 +68,12 @@ def compare(options: CompareOptions) -> xr.Dataset:
     dtype = np.float64 if options.float64 else np.float32
 
     @cache
-    def program(setting: Setting, fit: Fit) -> CompiledTrial:
+    def program(static: StaticInputs, fit: Fit) -> CompiledTrial:
         return CompiledTrial(
-            partial(setting.trial, fit),
+            partial(static.trial, fit),
             8 * (12 * subject.size**2 + 60 * subject.size * fit.dim),
             steps * (STEP_WORK + 20.0 * subject.size**2 * fit.dim),
-            setting.x64,
+            static.x64,
             on_host=options.source is not None,
             checks=CHECKS,
             remedy=REMEDY,
@@ -82,11 +82,11 @@ def compare(options: CompareOptions) -> xr.Dataset:
 
     points = []
     for (index, (at, each)), method, dim in itertools.product(enumerate(variants), options.method, dims):
-        chosen, (setting, traced) = schedules[index][method], subject.at(at, each)
+        chosen, (static, traced) = schedules[index][method], subject.at(at, each)
         fit = Fit(objectives[index][method], dim, each.protocol, each.tolerance, chosen["optimizer"], steps)
         rate = chosen["learning_rate"]
         pace = Pace(None if rate is None else dtype(rate), dtype(chosen["init_scale"]))
-        points.append(GridPoint(at | {"method": method, "dim": dim}, program(setting, fit), (traced, pace)))
+        points.append(GridPoint(at | {"method": method, "dim": dim}, program(static, fit), (traced, pace)))
     axes = options.shown_axes | {"dim": dims}
     table = Table(axes, options.realizations, options.noise_seeds, dtype, parameter_axes=options.model_axes)
     runner = Runner(points, table, options.memory, options.chunk_size, "Use fewer --realizations or --dims.")

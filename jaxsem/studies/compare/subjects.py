@@ -29,25 +29,25 @@ from .options import CompareOptions
 
 # Eigenpairs beyond K that are found for text, to see a band of equal eigenvalues that K cuts.
 BAND_MARGIN = 16
-Trial: TypeAlias = Callable[[Fit, tuple[PyTree, Pace], ArrayLike, ArrayLike], dict[str, Array]]
+FitRunner: TypeAlias = Callable[[Fit, tuple[PyTree, Pace], ArrayLike, ArrayLike], dict[str, Array]]
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
-    """`trial` gives a `Fit` its inputs. Points with the same setting and fit share a program."""
+class StaticInputs:
+    """`trial` gives a `Fit` its inputs. Points that share these and a fit share a program."""
 
-    trial: Trial
+    trial: FitRunner
     x64: bool
 
 
 @dataclass(frozen=True)
 class Subject:
-    """`found` is recorded beside the options. `at` gives the setting and the traced values of a variant."""
+    """`found` is recorded beside the options. `at` gives the static and the traced inputs of a variant."""
 
     found: Record
     size: int
     dims: tuple[int, ...]
-    at: Callable[[Record, CompareOptions], tuple[Setting, TracedValues | None]]
+    at: Callable[[Record, CompareOptions], tuple[StaticInputs, TracedValues | None]]
     attributes: int = 0
 
 
@@ -83,12 +83,12 @@ def model_subject(options: CompareOptions) -> Subject:
     points = {tuple(point.at[name] for name in varied): point for point in planned.points}
 
     @cache
-    def setting(plan: int, target: Target, epsilon: float) -> Setting:
-        return Setting(partial(_model_trial, plans[plan], target, epsilon), plans[plan].needs_x64)
+    def static(plan: int, target: Target, epsilon: float) -> StaticInputs:
+        return StaticInputs(partial(_model_trial, plans[plan], target, epsilon), plans[plan].needs_x64)
 
-    def at(place: Record, variant: CompareOptions) -> tuple[Setting, TracedValues]:
+    def at(place: Record, variant: CompareOptions) -> tuple[StaticInputs, TracedValues]:
         _, plan, traced = points[tuple(place[name] for name in varied)]
-        return setting(id(plan), variant.target[0], variant.epsilon), traced
+        return static(id(plan), variant.target[0], variant.epsilon), traced
 
     attributes = max(outline.attributes for outline in planned.outlines)
     dims = dimensions_up_to(options.dims, min(sizes))
@@ -105,7 +105,7 @@ def text_subject(options: CompareOptions) -> Subject:
     dims, questions = dimensions_up_to(options.dims, counts.size), worded.encode(counts.words)
 
     @cache
-    def setting(target: Target, epsilon: float) -> Setting:
+    def static(target: Target, epsilon: float) -> StaticInputs:
         @cache
         def spectrum() -> Spectrum:
             pairs, tolerance = min(dims[-1] + BAND_MARGIN, counts.size), 1e-8 if options.float64 else 1e-4
@@ -117,11 +117,11 @@ def text_subject(options: CompareOptions) -> Subject:
             key = jax.random.fold_in(jax.random.key(options.seed), realization)
             return fit(counts, spectrum(), questions, key, traced[1])
 
-        return Setting(trial, options.float64)
+        return StaticInputs(trial, options.float64)
 
     return Subject(
         text_inputs(counts, worded),
         counts.size,
         dims,
-        lambda _, variant: (setting(variant.target[0], variant.epsilon), None),
+        lambda _, variant: (static(variant.target[0], variant.epsilon), None),
     )

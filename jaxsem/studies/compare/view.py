@@ -3,10 +3,10 @@
 import xarray as xr
 
 from ...core.options import Record
-from ..layout import MAX_ROWS, Layout, pivoted, places, values_at
+from ..display.layout import MAX_ROWS, Layout, pivoted, places, values_at
+from ..display.tables import Parts, figure, table, with_error
 from ..simulation.recorded import model_line
 from ..simulation.summary import TRIAL_AXES, statistics
-from ..tables import Parts, figure, table, with_error
 from .outcomes import completed, endings, verdict
 
 ACCURACIES = {

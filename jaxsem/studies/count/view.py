@@ -2,8 +2,8 @@
 
 from ...core.options import Record
 from ...corpus.counts import Counts
+from ..display.tables import Parts
 from ..inputs import counting_line
-from ..tables import Parts
 
 
 def tables(counts: Counts, _options: Record) -> Parts:

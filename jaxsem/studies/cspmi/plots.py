@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from ..panels import on_one_panel
-from ..style import COLOURS, finish, literal, look
+from ..display.panels import on_one_panel
+from ..display.style import COLOURS, finish, literal, look
 
 MARKERS = "os^D"
 

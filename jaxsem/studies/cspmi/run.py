@@ -1,7 +1,6 @@
 """The csPMI analysis of Ethayarajh et al. (2019), for counts and for models."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import equinox as eqx
@@ -17,7 +16,7 @@ from ...core.cooccurrence import Cooccurrence
 from ...core.errors import require, warn_idle
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
-from ...core.questions import Questions
+from ...core.questions import Questions, one_family_each
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
 from ...model.base import attributes_of_families
@@ -43,7 +42,7 @@ class _Subject:
 
     found: Record
     source: Cooccurrence
-    words: Sequence[str]
+    lookup: Lookup
     families: list[str]
     questions: Questions
     shared: np.ndarray
@@ -59,7 +58,7 @@ def cspmi(options: CspmiOptions) -> xr.Dataset:
     """
     check_writable(options)
     subject = _model(options) if options.source is None else _text(options)
-    four = [Lookup(subject.words).first(word) for word in options.words or ()]
+    four = [subject.lookup.first(word) for word in options.words or ()]
     study = describe("cspmi", options, subject.found, retired=SWEEP_ONLY)
 
     with (
@@ -76,11 +75,7 @@ def cspmi(options: CspmiOptions) -> xr.Dataset:
                 .vectors
             )
         pairs, rng, asked = Pairs(subject.source), np.random.default_rng(options.seed), subject.questions
-        # With each question as its own family, the scorer gives each question's credit.
-        singly = Questions(
-            asked.prompts, asked.answers, np.arange(len(asked.prompts)), excluded=asked.excluded
-        )
-        credit = np.asarray(score(table, singly, None, options.protocol).correct[0], float)
+        credit = np.asarray(score(table, one_family_each(asked), None, options.protocol).correct[0], float)
         corners = subject.shared[np.column_stack([asked.prompts, asked.answers[:, 0]])]
         result = xr.merge(
             [
@@ -123,10 +118,10 @@ def _model(options: CspmiOptions) -> _Subject:
         families = np.asarray(involved)[families].T.ravel()
         names = [f"attribute {number}" for number in range(1, d + 1)]
     questions = Questions(prompts, answers, families, total=np.bincount(families, minlength=len(names)))
-    words = [str(word) for word in (range(plan.size) if drawn.words is None else drawn.words.tolist())]
+    lookup = Lookup(map(str, range(plan.size) if drawn.words is None else drawn.words.tolist()))
     source = Perturbed(drawn.log_ratio, drawn.log_weights)
     return _Subject(
-        planned.findings() | {"dim": dim}, source, words, names, questions, np.arange(plan.kept), dim, 0.0
+        planned.findings() | {"dim": dim}, source, lookup, names, questions, np.arange(plan.kept), dim, 0.0
     )
 
 
@@ -150,5 +145,12 @@ def _text(options: CspmiOptions) -> _Subject:
         found["vectors_checksum"] = hashlib.sha256(table.tobytes()).hexdigest()[:16]
     questions = worded.encode([counts.words[index] for index in shared])
     return _Subject(
-        found, counts, counts.words, list(worded.families), questions, shared, table, TEXT_EPSILON
+        found,
+        counts,
+        worded.lookup(counts.words),
+        list(worded.families),
+        questions,
+        shared,
+        table,
+        TEXT_EPSILON,
     )

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from ...core.options import Record
+from ..display.tables import Parts, figure, interval, table
 from ..simulation.recorded import model_line
-from ..tables import Parts, figure, interval, table
 
 
 def tables(result: xr.Dataset, options: Record) -> Parts:

@@ -2,8 +2,8 @@
 
 from ...core.options import Record
 from ...vectors.word_vectors import WordVectors
+from ..display.tables import Parts
 from ..inputs import counting_line
-from ..tables import Parts
 
 
 def tables(vectors: WordVectors, options: Record) -> Parts:

@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 
 from ...core.errors import require
 from ...core.options import Record
-from ..families import accuracy, bounded, overall
-from ..family_plots import (
+from ..display.family_plots import (
     MOST_ROWS,
     bounded_curve,
     dot_rows,
@@ -16,8 +15,9 @@ from ..family_plots import (
     say_if_cut,
     shown_rows,
 )
-from ..panels import Canvas
-from ..style import COLOURS, band, dimension_axis, finish, literal, look, spectrum_axes
+from ..display.panels import Canvas
+from ..display.style import COLOURS, band, dimension_axis, finish, literal, look, spectrum_axes
+from ..families import accuracy, bounded, overall
 from .view import baselines, similarities
 
 

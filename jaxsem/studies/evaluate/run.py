@@ -33,10 +33,8 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
     file.
     """
     check_writable(options)
-    worded, ratings = (
-        asked_questions(options),
-        _read_all(options.similarity or ()),
-    )
+    worded = asked_questions(options)
+    ratings = _read_all(options.similarity or ())
     loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
     vectors = np.asarray(loaded.embedding.vectors)
     dims = dimensions_within(options.dims or (vectors.shape[1],), vectors.shape[1])

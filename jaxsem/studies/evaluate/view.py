@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ...core.options import Record
+from ..display.tables import Parts, dimension_table, figure, interval, share, table
 from ..families import (
     ENDS,
     accuracy,
@@ -16,7 +17,6 @@ from ..families import (
     family_rows,
     overall,
 )
-from ..tables import Parts, dimension_table, figure, interval, share, table
 
 BASELINES = {
     "correct_only_c": "c alone",

@@ -18,10 +18,8 @@ def query(options: QueryOptions) -> list[tuple[str, float]]:
     "nearest".
     """
     loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
-    lookup, prompt = (
-        Lookup(loaded.words, options.fold_case, options.casing),
-        (options.a, options.b, options.c),
-    )
+    lookup = Lookup(loaded.words, options.fold_case, options.casing)
+    prompt = (options.a, options.b, options.c)
     asked = [lookup.first(word) for word in prompt]
     table, signs = np.asarray(loaded.embedding.vectors), np.array([-1, 1, 1], np.float32)
     if options.protocol == "nearest":

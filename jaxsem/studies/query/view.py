@@ -1,7 +1,7 @@
 """What `query` prints."""
 
 from ...core.options import Record
-from ..tables import Parts, table
+from ..display.tables import Parts, table
 
 MEASURES = {"nearest": "distance", "cosadd": "cosine", "cosmul": "3CosMul"}
 

@@ -25,7 +25,7 @@ from .ensemble import Ensemble
 from .options import Study
 from .plan import StaticPlan, TracedValues
 from .sample import draw_questions, draw_words
-from .trial import Trial, record_trial, run_trial
+from .trial import record_trial, run_trial
 
 CHECKED_DRAWS, CHECKED_WORDS = 20, 32
 # The methods through which a model's class can change a trial, with the arguments that mean all words.
@@ -133,9 +133,7 @@ def _calls(plan: StaticPlan, traced: TracedValues, name: str) -> Call:
         attributes = jax.eval_shape(lambda: ensemble.draw(0, 0).attributes(jnp.arange(plan.kept)))
         matrix = jax.ShapeDtypeStruct((plan.kept, plan.kept), plan.dtype)
         return _fresh(plan.perturb), (_abstract_key(), matrix, attributes)
-    outline: Trial = eqx.filter_eval_shape(partial(run_trial, plan, "cpu"), traced, np.int32(0), np.int32(0))[
-        0
-    ]
+    outline, _ = eqx.filter_eval_shape(partial(run_trial, plan, "cpu"), traced, np.int32(0), np.int32(0))
     arrays, rest = eqx.partition(outline, lambda leaf: isinstance(leaf, jax.ShapeDtypeStruct))
     return lambda arrays: dict(_fresh(plan.measure)(eqx.combine(arrays, rest))), (arrays,)
 

@@ -10,7 +10,7 @@ import xarray as xr
 from ...core.options import Record
 from ...engine.result_file import recorded_options
 from ...model import MODELS
-from ..tables import label
+from ..display.tables import label
 from .ensemble import has_exact_ties, parameter_name
 from .vary import MODEL_PARAMETERS, PRIOR_PARTS
 

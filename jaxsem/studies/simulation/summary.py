@@ -87,10 +87,8 @@ def summarize(
         .assign({name: result[name] for name in others})
         .assign_attrs(result.attrs)
     )
-    trials, levels = (
-        result[per_trial],
-        {"emergence_level": emergence_level, "breakdown_level": breakdown_level},
-    )
+    trials = result[per_trial]
+    levels = {"emergence_level": emergence_level, "breakdown_level": breakdown_level}
     if result.attrs.get("kind") == "sweep" and "dim" in summary["accuracy_mean"].dims:
         emergence, breakdown = _settled(levels, summary, has_trials=bool(per_trial))
         summary, events = _with_turning_points(

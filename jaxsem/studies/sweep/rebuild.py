@@ -123,29 +123,38 @@ def _compiled(place: PlannedPoint) -> Run:
 def _check(
     result: xr.Dataset, planned: PlannedStudy, place: PlannedPoint, indices: list[int], run: Run
 ) -> None:
-    dims, stored_code = place.plan.dims, recorded_options(result).get("own_code")
+    stored_code = recorded_options(result).get("own_code")
     changed = changed_functions(stored_code, planned.fingerprint(without="measure").get("own_code"))
     require(not changed, f"The study used another function as {' and '.join(changed or ())}. Pass that one.")
-    for axis in set(result.dims) & place.at.keys():
-        labels = result[axis].values.tolist()
-        value = str(place.at[str(axis)]) if isinstance(labels[0], str) else place.at[str(axis)]
-        require(labels.count(value) <= 1, NOT_ITS_OWN)
-        # Where a slice lacks the point, all of it goes unchecked.
-        result = result.isel({axis: labels.index(value)}) if value in labels else xr.Dataset()
-        if not result:
-            break
+    result = _at_point(result, place.at)
+    _check_summary(result, planned, place)
+    if {"eigenvalues", "accuracy"} & set(result):
+        _check_trial(result, place.plan.dims, indices, run)
+    elif changed is None:
+        warn("The dataset holds no single trial, so your own functions cannot be checked against it.")
 
-    has_curves = all(
-        result.sizes.get(axis, 0) >= size for axis, size in (("rank", dims[-1]), ("dim", len(dims)))
-    )
+
+def _at_point(result: xr.Dataset, at: Record) -> xr.Dataset:
+    """Empty for a slice that lacks the point, so that all of it goes unchecked."""
+    for axis in set(result.dims) & at.keys():
+        labels = result[axis].values.tolist()
+        value = str(at[str(axis)]) if isinstance(labels[0], str) else at[str(axis)]
+        require(labels.count(value) <= 1, NOT_ITS_OWN)
+        if value not in labels:
+            return xr.Dataset()
+        result = result.isel({axis: labels.index(value)})
+    return result
+
+
+def _check_summary(result: xr.Dataset, planned: PlannedStudy, place: PlannedPoint) -> None:
+    dims = place.plan.dims
+    has_curves = result.sizes.get("rank", 0) >= dims[-1] and result.sizes.get("dim", 0) >= len(dims)
     if "marks" in result.attrs and {"eigenvalues_mean", "accuracy_mean"} <= set(result) and has_curves:
         mark = json.loads(result.attrs["marks"])[[point.at for point in planned.points].index(place.at)]
         require(np.allclose(marks_of(result), mark, rtol=1e-9), NOT_ITS_OWN)
-    if not {"eigenvalues", "accuracy"} & set(result):
-        if changed is None:
-            warn("The dataset holds no single trial, so your own functions cannot be checked against it.")
-        return
 
+
+def _check_trial(result: xr.Dataset, dims: tuple[int, ...], indices: list[int], run: Run) -> None:
     # A trial beyond those stored is checked through one that is stored.
     held = []
     for axis, index in zip(TRIAL_AXES, indices, strict=True):

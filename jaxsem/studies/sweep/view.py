@@ -8,11 +8,11 @@ from rich.table import Table
 
 from ...core.options import Record
 from ...engine.result_file import recorded_options
-from ..layout import MAX_ROWS, Layout, pivoted, places, values_at
+from ..display.layout import MAX_ROWS, Layout, pivoted, places, values_at
+from ..display.tables import Parts, figure, spread_out, table, with_error
 from ..simulation.recorded import model_line
 from ..simulation.summary import statistics, summarize
 from ..simulation.turning import EVENTS
-from ..tables import Parts, figure, spread_out, table, with_error
 
 CAVEATS = {
     "rests_on_ties": "Without noise, this model's accuracy below K = d is set by the tie tolerance.",

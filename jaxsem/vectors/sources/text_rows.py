@@ -40,7 +40,7 @@ def _numbers_at_end(fields: list[str]) -> int:
     return sum(1 for _ in itertools.takewhile(NUMBER.fullmatch, reversed(fields[1:])))
 
 
-class Layout(NamedTuple):
+class RowFormat(NamedTuple):
     """`is_declared` if a header gave `dim`, and `is_numbered` if each line starts with its number."""
 
     separator: str
@@ -80,31 +80,31 @@ def _separator(lines: list[str]) -> str:
     return max(" ;,", key=lambda mark: sum(_numbers_at_end(_split(line, mark)) for line in body))
 
 
-def _names_columns(fields: list[str], later: list[list[str]], layout: Layout) -> bool:
+def _names_columns(fields: list[str], later: list[list[str]], form: RowFormat) -> bool:
     """Whether a first row is a title, or a table's header. pandas numbers columns from 0, and R from 1."""
     if sum(bool(NUMBER.fullmatch(field)) for field in fields) < len(fields) / 2 and _numbers_at_end(
         fields
-    ) < min(2, layout.dim):
+    ) < min(2, form.dim):
         return True
-    numbers, labels = fields[-layout.dim :], fields[: -layout.dim]
-    if not later or numbers not in ([str(first + n) for n in range(layout.dim)] for first in (0, 1)):
+    numbers, labels = fields[-form.dim :], fields[: -form.dim]
+    if not later or numbers not in ([str(first + n) for n in range(form.dim)] for first in (0, 1)):
         return False
-    are_fractions = not all(_WHOLE.fullmatch(field) for row in later for field in row[-layout.dim :])
+    are_fractions = not all(_WHOLE.fullmatch(field) for row in later for field in row[-form.dim :])
     return all(map(_WORD_COLUMN.fullmatch, labels)) or (
-        layout.separator != " " and layout.dim > 2 and are_fractions
+        form.separator != " " and form.dim > 2 and are_fractions
     )
 
 
-def _is_numbered(rows: list[list[str]], layout: Layout) -> bool:
+def _is_numbered(rows: list[list[str]], form: RowFormat) -> bool:
     """Whether a column of row numbers comes before the words."""
-    if layout.is_declared or not all(len(row) > layout.dim + 1 and row[0].isdecimal() for row in rows):
+    if form.is_declared or not all(len(row) > form.dim + 1 and row[0].isdecimal() for row in rows):
         return False
-    return layout.separator != " " or (len(rows) > 2 and set(np.diff([int(row[0]) for row in rows])) == {1})
+    return form.separator != " " or (len(rows) > 2 and set(np.diff([int(row[0]) for row in rows])) == {1})
 
 
-def _check_columns(name: str, rows: list[list[str]], layout: Layout) -> None:
+def _check_columns(name: str, rows: list[list[str]], form: RowFormat) -> None:
     """Refuse the tables whose every row could be read, but wrongly."""
-    rows, dim = [row for row in rows if len(row) > layout.dim], layout.dim
+    rows, dim = [row for row in rows if len(row) > form.dim], form.dim
     if len(rows) < 2:
         return
 
@@ -113,7 +113,7 @@ def _check_columns(name: str, rows: list[list[str]], layout: Layout) -> None:
             not _WHOLE.fullmatch(each) for each in cells
         ) > len(cells)
 
-    if layout.is_declared:
+    if form.is_declared:
         require(
             not (all(len(row) > dim + 1 for row in rows) and are_fractions([row[-dim - 1] for row in rows])),
             f"{name}: its header gives {dim} dimensions, but its lines hold more numbers.",
@@ -128,7 +128,7 @@ def _check_columns(name: str, rows: list[list[str]], layout: Layout) -> None:
     firsts = [row[-dim] for row in rows]
     require(
         not (others and all(map(_WHOLE.fullmatch, firsts)) and not any(map(_WHOLE.fullmatch, others)))
-        or layout.separator != " ",
+        or form.separator != " ",
         f"{name}: a whole number follows each word. It could end the word, or be a count or a coordinate. "
         "Remove it, or start the file with a line that gives the numbers of words and of dimensions.",
     )
@@ -145,22 +145,22 @@ def read_text(stream: Stream, encoding: str | None) -> Table:
     usual = Counter(filter(None, map(_numbers_at_end, reversed(rows)))).most_common(1)
     require(usual, f"{stream.name} is no vector file: its lines do not hold a word and then numbers.")
 
-    layout, declared, skipped = Layout(separator, usual[0][0]), None, 0
+    form, declared, skipped = RowFormat(separator, usual[0][0]), None, 0
     for _, line in first[:MAX_TITLE_LINES]:
         header = _HEADER.fullmatch(line)
-        if header and declared is None and (layout.dim > 1 or int(header[2]) == 1 or len(first) == 1):
-            declared, layout = int(header[1]), Layout(separator, int(header[2]), True)
-        elif declared is not None or not _names_columns(rows[skipped], rows[skipped + 1 :], layout):
+        if header and declared is None and (form.dim > 1 or int(header[2]) == 1 or len(first) == 1):
+            declared, form = int(header[1]), RowFormat(separator, int(header[2]), True)
+        elif declared is not None or not _names_columns(rows[skipped], rows[skipped + 1 :], form):
             break
         skipped += 1
-    layout = layout._replace(is_numbered=_is_numbered(rows[skipped:], layout))
-    _check_columns(stream.name, rows[skipped:], layout)
+    form = form._replace(is_numbered=_is_numbered(rows[skipped:], form))
+    _check_columns(stream.name, rows[skipped:], form)
 
     def records() -> Iterator[Row]:
         for number, line in itertools.chain(first[skipped:], lines):
             try:
-                yield f"line {number}", *layout.parsed(line)
+                yield f"line {number}", *form.parsed(line)
             except ValueError as error:
-                yield f"line {number}", "", JaxsemError(f"expected a word and {layout.dim} numbers{error}.")
+                yield f"line {number}", "", JaxsemError(f"expected a word and {form.dim} numbers{error}.")
 
-    return declared, layout.dim, records()
+    return declared, form.dim, records()

@@ -12,14 +12,14 @@ from ....core.errors import require
 from ....core.options import Record
 from ....engine.result_file import recorded_options
 from ....model.prediction import predicted_accuracy
-from ...grids import PLACES, finish_grid, laid_out, means, recorded, series
-from ...layout import Layout
-from ...panels import Canvas
+from ...display.grids import PLACES, finish_grid, laid_out, means, recorded, series
+from ...display.layout import Layout
+from ...display.panels import Canvas
+from ...display.style import band, finish
 from ...simulation.ensemble import Ensemble
 from ...simulation.options import Study, study_from
 from ...simulation.recorded import along, varied_in
 from ...simulation.vary import PRIOR_PARTS
-from ...style import band, finish
 from .curves import accuracy_label
 
 # The theory's curve is the mean over at most so many of a point's realizations, at so many dimensions.

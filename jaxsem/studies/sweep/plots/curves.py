@@ -3,10 +3,10 @@
 import xarray as xr
 from matplotlib.axes import Axes
 
-from ...grids import PLACES, finish_grid, laid_out, means, recorded, series
-from ...layout import Layout
-from ...panels import Canvas
-from ...style import (
+from ...display.grids import PLACES, finish_grid, laid_out, means, recorded, series
+from ...display.layout import Layout
+from ...display.panels import Canvas
+from ...display.style import (
     band,
     dimension_axis,
     finish,

@@ -9,16 +9,17 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from scipy.cluster import hierarchy
 
+from ....core.arrays import ceil_div
 from ....core.errors import require
 from ....engine.result_file import recorded_options
 from ....model.factors import shapes_of
 from ....model.shapes import Shape
-from ...layout import Layout
-from ...panels import Canvas
+from ...display.layout import Layout
+from ...display.panels import Canvas
+from ...display.style import COLOURS
 from ...simulation.recorded import along
-from ...style import COLOURS
 
-MAX_LABELS = 24
+MAX_LABELS = 12
 USUAL_STRENGTH = 0.5  # for a result that has not kept its strengths
 
 
@@ -39,7 +40,7 @@ def _in_plane(ax: Axes, shape: Shape, points: np.ndarray) -> None:
     path = np.arange(shape.steps + 1) % shape.levels
     ax.plot(x[path], y[path], color="0.75", linewidth=1, zorder=1)
     ax.scatter(x, y, 22, colormaps["viridis"](np.linspace(0, 0.88, shape.levels)), zorder=2)
-    for level in range(0, shape.levels, -(-shape.levels // (MAX_LABELS // 2))):
+    for level in range(0, shape.levels, ceil_div(shape.levels, MAX_LABELS)):
         ax.annotate(str(level), (x[level], y[level]), (4, 4), textcoords="offset points", fontsize="x-small")
     ax.margins(0.15)
     ax.set_aspect("equal", adjustable="datalim")
@@ -56,7 +57,7 @@ def _as_splits(ax: Axes, shape: Shape, points: np.ndarray) -> None:
         ax.plot([a, a, b, b], [low_a, height, height, low_b], color=COLOURS[0], linewidth=1.2)
         places.append((a + b) / 2)
         heights.append(height)
-    ax.set_xticks(range(0, shape.levels, -(-shape.levels // 9)))
+    ax.set_xticks(range(0, shape.levels, ceil_div(shape.levels, 9)))
     ax.set(xlabel="level", ylabel="distance", ylim=0)
 
 

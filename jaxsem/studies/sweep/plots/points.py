@@ -7,10 +7,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from ....core.errors import require
-from ...grids import means
-from ...layout import Layout
-from ...panels import Canvas
-from ...points import MAP_ROLES, against_axis, heat_map
+from ...display.grids import means
+from ...display.layout import Layout
+from ...display.panels import Canvas
+from ...display.points import MAP_ROLES, against_axis, heat_map
 from ...simulation.summary import summarize
 from ...simulation.turning import EVENTS
 from ..view import curve_summary

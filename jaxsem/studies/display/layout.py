@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 
 import xarray as xr
 
-from ..core.errors import require, whole
+from ...core.errors import require, whole
 from .tables import Parts, label, table
 
 ROLES = ("x", "y", "hue", "col", "row")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import xarray as xr
 from matplotlib.axes import Axes
 
+from ..simulation.summary import statistics
 from .layout import Layout, is_numeric, places, values_at
 from .panels import Canvas
-from .simulation.summary import statistics
 from .style import (
     COLOURS,
     DASHES,

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from .families import accuracy, category_members, category_rows, coverage, overall
+from ..families import accuracy, category_members, category_rows, coverage, overall
 from .panels import Canvas
 from .style import COLOURS, MAX_LEGEND, Look, band, dimension_axis, finish, literal, look
 

@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from ..core.errors import require
+from ...core.arrays import ceil_div
+from ...core.errors import require
 from .grids import PLACES, finish_grid, laid_out, recorded, series
 from .layout import Layout, is_numeric
 from .panels import Canvas
@@ -37,7 +38,7 @@ def _ticks(axis: xr.DataArray) -> tuple[np.ndarray, list[str]]:
             np.abs(centres - np.linspace(centres[0], centres[-1], MAX_TICKS)[:, None]).argmin(1)
         )
     else:
-        chosen = np.arange(0, len(axis), -(-len(axis) // MAX_TICKS))
+        chosen = np.arange(0, len(axis), ceil_div(len(axis), MAX_TICKS))
     return centres[chosen], [literal(label(value)) for value in axis.values[chosen].tolist()]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import xarray as xr
 
-from ..core.errors import require
+from ...core.errors import require
 from .layout import places, values_at
 
 if TYPE_CHECKING:

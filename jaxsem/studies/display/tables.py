@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..files.text import printable
+from ...files.text import printable
 
 Parts = Iterator[str | Table]
 MOST_DIMENSIONS = 6
