@@ -40,7 +40,23 @@ def _columns(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
 def factor_eigensystem(
     strength: Numbers, asymmetry: Numbers = 1.0
 ) -> tuple[Float[Array, "... 2"], Float[Array, "... 2 2"]]:
-    """(λ₊, λ₋) and the unit eigenvectors, as columns, of the 2×2 factor (Eqs. 17 and 18)."""
+    r"""The exact eigenpairs of one binary attribute's 2×2 factor (Eqs. 17 and 18).
+
+    $$\lambda_\pm = 1 + \frac{s(1 + q^2)}{2} \pm \sqrt{\frac{s^2 (1 - q^2)^2}{4} + (1 - qs)^2}$$
+
+    Args:
+        strength: The attribute's strength s.
+        asymmetry: Its asymmetry q.
+
+    Returns:
+        The eigenvalues (λ₊, λ₋), and a matrix with their unit eigenvectors as columns.
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> values, vectors = theory.factor_eigensystem(0.25)
+        >>> values.tolist()
+        [2.0, 0.5]
+    """
     s, q = jnp.broadcast_arrays(floats(strength), floats(asymmetry))
     half_gap, mixed = s * (1 - q**2) / 2, 1 - q * s
     larger = 1 + s * (1 + q**2) / 2 + jnp.hypot(half_gap, mixed)
@@ -53,7 +69,25 @@ def factor_eigensystem(
 def weak_signal_eigensystem(
     strength: Numbers, asymmetry: Numbers = 1.0
 ) -> tuple[Float[Array, "... 2"], Float[Array, "... 2 2"]]:
-    """`factor_eigensystem` to first order in s (Eqs. 9 and 10, with the tilt s(1 − q²)/4)."""
+    r"""`factor_eigensystem` to first order in s (Eqs. 9 and 10).
+
+    $$\lambda_+ \approx 2 + \frac{s (1 - q)^2}{2}, \qquad \lambda_- \approx \frac{s (1 + q)^2}{2}$$
+
+    The eigenvectors tilt by s(1 − q²)/4. The paper prints this with the opposite sign.
+
+    Args:
+        strength: The attribute's strength s.
+        asymmetry: Its asymmetry q.
+
+    Returns:
+        The eigenvalues (λ₊, λ₋), and a matrix with their eigenvectors as columns.
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> values, vectors = theory.weak_signal_eigensystem(0.125, asymmetry=0.5)
+        >>> values.tolist()
+        [2.015625, 0.140625]
+    """
     s, q = jnp.broadcast_arrays(floats(strength), floats(asymmetry))
     tilt = s * (1 - q**2) / 4
     values = jnp.stack([2 + s * (1 - q) ** 2 / 2, s * (1 + q) ** 2 / 2], -1)
@@ -61,12 +95,19 @@ def weak_signal_eigensystem(
 
 
 class RatioModes(NamedTuple):
-    """The eigenvalues of M, labelled by mode.
+    """The eigenvalues of M, each labelled by the attributes in its mode. `ratio_modes` returns it.
 
     Attributes:
-        values: the product of one eigenvalue from each factor.
-        attributes: which one: 0 for a factor's largest, so non-zero marks the attributes in the mode.
-        band: how many attributes the mode involves.
+        values: Each mode's eigenvalue, which is the product of one eigenvalue from each factor.
+        attributes: Which eigenvalue of each factor the mode takes. 0 is the factor's largest, so any other
+            number marks an attribute that the mode involves.
+        band: How many attributes the mode involves.
+
+    Examples:
+        >>> import jaxsem
+        >>> modes = jaxsem.theory.ratio_modes(jaxsem.BinaryModel([0.5, 0.25]))
+        >>> modes.attributes.tolist(), modes.band.tolist()
+        ([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 2])
     """
 
     values: Float[Array, " mode"]
@@ -75,7 +116,22 @@ class RatioModes(NamedTuple):
 
 
 def ratio_modes(model: Model) -> RatioModes:
-    """All modes of M (Eq. 8), in Kronecker order. Unsorted, they have gradients at equal strengths too."""
+    r"""All eigenvalues of M (Eq. 8). They are not sorted, so they have gradients at equal strengths too.
+
+    $$\lambda_{m_1 \dots m_d} = \prod_k \lambda^{(k)}_{m_k}$$
+
+    Args:
+        model: A model whose M is a Kronecker product.
+
+    Returns:
+        The `RatioModes`, in Kronecker order.
+
+    Examples:
+        >>> import jaxsem
+        >>> modes = jaxsem.theory.ratio_modes(jaxsem.BinaryModel([0.5, 0.25]))
+        >>> [round(value, 3) for value in modes.values.tolist()]
+        [4.0, 1.0, 2.0, 0.5]
+    """
     factors = closed_forms(model).get("ratio")
     if factors is None:
         raise JaxsemError(
@@ -87,21 +143,82 @@ def ratio_modes(model: Model) -> RatioModes:
 
 
 def noise_edge(noise: Numbers, size: Numbers) -> Array:
-    """2σ√V, where the spectrum of symmetric noise on V words ends (§7)."""
+    r"""The largest eigenvalue that symmetric noise has by itself (§7).
+
+    $$2 \sigma \sqrt{V}$$
+
+    Args:
+        noise: The standard deviation σ of each entry.
+        size: The number of words, V.
+
+    Returns:
+        The edge of the noise's spectrum.
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> theory.noise_edge(0.5, size=256).item()
+        16.0
+    """
     return 2 * floats(noise) * jnp.sqrt(floats(size))
 
 
 def weyl_bound(perturbation: Float[Array, "word word"]) -> Array:
-    """‖Δ‖₂. Adding the symmetric Δ moves no eigenvalue further than this (§7)."""
+    r"""How far a perturbation Δ can move any eigenvalue (§7).
+
+    $$|\lambda_k(T + \Delta) - \lambda_k(T)| \le \lVert \Delta \rVert_2$$
+
+    Args:
+        perturbation: The symmetric matrix Δ.
+
+    Returns:
+        Its spectral norm ‖Δ‖₂.
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> theory.weyl_bound([[1.0, 0.0], [0.0, -3.0]]).item()
+        3.0
+    """
     return jnp.abs(modes.small_eigh(floats(perturbation))[0]).max()
 
 
 def breakdown_dimension(noise: Numbers, attributes: Numbers) -> Array:
-    """2^(d/2)/σ, the scale of K at which noise modes break the analogies (appendix A4)."""
+    r"""The scale of the dimension K at which noise breaks the analogies (appendix A4).
+
+    $$K \sim \frac{2^{d/2}}{\sigma}$$
+
+    It is only a scale. `predicted_accuracy` gives the whole curve.
+
+    Args:
+        noise: The standard deviation σ of the noise on log M.
+        attributes: The number of attributes, d.
+
+    Returns:
+        That scale.
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> round(theory.breakdown_dimension(0.5, attributes=8).item())
+        32
+    """
     return 2 ** (floats(attributes) / 2) / floats(noise)
 
 
 def marchenko_pastur_edges(attributes: Numbers, kept: Numbers) -> tuple[Array, Array]:
-    """(1 ∓ √(d/m))², the range of the eigenvalues of the attributes' covariance over m kept words (§8)."""
+    r"""The range of the eigenvalues of the attributes' covariance, among m words kept at random (§8).
+
+    $$\left(1 \mp \sqrt{d/m}\right)^2$$
+
+    Args:
+        attributes: The number of attributes, d.
+        kept: The number of words that are kept, m.
+
+    Returns:
+        The lower and the upper edge.
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> [edge.item() for edge in theory.marchenko_pastur_edges(8, kept=32)]
+        [0.25, 2.25]
+    """
     root = jnp.sqrt(floats(attributes) / floats(kept))
     return (1 - root) ** 2, (1 + root) ** 2

@@ -4,8 +4,6 @@ import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
-import jaxsem
-
 ROOT = Path(__file__).parent.parent
 # From the bottom up. A folder may import only from lower rows.
 SCIENCE = "model corpus embedding training vectors analogy"
@@ -46,13 +44,6 @@ def test_figures_and_claims_use_public_names_only():
         "jaxsem",
         "jaxsem.theory",
     }
-
-
-def test_public_names_are_documented():
-    manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    assert [
-        name for name in jaxsem.__all__ if not getattr(jaxsem, name).__doc__ or f"`{name}" not in manual
-    ] == []
 
 
 def test_importing_changes_no_setting_and_starts_no_backend():

@@ -113,13 +113,25 @@ QuestionSource: TypeAlias = PathLike | WordQuestions | Mapping[str, Sequence[Seq
 
 
 def read_questions(source: QuestionSource = "google", *, casing: Casing | None = None) -> WordQuestions:
-    """Read analogy questions. `.encode(words)` then gives the `Questions` that `score` takes.
+    """Read analogy questions that are written in words.
 
     Args:
-        source: "google", which is downloaded once; a file, folder or zip in Google's format (": family",
-            then lines "a b c d") or in that of BATS (a file a family, with lines "a b/alternative"); or a
-            mapping from family names to lists of four words.
-        casing: "turkish" matches I with ı and İ with i, where words match in any letter case.
+        source: "google" for the questions of Mikolov et al., which are downloaded once. Or a file, folder or
+            archive in Google's format (a line ": family", then lines "a b c d") or in that of BATS (a file
+            for each family, with lines "a b/alternative"). Or a mapping from family names to lists of
+            questions of four words.
+        casing: Words match in any letter case. "turkish" pairs I with ı and İ with i.
+
+    Returns:
+        An object whose `families` maps each family's name to its questions. Given a vocabulary, its method
+        `encode(words)` makes the `Questions` that `score` takes, and `pairs(words)` gives the word indices of
+        each family's pairs.
+
+    Examples:
+        >>> import jaxsem
+        >>> asked = jaxsem.read_questions({"gender": [("man", "woman", "king", "queen")]})
+        >>> asked.encode(["queen", "king", "woman", "man"]).prompts.tolist()
+        [[3, 2, 1]]
     """
     if casing is not None:
         return WordQuestions(read_questions(source).families, one_of("casing", casing, get_args(Casing)))

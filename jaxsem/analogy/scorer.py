@@ -59,20 +59,34 @@ def score(
     echoes: bool = False,
     temperature: Numbers | None = None,
 ) -> Scores:
-    """Answer `questions` with the first K coordinates of the vectors, for each K in `dims`.
+    r"""Answer analogy questions with the first K coordinates of the vectors, for each K in `dims`.
 
-    A question earns 1/n when its answer is among n tied nearest words. Works under `jit` and `vmap`.
+    Under the protocol "nearest", the answer to "a is to b as c is to ?" is
+
+    $$\underset{x}{\mathrm{argmin}}\; \lVert w_x - (w_b - w_a + w_c) \rVert$$
+
+    If n words tie and the right one is among them, the question earns 1/n. It works under `jit` and `vmap`.
 
     Args:
-        embedding: an `Embedding`, or an array of shape (words, dim).
-        dims: a number, a list, or text such as "1..64" or "all". By default, just the full width.
-        protocol: "nearest" (Euclidean, every word a candidate), "cosadd" (unit vectors, the question's
-            words excluded, as in gensim) or "cosmul" (3CosMul).
-        echoes: also count how often a question's own word is the nearest.
-        temperature: makes the scores smooth, so that they work under `grad`. A question then earns its
+        embedding: An `Embedding`, or an array of shape (words, dim).
+        questions: The `Questions`, from a model's `questions()` or from `read_questions(…).encode(words)`.
+        dims: A number, a list, or text such as "1..64" or "all". By default, just the full width.
+        protocol: "nearest" lets every word be the answer. "cosadd" uses unit vectors and rules out a, b and
+            c, as gensim does. "cosmul" is Levy and Goldberg's 3CosMul.
+        echoes: Whether to count how often one of a question's own words is the nearest.
+        temperature: Makes the scores smooth, so that they work under `grad`. A question then earns its
             answer's share of softmax(−distance² / temperature), with distances in units of the vectors' root
             mean square length. For "cosmul", the softmax is of its product. As the temperature falls to 0,
             the ordinary scores come back.
+
+    Returns:
+        The `Scores` by dimension and family. Their `accuracy` is over all families.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.BinaryModel([0.9, 0.6, 0.3])
+        >>> jaxsem.score(model.spectrum().embedding(), model.questions(), dims="1..4").accuracy.tolist()
+        [0.25, 0.5, 1.0, 1.0]
     """
     return score_on(
         jax.default_backend(), embedding, questions, dims, protocol, echoes, temperature=temperature

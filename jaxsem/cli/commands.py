@@ -6,10 +6,18 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 from ..core.errors import require
-from ..core.options import Record
+from ..core.options import Option, Record
 from ..studies.command import Command
 from .console import say
 from .flags import JobOptions, JsonOptions, parameter
+
+
+def flags_of(command: Command) -> dict[str, Option[object, object]]:
+    """The options that the command line takes, with its positional arguments first."""
+    declared = {name: command.options.declared[name] for name in command.options.signature().parameters}
+    declared |= JobOptions.declared if command.is_distributed else {}
+    declared |= JsonOptions.declared if command.has_json else {}
+    return {name: option for name, option in declared.items() if option.flag}
 
 
 def as_function(command: Command) -> Callable[..., None]:
@@ -18,11 +26,7 @@ def as_function(command: Command) -> Callable[..., None]:
     def function(**flags: object) -> None:
         run(command, {name: value for name, value in flags.items() if value not in (None, [])})
 
-    options = command.options.declared
-    declared = {name: options[name] for name in command.options.signature().parameters}
-    declared |= JobOptions.declared if command.is_distributed else {}
-    declared |= JsonOptions.declared if command.has_json else {}
-    parameters = [parameter(command.name, name, option) for name, option in declared.items() if option.flag]
+    parameters = [parameter(command.name, name, option) for name, option in flags_of(command).items()]
     vars(function)["__signature__"] = inspect.Signature(parameters)
     function.__annotations__ = {each.name: each.annotation for each in parameters}
     return function

@@ -23,17 +23,27 @@ class JobOptions(Options, panel="Running"):
         switch, "Join a multi-host job, as under Slurm or on a TPU pod.", False, flag="--distributed"
     )
     coordinator: Option[str, str | None] = Option(
-        text, "HOST:PORT of process 0. Unauthenticated: use a trusted network."
+        text, "HOST:PORT of process 0. The port is not authenticated, so use it only on a trusted network."
     )
     processes: Option[int, int | None] = Option(whole_from(1, 2**31), "How many processes the job has.")
-    process_id: Option[int, int | None] = Option(whole_from(0, 2**31), "This process's number, from 0.")
+    process_id: Option[int, int | None] = Option(
+        whole_from(0, 2**31), "This process's number, counted from 0."
+    )
 
 
 class JsonOptions(Options):
     json: Option[bool, bool] = Option(switch, "Print JSON in place of the table.", False, flag="--json")
 
 
-def _shown_default(command: str, option: Option[object, object]) -> str | bool:
+def is_argument(option: Option[object, object]) -> bool:
+    return not option.kw_only and option.flag is True
+
+
+def spelling(name: str, option: Option[object, object]) -> str:
+    return option.flag if isinstance(option.flag, str) else f"--{name.replace('_', '-')}"
+
+
+def shown_default(command: str, option: Option[object, object]) -> str | bool:
     if shown := option.shown or option.flag_default:
         return shown.format(command=command)
     values = option.default if isinstance(option.default, tuple) else (option.default,)
@@ -45,7 +55,7 @@ def _shown_default(command: str, option: Option[object, object]) -> str | bool:
 def parameter(command: str, name: str, option: Option[object, object]) -> inspect.Parameter:
     """The option as Typer wants it in a signature."""
     annotation: object = str | None
-    if not option.kw_only and option.flag is True:
+    if is_argument(option):
         annotation = list[Path] | None if option.words < 0 else annotation
         default = ... if option.default is REQUIRED else None
         declaration = typer.Argument(default, help=option.help, metavar=option.metavar, show_default=False)
@@ -58,9 +68,9 @@ def parameter(command: str, name: str, option: Option[object, object]) -> inspec
             annotation = tuple[(str,) * option.words] | None  # type: ignore[misc]
         declaration = typer.Option(
             None,
-            option.flag if isinstance(option.flag, str) else f"--{name.replace('_', '-')}",
+            spelling(name, option),
             help=option.help,
-            show_default=_shown_default(command, option),
+            show_default=shown_default(command, option),
             rich_help_panel=option.panel,
             metavar=option.metavar or (None if option.parse is switch else "VALUE"),
         )

@@ -14,7 +14,18 @@ Choice = TypeVar("Choice", bound=str)
 
 
 class JaxsemError(ValueError):
-    """Bad input, or a computation that cannot be trusted. The message gives cause and remedy."""
+    """Bad input, or a computation that cannot be trusted. The message gives the cause and the remedy.
+
+    It is a `ValueError`, and the only exception that jaxsem raises on purpose.
+
+    Examples:
+        >>> import jaxsem
+        >>> try:
+        ...     jaxsem.BinaryModel([0.5, 1.0])
+        ... except jaxsem.JaxsemError as error:
+        ...     print(error)
+        A strength must be in [0, 1), since at 1 the PMI is infinite; got 1.
+    """
 
 
 class LostContact(JaxsemError):

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import difflib
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, cast, dataclass_transform
 
@@ -135,14 +136,14 @@ class Options:
 
     @classmethod
     def documented(cls, summary: str | None) -> str:
-        """A docstring with a section on the options, ahead of its example."""
-        text, mark, example = inspect.cleandoc(summary or "").partition("\n\n>>>")
+        """A docstring with a section on the options, ahead of its other sections."""
+        text, *sections = re.split(r"\n\n(?=Returns:|Examples:)", inspect.cleandoc(summary or ""))
         lines = [
             f"    {name}: {cls.declared[name].help} {cls.declared[name].in_python}".rstrip()
             + (f" Default: {cls.declared[name].shown}." if cls.declared[name].shown else "")
             for name in cls.signature().parameters
         ]
-        return "\n".join([text, "", "Args:", *lines]) + mark + example
+        return "\n\n".join([text, "\n".join(["Args:", *lines]), *sections])
 
     @classmethod
     def varied(cls, name: str, **changes: object) -> Option[Given, Parsed]:

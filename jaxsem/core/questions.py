@@ -17,14 +17,23 @@ def _is_traced(values: Numbers | None) -> bool:
 class Questions(eqx.Module):
     """Questions "a is to b as c is to ?", as word indices.
 
+    A model makes its own with `questions()`, and `read_questions` makes them from words.
+
     Args:
-        prompts: a, b and c. The answer should lie near b − a + c.
-        answers: one answer a question, or several alternatives padded with −1.
-        family: each question's family, counted from 0. By default all are in one.
-        weight: how many questions each row stands for. 0 marks padding, or a question with an unknown word.
-        total: questions in each family, answerable or not. By default, the rows of each family.
-        excluded: other spellings of each question's own words, padded with −1. The cosine protocols rule
-            them out too.
+        prompts: The words a, b and c of each question. The answer should lie near b − a + c.
+        answers: One answer for each question, or a row of alternatives that is padded with −1.
+        family: Each question's family, counted from 0. By default all are in one.
+        weight: How many questions each row stands for. A row of weight 0 is not scored.
+        total: The number of questions in each family, whether they can be answered or not. By default it is
+            the number of the family's rows.
+        excluded: Other spellings of each question's a, b and c, padded with −1. The cosine protocols rule
+            these out as answers too.
+
+    Examples:
+        >>> import jaxsem
+        >>> questions = jaxsem.Questions(prompts=[[0, 1, 2], [0, 2, 1]], answers=[3, 3], family=[0, 1])
+        >>> questions.total.tolist()
+        [1, 1]
     """
 
     prompts: Int[Array, "question 3"]
@@ -81,13 +90,22 @@ def one_family_each(questions: Questions) -> Questions:
 
 
 class Scores(eqx.Module):
-    """How many questions an embedding answers, for each dimension and family.
+    """How many questions an embedding answers, for each dimension and family. `score` returns it.
 
     Attributes:
-        correct: fractional, since n tied words share the credit.
-        answered: questions whose words are all in the vocabulary.
-        total: all questions.
-        echoed: on request, the questions whose nearest word is one of their own three.
+        correct: The questions that were answered rightly. It can be a fraction, since tied words share the
+            credit.
+        answered: The questions whose words are all in the vocabulary.
+        total: All questions.
+        echoed: The questions whose nearest word is one of their own a, b and c. It is None unless `score` was
+            asked for `echoes`.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.BinaryModel([0.9, 0.6, 0.3])
+        >>> scores = jaxsem.score(model.spectrum().embedding(), model.questions(), dims=3)
+        >>> scores.correct.tolist(), scores.answered.tolist()
+        ([[2.0, 2.0, 2.0]], [2.0, 2.0, 2.0])
     """
 
     correct: Float[Array, "dim family"]
@@ -97,5 +115,5 @@ class Scores(eqx.Module):
 
     @property
     def accuracy(self) -> Float[Array, " dim"]:
-        """Correct over answered, for all families together. NaN if nothing was answered."""
+        """`correct` over `answered` at each dimension, over all families. NaN if none was answered."""
         return self.correct.sum(-1) / self.answered.sum(-1, keepdims=True)

@@ -12,7 +12,19 @@ from .errors import one_of, require, whole
 
 
 class Embedding(eqx.Module):
-    """Word vectors, one a row. Training can add context vectors and biases."""
+    """A vector for each word. Training can add context vectors and biases.
+
+    Attributes:
+        vectors: The word vectors, with a row for each word.
+        context: The context vectors, or None if the word vectors serve as these too.
+        bias: Each word's bias, or None.
+        context_bias: Each context's bias, or None.
+
+    Examples:
+        >>> import jaxsem
+        >>> jaxsem.Embedding([[1, 0], [0, 1], [1, 1]]).vectors.shape
+        (3, 2)
+    """
 
     vectors: Float[Array, "word dim"] = eqx.field(converter=floats)
     context: Float[Array, "word dim"] | None = None
@@ -34,13 +46,22 @@ class Embedding(eqx.Module):
 
 
 class Spectrum(eqx.Module):
-    """The leading eigenpairs of a target.
+    """The leading eigenpairs of a target. `eigenpairs` and a model's `spectrum` return it.
 
     Attributes:
-        values: descending, by value or by magnitude as `order` says. Round-off is set to zero.
-        vectors: unit eigenvectors, one a column.
-        residuals: ‖Tv − λv‖ from the iterative solver; zero from direct methods.
+        values: The eigenvalues in descending order. Those that are mere round-off are set to zero.
+        vectors: The unit eigenvectors, as columns.
+        residuals: ‖Tv − λv‖ for each pair if the solver iterates, and otherwise zero.
         valid: False if the solver failed or did not converge.
+        order: Whether the eigenvalues are ranked by "value" or by "magnitude".
+
+    Examples:
+        >>> import jaxsem
+        >>> spectrum = jaxsem.eigenpairs([[4.0, 0.0], [0.0, 9.0]])
+        >>> spectrum.values.tolist()
+        [9.0, 4.0]
+        >>> abs(spectrum.embedding(1).vectors).tolist()
+        [[0.0], [3.0]]
     """
 
     values: Float[Array, " rank"]
@@ -50,7 +71,18 @@ class Spectrum(eqx.Module):
     order: Order = eqx.field(static=True, default="value")
 
     def embedding(self, dim: int | None = None) -> Embedding:
-        """The first `dim` coordinates √max(λ,0)·v, which minimise ‖T − WᵀW‖; √|λ|·v in magnitude order."""
+        r"""The word vectors whose inner products come nearest to the target.
+
+        $$w_{ik} = \sqrt{\max(\lambda_k, 0)}\; v_{ik}$$
+
+        In the order "magnitude", |λ| takes the place of max(λ, 0).
+
+        Args:
+            dim: How many coordinates to keep. By default there is one for each eigenpair.
+
+        Returns:
+            An `Embedding` with `dim` columns.
+        """
         held = self.values.shape[-1]
         dim = held if dim is None else whole(f"With {held} eigenpairs, dim", dim, 1, held)
         weights = sort_key(self.values[:dim], self.order)

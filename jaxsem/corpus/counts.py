@@ -23,15 +23,25 @@ _MUST_MATCH = dict.fromkeys(["window", "weighting", "tokenizer", "unknown"]) | {
 
 
 class Counts:
-    """How often each pair of words occurs together. It stays on the host, in 64 bits.
+    r"""How often each pair of words occurs together. `count` makes it from text.
+
+    The counts X stay on the host, in 64 bits. They give the same probabilities as a model does:
+
+    $$P(i,j) = X_{ij} \Big/ \sum_{k,l} X_{kl}$$
+
+    Counts that were made apart, with the same vocabulary and rules, are merged with `+`.
 
     Args:
-        matrix: symmetric counts, dense or sparse. A pair adds to both (i,j) and (j,i).
-        words: the vocabulary. By default, the row numbers as text.
-        frequencies: how often each word occurs, if known.
-        settings: how the counts were made.
+        matrix: Symmetric counts, dense or sparse. A pair adds to both (i,j) and (j,i).
+        words: The vocabulary. By default, the row numbers as text.
+        frequencies: How often each word occurs, if that is known.
+        settings: A record of how the counts were made.
 
-    Counts made apart, with the same vocabulary and rules, are merged with `+`.
+    Examples:
+        >>> import jaxsem
+        >>> counts = jaxsem.Counts([[0, 1], [1, 2]], ["king", "the"])
+        >>> counts.marginals.tolist(), int((counts + counts).matrix.sum())
+        ([0.25, 0.75], 8)
     """
 
     def __init__(
@@ -70,6 +80,7 @@ class Counts:
 
     @property
     def size(self) -> int:
+        """The number of words, V."""
         return self.matrix.shape[0]
 
     @cached_property
@@ -82,13 +93,13 @@ class Counts:
         return self._row_sums / self._row_sums.sum()
 
     def joint(self, rows: Words = None, columns: Words = None) -> np.ndarray:
-        """P(i,j) for the given word indices; None means all."""
+        """P(i,j) for the words with these indices, as a dense array. None means all words."""
         block = self.matrix if rows is None else self.matrix[word_indices(rows, self.size)]
         block = block if columns is None else block[:, word_indices(columns, self.size)]
         return block.toarray() / self._row_sums.sum()
 
     def log_ratio(self, rows: Words = None, columns: Words = None) -> np.ndarray:
-        """The PMI for the given word indices: −inf for a pair that never occurs."""
+        """The PMI for the words with these indices. It is −inf for a pair that never occurs."""
         left, right = (self.marginals[word_indices(words, self.size)] for words in (rows, columns))
         joint = self.joint(rows, columns)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -148,7 +159,7 @@ class Counts:
         )
 
     def save(self, path: PathLike) -> None:
-        """Write a file that `Counts.load` and `scipy.sparse.load_npz` open."""
+        """Write an .npz file to `path`, which `Counts.load` and `scipy.sparse.load_npz` open."""
         arrays = {name: getattr(self.matrix, name) for name in ("data", "indices", "indptr", "shape")}
         if self.frequencies is not None:
             arrays["frequencies"] = self.frequencies
@@ -157,6 +168,7 @@ class Counts:
 
     @classmethod
     def load(cls, path: PathLike) -> "Counts":
+        """Read the counts that `save` or `jaxsem count` wrote to `path`."""
         settings, arrays = read_archive(path, FORMAT, FORMAT_VERSION, COUNTS_ARRAYS)
         try:
             matrix = sparse.csr_array(

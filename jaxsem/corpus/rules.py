@@ -23,36 +23,47 @@ class Rules(Options, panel="Counting"):
 
     vocab: Option[float | PathLike | Iterable[str], object] = Option(
         as_given,
-        "How many of the most frequent words to keep, or a file of words.",
+        "How many of the most frequent words to keep, or a file that lists the words.",
         10_000,
         in_python="Or a list of words.",
         recorded=False,
     )
-    window: Option[int, int] = Option(whole_from(1, MAX_WINDOW), "The reach on each side of a word.", 5)
+    window: Option[int, int] = Option(
+        whole_from(1, MAX_WINDOW), "Two words occur together if they are at most this many places apart.", 5
+    )
     weighting: Option[Weighting, Weighting] = Option(
         choice(get_args(Weighting)),
-        "A pair at distance n counts 1 (even), (window + 1 − n)/window (linear) or 1/n (harmonic).",
+        "What a pair at distance n counts: 1 (even), (window + 1 − n)/window (linear) or 1/n (harmonic).",
         "even",
     )
     tokenizer: Option[Tokenizer, Tokenizer] = Option(
         choice(get_args(Tokenizer)),
-        "letters takes lower-cased runs of letters; whitespace splits there and changes nothing.",
+        "How text becomes words. letters takes runs of letters, in lower case. whitespace splits at "
+        "white space and changes nothing.",
         "letters",
     )
     casing: Option[Casing, Casing] = Option(
-        choice(get_args(Casing)), "turkish lower-cases I to ı and İ to i, as in Turkish and Azeri.", "default"
+        choice(get_args(Casing)),
+        "How capitals are lowered: default, or turkish, which turns I into ı and İ into i.",
+        "default",
     )
     unknown: Option[Unknown, Unknown] = Option(
-        choice(get_args(Unknown)), "drop other words before windowing, or leave a gap.", "drop"
+        choice(get_args(Unknown)),
+        "What becomes of words outside the vocabulary. drop removes them, so that their neighbours move "
+        "closer. gap leaves their places empty.",
+        "drop",
     )
     document: Option[Document, Document] = Option(
         choice(get_args(Document)),
-        "What no window crosses: auto for a <doc> element, page, record or line; a paragraph, "
-        "which a blank line ends; or a whole file.",
+        "The unit of text that no window crosses. auto takes each article, record or line. paragraph "
+        "ends one at a blank line, and file takes each file whole.",
         "auto",
     )
     format: Option[Format, Format] = Option(
-        choice(get_args(Format)), "auto, text, wikiextractor, jsonl, csv, parquet or mediawiki.", "auto"
+        choice(get_args(Format)),
+        "The corpus's format: text, wikiextractor, jsonl, csv, parquet or mediawiki. auto tells it from "
+        "the content.",
+        "auto",
     )
     text_field: Option[str, str] = Option(
         parsing.text, "The field that holds the text in JSON Lines, CSV and Parquet.", "text"

@@ -71,24 +71,27 @@ def independent_components(principal: Principal, count: int, seed: int) -> np.nd
 
 
 def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0) -> np.ndarray:
-    """Find an embedding's attributes, as the independent components of its first `count` principal ones.
+    """Find an embedding's attributes, by independent component analysis.
 
-    Eigenvectors mix attributes of like strength. Picard turns them to the directions in which the words are
-    least Gaussian, which undoes that. It runs on the host, and not under `jit`.
+    Eigenvectors mix attributes of like strength. This takes the first principal components, and turns them to
+    the directions in which the words are least Gaussian, which undoes the mixing. It runs on the host, and
+    not under `jit`.
 
     Args:
-        embedding: an `Embedding`, or an array of shape (words, dim).
-        seed: fixes the start of the search.
+        embedding: An `Embedding`, or an array of shape (words, dim).
+        count: How many attributes to find, which is also how many principal components are used.
+        seed: Fixes the start of the search.
 
     Returns:
         Scores of shape (words, count). Each column has mean 0 and variance 1, and its longer tail is the
         positive one. A binary attribute is the sign of its score, or the opposite sign throughout. The
         columns that hold most of the embedding's variance come first.
 
-    >>> model = BinaryModel([0.5] * 6)
-    >>> scores = find_attributes(model.spectrum("pmi", 6).embedding(), 6)
-    >>> bool(abs(abs(scores) - 1).max() < 0.01)
-    True
+    Examples:
+        >>> import jaxsem
+        >>> embedding = jaxsem.BinaryModel([0.5] * 6).spectrum("pmi", 6).embedding()
+        >>> sorted(set(jaxsem.find_attributes(embedding, 6).round(1).ravel().tolist()))
+        [-1.0, 1.0]
     """
     vectors = np.asarray(vectors_of(embedding, "jaxsem.attributes"))
     check_values("Every coordinate", vectors, np.isfinite, "finite")

@@ -58,7 +58,23 @@ def read_result(path: Path, with_data: bool = True) -> xr.Dataset:
 
 
 def load_result(path: PathLike) -> xr.Dataset:
-    """Read a study's result, from its folder or its `result.nc`."""
+    """Read the result that a study saved. Damage to its numbers raises an error.
+
+    Args:
+        path: The study's folder, or its `result.nc`.
+
+    Returns:
+        The dataset that the study returned, for `report`, `plot` and `summarize`.
+
+    Examples:
+        >>> import jaxsem
+        >>> words = ["man", "woman", "king", "queen"]
+        >>> vectors = jaxsem.WordVectors(words, [[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> _ = jaxsem.evaluate(vectors, questions, out="results/royal")
+        >>> jaxsem.load_result("results/royal").correct.item()
+        1.0
+    """
     path = as_path(path)
     return read_result(path / RESULT if path.is_dir() else path)
 

@@ -29,18 +29,28 @@ def eigenpairs(
     solver: str = "auto",
     tolerance: float = TOLERANCE,
 ) -> Spectrum:
-    """The top k eigenpairs of a symmetric matrix or operator.
+    """The top eigenpairs of a symmetric matrix or operator.
 
-    A solver that fails or does not converge raises an error. Under `jit` or `vmap`, where it cannot,
+    If the solver fails or does not converge, this raises an error. Under `jit` or `vmap` it cannot raise, so
     check `valid` on the result.
 
     Args:
-        target: a dense or sparse matrix, the result of `target_matrix`, or any object with `size`, `dtype`,
+        target: A dense or sparse matrix, the result of `target_matrix`, or any object with `size`, `dtype`,
             `product(block)`, `rows(indices)` and `dense()`.
-        k: by default, all.
-        order: "value" for the algebraically largest; "magnitude" to rank as an SVD does.
-        solver: "eigh" is dense, "lanczos" iterates for just the top k, and "auto" chooses by size.
+        k: How many eigenpairs to find. By default, all.
+        order: "value" puts the most positive eigenvalues first. "magnitude" ranks them as an SVD does.
+        solver: "eigh" solves the dense matrix, "lanczos" iterates for just the top k, and "auto" chooses by
+            size.
         tolerance: "lanczos" stops once ‖Tv − λv‖ ≤ tolerance·|λ|, which bounds the error of each λ.
+
+    Returns:
+        A `Spectrum`, whose method `embedding` gives the word vectors.
+
+    Examples:
+        >>> import jaxsem
+        >>> pmi = jaxsem.BinaryModel([0.6, 0.3]).log_ratio()
+        >>> [round(value, 2) for value in jaxsem.eigenpairs(pmi).values.tolist()]
+        [2.77, 1.24, 0.0, -1.08]
     """
     operator = as_operator(target)
     size = operator.size

@@ -46,16 +46,29 @@ def target_matrix(
     shift: float = 1.0,
     smoothing: float = 1.0,
 ) -> FullOperator:
-    """The target of a model or of counts, as an operator with `size`, `dtype`, `product`, `rows` and `dense`.
+    r"""The matrix that an embedding is to approximate, from a model or from counts.
 
-    Counts give a constant plus a sparse matrix where that is smaller than the dense one.
+    Each target is a function of the ratio
+
+    $$M(i,j) = \frac{P(i,j)}{P(i)\, P(j)}$$
 
     Args:
-        target: "ratio" is M, "pmi" is log(M + ε), "ppmi" is max(log(M/shift), 0) and "mstar" is
-            2(M − 1)/(M + 1).
-        epsilon: for "pmi". By default 0 for a model and 0.01 for counts.
-        shift: for "ppmi".
-        smoothing: for "ppmi". Both marginals are raised to this power, which keeps the target symmetric.
+        source: A model or `Counts`.
+        target: "ratio" is M, "pmi" is log(M + ε), "ppmi" is max(log(M/shift), 0) and "mstar" is 2(M − 1)/(M +
+            1).
+        epsilon: The ε of "pmi". By default it is 0 for a model, and 0.01 for counts, which have zeros.
+        shift: The shift of "ppmi".
+        smoothing: For "ppmi", both P(i) and P(j) are raised to this power, which keeps the target symmetric.
+
+    Returns:
+        An operator with `size`, `dtype`, `product(block)`, `rows(indices)` and `dense()`. For counts, it
+        holds a constant and a sparse matrix where those are smaller than the dense one.
+
+    Examples:
+        >>> import jaxsem
+        >>> target = jaxsem.target_matrix(jaxsem.Counts([[3, 1], [1, 3]]), "ratio")
+        >>> target.dense().tolist()
+        [[1.5, 0.5], [0.5, 1.5]]
     """
     require(
         hasattr(source, "log_ratio"),

@@ -18,14 +18,27 @@ from .overrides import redefines
 
 
 class AttributeModel(Model):
-    """A vocabulary with one word for each combination of attribute values.
+    """The base of models that have one word for each combination of attribute values.
 
-    Words are in Kronecker order: attribute 1 varies slowest, and +1 comes first. Each pair of attributes
-    k < l is a family of questions, in the order (1,2), (1,3), …. For each base word with both at −1, it asks
-    base : +k :: +l : +k+l.
+    Words are in Kronecker order: attribute 1 varies slowest, and +1 comes first. Each pair of attributes k <
+    l is a family of questions, in the order (1,2), (1,3), …. A question starts from a word a that has both at
+    −1. Its b has k switched to +1, its c has l switched, and its answer has both.
 
-    A model of your own needs a `strengths` field, with one entry an attribute, and `interaction`. If it has
-    only some of the combinations, also override `size`, `attributes` and `all_questions`.
+    A model of your own needs the field `strengths` and the method `interaction`. If it has only some of the
+    combinations, also override `size`, `attributes` and `all_questions`.
+
+    Attributes:
+        strengths: One number for each attribute.
+        levels: The values that an attribute can take. By default, +1 and −1.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> class Linear(jaxsem.AttributeModel):
+        ...     strengths: jax.Array
+        ...     def interaction(self, left, right):
+        ...         return (left * self.strengths) @ right.T
+        >>> Linear(jax.numpy.array([0.5, 0.25])).log_ratio()[0].tolist()
+        [0.75, 0.25, -0.25, -0.75]
     """
 
     strengths: eqx.AbstractVar[Array]
@@ -47,10 +60,12 @@ class AttributeModel(Model):
 
     @property
     def n_attributes(self) -> int:
+        """The number of attributes, d."""
         return self.strengths.shape[-1]
 
     @property
     def size(self) -> int:
+        """The number of words, V."""
         return len(self.levels) ** self.n_attributes
 
     @property
@@ -63,7 +78,7 @@ class AttributeModel(Model):
         return jnp.asarray(self.levels, floats(self.strengths).dtype)[digits]
 
     def index(self, attributes: Numbers) -> Int[np.ndarray, "*word"]:
-        """The indices of the words with these attribute values; the inverse of `attributes`."""
+        """The indices of the words that have these rows of attribute values. It undoes `attributes`."""
         wanted, d = np.asarray(attributes), self.n_attributes
         require(wanted.shape[-1:] == (d,), f"Each word needs {d} attributes with values from {self.levels}.")
         if redefines(self, AttributeModel, "attributes"):

@@ -23,13 +23,31 @@ MAX_WORDS = 2**22
 
 
 class Model(eqx.Module):
-    """Words, how often they occur together, and the analogies among them.
+    r"""The base of all models: words, how often they occur together, and the analogies among them.
 
-    The probability of a pair is P(i,j) ∝ w(i) w(j) M(i,j). A model of your own needs `size`, `log_ratio_of`
-    and `all_questions`. Override `log_weights` for uneven words, `attributes` and `family_attributes` for
-    results by attribute, and `pmi_core` with `features`, or `factors`, for closed-form spectra.
+    $$P(i,j) \propto w(i)\, w(j)\, M(i,j)$$
+
+    A model of your own needs `size`, `log_ratio_of` and `all_questions`. Override `log_weights` to make some
+    words more frequent than others. Override `attributes` and `family_attributes` to get results by
+    attribute. Override `pmi_core` and `features`, or `factors`, to get spectra in closed form.
 
     In all methods, `rows`, `columns` and `words` are word indices or a mask, and None means all words.
+
+    Attributes:
+        size: The number of words, V.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> class Square(jaxsem.Model):
+        ...     size = 4
+        ...     def log_ratio_of(self, rows, columns):
+        ...         places = jax.numpy.array([[0.0, 0.0], [0.0, 1.0], [2.0, 0.0], [2.0, 1.0]])
+        ...         return places[rows] @ places[columns].T
+        ...     def all_questions(self):
+        ...         return jaxsem.Questions(prompts=[[0, 1, 2]], answers=[3])
+        >>> embedding = jaxsem.eigenpairs(Square().log_ratio()).embedding(2)
+        >>> jaxsem.score(embedding, Square().questions()).accuracy.tolist()
+        [1.0]
     """
 
     if TYPE_CHECKING:  # A type checker would take an AbstractVar for an argument of the constructor.
@@ -62,24 +80,28 @@ class Model(eqx.Module):
         """The analogies of the whole vocabulary."""
 
     def log_weights(self, words: Words = None) -> Float[Array, " word"]:
-        """log w(i). Uniform unless overridden."""
+        """log w(i), which sets how frequent each word is. It is 0 unless you override it."""
         return jnp.zeros(self._indices(words).shape)
 
     def attributes(self, words: Words = None) -> Float[Array, "*word attribute"]:
-        """Each word's attribute values. There are none unless overridden."""
+        """A row of attribute values for each word. The rows are empty unless you override it."""
         return jnp.zeros((*self._indices(words).shape, 0))
 
     def family_attributes(self) -> Int[np.ndarray, "family 2"] | None:
-        """For each family, the attribute in which b differs from a, then that in which c does, from 0."""
+        """For each family of questions, the two attributes that it involves, counted from 0.
+
+        The first is the one in which b differs from a, and the second the one in which c does. None means
+        that the families do not belong to attributes.
+        """
         return None
 
     def features(self, words: Words = None) -> Float[Array, "word feature"]:
-        """F, a constant and the attributes."""
+        """The matrix F of `pmi_core`, with a row for each word. By default, a 1 and then its attributes."""
         attributes = self.attributes(words)
         return jnp.hstack([jnp.ones((len(attributes), 1), attributes.dtype), attributes])
 
     def pmi_core(self) -> Float[Array, "feature feature"] | None:
-        """C such that log M = F C Fᵀ with F = `features()`, or None if there is no such form."""
+        """The small matrix C for which log M = F C Fᵀ, or None if the model has no such form."""
         return None
 
     def factors(self) -> modes.Factors | None:
@@ -97,15 +119,18 @@ class Model(eqx.Module):
         return jnp.arange(self.size) if words is None else jnp.asarray(word_indices(words, self.size))
 
     def log_ratio(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
-        """log M(i,j), from which all targets are made. It equals `pmi` only if rows sum to w(i)."""
+        """log M(i,j), from which all targets are made.
+
+        It equals `pmi` in the binary and ternary models, and in models of factors.
+        """
         return self.log_ratio_of(self._indices(rows), self._indices(columns))
 
     def ratio(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
-        """M(i,j)."""
+        """M(i,j): how much more often two words occur together than their weights alone would have them."""
         return jnp.exp(self.log_ratio(rows, columns))
 
     def row_sums(self) -> Float[Array, " word"]:
-        """Σⱼ w(i) w(j) M(i,j). Override it where a formula beats the V² sum."""
+        """Σⱼ w(i) w(j) M(i,j) for each word i. Override it if you have a formula that spares the V² terms."""
         if still_holds(self, "_row_sum_formula") and (sums := self._row_sum_formula()) is not None:
             return sums
         weights = jnp.exp(self.log_weights())
@@ -120,12 +145,12 @@ class Model(eqx.Module):
 
     @property
     def marginals(self) -> Float[Array, " word"]:
-        """P(i)."""
+        """P(i), the probability of each word."""
         sums = self._true_row_sums()
         return sums / sums.sum()
 
     def joint(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
-        """P(i,j). Its rows sum to P(i)."""
+        """P(i,j), the probability of each pair. Its rows sum to P(i)."""
         return jnp.exp(log_pair_weights(self, rows, columns)) / self._true_row_sums().sum()
 
     def pmi(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
@@ -142,12 +167,16 @@ class Model(eqx.Module):
     def questions(
         self, words: Words = None, *, sample: int | None = None, key: Array | None = None
     ) -> Questions:
-        """The model's analogies.
+        """The model's analogies, on all its words or on some of them.
 
         Args:
-            words: a subset of the vocabulary. Questions then index into it, and those that need another
-                word get weight 0.
-            sample: ask at most this many questions, drawn with `key`.
+            words: A subset of the vocabulary. The questions then index into this subset, and those that need
+                another word get the weight 0.
+            sample: Ask at most this many questions, chosen at random.
+            key: The random key for `sample`.
+
+        Returns:
+            The `Questions` that `score` takes.
         """
         require(sample is None or key is not None, "Sampling questions needs a key.")
         kept = None if words is None else word_indices(words, self.size)
@@ -185,11 +214,20 @@ class Model(eqx.Module):
     def spectrum(
         self, target: Target = "pmi", k: int | None = None, *, order: Order = "value", words: Words = None
     ) -> Spectrum:
-        """The top k eigenpairs of "pmi" (log M) or "ratio" (M) in closed form, without forming the matrix.
+        """The top eigenpairs in closed form, without forming the matrix.
 
-        For "pmi", `words` may restrict the vocabulary. Its null space is left as zero columns: any basis
-        would do, and it adds nothing to an embedding. A subclass that redefines log M, and so makes an
-        inherited closed form untrue, gets the spectrum of its own matrix.
+        The eigenvectors of the PMI's eigenvalue 0 are left as columns of zeros, since they add nothing to an
+        embedding. If a subclass redefines log M, it does not inherit the closed form, and its own matrix is
+        solved.
+
+        Args:
+            target: "pmi" for log M, or "ratio" for M.
+            k: How many eigenpairs to give. By default, all.
+            order: Rank the eigenvalues by "value" or by "magnitude".
+            words: A subset of the vocabulary, for "pmi" only.
+
+        Returns:
+            A `Spectrum`.
         """
         target = one_of("target", target, TARGETS)
         words = None if words is None else self._indices(words)

@@ -21,7 +21,22 @@ def check_asymmetry(asymmetry: Numbers) -> None:
 
 
 def pmi_coefficients(strength: Numbers, asymmetry: Numbers = 1.0) -> tuple[Array, Array, Array]:
-    """δ, η and γ in log P⁽ᵏ⁾(a,b) = δ + η(a+b) + γab (appendix A2), elementwise."""
+    r"""One binary attribute's part of the PMI, for two words with the values a and b (appendix A2).
+
+    $$\log M^{(k)}(a, b) = \delta + \eta\,(a + b) + \gamma\, a b$$
+
+    Args:
+        strength: The attribute's strength s.
+        asymmetry: Its asymmetry q.
+
+    Returns:
+        δ, η and γ, each with the shape of the arguments. At q = 1, η is 0 and γ is artanh(s).
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> [round(part.item(), 3) for part in theory.pmi_coefficients(0.6)]
+        [-0.223, 0.0, 0.693]
+    """
     strength, asymmetry = floats(strength), floats(asymmetry)
     plus = jnp.log1p(strength)
     minus = jnp.log1p(asymmetry**2 * strength)
@@ -32,15 +47,21 @@ def pmi_coefficients(strength: Numbers, asymmetry: Numbers = 1.0) -> tuple[Array
 
 
 class BinaryModel(AttributeModel):
-    """M = ⊗ₖ [[1 + s, 1 − qs], [1 − qs, 1 + q²s]].
+    r"""The model of Korchinski et al. (2025), in which a word is d independent attributes of ±1.
+
+    $$M = \bigotimes_k \begin{pmatrix} 1 + s_k & 1 - q_k s_k \\ 1 - q_k s_k & 1 + q_k^2 s_k \end{pmatrix}$$
 
     Args:
-        strengths: s for each attribute, in [0, 1).
-        asymmetry: q = p/(1 − p) in (0, 1], where p is the probability of +1. One value, or one each.
+        strengths: The strength s of each attribute, in [0, 1). The larger it is, the more often words that
+            agree on the attribute occur together.
+        asymmetry: The odds q of the value +1 against −1, in (0, 1]. Give one value, or one for each
+            attribute.
 
-    >>> model = BinaryModel([0.9, 0.6, 0.3], asymmetry=0.5)
-    >>> model.log_ratio().shape
-    (8, 8)
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.BinaryModel([0.5, 0.2])
+        >>> [round(value, 2) for value in model.ratio()[0].tolist()]
+        [1.8, 1.2, 0.6, 0.4]
     """
 
     strengths: Float[Array, " attribute"]

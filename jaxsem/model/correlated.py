@@ -16,14 +16,22 @@ MAX_SPREAD = 0.5
 
 
 class CorrelatedModel(AttributeModel):
-    """M(i,j) = Πₖₗ (1 + Sₖₗ αᵢₖ αⱼₗ), so that log M = δ + A artanh(S) Aᵀ.
+    r"""A binary model in which each attribute of one word also acts on the other attributes of another.
 
-    The rows of this M do not sum alike. `joint` is M normalised, so its marginals are not uniform, and
-    `pmi` differs from `log_ratio` by a term for each word.
+    $$M(i,j) = \prod_{k,l} \left(1 + S_{kl}\, \alpha_{ik}\, \alpha_{jl}\right)$$
+
+    The rows of this M have different sums. So the words of `joint` are not equally frequent, and `pmi`
+    differs from `log_ratio` by a term for each word.
 
     Args:
-        strengths: the diagonal of S, in [0, 1).
-        coupling: the rest of S, in (−1, 1): one value, or a symmetric matrix whose diagonal is ignored.
+        strengths: The diagonal of S, in [0, 1).
+        coupling: The rest of S, in (−1, 1). Give one value, or a symmetric matrix whose diagonal is ignored.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.CorrelatedModel([0.5, 0.2], coupling=0.1)
+        >>> round(model.ratio()[0, 0].item(), 3)  # 1.5 × 1.2 × 1.1²
+        2.178
     """
 
     strengths: Float[Array, " attribute"]

@@ -31,20 +31,27 @@ def shapes_of(name: str, value: object) -> tuple[Shape, ...]:
 
 
 class FactorModel(Model):
-    """M = ⊗ₖ (1 + sₖCₖ), with a word for each combination of the factors' levels.
+    r"""A model whose attributes are categories, cycles, lines or trees, with any number of levels.
 
-    C says how alike two levels are. It is centred, and scaled to a largest magnitude of 1, so all words are
-    equally frequent. Each pair of factors is a family of questions, which take a step from level u + 1 to
-    level u in both. `attributes` gives each word's levels from 0, and ±1 for a binary factor.
+    $$M = \bigotimes_{k=1}^{d} \left(1 + s_k C_k\right)$$
+
+    There is a word for each combination of levels. C says how alike two levels are. It is centred, which
+    makes all words equally frequent, and scaled to a largest magnitude of 1.
+
+    Each pair of factors is a family of questions, which take a step from level u + 1 to level u in both. The
+    method `attributes` gives each word's levels, counted from 0, or ±1 for a binary factor.
 
     Args:
-        factors: any of "binary", "category:L", "cycle:L", "line:L" and "tree:BxD", which has B^D leaves.
-        strengths: s in [0, 1): one value, or one for each factor.
-        reach: the share of a cycle or a line over which likeness falls by the factor e.
+        factors: A list of "binary", "category:L", "cycle:L", "line:L" and "tree:BxD". L is the number of
+            levels, and a tree has B^D leaves.
+        strengths: The strength s in [0, 1). Give one value, or one for each factor.
+        reach: The share of a cycle or a line over which likeness falls by the factor e.
 
-    >>> model = FactorModel("binary,cycle:12", strengths=[0.5, 0.8])
-    >>> [round(value, 2) for value in model.spectrum("pmi", 4).values.tolist()]
-    [13.18, 5.72, 5.72, 0.75]
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.FactorModel("binary,cycle:12", strengths=[0.5, 0.8])
+        >>> [round(value, 2) for value in model.spectrum("pmi", 4).values.tolist()]
+        [13.18, 5.72, 5.72, 0.75]
     """
 
     strengths: Float[Array, " attribute"]
@@ -69,6 +76,7 @@ class FactorModel(Model):
 
     @property
     def size(self) -> int:
+        """The number of words, V."""
         return self._grid.size
 
     def _digits(self, words: Words) -> Array:

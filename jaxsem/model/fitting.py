@@ -30,17 +30,26 @@ Search = tuple[Array, optax.OptState, Array, Array | int]
 
 @dataclass(frozen=True)
 class ModelFit:
-    """The result of `fit_model`.
+    """A model that was fitted to counts, with its errors. `fit_model` returns it.
 
     Attributes:
-        model: the fitted model. An estimate may fall outside the range that its constructor accepts,
-            as an asymmetry of 1.0002 does when the truth is 1. At a strength below 0, like words repel.
-        estimates: each parameter's values, by name.
-        standard_errors: from the observed information. NaN if the counts do not determine the parameters.
-        deviance: twice the log-likelihood ratio against a model with one parameter for each pair of words.
-        p_value: of the deviance, by χ². It needs expected counts of about 5 or more in each cell.
-        on_boundary: the likelihood is greatest where some pair has probability 0. The estimates then
-            approach that edge, and have no standard errors.
+        model: The fitted model. An estimate may fall outside the range that its constructor accepts, as an
+            asymmetry of 1.0002 does when the truth is 1. A strength below 0 means that like words repel.
+        estimates: Each parameter's values, by name.
+        standard_errors: Their standard errors, from the observed information. They are NaN if the counts do
+            not determine the parameters.
+        deviance: Twice the log-likelihood ratio against a model with one parameter for each pair of words.
+        degrees_of_freedom: Those of the deviance.
+        p_value: The χ² test of the deviance. It needs expected counts of about 5 or more in each cell.
+        converged: Whether the search for the maximum ended within its tolerance.
+        on_boundary: Whether the likelihood is greatest where some pair has the probability 0. The estimates
+            then approach that edge, and have no standard errors.
+
+    Examples:
+        >>> import jaxsem
+        >>> fit = jaxsem.fit_model([[300, 100], [100, 300]], attributes=[[1], [-1]])
+        >>> round(fit.model.strengths.item(), 3), fit.on_boundary
+        (0.5, False)
     """
 
     model: AttributeModel
@@ -108,17 +117,27 @@ def fit_model(
     *,
     words: Sequence[str] | None = None,
 ) -> ModelFit:
-    """Fit a model to symmetric counts of words whose attributes are known, in float64.
+    """Fit a model to the counts of words whose attributes are known, by maximum likelihood in float64.
 
-    The words need not fill the model's vocabulary: its probabilities are normalised over those given.
-    Standard errors take the pairs to be independent draws, which overlapping windows of text are not.
+    The words need not fill the model's vocabulary, since its probabilities are normalised over those that are
+    given. The standard errors take the pairs to be independent draws. Overlapping windows of text are not
+    independent, so on text the errors are too small.
 
     Args:
-        counts: `Counts`, or a symmetric array. A pair adds to both (i,j) and (j,i), and counts once.
-        attributes: a row for each word, of ±1, and 0 too for "ternary".
-        model: "binary" fits strengths and asymmetries, "ternary" strengths and `neutral`, and
-            "correlated" strengths and the matrix `coupling`.
-        words: the words of `Counts` that the rows of `attributes` describe, by name. By default, all.
+        counts: `Counts`, or a symmetric array in which a pair adds to both (i,j) and (j,i).
+        attributes: A row for each word, with the values ±1, and 0 too for "ternary".
+        model: "binary" fits strengths and asymmetries, "ternary" strengths and `neutral`, and "correlated"
+            strengths and the matrix `coupling`.
+        words: The words of `Counts` that the rows of `attributes` describe, by name. By default, all.
+
+    Returns:
+        A `ModelFit` with the estimates, their standard errors and the deviance.
+
+    Examples:
+        >>> import jaxsem
+        >>> fit = jaxsem.fit_model([[300, 100], [100, 300]], attributes=[[1], [-1]])
+        >>> {name: round(value.item(), 3) for name, value in fit.estimates.items()}
+        {'strengths': 0.5, 'asymmetry': 1.0}
     """
     name = one_of("model", model, MODELS)
     kind = MODELS[name]

@@ -13,11 +13,16 @@ from .binary import check_strengths
 
 
 class NoisySpectrum(NamedTuple):
-    """The expected top of a noisy PMI's spectrum.
+    """The expected top of a noisy PMI's spectrum. `noisy_spectrum` returns it.
 
     Attributes:
-        values: the eigenvalues, descending.
-        overlaps: the squared cosine between each eigenvector and each attribute.
+        values: The eigenvalues in descending order.
+        overlaps: The squared cosine between each eigenvector and each attribute.
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> theory.noisy_spectrum([0.9, 0.6, 0.3], noise=0.1, k=5).overlaps.shape
+        (5, 3)
     """
 
     values: Float[Array, " rank"]
@@ -47,15 +52,30 @@ def _semicircle(size: int, count: int) -> np.ndarray:
 
 
 def noisy_spectrum(strengths: Numbers, noise: Numbers, k: int | None = None) -> NoisySpectrum:
-    """The top k eigenvalues of log M + noise in the binary model at q = 1, and their vectors' overlaps.
+    r"""The top eigenvalues of log M + noise in the binary model at q = 1, by random matrix theory.
 
-    With V = 2^d words, attribute k has the signal θ = V·artanh(s), and the noise has the scale e = σ√V. If
-    θ > e, the attribute has the eigenvalue θ + e²/θ and the overlap 1 − e²/θ² (Baik, Ben Arous and Péché).
-    Otherwise it is lost at the edge 2e. The other eigenvalues follow the semicircle law. The formulas are
+    With V words, an attribute of strength s has the signal θ = V·artanh(s), and the noise has the scale e =
+    σ√V. If θ > e, the attribute has an eigenvalue λ of its own (Baik, Ben Arous and Péché):
+
+    $$\lambda = \theta + \frac{e^2}{\theta}, \qquad \text{overlap} = 1 - \frac{e^2}{\theta^2}$$
+
+    Otherwise it is lost at the edge 2e. The other eigenvalues follow the semicircle law. The formulas become
     exact as V grows.
 
     Args:
-        k: by default V − 1, which leaves out only the constant mode, far below all others.
+        strengths: The strength of each attribute.
+        noise: The standard deviation σ of the noise on log M.
+        k: How many eigenvalues to give. The default, V − 1, leaves out only the constant mode, which lies far
+            below all others.
+
+    Returns:
+        A `NoisySpectrum` with the eigenvalues, and their vectors' overlaps with the attributes.
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> values = theory.noisy_spectrum([0.6] * 8, noise=1.0, k=9).values
+        >>> round(values[7].item()), round(values[8].item())  # the last attribute, and the first noise
+        (179, 31)
     """
     strengths, noise = checked(strengths, noise)
     d = len(strengths)

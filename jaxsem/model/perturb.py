@@ -24,16 +24,45 @@ def kept_count(size: int, fraction: float) -> int:
 
 
 def keep_words(key: Array, size: int, fraction: float) -> Int[Array, " kept"]:
-    """Exactly round(fraction·size) word indices at random, in order."""
+    """Choose a part of the vocabulary at random.
+
+    Args:
+        key: The random key.
+        size: The number of words to choose from.
+        fraction: The share to keep, in (0, 1].
+
+    Returns:
+        Exactly round(fraction·size) word indices, in ascending order.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> words = jaxsem.keep_words(jax.random.key(0), 8, 0.5)
+        >>> jaxsem.BinaryModel([0.9, 0.6, 0.3]).log_ratio(words, words).shape
+        (4, 4)
+    """
     shuffled = jax.random.permutation(key, jnp.arange(size, dtype=jnp.int32))
     return jnp.sort(shuffled[: kept_count(size, fraction)])
 
 
 def draw_pairs(key: Array, joint: Float[Array, "word word"], pairs: ArrayLike) -> HostOrDevice:
-    """Symmetric counts of `pairs` word pairs drawn from `joint`. A pair adds to both (i,j) and (j,i).
+    """Draw a corpus of word pairs from their probabilities, and count them.
 
-    The draw needs float64: in float32 its variance is doubled at 1e10 pairs. So under `jit` or `vmap`,
-    call it within `jax.enable_x64()`. Outside them it sees to that itself, and returns a NumPy array.
+    The draw needs float64, since float32 doubles its variance at 1e10 pairs. Under `jit` or `vmap`, call it
+    within `jax.enable_x64()`. Outside them it switches by itself, and returns a NumPy array.
+
+    Args:
+        key: The random key.
+        joint: The probabilities P(i,j), as a model's `joint()` gives them.
+        pairs: How many pairs to draw, up to 10¹⁵.
+
+    Returns:
+        Symmetric counts. A pair adds 1 to both (i,j) and (j,i).
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> counts = jaxsem.draw_pairs(jax.random.key(0), jaxsem.BinaryModel([0.9, 0.5]).joint(), 1000)
+        >>> int(counts.sum())
+        2000
     """
     if (count := concrete(pairs)) is not None:
         whole("pairs", count, 1, MAX_PAIRS)
@@ -69,7 +98,24 @@ def estimate_log_ratio(counts: Array) -> Array:
 def add_noise(
     key: Array, log_ratio: Float[Array, "word word"], noise: ArrayLike
 ) -> Float[Array, "word word"]:
-    """Multiply M by exp(ξ), where ξ is symmetric and every entry, the diagonal too, is N(0, noise²)."""
+    r"""Add symmetric Gaussian noise to log M.
+
+    $$\log M'(i,j) = \log M(i,j) + \xi_{ij}, \qquad \xi_{ij} = \xi_{ji} \sim N(0, \sigma^2)$$
+
+    Args:
+        key: The random key.
+        log_ratio: The square matrix log M.
+        noise: The standard deviation σ of every entry, on the diagonal too.
+
+    Returns:
+        The noisy log M.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> clean = jaxsem.BinaryModel([0.5] * 6).log_ratio()
+        >>> round((jaxsem.add_noise(jax.random.key(0), clean, 0.3) - clean).std().item(), 1)
+        0.3
+    """
     check_not_negative("noise", noise)
     _require_square("log_ratio", log_ratio)
     log_ratio, size = floats(log_ratio), len(log_ratio)
@@ -94,7 +140,24 @@ def add_noise(
 def prune_pairs(
     log_ratio: Array, attributes: Float[Array, "word attribute"], attribute: Array | int
 ) -> Array:
-    """Set M = 1 for the pairs of words that differ only in `attribute`, counted from 1."""
+    """Set M = 1 for the pairs of words that differ in one given attribute and in no other.
+
+    This erases what the text says of pairs such as king and queen, to see whether their analogies survive.
+
+    Args:
+        log_ratio: The square matrix log M.
+        attributes: Each word's attribute values, as a model's `attributes()` gives them.
+        attribute: The attribute whose pairs are pruned, counted from 1.
+
+    Returns:
+        log M, with 0 in the cells of those pairs.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.BinaryModel([0.9, 0.5])
+        >>> (jaxsem.prune_pairs(model.log_ratio(), model.attributes(), 2)[0] == 0).tolist()
+        [False, True, False, False]
+    """
     size, d = attributes.shape
     require(
         log_ratio.shape == (size, size),

@@ -90,16 +90,30 @@ def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> 
 
 
 def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -> Float[Array, " dim"]:
-    """The expected accuracy at each K in `dims`, for the binary model's noisy PMI, with no Monte Carlo.
+    r"""The expected accuracy of the binary model's noisy PMI, by formula and with no Monte Carlo.
 
-    `noisy_spectrum` gives each coordinate's signal and noise. The answer must then be nearer to b − a + c
-    than b, c and every word that differs from it in one or two attributes. No constant is fitted.
+    `noisy_spectrum` gives each coordinate's signal and noise. From these the formula finds the probability
+    that the answer is nearer to b − a + c than b, c and every word that differs from the answer in one or two
+    attributes. No constant is fitted.
 
-    It describes q = 1, all words, the target pmi and the protocol nearest. It is meant for K ≥ d ≥ 10, with
-    each attribute well above its threshold: artanh(s) ≥ 1.5·σ/2^(d/2). `strengths` and `noise` may be traced.
+    It describes q = 1, the whole vocabulary, the target "pmi" and the protocol "nearest". It is meant for K ≥
+    d ≥ 10, with each attribute well above the noise:
+
+    $$\mathrm{artanh}(s) \ge 1.5\, \sigma / 2^{d/2}$$
 
     Args:
-        dims: a number, a list, or text such as "10..64" or "all".
+        strengths: The strength of each attribute. They may be traced.
+        noise: The standard deviation σ of the noise on log M. It may be traced.
+        dims: The dimensions K, as a number, a list, or text such as "10..64" or "all".
+
+    Returns:
+        The accuracy at each of `dims`.
+
+    Examples:
+        >>> from jaxsem import theory
+        >>> accuracy = theory.predicted_accuracy([0.5] * 10, noise=1.0, dims=[10, 28, 100])
+        >>> [round(value, 1) for value in accuracy.tolist()]
+        [1.0, 0.4, 0.0]
     """
     strengths, noise = checked(strengths, noise)
     d = len(strengths)

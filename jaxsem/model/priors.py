@@ -32,12 +32,24 @@ class Law(abc.ABC):
     def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array: ...
 
     def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+        """Draw the strengths of one realization, from a random key and the number of attributes."""
         return self._draw(self._numbers(), key, attributes)
 
 
 @dataclass(frozen=True)
 class UniformPrior(Law):
-    """Strengths uniform on [low, high)."""
+    """Draws each strength uniformly from [low, high). Call it with a key and the number of attributes.
+
+    Args:
+        low: The least strength.
+        high: The bound above, at most 1.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> strengths = jaxsem.UniformPrior(0.2, 0.4)(jax.random.key(0), 3)
+        >>> [0.2 <= value < 0.4 for value in strengths.tolist()]
+        [True, True, True]
+    """
 
     low: float = 0.0
     high: float = 1.0
@@ -62,7 +74,19 @@ class UniformPrior(Law):
 
 @dataclass(frozen=True)
 class NormalPrior(Law):
-    """Strengths from a normal distribution truncated to [0, 1)."""
+    """Draws each strength from a normal distribution that is cut off outside [0, 1).
+
+    Call it with a key and the number of attributes.
+
+    Args:
+        mean: The mean before the cut.
+        sd: The standard deviation before the cut.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> round(jaxsem.NormalPrior(0.5, 0.1)(jax.random.key(0), 1000).mean().item(), 1)
+        0.5
+    """
 
     mean: float
     sd: float
@@ -87,7 +111,16 @@ class NormalPrior(Law):
 
 @dataclass(frozen=True)
 class FixedPrior(Law):
-    """The same strengths in every realization: one value for all attributes, or one each."""
+    """Gives every realization the same strengths. Call it with a key and the number of attributes.
+
+    Args:
+        values: One strength for all attributes, or one for each.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> jaxsem.FixedPrior((0.5,))(jax.random.key(0), 3).tolist()
+        [0.5, 0.5, 0.5]
+    """
 
     values: tuple[float, ...]
 

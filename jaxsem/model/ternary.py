@@ -28,11 +28,22 @@ def _contrasts(attributes: Values) -> tuple[Values, Values]:
 
 
 class TernaryModel(AttributeModel):
-    """Attributes with the equally likely values +1, −1 and 0. Each factor has eigenvalues 3, 2s and 3f.
+    r"""A model whose attributes take the values +1, −1 and 0 (neutral), all equally often.
+
+    $$M = \bigotimes_{k=1}^{d} \left(1 + s_k\, u u^\top + \frac{f_k}{2}\, v v^\top\right)$$
+
+    Here u = (1, −1, 0) and v = (1, 1, −2). Each factor has the eigenvalues 3, 2s and 3f.
 
     Args:
-        strengths: s for each attribute, in [0, 1).
-        neutral: f in [0, 1), how strongly neutral words keep to each other. One value, or one each.
+        strengths: The strength s of each attribute, in [0, 1).
+        neutral: How strongly neutral words keep to each other: f in [0, 1). Give one value, or one for each
+            attribute.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.TernaryModel([0.5], neutral=0.1)
+        >>> [round(value, 2) for value in model.spectrum("ratio").values.tolist()]
+        [3.0, 1.0, 0.3]
     """
 
     strengths: Float[Array, " attribute"]

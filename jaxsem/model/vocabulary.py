@@ -18,12 +18,13 @@ from .overrides import still_holds
 
 
 class Reworded(Model):
-    """It has the strengths of `base`."""
+    """A model with other words, or other frequencies, than its `base`."""
 
     base: Model
 
     @property
     def strengths(self) -> Array:
+        """The strengths of `base`."""
         return self.base.strengths  # type: ignore[attr-defined]
 
 
@@ -37,14 +38,25 @@ def _shuffled(base: Model, key: Array) -> Array:
 
 
 class ZipfModel(Reworded):
-    """`base`, with each word's weight multiplied by rank^(−exponent). The ranks are in a random order.
+    r"""Any model, with word frequencies that follow Zipf's law.
+
+    $$w(i) = w_\text{base}(i) \cdot \mathrm{rank}(i)^{-A}$$
 
     M stays as it is, and so do its spectra. The frequencies matter once pairs are drawn from `joint`.
 
-    >>> import jax
-    >>> model = ZipfModel(BinaryModel([0.9, 0.5]), 1.0, key=jax.random.key(0))
-    >>> sorted(model.ranks.tolist())
-    [1, 2, 3, 4]
+    Args:
+        base: The model whose words get these weights.
+        exponent: The exponent A, at least 0.
+        key: The random key that gives the words their ranks.
+
+    Attributes:
+        ranks: Each word's rank, from 1.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> model = jaxsem.ZipfModel(jaxsem.BinaryModel([0.9, 0.5]), 1.0, key=jax.random.key(0))
+        >>> sorted(model.ranks.tolist())
+        [1, 2, 3, 4]
     """
 
     exponent: Float[Array, ""]
@@ -57,6 +69,7 @@ class ZipfModel(Reworded):
 
     @property
     def size(self) -> int:
+        """The number of words, which is that of `base`."""
         return self.base.size
 
     def log_weights(self, words: Words = None) -> Array:
@@ -98,17 +111,23 @@ class ZipfModel(Reworded):
 
 
 class MergedModel(Reworded):
-    """`base`, with a `fraction` of its words joined in random pairs, so that each pair is one word.
+    """Any model, with some of its words joined in pairs, so that each pair is one word with two senses.
 
-    A joined word's row and column of P(i,j) are the sums of those of its two senses. The questions stay, and
-    name the joined word for either sense. Its attributes are those of its first sense.
+    A joined word's row and column of P(i,j) are the sums of those of its senses. The questions stay, and name
+    the joined word for either sense. Its attributes are those of its first sense.
+
+    Args:
+        base: The model whose words are joined.
+        fraction: The share of its words that get a partner, from 0 to 1.
+        key: The random key that chooses the pairs.
 
     Attributes:
-        senses: for each word, its two words of `base`, in order. A word with one sense has it twice.
+        senses: For each word, its two words of `base`. A word with one sense has that one twice.
 
-    >>> import jax
-    >>> MergedModel(BinaryModel([0.9, 0.7, 0.5]), 0.5, key=jax.random.key(0)).size
-    6
+    Examples:
+        >>> import jax, jaxsem
+        >>> jaxsem.MergedModel(jaxsem.BinaryModel([0.9, 0.7, 0.5]), 0.5, key=jax.random.key(0)).size
+        6
     """
 
     senses: Int[Array, "word 2"]
@@ -125,6 +144,7 @@ class MergedModel(Reworded):
 
     @property
     def size(self) -> int:
+        """The number of words, with each joined pair counted once."""
         return self.senses.shape[-2]
 
     def _sense_weights(self, words: Array) -> Array:

@@ -43,23 +43,23 @@ if TYPE_CHECKING:
     from ..vectors.word_vectors import WordVectors
 
 Idle = Iterator[tuple[str, str]]
-QUESTIONS = "A file or folder in Google's or BATS's format, or google to download."
+QUESTIONS = "The analogy questions: a file or folder in Google's or BATS's format. google downloads Google's."
 VECTORS = "A word2vec, GloVe or .npz file, or a language model: hf:NAME or its folder."
 LOADED = "on vectors that are loaded already"
-COUNTS_OR_CORPUS = "A counts file, or a corpus as for count."
+COUNTS_OR_CORPUS = "A counts file, or a corpus, which is counted first."
 
 
 class Saving(Options, panel="Running"):
     out: Option[PathLike, Path | None] = Option(
         parsing.path,
-        "The folder for result.nc, summary.csv and plots.",
+        "The folder to write result.nc, summary.csv and the plots to.",
         flag_default="results/{command}",
         metavar="DIR",
         recorded=False,
     )
     force: Option[bool, bool] = Option(
         switch,
-        "Replace a different earlier result, or files of the same names.",
+        "Replace an earlier result that differs, or other files of the same names.",
         False,
         flag="--force",
         recorded=False,
@@ -76,44 +76,62 @@ class Saving(Options, panel="Running"):
 
 class Running(Saving, panel="Running"):
     memory: Option[float, float | None] = Option(
-        positive, "A budget in GB for the trials in flight.", shown="70% of the device's", recorded=False
+        positive,
+        "The memory, in GB, for the trials that run at the same time.",
+        shown="70% of the device's",
+        recorded=False,
     )
     chunk_size: Option[int, int | None] = Option(
-        whole_from(1, 1 << 16), "Trials for one call on one device. It changes no draw.", recorded=False
+        whole_from(1, 1 << 16),
+        "How many trials go into one call on one device. It does not change the random draws.",
+        recorded=False,
     )
 
 
 class Seeded(Options):
-    seed: Option[int, int] = Option(whole_from(0, 2**31 - 1), "Fixes every draw.", 0)
+    seed: Option[int, int] = Option(whole_from(0, 2**31 - 1), "The seed that fixes every random draw.", 0)
 
 
 class Scoring(Options):
     protocol: Option[ProtocolName, ProtocolName] = Option(
-        choice(PROTOCOLS), "nearest, cosadd or cosmul.", "cosadd"
+        choice(PROTOCOLS),
+        "How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use "
+        "cosines, and rule out a, b and c.",
+        "cosadd",
     )
 
 
 class Precision(Options):
     float64: Option[bool, bool] = Option(
-        switch, "Compute in double precision.", False, flag="--float64/--float32", shown="float32"
+        switch, "Whether to compute in double precision.", False, flag="--float64/--float32", shown="float32"
     )
 
 
 class Solving(Options):
     order: Option[Order, Order] = Option(
-        choice(ORDERS), "Rank eigenvalues by value or by magnitude.", "value"
+        choice(ORDERS), "Whether to rank eigenvalues by value or, as an SVD does, by magnitude.", "value"
     )
     solver: Option[str, str] = Option(
-        choice(("auto", *SOLVERS)), f"auto, which chooses by size, or one of {', '.join(SOLVERS)}.", "auto"
+        choice(("auto", *SOLVERS)),
+        f"The eigensolver: {' or '.join(SOLVERS)}, or auto, which chooses by size.",
+        "auto",
     )
 
 
 class TargetShape(Options):
     """What shapes the targets of counts."""
 
-    epsilon: Option[float, float] = Option(not_negative, "pmi is log(M + ε).", TEXT_EPSILON)
-    shift: Option[float, float] = Option(positive, "ppmi is max(log(M/shift), 0).", 1.0)
-    smoothing: Option[float, float] = Option(fraction, "The power of the marginals in ppmi.", 1.0)
+    epsilon: Option[float, float] = Option(
+        not_negative,
+        "The ε in the target pmi, which is log(M + ε). It keeps pairs that never occur finite.",
+        TEXT_EPSILON,
+    )
+    shift: Option[float, float] = Option(
+        positive, "The shift in the target ppmi, which is max(log(M/shift), 0).", 1.0
+    )
+    smoothing: Option[float, float] = Option(
+        fraction, "The power to which the target ppmi raises the words' probabilities.", 1.0
+    )
 
 
 def idle_on(targets: tuple[Target, ...], *names: str) -> Idle:
@@ -122,6 +140,7 @@ def idle_on(targets: tuple[Target, ...], *names: str) -> Idle:
             yield name, f"on the target {' or '.join(targets)}: it applies to {owner}"
 
 
+TARGET_NAMES = "ratio (M), pmi (log M), ppmi (positive PMI) or mstar (2(M − 1)/(M + 1))"
 several_targets = parsing.several(choice(TARGETS))
 
 
@@ -159,12 +178,14 @@ class VectorInput(ModelTensor, Scoring):
     vectors: Option["WordVectors | PathLike", object] = argument(
         as_given, VECTORS, kw_only=False, in_python="Or `WordVectors`."
     )
-    restrict: Option[int, int | None] = Option(whole, "Use only the first so many words.")
+    restrict: Option[int, int | None] = Option(
+        whole, "Use only this many words, from the start of the vectors."
+    )
     fold_case: Option[bool, bool] = Option(
         switch,
-        "Match words in any letter case.",
+        "Whether words match in any letter case.",
         True,
-        in_python="The first variant stands for a question's word, and any variant of the answer is right.",
+        in_python="A question uses a word's first spelling, and any spelling of its answer is right.",
         flag="--fold-case/--keep-case",
         shown="fold-case",
     )
@@ -199,16 +220,19 @@ class ByDimension(VectorInput):
     """Vectors that are cut to their first K dimensions."""
 
     dims: Option[Several[int], Dims | None] = Option(
-        dimensions, "Score the vectors cut to each of these dimensions, such as 10,30,100 or all."
+        dimensions, "Cut the vectors to each of these dimensions, such as 10,30,100 or all, and score each."
     )
     order: Option[Columns, Columns] = Option(
         choice(get_args(Columns)),
-        "variance keeps the first principal components of the centred vectors. file keeps the first columns "
-        "as they are, which suits spectral vectors.",
+        "How the vectors are cut. variance keeps the first principal components of the centred vectors. "
+        "file keeps the first columns as they are, which suits spectral vectors.",
         "variance",
     )
     protocol: Option[WordProtocol, WordProtocol] = Option(  # type: ignore[assignment]
-        choice(get_args(WordProtocol)), "nearest, cosadd, cosmul or cosavg.", "cosadd"
+        choice(get_args(WordProtocol)),
+        "How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use "
+        "cosines, and rule out a, b and c. cosavg adds the family's mean offset to c.",
+        "cosadd",
     )
 
 
@@ -221,19 +245,27 @@ class Descent(Options, panel="Training"):
         "OptimizerName | GradientTransformation", "OptimizerName | GradientTransformation | None"
     ] = Option(
         _optimizer,
-        f"One of {', '.join(OPTIMIZERS)}.",
+        f"The optimiser: one of {', '.join(OPTIMIZERS)}.",
         in_python="Or any Optax optimiser.",
-        shown="adam with a learning rate, else by method and size",
+        shown="adam if you give a learning rate, else one that suits the method and size",
     )
     learning_rate: Option[float, float | None] = Option(
-        positive, "With cosine decay, except for sgd.", shown="by optimizer"
+        positive,
+        "The learning rate. It decays along a cosine, except for sgd.",
+        shown="one that suits the optimiser",
     )
-    steps: Option[int, int | None] = Option(whole, "The most passes over the data.", shown="by size")
+    steps: Option[int, int | None] = Option(
+        whole, "The most passes over all pairs of words.", shown="a number that suits the size"
+    )
     init_scale: Option[float, float | None] = Option(
-        positive, "The standard deviation of a random start.", shown="0.1"
+        positive, "The standard deviation of the coordinates of a random start.", shown="0.1"
     )
     bias: Option[bool, bool] = Option(
-        switch, "Word and context biases, for sgns and glove.", True, flag="--bias/--no-bias", shown="bias"
+        switch,
+        "Whether sgns and glove give each word and context a bias.",
+        True,
+        flag="--bias/--no-bias",
+        shown="bias",
     )
 
     def validate(self) -> None:
@@ -254,7 +286,11 @@ class Arranging(Options):
         recorded=False,
     )
     col: Option[str, str | None] = Option(
-        text, "The axis for their columns.", panel="Results", metavar="AXIS", recorded=False
+        text,
+        "The axis for the columns of panels and of tables.",
+        panel="Results",
+        metavar="AXIS",
+        recorded=False,
     )
     hue: Option[str, str | None] = Option(
         text, "The axis for the colours of curves.", panel="Results", metavar="AXIS", recorded=False
@@ -285,15 +321,19 @@ class Losses(Options, panel="Training"):
     """The objectives' own options."""
 
     negatives: Option[float, float | None] = Option(
-        positive, "Negative samples for each pair, for sgns.", shown="5"
+        positive, "How many negative samples sgns takes for each pair.", shown="5"
     )
     subsample: Option[float, float | None] = Option(
-        not_negative, "word2vec's threshold for frequent words, for sgns; 0 for none.", shown="1e-4 on text"
+        not_negative,
+        "sgns thins out words whose probability is above this threshold, as word2vec does. 0 turns that off.",
+        shown="1e-4 on text",
     )
     x_max: Option[float, float | None] = Option(
         positive, "The count from which glove gives a pair its full weight.", shown="100"
     )
-    power: Option[float, float | None] = Option(positive, "The power of glove's weights.", shown="0.75")
+    power: Option[float, float | None] = Option(
+        positive, "The power to which glove raises a pair's count, to get its weight.", shown="0.75"
+    )
 
 
 LOSS_OPTIONS = {"sgns": ("negatives", "subsample"), "glove": ("x_max", "power")}

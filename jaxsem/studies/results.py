@@ -99,10 +99,19 @@ def save_figure(name: str, result: xr.Dataset, path: Path) -> None:
 
 
 def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None) -> None:
-    """Print a result's tables, as the command line does.
+    """Print the tables of a result, as the command line does.
 
     Args:
-        row, col: the axes of a sweep or a comparison that its tables pivot over. Any others join the rows.
+        result: The dataset that a study returned.
+        row: For `sweep` and `compare`, the axis that makes the rows of the tables.
+        col: The axis that makes their columns. Any other axes join the rows.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.sweep(attributes=3, target="pmi", noise=0, dims="1..3", realizations=2)
+        >>> jaxsem.report(result)  # doctest: +ELLIPSIS
+        Model: binary; d = 3; strengths uniform:0.0,1.0; asymmetry 1
+        ...
     """
     command, layout = _command_of(result), Layout(row, col)
     require(command.has_layout or not layout.given, "Only the tables of sweep and compare take row and col.")
@@ -138,22 +147,44 @@ def plot(
     y: str | None = None,
     value: str | None = None,
 ) -> "Axes":
-    """Draw one of a result's plots, on `ax` or on a new pyplot figure. Returns the first panel.
+    """Draw one of the plots of a result.
 
-    A sweep with more curves than fit in one panel becomes a grid of panels with shared axes, unless `ax`
-    is given.
+    A sweep with more curves than fit in one panel becomes a grid of panels with shared axes, unless you give
+    `ax`. These are the plots of each command, with the default first:
+
+    - `sweep`: "accuracy", "eigenvalues", "breakdown", "heatmap", "collapse" and "geometry".
+    - `compare`: "gram_error", "accuracy", "singular_values", "matches" and "heatmap".
+    - `analyze`: "accuracy", "families" and "eigenvalues".
+    - `evaluate`: the same three, and "similarity".
+    - `align`: "agreement", "accuracy" and "families".
+    - `attributes`: "offsets", "concentration" and "fit".
+    - `cspmi`: "variance", "distance" and "frequency".
+    - `bench`: "timings".
 
     Args:
-        figure: by default the first. A sweep has "accuracy", "eigenvalues", "breakdown", "heatmap",
-            "collapse" and "geometry"; analyze "accuracy", "families" and "eigenvalues"; evaluate those and
-            "similarity"; align "agreement", "accuracy" and "families"; attributes "offsets", "concentration"
-            and "fit"; compare "gram_error", "accuracy", "singular_values", "matches" and "heatmap"; cspmi
-            "variance", "distance" and "frequency"; bench "timings".
-        row, col, hue: as in xarray, the axes of a grid that make the rows of panels, their columns, and the
-            colours. Axes that you do not name take the places that are left.
-        col_wrap: start a new row after this many panels.
-        x, y: the axes of "heatmap", of which one may be "dim". "breakdown" and "matches" take `x`.
-        value: what those three show: a variable of the trials, or of `summarize`, such as "emergence_dim".
+        result: The dataset that a study returned, or a slice of it.
+        figure: The name of the plot.
+        ax: The Matplotlib axes to draw on. By default, a new pyplot figure is made.
+        row: The axis of the result that makes the rows of panels, as in xarray. Axes that you do not name
+            take the places that are left.
+        col: The axis that makes the columns of panels.
+        hue: The axis that gives the curves their colours.
+        col_wrap: Start a new row after this many panels.
+        x: The horizontal axis of "heatmap", "breakdown" and "matches".
+        y: The vertical axis of "heatmap". One of its two axes may be "dim".
+        value: What those three plots show. It is a variable of the trials or of `summarize`, such as
+            "emergence_dim".
+
+    Returns:
+        The axes of the first panel.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.sweep(attributes=3, target="pmi", noise=0, dims="1..3", realizations=2)
+        >>> ax = jaxsem.plot(result, "accuracy")
+        >>> ax.get_xlabel()
+        'dimension K'
+        >>> ax.figure.savefig("accuracy.pdf")
     """
 
     def new_figure(**keywords: object) -> "Figure":

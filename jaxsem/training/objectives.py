@@ -30,11 +30,27 @@ def _statistics(source: Source) -> Cooccurrence:
 
 
 class Objective(eqx.Module):
-    """The interface of objectives. One of your own needs the two fields and the first two methods.
+    r"""The base of what `train` minimises: a sum over pairs of words, of a loss on their score.
+
+    $$z_{ij} = w_i \cdot c_j + b_i + b'_j$$
+
+    An objective of your own needs the two fields below, and the methods `prepare` and `losses`.
 
     Attributes:
-        tied: whether context vectors are the word vectors.
-        biases: whether words and contexts have biases.
+        tied: Whether the word vectors also serve as context vectors.
+        biases: Whether words and contexts have biases.
+
+    Examples:
+        >>> import jaxsem, optax
+        >>> class Huber(jaxsem.Objective):
+        ...     tied, biases = True, False
+        ...     def prepare(self, source):
+        ...         return source.log_ratio(), None
+        ...     def losses(self, scores, cells, rows, extras):
+        ...         return optax.huber_loss(scores, cells)
+        >>> fit = jaxsem.train(jaxsem.BinaryModel([0.6, 0.3]), Huber(), dim=2, optimizer="adam", steps=50)
+        >>> bool(fit.loss[-1] < fit.loss[0])
+        True
     """
 
     if TYPE_CHECKING:  # A type checker would take these for the first arguments of every constructor.
@@ -51,14 +67,24 @@ class Objective(eqx.Module):
 
     @abc.abstractmethod
     def prepare(self, source: Source) -> tuple[MatrixLike, PyTree]:
-        """The symmetric matrix or operator of data, and any other arrays that `losses` needs."""
+        """From the source, the symmetric table of data, and any other arrays that `losses` needs."""
 
     @abc.abstractmethod
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
-        """The loss of each cell in the given rows."""
+        """The loss of each cell in a block of rows.
+
+        Args:
+            scores: The scores z of these rows.
+            cells: The same rows of the table from `prepare`.
+            rows: Their word indices.
+            extras: The other arrays from `prepare`.
+
+        Returns:
+            An array with the shape of `scores`.
+        """
 
     def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
-        """The scores that would minimise each cell's loss, if rank were no limit."""
+        """The scores that would minimise each cell's loss if the vectors had enough dimensions."""
         return cells
 
     def initial_bias(self, source: Source) -> ArrayLike:
@@ -74,12 +100,22 @@ class Objective(eqx.Module):
 
 
 class L2(Objective):
-    """‖T − WᵀW‖²/V. Its tied, unweighted minimum is the spectral embedding.
+    r"""The squared error against a target T. By default, its minimum is the spectral embedding.
+
+    $$L = \frac{1}{V} \sum_{i,j} \left(z_{ij} - T_{ij}\right)^2$$
 
     Args:
-        target: as for `target_matrix`. It has no effect on a source that is a matrix already.
-        epsilon: as for `target_matrix`.
-        weights: a V×V array that weights each cell. A weight of 0 holds the cell out.
+        target: The target, as for `target_matrix`. It has no effect on a source that is a matrix already.
+        epsilon: The ε of "pmi", as for `target_matrix`.
+        weights: A V×V array that weights each cell. A weight of 0 leaves the cell out.
+        tied: Whether the word vectors also serve as context vectors.
+        biases: Whether words and contexts have biases.
+
+    Examples:
+        >>> import jaxsem
+        >>> fit = jaxsem.train([[4.0, 0.0], [0.0, 1.0]], jaxsem.L2(), dim=1)
+        >>> round(fit.singular_values[-1].item(), 2)  # the root of the top eigenvalue
+        2.0
     """
 
     target: Target = eqx.field(static=True, default="pmi")
@@ -148,15 +184,27 @@ def _logistic_loss_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) 
 
 
 class SGNS(Objective):
-    """The expected loss of skip-gram with negative sampling, with no sampling left in it.
+    r"""The loss of skip-gram with negative sampling, averaged exactly over its samples.
 
-    A cell's loss is −V·[P(i,j)·log σ(score) + k·P(i)·Q(j)·log σ(−score)]. With separate context vectors,
-    no smoothing and no subsampling, its minimum is at score = PMI − log k.
+    $$L = -V \sum_{i,j} \Big[ P(i,j) \log \sigma(z_{ij}) + k\, P(i)\, Q(j) \log \sigma(-z_{ij}) \Big]$$
+
+    Here σ is the logistic function. With separate context vectors, no smoothing and no subsampling, the
+    minimum is at z = PMI − log k.
 
     Args:
-        negatives: k.
-        subsample: t. Each word's counts are scaled by min(1, √(t/P(i))), and P is normalised again.
+        negatives: The number k of negative samples for each pair.
+        subsample: word2vec's threshold t. Each word's counts are scaled by min(1, √(t/P(i))), and P is then
+            normalised again.
         smoothing: Q(j) is proportional to P(j) to this power.
+        tied: Whether the word vectors also serve as context vectors.
+        biases: Whether words and contexts have biases.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.BinaryModel([0.6])
+        >>> fit = jaxsem.train(model, jaxsem.SGNS(negatives=1, biases=False), dim=2).embedding
+        >>> round((fit.vectors[0] @ fit.context[0]).item(), 2), round(model.pmi()[0, 0].item(), 2)
+        (0.47, 0.47)
     """
 
     negatives: float = eqx.field(static=True, default=5)
@@ -194,9 +242,23 @@ class SGNS(Objective):
 
 
 class GloVe(Objective):
-    """Σ min(1, X/x_max)^power·(score − log X)²/V over the non-zero counts X (Pennington et al., 2014).
+    r"""The weighted squared error against the logarithms of the counts X (Pennington et al., 2014).
+
+    $$L = \frac{1}{V} \sum_{X_{ij} > 0} \min(1, X_{ij} / x_\text{max})^p\, (z_{ij} - \log X_{ij})^2$$
 
     A model has no counts, so its P(i,j) is scaled to a mean of `x_max`.
+
+    Args:
+        x_max: The count from which a pair gets its full weight.
+        power: The power p of the weights.
+        tied: Whether the word vectors also serve as context vectors.
+        biases: Whether words and contexts have biases.
+
+    Examples:
+        >>> import jaxsem
+        >>> fit = jaxsem.train(jaxsem.Counts([[90, 10], [10, 40]]), jaxsem.GloVe(), dim=1)
+        >>> round(fit.loss[-1].item(), 3)
+        0.0
     """
 
     x_max: float = eqx.field(static=True, default=100.0)

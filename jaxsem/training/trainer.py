@@ -29,15 +29,26 @@ INIT_SCALE = 0.1
 
 
 class Training(eqx.Module):
-    """A trained embedding and its history. After convergence, the history repeats its last values.
+    """A trained embedding and the history of its training. `train` returns it.
+
+    Once the training has converged, the history repeats its last values.
 
     Attributes:
-        step: the steps at which the history was recorded. A step is one pass over the table.
-        loss: at each of them. With an update for each block, it is the mean during the pass.
-        singular_values: of the word vectors.
-        observed: what `observe` returned.
-        steps_taken: fewer than were allowed if it converged.
-        valid: False if the loss stopped being finite, which under `jit` or `vmap` cannot raise.
+        embedding: The trained `Embedding`.
+        step: The steps at which the history was recorded. A step is one pass over all pairs of words.
+        loss: The loss at each of these steps. If the optimiser makes an update for each block of rows, it is
+            the mean during the pass.
+        singular_values: Those of the word vectors, at each of these steps.
+        observed: What the function `observe` returned at each of these steps.
+        steps_taken: How many steps were taken.
+        converged: Whether the vectors stopped moving before the steps ran out.
+        valid: False if the loss stopped being finite. Under `jit` or `vmap`, that cannot raise an error.
+
+    Examples:
+        >>> import jaxsem
+        >>> fit = jaxsem.train([[4.0, 0.0], [0.0, 1.0]], jaxsem.L2(), dim=1, optimizer="sgd", steps=4)
+        >>> fit.step.tolist(), bool(fit.converged)
+        ([0, 1, 2, 3, 4], False)
     """
 
     embedding: Embedding
@@ -176,27 +187,44 @@ def train(
     progress: bool = False,
     may_diverge: bool = False,
 ) -> Training:
-    """Fit `dim`-dimensional vectors by gradient descent. For a model, it works under `jit` and `vmap`.
+    """Fit word vectors by gradient descent.
 
-    The learning rate and the initial scale may be traced, so that `vmap` runs a grid of them.
+    For a model, it works under `jit` and `vmap`. The learning rate and the initial scale may be traced, so
+    that `vmap` runs a grid of them.
 
     Args:
-        source: a model or `Counts`; for `L2`, also a symmetric matrix.
+        source: A model or `Counts`. For `L2`, it may also be a symmetric matrix.
         objective: `L2`, `SGNS`, `GloVe`, or an `Objective` of your own.
-        key: for the random start and the order of blocks.
-        optimizer: any Optax optimiser, or the name of one. By default "lbfgs" up to 2,048 words. Beyond, it
-            is "cg" (conjugate gradients) for a plain `L2`, "lbfgs" for any other `L2`, and else "adam".
-            A named one gets `learning_rate`, with cosine decay but for "sgd".
-        steps: the most passes over the table.
-        init: "random", "spectral", or an embedding to go on from.
-        init_scale: the standard deviation of random coordinates. A spectral start has them only in place of
-            columns of zeros.
-        tolerance: stop after five steps that each move the parameters by less than this fraction.
-        block_rows: how many rows of the table are held at once. Optimisers without a line search make
-            one update for each block. By default all rows up to 2,048 words, and 128 beyond.
-        record: the steps at which to record. By default about 50, on a log scale.
-        observe: a function of the embedding, whose results are recorded too.
-        may_diverge: whether a loss that stops being finite just sets `valid`, as it does under `jit`.
+        dim: The dimension of the vectors.
+        key: The random key for the start, and for the order of the blocks of rows.
+        optimizer: Any Optax optimiser, or the name of one. Up to 2,048 words, the default is "lbfgs". Beyond
+            that, it is "cg" (conjugate gradients) for a plain `L2`, "lbfgs" for any other `L2`, and "adam"
+            for other objectives.
+        learning_rate: The rate of an optimiser that is given by name. Except for "sgd", it decays along a
+            cosine. "lbfgs" and "cg" take none.
+        steps: The most passes over all pairs of words.
+        init: "random", "spectral", or an `Embedding` to go on from.
+        init_scale: The standard deviation of random coordinates. A spectral start is random only in columns
+            that would otherwise be all zero.
+        tolerance: Training stops after five steps in a row that each move the parameters by less than this
+            fraction of their size.
+        block_rows: How many rows of the table of pairs are held at once. An optimiser without a line search
+            makes one update for each block. The default is all rows up to 2,048 words, and 128 beyond.
+        record: The steps at which to record the history. By default about 50, on a log scale.
+        observe: A function of the embedding, whose results are recorded too.
+        progress: Whether to show progress on stderr.
+        may_diverge: If true, a loss that stops being finite raises no error and only sets `valid` to False,
+            as it does under `jit`.
+
+    Returns:
+        A `Training` with the embedding and its history.
+
+    Examples:
+        >>> import jaxsem, optax
+        >>> model = jaxsem.BinaryModel([0.9, 0.6, 0.3])
+        >>> fit = jaxsem.train(model, jaxsem.L2(), dim=3, optimizer=optax.sgd(0.02), steps=500)
+        >>> jaxsem.score(fit.embedding, model.questions()).accuracy.tolist()
+        [1.0]
     """
     require_type(objective, Objective, "an objective, such as jaxsem.L2().")
     if isinstance(init, Embedding) and (concrete(init_scale) is None or init_scale != INIT_SCALE):

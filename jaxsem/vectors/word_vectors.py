@@ -33,7 +33,19 @@ def check_savable(path: PathLike, words: tuple[str, ...]) -> str:
 
 
 class WordVectors:
-    """Words, their `Embedding`, and the `settings` that made it."""
+    """An embedding together with its words. `embed` makes one, and `WordVectors.load` reads one.
+
+    Args:
+        words: One distinct word for each row.
+        embedding: An `Embedding`, or an array of shape (words, dim).
+        settings: A record of how the vectors were made.
+
+    Examples:
+        >>> import jaxsem
+        >>> jaxsem.WordVectors(["king", "queen"], [[1, -1], [1, 1]]).save("royal.txt")
+        >>> jaxsem.WordVectors.load("royal.txt")
+        WordVectors(2 words, 2 dimensions)
+    """
 
     def __init__(
         self, words: Iterable[str], embedding: Embedding | Numbers, settings: Record | None = None
@@ -48,7 +60,12 @@ class WordVectors:
         return f"WordVectors({len(self.words):,} words, {self.embedding.vectors.shape[1]} dimensions)"
 
     def save(self, path: PathLike) -> None:
-        """Write word2vec text (.txt, .vec), word2vec binary (.bin), or .npz, which alone keeps everything."""
+        """Write the vectors to a file.
+
+        Args:
+            path: Its name chooses the format: .txt or .vec for word2vec's text, .bin for its binary format,
+                or .npz. Only .npz keeps context vectors, biases and settings.
+        """
         suffix = check_savable(path, self.words)
         if suffix == ".npz":
             npz.write(path, self.words, self.embedding, self.settings)
@@ -64,16 +81,22 @@ class WordVectors:
         encoding: str | None = None,
         tensor: str | None = None,
     ) -> "WordVectors":
-        """Read word2vec text or binary, GloVe text, or jaxsem's .npz. The content tells which.
+        """Read vectors from a file or from a language model. The content tells the format.
 
-        With the extra `hub`, `path` may also be a language model: "hf:NAME" on the Hugging Face Hub, or a
-        folder with tokenizer.json and safetensors weights. Its words are the tokens that begin a word and
-        hold only letters, and their vectors are its input embeddings.
+        A language model needs the extra `hub`. Its words are the tokens that begin a word and hold only
+        letters, and their vectors are its input embeddings.
 
         Args:
-            restrict: read only the first so many words.
-            encoding: of the words. UTF-8 by default.
-            tensor: the name of a language model's embeddings, where it is ambiguous or you want others.
+            path: A file of word2vec's text or binary format, GloVe's text, or jaxsem's .npz. Or a language
+                model: "hf:NAME" on the Hugging Face Hub, or a folder with tokenizer.json and safetensors
+                weights.
+            restrict: Read only the first so many words.
+            encoding: The encoding of the words. By default, UTF-8.
+            tensor: The name of the tensor that holds a language model's embeddings. Give it if jaxsem cannot
+                tell, or if you want another.
+
+        Returns:
+            The `WordVectors`.
         """
         reading = Reading(
             None if restrict is None else whole("restrict", restrict),

@@ -58,6 +58,7 @@ def test_another_mask_is_refused_and_the_same_one_resumes(tmp_path, computed):
         sweep(perturb=perturb, out=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_function_that_calls_back_is_judged_by_a_stored_trial(tmp_path):
     def scaled(factor):
         return lambda key, log_m, _: jax.pure_callback(lambda x: factor * x, log_m, log_m)
@@ -144,5 +145,5 @@ def test_a_slice_of_joined_studies_is_refused(summary_only):
     ]
     joined = xr.concat(parts, "study")
     assert jaxsem.rebuild_trial(joined.isel(study=0), 7).target.shape == (4, 4)
-    with pytest.raises(jaxsem.JaxsemError, match="several studies joined"):
+    with pytest.raises(jaxsem.JaxsemError, match="several studies were joined"):
         jaxsem.rebuild_trial(joined.isel(study=1))

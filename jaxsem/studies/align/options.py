@@ -19,14 +19,15 @@ class TwoSets(ByDimension):
 class AlignOptions(Saving, Asking, TwoSets):
     dims: Option[Several[int], Dims | None] = ByDimension.varied(
         "dims",
-        help="Compare the vectors cut to each of these dimensions. The narrower set stops at its width.",
+        help="Cut the vectors to each of these dimensions, and compare them. A set that has fewer is used "
+        "whole.",
         shown="3, 10, 30, 100, … and both widths",
     )
     other_tensor: Option[str, str | None] = ModelTensor.varied(
-        "tensor", help="As tensor, for the second set."
+        "tensor", help="The tensor that holds the token embeddings, if the second set is a language model."
     )
     neighbours: Option[int, int] = Option(
-        whole_from(1, 1000), "How many neighbours of a word to compare.", 50
+        whole_from(1, 1000), "How many of each word's nearest neighbours to compare.", 50
     )
 
     def idle(self) -> Idle:

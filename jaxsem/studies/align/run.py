@@ -33,13 +33,29 @@ NEIGHBOURHOOD, CHANGED_WORDS, LISTED_NEIGHBOURS = 10_000, 50, 10
 
 @takes(AlignOptions)
 def align(options: AlignOptions) -> xr.Dataset:
-    """Compare two sets of word vectors on the words that they share.
+    r"""Compare two sets of word vectors on the words that they share.
 
-    For each `dim`, the result has `procrustes_error`, `cka`, and the share of each `side`'s variance that the
-    other has `explained` on held-out words. Both answer the same questions: `correct` is by side, and
-    `difference_low` and `difference_high` bound the first's accuracy less the second's, in a paired 95%
-    interval. `overlap` is the share of a word's neighbours that both sides agree on, and `neighbours` lists
-    those of the words on which they agree least.
+    With X and Y for the first K principal components of each set, the Procrustes error is
+
+    $$\min_{s,\, R} \frac{\lVert s X R - Y \rVert}{\lVert Y \rVert}$$
+
+    over scales s and orthogonal matrices R.
+
+    Returns:
+        A dataset over `dim`. It has `procrustes_error`, `cka`, and the share of each `side`'s variance that
+        the other has `explained` on held-out words. Both sets answer the same questions: `correct` is by
+        side, and `difference_low` and `difference_high` are a paired 95% interval for the first's accuracy
+        less the second's. `overlap` is the share of a word's neighbours that both sides agree on, and
+        `neighbours` lists those of the words on which they agree least.
+
+    Examples:
+        >>> import jaxsem
+        >>> words = ["man", "woman", "king", "queen"]
+        >>> vectors = jaxsem.WordVectors(words, [[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        >>> turned = jaxsem.WordVectors(words, [[3, -3], [-3, -3], [3, 3], [-3, 3]])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> round(jaxsem.align(vectors, turned, questions).procrustes_error.item(), 3)
+        0.0
     """
     check_writable(options)
     worded, loaded = asked_questions(options), _load(options)

@@ -7,6 +7,7 @@ from ...core.errors import one_of
 from ...core.options import Option
 from ...core.parsing import Dims, Several, choice, dimensions
 from ..options import (
+    TARGET_NAMES,
     Asking,
     Idle,
     Precision,
@@ -25,18 +26,21 @@ Pruned = Literal["zero", "independent"]
 
 class AnalyzeOptions(Saving, Asking, TextInput, Precision, Solving, Scoring, TargetShape):
     target: Option[Several[Target], tuple[Target, ...]] = Option(
-        several_targets, "Any of ratio, pmi, ppmi and mstar.", ("ratio", "pmi")
+        several_targets, f"The matrices to embed, each one of {TARGET_NAMES}.", ("ratio", "pmi")
     )
     dims: Option[Several[int], Dims] = Option(
-        dimensions, "Dimensions to score, such as 1..64 or all.", (10, 30, 100, 300)
+        dimensions,
+        "The dimensions K at which to score the vectors, such as 1..64 or all.",
+        (10, 30, 100, 300),
     )
     prune_family: Option[Families, Families | None] = Option(
         lambda name, value: one_of(name, value, get_args(Families)) if value else None,
-        "Score again without the word pairs of each family in turn, or of all at once.",
+        "Remove the questions' own word pairs from the counts, and score again. each removes one "
+        "family's pairs at a time, and all removes every family's at once.",
     )
     prune_to: Option[Pruned, Pruned] = Option(
         choice(get_args(Pruned)),
-        "zero removes the pruned pairs' counts; independent sets their M to 1.",
+        "What a pruned pair becomes. zero removes its count, and independent sets its M to 1.",
         "zero",
     )
 

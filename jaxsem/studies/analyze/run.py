@@ -40,12 +40,24 @@ AXES = {
 
 @takes(AnalyzeOptions)
 def analyze(options: AnalyzeOptions) -> xr.Dataset:
-    """Embed a corpus spectrally, and score the analogies of each family at each dimension.
+    """Embed a corpus by its eigenvectors, and score each family of analogies at each dimension.
 
-    The result has `correct`, `answered`, `total`, `eigenvalues`, their `residuals`, and the `extreme_words`
-    at both ends of the top eigenvectors. Under "nearest", `echoed` counts the questions whose nearest word
-    is one of their own. With `prune_family` it also has `correct_pruned`. With `out`, each solve is saved
-    as it finishes, so the same call resumes.
+    With `out`, each target is saved as soon as it is solved, so the same call resumes.
+
+    Returns:
+        A dataset with `correct`, `answered` and `total` by family. It also has the `eigenvalues`, their
+        `residuals`, and the `extreme_words` at both ends of the top eigenvectors. Under "nearest", `echoed`
+        counts the questions whose nearest word is one of their own. With `prune_family`, it has
+        `correct_pruned` too.
+
+    Examples:
+        >>> import jaxsem
+        >>> cells = [[9, 3, 6, 2], [3, 9, 2, 6], [6, 2, 9, 3], [2, 6, 3, 9]]
+        >>> counts = jaxsem.Counts(cells, ["man", "woman", "king", "queen"])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> result = jaxsem.analyze(counts, questions, target="pmi", dims=[1, 2], protocol="nearest")
+        >>> result.correct.values.ravel().tolist()
+        [0.5, 1.0]
     """
     check_writable(options)
     worded = read_questions(options.questions)

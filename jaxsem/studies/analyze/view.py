@@ -18,7 +18,7 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
             rows = [(family, coverage(at), accuracy(at, name).values) for family, at in family_rows(one)]
             if name == "correct" and "echoed" in one:
                 rows.append(("own word nearest", "", accuracy(overall(one), "echoed").values))
-            yield f"Accuracy of {target} under {options['protocol']}{titles[name]}"
+            yield f"Accuracy of the target {target} under the protocol {options['protocol']}{titles[name]}"
             yield dimension_table(["family", "answered"], result["dim"].values, rows)
     words = one["extreme_words"].values[:SHOWN_MODES, :, :SHOWN_WORDS]
     yield f"Words at the ends of the top eigenvectors of {target}"

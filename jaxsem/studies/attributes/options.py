@@ -25,7 +25,9 @@ class AttributesOptions(Saving, Asking, TextInput, Seeded, ModelTensor):
     vectors: Option["WordVectors | PathLike", object] = Option(
         as_given, VECTORS, shown="spectral vectors of INPUT's PMI", metavar="VECTORS", recorded=False
     )
-    restrict: Option[int, int | None] = Option(whole, "Use only the first so many words of the vectors.")
+    restrict: Option[int, int | None] = Option(
+        whole, "Use only this many words, from the start of the vectors."
+    )
     dim: Option[int, int | None] = Option(
         whole, "How many attributes to find.", shown="100, or as many as the vectors hold"
     )

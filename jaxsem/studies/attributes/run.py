@@ -33,13 +33,23 @@ SHUFFLES, MOST_FITTED_PAIRS = 100, 500
 def attributes(options: AttributesOptions) -> xr.Dataset:
     """Find the attributes in word vectors, as `find_attributes` does, and relate them to the families.
 
-    The result has each word's `scores` and the `extreme_words` at both ends of each attribute. `offset` is a
-    family's mean b − a in these scores, and `principal_offset` the same in the whitened principal components.
+    Given counts, it also fits each family's words with a model of two factors. One is the side of its pair
+    that a word is on, and the other is the pair that it belongs to.
 
-    Given counts, it fits each family's words with a model of two factors: the side of a pair that a word is
-    on, and the pair that it belongs to. That gives `side_strength`, `pair_strength`, the `deviance`, and the
-    share of it that is `explained`. `shuffled_explained` and so on hold the same fits with the words paired
-    at random.
+    Returns:
+        A dataset with each word's `scores`, and the `extreme_words` at both ends of each attribute. `offset`
+        is a family's mean b − a in these scores, and `principal_offset` is the same in the whitened principal
+        components. The fits add `side_strength`, `pair_strength`, the `deviance`, and the share of it that is
+        `explained`. The same names after `shuffled_` hold the fits with the words paired at random.
+
+    Examples:
+        >>> import jaxsem
+        >>> words = ["man", "woman", "king", "queen"]
+        >>> vectors = jaxsem.WordVectors(words, [[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> result = jaxsem.attributes(vectors=vectors, questions=questions, dim=2)
+        >>> sorted(abs(result.offset.values[0]).round(1).tolist())  # one attribute holds all of it
+        [0.0, 2.0]
     """
     check_writable(options)
     worded, counts, loaded = read_questions(options.questions), None, None

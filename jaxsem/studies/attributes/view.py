@@ -76,7 +76,7 @@ def _fits(result: xr.Dataset) -> Parts:
         "shuffled,\nbest": row["best_shuffled_explained"],
     }
     cells = [[figure(value, ".2f") for value in column.values] for column in columns.values()]
-    yield "The model side × pair, fitted to each family's counts"
+    yield "Each family's counts, fitted with two factors: a word's pair, and its side of that pair"
     yield table(
         ["family", "pairs", *columns],
         zip(result["family"].values, pair_coverage(result, "fitted_pairs"), *cells, strict=True),

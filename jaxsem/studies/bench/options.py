@@ -15,21 +15,27 @@ MAX_ATTRIBUTES, MAX_CHECKED_ATTRIBUTES = 11, 12
 class BenchOptions(Saving):
     attributes: Option[Several[int], tuple[int, ...]] = Option(
         several(whole_from(3, MAX_CHECKED_ATTRIBUTES)),
-        "Values of d. The first of each list makes the base case.",
+        "The numbers of attributes to time. The first value of each list makes the base case, and each "
+        "other value changes just that.",
         (7, 6, 8),
         shown="7,6,8, or 8,10,12 with --check",
     )
     batch: Option[Several[int], tuple[int, ...]] = Option(
-        several(whole_from(1, 1 << 14)), "Batch sizes for vmap.", (4, 16)
+        several(whole_from(1, 1 << 14)), "The batch sizes to time under vmap.", (4, 16)
     )
     precision: Option[Several[str], tuple[str, ...]] = Option(
-        several(choice(PRECISIONS)), "Precisions.", PRECISIONS, shown="both, or float32 with --check"
+        several(choice(PRECISIONS)),
+        "The precisions to time: float32, float64 or both.",
+        PRECISIONS,
+        shown="both, or float32 with --check",
     )
-    stages: Option[Several[str], tuple[str, ...]] = Option(several(choice(STAGES)), "What to time.", STAGES)
+    stages: Option[Several[str], tuple[str, ...]] = Option(
+        several(choice(STAGES)), "The stages to time: any of matrix, eigh, score, trial and train.", STAGES
+    )
     check: Option[bool, bool] = Option(
         switch,
-        "Run every solver, kernel and objective on the device against float64 references, and measure the "
-        "trials a minute of a sweep. A mismatch is an error. No folder is written.",
+        "Test every solver, scoring kernel and objective on the device against float64 NumPy, and then "
+        "measure how many trials it runs in a minute. A mismatch is an error. No folder is written.",
         False,
         flag="--check",
     )

@@ -134,12 +134,21 @@ def _measure(stage: Stage, variant: str, expected: np.ndarray, label: str) -> di
 def bench(options: BenchOptions) -> xr.Dataset:
     """Time the stages of a trial on the first device. Each answer is checked before it is timed.
 
-    The first values of `attributes`, `batch` and `precision` make the base case, which runs in all four
-    variants. Each further value changes that one thing, and runs in NumPy and with `jit` and `vmap`.
-    `seconds` is for one trial, and `peak_bytes` for the whole batch.
+    The first values of `attributes`, `batch` and `precision` make the base case. It runs in NumPy, in eager
+    JAX, with `jit`, and with `jit` and `vmap`. Each further value changes just that one thing, and runs in
+    NumPy and with `jit` and `vmap`.
 
-    With `check`, the result has instead each check's `error`, `tolerance` and whether it `passed`. If all
-    did, it also has `trials_a_minute`: of the PMI with noise 0.1, at all dimensions and on all questions.
+    Returns:
+        A dataset with a `case` for each stage and variant. Its `seconds` are for one trial, and its
+        `peak_bytes` for the whole batch. With `check`, it has each check's `error`, its `tolerance` and
+        whether it `passed`. If all passed, it also has the `trials_a_minute` of a sweep of the PMI with noise
+        0.1, at all dimensions and on all questions.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.bench(attributes=3, batch=2, precision="float32", stages="matrix")
+        >>> result.variant.values.tolist()
+        ['numpy', 'eager', 'jit', 'jit+vmap']
     """
     with compiling_afresh():
         return check_device(options) if options.check else _timings(options)

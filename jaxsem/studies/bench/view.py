@@ -21,7 +21,7 @@ def _checks(result: xr.Dataset) -> Parts:
         for row in _listed(result, "error", "tolerance", "passed").itertuples()
     ]
     yield table(["check", "precision", "error", "tolerance", ""], rows, 2)
-    yield "A kernel's error is in questions. The others are relative to the largest value."
+    yield "A kernel's error is a number of questions. The other errors are relative to the largest value."
     if "trials_a_minute" in result:
         rates = _listed(result, "trials_a_minute").itertuples()
         rows = [[row.precision, row.attributes, f"{row.trials_a_minute:,.0f}"] for row in rates]

@@ -20,16 +20,24 @@ class CompareOptions(Running, Arranging, Varying, Losses, Descent, ModelOrText):
     list_options = ("method",)
 
     method: Option[Several[Method], tuple[Method, ...]] = Option(
-        several(choice(get_args(Method))), "Any of l2, sgns and glove.", "l2"
+        several(choice(get_args(Method))), "The objectives to train: any of l2, sgns and glove.", "l2"
     )
     tolerance: Option[float, float] = Option(
-        positive, "The error up to which a fit matches.", shown="1e-4, or 1e-2 in float32"
+        positive,
+        "A fit matches its optimum if its relative error is below this.",
+        shown="1e-4, or 1e-2 in float32",
     )
     smoothing: Option[float, float] = Option(
-        fraction, "The power of the contexts' frequencies in sgns.", 1.0, panel="Training"
+        fraction,
+        "sgns draws negative samples in proportion to a word's frequency to this power.",
+        1.0,
+        panel="Training",
     )
     dims: Option[Several[int], Dims] = TrialOptions.varied(
-        "dims", default=None, help="Dimensions to train.", shown="d, L − 1 for each factor, or 100 for text"
+        "dims",
+        default=None,
+        help="The dimensions K of the vectors to train.",
+        shown="one for each attribute, L − 1 for a factor of L levels, or 100 for text",
     )
     epsilon: Option[float, float] = TrialOptions.varied(
         "epsilon", default=None, shown="0 for a model, 0.01 for text"
@@ -37,7 +45,7 @@ class CompareOptions(Running, Arranging, Varying, Losses, Descent, ModelOrText):
     realizations: Option[int, int] = TrialOptions.varied(
         "realizations",
         default=None,
-        help="Draws of the model, or random starts.",
+        help="How many times to draw the model. For text, how many random starts to try.",
         shown="50, or 1 for text",
         panel=None,
     )

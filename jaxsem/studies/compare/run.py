@@ -40,16 +40,24 @@ STEP_WORK = 2e6
 def compare(options: CompareOptions) -> xr.Dataset:
     """Train embeddings from random starts, and measure how near they come to the known optimum.
 
-    `matches` is 1 for a trial within `tolerance`, 0 for one outside it, and NaN where no optimum is known.
-    For "l2" it judges `gram_error`, against the nearest spectral optimum. For "sgns" and "glove" it judges
-    `product_error`, against shifted PMI and log counts, if the dimension can hold them.
+    The method "l2" is judged by `gram_error`, against the spectral embedding. "sgns" and "glove" are judged
+    by `product_error`, against the shifted PMI and the log counts, if the dimension is large enough to hold
+    those.
 
-    A fit that diverges is a result: its `valid` and `matches` are 0, and its errors are NaN.
-
-    A model's options take one value each, and `vary` makes an axis of one of them, or of an option of the
+    A model's options take one value each. `vary` makes an axis of one of them, or of an option of the
     training. Learning rates and initial scales share one compiled program.
 
-    Select a method with `result.sel({"method": "l2"})`, since xarray has its own keyword of that name.
+    Returns:
+        A dataset over `method`, `dim` and the trials. `matches` is 1 for a fit whose error is within
+        `tolerance`, 0 for any other, and NaN where no optimum is known. A fit that diverges has `valid` and
+        `matches` 0, and NaN errors. Select a method with `result.sel({"method": "l2"})`, since xarray has its
+        own keyword of that name.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.compare(strengths=[0.9, 0.5], optimizer="sgd", realizations=2)
+        >>> result.matches.values.ravel().tolist()
+        [1.0, 1.0]
     """
     use_all_cores()
     options.warn_of_idle_axes()

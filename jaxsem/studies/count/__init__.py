@@ -8,7 +8,7 @@ COMMAND = Command(
     CountOptions,
     """Count how often words occur together.
 
-    Reads plain text, WikiExtractor, JSON Lines, Parquet and MediaWiki dumps, also in gz, bz2, xz or zip.
+    It reads plain text, WikiExtractor's files, JSON Lines, CSV, Parquet and MediaWiki dumps, also compressed.
 
     Example: jaxsem count wikipedia/ --vocab 10000 --window 5 --out counts.npz
     """,

@@ -11,9 +11,11 @@ from ..options import Saving
 class CountOptions(Saving, Rules):
     corpus: Option[object, object] = argument(
         as_given,
-        "Files, folders, patterns, - for stdin, or text8. Counts files are merged.",
+        "The text: files, folders, patterns, - for stdin, or text8 to download that corpus. If you give "
+        "counts files, they are merged.",
         kw_only=False,
-        in_python="Give several as `Path`s. A list of strings holds documents, a list of lists their tokens.",
+        in_python="Give several files as `Path`s. A list of strings is a list of documents, "
+        "and a list of lists holds their tokens.",
         words=-1,
     )
     out: Option[PathLike, Path | None] = Saving.varied(

@@ -10,14 +10,20 @@ from .options import CountOptions
 
 @takes(CountOptions)
 def count(options: CountOptions) -> Counts:
-    """Count exactly how often words occur within `window` places of each other, in one document.
+    """Count how often words occur within `window` places of each other, in the same document.
 
-    The text is read once. Four bytes a token go to a temporary file, so memory does not follow its length.
-    In a `jax.distributed` job, the processes share the files among them, and each gets all the counts.
+    The text is read once. It goes to a temporary file at four bytes a token, so a longer text needs no more
+    memory. In a `jax.distributed` job, the processes share the files among them, and each gets all the
+    counts.
 
-    >>> counts = count(["the king rules", "the queen rules"], window=1)
-    >>> counts.words
-    ('rules', 'the', 'king', 'queen')
+    Returns:
+        The `Counts`, with the most frequent words first.
+
+    Examples:
+        >>> import jaxsem
+        >>> counts = jaxsem.count(["the king rules", "the queen rules"], window=1)
+        >>> counts.words
+        ('rules', 'the', 'king', 'queen')
     """
     if (out := options.out) is not None:
         hosts.on_leader(lambda: require_replaceable(out, options.force))

@@ -26,21 +26,26 @@ def _four_words(_name: str, value: object) -> tuple[str, ...]:
 
 class CspmiOptions(Saving, ModelTensor, ModelOrText):
     vectors: Option["WordVectors | PathLike", object] = Option(
-        as_given, "Vectors made from the same text.", shown="spectral vectors of the PMI", recorded=False
+        as_given,
+        "Word vectors that were made from the same text.",
+        shown="spectral vectors of the PMI",
+        recorded=False,
     )
     words: Option[Iterable[str | int], tuple[str, ...] | None] = Option(
         _four_words,
-        "Check the theorem on four words. A model's words are its indices.",
+        "Check the theorem's conditions for A : B :: X : Y. For a model, give word indices.",
         words=4,
         metavar="A B X Y",
     )
     dim: Option[int, int | None] = Option(
         lambda name, value: whole(name, value, 0),
         "The dimension of the spectral vectors.",
-        shown="d, L − 1 for each factor, or 100 for text",
+        shown="one for each attribute, L − 1 for a factor of L levels, or 100 for text",
     )
     sample: Option[int, int] = Option(
-        whole_from(3, 10**6), "How many of the pairs that occur to draw, for the fit to distance.", 10_000
+        whole_from(3, 10**6),
+        "How many word pairs to draw, among those that occur, to relate csPMI to distance.",
+        10_000,
     )
     target: Option[Several[Target], tuple[Target, ...]] = TrialOptions.varied("target", **NO_EFFECT)
     epsilon: Option[float, float] = TrialOptions.varied("epsilon", **NO_EFFECT)

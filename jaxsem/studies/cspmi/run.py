@@ -52,9 +52,25 @@ class _Subject:
 
 @takes(CspmiOptions)
 def cspmi(options: CspmiOptions) -> xr.Dataset:
-    """Relate csPMI to analogy accuracy and to distance, with 95% bootstrap intervals along `bound`.
+    r"""Relate csPMI to analogy accuracy and to distance, as Ethayarajh et al. (2019) do.
 
-    Without a source, one realization of a model is studied, in float64, and each attribute is a family.
+    $$\mathrm{csPMI}(x,y) = \mathrm{PMI}(x,y) + \log P(x,y)$$
+
+    Without a source, it studies one realization of a model in float64, and each attribute is a family.
+
+    Returns:
+        A dataset with each family's `cspmi_mean`, `cspmi_variance` and `accuracy`, and the correlations
+        `variance_accuracy_r` and `distance_r`. Along the axis `bound`, each has its estimate and the ends of
+        its 95% bootstrap interval.
+
+    Examples:
+        >>> import jaxsem
+        >>> cells = [[9, 3, 6, 2], [3, 9, 2, 6], [6, 2, 9, 3], [2, 6, 3, 9]]
+        >>> counts = jaxsem.Counts(cells, ["man", "woman", "king", "queen"])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> result = jaxsem.cspmi(counts, questions, dim=2)
+        >>> round(result.cspmi_mean.sel(bound="estimate").item(), 2)  # log 0.6 + log(3/80)
+        -3.79
     """
     check_writable(options)
     subject = _model(options) if options.source is None else _text(options)

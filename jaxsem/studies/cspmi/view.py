@@ -31,7 +31,8 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
         ]
         for at in (ranked.isel(family=index) for index in range(result.sizes["family"]))
     ]
-    yield "Means over each family's pairs that occur. E19 is Ethayarajh et al. (2019). Intervals are 95%."
+    yield "Each mean is over those of the family's pairs that occur together. Brackets hold 95% intervals."
+    yield "E19 marks the figures that Ethayarajh et al. (2019) report."
     yield table(["family", "pairs", "csPMI", "E19", "PMI", "E19", "variance", "accuracy"], rows)
     ours, theirs = interval(result["variance_accuracy_r"]), float(result["reported_variance_accuracy_r"])
     yield f"Variance of csPMI against accuracy: r = {ours} (E19: {theirs:.2f})"

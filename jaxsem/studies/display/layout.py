@@ -27,7 +27,10 @@ class Layout:
 
     def __post_init__(self) -> None:
         axes = [axis for name, axis in self.given.items() if name in ROLES]
-        require(len(set(axes)) == len(axes), f"Give each axis one place; got {self.given}.")
+        require(
+            len(set(axes)) == len(axes),
+            f"An axis can have only one place in a plot or table; got {self.given}.",
+        )
         if self.col_wrap is not None:
             object.__setattr__(self, "col_wrap", whole("col_wrap", self.col_wrap))
             require(self.row is None, "col_wrap makes the rows, so it cannot go with row.")

@@ -8,31 +8,46 @@ from ...core.errors import whole
 from ...core.options import Option
 from ...core.parsing import PathLike, choice, switch
 from ...corpus.rules import Rules, Weighting
-from ..options import LOSS_OPTIONS, Descent, Idle, Losses, Saving, Seeded, TargetShape, TextInput, idle_on
+from ..options import (
+    LOSS_OPTIONS,
+    TARGET_NAMES,
+    Descent,
+    Idle,
+    Losses,
+    Saving,
+    Seeded,
+    TargetShape,
+    TextInput,
+    idle_on,
+)
 
 Method = Literal["spectral", "l2", "sgns", "glove"]
 
 
 class EmbedOptions(Saving, TextInput, Losses, Descent, Seeded, TargetShape):
     method: Option[Method, Method] = Option(
-        choice(get_args(Method)), "spectral, l2, sgns or glove.", "spectral"
+        choice(get_args(Method)),
+        "How to make the vectors. spectral takes eigenvectors. l2, sgns (skip-gram) and glove train them.",
+        "spectral",
     )
-    dim: Option[int, int] = Option(whole, "The vectors' dimension.", 100)
+    dim: Option[int, int] = Option(whole, "The dimension of the vectors.", 100)
     target: Option[Target, Target] = Option(
-        choice(TARGETS), "For spectral and l2: ratio, pmi, ppmi or mstar.", "pmi"
+        choice(TARGETS), f"The matrix that spectral and l2 embed: {TARGET_NAMES}.", "pmi"
     )
     smoothing: Option[float, float] = TargetShape.varied(
-        "smoothing", help="The power of the marginals in ppmi, and of the contexts in sgns."
+        "smoothing",
+        help="The power to which ppmi raises the words' probabilities, and sgns those of its negative "
+        "samples.",
     )
     init: Option[Start, Start | None] = Option(
         choice(STARTS),
-        "A random or a spectral start.",
+        "Whether training starts from random or from spectral vectors.",
         shown="random for l2, else spectral",
         panel="Training",
     )
     tied: Option[bool, bool | None] = Option(
         switch,
-        "Whether context vectors are the word vectors.",
+        "Whether the word vectors also serve as context vectors.",
         flag="--tied/--separate",
         shown="tied for l2 only",
         panel="Training",
@@ -42,7 +57,10 @@ class EmbedOptions(Saving, TextInput, Losses, Descent, Seeded, TargetShape):
         "weighting", default=None, shown="harmonic for sgns and glove, else even"
     )
     out: Option[PathLike, Path | None] = Saving.varied(
-        "out", help="The file to write: .txt, .bin or .npz.", flag_default="vectors.txt", metavar="FILE"
+        "out",
+        help="The file to write. Its name chooses the format: .txt, .bin or .npz.",
+        flag_default="vectors.txt",
+        metavar="FILE",
     )
 
     def validate(self) -> None:
@@ -69,4 +87,4 @@ class EmbedOptions(Saving, TextInput, Losses, Descent, Seeded, TargetShape):
         if "target" not in unused:
             yield from idle_on((self.target,), "epsilon", "shift", "smoothing")
         if self.init == "spectral":
-            yield "init_scale", "on a spectral start, except where that has columns of zeros"
+            yield "init_scale", "on a spectral start, which is random only in columns that would be all zero"

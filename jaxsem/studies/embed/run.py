@@ -18,9 +18,18 @@ from .trained import target_of, trained
 def embed(options: EmbedOptions) -> WordVectors:
     """Make word vectors from a corpus or from counts.
 
-    By default "sgns" and "glove" run Adam from spectral vectors, and "l2" descends from random ones.
-    Beyond the 10,000 most frequent words, "sgns" and "glove" go on a word at a time, on the non-zero counts.
-    Separate word and context vectors are centred and balanced after training, which changes no score.
+    By default, "sgns" and "glove" run Adam from spectral vectors, and "l2" descends from random ones. Beyond
+    the 10,000 most frequent words, "sgns" and "glove" fit one word at a time, on its non-zero counts. After
+    training, separate word and context vectors are centred and balanced against each other, which changes
+    none of their scores.
+
+    Returns:
+        The `WordVectors`, with the settings that made them.
+
+    Examples:
+        >>> import jaxsem
+        >>> jaxsem.embed(["the king rules", "the queen rules"], dim=2)
+        WordVectors(4 words, 2 dimensions)
     """
     if (out := options.out) is not None:
         check_savable(out, ())

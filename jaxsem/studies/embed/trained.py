@@ -69,7 +69,7 @@ def trained(counts: Counts, options: EmbedOptions) -> tuple[Embedding, Record]:
     if options.init == "spectral" and has_no_blocks and not by_rows:
         found["seed"] = None
         if "seed" in options.given:
-            warn_idle("seed", "on a spectral start with no blocks to shuffle, except on columns of zeros")
+            warn_idle("seed", "here: a spectral start is random only in columns that would be all zero")
     return embedding, found | {
         "steps_taken": int(result.steps_taken),
         "loss": float(result.loss[-1]),

@@ -19,13 +19,15 @@ def _files(name: str, value: object) -> tuple[Path, ...]:
 class EvaluateOptions(Saving, Asking, ByDimension):
     baselines: Option[bool, bool] = Option(
         switch,
-        "Also score Linzen's baselines: c alone, b + c, c − (b − a), and the reversed question.",
+        "Also score Linzen's baselines, which show how many answers need no offset: c alone, b + c, c − "
+        "(b − a), and the reversed question.",
         False,
         flag="--baselines",
     )
     similarity: Option[PathLike | Iterable[PathLike], tuple[Path, ...] | None] = Option(
         _files,
-        "Pairs of words with ratings, such as WordSim-353, to correlate with their cosines. Repeatable.",
+        "A file of word pairs with ratings, such as WordSim-353, to correlate with their cosines. "
+        "Repeat it for several files.",
         metavar="FILE",
         repeats=True,
         recorded=False,

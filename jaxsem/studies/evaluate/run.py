@@ -24,13 +24,25 @@ from .options import EvaluateOptions
 
 @takes(EvaluateOptions)
 def evaluate(options: EvaluateOptions) -> xr.Dataset:
-    """Score word vectors on analogies: `correct`, `answered` and `total` for each family.
+    """Score any word vectors on analogies, with 95% intervals, and on word similarity.
 
-    `accuracy_low` and `accuracy_high` bound a 95% interval, from a jackknife over the pairs of words that the
-    questions share. `overall_accuracy_low` and so on do that for all questions, and `category_accuracy_low`
-    for the category of a BATS relation. `dims` adds the axis `dim`. `baselines` adds `correct_only_c`,
-    `correct_sum`, `correct_opposite` and `correct_reversed`, and `similarity` adds Spearman's `rho` for each
-    file.
+    The intervals come from a jackknife over the pairs of words that the questions share.
+
+    Returns:
+        A dataset with `correct`, `answered` and `total` by family. `accuracy_low` and `accuracy_high` bound
+        each family's accuracy, and the same names after `overall_` and `category_` do that for all questions
+        and for a category of BATS. The option `dims` adds the axis `dim`. `baselines` adds `correct_only_c`,
+        `correct_sum`, `correct_opposite` and `correct_reversed`, and `similarity` adds Spearman's `rho` for
+        each file.
+
+    Examples:
+        >>> import jaxsem
+        >>> words = ["man", "woman", "king", "queen"]
+        >>> vectors = jaxsem.WordVectors(words, [[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> result = jaxsem.evaluate(vectors, questions)
+        >>> (result.correct / result.answered).item()
+        1.0
     """
     check_writable(options)
     worded = asked_questions(options)

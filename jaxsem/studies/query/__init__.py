@@ -6,7 +6,7 @@ from .options import QueryOptions
 COMMAND = Command(
     __name__,
     QueryOptions,
-    """A is to B as C is to what?
+    """Answer one analogy: A is to B as C is to what?
 
     Example: jaxsem query vectors.bin man king woman
     """,

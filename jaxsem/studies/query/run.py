@@ -12,10 +12,18 @@ from .options import QueryOptions
 
 @takes(QueryOptions)
 def query(options: QueryOptions) -> list[tuple[str, float]]:
-    """The best answers to "a is to b as c is to ?", with their scores.
+    """Find the best answers to "a is to b as c is to ?".
 
-    The score is the cosine with b − a + c under "cosadd", 3CosMul under "cosmul", and the distance under
-    "nearest".
+    Returns:
+        Pairs of a word and its score, best first. The score is the cosine with b − a + c under "cosadd", the
+        product of 3CosMul under "cosmul", and the distance under "nearest".
+
+    Examples:
+        >>> import jaxsem
+        >>> words = ["man", "woman", "king", "queen"]
+        >>> vectors = jaxsem.WordVectors(words, [[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        >>> jaxsem.query(vectors, "man", "king", "woman", protocol="nearest", top=2)
+        [('queen', 0.0), ('woman', 2.0)]
     """
     loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
     lookup = Lookup(loaded.words, options.fold_case, options.casing)

@@ -21,7 +21,18 @@ from ...core.parsing import (
 from ...corpus.rules import Rules
 from ...linalg.solvers import SOLVERS
 from ...model import MODELS
-from ..options import Asking, Idle, Precision, Scoring, Seeded, Solving, TextInput, idle_on, several_targets
+from ..options import (
+    TARGET_NAMES,
+    Asking,
+    Idle,
+    Precision,
+    Scoring,
+    Seeded,
+    Solving,
+    TextInput,
+    idle_on,
+    several_targets,
+)
 from .vary import AXES, Varying
 
 if TYPE_CHECKING:
@@ -78,62 +89,74 @@ class ModelOptions(Options, panel="Model"):
 
     model: Option[str | ModelFunction, str | ModelFunction] = Option(
         _model,
-        f"One of {', '.join(MODELS)}. Giving factors sets it to {FACTORS}.",
+        f"The model: one of {', '.join(MODELS)}. If you give factors, it is {FACTORS}.",
         "binary",
         in_python="Or a function (key, strengths) → `Model`.",
     )
     attributes: Option[Several[int], tuple[int, ...]] = Option(
         several(lambda name, value: whole(name, value, 2)),
-        "The number of attributes, d.",
-        shown="8, or 5 if ternary, or as many as the strengths",
+        "The number of attributes, d. A binary model has 2^d words.",
+        shown="as many as the fixed strengths, else 8, or 5 for ternary",
     )
     strengths: Option["Several[float] | Prior", "Prior"] = Option(
         _prior,
-        "uniform:LOW,HIGH, normal:MEAN,SD, or a value for each attribute.",
+        "How strongly each attribute draws like words together. Give uniform:LOW,HIGH or normal:MEAN,SD "
+        "to draw the strengths at random, or fixed values.",
         "uniform:0,1",
         in_python="Or a function (key, d) → strengths.",
     )
     asymmetry: Option[Several[float], tuple[float, ...] | None] = Option(
         several(number, distinct=False),
-        "q in (0, 1] of the binary model: one value, or one for each attribute.",
+        "In the binary model, the odds q in (0, 1] of +1 against −1. Give one value, or one for each "
+        "attribute.",
         shown="1",
     )
     neutral: Option[Several[float], tuple[float, ...] | None] = Option(
         several(number, distinct=False),
-        "f in [0, 1) of the ternary model: one value, or one for each attribute.",
+        "In the ternary model, how strongly neutral words keep to each other, in [0, 1). Give one "
+        "value, or one for each attribute.",
         shown="0.1",
     )
     coupling: Option[float, float | None] = Option(
-        not_negative, "The standard deviation of the correlated model's couplings.", shown="0.02"
+        not_negative,
+        "In the correlated model, the standard deviation of the random couplings between attributes.",
+        shown="0.02",
     )
     factors: Option[Several[str], tuple[str, ...] | None] = Option(
-        _factors, "Build the model from these: binary, category:L, cycle:L, line:L or tree:BxD."
+        _factors,
+        "Build the model from a list of attributes with these shapes: binary, category:L, cycle:L, "
+        "line:L or tree:BxD. L is the number of levels, and a tree has B^D.",
     )
     reach: Option[float, float | None] = Option(
         positive, "The share of a cycle or line over which likeness falls by the factor e.", shown="0.25"
     )
     zipf: Option[float, float] = Option(
-        not_negative, "Weight words by rank^(−A), in a random order.", 0.0, metavar="A"
+        not_negative, "Give the words random ranks, and frequencies that fall as rank^(−A).", 0.0, metavar="A"
     )
     merge: Option[float, float] = Option(
         _share, "Join this fraction of the words in random pairs, into words with two senses.", 0.0
     )
     noise: Option[Several[float], tuple[float, ...]] = Option(
-        several(not_negative), "σ of the symmetric noise on log M.", 0.0
+        several(not_negative), "The standard deviation σ of the symmetric noise that is added to log M.", 0.0
     )
     keep: Option[Several[float], tuple[float, ...]] = Option(
-        several(fraction), "The fraction of the words to keep.", 1.0
+        several(fraction), "Keep only this fraction of the words, chosen at random.", 1.0
     )
     pairs: Option[Several[float], tuple[int, ...] | None] = Option(
         several(whole_from(1, MAX_PAIRS)),
-        "Draw a corpus of this many word pairs, such as 1e6, from the model.",
+        "Draw a corpus of this many word pairs, such as 1e6, and estimate M from its counts.",
     )
     prune_attribute: Option[Several[Pruned], tuple[Pruned, ...] | None] = Option(
         several(_pruned),
-        "Set M = 1 for pairs that differ only in this attribute: its number from 1, strongest or weakest.",
+        "Set M = 1 for the pairs of words that differ only in this attribute. Give its number, counted "
+        "from 1, or strongest or weakest.",
     )
-    questions_sample: Option[int, int | None] = Option(whole, "Ask at most this many questions in a trial.")
-    noise_seeds: Option[int, int] = Option(whole, "Draws of the perturbations for each realization.", 1)
+    questions_sample: Option[int, int | None] = Option(
+        whole, "Ask at most this many questions in each trial, chosen at random."
+    )
+    noise_seeds: Option[int, int] = Option(
+        whole, "How many times to draw the noise, the kept words and the pairs for each realization.", 1
+    )
     perturb: Option[Perturbation, Perturbation | None] = Option(
         parsing.function,
         "A function (key, log M, attributes) → log M, applied after the other perturbations.",
@@ -205,14 +228,16 @@ class TrialOptions(Precision, Seeded, Scoring, ModelOptions):
     """What all commands that draw models share."""
 
     target: Option[Several[Target], tuple[Target, ...]] = Option(
-        several_targets, "ratio, pmi, ppmi or mstar.", "pmi"
+        several_targets, f"The matrix to embed: {TARGET_NAMES}.", "pmi"
     )
-    epsilon: Option[float, float] = Option(not_negative, "pmi is log(M + ε).", 0.0)
+    epsilon: Option[float, float] = Option(not_negative, "The ε in the target pmi, which is log(M + ε).", 0.0)
     dims: Option[Several[int], Dims] = Option(
-        dimensions, "Dimensions to score, such as 1..64, 8,16,32 or all.", "all"
+        dimensions, "The dimensions K at which to score the vectors, such as 1..64, 8,16,32 or all.", "all"
     )
     protocol: Option[ProtocolName, ProtocolName] = Scoring.varied("protocol", default="nearest")
-    realizations: Option[int, int] = Option(whole, "Draws of the model's parameters.", 50, panel="Model")
+    realizations: Option[int, int] = Option(
+        whole, "How many times to draw the model's parameters.", 50, panel="Model"
+    )
 
     def validate(self) -> None:
         super().validate()
@@ -234,26 +259,32 @@ class Study(
     "prune_attribute dims protocol order realizations noise_seeds seed solver questions_sample float64 "
     "summary_only perturb measure",
 ):
-    """The options of a sweep, checked and put in a standard form. The flags and study files share its keys.
+    """The options of a sweep, checked and frozen. `sweep` and `rebuild_trial` take it.
 
-    Where several values are allowed, give a list or text such as "0,0.1,1" or "1..64". Several values of
+    Where several values are allowed, give a list, or text such as "0,0.1,1" or "1..64". Several values of
     `target`, `noise`, `attributes`, `keep`, `pairs` or `prune_attribute` make an axis of the result, and
-    `vary` makes one of any other scalar option.
+    `vary` makes an axis of any other scalar option.
+
+    Examples:
+        >>> import jaxsem
+        >>> study = jaxsem.Study(attributes=4, noise="0,0.5", dims="2..4")
+        >>> study.noise, study.dims
+        ((0.0, 0.5), (2, 3, 4))
     """
 
     target: Option[Several[Target], tuple[Target, ...]] = TrialOptions.varied(
-        "target", default=("ratio", "pmi"), help="Any of ratio, pmi, ppmi and mstar."
+        "target", default=("ratio", "pmi"), help=f"The matrices to embed, each one of {TARGET_NAMES}."
     )
     noise: Option[Several[float], tuple[float, ...]] = TrialOptions.varied("noise", default=(0.0, 0.1, 1.0))
     solver: Option[str, str] = Solving.varied(
         "solver",
         parse=choice(("auto", *SOLVERS, BANDED)),
-        help=Solving.declared["solver"].help + " Only auto uses closed forms where they hold. "
+        help=Solving.declared["solver"].help + " Where the model has a closed form, auto uses that. "
         f"{BANDED} draws the spectrum of a noisy pmi without its matrix, for up to millions of words.",
     )
     summary_only: Option[bool, bool] = Option(
         switch,
-        "Keep just means, standard errors and counts.",
+        "Whether to keep only means, standard errors and counts, in place of every trial.",
         False,
         flag="--summary-only/--all-trials",
         panel="Running",
@@ -272,7 +303,7 @@ class Study(
     )
     breakdown_level: Option[float, float] = Option(
         fraction,
-        "They break down at the first K past the peak that is below this share of it.",
+        "Analogies break down at the first K past the peak that falls below this share of it.",
         0.5,
         panel="Results",
     )

@@ -47,26 +47,40 @@ def summarize(
     emergence_level: float | None = None,
     breakdown_level: float | None = None,
 ) -> xr.Dataset:
-    """For each per-trial variable NAME: NAME_mean, NAME_se and NAME_count. A summary keeps its own.
+    """Reduce the trials of a result to means and standard errors, and find where analogies emerge.
 
-    Noise seeds are averaged first, so the standard error is across realizations. With one realization it
-    is across noise seeds. A sweep also gets:
+    The noise seeds of a realization are averaged first, so the standard error is across realizations. With
+    one realization, it is across noise seeds.
 
-    - `emergence`: the least dimension at which the mean accuracy reaches 90% of its peak. It is NaN unless
+    A sweep also gets these variables:
+
+    - `emergence` is the least dimension at which the mean accuracy reaches 90% of its peak. It is NaN unless
       the peak, less its standard error, is above twice the accuracy of a guess.
-    - `cuts_band`: True at each K whose eigenvalue equals the next, so that the embedding is not unique.
-    - `rests_on_ties`: True at each K where the tie tolerance sets the accuracy.
-    - `emergence_is_robust`: whether there is an emergence, with neither flag raised up to its dimension.
-    - `emergence_dim` and `breakdown_dim`, for each realization: the first K at 90% of its own peak, and the
-      first K past that peak below half of it. `attribute_emergence_dim` and `attribute_breakdown_dim` are the
-      same for each attribute. All four have NAME_mean, NAME_se and NAME_count, and NAME_not_reached counts
-      the realizations that have no such K and are left out.
+    - `cuts_band` is true at each K whose eigenvalue equals the next, so that the embedding is not unique.
+    - `rests_on_ties` is true at each K where the tolerance for ties sets the accuracy.
+    - `emergence_is_robust` says that there is an emergence, and that neither flag is true up to it.
+    - `emergence_dim` is the first K at which one realization reaches 90% of its own peak. `breakdown_dim` is
+      the first K past that peak at which it falls below half of it. `attribute_emergence_dim` and
+      `attribute_breakdown_dim` are the same for each attribute. For all four, `NAME_not_reached` counts the
+      realizations that have no such K, and that the mean leaves out.
 
     Args:
-        reference: a value for one or more axes, such as {"asymmetry": 1}. It adds NAME_difference_mean, _se
-            and _count, for the difference from that point within each realization. Points share their draws,
-            so this paired error is smaller than their own errors suggest.
-        emergence_level, breakdown_level: the shares of the peak. By default, those of the study.
+        result: What `sweep` or `compare` returned, or a slice of that.
+        reference: A point to compare with, such as `{"asymmetry": 1}`. It adds `NAME_difference_mean`, `_se`
+            and `_count`, for the difference from that point within each realization. Points share their
+            random draws, so this paired error is smaller than their own errors suggest.
+        emergence_level: The share of the peak that counts as emerged. By default, that of the study.
+        breakdown_level: The share of the peak that counts as broken down. By default, that of the study.
+
+    Returns:
+        A dataset with `NAME_mean`, `NAME_se` and `NAME_count` for each variable of the trials, and the
+        variables above. A result of `summary_only` keeps the means that it has.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.sweep(attributes=3, target="pmi", noise=0, dims="1..3", realizations=2)
+        >>> jaxsem.summarize(result).emergence.item()
+        3.0
     """
     require_type(result, xr.Dataset, "the dataset that sweep or compare returned.")
     require(

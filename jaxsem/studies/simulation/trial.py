@@ -26,12 +26,24 @@ ACCURACY_SLACK = 0.05
 
 
 class Trial(eqx.Module):
-    """Everything about one trial, as `measure` and `rebuild_trial` give it.
+    """Everything about one trial of a sweep. `rebuild_trial` returns it, and your `measure` is given it.
 
     Attributes:
-        words: the indices in the model of the words that were kept.
+        model: The model of this realization.
+        words: The words that were kept, as indices into the model.
         log_ratio: log M of those words, after all perturbations.
-        target: the matrix that was embedded. The solver banded draws no matrix, and leaves both None.
+        target: The matrix that was embedded. The solver "banded" forms no matrix, and leaves both this and
+            `log_ratio` None.
+        spectrum: The target's leading eigenpairs.
+        embedding: The word vectors that they give.
+        questions: The questions that were asked.
+        scores: How many of them were answered rightly.
+
+    Examples:
+        >>> import jaxsem
+        >>> study = jaxsem.Study(strengths=[0.9, 0.6, 0.3], target="pmi", noise=0, dims=3)
+        >>> jaxsem.rebuild_trial(study).embedding.vectors.shape
+        (8, 3)
     """
 
     model: Model

@@ -132,8 +132,9 @@ class Varying(Options, panel="Model"):
 
     vary: Option[Mapping[str, object] | Iterable[str] | str, Varied | None] = Option(
         as_varied,
-        "Make an axis of a scalar option, or of strengths_mean, strengths_sd, strengths_low or "
-        "strengths_high. Repeat it for a grid.",
+        "Run the study at each of these values of another option, which adds an axis to the result. "
+        "NAME may also be strengths_mean, strengths_sd, strengths_low or strengths_high. Repeat it for "
+        "a grid.",
         in_python='A dict such as {"asymmetry": [0.5, 1]}. It may name a parameter of your own function.',
         metavar="NAME=V1,V2",
         repeats=True,

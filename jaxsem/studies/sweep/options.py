@@ -19,7 +19,7 @@ MAX_STUDY_FILE = 1 << 20
 class SweepOptions(Running, Arranging, Study):
     study: Option[Study | PathLike | Mapping[str, object], None] = argument(
         as_given,
-        "A TOML file that holds options. Those given beside it win.",
+        "A TOML file of options. An option that you also give directly overrides the file.",
         kw_only=False,
         default=None,
         in_python="Or a `Study`.",
@@ -27,7 +27,7 @@ class SweepOptions(Running, Arranging, Study):
     )
     dry_run: Option[bool, bool] = Option(
         switch,
-        "Just estimate time, memory and disk.",
+        "Estimate the time, memory and disk space, and do not run the study.",
         False,
         flag="--dry-run",
         panel="Running",

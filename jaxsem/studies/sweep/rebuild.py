@@ -29,27 +29,34 @@ from .run import marks_of
 
 Run = Callable[[int, int], tuple[Trial, jax.Array | None]]
 NOT_ITS_OWN = (
-    "The dataset does not hold what its recorded options give, so that trial would not be its own. That "
-    "happens with another function of yours, or with several studies joined. Use the study's own result."
+    "The dataset does not hold what its recorded options give, so the rebuilt trial would not be "
+    "one of its own. Either a function of yours has changed, or several studies were joined. Pass "
+    "the study's own result, and the functions that it ran with."
 )
 
 
 def rebuild_trial(
     study: Study | xr.Dataset, realization: int | None = None, noise_seed: int | None = None, **point: object
 ) -> Trial:
-    """Run one trial of a sweep again, and return everything in it.
+    """Run one trial of a sweep again, to look at its model, matrices and vectors.
 
     Given a result, it checks that the trial is the one that the result holds.
 
     Args:
-        study: the `Study`, or the result of the sweep, or a slice of that.
-        realization, noise_seed: by default those that the slice names, or else 0.
-        point: a value for each axis that has several, such as target="pmi" and noise=0.1. A result does not
-            hold your own functions, so pass those again too.
+        study: The `Study`, or the result of the sweep, or a slice of that result.
+        realization: The number of the realization. By default, the one that the slice names, or else 0.
+        noise_seed: The number of the noise seed, with the same default.
+        **point: A value for each axis that has several, such as `target="pmi"` and `noise=0.1`. A result does
+            not hold your own functions, so pass those again too.
 
-    >>> trial = rebuild_trial(Study(attributes=4), realization=3, target="pmi", noise=0.1)
-    >>> trial.target.shape
-    (16, 16)
+    Returns:
+        The `Trial`.
+
+    Examples:
+        >>> import jaxsem
+        >>> trial = jaxsem.rebuild_trial(jaxsem.Study(attributes=4), realization=3, target="pmi", noise=0.1)
+        >>> trial.target.shape
+        (16, 16)
     """
     use_all_cores()
     functions: Record = {name: value for name, value in point.items() if callable(value)}

@@ -70,15 +70,20 @@ def _with_vocabulary(result: xr.Dataset, planned: PlannedStudy, table: Table) ->
 
 @takes(SweepOptions)
 def sweep(options: SweepOptions) -> xr.Dataset:
-    """Measure analogy accuracy against dimension, over realizations and noise seeds, on all devices.
+    """Measure analogy accuracy against dimension in a model, by Monte Carlo, on all devices.
 
-    The result has `accuracy`, `attribute_accuracy`, `eigenvalues` and `answered` for each trial, and the
-    model's parameters. In a multi-host job only process 0 gets them. With `out`, trials are saved as they
-    finish, so the same call resumes, and more `realizations` extend the study.
+    With `out`, trials are saved as they finish. The same call then resumes the study, and a call with more
+    `realizations` extends it.
 
-    >>> result = sweep(attributes=4, target="pmi", noise=0, dims="2..5", realizations=3, progress=False)
-    >>> result.accuracy.mean(["realization", "noise_seed"]).values.ravel().tolist()
-    [0.25, 0.5, 1.0, 1.0]
+    Returns:
+        A dataset with the `accuracy`, `attribute_accuracy`, `eigenvalues` and `answered` of each trial, and
+        the parameters of each realization. In a multi-host job, only process 0 gets them.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.sweep(attributes=3, target="pmi", noise=0, dims="1..3", realizations=2)
+        >>> result.accuracy.mean(["realization", "noise_seed"]).values.ravel().tolist()
+        [0.25, 0.5, 1.0]
     """
     use_all_cores()
     options.warn_of_idle_axes()

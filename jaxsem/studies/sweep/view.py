@@ -41,14 +41,16 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
     )
 
     yield from model_line(options)
-    trials = f"{options['realizations']:,} realizations × {options['noise_seeds']:,} noise seeds"
-    yield f"Accuracy under {options['protocol'] or 'each protocol'}, mean ± standard error of {trials}"
+    protocol = f"the protocol {options['protocol']}" if options["protocol"] else "each protocol"
+    trials = f"{options['realizations']:,} realizations"
+    trials += f" × {options['noise_seeds']:,} noise seeds" * (options["noise_seeds"] != 1)
+    yield f"Accuracy under {protocol}: mean ± standard error of {trials}"
     if layout.given or (columns and grid.size > MAX_ROWS):
-        yield "The peak, and in brackets the K at which analogies emerge:"
+        yield "Each cell has the peak accuracy, and in brackets the K at which analogies emerge."
         yield from pivoted(summary, rows, columns, lambda at: f"{_peak(at)} ({_emergence(at)})")
     else:
         yield _by_dimension(summary, int(np.min(np.asarray(options["attributes"]))))
-    yield f"Analogies emerge at the least K where the mean reaches {emergence} of a peak well above chance."
+    yield f"Analogies emerge where the mean first reaches {emergence} of its peak, if that is above chance."
     for name, caveat in CAVEATS.items():
         if name in summary and (summary[name] & (summary["dim"] <= grid)).any():
             yield f"* {caveat}"
@@ -56,8 +58,8 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
     if "breakdown_dim_mean" not in summary:
         return
     meanings = {
-        "emergence_dim": f"the first K at {emergence} of a realization's own peak",
-        "breakdown_dim": f"the first K past that peak below {breakdown} of it",
+        "emergence_dim": f"the first K at which a realization reaches {emergence} of its own peak",
+        "breakdown_dim": f"the first K past that peak at which it falls below {breakdown} of it",
     }
     yield ""
     if columns:
@@ -72,7 +74,7 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
         ]
         yield table([*rows, *EVENTS], cells, len(rows))
     if any(summary[f"{event}_not_reached"].any() for event in EVENTS):
-        yield "[n] counts the realizations that have no such K among those scored. Means leave them out."
+        yield "[n] means that n realizations have no such K among those scored, and are left out of the mean."
 
 
 def _emergence(at: xr.Dataset) -> str:

@@ -97,7 +97,8 @@ def collapse(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
         data = data.isel({name: is_kept.values}) if is_kept.ndim else data
     require(
         applies,
-        "A collapse needs the binary model's pmi, with noise, dimensions above d and known strengths.",
+        "A collapse needs a study of the binary model with the target pmi, noise, and dimensions above "
+        "d. With a prior of your own, it also needs the trials, which summary_only does not keep.",
     )
 
     panels, hue = laid_out(data, "dim", canvas, recorded(result, canvas, layout))
