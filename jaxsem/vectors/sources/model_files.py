@@ -1,6 +1,7 @@
 """The files of a language model, in a folder or on the Hugging Face Hub."""
 
 from dataclasses import dataclass
+from http import HTTPStatus
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -52,6 +53,10 @@ class HubModel:
         except errors.RemoteEntryNotFoundError:
             return None
         except errors.LocalEntryNotFoundError as error:
+            # A mirror answers with a bare 404. The tokenizer is asked for first, and proves the model's name.
+            answer = getattr(error.__cause__, "response", None)
+            if name != TOKENIZER and getattr(answer, "status_code", None) == HTTPStatus.NOT_FOUND:
+                return None
             raise JaxsemError(
                 f"Could not fetch {name} of {self.name} ({_first_line(error.__cause__ or error)}), and it is "
                 "not in the cache. Check the name, your access and your connection, or give a folder with "
