@@ -156,7 +156,7 @@ def fit_model(
         np.isfinite(cells).all() and cells.min() >= 0 and cells.sum() > 0 and np.allclose(cells, cells.T),
         "Counts must be symmetric, finite, not negative, and not all zero.",
     )
-    template = kind.model(jnp.zeros(d))
+    template = kind.model(jnp.zeros(d), jnp.asarray(kind.default))
     indices = template.index(attributes)
     constant = np.flatnonzero((attributes == attributes[0]).all(0)) + 1
     require(not constant.size, f"Attribute {constant[:1].sum()} is the same for all words. Leave it out.")

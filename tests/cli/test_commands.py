@@ -72,6 +72,7 @@ def test_from_text_to_a_query(cli, text):
     assert "ppmm" in cli("query v.bin MMMM pmmm mpmm --top 1").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command, plots",
     [

@@ -23,6 +23,7 @@ def plant(path, text="mine"):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["accuracy.png", "summary.csv", "result.nc", "chunks/study.json", ".lock"])
 @pytest.mark.parametrize("text", ["mine", '{"my": "study"}'])
 def test_a_users_file_in_the_way_needs_force(name, text, tmp_path):

@@ -152,6 +152,7 @@ def shapes(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 def test_cpu_devices_vmap_over_small_trials_unless_that_hands_lapack_a_batch(shapes):
     run = partial(sweep, realizations=64, chunk_size=None, keep=0.9, noise=[0, 0.5])
     vmapped = run()

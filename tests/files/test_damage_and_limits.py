@@ -72,6 +72,7 @@ READERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("kind", READERS)
 @settings(max_examples=150)

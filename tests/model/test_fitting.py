@@ -29,6 +29,7 @@ def test_strengths_are_recovered_and_intervals_cover_the_truth():
     assert stats.kstest([fit.p_value for fit in fits], "uniform").pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_couplings_are_recovered_and_a_wrong_model_is_rejected():
     matrix = np.array([[0.7, 0.1, -0.05], [0.1, 0.5, 0], [-0.05, 0, 0.3]])
     counts = jaxsem.Counts(drawn(reference.correlated_ratio(matrix), 10**8, np.random.default_rng(0)))

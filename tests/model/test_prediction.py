@@ -20,6 +20,7 @@ def differences(function, point, step=1e-6):
     ]
 
 
+@pytest.mark.slow
 def test_the_theory_meets_simulation():
     rng, signs, rows = np.random.default_rng(0), reference.words(10) / 32, reference.questions(10)
     measured = []

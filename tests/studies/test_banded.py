@@ -116,6 +116,7 @@ def test_refusals_give_the_reason(options, reason):
         sweep(**options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank, order", [(2, "magnitude"), (5, "value")])
 def test_a_long_band_gives_the_eigenpairs_of_its_dense_form(rank, order, x64):
     size, k, key = 2**13, 6, jax.random.key(0)

@@ -25,6 +25,7 @@ def test_l2_matches_in_fifty_realizations_with_a_loss_above_zero():
     assert (result["gram_error_course"].sel(step=0) > 0.9).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -77,6 +78,7 @@ def test_text(text):
     assert result["matches"] == result["accuracy"] == result["spectral_accuracy"] == 1
 
 
+@pytest.mark.slow
 def test_a_fit_that_diverges_is_a_result_and_rates_share_a_program(monkeypatch, capsys):
     traces, train = [], fit_trial.train
     monkeypatch.setattr(fit_trial, "train", lambda *given, **more: traces.append(1) or train(*given, **more))

@@ -123,6 +123,7 @@ def test_bats_is_reported_by_category_with_coverage(bats, cli):
     assert f"encyclopedic {category['answered']}/144" in " ".join(printed.split())
 
 
+@pytest.mark.slow
 def test_a_folder_holds_the_result_its_table_and_its_plots(bats, cli):
     folder, _, _, vectors = bats
     vectors.save("v.txt")

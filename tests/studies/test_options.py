@@ -209,6 +209,7 @@ def test_every_command_is_covered():
     assert {case.split()[0] for case in CASES} == set(COMMANDS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command, base, idle",
     [
@@ -248,6 +249,7 @@ def test_an_idle_option_gets_a_warning_changes_nothing_and_is_not_recorded(comma
     assert all(recorded.get(name) is None for name in idle.keys() - {"dim"})
 
 
+@pytest.mark.slow
 def test_strengths_that_a_model_function_does_not_read_get_a_warning():
     model = jaxsem.BinaryModel([0.9, 0.5])
     with pytest.warns(UserWarning, match="strengths has no effect"):

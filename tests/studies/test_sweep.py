@@ -76,6 +76,7 @@ def test_reference_values_hold_in_float32():
         assert (abs(at["accuracy_mean"] - expected) <= 3 * 2**0.5 * at["accuracy_se"] + 5e-4).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -106,6 +107,7 @@ def test_symmetry_is_used_only_where_it_holds(options):
     ]
 
 
+@pytest.mark.slow
 def test_a_large_model_needs_no_matrix():
     result = sweep(strengths=np.linspace(0.9, 0.2, 17), target="pmi", noise=0, dims="15..17", realizations=1)
     assert result["accuracy"].values.ravel().tolist() == [0.25, 0.5, 1]
@@ -145,6 +147,7 @@ def test_chunks_change_no_draw_and_a_trial_can_be_rebuilt():
     assert_allclose(trial.scores.accuracy, stored["accuracy"])
 
 
+@pytest.mark.slow
 def test_grids_are_padded_with_nan_and_no_question_gives_nan():
     result = sweep(attributes="3,4", keep="0.2,1", target="pmi", noise=0, realizations=2).squeeze()
     small = result.sel(attributes=3, keep=1)

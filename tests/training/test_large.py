@@ -36,6 +36,7 @@ def cell_losses(objective, counts):
     return lambda scores: -positives * special.log_expit(scores) - negatives * special.log_expit(-scores)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "objective",
     [jaxsem.SGNS(3, 0.01), jaxsem.SGNS(3, 0.01, 0.75, biases=False), jaxsem.GloVe(8.0)],

@@ -127,7 +127,7 @@ def hub(tmp_path, monkeypatch):
                 (model == "forbidden", 403, "Forbidden"),
                 (not file.parent.exists(), 404, "RepoNotFound"),
                 (revision != "main", 404, "RevisionNotFound"),
-                (not file.exists(), 404, "EntryNotFound"),
+                (not file.exists(), 404, "Unknown" if model == "mirrored" else "EntryNotFound"),
             ]
             status, code = next(((status, code) for applies, status, code in faults if applies), (200, ""))
             content = b"" if code else file.read_bytes()
@@ -174,6 +174,11 @@ def test_only_the_needed_files_are_fetched_and_only_once(is_sharded, hub, tmp_pa
     assert hub == ["tokenizer.json", *weights]
     with pytest.raises(JaxsemError, match="not in the cache"):
         WordVectors.load("hf:owner/other")
+
+
+def test_a_mirror_need_not_say_why_it_lacks_a_file(hub, tmp_path):
+    tiny_models.write(tmp_path / "mirrored", WORDS, {"wte.weight": TABLE})
+    assert_array_equal(WordVectors.load("hf:owner/mirrored").embedding.vectors, VECTORS)
 
 
 @pytest.mark.parametrize(

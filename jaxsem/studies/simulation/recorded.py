@@ -57,13 +57,18 @@ def exact_ties(result: xr.Dataset) -> xr.DataArray:
     return at_each(result, ("model", "merge", *MODEL_PARAMETERS), holds) & (along(result, "keep") == 1)
 
 
+def _described(value: object) -> str:
+    """A function is recorded by its name, and a lambda's name says nothing."""
+    return "from your own function" if value == "<<lambda>>" else label(value)
+
+
 def model_line(options: Record) -> Iterator[str]:
     """Which model ran, if one did. A list of parameters is one model, where a list of noises is a grid."""
     if "model" not in options:
         return
     varied = varied_in(options)
     model = options.get("factors") or options["model"] or varied["model"]
-    parts = [f"Model: {label(model)}", f"d = {label(options['attributes'])}"]
+    parts = [f"Model: {_described(model)}", f"d = {label(options['attributes'])}"]
     for name in ("strengths", *MODEL_PARAMETERS, "zipf", "merge"):
         if (value := options.get(name)) is not None and (value or name not in ("zipf", "merge")):
             if name == "strengths" and varied.keys() & PRIOR_PARTS.keys():
@@ -73,5 +78,5 @@ def model_line(options: Record) -> Iterator[str]:
                     part if part in varied else number for part, number in zip(names, numbers, strict=True)
                 )
             is_listed = isinstance(value, list) and len(value) > 1
-            parts.append(f"{name} {label(value)}" + " (one for each attribute)" * is_listed)
+            parts.append(f"{name} {_described(value)}" + " (one for each attribute)" * is_listed)
     yield "; ".join(parts)
