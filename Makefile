@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test test-slow test-optimised lint
+.PHONY: run test test-slow test-optimised lint docs tutorials
 
 run: $(VENV)/.run
 	$(BIN)/jaxsem sweep
@@ -21,6 +21,13 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+docs: $(VENV)/.docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build
+	@echo "To read the site, run: $(BIN)/python -m http.server --bind localhost --directory site"
+
+tutorials: $(VENV)/.hub
+	$(BIN)/python -m manual.tutorials $(if $(CORPUS),--corpus "$(CORPUS)") $(PAGES)
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -28,6 +35,6 @@ $(VENV)/.run: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.benchmarks: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(addprefix $(VENV)/.,test lint benchmarks docs hub): $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

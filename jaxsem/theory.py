@@ -184,7 +184,7 @@ def weyl_bound(perturbation: Float[Array, "word word"]) -> Array:
 def breakdown_dimension(noise: Numbers, attributes: Numbers) -> Array:
     r"""The scale of the dimension K at which noise breaks the analogies (appendix A4).
 
-    $$K \sim \frac{2^{d/2}}{\sigma}$$
+    $$K \propto \frac{2^{d/2}}{\sigma}$$
 
     It is only a scale. `predicted_accuracy` gives the whole curve.
 

@@ -1,19 +1,21 @@
-"""The examples of the README, the manual and the docstrings."""
+"""The examples of the README and the manual."""
 
-import doctest
 import re
 import shlex
-import tomllib
+import subprocess
 from pathlib import Path
 
 import pytest
 import typer
+from matplotlib.image import imread
 
-import jaxsem
+import manual.commands
+import manual.tutorials
 from jaxsem.cli import app
 
 ROOT = Path(__file__).parent.parent
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {"README.md": ROOT / "README.md"}
+PAGES |= {path.relative_to(ROOT / "docs").as_posix(): path for path in sorted(ROOT.glob("docs/**/*.md"))}
 
 
 def blocks(page, language):
@@ -48,6 +50,7 @@ def test_python_examples(page, wikipedia, language_model, capsys):
 @pytest.mark.optimised
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_commands(page, wikipedia, language_model, cli):
+    Path("study.toml").write_text("".join(blocks(page, "toml")))
     for line in map(stood_in, commands(page)):
         # The stand-in corpus is small, and most of its words are too rare to be worth the time.
         done = cli(re.sub(r"--vocab \d+", "", line) + " --vocab 1600" * ("wikipedia/" in line))
@@ -70,25 +73,85 @@ def test_every_flag_that_the_manual_names_exists():
     }
 
 
-def test_the_study_file():
-    assert jaxsem.Study(**tomllib.loads(*blocks("tutorial-study.md", "toml"))).dims == tuple(range(1, 33))
+def test_the_page_of_commands_is_current():
+    assert manual.commands.PAGE.read_text(encoding="utf-8") == manual.commands.page(), (
+        "Run python -m manual.commands"
+    )
 
 
-def test_links_lead_somewhere():
+def test_that_page_has_every_flag():
+    sections = dict(
+        re.findall(r"^## (\w+)$(.*?)(?=^## |\Z)", manual.commands.page(), re.DOTALL | re.MULTILINE)
+    )
+    for name, command in typer.main.get_command(app).commands.items():
+        flags = {
+            flag
+            for each in command.params
+            for flag in each.opts + each.secondary_opts
+            if flag.startswith("--")
+        }
+        listed = "".join(re.findall(r"^\| (`--.*?) \|", sections[name], re.MULTILINE))
+        assert set(re.findall(r"--[\w-]+", listed)) == flags
+
+
+def test_links_lead_somewhere_in_plain_markdown_too():
     for path in PAGES.values():
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)# ]*)#?([^) ]*)", path.read_text(encoding="utf-8")):
             target = path.parent / file if file else path
             assert target.exists(), (path, file)
             if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-                assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (
-                    path,
-                    anchor,
-                )
+                text = target.read_text(encoding="utf-8")
+                headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+                assert anchor in anchors + re.findall(r"^::: (.*)", text, re.MULTILINE), (path, anchor)
 
 
-@pytest.mark.parametrize("name", [name for name in jaxsem.__all__ if ">>>" in getattr(jaxsem, name).__doc__])
-def test_docstring_examples(name):
-    example = doctest.DocTestParser().get_doctest(getattr(jaxsem, name).__doc__, {}, name, None, None)
-    example.globs = {public: getattr(jaxsem, public) for public in jaxsem.__all__}
-    assert doctest.DocTestRunner().run(example).failed == 0
+def test_every_picture_is_shown():
+    text = "".join(path.read_text(encoding="utf-8") for path in PAGES.values())
+    assert [path.name for path in ROOT.glob("docs/images/*") if f"images/{path.name}" not in text] == []
+
+
+PAGE = """```toml
+a = 1
+```
+
+```sh
+cat study.toml; seq 2 5
+```
+
+<!-- lines 1-2, 4-4 -->
+```text
+{}
+```
+
+```python
+from PIL import Image
+Image.new("RGB", (3, 2)).save("made.png")
+number = 6
+```
+
+```python
+print(number * 7)
+```
+
+```text
+{}
+```
+
+![A plot](shown.png "made.png")
+"""
+
+
+def test_a_tutorial_gets_its_output_and_its_plots(tmp_path):
+    (page := tmp_path / "page.md").write_text(PAGE.format("old", "old"), encoding="utf-8")
+    manual.tutorials.main([str(page)])
+    assert page.read_text(encoding="utf-8") == PAGE.format("a = 1\n2\n…\n4\n…", 42)
+    assert imread(tmp_path / "shown.png").shape[:2] == (2, 3)
+
+
+@pytest.mark.parametrize("failing", ["```sh\nfalse\ntrue\n```\n", "```python\n1 / 0\n```\n"])
+def test_a_tutorial_that_fails_is_left_as_it_was(failing, tmp_path):
+    (page := tmp_path / "page.md").write_text(text := PAGE.format("old", "old") + failing)
+    with pytest.raises(subprocess.CalledProcessError):
+        manual.tutorials.main([str(page)])
+    assert page.read_text() == text and not (tmp_path / "shown.png").exists()

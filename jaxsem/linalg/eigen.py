@@ -41,7 +41,8 @@ def eigenpairs(
         order: "value" puts the most positive eigenvalues first. "magnitude" ranks them as an SVD does.
         solver: "eigh" solves the dense matrix, "lanczos" iterates for just the top k, and "auto" chooses by
             size.
-        tolerance: "lanczos" stops once ‖Tv − λv‖ ≤ tolerance·|λ|, which bounds the error of each λ.
+        tolerance: "lanczos" stops once ‖Tv − λv‖ ≤ tolerance·|λ|, which bounds the error of each λ. The
+            default is 0.001.
 
     Returns:
         A `Spectrum`, whose method `embedding` gives the word vectors.

@@ -204,8 +204,8 @@ def train(
             cosine. "lbfgs" and "cg" take none.
         steps: The most passes over all pairs of words.
         init: "random", "spectral", or an `Embedding` to go on from.
-        init_scale: The standard deviation of random coordinates. A spectral start is random only in columns
-            that would otherwise be all zero.
+        init_scale: The standard deviation of random coordinates, by default 0.1. A spectral start is random
+            only in columns that would otherwise be all zero.
         tolerance: Training stops after five steps in a row that each move the parameters by less than this
             fraction of their size.
         block_rows: How many rows of the table of pairs are held at once. An optimiser without a line search

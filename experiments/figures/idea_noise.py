@@ -1,0 +1,37 @@
+"""Why noise breaks analogies: it adds eigenvalues, whose coordinates push the answer away."""
+
+import numpy as np
+
+import jaxsem
+
+from ..run import Run
+from ..style import COLOURS, TRIALS, Made, panels
+
+NOISE = 0.5
+
+
+def make(run: Run) -> Made:
+    d, dims = run.d, np.arange(1, run.size(64, 16) + 1)
+    result = run.sweep(20, strengths=np.linspace(0.7, 0.4, d), target="pmi", noise=[0, NOISE], dims=dims)
+    trial = jaxsem.rebuild_trial(result, noise=NOISE)
+    vectors = np.asarray(trial.embedding.vectors)
+    a, b, c = vectors[np.asarray(trial.questions.prompts).T]
+    answer = vectors[np.asarray(trial.questions.answers)[:, 0]]
+    to_answer, to_b = (((b - a + c - word) ** 2).cumsum(1).mean(0) for word in (answer, b))
+    means = result[["eigenvalues", "accuracy"]].sel(target="pmi").mean(TRIALS)
+
+    figure, (spectrum, distances, accuracy) = panels(3, width=2.9)
+    for noise, label in ((0, "no noise"), (NOISE, f"noise σ = {NOISE}")):
+        spectrum.plot(dims, means["eigenvalues"].sel(noise=noise), ".", label=label)
+        accuracy.plot(dims, means["accuracy"].sel(noise=noise), label=label)
+    distances.plot(dims, to_answer, color=COLOURS[2], label="to the answer")
+    distances.plot(dims, to_b, color=COLOURS[3], label="to the word b")
+    spectrum.set(xlabel="rank", ylabel="eigenvalue", title="1. Noise adds eigenvalues")
+    distances.set(
+        xlabel="dimension $K$", ylabel="squared distance from b − a + c", title="2. They hurt the answer most"
+    )
+    accuracy.set(xlabel="dimension $K$", ylabel="analogy accuracy", title="3. So analogies break down")
+    for ax in figure.axes:
+        ax.axvline(d, color="0.8", linewidth=1, zorder=0)
+        ax.legend()
+    return figure, means.assign(to_answer=("dim", to_answer), to_b=("dim", to_b))

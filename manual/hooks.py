@@ -1,0 +1,35 @@
+"""MkDocs hooks: the README as the home page, and formulas as MathML, which a browser shows with no script."""
+
+import html
+import re
+from pathlib import Path
+
+from latex2mathml.converter import convert
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+
+ROOT = Path(__file__).parent.parent
+# The README links to these. As .txt, a browser shows them.
+BESIDE_README = ("LICENSE", "CITATION.cff")
+FORMULA = re.compile(r'(?<=class="arithmatex">)\\([(\[])(.*?)\\[)\]](?=</)', re.DOTALL)
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    home = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
+    for name in BESIDE_README:
+        files.append(File.generated(config, f"{name}.txt", content=(ROOT / name).read_bytes()))
+        home = home.replace(f"]({name})", f"]({name}.txt)")
+    files.append(File.generated(config, "index.md", content=home))
+    return files
+
+
+def _as_mathml(found: re.Match[str]) -> str:
+    latex = html.unescape(found[2]).replace("\\log ", "\\log\\,")  # MathML would set "log M" as one word.
+    formula = convert(latex, display="block" if found[1] == "[" else "inline")
+    if unknown := re.search(r"\\[A-Za-z]+", formula):
+        raise ValueError(f"Cannot render {unknown[0]} in the formula {found[2]}")
+    return formula
+
+
+def on_page_content(content: str, **_: object) -> str:
+    return FORMULA.sub(_as_mathml, content)
