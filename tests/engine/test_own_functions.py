@@ -125,7 +125,7 @@ def test_rebuilding_from_version_1_checks_the_stored_numbers():
     assert_allclose(
         jaxsem.rebuild_trial(result, 1, **functions).target.trace(), result["trace"][0, 0, 1, 0], 1e-4
     )
-    with pytest.raises(jaxsem.JaxsemError, match="not be its own"):
+    with pytest.raises(jaxsem.JaxsemError, match="not be one of its own"):
         jaxsem.rebuild_trial(result, 1, **functions | {"perturb": cases.masking(1)})
 
 

@@ -82,7 +82,7 @@ CHANGES = {
     "negatives": 2,
     "x_max": 3,
     "power": 0.5,
-    "subsample": 0.04,
+    "subsample": 0,
     "tolerance": 100,
     "words": [0, 1, 2, 3],
     "sample": 7,
