@@ -65,4 +65,5 @@ def measure(setup: Setup) -> Iterator[Finding]:
         yield Finding(f"K = {dim}, a first evaluate, s", np.median(ours))
         yield Finding("NumPy, s", np.median(theirs))
         yield Finding("evaluate over NumPy", np.median(np.divide(ours, theirs)), at_most=target)
-        yield from _against_gensim(vectors, asked, setup.questions_file)
+        if dim == min(targets):  # gensim takes minutes, so it runs once.
+            yield from _against_gensim(vectors, asked, setup.questions_file)

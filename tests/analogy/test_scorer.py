@@ -106,6 +106,7 @@ def test_lanes_that_share_their_loops_as_on_an_accelerator_keep_their_own_credit
     assert_allclose(credits, list(map(expected_credits, vectors, rows)), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["nearest", "cosmul"])
 @settings(max_examples=3)
 @given(seed=st.integers(0, 10**6))

@@ -37,6 +37,7 @@ def computed(monkeypatch, no_plots):
     return numbers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("summary_only", [False, True])
 def test_more_realizations_extend_a_study(summary_only, computed, tmp_path):
     run = partial(sweep, summary_only=summary_only)
@@ -210,6 +211,7 @@ def test_a_summary_brings_the_host_as_much_from_a_large_chunk_as_from_a_small_on
     xr.testing.assert_allclose(small, large, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_summary_names_the_first_trial_that_fails():
     def perturb(key, log_ratio, attributes):
         return jnp.where(jax.random.uniform(key) < 0.2, jnp.nan, log_ratio)

@@ -22,6 +22,7 @@ def closed_forms(model):
     return model.log_ratio(), model.marginals, model.spectrum("pmi"), model.spectrum("ratio")
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(st.lists(st.sampled_from(SHAPES), min_size=2, max_size=3), st.integers(0, 2**32))
 def test_closed_forms_of_a_mixture(names, seed):
@@ -61,6 +62,7 @@ def test_a_question_steps_down_in_two_factors_and_only_a_cycle_wraps():
     assert sorted(map(tuple, rows.tolist())) == sorted(expected)
 
 
+@pytest.mark.slow
 def test_binary_factors_are_the_binary_model():
     options = {"target": "pmi", "noise": 0.3, "keep": 0.9, "realizations": 3, "progress": False}
     factors = jaxsem.sweep(factors="binary,Binary,binary,binary", **options)

@@ -14,6 +14,7 @@ def drawn(weights, pairs, rng):
     return ordered + ordered.T
 
 
+@pytest.mark.slow
 def test_strengths_are_recovered_and_intervals_cover_the_truth():
     words, rng = reference.words(6), np.random.default_rng(0)
     marginals = np.where(words > 0, ASYMMETRY, 1).prod(1)

@@ -41,6 +41,7 @@ def test_the_theory_meets_simulation():
     assert_allclose(predicted, accuracy, atol=0.05)
 
 
+@pytest.mark.slow
 def test_the_prediction_has_a_gradient_even_without_noise():
     both = jax.jit(jax.value_and_grad(lambda x: theory.predicted_accuracy(x[1:], x[0], [4, 6]).mean()))
     point = np.array([0.3, 0.8, 0.6, 0.5, 0.4])

@@ -53,6 +53,7 @@ def test_the_draws_have_the_law_of_the_dense_matrix(size, k, order):
     assert np.abs((dense.mean(0) - drawn.mean(0)) / errors).max() < 4.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options, ratio",
     [

@@ -41,6 +41,7 @@ def test_the_verdict_holds(options):
     assert result["subspace_angles"].max() < 1e-3 and result["procrustes_error"].max() < 1e-2
 
 
+@pytest.mark.slow
 def test_an_undertrained_fit_fails_the_verdict(capsys):
     result = compare(attributes=4, steps=3)
     assert (result["matches"] == 0).all() and (result["excess_loss"] > 0).all()
@@ -71,6 +72,7 @@ def test_text_in_blocks_of_rows(text, monkeypatch):
     assert 0 < result["excess_loss"] < 0.01 * (result["loss_course"][0] - result["optimal_loss"])
 
 
+@pytest.mark.slow
 def test_text(text):
     result = compare(text.counts, text.questions, dims=4, realizations=1, float64=True).squeeze()
     values = reference.eigh(np.log(reference.ratio_of(text.counts.matrix.toarray()) + 0.01))[0]

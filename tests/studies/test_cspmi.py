@@ -18,6 +18,7 @@ def test_in_the_even_model_cspmi_is_squared_distance():
     assert checks[["gap_within_pairs", "gap_across_pairs", "coplanarity", "ratio_rms_log_gap"]].max() < 1e-12
 
 
+@pytest.mark.slow
 def test_asymmetry_keeps_analogies_exact_while_cspmi_varies():
     result = jaxsem.cspmi(strengths=STRENGTHS, asymmetry=STRENGTHS[::-1], words=[0, 1, 2, 7], progress=False)
     result = result.sel(bound="estimate")

@@ -128,6 +128,7 @@ def test_lanczos_and_eigh_give_the_same_sweep():
     assert (top["answered"] == 99).all()
 
 
+@pytest.mark.slow
 def test_chunks_change_no_draw_and_a_trial_can_be_rebuilt():
     options = {
         "attributes": 4,
@@ -156,6 +157,7 @@ def test_grids_are_padded_with_nan_and_no_question_gives_nan():
     assert (result["answered"].sel(keep=0.2) == 0).all() and np.isnan(result["accuracy"].sel(keep=0.2)).all()
 
 
+@pytest.mark.slow
 def test_a_drawn_corpus_approaches_the_model_and_pruning_comes_last():
     strengths = [0.5, 0.8, 0.3]
     result = sweep(
@@ -183,6 +185,7 @@ class Gaussian(jaxsem.AttributeModel):
         return -((left[:, None] - right) ** 2 * self.strengths).sum(-1) / self.width
 
 
+@pytest.mark.slow
 def test_ones_own_model_prior_and_perturbation(tmp_path):
     options = {
         "model": lambda key, strengths: Gaussian(strengths, 1 + jax.random.uniform(key)),

@@ -153,6 +153,7 @@ def test_one_command_gives_breakdown_against_spread(cli, tmp_path):
     pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_months_lie_on_a_circle():
     result = sweep(factors="binary,cycle:12", attributes=2, strengths=[0.5, 0.8], noise=0, dims=3)
     points = jaxsem.plot(result, "geometry").figure.axes[1].collections[0].get_offsets()

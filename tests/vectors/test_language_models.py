@@ -58,6 +58,7 @@ def test_an_ambiguous_tensor_lists_the_candidates_and_an_option_chooses(cli, tmp
     assert "shape (4, 3)" in cli("query model the king café --tensor model.layers.0.mlp.weight").err
 
 
+@pytest.mark.slow
 def test_every_command_takes_a_model(text, tmp_path):
     vectors = jaxsem.embed(text.counts, dim=4, progress=False)
     table = tiny_models.table_of(np.asarray(vectors.embedding.vectors))
