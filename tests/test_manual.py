@@ -46,14 +46,21 @@ def test_python_examples(page, wikipedia, language_model, capsys):
     assert re.search(r"\d", printed := capsys.readouterr().out) and "nan" not in printed
 
 
+def shrunk(line):
+    """The same command with less work. `make tutorials` runs it at its full size."""
+    line = re.sub(r"--(vocab|realizations) \d+", "", stood_in(line))
+    # The stand-in corpus is small, and most of its words are too rare to be worth the time.
+    line += " --vocab 1600" * ("wikipedia/" in line)
+    line += " --realizations 2" * line.startswith(("sweep", "compare"))
+    return line + " --steps 20" * ("--method" in line or "--optimizer" in line)
+
+
 @pytest.mark.slow
-@pytest.mark.optimised
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_commands(page, wikipedia, language_model, cli):
     Path("study.toml").write_text("".join(blocks(page, "toml")))
-    for line in map(stood_in, commands(page)):
-        # The stand-in corpus is small, and most of its words are too rare to be worth the time.
-        done = cli(re.sub(r"--vocab \d+", "", line) + " --vocab 1600" * ("wikipedia/" in line))
+    for line in map(shrunk, commands(page)):
+        done = cli(line)
         assert done.code == 0 and done.out, (line, done.err)
 
 
