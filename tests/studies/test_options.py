@@ -132,16 +132,6 @@ CASES = {
     "compare text": (ASKED | FIT | {"dims": 2}, ARRANGED),
     "bench": ({"attributes": 3, "batch": 2, "precision": "float32", "stages": "matrix"}, {}),
 }
-SHARED_WITH_CSPMI = (
-    "model",
-    "strengths",
-    "asymmetry",
-    "factors",
-    "keep",
-    "pairs",
-    "prune_attribute",
-    "perturb",
-)
 QUICK = ("sweep", "count", "query", "embed")
 
 
@@ -190,8 +180,7 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
     base = base | ({"progress": False} if "progress" in declared else {})
     before, ignored = outcome(command, base), []
     computed = outcome(command, base | {"memory": None}) if command == "sweep" else before
-    # Both draw their model as a sweep does, so the quicker cspmi stands for compare in these.
-    for name in (name for name in declared if case != "compare model" or name not in SHARED_WITH_CSPMI):
+    for name in declared:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
