@@ -49,7 +49,7 @@ class Spectrum(eqx.Module):
     """The leading eigenpairs of a target. `eigenpairs` and a model's `spectrum` return it.
 
     Attributes:
-        values: The eigenvalues in descending order. Those that are mere round-off are set to zero.
+        values: The eigenvalues, largest first by `order`. Those that are mere round-off are set to zero.
         vectors: The unit eigenvectors, as columns.
         residuals: ‖Tv − λv‖ for each pair if the solver iterates, and otherwise zero.
         valid: False if the solver failed or did not converge.

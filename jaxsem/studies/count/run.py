@@ -12,9 +12,9 @@ from .options import CountOptions
 def count(options: CountOptions) -> Counts:
     """Count how often words occur within `window` places of each other, in the same document.
 
-    The text is read once. It goes to a temporary file at four bytes a token, so a longer text needs no more
-    memory. In a `jax.distributed` job, the processes share the files among them, and each gets all the
-    counts.
+    The text is read once, and goes to a temporary file at four bytes a token. Memory holds only the distinct
+    words and their counts. In a `jax.distributed` job, the processes share the files among them, and each
+    gets all the counts.
 
     Returns:
         The `Counts`, with the most frequent words first.
