@@ -8,7 +8,8 @@ from ...core.options import Option, Record
 from ...core.parsing import Dims, Several, choice, several
 from ...corpus.rules import Rules, Weighting
 from ..options import LOSS_OPTIONS, Arranging, Descent, Idle, Losses, Running
-from ..simulation.options import ModelOrText, TrialOptions
+from ..simulation.model_or_text import ModelOrText
+from ..simulation.options import TrialOptions
 from ..simulation.vary import TRAINING_SCALARS, TRIAL_SCALARS, Varying
 
 Method = Literal["l2", "sgns", "glove"]

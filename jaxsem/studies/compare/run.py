@@ -19,7 +19,7 @@ from ...training.trainer import INIT_SCALE, WHOLE_TABLE_WORDS, default_rate, rec
 from ..command import takes
 from ..methods import Schedule, schedule, training_version, weighted_objective
 from ..results import check_writable, describe, destination
-from ..simulation.options import SWEEP_ONLY
+from ..simulation.model_or_text import SWEEP_ONLY
 from ..simulation.planning import REMEDY, labelled
 from ..simulation.sample import CHECKS
 from .fit_trial import Fit, Pace, disagreement

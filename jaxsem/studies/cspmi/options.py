@@ -8,7 +8,8 @@ from ...core.errors import require, whole
 from ...core.options import Option, Record
 from ...core.parsing import Dims, PathLike, Several, as_given, whole_from
 from ..options import Idle, ModelTensor, Saving
-from ..simulation.options import ModelOrText, TrialOptions
+from ..simulation.model_or_text import ModelOrText
+from ..simulation.options import TrialOptions
 
 if TYPE_CHECKING:
     from ...vectors.word_vectors import WordVectors

@@ -26,7 +26,7 @@ from ...vectors.word_vectors import as_vectors
 from ..command import takes
 from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
-from ..simulation.options import SWEEP_ONLY
+from ..simulation.model_or_text import SWEEP_ONLY
 from ..simulation.planning import plan_study
 from ..simulation.sample import CHECKS, SYMMETRIC, Perturbed, draw_sample, is_symmetric
 from .options import CspmiOptions

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from ...core import parsing
 from ...core.choices import MAX_PAIRS, ProtocolName, Target
 from ...core.errors import fraction, number, one_of, positive, require, whole
-from ...core.options import Option, Options, Record, argument, as_record
+from ...core.options import Option, Options, Record, as_record
 from ...core.parsing import (
     Dims,
     Several,
-    as_given,
     choice,
     dimensions,
     not_negative,
@@ -18,18 +17,15 @@ from ...core.parsing import (
     switch,
     whole_from,
 )
-from ...corpus.rules import Rules
 from ...linalg.solvers import SOLVERS
 from ...model import MODELS
 from ..options import (
     TARGET_NAMES,
-    Asking,
     Idle,
     Precision,
     Scoring,
     Seeded,
     Solving,
-    TextInput,
     idle_on,
     several_targets,
 )
@@ -365,52 +361,3 @@ def axes_of(options: TrialOptions) -> dict[str, tuple[object, ...]]:
         name: values for name, values in (getattr(options, "vary", None) or {}).items() if name not in AXES
     }
     return added | {axis: getattr(options, axis) or (None,) for axis in AXES}
-
-
-class ModelOrText(Asking, TextInput, TrialOptions):
-    """For commands that study either a corpus or one point of a model's grid."""
-
-    source: Option[object, object] = argument(
-        as_given,
-        "A counts file or a corpus. Without it, a model is studied.",
-        kw_only=False,
-        default=None,
-        in_python="Or `Counts`.",
-        words=-1,
-        metavar="INPUT",
-    )
-    protocol: Option[ProtocolName, ProtocolName] = Scoring.varied(
-        "protocol", default=None, shown="nearest for a model, cosadd for text"
-    )
-
-    def validate(self) -> None:
-        require(
-            not hasattr(self.source, "all_questions"),
-            "A model is not given as the source. Pass model=lambda key, strengths: your_model.",
-        )
-        if self.source is None:
-            self.refuse(Rules.declared, "applies to text. Give a corpus.")
-        else:
-            self.refuse(ModelOptions.declared, "applies to a model, not to text.")
-        self.settle(protocol="nearest" if self.source is None else "cosadd")
-        super().validate()
-        for axis, values in axes_of(self).items():
-            require(len(values) == 1, f"This command takes one value of {axis}, where sweep takes several.")
-
-    def idle(self) -> Idle:
-        yield from super().idle()
-        if self.source is None:
-            yield "questions", "on a model, which has its own"
-
-    def record(self) -> Record:
-        unused = () if self.source is None else ModelOptions.declared
-        return {name: value for name, value in super().record().items() if name not in unused}
-
-    def as_study(self, **fixed: object) -> Study:
-        """These commands always form the matrix, which naming a solver ensures."""
-        values = {name: getattr(self, name) for name in TrialOptions.declared}
-        return study_from(values | {"solver": "eigh"} | fixed)
-
-
-# Version 1 recorded these options of a sweep for such commands too.
-SWEEP_ONLY = Study.declared.keys() - TrialOptions.declared.keys()
