@@ -1,6 +1,7 @@
 """The project's conventions for arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeAlias, TypeVar, cast
 
 import jax
@@ -12,12 +13,19 @@ from jax.typing import ArrayLike, DTypeLike
 from .errors import BadArgument, JaxsemError
 
 Numbers: TypeAlias = ArrayLike | Sequence["Numbers"]
-Count = TypeVar("Count", int, Array)
+Count = TypeVar("Count", int, Array, np.ndarray)
 
 
 def matmul(left: ArrayLike, right: ArrayLike) -> Array:
     """A product at full precision. By default GPUs round float32 to TF32, and TPUs to bfloat16."""
     return jnp.matmul(left, right, precision="highest")
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """For running a user's code, whose plain `@` would otherwise be rounded. It also works as a decorator."""
+    with jax.default_matmul_precision("highest"):
+        yield
 
 
 def concrete(value: Numbers) -> np.ndarray | None:

@@ -47,6 +47,24 @@ def test_a_trial(platform, options):
     assert_fit_for(platform, trials, traced, *np.zeros((2, 4), np.int32))
 
 
+class Plain(jaxsem.AttributeModel):
+    strengths: jax.Array
+
+    def interaction(self, left, right):
+        return (left * self.strengths) @ right.T
+
+
+def test_the_products_in_a_users_own_code_are_not_rounded():
+    study = jaxsem.Study(
+        attributes=3,
+        model=lambda key, strengths: Plain(strengths @ np.eye(3, dtype=np.float32)),
+        perturb=lambda key, log_m, attributes: log_m + attributes @ attributes.T / 9,
+        measure=lambda trial: {"gram": trial.embedding.vectors.T @ trial.embedding.vectors},
+    )
+    _, plan, traced = plan_study(study).points[0]
+    assert_fit_for("cuda", partial(record_trial, plan, "gpu"), traced, np.int32(0), np.int32(0))
+
+
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize(
     "objective, optimizer", [(jaxsem.L2(), "lbfgs"), (jaxsem.SGNS(), "adam"), (jaxsem.GloVe(), "sgd")]

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from ...core.arrays import matmul
+from ...core.arrays import full_precision, matmul
 from ...core.choices import Target
 from ...core.errors import require, warn, warn_idle
 from ...core.options import Record
@@ -43,6 +43,7 @@ def check_first_draws(ensemble: Ensemble, study: Study) -> Model:
     return models[0]
 
 
+@full_precision()
 def true_closed_forms(model: Model) -> tuple[Target, ...]:
     """Those of the model's closed forms that agree with its log M, on a sample of words."""
     words = jnp.asarray(np.random.default_rng(0).permutation(model.size)[:CHECKED_WORDS])

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from ...core.arrays import full_precision
 from ...core.cooccurrence import Words, word_indices
 from ...core.errors import require
 from ...core.questions import Questions
@@ -78,6 +79,7 @@ def draw_questions(plan: StaticPlan, model: Model, words: Array | None, key: Arr
     return model.questions(words, sample=plan.questions_sample, key=key)
 
 
+@full_precision()
 def draw_sample(
     plan: StaticPlan, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
 ) -> Sample:

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ...analogy.scorer import score_on
-from ...core.arrays import band_tolerance, matmul
+from ...core.arrays import band_tolerance, full_precision, matmul
 from ...core.errors import JaxsemError, require
 from ...core.questions import Questions, Scores
 from ...core.spectrum import Embedding, Spectrum, sort_key
@@ -56,6 +56,7 @@ class Trial(eqx.Module):
     scores: Scores
 
 
+@full_precision()
 def run_trial(
     plan: StaticPlan, backend: str, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
 ) -> tuple[Trial, Array | None]:
@@ -80,6 +81,7 @@ def run_trial(
     return Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores), gap
 
 
+@full_precision()
 def _measured(plan: StaticPlan, trial: Trial) -> Mapping[str, ArrayLike]:
     try:
         return plan.measure(trial) if plan.measure else {}
