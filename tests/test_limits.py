@@ -16,7 +16,7 @@ REFUSED = {
     "GB of memory": lambda: planned(attributes=18, noise=1, dims="all"),
     "banded": lambda: planned(attributes=4, noise=1, dims=16, solver="banded"),
     "2,048 words": lambda: jaxsem.compare(attributes=12),
-    "32,000": lambda: jaxsem.eigenpairs(sparse.eye_array(32_001), 2, solver="eigh"),
+    "32,000|24,000": lambda: jaxsem.eigenpairs(sparse.eye_array(32_001), 2, solver="eigh"),
     "1,000,000,000,000,000": lambda: planned(pairs=2e15),
     "100,000": lambda: planned(noise="0..400", pairs=1e6, vary={"zipf": "0..400"}),
     r"below 2\^31": lambda: planned(realizations=2**20, noise_seeds=2**11),

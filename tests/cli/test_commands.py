@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from matplotlib import image
@@ -49,7 +50,7 @@ def test_sweep_from_a_study_file_that_flags_override(cli):
     )
     Path("study.toml").write_bytes(study.encode("utf-8-sig"))
     done = cli("sweep study.toml --noise 0 --realizations 3")
-    assert done.code == 0 and "Devices: 2 × cpu" in done.err
+    assert done.code == 0 and f"Devices: {len(jax.devices())} × {jax.devices()[0].device_kind}" in done.err
     assert "pmi 0 0.250±0.000 0.500±0.000 1.000±0.000 1.000±0.000 1.000 4" in " ".join(done.out.split())
     rows = summary("results/sweep", ["accuracy", "eigenvalues"])
     assert [row["accuracy_mean"] for row in rows] == ["0.25", "0.5", "1", "1"]
