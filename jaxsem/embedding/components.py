@@ -90,8 +90,9 @@ def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0
     Examples:
         >>> import jaxsem
         >>> embedding = jaxsem.BinaryModel([0.5] * 6).spectrum("pmi", 6).embedding()
-        >>> sorted(set(jaxsem.find_attributes(embedding, 6).round(1).ravel().tolist()))
-        [-1.0, 1.0]
+        >>> scores = jaxsem.find_attributes(embedding, 6)
+        >>> scores.shape, bool(abs(abs(scores) - 1).max() < 0.01)  # Each is +1 or −1.
+        ((64, 6), True)
     """
     vectors = np.asarray(vectors_of(embedding, "jaxsem.attributes"))
     check_values("Every coordinate", vectors, np.isfinite, "finite")

@@ -54,8 +54,8 @@ def target_matrix(
 
     Args:
         source: A model or `Counts`.
-        target: "ratio" is M, "pmi" is log(M + ε), "ppmi" is max(log(M/shift), 0) and "mstar" is 2(M − 1)/(M +
-            1).
+        target: "ratio" is M, "pmi" is log(M + ε), "ppmi" is max(log(M/shift), 0) and "mstar" is
+            2(M − 1)/(M + 1).
         epsilon: The ε of "pmi". By default it is 0 for a model, and 0.01 for counts, which have zeros.
         shift: The shift of "ppmi".
         smoothing: For "ppmi", both P(i) and P(j) are raised to this power, which keeps the target symmetric.

@@ -54,8 +54,8 @@ def _semicircle(size: int, count: int) -> np.ndarray:
 def noisy_spectrum(strengths: Numbers, noise: Numbers, k: int | None = None) -> NoisySpectrum:
     r"""The top eigenvalues of log M + noise in the binary model at q = 1, by random matrix theory.
 
-    With V words, an attribute of strength s has the signal θ = V·artanh(s), and the noise has the scale e =
-    σ√V. If θ > e, the attribute has an eigenvalue λ of its own (Baik, Ben Arous and Péché):
+    With V words, an attribute of strength s has the signal θ = V·artanh(s), and the noise has the scale
+    e = σ√V. If θ > e, the attribute has an eigenvalue λ of its own (Baik, Ben Arous and Péché):
 
     $$\lambda = \theta + \frac{e^2}{\theta}, \qquad \text{overlap} = 1 - \frac{e^2}{\theta^2}$$
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import matmul
+from ..core.arrays import ceil_div, matmul
 
 # A row's cells are cut into segments of this length, so that rows of any length share one program.
 SEGMENT = 32
@@ -54,7 +54,7 @@ class Contexts(NamedTuple):
 def pack(row_starts: np.ndarray, rows: np.ndarray) -> Block:
     """The rows in blocks of one shape, stacked along the first axis. No row is split between blocks."""
     first, last = row_starts[rows], row_starts[rows + 1]
-    needed = -((first - last) // SEGMENT)
+    needed = ceil_div(last - first, SEGMENT)
     room, ends = max(BLOCK_SEGMENTS, needed.max()), np.cumsum(needed)
     blocks, at = [], 0
     while at < len(rows):
