@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Python compiles the modules that it imports, which are few of those that it installs.
+INSTALL = $(BIN)/python -m pip install --quiet --no-compile --editable
 
 .PHONY: run test test-slow test-optimised lint docs tutorials
 
@@ -32,9 +34,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.run: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) .
 	touch $@
 
 $(addprefix $(VENV)/.,test lint benchmarks docs hub): $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(INSTALL) ".[$*]"
 	touch $@
