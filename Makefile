@@ -1,8 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-# Python compiles the modules that it imports, which are few of those that it installs.
-INSTALL = $(BIN)/python -m pip install --quiet --no-compile --editable
+INSTALL = $(BIN)/python -m pip install --quiet --editable
 
 .PHONY: run test test-slow test-optimised lint docs tutorials
 
