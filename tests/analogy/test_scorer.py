@@ -102,7 +102,7 @@ def test_ties_of_a_question_without_weight_do_not_hold_up_the_others(x64):
 @pytest.mark.slow
 def test_lanes_that_share_their_loops_as_on_an_accelerator_keep_their_own_credits(x64):
     vectors, rows = map(np.stack, zip(*(hard_case(1, kind) for kind in HARD_KINDS), strict=True))
-    credits = jax.vmap(lambda vectors, rows: credits_of_each(vectors, rows, "gpu"))(vectors, rows)
+    credits = jax.vmap(lambda vectors, rows: credits_of_each(vectors, rows, "tpu"))(vectors, rows)
     assert_allclose(credits, list(map(expected_credits, vectors, rows)), atol=1e-6)
 
 

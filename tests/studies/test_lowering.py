@@ -76,6 +76,20 @@ def test_training(platform, objective, optimizer):
     assert_fit_for(platform, lambda strengths: fit(jaxsem.BinaryModel(strengths)), np.zeros(3, np.float32))
 
 
+def loop_tests(backend, d):
+    """The condition of each loop in scoring a batch of embeddings."""
+    questions = jaxsem.BinaryModel(np.zeros(d)).questions()
+    scores = jax.vmap(lambda vectors: score_on(backend, vectors, questions, "all", "nearest", False))
+    pending, tests = [jax.make_jaxpr(scores)(np.zeros((5, 2**d, 2**d), np.float32)).jaxpr], []
+    while pending:
+        program = pending.pop()
+        tests += [
+            each.params["cond_jaxpr"].out_avals[0] for each in program.eqns if each.primitive.name == "while"
+        ]
+        pending += jax.extend.core.subjaxprs(program)
+    return tests
+
+
 def test_lanes_share_their_branches_and_loops_and_so_select_no_large_carry():
     def fit(strengths):
         return jaxsem.train(jaxsem.BinaryModel(strengths), jaxsem.L2(), 2, steps=3).embedding.vectors
@@ -83,13 +97,9 @@ def test_lanes_share_their_branches_and_loops_and_so_select_no_large_carry():
     # The loss and gradient that L-BFGS needs only at its first step stay behind a true branch.
     assert "cond[" in str(jax.make_jaxpr(jax.vmap(fit))(np.zeros((2, 3), np.float32)))
 
-    questions = jaxsem.BinaryModel(np.zeros(8)).questions()
-    scores = jax.vmap(lambda vectors: score_on("gpu", vectors, questions, "all", "nearest", False))
-    pending, tests = [jax.make_jaxpr(scores)(np.zeros((5, 256, 256), np.float32)).jaxpr], []
-    while pending:
-        program = pending.pop()
-        tests += [
-            each.params["cond_jaxpr"].out_avals[0] for each in program.eqns if each.primitive.name == "while"
-        ]
-        pending += jax.extend.core.subjaxprs(program)
+    tests = loop_tests("gpu", 9)
     assert len(tests) > 5 and all(test.shape == () for test in tests)
+
+
+def test_a_gpu_spares_itself_the_sieve_in_a_small_job():
+    assert len(loop_tests("gpu", 8)) < len(loop_tests("tpu", 8))
