@@ -36,8 +36,6 @@ OUTLIER = 2.0**8
 FARTHEST = 2.0**40
 # Questions × words: for one step of a progress bar, and in a block that is small enough to `vmap` on a CPU.
 PART_CELLS, CPU_LANE_CELLS = 2**28, 2**13
-# Below this many questions × words × dimensions, the program that compiles soonest on a GPU runs fastest too.
-GPU_BRIEF_CELLS = 2**30
 
 
 class BlockedJob(NamedTuple):
@@ -129,7 +127,6 @@ def score_on(
         check_values("temperature", temperature, lambda t: np.isfinite(t) & (t > 0), "above 0")
         return smooth_scores(protocol, vectors[:, : max(wanted)], questions, np.array(wanted), temperature)
 
-    is_brief |= backend == "gpu" and len(questions.prompts) * size * max(wanted) < GPU_BRIEF_CELLS
     job = Job(
         tuple(ordered.tolist()), protocol, questions.answers.shape[1], bool(echoes), size, backend, is_brief
     )

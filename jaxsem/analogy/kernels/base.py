@@ -21,7 +21,7 @@ class Job:
         dims: ascending.
         alternatives: the most answers that a question has.
         echoes: whether a second outcome is wanted, the credit of a question's own words.
-        is_brief: whether it is so little work that the program that compiles soonest is the best.
+        is_brief: whether it will run so little that compiling quickly matters more than running quickly.
     """
 
     dims: tuple[int, ...]

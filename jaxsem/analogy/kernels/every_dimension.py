@@ -17,7 +17,7 @@ from .sieve import Sieve
 
 CPU_CELLS = 2**17
 # Below this many questions × words × dimensions, searching all words is as quick, and compiles sooner.
-SIEVE_FROM = 2**24
+SIEVE_FROM, GPU_SIEVE_FROM = 2**24, 2**30
 LEVELS = 2**12  # for sorting questions
 
 
@@ -65,7 +65,8 @@ class EveryDimension(Kernel):
         self.job, self.live = job, jnp.maximum(space.live, 1)
         self.columns = padded.T.reshape(-1, GROUP, job.words)
         self.tolerances = TIE_TOLERANCE * jnp.cumsum(matmul(space.shares, padded**2)).reshape(-1, GROUP)
-        has_sieve = len(self.columns) > 2 and questions * padded.size >= SIEVE_FROM and not job.is_brief
+        sieve_from = GPU_SIEVE_FROM if job.backend == "gpu" else SIEVE_FROM
+        has_sieve = len(self.columns) > 2 and questions * padded.size >= sieve_from and not job.is_brief
         self.sieve = Sieve(job, self.columns, self.tolerances) if has_sieve else None
 
     def arranged(self, asked: Asked) -> Asked:
