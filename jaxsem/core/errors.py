@@ -8,7 +8,7 @@ from collections.abc import Collection
 from numbers import Integral
 from pathlib import Path
 from types import UnionType
-from typing import SupportsFloat, TypeVar, cast
+from typing import NoReturn, SupportsFloat, TypeVar, cast
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -44,8 +44,8 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=level)
 
 
-def warn_idle(option: str, reason: str) -> None:
-    warn(f"{option} has no effect {reason}.")
+def refuse_idle(option: str, reason: str) -> NoReturn:
+    raise JaxsemError(f"{option} has no effect {reason}. Leave it out.")
 
 
 def require_type(value: object, kind: type | UnionType, expected: str) -> None:

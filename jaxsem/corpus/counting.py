@@ -11,7 +11,7 @@ from typing import TypeAlias, TypeVar, cast
 import numpy as np
 from scipy import sparse
 
-from ..core.errors import JaxsemError, require, warn_idle
+from ..core.errors import JaxsemError, refuse_idle, require
 from ..files.text import storable
 from ..system import hosts
 from ..system.progress import Advance, progress_bar
@@ -62,7 +62,7 @@ def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
     for name in sorted(IDLE_REASONS.keys() - set().union(*hosts.agree(lambda: list(consulted)))):
         settings[name] = None
         if name in rules.given:
-            warn_idle(name, IDLE_REASONS[name])
+            refuse_idle(name, IDLE_REASONS[name])
     return Counts(matrix, chosen["word"].to_list(), chosen["frequency"].to_numpy(), settings)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.arrays import concrete
 from ..core.choices import ORDERS, Order
-from ..core.errors import JaxsemError, one_of, positive, require, warn_idle, whole
+from ..core.errors import JaxsemError, one_of, positive, refuse_idle, require, whole
 from ..core.spectrum import Spectrum
 from ..system.machine import device_memory, require_memory
 from .operator import MatrixLike, as_operator
@@ -59,7 +59,7 @@ def eigenpairs(
     order, tolerance = one_of("order", order, ORDERS), positive("tolerance", tolerance)
     chosen = SOLVERS[choose_solver(solver, size, k)]
     if tolerance != TOLERANCE and solver != "auto" and not chosen.is_iterative:
-        warn_idle("tolerance", f"on the solver {solver}, which is exact")
+        refuse_idle("tolerance", f"on the solver {solver}, which is exact")
     require_memory(
         chosen.cells(size, k, is_traced=False) * operator.dtype.itemsize,
         f"Finding {k:,} eigenpairs of {size:,} words",

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import ParamSpec, TypeVar, cast
 
-from ..core.errors import warn_idle
+from ..core.errors import refuse_idle
 from ..core.options import Options
 
 Keywords = ParamSpec("Keywords")
@@ -61,14 +61,15 @@ class Command:
         return find_spec(f"{self.package}.plots") is not None
 
     def run(self, options: Options) -> object:
-        _warn_of_idle(options)
+        _refuse_idle_options(options)
         return inspect.unwrap(getattr(self.part("run"), self.name))(options)
 
 
-def _warn_of_idle(options: Options) -> None:
-    for name, reason in dict(options.idle()).items():
-        if name in options.given:
-            warn_idle(name, reason)
+def _refuse_idle_options(options: Options) -> None:
+    """Giving an option its default value is the same as leaving it out."""
+    for name, reason in options.idle():
+        if name in options.given and vars(options)[name] != options.declared[name].parsed(name, None):
+            refuse_idle(name, reason)
 
 
 def takes(
@@ -80,7 +81,7 @@ def takes(
         @wraps(run, assigned=("__module__", "__name__", "__qualname__"))
         def public(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Result:
             options = kind(*arguments, **keywords)
-            _warn_of_idle(options)
+            _refuse_idle_options(options)
             return run(options)
 
         declaration = cast(type[Options], kind)

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 
 from ..core.arrays import concrete, matmul
 from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
-from ..core.errors import JaxsemError, number, one_of, positive, require, require_type, warn_idle, whole
+from ..core.errors import JaxsemError, number, one_of, positive, refuse_idle, require, require_type, whole
 from ..core.spectrum import Embedding
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import FullOperator, as_operator
@@ -122,7 +122,7 @@ def _stepper(
     if optimizer == "cg":
         require(suits_cg(objective), "cg is for the method l2, with tied vectors and no weights. Use lbfgs.")
         if block_rows is not None:
-            warn_idle("block_rows", "on cg, which only multiplies by the target")
+            refuse_idle("block_rows", "on cg, which only multiplies by the target")
         return Conjugate.of(operator)
     table = operator.table(min(rows, 2**30 // operator.size))
     if isinstance(optimizer, str):
@@ -228,7 +228,7 @@ def train(
     """
     require_type(objective, Objective, "an objective, such as jaxsem.L2().")
     if isinstance(init, Embedding) and (concrete(init_scale) is None or init_scale != INIT_SCALE):
-        warn_idle("init_scale", "on a start that is given")
+        refuse_idle("init_scale", "on a start that is given")
     data, extras = objective.prepare(source)
     operator = as_operator(data)
     size = operator.size

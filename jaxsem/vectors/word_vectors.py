@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core import parsing
 from ..core.arrays import Numbers
-from ..core.errors import require, require_type, warn_idle, whole
+from ..core.errors import refuse_idle, require, require_type, whole
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..core.spectrum import Embedding
@@ -106,7 +106,7 @@ class WordVectors:
         source = _source_of(path)
         for name, value in (("encoding", encoding), ("tensor", tensor)):
             if value is not None and name not in source.takes:
-                warn_idle(name, f"on {source.name}")
+                refuse_idle(name, f"on {source.name}")
         return cls(*source.read(path, reading))
 
 

@@ -23,7 +23,7 @@ def test_targets_follow_their_formulas(source, target):
         np.eye(32) + (rng.random((32, 32)) < (0.05 if "sparse" in source else 1))
     )
     data = jaxsem.BinaryModel([0.9, 0.5, 0.3], 0.4) if source == "model" else jaxsem.Counts(half + half.T)
-    with pytest.warns(UserWarning, match=f"no effect on the target {target}"):
+    with pytest.raises(jaxsem.JaxsemError, match=f"no effect on the target {target}"):
         operator = jaxsem.target_matrix(data, target, epsilon=0.1, shift=1.5, smoothing=0.75)
     matrix, block = expected(np.asarray(data.joint(), float), target), rng.random((data.size, 3), np.float32)
     assert isinstance(operator, SparseOperator) or source != "sparse counts"

@@ -60,7 +60,7 @@ def compare(options: CompareOptions) -> xr.Dataset:
         [1.0, 1.0]
     """
     use_all_cores()
-    options.warn_of_idle_axes()
+    options.refuse_idle_axes()
     check_writable(options)
     subject = model_subject(options) if options.source is None else text_subject(options)
     variants = cast(list[tuple[Record, CompareOptions]], options.variants)

@@ -13,7 +13,7 @@ from ...analogy.question_files import Lookup, read_questions
 from ...analogy.scorer import score
 from ...core.choices import TEXT_EPSILON
 from ...core.cooccurrence import Cooccurrence
-from ...core.errors import require, warn_idle
+from ...core.errors import refuse_idle, require
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...core.questions import Questions, one_family_each
@@ -117,7 +117,7 @@ def _model(options: CspmiOptions) -> _Subject:
     )
     d = planned.outlines[0].attributes
     if options.dim == 0:
-        warn_idle("dim", "at 0: the number of attributes is used")
+        refuse_idle("dim", "at 0: the number of attributes is used")
     usual = min(options.usual_dim, plan.kept) if options.factors else d or options.usual_dim
     dim = dimensions_up_to((options.dim or usual,), plan.kept, "--dim")[0]
     with jax.enable_x64(True):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import floats
 from ...core.choices import RATELESS
-from ...core.errors import require, warn_idle
+from ...core.errors import refuse_idle, require
 from ...core.options import Record, as_record
 from ...core.spectrum import Embedding
 from ...corpus.counts import Counts
@@ -69,7 +69,7 @@ def trained(counts: Counts, options: EmbedOptions) -> tuple[Embedding, Record]:
     if options.init == "spectral" and has_no_blocks and not by_rows:
         found["seed"] = None
         if "seed" in options.given:
-            warn_idle("seed", "here: a spectral start is random only in columns that would be all zero")
+            refuse_idle("seed", "here: a spectral start is random only in columns that would be all zero")
     return embedding, found | {
         "steps_taken": int(result.steps_taken),
         "loss": float(result.loss[-1]),

@@ -13,7 +13,7 @@ from jaxtyping import Array, PyTree
 
 from ...core.arrays import full_precision, matmul
 from ...core.choices import Target
-from ...core.errors import require, warn, warn_idle
+from ...core.errors import refuse_idle, require, warn
 from ...core.options import Record
 from ...engine.fingerprint import Call, fingerprints
 from ...model.base import Model, closed_forms
@@ -75,7 +75,7 @@ def check_questions(plan: StaticPlan, model: Model) -> None:
         "Each family needs an entry in `total`.",
     )
     if plan.questions_sample and (asked.weight > 0).sum() > plan.questions_sample:
-        warn_idle("questions_sample", "on this model, whose questions method ignores `sample`")
+        refuse_idle("questions_sample", "on this model, whose questions method ignores `sample`")
 
 
 def _model_inputs(ensemble: Ensemble) -> tuple[PyTree, ...]:

@@ -14,7 +14,7 @@ import xarray as xr
 from jax.typing import ArrayLike
 
 from ...core.choices import Target
-from ...core.errors import JaxsemError, require, warn_idle
+from ...core.errors import JaxsemError, refuse_idle, require
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...engine.table import PARAMETER, Shape, Table
@@ -56,12 +56,12 @@ class PlannedStudy:
         )
 
     def findings(self) -> Record:
-        """What a result records beside the options. Warns of what is set to no effect."""
+        """What a result records beside the options. Refuses what is set to no effect."""
         found, study = self.fingerprint(), self.study
         if callable(study.model) and study.to_dict()["strengths"] != Study.default_record()["strengths"]:
             with jax.enable_x64(study.float64):
                 if all(own_code.ignores_strengths(each.ensemble) for each in self.outlines):
-                    warn_idle("strengths", "on your model function, which does not use them")
+                    refuse_idle("strengths", "on your model function, which does not use them")
         return found
 
     def dataset(self, table: Table, named_axes: dict[str, tuple[str, ...]]) -> xr.Dataset:

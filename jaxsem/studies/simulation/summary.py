@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from ...core.arrays import band_tolerance
-from ...core.errors import fraction, require, require_type, warn_idle
+from ...core.errors import fraction, refuse_idle, require, require_type
 from ...engine.moments import STATISTICS
 from ...engine.result_file import recorded_options
 from .options import Study
@@ -111,7 +111,7 @@ def summarize(
         trials = trials.assign(events)
     else:
         for name in (name for name in levels if levels[name] is not None):
-            warn_idle(name, "on a result without a sweep's curves over dim")
+            refuse_idle(name, "on a result without a sweep's curves over dim")
     return summary if reference is None else summary.assign(_differences(trials, reference))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import ClassVar, NamedTuple, cast
 
-from ...core.errors import JaxsemError, number, one_of, require, require_type, warn_idle
+from ...core.errors import JaxsemError, number, one_of, refuse_idle, require, require_type
 from ...core.options import Option, Options, Record
 from ...core.parsing import as_keyword, listed
 from ...model import MODELS
@@ -286,7 +286,7 @@ class Varying(Options, panel="Model"):
         yield from self.idle_throughout().items()
         yield from ((name, "beside vary, which sets it") for name in self._replaced())
 
-    def warn_of_idle_axes(self) -> None:
+    def refuse_idle_axes(self) -> None:
         for name, reason in self.idle_throughout().items():
             if name in (self.vary or ()):
-                warn_idle(f"Varying {name}", reason)
+                refuse_idle(f"Varying {name}", reason)

@@ -56,10 +56,9 @@ class SweepOptions(Running, Arranging, Study):
 
 def options_in(study: object) -> Record:
     if isinstance(study, Study):
-        defaults = Study.default_record()
-        return {
-            name: value for name in defaults if as_record(value := getattr(study, name)) != defaults[name]
-        }
+        defaults, unset_and_idle = Study.default_record(), dict(study.idle()).keys() - study.given
+        values = {name: getattr(study, name) for name in defaults if name not in unset_and_idle}
+        return {name: value for name, value in values.items() if as_record(value) != defaults[name]}
     if study is None or isinstance(study, Mapping):
         return dict(study or {})
     require_type(

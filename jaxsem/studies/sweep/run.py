@@ -86,7 +86,7 @@ def sweep(options: SweepOptions) -> xr.Dataset:
         [0.25, 0.5, 1.0]
     """
     use_all_cores()
-    options.warn_of_idle_axes()
+    options.refuse_idle_axes()
     if not options.dry_run:
         check_writable(options)
     planned, build = plan_study(options), _program if options.own_code else _cached_program

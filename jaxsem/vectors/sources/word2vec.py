@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from ...core.errors import JaxsemError, require, warn_idle
+from ...core.errors import JaxsemError, refuse_idle, require
 from ...core.parsing import PathLike
 from ...core.spectrum import Embedding
 from ...files.output import atomic
@@ -91,7 +91,7 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Load
         for signature, description in _LOOKALIKES:
             require(not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
     if encoding is not None and stream.has_mark:
-        warn_idle("encoding", f"on {stream.name}, whose byte-order mark gives its encoding")
+        refuse_idle("encoding", f"on {stream.name}, whose byte-order mark gives its encoding")
     reader = read_binary if is_binary(stream, encoding) else read_text
     require(
         reader is read_binary or "\0" not in stream.preview(encoding),
