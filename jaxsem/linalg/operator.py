@@ -95,7 +95,7 @@ class DenseOperator(eqx.Module, FullOperator):
         return self.matrix.dtype
 
     def product(self, block: HostOrDevice) -> Array:
-        return matmul(self.matrix, block)
+        return matmul(self.matrix, jnp.asarray(block, self.dtype))
 
     def rows(self, indices: Words) -> Array:
         return self.matrix[jnp.asarray(word_indices(indices, self.size))]

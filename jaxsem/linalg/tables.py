@@ -23,7 +23,8 @@ class Table(eqx.Module):
 
     def rows(self, block: Array | int) -> Int[Array, " row"]:
         """The block's rows. The last may lie past the end, as padding."""
-        return block + self.blocks * jnp.arange(ceil_div(self.size, self.blocks))
+        places = jnp.arange(ceil_div(self.size, self.blocks))
+        return jnp.asarray(block, places.dtype) + self.blocks * places
 
     def cells(self, block: Array | int) -> Float[Array, "row word"]:
         rows = self.rows(block)

@@ -109,7 +109,7 @@ def build_target(
     if smoothing != 1:
         smoothed = source.marginals**smoothing
         correction = jnp.log(source.marginals * smoothed.sum() / smoothed)
-        log_ratio += correction[:, None] + correction
+        log_ratio += correction[:, None] + correction[None]
     return DenseOperator(from_log_ratio(target, log_ratio, epsilon))
 
 

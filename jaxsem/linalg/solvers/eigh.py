@@ -45,9 +45,9 @@ def eigh_tangents(values: Array, vectors: Array, change: Array, keeps_products: 
     it is sheared instead, which makes the derivative of an embedding's inner products exact.
     """
     change = matmul(vectors.T, matmul(change, vectors))
-    gaps, least = values - values[:, None], rank_tolerance(values.dtype) * jnp.abs(values).max()
+    gaps, least = values[None] - values[:, None], rank_tolerance(values.dtype) * jnp.abs(values).max()
     if keeps_products:
-        shears = jnp.where(jnp.eye(len(values), dtype=bool), 0, values + values[:, None])
+        shears = jnp.where(jnp.eye(len(values), dtype=bool), 0, values[None] + values[:, None])
         gaps = jnp.where(jnp.abs(gaps) > least, gaps, shears)
     is_apart = jnp.abs(gaps) > least
     return jnp.diagonal(change), matmul(

@@ -77,10 +77,10 @@ def _extend(state: State, image: Array, start: Index, scale: Array) -> State:
     def without(block: Array, first: Index, count: int) -> Array:
         rows = lax.dynamic_slice_in_dim(basis, first, count)
         is_filled = first + jnp.arange(count) < start + width
-        return block - matmul(jnp.where(is_filled, matmul(rows, block).T, 0), rows).T
+        return block - matmul(jnp.where(is_filled[None], matmul(rows, block).T, 0), rows).T
 
     # Where the Krylov space runs out, as at low rank, this trace of noise supplies new directions.
-    norms, noise = jnp.linalg.norm(image, axis=0), jnp.roll(state.noise, 1, 0)
+    norms, noise = jnp.linalg.norm(image, axis=0, keepdims=True), jnp.roll(state.noise, 1, 0)
     block = image / jnp.where(norms > 0, norms, 1) + 16 * jnp.finfo(image.dtype).eps * noise
 
     def full_pass(carry: tuple[Array, Array, Index]) -> tuple[Array, Array, Index]:
@@ -134,7 +134,8 @@ def lanczos(operator: FullOperator, plan: Plan, order: Order, tolerance: float, 
 
     def cycle(carry: tuple[State, Spectrum, Index]) -> tuple[State, Spectrum, Index]:
         state, _, cycles = carry
-        state, _ = loop(lambda carry: carry[1] < plan.held, step, (state, (cycles > 0) * plan.kept))
+        restarts = min(cycles, 1) if isinstance(cycles, int) else jnp.minimum(cycles, 1)
+        state, _ = loop(lambda carry: carry[1] < plan.held, step, (state, restarts * plan.kept))
         state, spectrum = _restart(state, plan, order, tolerance, scale)
         return state, spectrum, cycles + 1
 
