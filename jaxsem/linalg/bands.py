@@ -23,7 +23,9 @@ class BandMatrix(NamedTuple):
         columns, index = band.reshape(-1, rank, rank + 1), np.arange(rank)
         offset = index[:, None] - index
         diagonal = columns[:, np.minimum(index[:, None], index), abs(offset)]
-        return cls(diagonal, jnp.where(offset[None] <= 0, columns[:, index, np.minimum(rank + offset, rank)], 0))
+        return cls(
+            diagonal, jnp.where(offset[None] <= 0, columns[:, index, np.minimum(rank + offset, rank)], 0)
+        )
 
     def product(self, vectors: Array) -> Array:
         """With one more block of rows than the vectors have, which the last of `below` reaches."""

@@ -16,7 +16,7 @@ from scipy import sparse
 from ..core.arrays import Numbers, concrete, floats, matmul, working_dtype
 from ..core.cooccurrence import HostOrDevice, Words, word_indices
 from ..core.errors import require
-from ..system.machine import device_memory, host_memory, usable_cores
+from ..system.machine import device_memory, host_memory, require_memory, usable_cores
 from .tables import Table, dense_table, sparse_table
 
 SLAB_ROWS = 128
@@ -64,6 +64,9 @@ class FullOperator(abc.ABC):
 
     @abc.abstractmethod
     def dense(self) -> Array: ...
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.dense(), dtype, copy=copy)
 
     def for_many_products(self) -> "FullOperator":
         """The same matrix in the form that multiplies fastest."""
@@ -131,6 +134,12 @@ class SparseOperator(FullOperator):
         return self.offsets[word_indices(indices, self.size)].toarray() + self.constant
 
     def dense(self) -> Array:
+        require_memory(
+            self.size**2 * self.dtype.itemsize,
+            f"The dense matrix of {self.size:,} words",
+            "Use its product and rows, or a smaller vocabulary.",
+            min(host_memory(), device_memory()),
+        )
         # On a CPU, JAX adopts memory that is aligned to 64 bytes, and copies any other.
         room = np.empty(self.size**2 * self.dtype.itemsize + 64, np.uint8)
         matrix = room[-room.ctypes.data % 64 :][: len(room) - 64].view(self.dtype).reshape(self.size, -1)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import jaxsem
 from jaxsem.linalg.operator import SparseOperator
@@ -28,6 +29,8 @@ def test_targets_follow_their_formulas(source, target):
     matrix, block = expected(np.asarray(data.joint(), float), target), rng.random((data.size, 3), np.float32)
     assert isinstance(operator, SparseOperator) or source != "sparse counts"
     assert_allclose(operator.dense(), matrix, rtol=1e-5, atol=1e-5)
+    assert_allclose(np.array(operator), matrix, rtol=1e-5, atol=1e-5)
+    assert np.array(operator).flags.writeable and np.asarray(operator, float).dtype == float
     assert_allclose(operator.product(block), matrix @ block, rtol=1e-4, atol=1e-4)
 
 
@@ -38,3 +41,9 @@ def test_text_gets_an_epsilon_and_an_infinite_pmi_is_refused():
     )
     with pytest.raises(jaxsem.JaxsemError, match="would be infinite"):
         jaxsem.target_matrix(counts, epsilon=0)
+
+
+def test_a_target_that_is_too_large_for_an_array_is_refused():
+    target = jaxsem.target_matrix(jaxsem.Counts(sparse.eye_array(1_000_000)))
+    with pytest.raises(jaxsem.JaxsemError, match="dense matrix of 1,000,000 words needs about 4,000.0 GB"):
+        np.array(target)
