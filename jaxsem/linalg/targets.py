@@ -61,9 +61,9 @@ def target_matrix(
         smoothing: For "ppmi", both P(i) and P(j) are raised to this power, which keeps the target symmetric.
 
     Returns:
-        An operator with `size`, `dtype`, `product(block)`, `rows(indices)` and `dense()`, which `np.array` turns
-        into its matrix. For counts, it holds a constant and a sparse matrix where those are smaller than the
-        dense one.
+        An operator with `size`, `dtype`, `product(block)`, `rows(indices)` and `dense()`, which `np.array`
+        turns into its matrix. For counts, it holds a constant and a sparse matrix where those are smaller
+        than the dense one.
 
     Examples:
         >>> import jaxsem
