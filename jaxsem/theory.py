@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from .core.arrays import Numbers, floats
+from .core.arrays import Numbers, floats, floats_alike
 from .core.errors import JaxsemError
 from .model import grid, modes
 from .model.base import Model, closed_forms
@@ -57,7 +57,7 @@ def factor_eigensystem(
         >>> values.tolist()
         [2.0, 0.5]
     """
-    s, q = jnp.broadcast_arrays(floats(strength), floats(asymmetry))
+    s, q = floats_alike(strength, asymmetry)
     half_gap, mixed = s * (1 - q**2) / 2, 1 - q * s
     larger = 1 + s * (1 + q**2) / 2 + jnp.hypot(half_gap, mixed)
     # The determinant gives λ₋ without the cancellation that Eq. 17 suffers at small s.
@@ -88,7 +88,7 @@ def weak_signal_eigensystem(
         >>> values.tolist()
         [2.015625, 0.140625]
     """
-    s, q = jnp.broadcast_arrays(floats(strength), floats(asymmetry))
+    s, q = floats_alike(strength, asymmetry)
     tilt = s * (1 - q**2) / 4
     values = jnp.stack([2 + s * (1 - q) ** 2 / 2, s * (1 + q) ** 2 / 2], -1)
     return values, _columns((1 + tilt, 1 - tilt), (1 - tilt, -1 - tilt)) / 2**0.5
@@ -159,7 +159,8 @@ def noise_edge(noise: Numbers, size: Numbers) -> Array:
         >>> theory.noise_edge(0.5, size=256).item()
         16.0
     """
-    return 2 * floats(noise) * jnp.sqrt(floats(size))
+    noise, size = floats_alike(noise, size)
+    return 2 * noise * jnp.sqrt(size)
 
 
 def weyl_bound(perturbation: Float[Array, "word word"]) -> Array:
@@ -200,7 +201,8 @@ def breakdown_dimension(noise: Numbers, attributes: Numbers) -> Array:
         >>> round(theory.breakdown_dimension(0.5, attributes=8).item())
         32
     """
-    return 2 ** (floats(attributes) / 2) / floats(noise)
+    noise, attributes = floats_alike(noise, attributes)
+    return 2 ** (attributes / 2) / noise
 
 
 def marchenko_pastur_edges(attributes: Numbers, kept: Numbers) -> tuple[Array, Array]:
@@ -220,5 +222,6 @@ def marchenko_pastur_edges(attributes: Numbers, kept: Numbers) -> tuple[Array, A
         >>> [edge.item() for edge in theory.marchenko_pastur_edges(8, kept=32)]
         [0.25, 2.25]
     """
-    root = jnp.sqrt(floats(attributes) / floats(kept))
+    attributes, kept = floats_alike(attributes, kept)
+    root = jnp.sqrt(attributes / kept)
     return (1 - root) ** 2, (1 + root) ** 2

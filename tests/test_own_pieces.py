@@ -24,7 +24,7 @@ class Capitals(jaxsem.Model):
     size = 10
 
     def log_ratio_of(self, rows, columns):
-        return (jnp.asarray(PLACES)[rows] * self.weights) @ jnp.asarray(PLACES)[columns].T
+        return (jnp.asarray(PLACES)[rows] * self.weights[None]) @ jnp.asarray(PLACES)[columns].T
 
     def all_questions(self):
         return jaxsem.Questions(ROWS[:, :3], ROWS[:, 3])
@@ -127,6 +127,17 @@ def test_a_subclass_does_not_inherit_a_closed_form_that_it_makes_untrue():
     assert_allclose(
         Saturated(strengths).spectrum("ratio").values, reference.eigh(np.exp(matrix))[0], atol=1e-4
     )
+
+
+@pytest.mark.parametrize(
+    "name, remedy",
+    [("ratio", "log_ratio"), ("pmi", "log_ratio"), ("joint", "log_ratio or"), ("marginals", "log_weights")],
+)
+@pytest.mark.parametrize("beside", [{}, {"log_weights": Uneven.log_weights}])
+def test_overriding_what_no_study_calls_is_refused(name, remedy, beside):
+    doubled = type("Doubled", (jaxsem.BinaryModel,), {name: lambda self, *words: 2.0, **beside})
+    with pytest.raises(jaxsem.JaxsemError, match=f"Doubled overrides {name}.* Override {remedy}"):
+        sweep(model=lambda key, s: doubled(s), attributes=3)
 
 
 def test_a_closed_form_that_is_wrong_is_not_used():

@@ -43,6 +43,12 @@ def floats(value: Numbers, dtype: DTypeLike | None = None) -> Array:
     return array if jnp.issubdtype(array.dtype, jnp.floating) else array.astype(float)
 
 
+def floats_alike(first: Numbers, second: Numbers) -> list[Array]:
+    """Both in the precision of the first, and broadcast to one shape."""
+    leading = floats(first)
+    return jnp.broadcast_arrays(leading, floats(second).astype(leading.dtype))
+
+
 def working_dtype() -> np.dtype:
     return cast(np.dtype, jax.dtypes.canonicalize_dtype(float))
 

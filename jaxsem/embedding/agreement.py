@@ -21,7 +21,7 @@ def nearest_optimum(spectrum: Spectrum, vectors: Vectors) -> Vectors:
     directions = matmul(spectrum.vectors, jnp.linalg.svd(overlaps, full_matrices=False)[0])
     chosen = directions[:, jnp.maximum(jnp.arange(dim) - jnp.argmax(in_band), 0)]
     columns = jnp.where(in_band[:dim], chosen, spectrum.vectors[:, :dim])
-    return columns * jnp.sqrt(jnp.maximum(values[:dim], 0))
+    return columns * jnp.sqrt(jnp.maximum(values[None, :dim], 0))
 
 
 def gram_error(vectors: Vectors, reference: Vectors) -> Array:
@@ -42,8 +42,8 @@ def subspace_angles(vectors: Vectors, reference: Vectors) -> Float[Array, " dim"
     orthogonal, and as many leading directions of `vectors`. NaN past the rank of `reference`."""
     norms = jnp.linalg.norm(reference, axis=0)
     is_used = norms > 0
-    basis = reference / jnp.where(is_used, norms, 1)
-    leading = jnp.linalg.svd(vectors, full_matrices=False)[0] * is_used
+    basis = reference / jnp.where(is_used, norms, 1)[None]
+    leading = jnp.where(is_used, jnp.linalg.svd(vectors, full_matrices=False)[0], 0)
     sines = jnp.linalg.svd(leading - matmul(basis, matmul(basis.T, leading)), compute_uv=False)
     return jnp.where(is_used, jnp.arcsin(jnp.minimum(sines, 1)), jnp.nan)
 

@@ -36,7 +36,7 @@ class AttributeModel(Model):
         >>> class Linear(jaxsem.AttributeModel):
         ...     strengths: jax.Array
         ...     def interaction(self, left, right):
-        ...         return (left * self.strengths) @ right.T
+        ...         return (left * self.strengths[None]) @ right.T
         >>> Linear(jax.numpy.array([0.5, 0.25])).log_ratio()[0].tolist()
         [0.75, 0.25, -0.25, -0.75]
     """

@@ -60,7 +60,7 @@ def draw_band(key: Array, size: int, rank: int, rows: int, dtype: jnp.dtype) -> 
         freedom = (size - rank - row).astype(jnp.float32)
         chi = jnp.sqrt(jax.random.chisquare(chi_key, jnp.maximum(freedom, 1), dtype=jnp.float32))
         entries = jnp.append(jax.random.normal(normal_key, (rank,), jnp.float32).at[0].multiply(2**0.5), chi)
-        return jnp.where(row + jnp.arange(rank + 1) < size, entries, 0)
+        return jnp.where(row + jnp.arange(rank + 1, dtype=jnp.int32) < size, entries, 0)
 
     return jax.vmap(draw_row)(jnp.arange(rows, dtype=jnp.int32)).astype(dtype)
 
@@ -92,7 +92,7 @@ def _qr(columns: Array) -> tuple[Array, Array]:
     """With no negative entry on the triangle's diagonal. Only so is a frame from Gaussian columns uniform."""
     frame, triangle = in_turn_on_cpu(jnp.linalg.qr)(columns)
     signs = jnp.where(jnp.diagonal(triangle) < 0, -1, 1)
-    return frame * signs, triangle * signs[:, None]
+    return frame * signs[None], triangle * signs[:, None]
 
 
 def banded_spectrum(
@@ -118,10 +118,10 @@ def banded_spectrum(
     values, chosen = leading(every_value, k, order)
     vectors = matmul(space, rotation[:, chosen])
     # Their signs decide how they meet the random directions, and must not be left to the device.
-    vectors *= jnp.where(vectors.sum(0) < 0, -1, 1)
+    vectors *= jnp.where(vectors.sum(0, keepdims=True) < 0, -1, 1)
 
     images = (matrix.product(vectors) * noise).at[:rank].add(matmul(core, vectors[:rank]))
-    residuals = jnp.linalg.norm(images.at[:padded].add(-vectors * every_value[chosen]), axis=0)
+    residuals = jnp.linalg.norm(images.at[:padded].add(-vectors * every_value[None, chosen]), axis=0)
     allowed = TOLERANCE * noise * size**0.5 + 4 * rank_tolerance(values.dtype) * jnp.abs(every_value).max()
     # Past its first r, the band's basis is uniformly random, so only the angles between the rests matter.
     lifted = _lifted(frame_key, basis, jnp.vstack([vectors[:rank], _qr(vectors[rank:])[1]]))

@@ -11,13 +11,13 @@ from jaxtyping import Array, Float, Int
 
 from ..core.choices import TARGETS, Order, Target
 from ..core.cooccurrence import Words, word_indices
-from ..core.errors import JaxsemError, one_of, require, warn, whole
+from ..core.errors import JaxsemError, one_of, require, whole
 from ..core.questions import Questions
 from ..core.spectrum import Spectrum
 from ..linalg.eigen import eigenpairs
 from ..linalg.targets import from_log_ratio
 from . import modes
-from .overrides import RELIES_ON, definer, still_holds
+from .overrides import DERIVED, redefines, still_holds
 
 MAX_WORDS = 2**22
 
@@ -29,7 +29,8 @@ class Model(eqx.Module):
 
     A model of your own needs `size`, `log_ratio_of` and `all_questions`. Override `log_weights` to make some
     words more frequent than others. Override `attributes` and `family_attributes` to get results by
-    attribute. Override `pmi_core` and `features`, or `factors`, to get spectra in closed form.
+    attribute. Override `pmi_core` and `features`, or `factors`, to get spectra in closed form. `ratio`,
+    `joint`, `marginals` and `pmi` follow from the others, so a model that overrides one of them is refused.
 
     In all methods, `rows`, `columns` and `words` are word indices or a mask, and None means all words.
 
@@ -60,14 +61,12 @@ class Model(eqx.Module):
 
     def __check_init__(self) -> None:
         whole("The number of words in a model", self.size, 1, MAX_WORDS)
-        for derived in ("ratio", "joint", "marginals"):
-            owner = definer(self, derived)
-            sources = (*RELIES_ON["pmi_core"], "log_weights")
-            if owner is not Model and not vars(owner).keys() & sources:
-                warn(
-                    f"{owner.__name__} overrides {derived}, which spectra and studies never call. "
-                    "Override log_ratio or log_weights, from which they compute."
-                )
+        for derived, sources in DERIVED.items():
+            require(
+                not redefines(self, Model, derived),
+                f"{type(self).__name__} overrides {derived}, which spectra and studies never call. "
+                f"Override {sources} instead, and {derived} follows.",
+            )
 
     @abc.abstractmethod
     def log_ratio_of(
@@ -160,9 +159,8 @@ class Model(eqx.Module):
         """
         sums = self._true_row_sums()
         terms = self.log_weights() - jnp.log(sums) + jnp.log(sums.sum()) / 2
-        return (
-            self.log_ratio(rows, columns) + terms[self._indices(rows), None] + terms[self._indices(columns)]
-        )
+        left, right = terms[self._indices(rows), None], terms[None, self._indices(columns)]
+        return self.log_ratio(rows, columns) + left + right
 
     def questions(
         self, words: Words = None, *, sample: int | None = None, key: Array | None = None
@@ -197,7 +195,7 @@ class Model(eqx.Module):
             # The extra slot at the end keeps the padding −1 as it is.
             position = jnp.full(self.size + 1, -1).at[words].set(jnp.arange(len(words)))
             prompts, answers, excluded = position[prompts], position[answers], position[excluded]
-            weight = weight * (prompts >= 0).all(1) * (answers >= 0).any(1)
+            weight = jnp.where((prompts >= 0).all(1) & (answers >= 0).any(1), weight, 0)
         rows = jnp.arange(len(weight))
         if sample is not None and key is not None:
             lots = jnp.where(weight > 0, jax.random.uniform(key, weight.shape, jnp.float32), 1)
@@ -272,4 +270,8 @@ def attributes_of_families(model: Model) -> np.ndarray | None:
 
 def log_pair_weights(model: Model, rows: Words, columns: Words) -> Float[Array, "row column"]:
     """log P(i,j) up to a constant."""
-    return model.log_ratio(rows, columns) + model.log_weights(rows)[:, None] + model.log_weights(columns)
+    left, right = model.log_weights(rows)[:, None], model.log_weights(columns)[None]
+    log_ratio = model.log_ratio(rows, columns)
+    # While pairs are drawn in float64, a float32 model that inherits its weights has them in float64.
+    dtype = np.promote_types(log_ratio.dtype, left.dtype)
+    return log_ratio.astype(dtype) + left.astype(dtype) + right.astype(dtype)

@@ -1,10 +1,11 @@
 """The binary attribute model of Korchinski et al. (2025)."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ..core.arrays import Numbers, check_values, floats, matmul
+from ..core.arrays import Numbers, check_values, floats, floats_alike, matmul
 from ..core.cooccurrence import Words
 from .attribute import AttributeModel, per_attribute
 from .kind import ModelKind
@@ -37,7 +38,7 @@ def pmi_coefficients(strength: Numbers, asymmetry: Numbers = 1.0) -> tuple[Array
         >>> [round(part.item(), 3) for part in theory.pmi_coefficients(0.6)]
         [-0.223, 0.0, 0.693]
     """
-    strength, asymmetry = floats(strength), floats(asymmetry)
+    strength, asymmetry = floats_alike(strength, asymmetry)
     plus = jnp.log1p(strength)
     minus = jnp.log1p(asymmetry**2 * strength)
     mixed = jnp.log1p(-asymmetry * strength)
@@ -75,7 +76,8 @@ class BinaryModel(AttributeModel):
 
     def interaction(self, left: Array, right: Array) -> Array:
         delta, eta, gamma = pmi_coefficients(self.strengths, self.asymmetry)
-        return matmul(left * gamma, right.T) + (matmul(left, eta)[:, None] + matmul(right, eta) + delta.sum())
+        of_each_word = matmul(left, eta)[:, None] + matmul(right, eta)[None] + delta.sum()
+        return matmul(left * gamma[None], right.T) + of_each_word
 
     def pmi_core(self) -> Array:
         delta, eta, gamma = pmi_coefficients(self.strengths, self.asymmetry)
@@ -87,7 +89,8 @@ class BinaryModel(AttributeModel):
 
     def log_weights(self, words: Words = None) -> Array:
         is_plus = self.attributes(words) > 0
-        return (jnp.where(is_plus, jnp.log(self.asymmetry), 0) - jnp.log1p(self.asymmetry)).sum(-1)
+        odds = jax.lax.broadcast_to_rank(self.asymmetry, is_plus.ndim)
+        return (jnp.where(is_plus, jnp.log(odds), 0) - jnp.log1p(odds)).sum(-1)
 
     def _row_sum_formula(self) -> Array:
         return jnp.exp(self.log_weights())

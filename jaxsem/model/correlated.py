@@ -67,7 +67,7 @@ def _check_spread(spread: np.ndarray) -> None:
 
 
 def _draw(key: Array, d: int, spread: Array) -> Array:
-    draws = jnp.triu(jax.random.normal(key, (d, d), jnp.float32), 1)
+    draws = jnp.triu(jax.random.normal(key, (d, d), jnp.float32), 1).astype(spread.dtype)
     return jnp.clip(spread * (draws + draws.T), -0.99, 0.99)
 
 

@@ -80,7 +80,9 @@ def _maximise(name: str, d: int, observed: Array, words: Array) -> tuple[Array, 
         return free + updates, state, jnp.abs(gradient).max(), count + 1
 
     start = jnp.zeros(kind.free_count(d))
-    first: Search = start, optimizer.init(start), jnp.array(jnp.inf), 0
+    # Optax adds its 32-bit count to 64-bit indices, which strict dtypes refuse.
+    state = optax.tree.set(optimizer.init(start), count=jnp.zeros((), int))
+    first: Search = start, state, jnp.array(jnp.inf), 0
     best, _, slope, _ = jax.lax.while_loop(
         lambda carry: (carry[2] > GRADIENT_TOLERANCE) & (carry[3] < MAX_STEPS), step, first
     )

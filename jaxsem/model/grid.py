@@ -21,7 +21,9 @@ def place_values(levels: Sequence[int]) -> np.ndarray:
 
 
 def digits(words: Array, levels: Sequence[int]) -> Array:
-    return words[..., None] // place_values(levels) % np.array(levels, np.int32)
+    shape = (1,) * words.ndim + (len(levels),)
+    places, sizes = (np.array(each, words.dtype).reshape(shape) for each in (place_values(levels), levels))
+    return words[..., None] // places % sizes
 
 
 class Grid(NamedTuple):
@@ -81,7 +83,7 @@ class Grid(NamedTuple):
 
     def among(self, words: Array, count: int, key: Array | None) -> tuple[Array, Array, Array]:
         """Up to `count` questions whose four words are all in `words`: corners, families and a mask."""
-        size = len(words)
+        size, words = len(words), words.astype(jnp.int32)
         position = jnp.full(self.size, -1, jnp.int32).at[words].set(jnp.arange(size, dtype=jnp.int32))
 
         def lookup(answer: Array, family: Array) -> Array:
@@ -114,7 +116,7 @@ class Grid(NamedTuple):
         if words is not None:
             corners, family, weight = self.among(words, count, key if sample else None)
         elif count == population or key is None:
-            corners, family = self.numbered(jnp.arange(count))
+            corners, family = self.numbered(jnp.arange(count, dtype=jnp.int32))
         else:
             corners, family = self.numbered(_stratified(key, population, count))
         return Questions(corners[:, :3], corners[:, 3], family, weight, self.totals)
@@ -134,8 +136,9 @@ def _stratified(key: Array, population: Array | int, count: int) -> Array:
     within, rotation = jax.random.split(key)
     width, remainder = population // count, population % count
     stratum = jnp.arange(count, dtype=jnp.int32)
+    sizes = jnp.where(stratum < remainder, width + 1, width)
     numbers = stratum * width + jnp.minimum(stratum, remainder)
-    numbers += jax.random.randint(within, (count,), 0, width + (stratum < remainder), jnp.int32)
+    numbers += jax.random.randint(within, (count,), 0, sizes, jnp.int32)
     return (numbers + jax.random.randint(rotation, (), 0, population, jnp.int32)) % jnp.maximum(population, 1)
 
 
@@ -146,6 +149,6 @@ def representative_questions(attributes: int) -> Questions:
     in the unperturbed binary model at q = 1, in the closed-form basis.
     """
     cube = Grid((2,) * attributes, (1,) * attributes)
-    family = jnp.arange(len(cube.families))
+    family = jnp.arange(len(cube.families), dtype=jnp.int32)
     corners = cube.corners(jnp.zeros_like(family), family)
     return Questions(corners[:, :3], corners[:, 3], family, cube.totals, cube.totals)

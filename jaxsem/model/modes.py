@@ -33,7 +33,7 @@ def small_eigh(matrix: Float[Array, "n n"]) -> tuple[Float[Array, " n"], Float[A
     ranking = jnp.argsort(-diagonal, stable=True)
     values = jnp.where(is_diagonal, diagonal[ranking], -values)
     vectors = jnp.where(is_diagonal, jnp.eye(len(matrix), dtype=matrix.dtype)[:, ranking], vectors)
-    pivot = jnp.argmax(jnp.abs(vectors) > 0.3 * jnp.abs(vectors).max(0), axis=0)
+    pivot = jnp.argmax(jnp.abs(vectors) > 0.3 * jnp.abs(vectors).max(0, keepdims=True), axis=0)
     return values, vectors * jnp.sign(jnp.take_along_axis(vectors, pivot[None], 0))
 
 
@@ -49,7 +49,7 @@ def kronecker(parts: Array | Sequence[Array]) -> Float[Array, "word ..."]:
     """The Kronecker product of one vector an attribute, for each index of the trailing axes."""
     product = parts[0]
     for part in parts[1:]:
-        product = (product[:, None] * part).reshape(-1, *part.shape[1:])
+        product = (product[:, None] * part[None]).reshape(-1, *part.shape[1:])
     return product
 
 

@@ -91,7 +91,7 @@ def noisy_spectrum(strengths: Numbers, noise: Numbers, k: int | None = None) -> 
     rest = size - d - 1
     bulk = (_semicircle(rest, max(k - d, 0)) * (rest / size) ** 0.5).astype(strengths.dtype)
     # What an attribute lacks of its own mode is spread over the others, most of it near the edge.
-    theta, e = signal / seen, scale / seen
+    theta, e = (signal / seen)[None], (scale / seen)[None]
     spread = e**2 / (size * jnp.maximum(theta**2 - bulk[:, None] * theta * e + e**2, 1e-12))
     return NoisySpectrum(
         size * jnp.concatenate([spikes, bulk * scale])[:k],

@@ -9,6 +9,13 @@ from inspect import getattr_static
 _LOG_RATIO = ("log_ratio", "log_ratio_of", "interaction")
 _WORDS = ("size", "levels", "attributes")
 _SUMMED = (*_LOG_RATIO, *_WORDS, "log_weights", "factors", "pmi_core", "features")
+# Members that only report on a model, and what to override in order to change them.
+DERIVED = {
+    "ratio": "log_ratio",
+    "pmi": "log_ratio",
+    "joint": "log_ratio or log_weights",
+    "marginals": "log_weights",
+}
 # Each shortcut, and the members whose meaning it relies on.
 RELIES_ON = {
     "pmi_core": (*_LOG_RATIO, "features"),

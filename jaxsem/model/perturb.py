@@ -92,7 +92,7 @@ def estimate_log_ratio(counts: Array) -> Array:
     """log M from counts, with half a count added to each cell so that it is finite."""
     smoothed = counts + 0.5
     rows = smoothed.sum(1)
-    return jnp.log(smoothed * rows.sum() / (rows[:, None] * rows))
+    return jnp.log(smoothed * rows.sum() / jnp.outer(rows, rows))
 
 
 def add_noise(
@@ -129,7 +129,7 @@ def add_noise(
     )
     # Looking each cell up, where a transpose would copy the matrix, lets XLA add the noise in place.
     index = jnp.arange(size, dtype=jnp.int32)
-    low, high = jnp.minimum(index[:, None], index), jnp.maximum(index[:, None], index)
+    low, high = jnp.minimum(index[:, None], index[None]), jnp.maximum(index[:, None], index[None])
     row, column = jnp.where(low < half, low, size - 1 - low), jnp.where(low < half, high + 1, size - 1 - high)
     standard = (
         drawn.reshape(-1, size + 1).at[row, column].get(mode="promise_in_bounds", wrap_negative_indices=False)
@@ -165,7 +165,7 @@ def prune_pairs(
     )
     check_values("The pruned attribute", attribute, lambda k: (k >= 1) & (k <= d), f"from 1 to {d}")
     chosen = attributes[:, attribute - 1]
-    others = jnp.where(jnp.arange(d) == attribute - 1, 0, attributes)
+    others = jnp.where(jnp.arange(d, dtype=jnp.result_type(attribute)) == attribute - 1, 0, attributes)
     norms = (others**2).sum(1)
-    same_otherwise = norms[:, None] + norms - 2 * matmul(others, others.T) < 0.5
-    return jnp.where(same_otherwise & (chosen[:, None] != chosen), 0, log_ratio)
+    same_otherwise = norms[:, None] + norms[None] - 2 * matmul(others, others.T) < 0.5
+    return jnp.where(same_otherwise & (chosen[:, None] != chosen[None]), 0, log_ratio)

@@ -57,7 +57,7 @@ def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> 
 
     def distance(kept: float, spread: float, offset: Array) -> Skewed:
         """‖kept·η + 2m + √spread·ξ‖², where m is the signal of the attributes in which a rival differs."""
-        m0, m1, m2 = offset
+        m0, m1, m2 = offset.reshape(3, 1, 1, -1)
         shared = 3 * kept**2 * growth
         return Skewed(
             4 * m0 + (shared + spread) * s1,
@@ -65,12 +65,12 @@ def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> 
             spread**2 * (8 * spread + 24 * shared) * s3 + 96 * spread * (spread + 2 * shared) * m2,
         )
 
-    answer = distance(1, 1, jnp.zeros(3, noise.dtype)).at(nodes[:, None])
+    answer = distance(1, 1, jnp.zeros(3, noise.dtype)).at(nodes[None, :, None])
     flipped = distance(1, 1, signal)
     flip_lead = flipped.lead(answer)
     single, hazard = log_ndtr(flip_lead), _hazard(flip_lead)
     # Where a single flip has lost, η leans less toward it, so the double flips with it are further too.
-    link = 48 * growth * signal[1] / jnp.sqrt(flipped.variance)
+    link = 48 * growth * signal[1].reshape(1, 1, -1) / jnp.sqrt(flipped.variance)
     shift, known = link * hazard, link**2 * jnp.clip(hazard * (hazard + flip_lead), 0, 1)
     both = distance(1, 1, signal[:, first] + signal[:, second])
     both = both._replace(
@@ -86,7 +86,7 @@ def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> 
     # In a family, b and c stand for two single flips, and a, which hardly ever wins, for one double flip.
     others = single.sum(-1, keepdims=True) + double.sum(-1, keepdims=True) - double
     wins = jnp.exp(jnp.minimum(others + gain[..., first] + gain[..., second] + together, 0)).mean(-1)
-    return (weights[:, None] * weights * wins).sum() / weights.sum() ** 2
+    return (jnp.outer(weights, weights) * wins).sum() / weights.sum() ** 2
 
 
 def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -> Float[Array, " dim"]:
@@ -129,7 +129,7 @@ def _predicted(spectrum: tuple[Array, Array], rows: Array) -> Array:
     values, overlaps = spectrum
     d = overlaps.shape[1]
     power = jnp.maximum(values, 0) / jnp.maximum(values[0], 1e-30)
-    noise = power * jnp.maximum(1 - overlaps.sum(1), 0) + NOISE_FLOOR * (jnp.arange(len(power)) < d)
+    noise = (power * jnp.maximum(1 - overlaps.sum(1), 0)).at[:d].add(NOISE_FLOOR)
     # In units of the noisiest coordinate, no power of τ underflows.
     signal, noise = power[:, None] * overlaps / noise.max(), noise / noise.max()
     powers = jnp.stack([jnp.ones_like(noise), noise, noise**2], 1)

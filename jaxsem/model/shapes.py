@@ -55,7 +55,7 @@ class Shape:
         """F = 1 + s·C, where C is the likeness, centred and scaled to a largest magnitude of 1."""
         kernel = self.likeness(reach)
         means = kernel.mean(0)
-        centred = kernel - (means[:, None] + means) + means.mean()
+        centred = kernel - (means[:, None] + means[None]) + means.mean()
         return 1 + strength * (centred / jnp.abs(centred).max())
 
 

@@ -57,8 +57,8 @@ class TernaryModel(AttributeModel):
         check_neutral(self.neutral)
 
     def factors(self) -> Array:
-        polarity = np.outer([1, -1, 0], [1, -1, 0]).astype(self.strengths.dtype)
-        neutrality = (np.outer([1, 1, -2], [1, 1, -2]) / 2).astype(self.strengths.dtype)
+        polarity = np.outer([1, -1, 0], [1, -1, 0])[None].astype(self.strengths.dtype)
+        neutrality = (np.outer([1, 1, -2], [1, 1, -2]) / 2)[None].astype(self.strengths.dtype)
         return 1 + self.strengths[:, None, None] * polarity + self.neutral[:, None, None] * neutrality
 
     def _features(self, attributes: Array) -> Array:
@@ -88,7 +88,7 @@ class TernaryModel(AttributeModel):
 
 def _from_free(d: int, free: Array) -> tuple[Array, Array]:
     polar, neutral = free.reshape(2, d)
-    neutral = 1.5 * jax.nn.sigmoid(neutral - np.log(2)) - 0.5
+    neutral = 1.5 * jax.nn.sigmoid(neutral - float(np.log(2))) - 0.5
     return (1 + neutral / 2) * jnp.tanh(polar / 2), neutral
 
 

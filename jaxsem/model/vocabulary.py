@@ -73,8 +73,9 @@ class ZipfModel(Reworded):
         return self.base.size
 
     def log_weights(self, words: Words = None) -> Array:
+        logs = self.base.log_weights(words)
         ranks = self.ranks[self._indices(words)].astype(self.exponent.dtype)
-        return self.base.log_weights(words) - self.exponent * jnp.log(ranks)
+        return logs - (self.exponent * jnp.log(ranks)).astype(logs.dtype)
 
     def log_ratio_of(self, rows: Array, columns: Array) -> Array:
         return self.base.log_ratio(rows, columns)
@@ -160,7 +161,7 @@ class MergedModel(Reworded):
         left, right = (jax.nn.log_softmax(self._sense_weights(words)) for words in (rows, columns))
 
         def term(i: int, j: int) -> Array:
-            shares = left[:, i, None] + right[:, j]
+            shares = left[:, i, None] + right[None, :, j]
             return self.base.log_ratio(self.senses[rows, i], self.senses[columns, j]) + shares
 
         return jnp.logaddexp(jnp.logaddexp(term(0, 0), term(1, 1)), jnp.logaddexp(term(0, 1), term(1, 0)))
