@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import re
-import tempfile
+import uuid
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -62,7 +62,10 @@ def require_writable(folder: Path) -> None:
     """Create `folder`, and fail now rather than after the work if it cannot take files."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # On Windows, `tempfile` takes a refusal for a clash of names, and goes on trying others.
+        probe = folder / f".probe-{uuid.uuid4().hex}"
+        probe.touch()
+        probe.unlink()
     except OSError as error:
         reason = "it is a file" if folder.is_file() else error.strerror
         raise JaxsemError(f"Cannot write in the folder {folder}: {reason}. Choose another --out.") from error

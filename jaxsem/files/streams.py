@@ -2,6 +2,8 @@
 
 import codecs
 import io
+import re
+import stat
 import sys
 import tarfile
 import zipfile
@@ -21,6 +23,9 @@ from .skips import Skips
 from .text import storable
 
 HEAD_BYTES = 1 << 16
+# pzstd starts with a skippable frame, which xopen does not know for zstd.
+_SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
+_LINK = "{} is a link, which cannot be followed within an archive. Unpack the archive, and give its folder."
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -108,8 +113,9 @@ def reading(name: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[None]
 
 def _contents(stream: Stream, skips: Skips | None) -> Iterator[Stream]:
     """The stream decompressed, or the members of the tar archive that it holds."""
+    is_zstd = _SKIPPABLE_FRAME.match(stream.head)
     with unpacking(stream.name):
-        plain = xopen(stream.bytes, "rb", threads=0)
+        plain = xopen(stream.bytes, "rb", threads=0, format="zst" if is_zstd else None)
     stream = stream if plain is stream.bytes else Stream(stream.name, plain)
     if stream.head[257:263] not in (b"ustar\0", b"ustar ") or b"\0" not in stream.head[:257]:
         yield stream
@@ -117,11 +123,25 @@ def _contents(stream: Stream, skips: Skips | None) -> Iterator[Stream]:
     with unpacking(stream.name), tarfile.open(None, "r|", stream.bytes, tarfile.BLOCKSIZE) as archive:
         for member in archive:
             name = f"{stream.name}/{PurePath(member.name)}"
-            if member.isfile() and is_data(PurePath(member.name), name, skips):
+            is_link = member.islnk() or member.issym()
+            if (member.isfile() or is_link) and is_data(PurePath(member.name), name, skips):
+                require(not is_link, _LINK.format(name))
                 yield from _contents(Stream(name, archive.extractfile(member), member.size), skips)  # type: ignore[arg-type]
     # tarfile takes a damaged header for the end, where in truth only zeros follow.
     ends = [not block.strip(b"\0") for block in iter(lambda: stream.bytes.read(HEAD_BYTES), b"")]
     require(ends and all(ends), f"{stream.name} is damaged or cut short. Fetch it again.")
+
+
+def _zip_member(name: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    require(not member.flag_bits & 1, f"{name} is encrypted. Unpack the archive first.")
+    require(not stat.S_ISLNK(member.external_attr >> 16), _LINK.format(name))
+    try:
+        return archive.open(member)
+    except NotImplementedError:
+        raise JaxsemError(
+            f"{name} is compressed in a way that Python cannot read, such as the Deflate64 that Windows uses "
+            "for large files. Unpack the archive first."
+        ) from None
 
 
 def open_streams(path: PathLike, skips: Skips | None = None) -> Generator[Stream, None, None]:
@@ -146,8 +166,7 @@ def open_streams(path: PathLike, skips: Skips | None = None) -> Generator[Stream
             for member in sorted(archive.infolist(), key=lambda member: member.filename):
                 name = f"{path}/{member.filename}"
                 if not member.is_dir() and is_data(PurePath(member.filename), name, skips):
-                    require(not member.flag_bits & 1, f"{path} is encrypted. Unpack it first.")
-                    with archive.open(member) as unpacked:
+                    with _zip_member(name, archive, member) as unpacked:
                         yield from _contents(Stream(name, unpacked, member.file_size), skips)
 
 
