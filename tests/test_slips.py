@@ -50,9 +50,9 @@ def test_a_table_is_refused_and_its_column_is_counted(kind):
     assert jaxsem.count(table["text"]).words == ("the", "king", "queen")
 
 
-def test_a_file_that_is_given_twice_gets_a_warning(corpus):
-    with pytest.warns(UserWarning, match="a.txt is given more than once"):
-        assert jaxsem.count([Path("corpus"), Path("corpus/a.txt")]).settings["tokens"] == 12
+def test_a_file_that_is_given_twice_is_counted_once(corpus):
+    twice = jaxsem.count([Path("corpus"), Path("corpus/a.txt").resolve()])
+    assert twice.fingerprint() == jaxsem.count("corpus").fingerprint()
 
 
 def test_dims_as_text_are_read_as_in_a_sweep():

@@ -165,10 +165,10 @@ def _question(fields: Sequence[str]) -> Question:
     return fields[0], fields[1], fields[2], _answers(fields[:3], fields[3])
 
 
-def _questions(stream: Stream) -> Iterator[tuple[str, Question]]:
+def _questions(stream: Stream, skips: Skips) -> Iterator[tuple[str, Question]]:
     file = re.sub(r"(\.(txt|csv|tsv|gz|bz2|xz|zst))+$", "", PurePath(stream.name).name, flags=re.IGNORECASE)
     pairs: dict[str, dict[tuple[str, tuple[str, ...]], None]] = {}
-    for family, words in read_lines(stream):
+    for family, words in read_lines(stream, skips):
         if len(words) == 4:
             yield family or file, _question(words)
             continue
@@ -183,7 +183,7 @@ def _questions(stream: Stream) -> Iterator[tuple[str, Question]]:
 
 def _read(path: Path) -> dict[str, list[Question]]:
     found: dict[tuple[str, str], list[Question]] = {}
-    count, strays = 0, Skips("file")
+    count, skips = 0, Skips()
     with reading(path):
         files = files_under(path)
     for file in files:
@@ -191,7 +191,7 @@ def _read(path: Path) -> dict[str, list[Question]]:
             for stream in open_streams(file):
                 folder = os.path.dirname(stream.name)
                 try:
-                    for family, question in _questions(stream):
+                    for family, question in _questions(stream, skips):
                         found.setdefault((folder, family), []).append(question)
                         count += 1
                         require(
@@ -199,9 +199,10 @@ def _read(path: Path) -> dict[str, list[Question]]:
                             f"{path} is past the limit of {MAX_QUESTIONS:,} questions.",
                         )
                 except NoQuestions as error:
-                    strays.add(str(error))
-    require(found or not strays.count, strays.first)
-    strays.close()
+                    skips.add("file", stream.name, str(error))
+    if not found and "file" in skips.first:
+        raise JaxsemError(skips.first["file"])
+    skips.report()
 
     folders: dict[str, list[str]] = {}
     for folder, family in found:

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..core.errors import JaxsemError, warn
-from ..files.skips import Skips
+from ..core.errors import JaxsemError
+from ..files.skips import Malformed, Skips
 from ..files.streams import Stream, numbered_lines
 
 MAX_LINE, SAMPLE_LINES, MAX_TITLE_LINES = 100_000, 50, 3
@@ -155,11 +155,11 @@ def _is_comment(line: str, tags: bool) -> bool:
     return line.startswith("#") and not (tags and re.match(r"#\w", line))
 
 
-def read_lines(stream: Stream) -> Iterator[Line]:
+def read_lines(stream: Stream, skips: Skips) -> Iterator[Line]:
     if "\0" in stream.preview() or re.match(r"\s*(\{\s*\"|\[\s*[\[{\"]|<[?!]|%PDF)", stream.preview()):
         raise NoQuestions(f"{stream.name} is JSON, markup or binary, and no list of questions. {LAYOUTS}")
     tags = bool(re.search(r"(?m)^(?!# )\S.*[\s,;|]#\w", stream.preview()))
-    skips, seen = Skips("line"), 0
+    malformed, seen = Malformed("line", stream.name, skips), 0
 
     def kept() -> Iterator[tuple[int, str]]:
         for number, line in numbered_lines(stream.name, stream.text(), MAX_LINE):
@@ -167,13 +167,14 @@ def read_lines(stream: Stream) -> Iterator[Line]:
             if not _is_comment(line, tags):
                 yield from [(number, line)] if line.strip() else []
             elif re.match(r"#\w", line) and len(_fields(line)) in (2, 4):
-                skips.add(f"{stream.name}, line {number}: took {line!r:.80} for a comment.")
+                cause = f"{stream.name}, line {number}: took {line!r:.80} for a comment."
+                skips.add("comment", stream.name, cause)
 
     lines = kept()
     first = list(itertools.islice(lines, SAMPLE_LINES))
     columns, start = _columns(stream.name, [line for _, line in first])
     for number, line in first[:start]:
-        warn(f"{stream.name}, line {number}: took {line!r:.80} for a title.")
+        skips.add_title(stream.name, number, line)
     family = None
     for number, line in itertools.chain(first[start:], lines):
         if _is_heading(line):
@@ -189,5 +190,5 @@ def read_lines(stream: Stream) -> Iterator[Line]:
             cause = (
                 f"{stream.name}, line {number}: expected {columns.width} words; got {line!r:.80}. {LAYOUTS}"
             )
-            skips.add_malformed(cause, seen)
-    skips.close(seen)
+            malformed.add(cause, seen)
+    malformed.require_few(seen)

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import stats
 
 from ..core.arrays import unit_rows
-from ..core.errors import require, warn
+from ..core.errors import require
 from ..core.parsing import PathLike
+from ..files.skips import Skips
 from ..files.streams import Stream, numbered_lines, open_streams, reading
 from .question_files import MAX_QUESTIONS, Lookup
 from .question_lines import MAX_LINE, MAX_TITLE_LINES
@@ -34,7 +35,7 @@ def _fields(line: str) -> list[str]:
     return line.split()
 
 
-def _ratings(stream: Stream) -> Iterator[Rating]:
+def _ratings(stream: Stream, skips: Skips) -> Iterator[Rating]:
     """Two words, and then the first number. That skips a column for the part of speech, and later columns."""
     rows: list[tuple[int, list[str]]] = []
     for number, line in numbered_lines(stream.name, stream.text(), MAX_LINE):
@@ -53,7 +54,7 @@ def _ratings(stream: Stream) -> Iterator[Rating]:
             column = next((index for index, field in enumerate(rest) if NUMBER.fullmatch(field)), None)
             if column is None and place < MAX_TITLE_LINES:
                 if not HEADER.search(line := " ".join(fields)):
-                    warn(f"{stream.name}, line {number}: took {line!r:.80} for a title.")
+                    skips.add_title(stream.name, number, line)
                 continue
         score = "".join(rest[column or 0 :][:1])
         require(
@@ -64,9 +65,11 @@ def _ratings(stream: Stream) -> Iterator[Rating]:
 
 
 def read_ratings(path: PathLike) -> list[Rating]:
+    skips = Skips()
     with reading(path):
-        ratings = [rating for stream in open_streams(path) for rating in _ratings(stream)]
+        ratings = [rating for stream in open_streams(path) for rating in _ratings(stream, skips)]
     require(ratings, f"{path} holds no rated pairs. A line holds two words and a number.")
+    skips.report()
     return ratings
 
 

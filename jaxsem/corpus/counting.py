@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.errors import JaxsemError, refuse_idle, require
+from ..files.skips import Skips
 from ..files.text import storable
 from ..system import hosts
 from ..system.progress import Advance, progress_bar
@@ -36,7 +37,8 @@ IDLE_REASONS = {
 
 def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
     consulted: set[str] = set()
-    files, blocks = _open(corpus, rules, consulted)
+    skips = Skips()
+    files, blocks = _open(corpus, rules, consulted, skips)
     is_text = "tokenizer" in consulted
     wanted = vocabulary.requested_vocabulary(
         rules.vocab, rules.casing if is_text and rules.tokenizer == "letters" else None
@@ -45,9 +47,14 @@ def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
         pieces = tokens.Pieces(spool, rules.tokenizer if is_text else None)
         with progress_bar("Reading", len(files) / hosts.group_size() or None, progress) as advance:
             hosts.agree(lambda: _spool(pieces, blocks(advance)))
+        skips.report()
+        idle = sorted(IDLE_REASONS.keys() - set().union(*hosts.agree(lambda: list(consulted))))
+        for name in idle:
+            if name in rules.given:
+                refuse_idle(name, IDLE_REASONS[name])
         table = pieces.words(rules.casing)
         if is_text:
-            tokens.warn_if_unsegmented(table)
+            hosts.agree(lambda: tokens.require_segmented(table))
         chosen, token_count = vocabulary.choose(table, wanted)
         batch = max(windows.BATCH_PAIRS // rules.window, 1)
         batches = vocabulary.index_batches(pieces, table, chosen["word"], rules.unknown == "gap", batch)
@@ -58,11 +65,7 @@ def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
     if rules.weighting != "even":
         matrix.data = matrix.data / windows.distance_weights(rules)[1]
     settings = rules.record() | {"tokens": token_count, "sources": [storable(str(file)) for file in files]}
-    settings["rules_version"] = RULES_VERSION
-    for name in sorted(IDLE_REASONS.keys() - set().union(*hosts.agree(lambda: list(consulted)))):
-        settings[name] = None
-        if name in rules.given:
-            refuse_idle(name, IDLE_REASONS[name])
+    settings |= {"rules_version": RULES_VERSION, **dict.fromkeys(idle)}
     return Counts(matrix, chosen["word"].to_list(), chosen["frequency"].to_numpy(), settings)
 
 
@@ -84,7 +87,7 @@ def _spool(pieces: tokens.Pieces, blocks: Blocks) -> None:
 
 
 def _open(
-    corpus: object, rules: Rules, consulted: set[str]
+    corpus: object, rules: Rules, consulted: set[str], skips: Skips
 ) -> tuple[list[Path], Callable[[Advance], Blocks]]:
     """The corpus's files, and a function that yields this process's blocks."""
     kind = type(corpus).__name__
@@ -100,12 +103,12 @@ def _open(
     first += itertools.islice(items, PEEKED - 1 if isinstance(first[0], str) else 0)
     items, share = itertools.chain(first, items), slice(hosts.rank(), None, hosts.group_size())
     if isinstance(first[0], os.PathLike):
-        files = readers.corpus_files(cast(Iterable[Path], items))
+        files = readers.corpus_files(cast(Iterable[Path], items), skips)
         consulted |= {"tokenizer", "document", "format"}
 
         def texts(advance: Advance) -> Iterator[str]:
             for file in _reporting(files[share], advance):
-                yield from readers.read_file(file, rules, consulted)
+                yield from readers.read_file(file, rules, consulted, skips)
 
         return files, lambda advance: tokens.text_blocks(texts(advance))
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..core.cooccurrence import Words, sparse_counts, word_indices
-from ..core.errors import JaxsemError, require, warn
+from ..core.errors import JaxsemError, require
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..files.archives import checked_words, read_archive, write_archive
@@ -19,7 +19,11 @@ from ..files.output import file_header
 FORMAT, FORMAT_VERSION = "jaxsem counts", 1
 COUNTS_ARRAYS = {"data", "indices", "indptr", "shape", "format", "words"}
 # Each with what it means where counts do not record it.
-_MUST_MATCH = dict.fromkeys(["window", "weighting", "tokenizer", "unknown"]) | {"casing": "default"}
+_MUST_MATCH = {
+    **dict.fromkeys(["window", "weighting", "tokenizer", "unknown"]),
+    "casing": "default",
+    "rules_version": 1,
+}
 
 
 class Counts:
@@ -133,20 +137,14 @@ class Counts:
         for rule, implied in _MUST_MATCH.items():
             mine, theirs = self.settings.get(rule, implied), other.settings.get(rule, implied)
             require(
-                mine == theirs, f"Counts with {rule} {mine} and {theirs} cannot be merged. Count them alike."
+                mine == theirs,
+                f"Counts with {rule} {mine} and {theirs} cannot be merged. Count them again, with the same "
+                "options and release of jaxsem.",
             )
         position = {word: index for index, word in enumerate(other.words)}
         aligned = np.array([position[word] for word in self.words])
         matrix = self.matrix + other.matrix[aligned][:, aligned]
         settings = dict(self.settings)
-        versions = sorted({str(each.settings.get("rules_version", 1)) for each in (self, other)})
-        if len(versions) > 1:
-            settings["rules_version"] = "mixed"
-            warn(
-                f"These counts were made under different versions of the rules ({' and '.join(versions)}), "
-                "which read markup and invisible characters differently. Count all parts with one release of "
-                "jaxsem."
-            )
         for name in ("tokens", "sources"):
             if name in settings and name in other.settings:
                 settings[name] = settings[name] + other.settings[name]  # type: ignore[operator]

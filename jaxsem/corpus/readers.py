@@ -3,13 +3,13 @@
 import glob
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TypeAlias
 from xml.etree import ElementTree
 
-from ..core.errors import JaxsemError, require, warn
+from ..core.errors import JaxsemError, require
 from ..core.parsing import PathLike
 from ..files.downloads import resolve
 from ..files.folders import files_under
@@ -25,46 +25,48 @@ READ_CHARACTERS = MAX_ALIGNED = 1 << 20
 _BLANK_LINE = re.compile(r"^[^\S\n]*\n", re.MULTILINE)
 
 
-def corpus_files(locations: Iterable[PathLike]) -> list[Path]:
-    """The files that paths, folders, glob patterns, "-" and "text8" stand for."""
-    files, skips = [], Skips("file")
+def _matches(path: Path) -> list[Path]:
+    """A name that exists is no pattern, though it may hold [ or *. That goes for the folders above it too."""
+    if str(path) == "-" or path.exists():
+        return [path]
+    root = next((folder for folder in path.parents if folder.is_dir()), Path(path.anchor))
+    return sorted(
+        root / name for name in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
+    )
+
+
+def corpus_files(locations: Iterable[PathLike], skips: Skips) -> list[Path]:
+    """The files that paths, folders, glob patterns, "-" and "text8" stand for, each of them once."""
+    files: dict[str, Path] = {}
     for location in locations:
-        path = resolve(location, "text8")
-        exists = str(path) == "-" or path.exists()
-        matches = [path] if exists else sorted(map(Path, glob.glob(os.fspath(path), recursive=True)))
-        require(matches, f"{location} does not exist. Check the path.")
-        # A pattern such as ** matches both a folder and its files.
         with reading(location):
-            found = list(dict.fromkeys(file for match in matches for file in files_under(match, skips)))
-        require(found, f"{location} holds no files of text, so the corpus is empty. {skips.first}".strip())
-        files += found
-    skips.close()
-    repeats = [file for file, times in Counter(map(os.path.realpath, files)).items() if times > 1]
-    if repeats:
-        others = f", and so are {len(repeats) - 1:,} other files" if repeats[1:] else ""
-        warn(f"{repeats[0]} is given more than once, and is counted each time{others}.")
-    return files
+            matches = _matches(resolve(location, "text8"))
+            found = [file for match in matches for file in files_under(match, skips)]
+        require(matches, f"{location} does not exist. Check the path.")
+        skipped = skips.first.get("file", "")
+        require(found, f"{location} holds no files of text, so the corpus is empty. {skipped}".strip())
+        for file in found:
+            files.setdefault(os.path.realpath(file), file)
+    return list(files.values())
 
 
-def read_file(path: Path, rules: Rules, consulted: set[str]) -> Iterator[str]:
+def read_file(path: Path, rules: Rules, consulted: set[str], skips: Skips) -> Iterator[str]:
     """Adds to `consulted` the rules that only some files need."""
-    skips = Skips("file")
     with reading(path, "Give its encoding, as in --encoding cp1252, or convert it to UTF-8."):
         for stream in open_streams(path, skips):
             kind = detect(stream, rules) if rules.format == "auto" else rules.format
             consulted |= {"text_field"} if kind in ("jsonl", "csv", "parquet") else set()
             consulted |= set() if kind == "parquet" or stream.has_mark else {"encoding"}
             texts = (
-                _STREAMED[kind](stream, rules)
+                _STREAMED[kind](stream, rules, skips)
                 if kind in _STREAMED
-                else map(as_document, _RECORDS[kind](stream, rules))
+                else map(as_document, _RECORDS[kind](stream, rules, skips))
             )
             for text in texts:
                 if rules.document == "paragraph":
                     text = _BLANK_LINE.sub(END, text)
                 yield text.replace(END, " ") if rules.document == "file" else text
             yield END
-    skips.close()
 
 
 def as_document(text: str) -> str:
@@ -78,12 +80,12 @@ def _blocks(stream: Stream, rules: Rules) -> Iterator[str]:
         yield (block + text.readline(MAX_ALIGNED)).replace(END, " ")
 
 
-def _plain(stream: Stream, rules: Rules) -> Iterator[str]:
+def _plain(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:
     for block in _blocks(stream, rules):
         yield block if rules.document == "paragraph" else block.replace("\n", END)
 
 
-def _wikiextractor(stream: Stream, rules: Rules) -> Iterator[str]:
+def _wikiextractor(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
     title, has_started = "", False
     for block in _blocks(stream, rules):
         block = DOC_TAG.sub(END, block)
@@ -92,13 +94,11 @@ def _wikiextractor(stream: Stream, rules: Rules) -> Iterator[str]:
             title, has_started = title or before.strip(), bool(mark)
         yield without_html(block)
     if title:
-        warn(
-            f"{stream.name}: skipped the text before the first <doc>, from {title!r:.60}. --format text "
-            "counts it."
-        )
+        cause = f"{stream.name} has text before the first <doc>, from {title!r:.60}. --format text counts it."
+        skips.add("preamble", stream.name, cause)
 
 
-def _mediawiki(stream: Stream, rules: Rules) -> Iterator[str]:
+def _mediawiki(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:
     """The latest text of each article."""
     require(
         find_spec("mwparserfromhell"),
@@ -138,9 +138,10 @@ def _xml_events(stream: Stream, rules: Rules) -> Iterator[tuple[str, ElementTree
         raise JaxsemError(f"{stream.name} is not well-formed XML ({error}). Is it cut short?") from None
 
 
+_Reader: TypeAlias = Callable[[Stream, Rules, Skips], Iterator[str]]
 # The first give blocks of text with their documents marked, and the others whole documents.
-_STREAMED = {"text": _plain, "wikiextractor": _wikiextractor}
-_RECORDS = {
+_STREAMED: dict[str, _Reader] = {"text": _plain, "wikiextractor": _wikiextractor}
+_RECORDS: dict[str, _Reader] = {
     "jsonl": records.json_lines,
     "csv": records.table,
     "parquet": records.parquet,

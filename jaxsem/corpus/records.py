@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from ..core.errors import JaxsemError, require
-from ..files.skips import Skips
+from ..files.skips import Malformed, Skips
 from ..files.streams import Stream, numbered_lines
 from .formats import TITLE_LINES, matching_fields, table_headers
 from .markup import without_html
@@ -50,18 +50,20 @@ def _json_text(line: str, field: str, where: str) -> str:
     return without_html(text) if "?curid=" in str(record.get("url")) else text
 
 
-def json_lines(stream: Stream, rules: Rules) -> Iterator[str]:
-    records, skips = 0, Skips("record")
+def json_lines(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
+    records, malformed = 0, Malformed("record", stream.name, skips)
     for number, line in numbered_lines(stream.name, stream.text(rules.encoding), MAX_RECORD):
         line = line.lstrip("\ufeff").strip()
         is_title = not records and number <= TITLE_LINES and not line.startswith(("{", "["))
-        if line and not is_title:
+        if line and is_title:
+            skips.add_title(stream.name, number, line)
+        elif line:
             records += 1
             try:
                 yield _json_text(line, rules.text_field, f"{stream.name}, line {number}")
             except JaxsemError as error:
-                skips.add_malformed(str(error), records)
-    skips.close(records)
+                malformed.add(str(error), records)
+    malformed.require_few(records)
 
 
 def _are_quotes_text(start: str) -> bool:
@@ -73,7 +75,7 @@ def _are_quotes_text(start: str) -> bool:
     return False
 
 
-def table(stream: Stream, rules: Rules) -> Iterator[str]:
+def table(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
     start = stream.preview(rules.encoding)
     if not start.strip():
         return
@@ -99,13 +101,13 @@ def table(stream: Stream, rules: Rules) -> Iterator[str]:
         quotechar=quote,
         strict=True,
     )
-    seen, skips = 0, Skips("row")
+    seen, malformed = 0, Malformed("row", stream.name, skips)
     while True:
         where = f"{stream.name}, line {header.line + 2 + rows.line_num}"
         try:
             row = next(rows)
         except StopIteration:
-            return skips.close(seen)
+            return malformed.require_few(seen)
         except csv.Error as error:
             raise JaxsemError(f"{where} is not CSV ({error}). Check the quotes of that row.") from None
         is_filled = bool("".join(row).strip())
@@ -113,19 +115,17 @@ def table(stream: Stream, rules: Rules) -> Iterator[str]:
         if len(row) == len(header.names):
             yield row[column]
         elif is_filled:
-            skips.add_malformed(
-                f"{where} has {len(row)} fields, and the header has {len(header.names)}.", seen
-            )
+            malformed.add(f"{where} has {len(row)} fields, and the header has {len(header.names)}.", seen)
 
 
-def parquet(stream: Stream, rules: Rules) -> Iterator[str]:
+def parquet(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:
     # Parquet keeps its index at the end, so the stream has to become a file that can seek.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "corpus.parquet")
         with open(path, "wb") as copy:
             shutil.copyfileobj(stream.bytes, copy)
         try:
-            stored = pl.scan_parquet(path)
+            stored = pl.scan_parquet(path, glob=False)
             column = stored.select(_field(stored.collect_schema(), rules.text_field, stream.name))
             for batch in column.collect_batches(chunk_size=1000):
                 yield from (_text(value, stream.name) for value in batch.to_series())

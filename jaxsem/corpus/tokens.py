@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ..core.choices import Casing
-from ..core.errors import JaxsemError, require, warn
+from ..core.errors import JaxsemError, require
 from .readers import END
 from .threads import in_threads
 
@@ -50,15 +50,15 @@ def folded(words: list[str], casing: Casing) -> list[str]:
     return pl.select(_lower_case(_visible(pl.lit(pl.Series(words))), casing)).to_series().to_list()
 
 
-def warn_if_unsegmented(table: pl.DataFrame) -> None:
+def require_segmented(table: pl.DataFrame) -> None:
     """`table` is from `Pieces.words`."""
     is_clause = pl.col("word").str.contains("|".join(f"[{each}]{{{run}}}" for each, run in _UNSPACED.items()))
     letters = pl.col("word").str.len_chars().cast(pl.Int64) * pl.col("frequency")
     clauses = table.filter(is_clause)
     if 10 * clauses.select(letters.sum()).item() > table.select(letters.sum()).item():
-        warn(
+        raise JaxsemError(
             "The text seems to have no spaces between its words, so a clause such as "
-            f"{clauses['word'][0]!r:.40} counts as one. Segment it first, as with jieba, MeCab or ICU."
+            f"{clauses['word'][0]!r:.40} would count as one. Segment it first, as with jieba, MeCab or ICU."
         )
 
 

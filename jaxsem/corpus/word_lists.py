@@ -3,8 +3,9 @@
 import csv
 import re
 
-from ..core.errors import require, warn
+from ..core.errors import require
 from ..core.parsing import PathLike
+from ..files.skips import Skips
 from ..files.streams import Stream, numbered_lines, open_streams, reading
 
 MAX_LINE, MAX_TITLE_LINES = 10_000, 3
@@ -27,7 +28,7 @@ def _rows(lines: list[str]) -> tuple[list[list[str]], bool]:
     return [line.split() for line in lines], False
 
 
-def _words(stream: Stream) -> list[str]:
+def _words(stream: Stream, skips: Skips) -> list[str]:
     lines = {
         number: line for number, line in numbered_lines(stream.name, stream.text(), MAX_LINE) if line.strip()
     }
@@ -46,10 +47,13 @@ def _words(stream: Stream) -> list[str]:
             is_title = not words and place < MAX_TITLE_LINES
             require(is_title, f"{where}: expected one word, with or without a count; got {line!r:.80}.")
             if not any(map(_WORD_COLUMN.fullmatch, row)):
-                warn(f"{where}: took {line!r:.80} for a title.")
+                skips.add_title(stream.name, number, line)
     return words
 
 
 def read_words(path: PathLike) -> list[str]:
+    skips = Skips()
     with reading(path):
-        return [word for stream in open_streams(path) for word in _words(stream)]
+        words = [word for stream in open_streams(path) for word in _words(stream, skips)]
+    skips.report()
+    return words

@@ -19,7 +19,7 @@ def is_data(name: PurePath, place: str, skips: Skips | None) -> bool:
     """Whether a file that was found, rather than named, is to be read. `skips` hears of documentation."""
     is_documentation = not is_hidden(name) and bool(_DOCUMENTATION.fullmatch(name.name))
     if is_documentation and skips:
-        skips.add(f"{place} describes the data. To read it too, give it by name.")
+        skips.add("file", place, f"{place} describes the data. To read it too, give it by name.")
     return not (is_hidden(name) or is_documentation)
 
 

@@ -69,11 +69,12 @@ def test_a_token_of_over_256_characters_never_enters_the_vocabulary():
     assert jaxsem.count([f"a {'b' * 256} {'c' * 257}"]).words == ("a", "b" * 256)
 
 
-def test_merging_counts_of_another_version_of_the_rules_warns():
+def test_merging_counts_of_another_version_of_the_rules_is_refused():
     new, old = jaxsem.count(["a b"]), jaxsem.count(["a b"])
     del old.settings["rules_version"], old.settings["casing"]
-    with pytest.warns(UserWarning, match=r"versions of the rules \(1 and 2\)"):
-        assert (new + old).matrix.sum() == 4
+    assert (old + old).matrix.sum() == 4
+    with pytest.raises(jaxsem.JaxsemError, match="rules_version 2 and 1 cannot be merged"):
+        new + old
 
 
 def test_whitespace_tokens_stay_as_they_are():

@@ -115,6 +115,15 @@ def test_text_before_the_first_document_is_skipped_with_a_warning(tmp_path):
         assert_right(jaxsem.count(tmp_path / "corpus"))
 
 
+def test_brackets_and_stars_in_the_name_of_a_folder_are_no_pattern(tmp_path, monkeypatch):
+    for folder, content in (("run[1]*", FORMS["parquet"]), ("run1", b"junk junk")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.data").write_bytes(content)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "run[1]*"))
+    assert_right(jaxsem.count(tmp_path / "run[1]*" / "a.data"))
+    assert_right(jaxsem.count(tmp_path / "run[1]*" / "*.data"))
+
+
 @pytest.mark.parametrize("content", ['{"text": "amp &amp; lt"}', "amp &amp; lt", "lt, text, amp\namp"])
 def test_other_text_stays_literal(content, tmp_path):
     (tmp_path / "corpus").write_text(content)

@@ -38,7 +38,6 @@ def said(done):
         ("c-mediawiki", "dump.xml", "owl owls hunt mice voles", None),
         ("c-zwnj", "c.txt", "من کتاب\u200cها را می\u200cخوانم", None),
         ("c-turkish", "c.txt --casing turkish", "iyi iyi ışık ışık", None),
-        ("c-chinese", "c.txt", "猫在屋顶上睡觉 狗在院子里睡觉 猫喜欢鱼 狗喜欢骨头", "Segment it first"),
         ("c-csv", "c.csv --text-field text", "owls hunt mice mice fear owls", None),
         (
             "c-late-doc",
@@ -145,6 +144,7 @@ def test_seven_words_of_four_dimensions(file):
     "case, line, cause",
     [
         ("c-conllu", "count c.conllu", "as in CoNLL. Extract its plain text"),
+        ("c-chinese", "count c.txt", "would count as one. Segment it first"),
         ("c-docx", "count essay.docx", "office document or an e-book. Save it as plain text"),
         (
             "v-bin-space-in-word",

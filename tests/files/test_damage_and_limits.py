@@ -1,12 +1,18 @@
 """Cut or damaged copies never give a traceback, and limits hold for compressed files too."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
+import os
+import re
+import stat
+import struct
 import tarfile
 import zipfile
 from contextlib import suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -105,6 +111,59 @@ def test_a_packed_file_that_is_cut_short_is_refused(packing, tmp_path):
             jaxsem.count(tmp_path / "file")
 
 
+def test_the_frames_that_pzstd_adds_are_passed_over(tmp_path):
+    frames = [zstd(b"owls hunt\n"), zstd(b"mice hide\n")]
+    marked = [struct.pack("<3I", 0x184D2A50, 4, len(frame)) + frame for frame in frames]
+    (tmp_path / "file").write_bytes(b"".join(marked))
+    assert jaxsem.count(tmp_path / "file").words == ("hide", "hunt", "mice", "owls")
+
+
+def test_deflate64_is_named_and_not_called_damage(tmp_path):
+    with zipfile.ZipFile(tmp_path / "file", "w") as archive:
+        archive.writestr("data", "owls hunt")
+        archive.getinfo("data").compress_type = 9
+    with pytest.raises(jaxsem.JaxsemError, match="file/data is compressed .* Deflate64 .* Unpack"):
+        jaxsem.count(tmp_path / "file")
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_a_link_in_a_tar_file_is_refused_unless_it_is_no_data(link, tmp_path):
+    (tmp_path / "a").write_text("owls hunt")
+    link(tmp_path / "a", tmp_path / "b")
+    for name in ("b", ".hidden"):
+        with tarfile.open(tmp_path / f"{name}.tar", "w") as archive:
+            archive.add(tmp_path / "a", "a")
+            archive.add(tmp_path / "b", name)
+    assert jaxsem.count(tmp_path / ".hidden.tar").frequencies.tolist() == [1, 1]
+    with pytest.raises(jaxsem.JaxsemError, match="b.tar/b is a link.* Unpack"):
+        jaxsem.count(tmp_path / "b.tar")
+
+
+def test_the_target_of_a_link_in_a_zip_file_is_not_counted_as_text(tmp_path):
+    link = zipfile.ZipInfo("latest")
+    link.external_attr = (stat.S_IFLNK | 0o777) << 16
+    with zipfile.ZipFile(tmp_path / "file", "w") as archive:
+        archive.writestr(link, "some/other/text")
+    with pytest.raises(jaxsem.JaxsemError, match="file/latest is a link"):
+        jaxsem.count(tmp_path / "file")
+
+
+def test_a_folder_that_windows_will_not_write_in_is_refused_at_once(tmp_path, monkeypatch):
+    tries = []
+
+    def denied(path, *_):
+        tries.append(path)
+        assert len(tries) < 10
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    with monkeypatch.context() as patch, pytest.raises(jaxsem.JaxsemError, match="Cannot write .* denied"):
+        patch.setattr(os, "open", denied)
+        patch.setattr("tempfile._os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+        jaxsem.count(["owls hunt"], out=tmp_path / "counts.npz")
+    jaxsem.count(["owls hunt"], out=tmp_path / "counts.npz")
+    assert [path.name for path in tmp_path.iterdir()] == ["counts.npz"]
+
+
 RECORD = 1 << 12
 LIMITS = {
     "1,048,576 characters without a space": (jaxsem.count, b"a" * (2**21 + 9)),
@@ -152,3 +211,43 @@ def test_a_few_bad_records_are_skipped_and_many_are_refused(read, good, bad, siz
     (tmp_path / "file").write_text("".join([*lines[:9], bad, *lines[9:], *[bad] * 9]))
     with pytest.raises(jaxsem.JaxsemError, match=r"line 10.* Of 310 \w+s, 10 are bad"):
         read(tmp_path / "file")
+
+
+def listed_words(path):
+    return jaxsem.count(["a b"], vocab=path)
+
+
+FLAWS = {
+    "preambles": (jaxsem.count, 'An export\n<doc id="1">\na b\n</doc>\n'),
+    "records": (jaxsem.count, '{"text": "a b"}\n' * 100 + '{"text": "cu\n'),
+    "rows": (jaxsem.count, "id,text\n" + "1,a b\n" * 100 + "1,a,b\n"),
+    "titles of records": (jaxsem.count, 'An export\n{"text": "a b"}\n'),
+    "titles of questions": (jaxsem.read_questions, "Some old questions\n: f\nman woman king queen\n"),
+    "comments": (jaxsem.read_questions, "#boy girl he she\nman woman king queen\n"),
+    "lines": (jaxsem.read_questions, "man woman king queen\n" * 100 + "boy girl he\n"),
+    "titles of ratings": (read_ratings, "An export\nowl hawk 7\n"),
+    "titles of words": (listed_words, "An old export\na\nb\n"),
+}
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_many_files_with_one_flaw_give_one_warning(flaw, tmp_path):
+    read, content = FLAWS[flaw]
+    with zipfile.ZipFile(source := tmp_path / "all.zip", "w") as archive:
+        for number in range(12):
+            archive.writestr(f"part{number:02}", content)
+        if read in (jaxsem.count, jaxsem.read_questions):
+            archive.extractall(source := tmp_path / "all")
+    with pytest.warns(UserWarning) as caught:
+        read(source)
+    (warning,) = caught
+    assert re.match(rf"Skipped 12 {flaw.split()[0]} in 12 files\. The first: .*part00", str(warning.message))
+
+
+def test_the_notes_in_many_archives_give_one_warning(tmp_path):
+    for number in range(12):
+        with zipfile.ZipFile(tmp_path / f"{number}.zip", "w") as archive:
+            archive.writestr("README", "about")
+            archive.writestr("text", "a b")
+    with pytest.warns(UserWarning, match="Skipped 12 files. The first: .*0.zip/README") as caught:
+        assert jaxsem.count(tmp_path).frequencies.tolist() == [12, 12] and len(caught) == 1

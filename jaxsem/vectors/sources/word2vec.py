@@ -10,7 +10,7 @@ from ...core.errors import JaxsemError, refuse_idle, require
 from ...core.parsing import PathLike
 from ...core.spectrum import Embedding
 from ...files.output import atomic
-from ...files.skips import Skips
+from ...files.skips import Malformed, Skips
 from ...files.streams import Stream, open_streams, reading
 from ...system.machine import require_memory
 from . import Loaded, Reading, VectorSource
@@ -115,19 +115,21 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Load
 
     # Nothing is allocated on the header's word alone.
     places: dict[str, str] = {}
-    data, skips, seen = bytearray(), Skips("record"), 0
+    data, skips, seen = bytearray(), Skips(), 0
+    malformed = Malformed("record", stream.name, skips)
     for seen, (place, word, vector) in enumerate(records, 1):
         where = f"{stream.name}, {place}"
         if fault := _fault(word, vector):
-            skips.add_malformed(f"{where}: {fault}", seen)
+            malformed.add(f"{where}: {fault}", seen)
         elif flaw := _flaw(word, places):
-            skips.add(f"{where}: {flaw}")
+            skips.add("record", stream.name, f"{where}: {flaw}")
         else:
             places[word] = place
             data += cast(np.ndarray, vector).tobytes()
             if len(places) == restrict:
                 break
-    skips.close(seen)
+    malformed.require_few(seen)
+    skips.report()
     words = list(places)
     require(words, f"{stream.name} holds no vectors.")
     if declared is not None and len(words) != restrict:
