@@ -41,7 +41,7 @@ class Credits(NamedTuple):
         return np.array([np.bincount(self.family, row, len(self.total)) for row in values], np.float32)
 
 
-def _pair_numbers(words: np.ndarray) -> np.ndarray:
+def pair_numbers(words: np.ndarray) -> np.ndarray:
     """From rows of four word indices."""
     return numbered(*words.reshape(-1, 2).T).reshape(-1, 2)
 
@@ -67,14 +67,14 @@ class Examiner:
     def credits(self, vectors: np.ndarray, dims: Sequence[int]) -> Credits:
         if self.protocol == "cosavg":
             pairs = encode_pairs(self.worded, self.lookup)
-            numbers = _pair_numbers(np.array([(pair.own[0], pair.answers[0]) * 2 for pair in pairs.asked]))
+            numbers = pair_numbers(np.array([(pair.own[0], pair.answers[0]) * 2 for pair in pairs.asked]))
             family = np.array([pair.family for pair in pairs.asked])
             earned = averaged_credits(vectors, pairs, dims)
             return Credits(earned, family, numbers, pairs.total)
         questions = self._questions
         earned, echoed = self._each(vectors, questions, dims, self.protocol)
         family, total = np.asarray(questions.family), np.asarray(questions.total)
-        numbers = _pair_numbers(np.hstack([questions.prompts, questions.answers[:, :1]]))
+        numbers = pair_numbers(np.hstack([questions.prompts, questions.answers[:, :1]]))
         return Credits(earned, family, numbers, total, echoed)
 
     def _each(

@@ -3,15 +3,11 @@
 All of it runs on the host in float64. A pair that never occurs has no csPMI, and is left out.
 """
 
-from collections.abc import Callable
-
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..core.cooccurrence import Cooccurrence, sparse_counts
-
-RESAMPLES = 1000
+from .estimates import correlation
 
 
 class Pairs:
@@ -44,38 +40,6 @@ class Pairs:
     def rows(self, words: list[int]) -> np.ndarray:
         rows: sparse.csr_array = self.cells[words]
         return np.asarray(rows.toarray() if sparse.issparse(rows) else rows) / self.total
-
-
-def correlation(x: np.ndarray, y: np.ndarray) -> float:
-    """Pearson's r, or NaN if either side varies by no more than round-off."""
-    if len(x) < 3 or any(np.ptp(side) <= 1e-9 * max(1, np.abs(side).max()) for side in (x, y)):
-        return np.nan
-    return float(np.corrcoef(x, y)[0, 1])
-
-
-def distance_fit(squared_distances: np.ndarray, cspmi: np.ndarray) -> np.ndarray:
-    """λ, α and r of the least-squares line λ‖x − y‖² = −csPMI + α."""
-    r = correlation(squared_distances, -cspmi)
-    slope = r * cspmi.std() / squared_distances.std() if np.isfinite(r) else np.nan
-    return np.array([slope, slope * squared_distances.mean() + cspmi.mean(), r])
-
-
-def with_interval(
-    statistic: Callable[..., ArrayLike], rng: np.random.Generator, *samples: np.ndarray
-) -> np.ndarray:
-    """The statistic and the ends of its 95% percentile bootstrap interval, along a last axis.
-
-    Resamples on which it is undefined are skipped, which `scipy.stats.bootstrap` cannot do.
-    """
-    count = len(samples[0])
-    estimate = np.asarray(statistic(*samples) if count else np.nan, float)
-    ends = np.full((2, *estimate.shape), np.nan)
-    if count > 1 and np.isfinite(estimate).all():
-        picks = (rng.integers(count, size=count) for _ in range(RESAMPLES))
-        ends = np.nanpercentile(
-            [statistic(*(side[pick] for side in samples)) for pick in picks], [2.5, 97.5], axis=0
-        )
-    return np.stack([estimate, *ends], -1)
 
 
 def four_word_checks(pairs: Pairs, a: int, b: int, x: int, y: int, epsilon: float) -> dict[str, float]:

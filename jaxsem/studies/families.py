@@ -12,6 +12,7 @@ from ..analogy.intervals import Bounds, Spread, jackknife
 
 CATEGORIES = {"I": "inflectional", "D": "derivational", "E": "encyclopedic", "L": "lexicographic"}
 ENDS = ("low", "high")
+COUNTED = ("correct", "echoed", "answered", "total")
 
 
 def categories(families: Iterable[object]) -> list[str]:
@@ -38,18 +39,19 @@ def family_scores(
     return xr.Dataset({"correct": ((*axes, "family"), correct), **counts}, family_coordinates(families))
 
 
-def intervals(
+def with_intervals(
     name: str, values: np.ndarray, credits: Credits, families: list[str], bounds: Callable[[Spread], Bounds]
 ) -> xr.Dataset:
-    """Bounds on the mean of `values`: for each family, for its category, and overall."""
+    """The mean of `values` and its bounds: for each family, for its category, and overall."""
     order = np.argsort(credits.family, kind="stable")
     questions = np.split(order, np.cumsum(credits.answered)[:-1])
 
     def of(members: Iterable[int]) -> np.ndarray:
         chosen = np.concatenate([questions[member] for member in members])
         if not len(chosen):
-            return np.full((2, len(values)), np.nan)
-        return np.array(bounds(jackknife(values[:, chosen], credits.family[chosen], credits.pairs[chosen])))
+            return np.full((3, len(values)), np.nan)
+        spread = jackknife(values[:, chosen], credits.family[chosen], credits.pairs[chosen])
+        return np.array([spread.mean, *bounds(spread)])
 
     found = {name: np.stack([of([family]) for family in range(len(families))], -1)}
     if by_category := {category: of(members) for category, members in category_members(families).items()}:
@@ -57,17 +59,17 @@ def intervals(
     found[f"overall_{name}"] = of(range(len(families)))
     return xr.Dataset(
         {
-            f"{variable}_{end}": (("dim", "family")[: bound.ndim], bound)
-            for variable, both in found.items()
-            for end, bound in zip(ENDS, both, strict=True)
+            variable + suffix: (("dim", "family")[: part.ndim], part)
+            for variable, parts in found.items()
+            for suffix, part in zip(("", "_low", "_high"), parts, strict=True)
         }
     )
 
 
 def _together(part: xr.Dataset, prefix: str) -> xr.Dataset:
-    """The sums over these families, with the bounds that were stored for them under this prefix."""
+    """The sums over these families, with the means and bounds that were stored for them under this prefix."""
     names = list(map(str, part.data_vars))
-    counted = [name for name in names if "family" in part[name].dims and not name.endswith(ENDS)]
+    counted = [name for name in names if name.startswith(COUNTED)]
     first = part.isel(family=0, drop=True)
     return (
         part[counted]

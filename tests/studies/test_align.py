@@ -76,6 +76,8 @@ def test_both_sides_are_scored_as_evaluate_scores_the_shared_words():
     for side, (vectors, dims) in enumerate([(first, "3,12"), (second, "3,6")]):
         alone = jaxsem.evaluate(vectors, QUESTIONS, dims=dims, restrict=500)
         assert_allclose(result["correct"][side], alone["correct"])
+        assert_allclose(result["accuracy"][side], alone["accuracy"], rtol=1e-6)
+    assert_allclose(result["difference"], result["accuracy"][0] - result["accuracy"][1], atol=1e-6)
 
 
 def test_the_words_that_moved_are_listed_first(cli):

@@ -117,6 +117,8 @@ def test_bats_is_reported_by_category_with_coverage(bats, cli):
         found["intervals"]["categories"]["encyclopedic"],
         [alone["overall_accuracy_low"], alone["overall_accuracy_high"]],
     )
+    assert_allclose(alone["overall_accuracy"], category["accuracy"])
+    assert_allclose(alone["accuracy"], alone["correct"] / alone["answered"])
     assert found["intervals"]["all"][0] < found["accuracy"] < found["intervals"]["all"][1]
     assert found["intervals"]["categories"]["lexicographic"] is None
     printed = cli(f"evaluate v.txt --questions {folder} --dims 2,8").out

@@ -19,7 +19,7 @@ from ...system.machine import require_memory
 from ...system.progress import progress_bar
 from ...vectors.word_vectors import WordVectors, as_vectors, checksum, takes_encoding
 from ..command import takes
-from ..families import family_scores, intervals
+from ..families import accuracy, family_scores, with_intervals
 from ..results import check_writable, describe, destination
 from ..vector_inputs import asked_questions, dimensions_within, name_of
 from .options import AlignOptions
@@ -43,10 +43,10 @@ def align(options: AlignOptions) -> xr.Dataset:
 
     Returns:
         A dataset over `dim`. It has `procrustes_error`, `cka`, and the share of each `side`'s variance that
-        the other has `explained` on held-out words. Both sets answer the same questions: `correct` is by
-        side, and `difference_low` and `difference_high` are a paired 95% interval for the first's accuracy
-        less the second's. `overlap` is the share of a word's neighbours that both sides agree on, and
-        `neighbours` lists those of the words on which they agree least.
+        the other has `explained` on held-out words. Both sets answer the same questions, and `correct` and
+        `accuracy` are by side. `difference` is the first's accuracy less the second's, with a paired 95%
+        interval from `difference_low` to `difference_high`. `overlap` is the share of a word's neighbours
+        that both sides agree on, and `neighbours` lists those of the words on which they agree least.
 
     Examples:
         >>> import jaxsem
@@ -158,4 +158,5 @@ def _analogies(examiner: Examiner, tables: list[np.ndarray], dims: Sequence[int]
         earned.append(credits.earned[places])
     families = list(examiner.worded.families)
     result = family_scores(("side", "dim"), list(map(credits.by_family, earned)), credits, families)
-    return result.merge(intervals("difference", earned[0] - earned[1], credits, families, difference_bounds))
+    result["accuracy"], gains = accuracy(result), earned[0] - earned[1]
+    return result.merge(with_intervals("difference", gains, credits, families, difference_bounds))

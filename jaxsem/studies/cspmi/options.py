@@ -3,20 +3,14 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ...core.choices import Target
 from ...core.errors import require, whole
 from ...core.options import Option, Record
-from ...core.parsing import Dims, PathLike, Several, as_given, whole_from
-from ..options import Idle, ModelTensor, Saving
+from ...core.parsing import PathLike, as_given, whole_from
+from ..options import ModelTensor, Saving
 from ..simulation.model_or_text import ModelOrText
-from ..simulation.options import TrialOptions
 
 if TYPE_CHECKING:
     from ...vectors.word_vectors import WordVectors
-
-# Python accepts these options of a study, and they change nothing here.
-UNUSED = ("target", "epsilon", "dims", "realizations", "noise_seeds", "float64")
-NO_EFFECT = {"flag": False, "help": "It has no effect here."}
 
 
 def _four_words(_name: str, value: object) -> tuple[str, ...]:
@@ -39,7 +33,7 @@ class CspmiOptions(Saving, ModelTensor, ModelOrText):
         metavar="A B X Y",
     )
     dim: Option[int, int | None] = Option(
-        lambda name, value: whole(name, value, 0),
+        whole,
         "The dimension of the spectral vectors.",
         shown="one for each attribute, L − 1 for a factor of L levels, or 100 for text",
     )
@@ -48,28 +42,15 @@ class CspmiOptions(Saving, ModelTensor, ModelOrText):
         "How many word pairs to draw, among those that occur, to relate csPMI to distance.",
         10_000,
     )
-    target: Option[Several[Target], tuple[Target, ...]] = TrialOptions.varied("target", **NO_EFFECT)
-    epsilon: Option[float, float] = TrialOptions.varied("epsilon", **NO_EFFECT)
-    dims: Option[Several[int], Dims] = TrialOptions.varied("dims", **NO_EFFECT)
-    realizations: Option[int, int] = TrialOptions.varied("realizations", **NO_EFFECT)
-    noise_seeds: Option[int, int] = TrialOptions.varied("noise_seeds", **NO_EFFECT)
-    float64: Option[bool, bool] = TrialOptions.varied("float64", **NO_EFFECT)
+    # These are options where many trials run. Here they are constants: the PMI of one trial, in float64.
+    target, epsilon, dims, realizations, noise_seeds, float64 = ("pmi",), 0.0, (1,), 1, 1, True  # type: ignore[assignment]
 
     def validate(self) -> None:
         if self.source is None:
             self.refuse(("vectors",), "needs the counts or the corpus that they came from.")
-        else:
-            self.refuse(UNUSED, "applies to a model, not to text.")
-            require(self.dim != 0, "dim must be at least 1; got 0.")
         if self.vectors is not None:
             self.refuse(("dim",), "sets the size of spectral vectors, so it cannot go with vectors.")
         super().validate()
-
-    def idle(self) -> Idle:
-        yield from super().idle()
-        yield from (
-            (name, "on cspmi, which studies the PMI of one trial in float64, at one dim") for name in UNUSED
-        )
 
     def record(self) -> Record:
         return super().record() | ({"float64": True} if self.source is None else {})

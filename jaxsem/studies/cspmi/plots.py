@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 
 from ..display.panels import on_one_panel
 from ..display.style import COLOURS, finish, literal, look
+from ..display.tables import interval
 
 MARKERS = "os^D"
 
@@ -16,8 +17,7 @@ def _error_bars(values: np.ndarray) -> np.ndarray:
 
 
 def _correlation(values: xr.DataArray, reported: xr.DataArray) -> str:
-    r, low, high = values.values
-    ours = f"r = {r:.2f} [{low:.2f}, {high:.2f}]" if np.isfinite(r) else "r is undefined"
+    ours = f"r = {interval(values)}" if np.isfinite(values[0]) else "r is undefined"
     return f"{ours}; Ethayarajh et al.: {float(reported):g}"
 
 

@@ -13,7 +13,7 @@ from ...analogy.question_files import Lookup, read_questions
 from ...analogy.scorer import score
 from ...core.choices import TEXT_EPSILON
 from ...core.cooccurrence import Cooccurrence
-from ...core.errors import refuse_idle, require
+from ...core.errors import require
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...core.questions import Questions, one_family_each
@@ -26,11 +26,14 @@ from ...vectors.word_vectors import as_vectors
 from ..command import takes
 from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
-from ..simulation.model_or_text import SWEEP_ONLY
+from ..simulation.options import Study
 from ..simulation.planning import plan_study
 from ..simulation.sample import CHECKS, SYMMETRIC, Perturbed, draw_sample, is_symmetric
 from .options import CspmiOptions
 from .statistics import by_distance, by_family, by_frequency
+
+# Stored results may record any option of a sweep.
+RETIRED = Study.declared.keys() - CspmiOptions.declared.keys()
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def cspmi(options: CspmiOptions) -> xr.Dataset:
     Returns:
         A dataset with each family's `cspmi_mean`, `cspmi_variance` and `accuracy`, and the correlations
         `variance_accuracy_r` and `distance_r`. Along the axis `bound`, each has its estimate and the ends of
-        its 95% bootstrap interval.
+        its 95% interval, which allows for the pairs that questions share and the words that pairs share.
 
     Examples:
         >>> import jaxsem
@@ -73,14 +76,15 @@ def cspmi(options: CspmiOptions) -> xr.Dataset:
         -3.79
     """
     check_writable(options)
-    subject = _model(options) if options.source is None else _text(options)
+    is_model = options.source is None
+    subject = _model(options) if is_model else _text(options)
     four = [subject.lookup.first(word) for word in options.words or ()]
-    study = describe("cspmi", options, subject.found, retired=SWEEP_ONLY)
+    study = describe("cspmi", options, subject.found, retired=RETIRED)
 
     with (
         destination(options, study) as place,
-        progress_bar("Solving and resampling", None, options.progress),
-        jax.enable_x64(options.source is None),
+        progress_bar("Solving and scoring", None, options.progress),
+        jax.enable_x64(is_model),
     ):
         if not isinstance(subject.vectors, int):
             table = subject.vectors
@@ -90,14 +94,14 @@ def cspmi(options: CspmiOptions) -> xr.Dataset:
                 .embedding()
                 .vectors
             )
-        pairs, rng, asked = Pairs(subject.source), np.random.default_rng(options.seed), subject.questions
+        pairs, asked = Pairs(subject.source), subject.questions
         credit = np.asarray(score(table, one_family_each(asked), None, options.protocol).correct[0], float)
         corners = subject.shared[np.column_stack([asked.prompts, asked.answers[:, 0]])]
         result = xr.merge(
             [
-                by_family(subject.families, asked, pairs, corners, credit, rng),
-                by_frequency(pairs, corners, credit, rng),
-                by_distance(pairs, subject.shared, np.asarray(table, float), options.sample, rng),
+                by_family(subject.families, asked, pairs, corners, credit, is_model),
+                by_frequency(pairs, corners, credit, is_model),
+                by_distance(pairs, subject.shared, np.asarray(table, float), options.sample, options.seed),
             ]
         ).assign_coords(bound=["estimate", "low", "high"])
         if four:
@@ -107,7 +111,7 @@ def cspmi(options: CspmiOptions) -> xr.Dataset:
 
 
 def _model(options: CspmiOptions) -> _Subject:
-    planned = plan_study(options.as_study(float64=True, realizations=1, dims=1))
+    planned = plan_study(options.as_study())
     _, plan, traced = planned.points[0]
     require_memory(
         80 * plan.kept**2,
@@ -116,8 +120,6 @@ def _model(options: CspmiOptions) -> _Subject:
         min(host_memory(), device_memory()),
     )
     d = planned.outlines[0].attributes
-    if options.dim == 0:
-        refuse_idle("dim", "at 0: the number of attributes is used")
     usual = min(options.usual_dim, plan.kept) if options.factors else d or options.usual_dim
     dim = dimensions_up_to((options.dim or usual,), plan.kept, "--dim")[0]
     with jax.enable_x64(True):

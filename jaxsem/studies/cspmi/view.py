@@ -25,9 +25,9 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
                     at["pmi_mean"][0],
                     at["reported_pmi_mean"],
                     at["cspmi_variance"][0],
-                    at["accuracy"][0],
                 )
             ),
+            interval(at["accuracy"]),
         ]
         for at in (ranked.isel(family=index) for index in range(result.sizes["family"]))
     ]

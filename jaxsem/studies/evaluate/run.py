@@ -16,7 +16,7 @@ from ...engine.identity import digest
 from ...files.text import storable
 from ...vectors.word_vectors import as_vectors, checksum
 from ..command import takes
-from ..families import family_scores, intervals
+from ..families import family_scores, with_intervals
 from ..results import check_writable, describe, destination
 from ..vector_inputs import asked_questions, dimensions_within, name_of
 from .options import EvaluateOptions
@@ -29,11 +29,11 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
     The intervals come from a jackknife over the pairs of words that the questions share.
 
     Returns:
-        A dataset with `correct`, `answered` and `total` by family. `accuracy_low` and `accuracy_high` bound
-        each family's accuracy, and the same names after `overall_` and `category_` do that for all questions
-        and for a category of BATS. The option `dims` adds the axis `dim`. `baselines` adds `correct_only_c`,
-        `correct_sum`, `correct_opposite` and `correct_reversed`, and `similarity` adds Spearman's `rho` for
-        each file.
+        A dataset with `correct`, `answered` and `total` by family, and the `accuracy` with its bounds
+        `accuracy_low` and `accuracy_high`. The same three names after `overall_` and `category_` are for all
+        questions and for a category of BATS. The option `dims` adds the axis `dim`. `baselines` adds
+        `correct_only_c`, `correct_sum`, `correct_opposite` and `correct_reversed`, and `similarity` adds
+        Spearman's `rho` for each file.
 
     Examples:
         >>> import jaxsem
@@ -41,7 +41,7 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
         >>> vectors = jaxsem.WordVectors(words, [[-1, -1], [-1, 1], [1, -1], [1, 1]])
         >>> questions = {"gender": [("man", "woman", "king", "queen")]}
         >>> result = jaxsem.evaluate(vectors, questions)
-        >>> (result.correct / result.answered).item()
+        >>> result.accuracy.item()
         1.0
     """
     check_writable(options)
@@ -83,7 +83,7 @@ def _analogies(examiner: Examiner, vectors: np.ndarray, dims: Sequence[int], bas
     if baselines:
         further |= {f"correct_{name}": each for name, each in examiner.baselines(vectors, dims).items()}
     result.update({name: (("dim", "family"), credits.by_family(each)) for name, each in further.items()})
-    return result.merge(intervals("accuracy", credits.earned, credits, families, accuracy_bounds))
+    return result.merge(with_intervals("accuracy", credits.earned, credits, families, accuracy_bounds))
 
 
 def _similarities(
