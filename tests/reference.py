@@ -56,8 +56,8 @@ def embed(matrix):
     return vectors * np.sqrt(np.where(values > 1e-12 * np.abs(values).max(), values, 0))
 
 
-def credits(vectors, rows, protocol="nearest"):
-    """Each question's credit, one question at a time."""
+def credits(vectors, rows, protocol="nearest", tie=1e-5):
+    """Each question's credit, one question at a time. In float64, `tie` is 1e-13."""
     vectors, result = np.asarray(vectors, float), []
     if protocol != "nearest":
         vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -65,10 +65,10 @@ def credits(vectors, rows, protocol="nearest"):
         if protocol == "cosmul":
             to_a, to_b, to_c = (1 + vectors[[a, b, c]] @ vectors.T) / 2
             # A word ties if cosines that are better by half the tolerance would make it the best.
-            cost, least = (-(to_b + e) * (to_c + e) / (to_a - e + 1e-3) for e in (0, 2.5e-6))
+            cost, least = (-(to_b + e) * (to_c + e) / (to_a - e + 1e-3) for e in (0, tie / 4))
         else:
             cost = ((vectors - (vectors[b] - vectors[a] + vectors[c])) ** 2).sum(1)
-            least = cost - 1e-5 * (vectors**2).sum(1).mean()
+            least = cost - tie * (vectors**2).sum(1).mean()
         if protocol != "nearest":
             cost[[a, b, c]] = least[[a, b, c]] = np.inf
         tied = least <= cost.min()
@@ -76,8 +76,8 @@ def credits(vectors, rows, protocol="nearest"):
     return np.array(result)
 
 
-def accuracy(vectors, rows, dims, protocol="nearest"):
-    return np.array([credits(vectors[:, :dim], rows, protocol).mean() for dim in dims])
+def accuracy(vectors, rows, dims, protocol="nearest", tie=1e-5):
+    return np.array([credits(vectors[:, :dim], rows, protocol, tie).mean() for dim in dims])
 
 
 def count(documents, vocabulary, window, weight=lambda distance: 1, gaps=False):
@@ -116,3 +116,14 @@ def factor(name, strength, reach=0.25):
 
 def factor_ratio(names, strengths, reach=0.25):
     return reduce(np.kron, [factor(name, s, reach) for name, s in zip(names, strengths, strict=True)])
+
+
+def turning_points(curves):
+    """Where each curve over all K emerges and breaks down. At chance, those are infinity and 0."""
+    found = []
+    for curve in np.asarray(curves, float):
+        dims, peak = np.arange(1, len(curve) + 1), curve.max()
+        broken = dims[(dims > dims[curve.argmax()]) & (curve < peak / 2)]
+        turns = dims[curve >= 0.9 * peak][0], broken[0] if len(broken) else np.inf
+        found.append(turns if peak > 2 / len(curve) else (np.inf, 0))
+    return np.array(found).T

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import unit_rows
-from .protocols import TIE_TOLERANCE
+from .protocols import tie_tolerance
 from .question_files import Lookup, Question, Unanswerable, WordQuestions
 
 BLOCK_CELLS = 2**24
@@ -80,6 +80,6 @@ def averaged_credits(vectors: np.ndarray, pairs: Pairs, dims: Sequence[int]) -> 
             for place, merits in enumerate(targets[start : start + block] @ units.T, start):
                 pair = pairs.asked[place]
                 merits[pair.own] = -np.inf
-                is_tied = merits > merits.max() - TIE_TOLERANCE / 2
+                is_tied = merits >= merits.max() - tie_tolerance(merits.dtype) / 2
                 row[place] = is_tied[pair.answers].sum() / max(np.count_nonzero(is_tied), 1)
     return earned

@@ -4,14 +4,18 @@ from functools import reduce
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from ..core.arrays import rows_at
 from ..core.choices import ProtocolName
 
-# Words tie when their squared distances differ by less than this fraction of the mean squared norm.
-TIE_TOLERANCE = 1e-5
 COSMUL_EPSILON = 1e-3  # Levy and Goldberg's
+
+
+def tie_tolerance(dtype: DTypeLike) -> float:
+    """Words tie when their squared distances differ by less than this fraction of the mean squared norm."""
+    return 1e-13 if jnp.dtype(dtype) == jnp.float64 else 1e-5
 
 
 def similarities(
@@ -28,21 +32,23 @@ def similarities(
     """
     if protocol == "nearest":
         # Combined as b − a + c, these are minus the squared distance, but for a term that all words share.
-        return 2 * products - norms
+        return 2 * products - norms[None]
 
     def inverse_length(norms: Array) -> Array:
-        has_direction = norms > TIE_TOLERANCE**2 * mean_norm  # A vector that is all round-off has none.
+        # Where a word's first coordinates are mere round-off beside its later ones, they have no direction.
+        has_direction = norms > tie_tolerance(norms.dtype) ** 2 * mean_norm
         return jnp.where(has_direction, 1 / jnp.sqrt(jnp.where(has_direction, norms, 1)), 0)
 
-    cosines = products * inverse_length(asked_norms)[:, None] * inverse_length(norms)
+    cosines = products * inverse_length(asked_norms)[:, None] * inverse_length(norms)[None]
     return cosines.at[jnp.arange(len(asked)), asked].set(jnp.nan, mode="drop", wrap_negative_indices=False)
 
 
 def least_that_ties(protocol: ProtocolName, best: Array, mean_norm: Array) -> Array:
     """No word of a lower merit ties with one of the merit `best`. It errs on the low side."""
+    tolerance = tie_tolerance(best.dtype)
     if protocol == "cosmul":
-        return best - TIE_TOLERANCE / COSMUL_EPSILON * (2 + best)
-    return best - 2 * TIE_TOLERANCE * (mean_norm if protocol == "nearest" else 1) - 1e-6 * jnp.abs(best)
+        return best - tolerance / COSMUL_EPSILON * (2 + best)
+    return best - 2 * tolerance * (mean_norm if protocol == "nearest" else 1) - 1e-6 * jnp.abs(best)
 
 
 class Ranking(NamedTuple):
@@ -70,10 +76,11 @@ class Ranking(NamedTuple):
             words = jnp.arange(self.similarities.shape[1], dtype=jnp.int32)[None]
         else:
             parts = [self.similarities.at[rows[:, None], words].get(mode="clip") for rows in self.prompts.T]
+        tolerance = tie_tolerance(self.similarities.dtype)
         if self.protocol == "nearest":
             merit = parts[0] if len(parts) == 1 else parts[1] - parts[0] + parts[2]
-            return merit, merit + TIE_TOLERANCE * self.mean_norm
-        (a, b, c), slack = parts, TIE_TOLERANCE / 2  # between unit vectors, squared distance is 2 − 2·cosine
+            return merit, merit + tolerance * self.mean_norm
+        (a, b, c), slack = parts, tolerance / 2  # between unit vectors, squared distance is 2 − 2·cosine
         if self.protocol == "cosadd":
             merit = b - a + c
             lenient = merit + slack

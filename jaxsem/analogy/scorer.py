@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from ..core.arrays import (
     Numbers,
+    at_least_float32,
     ceil_div,
     check_values,
     concrete,
@@ -106,10 +107,12 @@ def score_on(
     temperature: Numbers | None = None,
 ) -> Scores:
     """`score` for a named backend. `progress` shows a bar if it takes long, and cannot be traced."""
+    protocol = one_of("protocol", protocol, PROTOCOLS)
+    if isinstance(embedding, np.ndarray) and embedding.dtype == np.float64 and embedding.ndim == 2:
+        embedding = _near_one(embedding, protocol)
     vectors = vectors_of(embedding, "jaxsem.evaluate")
     require_type(questions, Questions, "Questions: model.questions(), or read_questions(…).encode(words).")
     size, width = vectors.shape
-    protocol = one_of("protocol", protocol, PROTOCOLS)
     wanted = dimensions_as_given("A dimension", width if dims is None else dims, width)
     ordered, positions = np.unique(wanted, return_inverse=True)
     check_values("Every coordinate", vectors, np.isfinite, "finite")
@@ -136,6 +139,13 @@ def score_on(
         return scores
     echoed = None if scores.echoed is None else scores.echoed[positions]
     return Scores(scores.correct[positions], scores.answered, scores.total, echoed)
+
+
+def _near_one(vectors: np.ndarray, protocol: ProtocolName) -> np.ndarray:
+    """Scaled by powers of two, which changes no score, so that float32 can hold them."""
+    lengths = np.abs(vectors).max(1, keepdims=True, initial=0)
+    unit = np.median(lengths[lengths > 0]) if protocol == "nearest" and (lengths > 0).any() else lengths
+    return np.ldexp(vectors, -np.frexp(unit)[1])
 
 
 def score_with(
@@ -176,9 +186,11 @@ def _large_but_common(lengths: Array) -> Array:
     return lax.bitcast_convert_type(lax.fori_loop(0, info.nexp, try_bit, bits.type(0)), lengths.dtype)
 
 
-def _rescaled(vectors: Array, questions: Questions) -> tuple[Array, Array]:
+def _rescaled(protocol: ProtocolName, vectors: Array, questions: Questions) -> tuple[Array, Array]:
     """The vectors in units of the questions' words, and each one's share of the mean squared norm."""
     lengths = jnp.abs(vectors).max(1)
+    if protocol != "nearest":  # A cosine does not depend on any length, so each word is its own unit.
+        return vectors / power_of_two(lengths)[:, None], jnp.full_like(lengths, 1 / len(lengths))
     asked = jnp.where((questions.weight > 0)[:, None], lengths[questions.prompts], 0)
     common = _large_but_common(asked)
     unit = power_of_two(jnp.where(common > 0, common, lengths.max()))
@@ -187,14 +199,15 @@ def _rescaled(vectors: Array, questions: Questions) -> tuple[Array, Array]:
 
 
 @partial(jax.jit, static_argnums=0)
-def _prepared(width: int, vectors: Array, questions: Questions) -> tuple[Space, Asked, Array]:
+def _prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, Asked, Array]:
     """What kernels take, and whether the vectors are finite."""
-    vectors = vectors[:, :width].astype(jnp.promote_types(vectors.dtype, jnp.float32))
-    vectors, shares = _rescaled(vectors, questions)
+    width = job.dims[-1]
+    vectors, shares = _rescaled(job.protocol, at_least_float32(vectors[:, :width]), questions)
     sizes = matmul(jnp.ones(len(vectors), vectors.dtype), jnp.abs(vectors))
     horizon = jnp.where((questions.weight > 0) & (questions.answers >= 0).any(1), jnp.int32(width), 0)
     own_words = jnp.hstack([questions.prompts, questions.excluded])
-    asked = Asked(own_words, questions.answers, questions.family, questions.weight * (horizon > 0), horizon)
+    weight = jnp.where(horizon > 0, questions.weight, 0)
+    asked = Asked(own_words, questions.answers, questions.family, weight, horizon)
     return Space(vectors, shares, extent(sizes > 0)), asked, jnp.isfinite(sizes).all()
 
 
@@ -221,7 +234,7 @@ def _as_scores(outcomes: Array, is_finite: Array, questions: Questions) -> Score
 @partial(jax.jit, static_argnums=0)
 def _score(blocked: BlockedJob, vectors: Array, questions: Questions) -> Scores:
     job = blocked.job
-    space, asked, is_finite = _prepared(job.dims[-1], vectors, questions)
+    space, asked, is_finite = _prepared(job, vectors, questions)
     outcomes = partial(_outcomes, blocked, len(questions.total))
     if job.backend == "cpu" and blocked.block * job.words > CPU_LANE_CELLS:
         # A block already fills a core's cache, so under `vmap` the embeddings take turns.
@@ -230,7 +243,7 @@ def _score(blocked: BlockedJob, vectors: Array, questions: Questions) -> Scores:
 
 
 def _score_in_parts(blocked: BlockedJob, vectors: Array, questions: Questions, part: int) -> Scores:
-    space, asked, is_finite = _prepared(blocked.job.dims[-1], vectors, questions)
+    space, asked, is_finite = _prepared(blocked.job, vectors, questions)
     on_host, starts, outcomes = jax.device_get(asked), range(0, len(asked.weight), part), np.float32(0)
     with progress_bar("Scoring", len(starts), True) as advance:
         for start in starts:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..core.arrays import matmul
+from ..core.arrays import at_least_float32, matmul, power_of_two
 from ..core.choices import ProtocolName
 from ..core.questions import Questions, Scores
 from .protocols import COSMUL_EPSILON
@@ -30,7 +30,9 @@ def smooth_scores(
     protocol: ProtocolName, vectors: Array, questions: Questions, dims: Array, temperature: Array
 ) -> Scores:
     """Each question earns the share of softmax(merit / temperature) that falls on its answers."""
-    vectors = vectors.astype(jnp.promote_types(vectors.dtype, jnp.float32))
+    vectors = at_least_float32(vectors)
+    lengths = jnp.abs(jax.lax.stop_gradient(vectors)).max(None if protocol == "nearest" else 1, keepdims=True)
+    vectors, temperature = vectors / power_of_two(lengths), temperature.astype(vectors.dtype)
     size, width = vectors.shape
     own_words = jnp.hstack([questions.prompts, questions.excluded])
 
@@ -43,7 +45,7 @@ def smooth_scores(
     # Checkpoints keep the memory of a gradient to that of one block at one dimension.
     @jax.checkpoint
     def correct(dim: Array) -> Array:
-        kept = jnp.where(jnp.arange(width) < dim, vectors, 0)
+        kept = jnp.where(jnp.arange(width, dtype=dim.dtype)[None] < dim, vectors, 0)
         norms = (kept**2).sum(1, keepdims=True)
         unit = norms.mean() if protocol == "nearest" else norms
         scaled = kept / jnp.sqrt(jnp.where(unit > 0, unit, 1))
@@ -56,8 +58,7 @@ def smooth_scores(
             return jnp.where(marked(answers), shares, 0).sum()
 
         block = min(len(own_words), max(1, BLOCK_CELLS // size))
-        return by_family(
-            questions.weight * jax.lax.map(credit, (own_words, questions.answers), batch_size=block)
-        )
+        credits = jax.lax.map(credit, (own_words, questions.answers), batch_size=block)
+        return by_family(questions.weight.astype(credits.dtype) * credits)
 
     return Scores(jax.lax.map(correct, dims), by_family(questions.weight), questions.total)

@@ -49,6 +49,10 @@ def floats_alike(first: Numbers, second: Numbers) -> list[Array]:
     return jnp.broadcast_arrays(leading, floats(second).astype(leading.dtype))
 
 
+def at_least_float32(array: Array) -> Array:
+    return array.astype(jnp.float32) if array.dtype.itemsize < 4 else array
+
+
 def working_dtype() -> np.dtype:
     return cast(np.dtype, jax.dtypes.canonicalize_dtype(float))
 
@@ -101,7 +105,7 @@ def pad_to(array: Array, size: int, axis: int = 0) -> Array:
 
 def extent(mask: Array) -> Array:
     """The length of `mask` up to its last True, along the last axis."""
-    return jnp.where(mask, jnp.arange(1, mask.shape[-1] + 1, dtype=jnp.int32), 0).max(-1)
+    return jnp.where(mask, 1 + jax.lax.broadcasted_iota(jnp.int32, mask.shape, mask.ndim - 1), 0).max(-1)
 
 
 def rows_at(table: Array, indices: Array) -> Array:

@@ -116,4 +116,4 @@ class Scores(eqx.Module):
     @property
     def accuracy(self) -> Float[Array, " dim"]:
         """`correct` over `answered` at each dimension, over all families. NaN if none was answered."""
-        return self.correct.sum(-1) / self.answered.sum(-1, keepdims=True)
+        return self.correct.sum(-1) / self.answered.sum(-1, keepdims=True).astype(self.correct.dtype)

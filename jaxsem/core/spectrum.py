@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
@@ -88,7 +89,11 @@ class Spectrum(eqx.Module):
         weights = sort_key(self.values[:dim], self.order)
         # Two `where`s keep the gradient finite at zero.
         roots = jnp.where(weights > 0, jnp.sqrt(jnp.where(weights > 0, weights, 1)), 0)
-        return Embedding(self.vectors[:, :dim] * roots)
+        vectors = self.vectors[:, :dim] * roots[None]
+        # A word that is all round-off has no direction for a cosine to use. Its gradient is real, and stays.
+        lengths = jnp.abs(vectors).max(1, keepdims=True)
+        is_nil = lengths < rank_tolerance(vectors.dtype) * lengths.max()
+        return Embedding(vectors - jnp.where(is_nil, jax.lax.stop_gradient(vectors), 0))
 
 
 def vectors_of(embedding: Embedding | Numbers, for_words: str) -> Array:

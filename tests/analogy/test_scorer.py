@@ -37,7 +37,7 @@ def test_each_family_agrees_with_numpy(protocol, dims, seed, noise, x64):
     vectors = noisy_vectors(seed, 5, noise)
     scores = jaxsem.score(vectors, as_questions(ROWS), dims, protocol)
     for row in {0, 1, 2, len(dims) // 2, len(dims) - 1}:
-        expected = np.bincount(ROWS[:, 4], reference.credits(vectors[:, : dims[row]], ROWS, protocol))
+        expected = np.bincount(ROWS[:, 4], reference.credits(vectors[:, : dims[row]], ROWS, protocol, 1e-13))
         assert_allclose(np.asarray(scores.correct)[row], expected, atol=1e-5)
 
 
@@ -48,7 +48,7 @@ def credits_of_each(vectors, rows, backend="cpu"):
 
 
 def expected_credits(vectors, rows):
-    tolerance, credits = 1e-5 * np.cumsum((vectors**2).mean(0)), []
+    tolerance, credits = 1e-13 * np.cumsum((vectors**2).mean(0)), []
     for a, b, c, answer in rows[:, :4]:
         distances = np.cumsum((vectors[b] - vectors[a] + vectors[c] - vectors) ** 2, 1)
         tied = distances <= distances.min(0) + tolerance
@@ -169,7 +169,7 @@ def test_every_kernel_agrees_with_numpy_on_the_jobs_that_it_supports(name, proto
     for noise in (0, 0.3):
         vectors = noisy_vectors(0, 5, noise)
         scores = scorer.score_with(KERNELS[name], job, vectors, as_questions(ROWS))
-        assert_allclose(scores.accuracy, reference.accuracy(vectors, ROWS, dims, protocol), atol=1e-6)
+        assert_allclose(scores.accuracy, reference.accuracy(vectors, ROWS, dims, protocol, 1e-13), atol=1e-6)
 
 
 def test_alternatives_weights_and_echoes():
@@ -184,6 +184,26 @@ def test_alternatives_weights_and_echoes():
     assert scores.correct.tolist() == [[0.5, 2, 0.5, 0, 0]]
     assert scores.echoed.tolist() == [[0, 0, 0, 1, 0]]
     assert scores.answered.tolist() == [1, 2, 1, 1, 0]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_no_scale_changes_a_score(protocol):
+    vectors, rng = np.c_[reference.words(5), np.full(32, 3)], np.random.default_rng(0)
+    assert reference.accuracy(vectors, ROWS, [6], protocol) == 1
+    scales = [1e-60, 1e60, np.float32(1e-25)]
+    if protocol != "nearest":
+        scales += [10.0 ** rng.uniform(-span, span, (32, 1)) for span in (3, 12, 80)]
+        scales += [np.float32(1e3) ** rng.choice([-1, 1], (32, 1)).astype(np.float32)]
+    for scale in scales:
+        scaled = (vectors * scale).astype(np.asarray(scale).dtype)
+        assert jaxsem.score(scaled, as_questions(ROWS), protocol=protocol).accuracy.item() == 1
+
+
+def test_a_word_that_is_all_round_off_has_no_direction():
+    model = jaxsem.TernaryModel([0.9, 0.5], 0.01)
+    vectors = jaxsem.eigenpairs(model.log_ratio()).embedding(2).vectors
+    is_neutral = (np.asarray(model.attributes()) == 0).all(1)
+    assert np.array_equal(np.asarray(vectors).any(1), ~is_neutral)
 
 
 def test_no_question_gives_nan():

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from ...core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at
 from ...core.batching import most_of_any_lane
-from ..protocols import TIE_TOLERANCE
+from ..protocols import tie_tolerance
 from .base import Asked, Job, Kernel, Space
 from .groups import GROUP, descending, distances_after, reduce_together, row_sums
 from .sieve import Sieve
@@ -64,7 +64,8 @@ class EveryDimension(Kernel):
         padded = pad_to(space.vectors, ceil_div(job.dims[-1], GROUP) * GROUP, axis=1)
         self.job, self.live = job, jnp.maximum(space.live, 1)
         self.columns = padded.T.reshape(-1, GROUP, job.words)
-        self.tolerances = TIE_TOLERANCE * jnp.cumsum(matmul(space.shares, padded**2)).reshape(-1, GROUP)
+        mean_norms = jnp.cumsum(matmul(space.shares, padded**2)).reshape(-1, GROUP)
+        self.tolerances = tie_tolerance(padded.dtype) * mean_norms
         sieve_from = GPU_SIEVE_FROM if job.backend == "gpu" else SIEVE_FROM
         has_sieve = len(self.columns) > 2 and questions * padded.size >= sieve_from and not job.is_brief
         self.sieve = Sieve(job, self.columns, self.tolerances) if has_sieve else None
@@ -86,7 +87,7 @@ class EveryDimension(Kernel):
         words, tolerance = self.columns[index], self.tolerances[index, :, None]
         a, b, c, answer = (rows_at(words.T, each).T for each in corners)
         target = b - a + c
-        to_answer = search.to_answer + matmul(np.tri(GROUP, dtype=words.dtype), (target - answer) ** 2)
+        to_answer = search.to_answer[None] + matmul(np.tri(GROUP, dtype=words.dtype), (target - answer) ** 2)
         nearest, rivals = _minima(distances_after(distances, target, words), bound)
 
         def count_ties(_: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -101,7 +102,7 @@ class EveryDimension(Kernel):
         _, credit = lax.while_loop(
             lambda s: s[0], count_ties, (may_tie, (to_answer < nearest).astype(jnp.float32))
         )
-        totals = search.totals.at[index, asked.family].add((credit * asked.weight).T)
+        totals = search.totals.at[index, asked.family].add(credit.T * asked.weight[:, None])
         most = most_of_any_lane(jnp.where(asked.horizon > index + 1, rivals, 0).max().astype(jnp.int32))
         return Search(index + 1, most, distances, target, words, to_answer[-1], totals)
 
@@ -120,7 +121,9 @@ class EveryDimension(Kernel):
             asked, prospects = asked._replace(horizon=horizon), prospects._replace(horizon=horizon)
         deepest = most_of_any_lane(asked.horizon.max())
         search_group = partial(self._search_group, asked, corners, bound)
-        distances = jnp.where(jnp.arange(size) == asked.answers, jnp.inf, 0).astype(dtype)
+        distances = jnp.where(jnp.arange(size, dtype=jnp.int32)[None] == asked.answers, jnp.inf, 0).astype(
+            dtype
+        )
         nothing_yet = (jnp.zeros(shape, dtype) for shape in ((GROUP, count), (GROUP, size), count))
         start = Search(jnp.int32(0), jnp.int32(0), distances, *nothing_yet, totals[0])  # type: ignore[call-arg]
         if sieve is None:
@@ -147,7 +150,7 @@ class EveryDimension(Kernel):
         credits = totals[0].swapaxes(1, 2).reshape(-1, totals[0].shape[1])
         if self.sieve:
             credits = credits.at[GROUP:].add(self.sieve.by_dimension(totals[1]).T[: len(credits) - GROUP])
-        return credits[None, jnp.minimum(jnp.asarray(self.job.dims), self.live) - 1]
+        return credits[None, jnp.minimum(jnp.asarray(self.job.dims, jnp.int32), self.live) - 1]
 
 
 def _corners(asked: Asked) -> Int[Array, "4 question"]:

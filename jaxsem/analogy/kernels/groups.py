@@ -33,7 +33,7 @@ def reduce_together(
 def distances_after(start: Array, targets: Array, words: Array) -> list[Array]:
     """The squared distances from targets to words after each further dimension, the first axis of both."""
     return running(
-        start, ((target[:, None] - word) ** 2 for target, word in zip(targets, words, strict=True))
+        start, ((target[:, None] - word[None]) ** 2 for target, word in zip(targets, words, strict=True))
     )
 
 

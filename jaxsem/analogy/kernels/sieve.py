@@ -83,7 +83,7 @@ class Sieve:
         # Each column sums the groups before it, but for the first, which sums them all.
         earlier = np.roll(np.triu(np.ones((self.width, self.width), steps.dtype)), 1, 1)
         sums = matmul(reduce(jnp.add, places), earlier)
-        starts = before[:, None] + jnp.where(np.arange(self.width) > 0, sums, 0)
+        starts = before[:, None] + jnp.where(np.arange(self.width)[None] > 0, sums, 0)
         return running(starts, places), before + sums[:, 0]
 
     def _first_margins(self, corners: Array, rival: Array) -> Array:
@@ -102,7 +102,7 @@ class Sieve:
         verdicts: Array,
     ) -> tuple[Array, Array]:
         """Add each round's verdicts on a stretch, and give the rivals' margins after it."""
-        (target, to_answer), tolerances = terms, self.tolerances[stretch]
+        (target, to_answer), tolerances = terms, self.tolerances[stretch, :, None]
         rows = jnp.maximum(rivals, 0) + stretch * self.size
 
         def play_round(number: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -120,12 +120,13 @@ class Sieve:
 
         def add_stretch(stretch: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
             verdicts, last, bound, margins, distance = state
-            terms, groups = self._stretch(corners, stretch), self.groups[stretch]
+            terms, groups = self._stretch(corners, stretch), self.groups[stretch][None]
             start = jnp.broadcast_to(jnp.where(groups < live, 0, np.int32(LOST)), last.shape)
             found, margins = self._play(stretch, terms, rivals, margins, jnp.int32(2), start)
             distances, distance = self._running(distance, terms[1])
             has_chance = found & LOST != LOST
-            bound = jnp.where(has_chance, distances[-1] * ROUND_OFF + self.tolerances[stretch, -1], bound)
+            farthest = distances[-1] * ROUND_OFF + self.tolerances[stretch, -1][None]
+            bound = jnp.where(has_chance, farthest, bound)
             last = jnp.where(has_chance, groups + 1, last)
             return _put(verdicts, stretch, found), last, bound, margins, distance
 
@@ -142,9 +143,12 @@ class Sieve:
 
     def pays(self, rivals: Array, searched: Array, horizon: Array) -> Array:
         """Whether following that many rivals costs less than searching on to the horizon."""
-        listing = np.float32(self.size / bit_sets.BITS / GROUP)
-        followed = ceil_div(horizon - 1, self.width) * self.width + listing
-        costs_less = RIVAL_COST * followed * rivals < np.float32(self.size) * (horizon - searched)
+        followed, each, left = (
+            count.astype(jnp.float32)
+            for count in (ceil_div(horizon - 1, self.width) * self.width, rivals, horizon - searched)
+        )
+        listing = self.size / bit_sets.BITS / GROUP
+        costs_less = RIVAL_COST * (followed + listing) * each < self.size * left
         return costs_less & (rivals <= self.most_rivals)
 
     def against_rivals(self, corners: Array, prospects: Prospects, is_near: Array, searched: Array) -> Array:
@@ -187,7 +191,7 @@ class Sieve:
     def unclear(self, verdicts: Array) -> Array:
         """The groups up to the last in which several rivals tie, so that it matters which is nearest."""
         is_unclear = verdicts >> TIED_AGAIN & ~(verdicts >> BEATEN) & 0xFF
-        return jnp.where(is_unclear, self.groups[:, None] + 1, 0).max()
+        return jnp.where(is_unclear != 0, self.groups[:, None] + 1, 0).max()
 
     def no_totals(self, families: int) -> Array:
         return jnp.zeros((len(self.groups), families, GROUP, self.width), jnp.float32)
@@ -196,9 +200,10 @@ class Sieve:
         """Add the credits past the `searched` groups to each family's totals."""
 
         def add_stretch(stretch: Array, totals: Array) -> Array:
-            weight = jnp.where(self.groups[stretch] >= searched, asked.weight[:, None, None], 0)
-            verdict = verdicts[stretch, :, None] >> np.arange(GROUP, dtype=np.int32)[:, None]
-            credit = jnp.where(verdict & 1 << BEATEN, 0, jnp.where(verdict & 1 << TIED, weight / 2, weight))
+            weight = jnp.where(self.groups[stretch][None, None] >= searched, asked.weight[:, None, None], 0)
+            verdict = verdicts[stretch, :, None] >> np.arange(GROUP, dtype=np.int32)[None, :, None]
+            is_beaten, is_tied = (verdict & 1 << place != 0 for place in (BEATEN, TIED))
+            credit = jnp.where(is_beaten, 0, jnp.where(is_tied, weight / 2, weight))
             return totals.at[stretch, asked.family].add(credit)
 
         return self._through(asked.horizon.max(), add_stretch, totals)

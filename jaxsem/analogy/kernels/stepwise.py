@@ -61,7 +61,7 @@ class Stepwise(Kernel):
         if self.job.protocol == "nearest" and self.distinct > len(prompts):
             # The questions share few words, so b − a + c itself takes fewer products than its parts.
             a, b, c = (rows_at(self.vectors, words) for words in prompts.T)
-            rows = jnp.arange(len(prompts))
+            rows = jnp.arange(len(prompts), dtype=jnp.int32)
             return Prompts(rows, self._columns(b - a + c), rows[:, None], asked.own_words[:, 3:])
         words, positions = jnp.unique(prompts, size=self.distinct, return_inverse=True)
         columns = self._columns(rows_at(self.vectors, words))
@@ -90,7 +90,7 @@ class Stepwise(Kernel):
 
             def add_span(number: Array, sums: Sums) -> Sums:
                 first = low + number * self.span
-                is_wanted = (first + jnp.arange(self.span) < high)[:, None]
+                is_wanted = (first + jnp.arange(self.span, dtype=jnp.int32) < high)[:, None]
                 left, right = (
                     jnp.where(is_wanted, lax.dynamic_slice_in_dim(each, first, self.span), 0)
                     for each in (prompts.columns, columns)
@@ -130,11 +130,11 @@ class Stepwise(Kernel):
 
     def add_block(self, totals: tuple[Array, ...], asked: Asked) -> tuple[Array, ...]:
         counts = self._counts(asked)
-        credits = counts[:, 1:] / jnp.maximum(counts[:, :1], 1) * asked.weight
+        credits = counts[:, 1:] / jnp.maximum(counts[:, :1], 1) * asked.weight[None, None]
         return (totals[0].at[asked.family].add(credits.transpose(2, 0, 1)),)
 
     def outcomes(self, totals: tuple[Array, ...]) -> Float[Array, "outcome dim family"]:
-        return totals[0].T[:, jnp.minimum(jnp.arange(len(self.job.dims)), self.needed - 1)]
+        return totals[0].T[:, jnp.minimum(jnp.arange(len(self.job.dims), dtype=jnp.int32), self.needed - 1)]
 
 
 def _sums(asked: Array, candidates: Array) -> Sums:

@@ -72,7 +72,7 @@ class Tiled(Stepwise):
 
             def visit(index: Array, ranking: Ranking, findings: Findings) -> Findings:
                 (merit, lenient), level = ranking.merits(), best[index, :, None]
-                is_new = jnp.arange(tile, dtype=jnp.int32) >= repeated
+                is_new = jnp.arange(tile, dtype=jnp.int32)[None] >= repeated
                 most, *counts = _most_and_count(merit, (lenient >= level) & is_new)
                 hope = findings.hope[index]
                 for words in (each - start for each in sought):
@@ -105,8 +105,8 @@ class Tiled(Stepwise):
             )
             best = found.most.max(0)
             least = least_that_ties(self.job.protocol, best, self.mean_norms[:, None])
-            earns = (found.hope >= best) & (best > -jnp.inf) & (asked.weight > 0)
-            return (earns & (found.most >= least)).any((1, 2)), best, found.counts
+            earns = (found.hope >= best) & (best > -jnp.inf) & (asked.weight > 0)[None]
+            return (earns[None] & (found.most >= least[None])).any((1, 2)), best, found.counts
 
         return lax.fori_loop(0, 2, sweep, (jnp.ones(tiles, bool), lowest, empty.counts))[2]
 

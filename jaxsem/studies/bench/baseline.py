@@ -51,20 +51,21 @@ def l2_step(vectors: np.ndarray, matrix: np.ndarray, rate: float) -> np.ndarray:
 
 def credits(vectors: np.ndarray, corners: np.ndarray, dims: Sequence[int], protocol: str) -> np.ndarray:
     """The mean credit at each dimension, in float64, with ties shared. `corners` has rows a, b, c, answer."""
+    tie = 1e-13 if vectors.dtype == np.float64 else 1e-5
     (a, b, c, answer), rows, result = corners, np.arange(corners.shape[1]), []
     for dim in dims:
         words = vectors[:, :dim].astype(float)
         if protocol == "nearest":
             norms = (words**2).sum(1)
             merit = 2 * (words[b] - words[a] + words[c]) @ words.T - norms
-            lenient = merit + 1e-5 * norms.mean()
+            lenient = merit + tie * norms.mean()
         else:
             words /= np.linalg.norm(words, axis=1, keepdims=True)
             to_a, to_b, to_c = (words[each] @ words.T for each in (a, b, c))
             if protocol == "cosadd":
-                merit, lenient = (to_b - to_a + to_c + slack for slack in (0, 5e-6))
+                merit, lenient = (to_b - to_a + to_c + slack for slack in (0, tie / 2))
             else:
-                merit, lenient = ((1 + to_b + e) * (1 + to_c + e) / (1.002 + to_a - e) for e in (0, 5e-6))
+                merit, lenient = ((1 + to_b + e) * (1 + to_c + e) / (1.002 + to_a - e) for e in (0, tie / 2))
             merit[rows, corners[:3]] = lenient[rows, corners[:3]] = -np.inf
         tied = lenient >= merit.max(1, keepdims=True)
         result.append((tied[rows, answer] / tied.sum(1)).mean())
