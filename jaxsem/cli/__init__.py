@@ -16,11 +16,11 @@ from ..core.errors import JaxsemError, LostContact
 from ..studies import COMMANDS
 from .commands import as_function
 from .console import say, tolerant_streams
-from .flags import WarnsOfRepeats
+from .flags import RefusesRepeats
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _name, _command in COMMANDS.items():
-    app.command(_name, help=_command.summary, cls=WarnsOfRepeats)(as_function(_command))
+    app.command(_name, help=_command.summary, cls=RefusesRepeats)(as_function(_command))
 
 
 def _print_version(asked: bool) -> None:

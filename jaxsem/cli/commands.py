@@ -2,12 +2,16 @@
 
 import inspect
 import json
+import os
+import signal
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 
 from ..core.errors import require
 from ..core.options import Option, Record
 from ..studies.command import Command
+from ..system.runtime import require_working_jax
 from .console import say
 from .flags import JobOptions, JsonOptions, parameter
 
@@ -24,7 +28,13 @@ def as_function(command: Command) -> Callable[..., None]:
     """A function with the signature from which Typer makes the command."""
 
     def function(**flags: object) -> None:
-        run(command, {name: value for name, value in flags.items() if value not in (None, [])})
+        try:
+            run(command, {name: value for name, value in flags.items() if value not in (None, [])})
+        except KeyboardInterrupt as interrupt:
+            say(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]))
+            sys.stdout.flush()
+            # A compiled call may still be running. Python's own exit would wait for it, or crash under it.
+            os._exit(128 + signal.SIGINT)
 
     parameters = [parameter(command.name, name, option) for name, option in flags_of(command).items()]
     vars(function)["__signature__"] = inspect.Signature(parameters)
@@ -48,6 +58,8 @@ def run(command: Command, flags: Record) -> None:
     job = JobOptions(**{name: given.pop(name, None) for name in JobOptions.declared})  # type: ignore[arg-type]
     if job.distributed or job.given - {"distributed"}:
         hosts.join(job.coordinator, job.processes, job.process_id)
+    if command.uses_jax:
+        require_working_jax()
     options = command.options(**given)
     if command.uses_devices:
         from ..engine.devices import describe_devices, use_all_cores

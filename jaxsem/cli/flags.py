@@ -11,7 +11,7 @@ from pathlib import Path
 import typer
 from typer.core import TyperCommand
 
-from ..core.errors import warn
+from ..core.errors import require
 from ..core.options import REQUIRED, Option, Options
 from ..core.parsing import switch, text, whole_from
 
@@ -77,11 +77,12 @@ def parameter(command: str, name: str, option: Option[object, object]) -> inspec
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=declaration, annotation=annotation)
 
 
-class WarnsOfRepeats(TyperCommand):
+class RefusesRepeats(TyperCommand):
     def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
         _, _, met = self.make_parser(ctx).parse_args(list(args))
         single = ["/".join(each.opts + each.secondary_opts) for each in met if not each.multiple]
         for flag, times in Counter(single).items():
-            if times > 1:
-                warn(f"{flag} is given {times} times, and only the last counts.")
+            require(
+                times == 1, f"{flag} is given {times} times. Give it once, with commas between any values."
+            )
         return super().parse_args(ctx, args)

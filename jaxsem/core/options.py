@@ -91,20 +91,16 @@ class Options:
         def given(self) -> frozenset[str]:
             """The options that were set, rather than left to their defaults."""
 
-    def __init_subclass__(cls, panel: str | None = None, by_position: str = "") -> None:
-        """`panel` heads the class's own options in `--help`. Those named in `by_position` need no keyword."""
+    def __init_subclass__(cls, panel: str | None = None) -> None:
+        """`panel` heads the class's own options in `--help`."""
         for option in vars(cls).values():
             if isinstance(option, Option):
                 option.panel = option.panel or panel
         dataclasses.dataclass(frozen=True, init=False, kw_only=True)(cls)
         fields = vars(cls)["__dataclass_fields__"]
-        # Positional ones come first, also for `dataclasses.astuple`.
-        for name in [*by_position.split(), *(name for name in fields if name not in by_position.split())]:
-            fields[name] = fields.pop(name)
         found = {name: inspect.getattr_static(cls, name) for name in fields}
         cls.declared = {name: option for name, option in found.items() if isinstance(option, Option)}
-        arguments = tuple(name for name, option in cls.declared.items() if not option.kw_only)
-        cls.positional = arguments or tuple(by_position.split()) or cls.positional
+        cls.positional = tuple(name for name, option in cls.declared.items() if not option.kw_only)
         cls.__signature__ = cls.signature()  # type: ignore[attr-defined]
 
     def __init__(self, *arguments: object, **keywords: object) -> None:
@@ -121,7 +117,8 @@ class Options:
     def named(cls, arguments: tuple[object, ...], keywords: Record) -> Record:
         placed = dict(zip(cls.positional, arguments, strict=False))
         if len(placed) < len(arguments) or placed.keys() & keywords.keys():
-            raise BadArgument(f"Give only ({', '.join(cls.positional)}) by position, and each option once.")
+            but = f" but {', '.join(cls.positional)}" * bool(cls.positional)
+            raise BadArgument(f"Give each option once, and all{but} by keyword.")
         return placed | keywords
 
     @classmethod

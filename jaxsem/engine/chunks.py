@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -14,9 +15,15 @@ from ..files.output import atomic, check_format, file_header, unfinished_name
 from ..system.hosts import Arrays
 from .identity import digest
 
-FORMAT, FORMAT_VERSION = "jaxsem chunks", 2
+FORMAT, FORMAT_VERSION = "jaxsem chunks", 3
 MANIFEST = "study.json"
 _CHUNK = re.compile(r"([0-9a-f]{16})-(\w+)-(\d+)-(\d+)\.npz")
+_POINT = re.compile(r"([0-9a-f]{16})(?:_r(\d+))?")
+
+
+def point_name(at: Record, revision: int = 0) -> str:
+    """Trials of different revisions have different names, so that they never mix."""
+    return digest(at) + f"_r{revision}" * bool(revision)
 
 
 class ChunkStore:
@@ -25,11 +32,12 @@ class ChunkStore:
     Attributes:
         prefix: that of the files which this run reads and writes.
         is_stale: whether `begin` is to drop all the files that are here.
+        may_have_other_draws: whether they are of a format under which JAX's settings could change the draws.
     """
 
     def __init__(self, folder: Path, key: Record) -> None:
         self.folder, self.key, self.prefix, self.is_stale = folder, key, digest(key), False
-        self.manifest = folder / MANIFEST
+        self.manifest, self.may_have_other_draws = folder / MANIFEST, True
 
     def _files(self) -> list[tuple[Path, re.Match[str]]]:
         paths = self.folder.iterdir() if self.folder.is_dir() else []
@@ -52,7 +60,7 @@ class ChunkStore:
                 raise JaxsemError(f"{self.manifest} is missing, damaged, or not jaxsem's.") from None
             return None
         check_format(self.manifest, manifest if isinstance(manifest, dict) else {}, FORMAT, FORMAT_VERSION)
-        key = manifest.get("identity")
+        key, self.may_have_other_draws = manifest.get("identity"), manifest["format_version"] < 3
         # Version 1 always named its files after the key.
         prefix = manifest.get("prefix", digest(key))
         if not isinstance(key, dict) or (prefixes and prefix not in prefixes):
@@ -78,6 +86,14 @@ class ChunkStore:
         return sorted(
             (int(m[3]), int(m[4])) for _, m in self._files() if (m[1], m[2]) == (self.prefix, point)
         )
+
+    def revisions(self) -> dict[str, set[int]]:
+        """Those that are stored, by the name of each point without them."""
+        found = defaultdict(set)
+        for _, match in self._files():
+            if match[1] == self.prefix and (point := _POINT.match(match[2])):
+                found[point[1]].add(int(point[2] or 0))
+        return found
 
     def _path(self, point: str, start: int, stop: int) -> Path:
         return self.folder / f"{self.prefix}-{point}-{start}-{stop}.npz"
@@ -109,7 +125,7 @@ class ChunkStore:
 
     def remembered(self, point: Record, compute: Callable[[], Arrays]) -> Arrays:
         """Where each point is one piece of work: the stored piece, or a new one, which is stored."""
-        name = digest(point)
+        name = point_name(point)
         for _, _, arrays in self.load(name, self.spans(name)):
             return arrays
         self.save(name, 0, 1, arrays := compute())

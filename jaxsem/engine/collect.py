@@ -7,11 +7,10 @@ import numpy as np
 
 from ..core.options import Record
 from ..system.hosts import Arrays
-from .chunks import ChunkStore
+from .chunks import ChunkStore, point_name
 from .executor import SPAN, concatenated
-from .identity import digest
 from .moments import Derivation, Moments
-from .table import DERIVED, Table
+from .table import Table
 
 SAVE_SECONDS = 2.0
 SAVE_BYTES = 1 << 24
@@ -24,10 +23,13 @@ class Collector:
         names: the arrays that a trial gives, if they are known. An earlier release may have stored others.
     """
 
-    def __init__(self, table: Table, point: Record, store: ChunkStore | None, names: Collection[str]) -> None:
-        self.table, self.point, self.store, self.name, self.names = table, point, store, digest(point), names
+    def __init__(
+        self, table: Table, point: Record, revision: int, store: ChunkStore | None, names: Collection[str]
+    ) -> None:
+        self.table, self.point, self.store, self.names = table, point, store, names
+        self.name = point_name(point, revision)
         self.unsaved: list[Arrays] = []
-        self.start = self.stop = self.unsaved_bytes = 0
+        self.start = self.stop = self.unsaved_bytes = self.saved = 0
         self.saved_at = time.monotonic()
 
     def _current(self, arrays: Arrays) -> Arrays:
@@ -62,6 +64,7 @@ class Collector:
     def save(self) -> None:
         if self.store and self.start < self.stop:
             self._write(self.store)
+            self.saved += self.stop - self.start
         self.unsaved, self.unsaved_bytes, self.start, self.saved_at = [], 0, self.stop, time.monotonic()
 
     def finish(self) -> None:
@@ -75,11 +78,12 @@ class SummaryCollector(Collector):
         self,
         table: Table,
         point: Record,
+        revision: int,
         store: ChunkStore | None,
         names: Collection[str],
         derive: Derivation | None,
     ) -> None:
-        super().__init__(table, point, store, names)
+        super().__init__(table, point, revision, store, names)
         self.name, self.derive = f"{self.name}_by{table.unit}", derive
         self.moments: dict[str, Moments] = {}
 
@@ -87,7 +91,7 @@ class SummaryCollector(Collector):
         if self.store:
             usable = [span for span in self.store.spans(self.name) if span[1] <= self.table.trials]
             _, self.stop, states = next(self.store.load(self.name, usable[::-1]), (0, 0, {}))
-            for name, state in self._current(states).items():
+            for name, state in states.items():
                 self.moments[name] = Moments(state.shape[1:], self.table.unit)
                 self.moments[name].state = state
         self.start = self.stop
@@ -98,16 +102,16 @@ class SummaryCollector(Collector):
             self.moments = {
                 name: Moments(arrays[name].shape[2:], self.table.unit) for name in arrays.keys() - {SPAN}
             }
-        # What an earlier release did not keep of the first trials is not kept of the later ones either.
-        names = self.moments.keys() & arrays.keys()
         for row, (first, last) in enumerate(arrays[SPAN].tolist()):
             if first < last:
-                completed = {name: self.moments[name].add(first, last, arrays[name][row]) for name in names}
+                completed = {
+                    name: each.add(first, last, arrays[name][row]) for name, each in self.moments.items()
+                }
                 self._add_derived({name: np.stack(means) for name, means in completed.items() if means})
 
     def _add_derived(self, means: Arrays) -> None:
         for name, units in (self.derive(means) if self.derive else {}).items():
-            for value in units if name in self.moments else ():
+            for value in units:
                 self.moments[name].add_unit(value)
 
     def _write(self, store: ChunkStore) -> None:
@@ -117,6 +121,5 @@ class SummaryCollector(Collector):
             store.remove(self.name, *span)
 
     def finish(self) -> None:
-        self.table.lacking |= {name for name in self.names if name.startswith(DERIVED)} - self.moments.keys()
         for name, moments in self.moments.items():
             self.table.put(self.point, name, (slice(None),), np.stack(list(moments.result().values())))

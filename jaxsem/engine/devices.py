@@ -71,6 +71,7 @@ class CompiledTrial:
         remedy: what to change when a trial does not fit in memory.
         disagreement: given a stored trial and the same one computed again, the name of an array that differs
             by more than round-off, if there is one.
+        revised: the arrays whose values depend on the `revision` of a grid point.
         brief_function: a form of `function` for short runs, which compiles sooner and runs more slowly.
         derive: what a summary keeps of each realization's means, beside those. It must be hashable.
     """
@@ -83,6 +84,7 @@ class CompiledTrial:
     checks: Mapping[str, str] = field(default_factory=dict)
     remedy: str = ""
     disagreement: Callable[[Arrays, Arrays], str | None] = first_difference
+    revised: tuple[str, ...] = ()
     brief_function: TrialFunction | None = None
     derive: Derivation | None = None
     lowered: dict[CallShape, Lowered] = field(default_factory=dict)

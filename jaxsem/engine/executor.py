@@ -1,5 +1,6 @@
 """Compiling a trial for all of this process's devices, and calling it."""
 
+import atexit
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -18,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from ..core.errors import JaxsemError
 from ..system.hosts import Arrays
 from ..system.machine import usable_cores
+from ..system.runtime import fixed_generator
 from .devices import CallShape, CompiledTrial, vectorised
 from .moments import Derivation, partial_moments
 from .table import PARAMETER
@@ -59,7 +61,7 @@ class Executor:
                 numbers, _ = _own_trials(span, shape.lanes * shape.rounds)
                 return vectorised(function, shape.lanes)(traced, *jnp.divmod(numbers, span.noise_seeds))
 
-            with jax.enable_x64(program.x64):
+            with jax.enable_x64(program.x64), fixed_generator():
                 sharded = _sharded(on_device, shape.devices, (PartitionSpec(), PartitionSpec()))
                 program.lowered[shape] = jax.jit(sharded).lower(self.example, Span(*np.ones(3, np.int32)))
         if shape.lanes > 1 and _may_deadlock(program.lowered[shape]):
@@ -102,7 +104,8 @@ class Executor:
                 return {name: np.asarray(value)[None] for name, value in record.items()}, start + 1
             compiled = self._compile()
             stop = min(stop, start + self.shape.trials)
-            results = compiled(traced, span := Span(*np.array([start, stop, noise_seeds], np.int32)))
+            span = Span(*np.array([start, stop, noise_seeds], np.int32))
+            results = _finished(compiled(traced, span))
         if group is None:
             return {name: values[: stop - start] for name, values in jax.device_get(results).items()}, stop
         # A TPU has no fast float64.
@@ -143,6 +146,15 @@ class Executor:
             self.shape = replace(shape, devices=shape.devices // 2)
         else:
             raise JaxsemError(f"A single trial ran out of memory. {self.program.remedy}") from error
+
+
+def _finished(results: Result) -> Result:
+    try:
+        return jax.block_until_ready(results)
+    except KeyboardInterrupt:
+        # The call runs on, and would crash if Python shut down under it.
+        atexit.register(jax.block_until_ready, results)
+        raise
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -23,8 +23,8 @@ LOCK = ".lock"
 # What NFS, Lustre and Cray's DVS answer when they are mounted without locks.
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, 524)
 Writers = Mapping[str, Callable[[xr.Dataset, Path], None]]
-# Whether stored trials come out the same again, or None if there are none to try.
-Proof = Callable[[ChunkStore | None, xr.Dataset | None], bool | None]
+# As `Runner.reproduces`: whether stored trials come out the same again, or None if there are none to try.
+Proof = Callable[[ChunkStore | None, xr.Dataset | None, bool], bool | None]
 
 
 class Folder:
@@ -100,20 +100,20 @@ class Folder:
             yield f"{self.path} holds this study with {held:,} realizations, and fewer would lose some."
 
     def _difference(self, previous: Record, has_chunks: bool, proof: Proof | None) -> str | None:
-        difference = self.study.difference(previous)
-        if difference or not self.study.needs_proof(previous):
+        if (difference := self.study.difference(previous)) or not proof:
             return difference
+        if not self.study.needs_proof(previous):
+            if has_chunks and self.store.may_have_other_draws and proof(self.store, None, True) is False:
+                return "its trials were drawn under other settings of JAX's random generator"
+            return None
         result = None
         if not has_chunks:
             with suppress(Damaged):
                 result = read_result(self.path / RESULT)
-        is_same = proof(self.store if has_chunks else None, result) if proof else None
+        is_same = proof(self.store if has_chunks else None, result, False)
         if is_same is None:
-            warn(
-                f"{self.path} stores no single trial, so your own functions cannot be checked against those "
-                "that wrote it. They are taken to be the same."
-            )
-        return "your own functions give other numbers than it holds" if is_same is False else None
+            return "it stores no single trial against which your own functions could be checked"
+        return None if is_same else "your own functions give other numbers than it holds"
 
     def write(self, result: xr.Dataset) -> None:
         # The ledger comes first: beside a result of this version, no file is adopted any more.

@@ -32,8 +32,7 @@ class Description:
     Attributes:
         options: the values that applied, checksums of the inputs, and in `own_code` the fingerprints of the
             user's functions.
-        implied: what an option means when a key from an earlier release lacks it. It must be the value that
-            gives that release's behaviour.
+        implied: what a stored key that lacks one of these options says of it.
         ignored: names that cannot change this result, whatever a stored key says of them.
     """
 

@@ -52,11 +52,11 @@ def partial_moments(
     means = jnp.where(seen > 0, total / jnp.maximum(seen, 1), jnp.nan)
     if derived := derive(_like(arrays, means)) if derive else {}:
         arrays, means = arrays | derived, jnp.hstack([means, _flat(derived)])
-    index = jnp.arange(units)[:, None]
+    index = jnp.arange(units, dtype=unit.dtype)[:, None]
     is_inner = (index > 0) & (index < unit[-1]) & ~jnp.isnan(means)
     count = is_inner.sum(0, dtype=float)
     mean = jnp.where(is_inner, means, 0).sum(0) / jnp.maximum(count, 1)
-    squares = jnp.where(is_inner, (means - mean) ** 2, 0).sum(0)
+    squares = jnp.where(is_inner, (means - mean[None]) ** 2, 0).sum(0)
     ends = pad_to(jnp.stack([seen[0], total[0], seen[unit[-1]], total[unit[-1]]]), len(count), axis=1)
     return _like(arrays, jnp.vstack([ends[:2], count, mean, squares, ends[2:]]))
 

@@ -12,7 +12,7 @@ from ..core.parsing import PathLike
 from ..files.output import as_path, atomic, check_format, versions
 from .devices import describe_devices
 
-FORMAT, FORMAT_VERSION = "jaxsem result", 2
+FORMAT, FORMAT_VERSION = "jaxsem result", 3
 RESULT = "result.nc"
 # A block that is zeroed along with its Fletcher checksum still adds up. Deflate's framing, at the level that
 # compresses nothing and so costs no time, catches that.
@@ -45,7 +45,8 @@ def read_result(path: Path, with_data: bool = True) -> xr.Dataset:
     """Without data, the dataset has just its attributes."""
     require(path.exists(), f"{path} does not exist.")
     try:
-        with xr.open_dataset(path, engine="h5netcdf", phony_dims="sort") as stored:
+        # Given a path, HDF5 would lock it, which fails on a file system without locks.
+        with open(path, "rb") as file, xr.open_dataset(file, engine="h5netcdf", phony_dims="sort") as stored:
             check_format(path, stored.attrs, FORMAT, FORMAT_VERSION)
             recorded_options(stored)
             return stored.load() if with_data else xr.Dataset(attrs=stored.attrs)
@@ -90,5 +91,5 @@ def write_result(result: xr.Dataset, path: Path) -> None:
         for name, values in result.variables.items()
         if values.ndim and values.size and values.dtype.kind in "biuf"
     }
-    with atomic(path) as partial:
-        result.to_netcdf(partial, engine="h5netcdf", encoding=encoding)
+    with atomic(path) as partial, open(partial, "w+b") as file:
+        result.to_netcdf(file, engine="h5netcdf", encoding=encoding)

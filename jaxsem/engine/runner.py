@@ -16,17 +16,17 @@ import xarray as xr
 from jaxtyping import PyTree
 
 from ..core.arrays import ceil_div
-from ..core.errors import JaxsemError
+from ..core.errors import JaxsemError, warn
 from ..core.options import Record
 from ..system import hosts, timing
 from ..system.hosts import Arrays
 from ..system.machine import require_memory, usable_cores
 from ..system.progress import Advance, progress_bar
-from .chunks import ChunkStore
+from .chunks import ChunkStore, point_name
 from .collect import Collector, SummaryCollector
 from .devices import CompiledTrial, choose_shape
 from .executor import NO_TRIAL, Executor, concatenated
-from .identity import digest
+from .result_file import FORMAT_VERSION
 from .table import PARAMETER, Shape, Table
 
 LONG_CALL = 5.0  # seconds
@@ -34,11 +34,15 @@ LONG_CALL = 5.0  # seconds
 
 @dataclass(frozen=True)
 class GridPoint:
-    """All trials `at` one value of each axis. Points that share a `program` differ in `traced`."""
+    """All trials `at` one value of each axis. Points that share a `program` differ in `traced`.
+
+    `revision` goes up whenever the same trials come to give other numbers. Those of another are not resumed.
+    """
 
     at: Record
     program: CompiledTrial
     traced: PyTree
+    revision: int = 0
 
 
 class Runner:
@@ -80,8 +84,9 @@ class Runner:
         with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(Executor.compile, self._compilable(points)))
 
-    def _compute(self, point: GridPoint, start: int, stop: int) -> Arrays:
-        seeds, group = self.table.noise_seeds, self.table.unit if self.table.summary_only else None
+    def _compute(self, point: GridPoint, start: int, stop: int, is_summarized: bool = True) -> Arrays:
+        seeds = self.table.noise_seeds
+        group = self.table.unit if self.table.summary_only and is_summarized else None
         arrays = self.executors[point.program](point.traced, start, stop, seeds, group)
         for name in [name for name in point.program.checks if name in arrays]:
             found = arrays.pop(name)
@@ -91,28 +96,61 @@ class Runner:
                 raise JaxsemError(f"At {where}, {trial}: {point.program.checks[name]}")
         return arrays
 
-    def reproduces(self, store: ChunkStore | None, result: xr.Dataset | None) -> bool | None:
-        """Whether a stored trial of each program comes out the same again. None if no trial is stored."""
+    def _stored_trial(
+        self, point: GridPoint, store: ChunkStore | None, result: xr.Dataset | None, revision: int
+    ) -> tuple[int, Arrays]:
+        """The number and the arrays of one trial. What its revision has outdated is NaN."""
+        name = point_name(point.at, revision)
+        start, _, chunk = next(store.load(name, store.spans(name)), (0, 0, {})) if store else (0, 0, {})
+        stored, is_current = _first(chunk), revision == point.revision
+        if result is not None and not self.table.summary_only:
+            stored = self.table.first_trial(result, point.at)
+            is_current = not point.revision or result.attrs["format_version"] == FORMAT_VERSION
+        outdated = () if is_current else point.program.revised
+        return start, stored | {name: np.nan * stored[name] for name in outdated if name in stored}
+
+    def reproduces(
+        self, store: ChunkStore | None, result: xr.Dataset | None, only_resumed: bool
+    ) -> bool | None:
+        """Whether a stored trial of each program comes out the same again. None if no trial is stored.
+
+        With `only_resumed`, trials that will be computed again anyway are passed over.
+        """
         checked: set[CompiledTrial] = set()
-        for point in [] if self.table.summary_only else self.points:
-            if point.program in checked:
+        revisions = store.revisions() if store else {}
+        for point in self.points:
+            revision = max(revisions.get(point_name(point.at), [0]))
+            if point.program in checked or (only_resumed and revision != point.revision):
                 continue
-            name = digest(point.at)
-            start, _, chunk = next(store.load(name, store.spans(name)), (0, 0, {})) if store else (0, 0, {})
-            stored = _first(chunk) or ({} if result is None else self.table.first_trial(result, point.at))
+            start, stored = self._stored_trial(point, store, result, revision)
             if stored:
-                if point.program.disagreement(stored, _first(self._compute(point, start, start + 1))):
+                fresh = _first(self._compute(point, start, start + 1, is_summarized=False))
+                if point.program.disagreement(stored, fresh):
                     return False
                 checked.add(point.program)
         return True if checked else None
 
-    def run(self, store: ChunkStore | None, progress: bool) -> None:
+    def _keep_proofs(self, store: ChunkStore) -> None:
+        """A summary holds no trial for `reproduces`, so one of each program is stored beside it."""
+        for point in {point.program: point for point in self.points}.values():
+            if not store.spans(name := point_name(point.at, point.revision)):
+                store.save(name, 0, 1, self._compute(point, 0, 1, is_summarized=False))
+
+    def _warn_of_outdated(self, store: ChunkStore) -> None:
+        stored = store.revisions()
+        if count := sum(p.revision not in stored.get(point_name(p.at), [p.revision]) for p in self.points):
+            warn(
+                f"At {count:,} of its {len(self.points):,} points, {store.folder.parent} holds trials from "
+                "before a correction in jaxsem. They are computed again, so their numbers may change."
+            )
+
+    def run(self, store: ChunkStore | None, progress: bool, keeps_proofs: bool = False) -> None:
         """Fill the table. In a group, only the first process has a `store` and gets the trials."""
         is_leader = hosts.rank() == 0
         collectors = [
-            SummaryCollector(self.table, point.at, store, self.shapes, point.program.derive)
+            SummaryCollector(self.table, point.at, point.revision, store, self.shapes, point.program.derive)
             if self.table.summary_only
-            else Collector(self.table, point.at, store, self.shapes)
+            else Collector(self.table, point.at, point.revision, store, self.shapes)
             for point in self.points
         ]
 
@@ -121,18 +159,30 @@ class Runner:
                 self.table.reserve(name, shape)
             if store:
                 store.begin()
+                self._warn_of_outdated(store)
+                if keeps_proofs:
+                    self._keep_proofs(store)
             return [collector.resume() for collector in collectors]
 
         missing = hosts.on_leader(resume)
         total = self.table.trials * len(self.points)
         done = total - sum(stop - start for spans in missing for start, stop in spans)
         label = f"Trials ({done:,} already done)" if done else "Trials"
-        with progress_bar(label, total - done, progress and is_leader) as advance:
-            self._compile([point for point, spans in zip(self.points, missing, strict=True) if spans])
-            for point, collector, spans in zip(self.points, collectors, missing, strict=True):
-                for start, stop in spans:
-                    self._run_span(point, collector, start, stop, advance)
-                collector.finish()
+        try:
+            with progress_bar(label, total - done, progress and is_leader) as advance:
+                self._compile([point for point, spans in zip(self.points, missing, strict=True) if spans])
+                for point, collector, spans in zip(self.points, collectors, missing, strict=True):
+                    for start, stop in spans:
+                        self._run_span(point, collector, start, stop, advance)
+                    collector.finish()
+        except KeyboardInterrupt as interrupt:
+            if store:
+                saved = done + sum(collector.saved for collector in collectors)
+                interrupt.add_note(
+                    f"{saved:,} of {total:,} trials are saved in {store.folder.parent}. "
+                    "Run the same command again to go on."
+                )
+            raise
 
     def _run_span(
         self, point: GridPoint, collector: Collector, start: int, stop: int, advance: Advance
@@ -150,7 +200,8 @@ class Runner:
                         hosts.on_leader(partial(collector.add, first, last, arrays))
                     advance(last - first)
         except BaseException:
-            collector.save()
+            with _uninterrupted():
+                collector.save()
             raise
         hosts.on_leader(collector.save)
 

@@ -14,7 +14,7 @@ from .moments import STATISTICS
 
 # An array whose name has this prefix is the same for all noise seeds, and along most axes.
 PARAMETER = "parameter:"
-# One with this prefix comes from a `Derivation`. It gives way to a trial's own array of its name.
+# One with this prefix comes from a `Derivation`.
 DERIVED = "derived:"
 Shape = tuple[int, ...]
 
@@ -26,7 +26,6 @@ class Table:
     Attributes:
         axes: the values on each axis that the result shows.
         parameter_axes: those of them along which parameters vary.
-        lacking: arrays that the stored trials of some point lack, and which the result therefore leaves out.
     """
 
     axes: Mapping[str, Sequence[object]]
@@ -36,7 +35,6 @@ class Table:
     summary_only: bool = False
     parameter_axes: Collection[str] = ()
     arrays: Arrays = field(default_factory=dict)
-    lacking: set[str] = field(default_factory=set)
 
     @property
     def trials(self) -> int:
@@ -95,8 +93,6 @@ class Table:
         variables: dict[Hashable, xr.DataArray] = {}
         for key, values in self.arrays.items():
             name, outer = key.removeprefix(PARAMETER).removeprefix(DERIVED), list(self._outer(key))
-            if key in self.lacking or (key.startswith(DERIVED) and name in self.arrays):
-                continue
             shape = values.shape[len(outer) :]
             inner = inner_axes(key, shape) or [f"{name}_{axis}" for axis in range(len(shape))]
             array = xr.DataArray(values, dims=[*outer, *inner])

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import wraps
 from importlib import import_module
@@ -11,6 +12,7 @@ from typing import ParamSpec, TypeVar, cast
 
 from ..core.errors import refuse_idle
 from ..core.options import Options
+from ..system.runtime import fixed_generator, require_working_jax
 
 Keywords = ParamSpec("Keywords")
 Chosen = TypeVar("Chosen", bound=Options)
@@ -30,6 +32,7 @@ class Command:
     Attributes:
         summary: for `--help`, with an example.
         kinds: the kinds of dataset that it returns, beside that of its own name.
+        uses_jax: False if it can run without even importing JAX.
         uses_devices: whether to say which devices will run.
         shards: whether, with given options, it wants a CPU device for each core.
         is_distributed: whether it takes the flags of a multi-host job.
@@ -42,6 +45,7 @@ class Command:
     options: type[Options]
     summary: str
     kinds: tuple[str, ...] = ()
+    uses_jax: bool = True
     uses_devices: bool = True
     shards: Callable[[Options], bool] = lambda options: False
     is_distributed: bool = False
@@ -61,15 +65,12 @@ class Command:
         return find_spec(f"{self.package}.plots") is not None
 
     def run(self, options: Options) -> object:
-        _refuse_idle_options(options)
-        return inspect.unwrap(getattr(self.part("run"), self.name))(options)
-
-
-def _refuse_idle_options(options: Options) -> None:
-    """Giving an option its default value is the same as leaving it out."""
-    for name, reason in options.idle():
-        if name in options.given and vars(options)[name] != options.declared[name].parsed(name, None):
-            refuse_idle(name, reason)
+        for name, reason in options.idle():
+            # Giving an option its default value is the same as leaving it out.
+            if name in options.given and vars(options)[name] != options.declared[name].parsed(name, None):
+                refuse_idle(name, reason)
+        with fixed_generator() if self.uses_jax else nullcontext():
+            return inspect.unwrap(getattr(self.part("run"), self.name))(options)
 
 
 def takes(
@@ -80,9 +81,10 @@ def takes(
     def decorate(run: Callable[[Chosen], Result]) -> Callable[Keywords, Result]:
         @wraps(run, assigned=("__module__", "__name__", "__qualname__"))
         def public(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Result:
-            options = kind(*arguments, **keywords)
-            _refuse_idle_options(options)
-            return run(options)
+            command = import_module(run.__module__.removesuffix(".run")).COMMAND
+            if command.uses_jax:
+                require_working_jax()
+            return command.run(kind(*arguments, **keywords))
 
         declaration = cast(type[Options], kind)
         returned = inspect.signature(run).return_annotation

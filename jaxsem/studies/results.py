@@ -24,6 +24,7 @@ from .display.layout import Layout
 from .display.panels import Canvas
 from .display.tables import show
 from .options import Saving
+from .upgrades import UNRECORDED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,12 +38,12 @@ def describe(
 
     Args:
         found: what only the run knows: checksums of its inputs, and the defaults that it chose.
-        implied: what earlier releases did where they recorded nothing, if that is not the declared default.
+        implied: what earlier formats meant by recording nothing, beside `UNRECORDED`.
         retired: names that this release or an earlier one records, although they change no trial.
     """
     # The counts' checksum decides, not the paths and rules that led to them.
     ignored = {*dict(options.idle()), *retired, "counting"}
-    return Description(kind, options.record() | found, options.default_record() | (implied or {}), ignored)
+    return Description(kind, options.record() | found, UNRECORDED | (implied or {}), ignored)
 
 
 def text_inputs(counts: Counts, questions: WordQuestions) -> Record:
@@ -173,7 +174,7 @@ def plot(
         x: The horizontal axis of "heatmap", "breakdown" and "matches".
         y: The vertical axis of "heatmap". One of its two axes may be "dim".
         value: What those three plots show. It is a variable of the trials or of `summarize`, such as
-            "emergence_dim".
+            "emergence".
 
     Returns:
         The axes of the first panel.

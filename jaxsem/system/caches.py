@@ -1,9 +1,11 @@
 """The user's cache folder, and JAX's compiled programs in it."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 
 import platformdirs
@@ -55,8 +57,20 @@ def _objection(folder: Path) -> str | None:
     return None if os.access(folder, os.W_OK) else "it is not writable"
 
 
+def _trim(folder: Path) -> None:
+    """Drop the programs that were used longest ago. Given a limit, JAX would lock and scan at each write."""
+    with suppress(OSError):  # Another job may be trimming too.
+        entries = sorted(
+            ((path.stat(), path) for path in folder.iterdir()), key=lambda each: -each[0].st_atime
+        )
+        sizes = accumulate(status.st_size for status, _ in entries)
+        for (_, path), size in zip(entries, sizes, strict=True):
+            if size > MAX_BYTES:
+                path.unlink()
+
+
 @contextmanager
-def _emptied_on_error(folder: Path) -> Iterator[None]:
+def _mended_on_error(folder: Path) -> Iterator[None]:
     """JAX warns of each entry that it cannot read or write, compiles instead, and leaves the damage."""
     problems: list[str] = []
     show = warnings.showwarning
@@ -73,11 +87,14 @@ def _emptied_on_error(folder: Path) -> Iterator[None]:
             warnings.showwarning = collect
             yield
     finally:
-        for entry in (*folder.glob("*-cache"), *folder.glob("*-atime")) if problems else ():
-            with suppress(OSError):
-                entry.unlink()
+        # Other jobs share the cache, so only the functions that could not be read lose their entries.
+        for function in re.findall(r"Error reading .*? entry for '(\w+)'", "\n".join(problems)):
+            for entry in folder.glob(f"{function}-*"):
+                with suppress(OSError):
+                    entry.unlink()
+        _trim(folder)
     if problems:
-        warn(f"The cache in {folder} failed, and was emptied. No result is affected. {problems[0]}")
+        warn(f"The cache in {folder} failed, which cost some time. No result is affected. {problems[0]}")
 
 
 @contextmanager
@@ -97,10 +114,9 @@ def compiling_with_cache() -> Iterator[None]:
     else:
         settings = _jax_settings(
             jax_compilation_cache_dir=str(folder),
-            jax_compilation_cache_max_size=MAX_BYTES,
             jax_persistent_cache_min_compile_time_secs=LEAST_SECONDS,
             # XLA's own caches on a GPU would grow beside JAX's, with no bound.
             jax_persistent_cache_enable_xla_caches="none",
         )
-        with settings, _emptied_on_error(folder):
+        with settings, _mended_on_error(folder):
             yield

@@ -58,11 +58,14 @@ def test_another_mask_is_refused_and_the_same_one_resumes(tmp_path, computed):
         sweep(perturb=perturb, out=tmp_path)
 
 
+def scaled(factor):
+    return lambda key, log_m, _: jax.pure_callback(
+        lambda x: factor * x, log_m, log_m, vmap_method="sequential"
+    )
+
+
 @pytest.mark.slow
 def test_a_function_that_calls_back_is_judged_by_a_stored_trial(tmp_path):
-    def scaled(factor):
-        return lambda key, log_m, _: jax.pure_callback(lambda x: factor * x, log_m, log_m)
-
     first = sweep(perturb=scaled(2), out=tmp_path)
     with pytest.raises(jaxsem.JaxsemError, match="other numbers"):
         sweep(perturb=scaled(3), out=tmp_path)
@@ -85,21 +88,24 @@ def test_a_function_that_calls_back_is_judged_by_a_stored_trial(tmp_path):
 def test_a_version_1_folder_refuses_another_function(kept, changes, tmp_path):
     name = "unfinished-own-compare" if kept == "compare" else "unfinished-own-code"
     if kept == "result":
-        shutil.copy(cases.FIXTURES / "own-code.nc", tmp_path / "result.nc")
+        shutil.copy(cases.FIXTURES / "d833a6c" / "own-code.nc", tmp_path / "result.nc")
     else:
-        shutil.copytree(cases.FIXTURES / name, tmp_path, dirs_exist_ok=True)
+        shutil.copytree(cases.FIXTURES / "d833a6c" / name, tmp_path, dirs_exist_ok=True)
     with pytest.raises(jaxsem.JaxsemError, match="other numbers"):
         cases.run_study(name, out=tmp_path, **changes)
     if kept == "result":
-        assert cases.run_study(name, out=tmp_path).format_version == 2
+        assert cases.run_study(name, out=tmp_path).format_version == 3
 
 
 @pytest.mark.slow
-def test_a_version_1_summary_resumes_with_a_warning_once(tmp_path):
-    folder = shutil.copytree(cases.FIXTURES / "unfinished-own-summary", tmp_path / "s")
-    with pytest.warns(UserWarning, match="cannot be checked"):
-        first = cases.run_study("unfinished-own-summary", out=folder)
-    xr.testing.assert_equal(cases.run_study("unfinished-own-summary", out=folder), first)
+def test_a_summary_keeps_one_trial_to_judge_such_a_function_by(tmp_path, computed):
+    run = partial(sweep, summary_only=True, out=tmp_path)
+    first = run(perturb=scaled(2))
+    with pytest.raises(jaxsem.JaxsemError, match="other numbers"):
+        run(perturb=scaled(3), realizations=3)
+    assert (run(perturb=scaled(2), realizations=3)["accuracy_count"] == 3).all() and computed == [0, 1, 2]
+    with pytest.raises(jaxsem.JaxsemError, match="holds no single trial"):
+        jaxsem.rebuild_trial(first, perturb=scaled(2))
 
 
 def test_rebuilding_needs_the_studys_own_functions():
@@ -120,7 +126,7 @@ def test_rebuilding_needs_the_studys_own_functions():
 
 @pytest.mark.slow
 def test_rebuilding_from_version_1_checks_the_stored_numbers():
-    result = jaxsem.load_result(cases.FIXTURES / "own-code.nc")
+    result = jaxsem.load_result(cases.FIXTURES / "d833a6c" / "own-code.nc")
     functions = {name: value for name, value in cases.MEASURED.items() if callable(value)}
     assert_allclose(
         jaxsem.rebuild_trial(result, 1, **functions).target.trace(), result["trace"][0, 0, 1, 0], 1e-4

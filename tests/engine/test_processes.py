@@ -64,7 +64,7 @@ def on_two_hosts(start, *arguments, program=("-m", "jaxsem")):
 def test_devices_and_hosts_change_no_draw(layout, start, tmp_path):
     command = ["sweep", *flags(OPTIONS), "--out", tmp_path]
     if "processes" in layout:
-        assert ["emerges" in out for out, _ in finish(*on_two_hosts(start, *command))] == [True, False]
+        assert ["Emergence" in out for out, _ in finish(*on_two_hosts(start, *command))] == [True, False]
     else:
         finish(start("-m", "jaxsem", *command, devices=int(layout[0])))
     result, expected = jaxsem.load_result(tmp_path), jaxsem.sweep(progress=False, **OPTIONS)
@@ -124,6 +124,22 @@ def test_a_sweep_killed_five_times_ends_equal_to_an_undisturbed_one(start, tmp_p
         process = start("-c", SLOWED, "sweep", *flags(LONG), "--out", tmp_path)
         kill_after_another_chunk(process, tmp_path, rng.uniform(0, 0.3))
     assert_resumes(tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("from_python", [False, True])
+def test_ctrl_c_ends_a_study_cleanly_and_says_what_is_saved(from_python, start, tmp_path):
+    options = {"attributes": 5, "target": "pmi", "noise": 0.1, "dims": "1..8", "realizations": 900_000}
+    if from_python:
+        process = start("-c", f"import jaxsem; jaxsem.sweep(**{options}, out={str(tmp_path)!r})", devices=2)
+    else:
+        process = start("-m", "jaxsem", "sweep", *flags(options), "--out", tmp_path, devices=2)
+    kill_after_another_chunk(process, tmp_path, 0.1, signal.SIGINT)
+    saved = max(int(path.stem.rpartition("-")[2]) for path in tmp_path.glob("chunks/*.npz"))
+    said = process.communicate()[1]
+    assert process.returncode == (-signal.SIGINT if from_python else 130)
+    assert f"{saved:,} of 900,000 trials are saved in {tmp_path}. Run the same command again" in said
+    assert ("Traceback" in said) == from_python
 
 
 @pytest.mark.slow

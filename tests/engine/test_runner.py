@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import filelock
+import h5py
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -28,9 +29,9 @@ def computed(monkeypatch, no_plots):
     """The numbers of the trials that get computed. Each call is saved at once."""
     numbers, compute = [], Runner._compute
 
-    def recording(self, task, start, stop):
+    def recording(self, task, start, stop, **more):
         numbers.extend(range(start, stop))
-        return compute(self, task, start, stop)
+        return compute(self, task, start, stop, **more)
 
     monkeypatch.setattr(Runner, "_compute", recording)
     monkeypatch.setattr(collect, "SAVE_SECONDS", 0)
@@ -234,6 +235,21 @@ def test_a_file_system_without_locks_gets_a_warning(code, monkeypatch, tmp_path)
         with pytest.warns(UserWarning, match="has no locks"):
             sweep(realizations=realizations, out=tmp_path)
     assert jaxsem.load_result(tmp_path).sizes["realization"] == 2
+
+
+def test_results_are_written_and_read_without_a_lock_of_hdf5(monkeypatch, tmp_path):
+    drivers, opened = [], h5py.File.__init__
+
+    def recording(self, *arguments, **keywords):
+        opened(self, *arguments, **keywords)
+        drivers.append(self.driver)
+
+    monkeypatch.setattr(h5py.File, "__init__", recording)
+    result = sweep(realizations=2, out=tmp_path)
+    with open(tmp_path / "result.nc") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        xr.testing.assert_equal(jaxsem.load_result(tmp_path), result)
+    assert len(drivers) >= 2 and set(drivers) == {"fileobj"}
 
 
 def test_vmapped_trials_as_on_an_accelerator_give_the_same_result(monkeypatch):

@@ -1,62 +1,131 @@
+"""Means, and the dimensions at which analogies emerge and break down."""
+
+import json
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import jaxsem
+from tests import reference
 
-sweep = partial(jaxsem.sweep, target="pmi", noise=0, realizations=2, progress=False)
-
-
-def summary(**options):
-    return jaxsem.summarize(sweep(**options)).squeeze(["target", "noise"])
+sweep = partial(jaxsem.sweep, attributes=4, target="pmi", noise=[0.3, 30], realizations=20, progress=False)
 
 
-def test_nothing_emerges_from_chance(capsys):
-    result = sweep(attributes=5, noise="0.01,30", realizations=20)
-    found = jaxsem.summarize(result).squeeze()
-    assert_allclose(found["accuracy_mean"].sel(noise=30).max(), 1 / 32, atol=0.01)
+@pytest.fixture(scope="module")
+def result():
+    return sweep()
+
+
+def of_curves(curves, words=None, dims=None):
+    """The summary of a sweep that had these curves, with realizations along the last axis but one."""
+    curves = np.asarray(curves, float)
+    dims = np.arange(1, curves.shape[-1] + 1) if dims is None else dims
+    options = {"model": "binary", "attributes": [2], "keep": [1], "noise": [1], "protocol": "nearest"}
+    attrs = {"kind": "sweep", "options": json.dumps(options), "vocabulary": f'{{"2": {words or dims[-1]}}}'}
+    axes = ("run", "realization", "dim")[-curves.ndim :]
+    return jaxsem.summarize(xr.Dataset({"accuracy": (axes, curves)}, {"dim": dims}, attrs))
+
+
+@given(st.lists(st.lists(st.integers(0, 16), min_size=8, max_size=8), min_size=1, max_size=9))
+def test_the_medians_of_any_curves(counts):
+    curves = np.array(counts) / 16
+    found, (emergence, breakdown) = of_curves(curves), reference.turning_points(curves)
+    is_real = (breakdown == 0).mean() < 0.5
+    assert_array_equal(found["emergence"], np.median(emergence) if is_real else np.nan)
+    assert_array_equal(found["breakdown"], np.median(breakdown) if is_real else np.nan)
+    assert found["never_broke_down"] == np.isinf(breakdown).sum()
+    assert found["never_above_chance"] == (breakdown == 0).sum()
+
+
+@pytest.mark.parametrize("count", [5, 6, 20, 50, 1001])
+def test_the_interval_is_that_of_the_order_statistics(count):
+    breaks = np.random.default_rng(0).permutation(count) + 2
+    found = of_curves(np.arange(1, count + 2) < breaks[:, None])
+    expected = stats.quantile_test(breaks).confidence_interval()
+    assert_array_equal(found["breakdown_low"], np.nan_to_num(expected.low))
+    assert_array_equal(found["breakdown_high"], np.nan_to_num(expected.high, nan=np.inf))
+
+
+@pytest.mark.parametrize("size", [10, 50])
+def test_the_interval_of_the_breakdown_covers_that_of_a_long_run(size):
+    curves = sweep(noise=0.3, realizations=5000)["accuracy"].values.reshape(-1, 16)
+    truth, found = np.median(reference.turning_points(curves)[1]), of_curves(curves.reshape(-1, size, 16))
+    assert np.isfinite(truth)
+    assert ((found["breakdown_low"] <= truth) & (truth <= found["breakdown_high"])).mean() >= 0.9
+
+
+def test_what_the_scored_dimensions_do_not_settle_has_no_number():
+    rising = of_curves([[0.1, 0.2, 0.3]] * 9, words=64)
     assert (
-        found["emergence"].notnull().values.tolist()
-        == found["emergence_is_robust"].values.tolist()
-        == [True, False]
+        np.isnan(rising["emergence"]) and np.isinf(rising["emergence_high"]) and np.isinf(rising["breakdown"])
     )
-    jaxsem.report(result)
-    assert [line.split()[-1] for line in capsys.readouterr().out.splitlines() if " 30 " in line] == [
-        "–",
-        "[20]",
+    assert of_curves([[0.1, 0.3, 0.1]] * 9, words=64)["emergence"] == 2
+    coarse = of_curves([[0.1, 1, 0.1]] * 9, words=64, dims=[4, 8, 16])
+    assert [coarse[name] for name in ("emergence_low", "emergence", "breakdown_low", "breakdown")] == [
+        5,
+        8,
+        9,
+        16,
     ]
 
 
-@pytest.mark.parametrize(
-    "options, cut",
-    [
-        ({"solver": "eigh", "dims": "1..5"}, [1, 2, 3]),
-        ({"solver": "eigh", "dims": 2, "summary_only": True}, [2]),
-    ],
-)
-def test_a_cut_band_is_flagged(options, cut):
-    found = summary(attributes=4, strengths=0.5, **options)
-    assert found["dim"][found["cuts_band"]].values.tolist() == cut and not found["emergence_is_robust"]
+@pytest.mark.slow
+def test_the_default_study_prints_what_numpy_finds_in_its_file(cli, no_plots):
+    printed = cli("sweep").out
+    with xr.open_dataset("results/sweep/result.nc") as stored:
+        curves = stored["accuracy"].values.reshape(6, 50, 256).astype(float)
+    rows = [
+        " ".join(line.split()[2:]) for line in printed.splitlines() if line.startswith((" pmi", " ratio"))
+    ]
+    table = pd.read_csv("results/sweep/summary.csv").query("dim == 1")
+    assert len(rows) == 12
+    for row, each, (_, cells) in zip(rows[6:], curves, table.iterrows(), strict=True):
+        emergence, breakdown = map(np.median, reference.turning_points(each))
+        assert (cells["emergence"], cells["breakdown"]) == (emergence, breakdown)
+        assert row.startswith(f"{emergence:g} [")
+        assert ("] above 256 " if np.isinf(breakdown) else f"] {breakdown:g} [") in row
+    assert table["breakdown"].iloc[4] == 72.5 and table["never_broke_down"].iloc[4] == 17
 
 
-def test_what_rests_on_the_tie_tolerance_is_flagged(capsys):
-    even, uneven = summary(attributes=4), summary(attributes=4, asymmetry="0.5,0.6,0.7,0.8")
-    assert even["emergence"] == 4 and even["emergence_is_robust"] and not even["rests_on_ties"].any()
-    assert (
-        uneven["dim"][uneven["rests_on_ties"]].values.tolist() == [1, 2, 3]
-        and not uneven["emergence_is_robust"]
-    )
-    jaxsem.report(sweep(attributes=4, asymmetry="0.5,0.6,0.7,0.8"))
-    printed = capsys.readouterr().out
-    assert "asymmetry 0.5,0.6,0.7,0.8 (one for each attribute)" in printed and "* Without noise" in printed
+def test_nothing_emerges_from_chance(result, capsys):
+    found = jaxsem.summarize(result).squeeze()
+    assert_allclose(found["accuracy_mean"].sel(noise=30).max(), 1 / 16, atol=0.02)
+    assert found["emergence"].notnull().values.tolist() == [True, False]
+    assert np.isnan(found["breakdown"][1]) and found["never_above_chance"][1] >= 10
+    jaxsem.report(result)
+    assert capsys.readouterr().out.count("at chance") == 2
+
+
+def test_joined_runs_count_each_draw_once(result, capsys):
+    for repeated in ([result, result], [result, sweep(seed=1), result.isel(realization=slice(5))]):
+        for use in (jaxsem.summarize, jaxsem.report, jaxsem.plot):
+            with pytest.raises(jaxsem.JaxsemError, match="same draws twice"):
+                use(xr.concat(repeated, "realization"))
+    joined = xr.concat([result, sweep(seed=1)], "realization")
+    assert (jaxsem.summarize(joined)["accuracy_count"] == 40).all()
+    jaxsem.report(joined)
+    assert "of 40 realizations" in capsys.readouterr().out
+    jaxsem.report(result.isel(realization=slice(7)))
+    assert "of 7 realizations" in capsys.readouterr().out
+
+
+def test_a_small_error_gets_the_digits_to_show_it(result, capsys):
+    steady = result.assign(accuracy=result["accuracy"] * 0 + 0.5 + 1e-4 * (result["realization"] % 2))
+    jaxsem.report(steady)
+    assert "0.50005±0.00001" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
     "cut", [{"realization": 0}, {"noise_seed": 1}, {"realization": 1, "noise_seed": 0}, {"dim": 2}]
 )
 def test_a_slice_can_be_summarized(cut):
-    result = sweep(attributes=2, noise=0.5, noise_seeds=2).sel(cut)
+    result = sweep(attributes=2, noise=0.5, realizations=2, noise_seeds=2).sel(cut)
     trials = {"realization", "noise_seed"} - cut.keys()
     assert np.allclose(jaxsem.summarize(result)["accuracy_mean"], result["accuracy"].mean(trials))

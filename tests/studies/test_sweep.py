@@ -27,6 +27,7 @@ def test_spectra_and_accuracies_agree_with_numpy(asymmetry, float64):
         attributes=4, asymmetry=asymmetry, noise="0.1,1", realizations=3, float64=float64, measure=matrices
     )
     rows, pairs = reference.questions(4), np.array(np.triu_indices(4, 1))
+    tie = 1e-13 if float64 else 1e-5
     for realization in range(3):
         trial = result.sel(realization=realization, noise_seed=0)
         clean = np.log(reference.binary_ratio(trial["strengths"].values.astype(float), asymmetry))
@@ -40,8 +41,10 @@ def test_spectra_and_accuracies_agree_with_numpy(asymmetry, float64):
             assert_allclose(
                 at["eigenvalues"], values, atol=(1e-11 if float64 else 1e-5) * np.abs(values).max()
             )
-            assert_allclose(at["accuracy"][1:], reference.accuracy(vectors, rows, range(2, 17)), atol=1e-6)
-            credit = reference.credits(vectors[:, :3], rows)
+            assert_allclose(
+                at["accuracy"][1:], reference.accuracy(vectors, rows, range(2, 17), tie=tie), atol=1e-6
+            )
+            credit = reference.credits(vectors[:, :3], rows, tie=tie)
             by_attribute = [credit[(pairs[:, rows[:, 4]] == k).any(0)].mean() for k in range(4)]
             assert_allclose(at["attribute_accuracy"].sel(dim=3), by_attribute, atol=1e-6)
     assert result["accuracy"].dims == ("target", "noise", *TRIALS, "dim")

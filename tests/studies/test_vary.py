@@ -6,15 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
-from hypothesis import strategies as st
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsem
 from jaxsem.studies.simulation.planning import plan_study
-from jaxsem.studies.simulation.turning import turning_points
 from jaxsem.studies.sweep.options import read_study_file
+from tests import reference
 
 SMALL = {"attributes": 4, "target": "pmi", "noise": 0.3}
 GRID = {"vary": {"asymmetry": [0.4, 0.7, 1], "strengths_low": [0.3, 0.6]}, "noise": [0.1, 0.2, 0.4, 0.8]}
@@ -88,39 +86,23 @@ def test_a_study_file_holds_a_vary_table(start, options, tmp_path):
     assert found == jaxsem.Study(vary="strengths_sd=0,0.1", **options)
 
 
-def first_turns(curve, dims, bar):
-    peak = max(curve)
-    emerged = (k for k, value in zip(dims, curve, strict=True) if value >= 0.9 * peak)
-    broken = (
-        k for k, value in zip(dims, curve, strict=True) if value < peak / 2 and k > dims[curve.index(peak)]
-    )
-    return [next(found, np.nan) if peak > bar else np.nan for found in (emerged, broken)]
-
-
-@given(st.lists(st.integers(0, 16).map(lambda count: count / 16), min_size=1, max_size=8))
-def test_turning_points_of_any_curve(curve):
-    dims = 3 * np.arange(1, len(curve) + 1)
-    assert_array_equal(turning_points(np.array(curve), dims, 0.2, 0.9, 0.5), first_turns(curve, dims, 0.2))
-
-
 def test_a_summary_gives_turning_points_and_paired_differences(grid):
     at = {"strengths_low": 0.3, "noise": 0.4, "target": "pmi"}
     summary = jaxsem.summarize(grid, reference={"asymmetry": 1}).sel(at)
     curves = grid["accuracy"].sel(at).squeeze().values
-    turns = np.array(
-        [[first_turns(curve, range(1, 17), 1 / 8) for curve in each] for each in curves.tolist()]
-    )
-    assert_array_equal(summary["emergence_dim"], turns[..., 0])
-    assert_array_equal(summary["breakdown_dim"], turns[..., 1])
-    assert_array_equal(summary["breakdown_dim_not_reached"], np.isnan(turns[..., 1]).sum(1))
-    assert_allclose(summary["emergence_dim_mean"], np.nanmean(turns[..., 0], 1))
+    turns = np.array([reference.turning_points(each) for each in curves])
+    assert_array_equal([summary["emergence"], summary["breakdown"]], np.median(turns, -1).T)
+    assert_array_equal(summary["never_broke_down"], np.isinf(turns[:, 1]).sum(1))
+    by_attribute = grid["attribute_accuracy"].sel(at).sel(asymmetry=1, attribute=2).squeeze().values
+    expected = np.median(reference.turning_points(by_attribute)[0])
+    assert summary["attribute_emergence"].sel(asymmetry=1, attribute=2) == expected
     assert_allclose(summary["accuracy_difference_mean"], (curves - curves[-1]).mean(1), atol=1e-6)
     assert_allclose(summary["accuracy_difference_se"], (curves - curves[-1]).std(1, ddof=1) / 2, atol=1e-6)
 
 
 def test_a_summary_only_study_has_the_same_turning_points(grid):
     kept, full = sweep(**GRID, summary_only=True), jaxsem.summarize(grid)
-    names = [name for name in full if "_dim_" in name]
+    names = [name for name in full if any(word in name for word in ("emergence", "breakdown", "never"))]
     assert len(names) == 16
     xr.testing.assert_allclose(kept[names], full[names], atol=1e-5)
 
@@ -135,21 +117,19 @@ def test_a_grid_is_laid_out_as_asked(grid, capsys):
     pyplot.close("all")
     jaxsem.report(grid, row="noise", col="strengths_low")
     row = next(line for line in capsys.readouterr().out.splitlines() if line.split()[:2] == ["0.7", "0.2"])
-    assert f"{means.sel(asymmetry=0.7, noise=0.2).max():.3f}±" in row.split()[-2]
+    assert f"{means.sel(asymmetry=0.7, noise=0.2).max():.3f}±" in row.split()[-1]
 
 
 @pytest.mark.slow
 def test_one_command_gives_breakdown_against_spread(cli, tmp_path):
     run = cli(
-        "sweep --attributes 5 --vary strengths_sd=0,0.2 --target pmi --noise 0.5 --realizations 4 --out out"
+        "sweep --attributes 5 --vary strengths_sd=0,0.2 --target pmi --noise 0.5 --realizations 8 --out out"
     )
     result = jaxsem.load_result("out")
     found = jaxsem.summarize(result).squeeze()
-    assert f"{found['breakdown_dim_mean'][1]:.1f}±{found['breakdown_dim_se'][1]:.1f}" in run.out
+    assert f"{found['breakdown'][1]:g} [{found['breakdown_low'][1]:g}, " in run.out
     assert {"breakdown", "heatmap", "collapse"} <= {path.stem for path in tmp_path.glob("out/*.png")}
-    assert_allclose(
-        jaxsem.plot(result, "breakdown").lines[0].get_ydata().astype(float), found["breakdown_dim_mean"]
-    )
+    assert_allclose(jaxsem.plot(result, "breakdown").lines[0].get_ydata().astype(float), found["breakdown"])
     pyplot.close("all")
 
 

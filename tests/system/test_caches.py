@@ -38,15 +38,17 @@ def test_programs_are_kept_privately_used_again_and_replaced_when_damaged(folder
 
     for entry in folder.glob("*-cache"):
         entry.write_bytes(entry.read_bytes()[:99])
+    (another_jobs := folder / "jit_other-0-cache").write_text("")
     damaged, mended = run(f"{SWEEP} --out c"), run(f"{SWEEP} --out d")
-    assert damaged.err.count("Warning") == 1 and "emptied" in damaged.err and "Warning" not in mended.err
-    assert first.out == damaged.out == mended.out and list(folder.glob("*-cache"))
+    assert damaged.err.count("Warning") == 1 and "failed" in damaged.err and "Warning" not in mended.err
+    assert first.out == damaged.out == mended.out and another_jobs.exists()
 
 
 def test_the_cache_stays_within_its_bound(folder, monkeypatch):
     monkeypatch.setattr(caches, "MAX_BYTES", 20_000)
     monkeypatch.setattr(caches, "LEAST_SECONDS", 0)
     with caches.compiling_with_cache():
+        assert jax.config.values["jax_compilation_cache_max_size"] == -1  # or JAX would lock and scan it
         for power in range(30):
             jax.jit(lambda x, power=power: x**power + 0.123)(1.0)
     assert 10_000 < sum(entry.stat().st_size for entry in folder.glob("*-cache")) <= 20_000

@@ -12,6 +12,7 @@ COMMAND = Command(
 
     Example: jaxsem count wikipedia/ --vocab 10000 --window 5 --out counts.npz
     """,
+    uses_jax=False,
     uses_devices=False,
     is_distributed=True,
     keeps_programs=False,

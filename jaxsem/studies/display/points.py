@@ -1,6 +1,7 @@
 """One number for each point of a grid: against one axis, or as a heat map over two.
 
-The data hold its `mean` and `se`, and in `missed` how many realizations those leave out.
+The data hold its `mean` and `se`, and in `missed` how many realizations those leave out. For a median
+dimension, `mean` holds that, between `low` and `high`. It is infinite past the attribute `last_dim`.
 """
 
 from dataclasses import replace
@@ -14,7 +15,7 @@ from ...core.errors import require
 from .grids import PLACES, finish_grid, laid_out, recorded, series
 from .layout import Layout, is_numeric
 from .panels import Canvas
-from .style import finish, label_once, literal
+from .style import Look, finish, label_once, literal
 from .tables import label
 
 MAX_TICKS, MAX_WRITTEN_CELLS = 8, 64
@@ -23,7 +24,27 @@ SHARES = ("matches", "valid", "converged", "balanced_accuracy")
 
 
 def _leaves_some_out(data: xr.Dataset) -> bool:
-    return bool(((data["missed"] > 0) & data["mean"].notnull()).any())
+    return "missed" in data and bool(((data["missed"] > 0) & data["mean"].notnull()).any())
+
+
+def _draw_means(ax: Axes, values: np.ndarray, curve: xr.Dataset, legend: str | None, style: Look) -> None:
+    ax.errorbar(
+        values, curve["mean"], curve["se"], marker="o", markersize=4, capsize=2, label=legend, **style
+    )
+    if (is_partial := (curve["missed"] > 0).values).any():
+        shown = values[is_partial], curve["mean"].values[is_partial]
+        ax.plot(*shown, "o", color=style["color"], markerfacecolor="white", markersize=5, zorder=3)
+
+
+def _draw_medians(ax: Axes, values: np.ndarray, curve: xr.Dataset, legend: str | None, style: Look) -> None:
+    median, last = curve["mean"].values, curve.attrs["last_dim"]
+    ax.plot(
+        values, np.where(np.isinf(median), np.nan, median), marker="o", markersize=4, label=legend, **style
+    )
+    low, high = (curve[end].values.clip(1, last) for end in ("low", "high"))
+    ax.vlines(values, low, high, color=style["color"], linewidth=1)
+    if (is_above := np.isinf(median)).any():
+        ax.plot(values[is_above], np.full(is_above.sum(), last), "^", color=style["color"], markersize=7)
 
 
 def _centres(axis: xr.DataArray) -> np.ndarray:
@@ -57,25 +78,25 @@ def against_axis(result: xr.Dataset, data: xr.Dataset, name: str, canvas: Canvas
     data = data.sortby(along) if is_numeric(data[along]) else data
     values = data[along].values if is_numeric(data[along]) else np.arange(data.sizes[along])
     panels, hue = laid_out(data, along, canvas, asked)
+    is_median = "se" not in data
     for ax, part in panels:
         for curve, legend, style in series(part, hue, along):
-            ax.errorbar(
-                values, curve["mean"], curve["se"], marker="o", markersize=4, capsize=2, label=legend, **style
-            )
-            if (is_partial := (curve["missed"] > 0).values).any():
-                shown = values[is_partial], curve["mean"].values[is_partial]
-                ax.plot(*shown, "o", color=style["color"], markerfacecolor="white", markersize=5, zorder=3)
+            (_draw_medians if is_median else _draw_means)(ax, values, curve, legend, style)
         # Points without a value keep their place on the axis.
         ax.update_datalim(np.column_stack([values, values]), updatey=False)
         if not is_numeric(data[along]):
             ax.set_xticks(*_ticks(data[along]))
         elif values.min() > 0 and values.max() >= 30 * values.min():
             ax.set_xscale("log")
-        if name.endswith("_dim") and data["mean"].max() >= 10 * data["mean"].where(data["mean"] > 0).min():
+        if is_median and data["mean"].clip(max=data.attrs["last_dim"]).max() >= 10 * data["mean"].min():
             ax.set_yscale("log")
         note = "\nHollow points leave out realizations that have no such value." * _leaves_some_out(data)
+        note += "\nA triangle lies above all dimensions that were scored." * bool(
+            np.isinf(data["mean"]).any()
+        )
         ax.set_xlabel(literal(along) + note)
-        finish(ax, f"{literal(name)} (mean ± standard error)", is_accuracy=name in SHARES)
+        measure = "median, 95% interval" if is_median else "mean ± standard error"
+        finish(ax, f"{literal(name)} ({measure})", is_accuracy=name in SHARES)
     return finish_grid(panels, hue)
 
 
@@ -85,21 +106,21 @@ def heat_map(data: xr.Dataset, name: str, canvas: Canvas, layout: Layout) -> Axe
     require(found["x"] and found["y"], "A heat map needs two axes with several values, such as vary makes.")
     (x,), (y,) = found["x"], found["y"]
     data = data.sortby([axis for axis in (x, y) if is_numeric(data[axis])])
-    finite = data["mean"].values[np.isfinite(data["mean"].values)]
+    last = data.attrs.get("last_dim", np.inf)
+    finite = (shades := data["mean"].values.clip(max=last))[np.isfinite(shades)]
     low, high = (finite.min(), finite.max()) if finite.size and name not in SHARES else (0, 1)
     panels = canvas.facets(data, found["row"], found["col"], layout.col_wrap)
     across, up = _centres(data[x]), _centres(data[y])
     for ax, part in panels:
         cells = part.squeeze([axis for axis in part.dims if axis not in (x, y)]).transpose(y, x)
-        image = ax.pcolormesh(across, up, cells["mean"], vmin=low, vmax=high)
+        image = ax.pcolormesh(across, up, cells["mean"].clip(max=last), vmin=low, vmax=high)
         for (row, column), mean in np.ndenumerate(cells["mean"].values):
             if cells["mean"].size <= MAX_WRITTEN_CELLS and cells.sizes[x] <= MAX_TICKS:
+                is_partial = "missed" in cells and bool(cells["missed"].values[row, column])
                 text = (
-                    f"{mean:.3g}" + "*" * bool(cells["missed"].values[row, column])
-                    if np.isfinite(mean)
-                    else "–"
+                    f">{last}" if mean > last else "–" if np.isnan(mean) else f"{mean:.3g}" + "*" * is_partial
                 )
-                colour = "white" if mean < (low + high) / 2 or mean == low else "black"
+                colour = "white" if mean < (low + high) / 2 or min(mean, last) == low else "black"
                 ax.text(
                     across[column], up[row], text, ha="center", va="center", fontsize="small", color=colour
                 )
@@ -108,6 +129,7 @@ def heat_map(data: xr.Dataset, name: str, canvas: Canvas, layout: Layout) -> Axe
         ax.set(xlabel=literal(x), ylabel=literal(y))
     axes = [ax for ax, _ in panels]
     note = "\n* some realizations have no such value" * _leaves_some_out(data)
-    axes[0].figure.colorbar(image, ax=axes, label=f"{literal(name)} (mean){note}")
+    measure = "mean" if "se" in data else "median"
+    axes[0].figure.colorbar(image, ax=axes, label=f"{literal(name)} ({measure}){note}")
     label_once(axes)
     return axes[0]

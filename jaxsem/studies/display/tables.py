@@ -1,6 +1,7 @@
 """One look for all printed tables."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import SupportsFloat
 
@@ -15,6 +16,7 @@ from ...files.text import printable
 
 Parts = Iterator[str | Table]
 MOST_DIMENSIONS = 6
+ROUND_OFF = 1e-7
 
 
 def table(header: Iterable[object], rows: Iterable[Iterable[object]], left: int = 1) -> Table:
@@ -43,12 +45,22 @@ def figure(value: SupportsFloat, form: str = ".3f") -> str:
     return format(float(value), form) if math.isfinite(value) else "–"
 
 
+def _fine_enough(form: str, value: float, step: float) -> str:
+    """`form`, with more decimals if a `step` that is more than round-off would show as 0."""
+    decimals = re.fullmatch(r"(.*\.)(\d+)f", form)
+    if not decimals or not ROUND_OFF * abs(value) < step < math.inf:
+        return form
+    return f"{decimals[1]}{max(int(decimals[2]), -math.floor(math.log10(step)))}f"
+
+
 def with_error(mean: SupportsFloat, error: SupportsFloat, form: str = ".3f") -> str:
+    form = _fine_enough(form, float(mean), float(error))
     return figure(mean, form) + (f"±{float(error):{form}}" if math.isfinite(error) else "")
 
 
 def interval(values: ArrayLike, form: str = ".2f") -> str:
     estimate, low, high = np.asarray(values)
+    form = _fine_enough(form, estimate, high - low)
     return figure(estimate, form) + (f" [{low:{form}}, {high:{form}}]" if np.isfinite(low) else "")
 
 

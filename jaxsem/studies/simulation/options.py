@@ -247,14 +247,7 @@ class TrialOptions(Precision, Seeded, Scoring, ModelOptions):
         yield from idle_on(self.target, "epsilon")
 
 
-class Study(
-    Varying,
-    Solving,
-    TrialOptions,
-    by_position="model attributes strengths asymmetry neutral coupling target epsilon noise keep pairs "
-    "prune_attribute dims protocol order realizations noise_seeds seed solver questions_sample float64 "
-    "summary_only perturb measure",
-):
+class Study(Varying, Solving, TrialOptions):
     """The options of a sweep, checked and frozen. `sweep` and `rebuild_trial` take it.
 
     Where several values are allowed, give a list, or text such as "0,0.1,1" or "1..64". Several values of

@@ -134,7 +134,7 @@ def _calls(plan: StaticPlan, traced: TracedValues, name: str) -> Call:
         attributes = jax.eval_shape(lambda: ensemble.draw(0, 0).attributes(jnp.arange(plan.kept)))
         matrix = jax.ShapeDtypeStruct((plan.kept, plan.kept), plan.dtype)
         return _fresh(plan.perturb), (_abstract_key(), matrix, attributes)
-    outline, _ = eqx.filter_eval_shape(partial(run_trial, plan, "cpu"), traced, np.int32(0), np.int32(0))
+    outline = eqx.filter_eval_shape(partial(run_trial, plan, "cpu"), traced, np.int32(0), np.int32(0))
     arrays, rest = eqx.partition(outline, lambda leaf: isinstance(leaf, jax.ShapeDtypeStruct))
     return lambda arrays: dict(_fresh(plan.measure)(eqx.combine(arrays, rest))), (arrays,)
 

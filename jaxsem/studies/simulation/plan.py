@@ -16,6 +16,7 @@ from ...core.spectrum import Spectrum
 from ...model.factors import shapes_of
 from ...model.priors import Law
 from .ensemble import Ensemble
+from .noiseless import MOST_PROBES, PROBE_CELLS
 from .options import Measurement, Perturbation
 from .turning import TurningPoints
 
@@ -60,6 +61,10 @@ class TrialSolver(abc.ABC):
     draws_noise: ClassVar[bool] = False
     failure: ClassVar[str] = UNSOLVED
 
+    @property
+    def is_iterative(self) -> bool:
+        return False
+
     def most_pairs(self, words: int) -> int:
         return words
 
@@ -80,7 +85,8 @@ class StaticPlan:
     Attributes:
         size: the model's words, of which the fraction `keep` leaves `kept`.
         uses_symmetry: whether one question may stand for each family.
-        may_cut_band: whether a trial may be free of the randomness that keeps eigenvalues apart.
+        may_be_noiseless: whether a trial may be free of the randomness that keeps eigenvalues apart.
+        has_exact_ties: whether words that nearly coincide in such a trial do so exactly.
         varied: the names of the axes that `vary` adds, which no variable may have.
         questions: the rows of questions, padding included, in `families` families.
         is_brief: whether so few trials are to run that compiling quickly matters most.
@@ -102,7 +108,8 @@ class StaticPlan:
     protocol: ProtocolName
     questions_sample: int | None
     uses_symmetry: bool
-    may_cut_band: bool
+    may_be_noiseless: bool
+    has_exact_ties: bool
     measure: Measurement | None
     turning_points: TurningPoints
     varied: tuple[str, ...]
@@ -137,6 +144,8 @@ class StaticPlan:
         cells += 4 * min(rows * words, max(16 * words, 2**21 if backend == "cpu" else ACCELERATOR_CELLS))
         if self.ensemble.factors:
             cells += 2 * words * sum(shape.levels for shape in shapes_of("factors", self.ensemble.factors))
+        if self.may_be_noiseless and not self.has_exact_ties:
+            cells += 4 * min(MOST_PROBES * words, 2 * PROBE_CELLS)
         if words < self.size:
             cells += 4 * self.size + 4 * words * self.families
         return int((cells + self.solver.cost(self)[0]) * np.dtype(self.dtype).itemsize)

@@ -28,7 +28,7 @@ from .outline import Outline, shared_outline
 from .plan import PRUNED_BY_STRENGTH, StaticPlan, TracedValues, TrialSolver
 from .sample import draw_questions, draw_words
 from .solvers import Banded, ClosedForm, OnMatrix
-from .turning import TurningPoints, chance_bar
+from .turning import TurningPoints
 from .vary import AXES, MAX_POINTS, MODEL_PARAMETERS, PRIOR_PARTS
 
 # Points that differ only in these varied options share a program.
@@ -141,10 +141,13 @@ def _static_plan(
         protocol=study.protocol,
         questions_sample=study.questions_sample,
         uses_symmetry=is_closed and is_hypercube and not study.questions_sample,
-        may_cut_band=0 in study.noise and not study.pairs and (is_closed or closed_targets != study.target),
+        may_be_noiseless=0 in study.noise
+        and not study.pairs
+        and (is_closed or closed_targets != study.target),
+        has_exact_ties=is_hypercube and not study.perturb,
         measure=study.measure,
         turning_points=TurningPoints(
-            dims, float(chance_bar(kept, study.protocol)), study.emergence_level, study.breakdown_level
+            kept, study.protocol, dims, study.emergence_level, study.breakdown_level
         ),
         varied=varied,
     )

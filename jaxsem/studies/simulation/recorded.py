@@ -1,7 +1,7 @@
 """A result's options at each point of its grid."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import cast
 
 import numpy as np
@@ -11,7 +11,6 @@ from ...core.options import Record
 from ...engine.result_file import recorded_options
 from ...model import MODELS
 from ..display.tables import label
-from .ensemble import has_exact_ties, parameter_name
 from .vary import MODEL_PARAMETERS, PRIOR_PARTS
 
 
@@ -27,16 +26,6 @@ def along(result: xr.Dataset, name: str) -> xr.DataArray:
     return xr.DataArray(np.ravel(np.asarray(varied_in(options).get(name, options.get(name))))[0])
 
 
-def at_each(result: xr.Dataset, names: tuple[str, ...], compute: Callable[[Record], object]) -> xr.DataArray:
-    """`compute` of the options, for each combination of those among `names` that are varied."""
-    options = recorded_options(result)
-    axes = [name for name in names if name in varied_in(options)]
-    if not axes:
-        return xr.DataArray(compute(options))
-    each = np.vectorize(lambda *values: compute(options | dict(zip(axes, values, strict=True))))
-    return xr.apply_ufunc(each, *(along(result, name) for name in axes))
-
-
 def kept_words(result: xr.Dataset) -> xr.DataArray:
     if "vocabulary" in result.coords:
         return (along(result, "keep") * along(result, "vocabulary")).round()
@@ -46,15 +35,6 @@ def kept_words(result: xr.Dataset) -> xr.DataArray:
     levels = len(kind.model.levels) if kind else 2
     size = xr.apply_ufunc(np.vectorize(lambda d: sizes.get(str(d), levels**d)), along(result, "attributes"))
     return (along(result, "keep") * size).round()
-
-
-def exact_ties(result: xr.Dataset) -> xr.DataArray:
-    def holds(options: Record) -> bool:
-        parameter = cast(float | None, options.get(parameter_name(options["model"]) or ""))
-        factors = cast(list[str] | None, options.get("factors"))
-        return not options.get("merge") and has_exact_ties(options["model"], parameter, factors)
-
-    return at_each(result, ("model", "merge", *MODEL_PARAMETERS), holds) & (along(result, "keep") == 1)
 
 
 def _described(value: object) -> str:

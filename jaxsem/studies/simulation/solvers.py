@@ -40,6 +40,10 @@ class OnMatrix(TrialSolver):
     name: str
     needs_matrix = True
 
+    @property
+    def is_iterative(self) -> bool:
+        return SOLVERS[self.name].is_iterative
+
     def cost(self, plan: StaticPlan) -> tuple[float, float]:
         words, k = plan.kept, plan.dims[-1]
         cells = (12 if plan.has_pairs else 2.5) * words**2 + SOLVERS[self.name].cells(
@@ -50,7 +54,7 @@ class OnMatrix(TrialSolver):
     def spectrum(
         self, plan: StaticPlan, traced: TracedValues, sample: Sample, target: Array, k: int
     ) -> Spectrum:
-        tolerance = ITERATIVE_TOLERANCE if SOLVERS[self.name].is_iterative else TOLERANCE
+        tolerance = ITERATIVE_TOLERANCE if self.is_iterative else TOLERANCE
         return eigenpairs(target, k, order=plan.order, solver=self.name, tolerance=tolerance)
 
 

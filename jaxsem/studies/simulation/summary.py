@@ -1,43 +1,79 @@
-"""Means over trials, and what they say about the dimension at which analogies emerge."""
+"""Means over trials, and what they say about where analogies emerge and break down."""
 
+import itertools
 import json
 from collections.abc import Hashable, Mapping
-from functools import reduce
-from operator import or_
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
-from ...core.arrays import band_tolerance
 from ...core.errors import fraction, refuse_idle, require, require_type
 from ...engine.moments import STATISTICS
 from ...engine.result_file import recorded_options
+from ..upgrades import noiseless_curves_are_sound, without_retired_summaries
 from .options import Study
-from .recorded import along, exact_ties, kept_words
-from .turning import CURVES, EVENTS, chance_bar, turning_points
+from .recorded import along, kept_words
+from .turning import CURVES, TALLY, TALLY_AXES, Turns, medians, tallies
 
 TRIAL_AXES = ("realization", "noise_seed")
+UNIT = "independent unit"
+
+
+def _refuse_repeats(result: xr.Dataset, axis: str) -> None:
+    """Joined runs of different seeds share their numbers. Those of one seed share their trials too."""
+    if axis not in result.indexes or result.indexes[axis].is_unique:
+        return
+    labels = result.indexes[axis].to_series()
+    copies = labels.groupby(level=0).cumcount().values
+    drawn = result[[name for name, values in result.data_vars.items() if axis in values.dims]].astype(float)
+
+    def are_equal(left: xr.Dataset, right: xr.Dataset) -> bool:
+        # Another device may tip a few questions.
+        return all(np.isclose(left[name], right[name], 1e-3, 1e-5, True).mean() > 0.99 for name in drawn)
+
+    if are_equal(drawn, drawn.roll({axis: 1})):
+        return  # Nothing is random, so no error can shrink.
+    for pair in itertools.combinations(np.unique(copies), 2):
+        require(
+            not are_equal(*xr.align(*(drawn.isel({axis: copies == copy}) for copy in pair))),
+            f"The dataset holds the same draws twice along {axis}, which would shrink its errors. "
+            "Join only runs of different seeds, or extend one run with more realizations.",
+        )
+
+
+def _units(values: xr.DataArray) -> xr.DataArray:
+    """The independent values, along `UNIT`: each realization's mean, or the trials of the only one."""
+    values = values.expand_dims([axis for axis in TRIAL_AXES if axis not in values.dims])
+    outer, inner = TRIAL_AXES[:: 1 if values.sizes["realization"] > 1 else -1]
+    units = values.mean(inner, dtype=np.float64) if values.sizes[inner] > 1 else values.isel({inner: 0})
+    return units.drop_vars(TRIAL_AXES, errors="ignore").rename({outer: UNIT})
 
 
 def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
     """NAME_mean, NAME_se and NAME_count for these variables, from trials or from a summary."""
+    for axis in TRIAL_AXES:
+        _refuse_repeats(result, axis)
     parts: dict[Hashable, xr.DataArray] = {}
     for name in names:
         keys = [f"{name}_{part}" for part in STATISTICS]
         if name not in result:
             parts |= {key: result[key] for key in keys}
             continue
-        values = result[name].expand_dims([axis for axis in TRIAL_AXES if axis not in result[name].dims])
-        outer, inner = TRIAL_AXES[:: 1 if values.sizes["realization"] > 1 else -1]
-        units = (
-            values.mean(inner, dtype=np.float64)
-            if values.sizes[inner] > 1
-            else values.isel({inner: 0}, drop=True)
-        )
-        count, mean = units.count(outer), units.mean(outer, dtype=np.float64)
-        variance = ((units - mean.astype(units.dtype)) ** 2).sum(outer) / (count - 1).where(count > 1)
+        units = _units(result[name])
+        count, mean = units.count(UNIT), units.mean(UNIT, dtype=np.float64)
+        variance = ((units - mean.astype(units.dtype)) ** 2).sum(UNIT) / (count - 1).where(count > 1)
         parts |= zip(keys, (mean, (variance / count) ** 0.5, count), strict=True)
     return xr.Dataset(parts)
+
+
+def trials_line(result: xr.Dataset) -> str:
+    """How many trials a dataset holds, which after slicing or joining is not what its options say."""
+    options, has_trials = recorded_options(result), "accuracy" in result
+    realizations, seeds = (
+        result.sizes.get(axis, 1) if has_trials else options[f"{axis}s"] for axis in TRIAL_AXES
+    )
+    return f"{realizations:,} realizations" + f" × {seeds:,} noise seeds" * (seeds != 1)
 
 
 def summarize(
@@ -47,22 +83,21 @@ def summarize(
     emergence_level: float | None = None,
     breakdown_level: float | None = None,
 ) -> xr.Dataset:
-    """Reduce the trials of a result to means and standard errors, and find where analogies emerge.
+    """Reduce the trials of a result to means and standard errors, and find the turning points.
 
     The noise seeds of a realization are averaged first, so the standard error is across realizations. With
     one realization, it is across noise seeds.
 
-    A sweep also gets these variables:
+    A sweep also gets the median realization's turning points, each with a 95% interval from `NAME_low` to
+    `NAME_high`:
 
-    - `emergence` is the least dimension at which the mean accuracy reaches 90% of its peak. It is NaN unless
-      the peak, less its standard error, is above twice the accuracy of a guess.
-    - `cuts_band` is true at each K whose eigenvalue equals the next, so that the embedding is not unique.
-    - `rests_on_ties` is true at each K where the tolerance for ties sets the accuracy.
-    - `emergence_is_robust` says that there is an emergence, and that neither flag is true up to it.
-    - `emergence_dim` is the first K at which one realization reaches 90% of its own peak. `breakdown_dim` is
-      the first K past that peak at which it falls below half of it. `attribute_emergence_dim` and
-      `attribute_breakdown_dim` are the same for each attribute. For all four, `NAME_not_reached` counts the
-      realizations that have no such K, and that the mean leaves out.
+    - `emergence` is the first K at which the accuracy reaches 90% of its peak. It is NaN if half of the
+      realizations stay at chance, or if the dimensions that were scored do not settle it.
+    - `breakdown` is the first K past the peak at which the accuracy falls below half of it. It is infinite if
+      half of the realizations never fall that far, and NaN if half stay at chance.
+    - `never_broke_down` and `never_above_chance` count those two kinds of realization.
+
+    With the prefix `attribute_`, the same names give them for each attribute.
 
     Args:
         result: What `sweep` or `compare` returned, or a slice of that.
@@ -88,6 +123,7 @@ def summarize(
         and result.attrs.get("kind", "sweep") in ("sweep", "compare"),
         "Only the results of sweep and compare have trials to summarize.",
     )
+    result = without_retired_summaries(result)
     # A slice may have lost the axes that tell trials from other variables.
     trial_axes = set(TRIAL_AXES) & set(result["accuracy"].dims) if "accuracy" in result else {"no trials"}
     per_trial = [str(name) for name, values in result.data_vars.items() if trial_axes <= set(values.dims)]
@@ -105,10 +141,7 @@ def summarize(
     levels = {"emergence_level": emergence_level, "breakdown_level": breakdown_level}
     if result.attrs.get("kind") == "sweep" and "dim" in summary["accuracy_mean"].dims:
         emergence, breakdown = _settled(levels, summary, has_trials=bool(per_trial))
-        summary, events = _with_turning_points(
-            _with_emergence(summary, emergence), trials, emergence, breakdown
-        )
-        trials = trials.assign(events)
+        summary = _with_turning_points(summary, trials, emergence, breakdown)
     else:
         for name in (name for name in levels if levels[name] is not None):
             refuse_idle(name, "on a result without a sweep's curves over dim")
@@ -126,73 +159,40 @@ def _settled(given: Mapping[str, float | None], summary: xr.Dataset, has_trials:
     return list(levels.values())
 
 
-def _bar(summary: xr.Dataset) -> xr.DataArray:
-    return xr.apply_ufunc(chance_bar, kept_words(summary), along(summary, "protocol"))
-
-
-def _with_emergence(summary: xr.Dataset, level: float) -> xr.Dataset:
-    mean = summary["accuracy_mean"]
-    is_real = (mean - summary["accuracy_se"].fillna(0)).max("dim") > _bar(summary)
-    emergence = mean["dim"].where((mean >= level * mean.max("dim")) & is_real).min("dim")
-
-    is_noiseless = (along(summary, "noise") == 0) & (recorded_options(summary)["pairs"] is None)
-    flags = {
-        "rests_on_ties": is_noiseless & ~exact_ties(summary) & (mean["dim"] < along(summary, "attributes"))
-    }
-    if "eigenvalues_mean" in summary and "rank" in summary.dims:
-        flags["cuts_band"] = _cuts_band(summary)
-    flags = {name: (mean.notnull() & flag).transpose(*mean.dims) for name, flag in flags.items()}
-    is_doubtful = reduce(or_, flags.values()) & (mean["dim"] <= emergence)
-    found = {"emergence": emergence, "emergence_is_robust": emergence.notnull() & ~is_doubtful.any("dim")}
-    return summary.assign(
-        flags | {name: each.transpose(*mean.dims, missing_dims="ignore") for name, each in found.items()}
-    )
-
-
-def _cuts_band(summary: xr.Dataset) -> xr.DataArray:
-    """Eigenvalues are sorted, so two have equal means only if they are equal in every trial."""
-    values = summary["eigenvalues_mean"]
-    weights = values.where(along(summary, "order") != "magnitude", abs(values))
-    gaps = (weights - weights.shift(rank=-1)).fillna(summary.get("gap_to_next_mean", np.inf))
-    is_equal = gaps <= band_tolerance(summary.attrs["precision"]) * abs(values).max("rank")
-    return (is_equal & (weights > 0)).rename(rank="dim").reindex(dim=summary["dim"], fill_value=False)
-
-
 def _with_turning_points(
     summary: xr.Dataset, trials: xr.Dataset, emergence: float, breakdown: float
-) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
-    """The summary, and the turning points of the units over which its errors are taken."""
-
-    def find(curves: xr.DataArray) -> tuple[xr.DataArray, ...]:
-        return xr.apply_ufunc(
-            lambda values, bar: turning_points(values, summary["dim"].values, bar, emergence, breakdown),
-            curves,
-            _bar(summary),
-            input_core_dims=[["dim"], []],
-            output_core_dims=[[], []],
-        )
-
-    events = {}
+) -> xr.Dataset:
+    summary = summary if summary.indexes["dim"].is_monotonic_increasing else summary.sortby("dim")
+    dims = summary["dim"].values
     for curve, prefix in CURVES.items():
+        stored = [f"{prefix}{TALLY}_{part}" for part in STATISTICS]
         if curve in trials:
-            curves = trials[curve]
-            has_seeds = curves.sizes.get("noise_seed", 1) > 1
-            found = find(
-                curves.mean("noise_seed", dtype=np.float64)
-                if has_seeds
-                else curves.isel(noise_seed=0, drop=True, missing_dims="ignore")
-            )
-            units = find(curves) if has_seeds and curves.sizes.get("realization", 1) == 1 else found
-            for event, each, unit in zip(EVENTS, found, units, strict=True):
-                if (name := prefix + event) not in trials:  # A user's own measurement keeps its name.
-                    events[name] = unit
-                    summary = summary.assign({name: each, **statistics(unit.to_dataset(name=name), name)})
-        for name in (prefix + event for event in EVENTS):
-            if {f"{name}_count", f"{curve}_count"} <= set(summary) and name not in trials:
-                summary[f"{name}_not_reached"] = (
-                    summary[f"{curve}_count"].max("dim") - summary[f"{name}_count"]
-                )
-    return summary, events
+            curves = _units(trials[curve]).sel(dim=dims)
+            if not noiseless_curves_are_sound(summary):
+                curves = curves.where(along(summary, "noise") > 0)
+            tally = xr.apply_ufunc(
+                partial(tallies, dims=dims, emergence=emergence, breakdown=breakdown),
+                curves,
+                kept_words(summary),
+                along(summary, "protocol"),
+                input_core_dims=[["dim"], [], []],
+                output_core_dims=[TALLY_AXES],
+            ).sum(UNIT)
+        elif stored[0] in summary:
+            tally = (summary[stored[0]].fillna(0) * summary[stored[2]]).round().astype(int)
+            summary = summary.drop_vars(stored)
+        else:
+            continue
+        found = xr.apply_ufunc(
+            partial(medians, dims=dims),
+            tally,
+            input_core_dims=[TALLY_AXES],
+            output_core_dims=[[]] * len(Turns._fields),
+        )
+        summary = summary.assign(
+            {prefix + name: each for name, each in zip(Turns._fields, found, strict=True)}
+        )
+    return summary
 
 
 def _differences(trials: xr.Dataset, reference: Mapping[str, object]) -> xr.Dataset:

@@ -1,6 +1,7 @@
 """One trial of a sweep, from its seeds to its scores."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import equinox as eqx
@@ -10,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ...analogy.scorer import score_on
-from ...core.arrays import band_tolerance, full_precision, matmul
+from ...core.arrays import full_precision, matmul
 from ...core.errors import JaxsemError, require
 from ...core.questions import Questions, Scores
 from ...core.spectrum import Embedding, Spectrum, sort_key
@@ -18,11 +19,13 @@ from ...engine.identity import first_difference
 from ...linalg.targets import from_log_ratio
 from ...model.base import Model, attributes_of_families
 from ...system.hosts import Arrays
+from . import noiseless
 from .plan import StaticPlan, TracedValues
 from .sample import SOLVED, SYMMETRIC, draw_sample, is_symmetric, parameters_of
 
 # Questions on a knife's edge may fall either way on another device.
 ACCURACY_SLACK = 0.05
+SCORES = ("accuracy", "attribute_accuracy")
 
 
 class Trial(eqx.Module):
@@ -37,7 +40,8 @@ class Trial(eqx.Module):
         spectrum: The target's leading eigenpairs.
         embedding: The word vectors that they give.
         questions: The questions that were asked.
-        scores: How many of them were answered rightly.
+        scores: How many of them were answered rightly. Without noise, a K that falls among equal eigenvalues
+            is scored without any of them.
 
     Examples:
         >>> import jaxsem
@@ -59,26 +63,42 @@ class Trial(eqx.Module):
 @full_precision()
 def run_trial(
     plan: StaticPlan, backend: str, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
-) -> tuple[Trial, Array | None]:
-    """The trial, and the gap below its last eigenvalue where that may be zero.
-
-    Under `jit`, matrices that nothing uses are never formed, as on the closed-form path.
-    """
+) -> Trial:
+    """Under `jit`, matrices that nothing uses are never formed, as on the closed-form path."""
     sample, k = draw_sample(plan, traced, realization, noise_seed), plan.dims[-1]
     epsilon = traced.epsilon if plan.has_epsilon else 0.0
     branches = [partial(from_log_ratio, name, epsilon=epsilon) for name in plan.targets]
     target = jax.lax.switch(traced.target, branches, sample.log_ratio)
-    has_next = k < plan.solver.most_pairs(plan.kept) and plan.may_cut_band
+    # Only the next eigenvalue shows whether the last dimension cuts a band.
+    has_next = k < plan.solver.most_pairs(plan.kept) and plan.may_be_noiseless
     found = plan.solver.spectrum(plan, traced, sample, target, k + has_next)
-    gap = -jnp.diff(sort_key(found.values, plan.order))[k - 1] if has_next else None
     spectrum = Spectrum(found.values[:k], found.vectors[:, :k], found.residuals[:k], found.valid, found.order)
     embedding = spectrum.embedding()
-    scores = score_on(
-        backend, embedding, sample.questions, plan.dims, plan.protocol, echoes=False, is_brief=plan.is_brief
-    )
+    scores = _scores(plan, backend, traced, found.values, embedding.vectors, sample.questions)
     words = jnp.arange(plan.size) if sample.words is None else sample.words
     log_ratio, embedded = (None, None) if plan.solver.draws_noise else (sample.log_ratio, target)
-    return Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores), gap
+    return Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores)
+
+
+def _scores(
+    plan: StaticPlan, backend: str, traced: TracedValues, values: Array, vectors: Array, questions: Questions
+) -> Scores:
+    def score(vectors: Array, dims: tuple[int, ...]) -> Scores:
+        return score_on(backend, vectors, questions, dims, plan.protocol, False, is_brief=plan.is_brief)
+
+    if plan.solver.is_iterative:  # Its error would break the ties of float64.
+        vectors = vectors.astype(jnp.float32)
+    if not plan.may_be_noiseless:
+        return score(vectors, plan.dims)
+    is_noiseless = jnp.asarray(traced.noise) == 0
+    is_product = [name == "ratio" and not plan.solver.needs_matrix for name in plan.targets]
+    is_cut = noiseless.cuts_band(sort_key(values, plan.order), jnp.array(is_product)[traced.target])
+    used = noiseless.whole_bands(is_cut & is_noiseless)[np.array(plan.dims) - 1]
+    scores = noiseless.scores_at(score, vectors, questions, plan.protocol, plan.dims, used)
+    if plan.has_exact_ties or plan.protocol != "nearest":
+        return scores
+    is_undecided = jnp.append(False, noiseless.has_false_ties(vectors, questions))[used] & is_noiseless
+    return replace(scores, correct=jnp.where(is_undecided[:, None], jnp.nan, scores.correct))
 
 
 @full_precision()
@@ -98,20 +118,20 @@ def record_trial(
     plan: StaticPlan, backend: str, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
 ) -> dict[str, Array]:
     """What a sweep keeps of a trial."""
-    trial, gap = run_trial(plan, backend, traced, realization, noise_seed)
+    trial = run_trial(plan, backend, traced, realization, noise_seed)
     scores = trial.scores
     record = {
         "accuracy": scores.accuracy,
         "eigenvalues": trial.spectrum.values,
         "answered": scores.answered.sum(),
     }
-    if gap is not None:
-        record["gap_to_next"] = gap
     if (involved := attributes_of_families(trial.model)) is not None:
-        attributes = jnp.arange(trial.model.attributes(jnp.arange(1)).shape[-1])
+        attributes = np.arange(trial.model.attributes(jnp.arange(1)).shape[-1])
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
-        members = (jnp.asarray(involved)[..., None] == attributes).any(1).astype(jnp.float32)
-        record["attribute_accuracy"] = matmul(scores.correct, members) / matmul(scores.answered, members)
+        members = (jnp.asarray(involved)[..., None] == attributes[None, None]).any(1).astype(jnp.float32)
+        record["attribute_accuracy"] = matmul(scores.correct, members) / matmul(
+            scores.answered[None], members
+        )
     measured = _measured(plan.given(traced), trial)
     require(isinstance(measured, Mapping), "measure must return a dict of arrays.")
     for name, value in measured.items():
@@ -123,13 +143,12 @@ def record_trial(
     return record | parameters_of(trial.model, plan.varied) | checks
 
 
+def differing_parameter(stored: Arrays, fresh: Arrays) -> str | None:
+    return first_difference(stored, fresh, fresh.keys() - {*SCORES, "eigenvalues"})
+
+
 def disagreement(stored: Arrays, fresh: Arrays) -> str | None:
     """What shows that two records are not of one trial, if anything does."""
-    values = fresh["eigenvalues"]
-    gaps = np.append(np.abs(np.diff(np.abs(values))), fresh.get("gap_to_next", np.inf))
-    # Among equal eigenvalues, round-off picks the basis, and with it the accuracy.
-    has_band = ((gaps <= band_tolerance(values.dtype) * np.abs(values).max()) & (values != 0)).any()
-    exact = (stored.keys() | fresh.keys()) - {"accuracy", "attribute_accuracy", "gap_to_next"}
-    return first_difference(stored, fresh, exact) or first_difference(
-        stored, fresh, [] if has_band else ["accuracy"], ACCURACY_SLACK
+    return first_difference(stored, fresh, fresh.keys() - SCORES) or first_difference(
+        stored, fresh, ["accuracy"], ACCURACY_SLACK
     )

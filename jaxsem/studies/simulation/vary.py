@@ -38,7 +38,7 @@ SCALARS = (*TRIAL_SCALARS, "order", "solver")
 OWN_FUNCTIONS = {"strengths": 2, "model": 2, "perturb": 3, "measure": 1}
 RESERVED = (
     *("dim", "rank", "realization", "noise_seed", "attribute", "other_attribute", "statistic", "vocabulary"),
-    *("accuracy", "attribute_accuracy", "eigenvalues", "answered", "gap_to_next", "emergence"),
+    *("accuracy", "attribute_accuracy", "eigenvalues", "answered", "emergence", "breakdown"),
 )
 
 

@@ -10,13 +10,14 @@ import jax
 import numpy as np
 import xarray as xr
 
-from ...core.errors import require, warn, whole
+from ...core.errors import require, whole
 from ...core.options import Record
 from ...engine.devices import use_all_cores
 from ...engine.fingerprint import changed_functions
 from ...engine.result_file import recorded_options
 from ...system.hosts import Arrays
 from ...system.machine import device_memory, require_memory
+from ...system.runtime import fixed_generator, require_working_jax
 from ..simulation.options import Study, axes_of, study_from
 from ..simulation.planning import PlannedPoint, PlannedStudy, plan_study
 from ..simulation.recorded import varied_in
@@ -24,10 +25,11 @@ from ..simulation.sample import CHECKS, SYMMETRIC, is_symmetric
 from ..simulation.summary import TRIAL_AXES
 from ..simulation.trial import Trial, disagreement, run_trial
 from ..simulation.vary import SCALARS
+from ..upgrades import has_todays_rules
 from .options import options_in
 from .run import marks_of
 
-Run = Callable[[int, int], tuple[Trial, jax.Array | None]]
+Run = Callable[[int, int], Trial]
 NOT_ITS_OWN = (
     "The dataset does not hold what its recorded options give, so the rebuilt trial would not be "
     "one of its own. Either a function of yours has changed, or several studies were joined. Pass "
@@ -35,6 +37,7 @@ NOT_ITS_OWN = (
 )
 
 
+@fixed_generator()
 def rebuild_trial(
     study: Study | xr.Dataset, realization: int | None = None, noise_seed: int | None = None, **point: object
 ) -> Trial:
@@ -58,6 +61,7 @@ def rebuild_trial(
         >>> trial.target.shape
         (16, 16)
     """
+    require_working_jax()
     use_all_cores()
     functions: Record = {name: value for name, value in point.items() if callable(value)}
     chosen = {name: value for name, value in point.items() if name not in functions}
@@ -79,7 +83,7 @@ def rebuild_trial(
     run = _compiled(place)
     if result is not None:
         _check(result, planned, place, indices, run)
-    return run(*indices)[0]
+    return run(*indices)
 
 
 def _options_of(result: xr.Dataset, functions: Record) -> Record:
@@ -117,12 +121,12 @@ def _compiled(place: PlannedPoint) -> Run:
     program = eqx.filter_jit(partial(run_trial, replace(plan, is_brief=True), backend))
 
     @cache
-    def run(realization: int, noise_seed: int) -> tuple[Trial, jax.Array | None]:
+    def run(realization: int, noise_seed: int) -> Trial:
         with jax.enable_x64(plan.needs_x64):
-            trial, gap = program(place.traced, np.int32(realization), np.int32(noise_seed))
+            trial = program(place.traced, np.int32(realization), np.int32(noise_seed))
             require(is_symmetric(plan, trial.log_ratio), f"In this trial, {CHECKS[SYMMETRIC]}")
         require(trial.spectrum.valid, f"In this trial, {plan.solver.failure}")
-        return trial, gap
+        return trial
 
     return run
 
@@ -137,8 +141,12 @@ def _check(
     _check_summary(result, planned, place)
     if {"eigenvalues", "accuracy"} & set(result):
         _check_trial(result, place.plan.dims, indices, run)
-    elif changed is None:
-        warn("The dataset holds no single trial, so your own functions cannot be checked against it.")
+    else:
+        require(
+            changed is not None,
+            "The dataset holds no single trial, so your own functions cannot be checked against it. "
+            "Pass the Study in its place.",
+        )
 
 
 def _at_point(result: xr.Dataset, at: Record) -> xr.Dataset:
@@ -169,7 +177,7 @@ def _check_trial(result: xr.Dataset, dims: tuple[int, ...], indices: list[int], 
         require(labels.count(index) <= 1, NOT_ITS_OWN)
         held.append(index if index in labels else labels[0])
         result = result.isel({axis: labels.index(held[-1])}) if axis in result.dims else result
-    trial, gap = run(*held)
+    trial = run(*held)
     fresh = {"eigenvalues": np.asarray(trial.spectrum.values), "accuracy": np.asarray(trial.scores.accuracy)}
     stored: Arrays = {}
     for name, axis, labels in (
@@ -177,8 +185,7 @@ def _check_trial(result: xr.Dataset, dims: tuple[int, ...], indices: list[int], 
         ("accuracy", "dim", list(dims)),
     ):
         stored[name] = np.full(len(labels), np.nan)
-        if name in result and axis in result.coords:
+        if name in result and axis in result.coords and (name != "accuracy" or has_todays_rules(result)):
             values = result[name] if axis in result.dims else result[name].expand_dims(axis)
             stored[name] = values.reindex({axis: labels}).values
-    fresh |= {} if gap is None else {"gap_to_next": np.asarray(gap)}
     require(not disagreement(stored, fresh), NOT_ITS_OWN)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import xarray as xr
 
+from ...core.options import Record
 from ...engine.devices import CompiledTrial, use_all_cores
 from ...engine.result_file import stamp
 from ...engine.runner import GridPoint, Runner
@@ -19,19 +20,22 @@ from ..simulation.plan import StaticPlan
 from ..simulation.planning import PlannedStudy, plan_study, remedy_for
 from ..simulation.sample import CHECKS, SOLVED
 from ..simulation.summary import summarize
-from ..simulation.trial import disagreement, record_trial
-from ..simulation.turning import EVENTS
+from ..simulation.trial import SCORES, differing_parameter, disagreement, record_trial
+from ..simulation.turning import TALLY, TALLY_AXES
 from .options import SweepOptions
 
 INNER_AXES: dict[str, tuple[str, ...]] = {
     "accuracy": ("dim",),
     "attribute_accuracy": ("dim", "attribute"),
     "eigenvalues": ("rank",),
-    **{f"{DERIVED}attribute_{event}": ("attribute",) for event in EVENTS},
+    DERIVED + TALLY: TALLY_AXES,
+    f"{DERIVED}attribute_{TALLY}": ("attribute", *TALLY_AXES),
 }
 
 
-def _program(plan: StaticPlan, backend: str) -> CompiledTrial:
+def _program(plan: StaticPlan, backend: str, has_own_code: bool) -> CompiledTrial:
+    # Drawn pairs may differ between processors, so they can only prove what nothing else can.
+    is_steady = has_own_code or not plan.has_pairs
     return CompiledTrial(
         partial(record_trial, plan, backend),
         plan.bytes_per_trial(backend),
@@ -39,7 +43,8 @@ def _program(plan: StaticPlan, backend: str) -> CompiledTrial:
         plan.needs_x64,
         checks=CHECKS | {SOLVED: plan.solver.failure},
         remedy=remedy_for(plan),
-        disagreement=disagreement,
+        disagreement=disagreement if is_steady else differing_parameter,
+        revised=SCORES,
         brief_function=partial(record_trial, replace(plan, is_brief=True), backend),
         derive=plan.turning_points,
     )
@@ -47,6 +52,12 @@ def _program(plan: StaticPlan, backend: str) -> CompiledTrial:
 
 # A user's code is not cached: it may read values that have changed since.
 _cached_program = lru_cache(32)(_program)
+
+
+def _revision(plan: StaticPlan, at: Record, summary_only: bool) -> int:
+    """0 for the trials that every release has scored alike."""
+    is_noisy = at["noise"] or at["pairs"]
+    return int(summary_only or not is_noisy or plan.dtype is np.float64 or plan.protocol != "nearest")
 
 
 def marks_of(summary: xr.Dataset) -> np.ndarray:
@@ -91,8 +102,12 @@ def sweep(options: SweepOptions) -> xr.Dataset:
         check_writable(options)
     planned, build = plan_study(options), _program if options.own_code else _cached_program
     plans = {id(point.plan): point.plan for point in planned.points}
-    programs = {identity: build(plan, jax.default_backend()) for identity, plan in plans.items()}
-    points = [GridPoint(at, programs[id(plan)], traced) for at, plan, traced in planned.points]
+    backend, has_own_code = jax.default_backend(), bool(options.own_code)
+    programs = {identity: build(plan, backend, has_own_code) for identity, plan in plans.items()}
+    points = [
+        GridPoint(at, programs[id(plan)], traced, _revision(plan, at, options.summary_only))
+        for at, plan, traced in planned.points
+    ]
     dtype = planned.points[0].plan.dtype
     table = Table(
         options.shown_axes,
@@ -110,7 +125,7 @@ def sweep(options: SweepOptions) -> xr.Dataset:
         return stamp(xr.Dataset(runner.estimate()), "estimate", study.options)
 
     with destination(options, study, runner.reproduces) as place:
-        runner.run(place.store, options.progress)
+        runner.run(place.store, options.progress, keeps_proofs=has_own_code and options.summary_only)
         if hosts.rank():
             return place.save(xr.Dataset())
         dims = max((plan.dims for plan in plans.values()), key=len)

@@ -7,24 +7,23 @@ import xarray as xr
 from rich.table import Table
 
 from ...core.options import Record
-from ...engine.result_file import recorded_options
 from ..display.layout import MAX_ROWS, Layout, pivoted, places, values_at
 from ..display.tables import Parts, figure, spread_out, table, with_error
 from ..simulation.recorded import model_line
-from ..simulation.summary import statistics, summarize
-from ..simulation.turning import EVENTS
+from ..simulation.summary import summarize, trials_line
+from ..simulation.turning import EVENTS, Turns
 
-CAVEATS = {
-    "rests_on_ties": "Without noise, this model's accuracy below K = d is set by the tie tolerance.",
-    "cuts_band": "Where eigenvalues K and K + 1 are equal, accuracy depends on an arbitrary choice of basis.",
-}
+NO_VALUE = (
+    "Some trials have no value at some K, and * marks a mean that leaves them out.",
+    "Either no question was left to ask, or words were too close to tell apart without --float64.",
+)
+UNSETTLED = "? means that the curves leave it open. Score more dimensions or, without noise, use --float64."
 
 
 def curve_summary(result: xr.Dataset) -> xr.Dataset:
     """`summarize`, without the cost of the variables that tables and plots do not show."""
-    needed = ("accuracy", "eigenvalues", "gap_to_next")
-    events = [f"{event}_" for event in EVENTS]
-    return summarize(result[[name for name in result.data_vars if str(name).startswith((*needed, *events))]])
+    needed = ("accuracy", "accuracy_mean", "accuracy_se", "accuracy_count", *Turns._fields)
+    return summarize(result[[name for name in needed if name in result]])
 
 
 def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) -> Parts:
@@ -32,78 +31,86 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
         yield from _estimate(result)
         return
     summary, layout = curve_summary(result), (layout or Layout()).or_recorded(result, ("row", "col"))
-    grid = summary["emergence"]
+    summary = summary if "dim" in summary.dims else summary.expand_dims("dim")
+    counts = summary["accuracy_count"]
+    summary["is_partial"] = (counts < counts.max()) & (counts > 0)
+    grid = counts.isel(dim=0, drop=True)
     pivot = layout.arranged(grid, ("row", "col", "rest"))
     rows, columns = pivot["rest"] + pivot["row"], pivot["col"]
-    emergence, breakdown = (
-        f"{options.get(f'{name}_level', usual):.0%}"
-        for name, usual in (("emergence", 0.9), ("breakdown", 0.5))
-    )
+    is_pivoted = bool(layout.given or (columns and grid.size > MAX_ROWS))
 
     yield from model_line(options)
     protocol = f"the protocol {options['protocol']}" if options["protocol"] else "each protocol"
-    trials = f"{options['realizations']:,} realizations"
-    trials += f" × {options['noise_seeds']:,} noise seeds" * (options["noise_seeds"] != 1)
-    yield f"Accuracy under {protocol}: mean ± standard error of {trials}"
-    if layout.given or (columns and grid.size > MAX_ROWS):
-        yield "Each cell has the peak accuracy, and in brackets the K at which analogies emerge."
-        yield from pivoted(summary, rows, columns, lambda at: f"{_peak(at)} ({_emergence(at)})")
+    yield f"Accuracy under {protocol}: mean ± standard error of {trials_line(result)}"
+    if is_pivoted:
+        yield "Each cell has the peak of the mean."
+        yield from pivoted(summary, rows, columns, _peak)
     else:
-        yield _by_dimension(summary, int(np.min(np.asarray(options["attributes"]))))
-    yield f"Analogies emerge where the mean first reaches {emergence} of its peak, if that is above chance."
-    for name, caveat in CAVEATS.items():
-        if name in summary and (summary[name] & (summary["dim"] <= grid)).any():
-            yield f"* {caveat}"
+        yield _by_dimension(
+            summary, list(map(str, grid.dims)), int(np.min(np.asarray(options["attributes"])))
+        )
+    # Past a point's own vocabulary there is no value either, but then none follows.
+    if (summary["is_partial"] | ((counts == 0) & (counts.shift(dim=-1) > 0))).any():
+        yield from NO_VALUE
+    if "emergence" in summary:
+        yield from _turning_points(summary, options, (rows, columns) if is_pivoted else None)
+    elif summary.sizes["dim"] > 1:
+        yield "This summary was stored without emergence and breakdown. Run its study again to get them."
 
-    if "breakdown_dim_mean" not in summary:
-        return
-    meanings = {
-        "emergence_dim": f"the first K at which a realization reaches {emergence} of its own peak",
-        "breakdown_dim": f"the first K past that peak at which it falls below {breakdown} of it",
-    }
-    yield ""
-    if columns:
-        for event, meaning in meanings.items():
-            yield f"{event} is {meaning}:"
-            yield from pivoted(summary, rows, columns, partial(_event, event))
+
+def _turning_points(summary: xr.Dataset, options: Record, pivot: tuple[list[str], list[str]] | None) -> Parts:
+    emergence, breakdown = (
+        f"{options.get(f'{name}_level', usual):.0%}" for name, usual in zip(EVENTS, (0.9, 0.5), strict=True)
+    )
+    yield f"Emergence is the first K at which a realization reaches {emergence} of its peak."
+    yield f"Breakdown is the first K past that peak at which it falls below {breakdown} of it."
+    yield "Both are medians of all realizations, with 95% intervals."
+    counted = ("never_broke_down", "never_above_chance")
+    if pivot:
+        for event in EVENTS:
+            yield f"\n{event.capitalize()}:"
+            yield from pivoted(summary, *pivot, partial(_median, event))
     else:
-        yield from (f"{event} is {meaning}." for event, meaning in meanings.items())
-        cells = [
-            [*values_at(summary, place).values(), *(_event(event, summary.isel(place)) for event in EVENTS)]
-            for place in places(summary, rows)
-        ]
-        yield table([*rows, *EVENTS], cells, len(rows))
-    if any(summary[f"{event}_not_reached"].any() for event in EVENTS):
-        yield "[n] means that n realizations have no such K among those scored, and are left out of the mean."
+        axes, cells = list(map(str, summary["emergence"].dims)), []
+        for place in places(summary, axes):
+            at = summary.isel(place)
+            found = [*(_median(event, at) for event in EVENTS), *(f"{at[name].item():,}" for name in counted)]
+            cells.append([*values_at(summary, place).values(), *found])
+        yield table([*axes, *EVENTS, "never\nbroke down", "never\nabove chance"], cells, len(axes))
+    if (summary["emergence"].isnull() & summary["emergence_low"].notnull()).any():
+        yield UNSETTLED
 
 
-def _emergence(at: xr.Dataset) -> str:
-    is_doubtful = at["emergence"].notnull() & ~at["emergence_is_robust"]
-    return figure(at["emergence"].item(), ".0f") + "*" * is_doubtful.item()
+def _median(event: str, at: xr.Dataset) -> str:
+    value, low, high = (at[event + part].item() for part in ("", "_low", "_high"))
+    if np.isnan(low):
+        return "at chance" if at["never_above_chance"] else "–"
+    last = at["dim"].where(at["accuracy_count"] > 0).max().item()
+
+    def shown(dim: float) -> str:
+        return f"above {last:.0f}" if np.isinf(dim) else "?" if np.isnan(dim) else f"{dim:.10g}"
+
+    has_no_interval = np.isinf(low) or (low == 0 and np.isinf(high))
+    return shown(value) + ("" if has_no_interval else f" [{shown(low)}, {shown(high)}]")
+
+
+def _mean(at: xr.Dataset) -> str:
+    return with_error(at["accuracy_mean"], at["accuracy_se"]) + "*" * at["is_partial"].item()
 
 
 def _peak(at: xr.Dataset) -> str:
-    best = at["accuracy_mean"].fillna(-1).values.argmax()
-    return with_error(at["accuracy_mean"].values.ravel()[best], at["accuracy_se"].values.ravel()[best])
+    return _mean(at.isel(dim=at["accuracy_mean"].fillna(-1).argmax("dim").item()))
 
 
-def _event(event: str, at: xr.Dataset) -> str:
-    mean, error, missed = (at[f"{event}_{part}"].item() for part in ("mean", "se", "not_reached"))
-    return with_error(mean, error, ".2f" if 0 < error < 0.095 else ".1f") + f" [{missed:,}]" * bool(missed)
-
-
-def _by_dimension(summary: xr.Dataset, d: int) -> Table:
-    axes = list(map(str, summary["emergence"].dims))
+def _by_dimension(summary: xr.Dataset, axes: list[str], d: int) -> Table:
     # As many columns as fit in 80 characters.
     columns = 2 if len(axes) > 3 else 4 if len(axes) == 2 and summary.sizes["dim"] == 4 else 3
     dims, rows = spread_out(summary["dim"].values, columns, d), []
     for place in places(summary, axes):
         at = summary.isel(place)
-        means = [with_error(at["accuracy_mean"].sel(dim=dim), at["accuracy_se"].sel(dim=dim)) for dim in dims]
-        rows.append(
-            [*values_at(summary, place).values(), *means, figure(at["accuracy_mean"].max()), _emergence(at)]
-        )
-    return table([*axes, *(f"K={dim}" for dim in dims), "peak", "emerges"], rows, len(axes))
+        means = [_mean(at.sel(dim=dim)) for dim in dims]
+        rows.append([*values_at(summary, place).values(), *means, figure(at["accuracy_mean"].max())])
+    return table([*axes, *(f"K={dim}" for dim in dims), "peak"], rows, len(axes))
 
 
 def _estimate(result: xr.Dataset) -> Parts:
@@ -124,13 +131,4 @@ def _estimate(result: xr.Dataset) -> Parts:
 
 
 def tidy(result: xr.Dataset) -> xr.Dataset:
-    if not recorded_options(result).get("vary"):
-        return statistics(result, "accuracy")
-    summary = curve_summary(result).reset_coords(drop=True)
-    return summary[
-        [
-            name
-            for name in summary.data_vars
-            if str(name).startswith(("accuracy_", *(f"{event}_" for event in EVENTS)))
-        ]
-    ]
+    return curve_summary(result).reset_coords(drop=True)

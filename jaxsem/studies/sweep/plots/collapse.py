@@ -12,6 +12,7 @@ from ....core.errors import require
 from ....core.options import Record
 from ....engine.result_file import recorded_options
 from ....model.prediction import predicted_accuracy
+from ....system.runtime import fixed_generator
 from ...display.grids import PLACES, finish_grid, laid_out, means, recorded, series
 from ...display.layout import Layout
 from ...display.panels import Canvas
@@ -54,6 +55,7 @@ def can_collapse(options: Record) -> bool:
     )
 
 
+@fixed_generator()
 def _strengths(options: Record, point: xr.Dataset, d: int) -> np.ndarray:
     """Those of the point's first realizations. A summary has not kept them, so they are drawn again."""
     if "drawn" in point:

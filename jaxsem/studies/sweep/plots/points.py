@@ -12,24 +12,30 @@ from ...display.layout import Layout
 from ...display.panels import Canvas
 from ...display.points import MAP_ROLES, against_axis, heat_map
 from ...simulation.summary import summarize
-from ...simulation.turning import EVENTS
+from ...simulation.turning import CURVES, EVENTS
 from ..view import curve_summary
+
+MEDIAN_PARTS = {"mean": "", "low": "_low", "high": "_high"}
 
 
 def _shown(result: xr.Dataset, layout: Layout) -> tuple[xr.Dataset, str]:
-    """The mean, error and unreached count of the layout's value, and a name for them.
+    """The layout's value as the plots take it, and a name for it.
 
     The default is the breakdown where some point has one, and else the accuracy.
     """
     name, keeps_dim = layout.value, "dim" in layout.given.values()
     summary = curve_summary(result) if name in (None, "accuracy", *EVENTS) else summarize(result)
     if name is None:
-        has_breakdown = "breakdown_dim_mean" in summary and summary["breakdown_dim_mean"].notnull().any()
-        name = "breakdown_dim" if has_breakdown and not keeps_dim else "accuracy"
+        has_breakdown = "breakdown" in summary and np.isfinite(summary["breakdown"]).any()
+        name = "breakdown" if has_breakdown and not keeps_dim else "accuracy"
+    medians = [prefix + event for prefix in CURVES.values() for event in EVENTS if prefix + event in summary]
+    if name in medians:
+        data = xr.Dataset({part: summary[name + suffix] for part, suffix in MEDIAN_PARTS.items()})
+        return data.assign_attrs(last_dim=summary["dim"].max().item()), name
     known = [str(each).removesuffix("_mean") for each in summary.data_vars if str(each).endswith("_mean")]
-    require(name in known, f"value must be one of {', '.join(known)}; got {name!r}.")
-    data = means(summary.drop_vars(name, errors="ignore"), name)
-    data["missed"] = summary.get(f"{name}_not_reached", xr.zeros_like(data["mean"]))
+    require(name in known, f"value must be one of {', '.join(medians + known)}; got {name!r}.")
+    counts = summary[f"{name}_count"]
+    data = means(summary, name).assign(missed=counts.max() - counts)
     if "dim" in data.dims and not keeps_dim:
         best = data["mean"].fillna(-np.inf).argmax("dim")
         return data.isel(dim=best).drop_vars("dim"), f"peak {name}"

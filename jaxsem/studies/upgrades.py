@@ -1,0 +1,43 @@
+"""What files of earlier formats mean today."""
+
+import xarray as xr
+
+from ..core.options import Record
+from ..engine.result_file import recorded_options
+
+# Before this format, round-off could set a noiseless trial's accuracy, and summaries kept no medians.
+TODAYS_RULES = 3
+# What a stored study did, if it does not record one of these options.
+UNRECORDED: Record = {"zipf": 0.0, "merge": 0.0, "emergence_level": 0.9, "breakdown_level": 0.5}
+UNRECORDED |= {"smoothing": 1.0, "check": False}
+# What summaries stored in place of the medians.
+RETIRED_SUMMARIES = tuple(
+    f"{prefix}{name}"
+    for prefix in ("", "attribute_")
+    for name in ("emergence", "breakdown_dim_", "cuts_band", "rests_on_ties")
+)
+
+
+def has_todays_rules(result: xr.Dataset) -> bool:
+    return result.attrs.get("format_version", TODAYS_RULES) >= TODAYS_RULES
+
+
+def without_retired_summaries(summary: xr.Dataset) -> xr.Dataset:
+    if has_todays_rules(summary) or "accuracy" in summary:
+        return summary
+    return summary.drop_vars([name for name in summary.data_vars if str(name).startswith(RETIRED_SUMMARIES)])
+
+
+def noiseless_curves_are_sound(result: xr.Dataset) -> bool:
+    """Under earlier rules, they are only if all ties are exact and no two eigenvalues are equal."""
+    options = recorded_options(result)
+    plain = {"model": "binary", "asymmetry": [1], "keep": [1]}
+    return (
+        has_todays_rules(result)
+        or bool(options.get("pairs"))
+        or (
+            all(options.get(name) == value for name, value in plain.items())
+            and str(options.get("strengths")).startswith(("uniform", "normal"))
+            and not any(options.get(name) for name in ("vary", "merge", "perturb"))
+        )
+    )
