@@ -44,8 +44,17 @@ COMMANDS = {
     "query": "query v.txt mmmm pmmm mpmm --top 3 --protocol cosmul",
     "bench": "bench --attributes 3 --batch 2 --precision float32 --stages matrix",
 }
-# These also keep the result.nc that they wrote.
-FINISHED = ("analyze", "cspmi", "compare", "bench")
+# Each release's folder among the fixtures holds what these wrote, if it had the command.
+STORED = {
+    **{
+        name: COMMANDS[name]
+        for name in ("sweep", "analyze", "cspmi", "compare", "bench", "count", "embed-sgns")
+    },
+    "summary": f"sweep {SMALL} --target pmi --noise 0.1 --vary asymmetry=0.5,1 --summary-only",
+    "evaluate": "evaluate v.txt --questions q.txt --dims 2,4 --baselines",
+    "align": "align v.txt v.txt --questions q.txt --dims 2 --neighbours 2",
+    "attributes": f"attributes {TEXT} --dim 4",
+}
 
 
 class Saturating(jaxsem.AttributeModel):
@@ -77,6 +86,10 @@ STUDIES = {
     "unfinished-summary": ("sweep", PLAIN | {"summary_only": True}),
     "unfinished-own-code": ("sweep", MEASURED),
     "unfinished-own-summary": ("sweep", MEASURED | {"summary_only": True}),
+    "unfinished-ties": (
+        "sweep",
+        {"attributes": 4, "asymmetry": 0.5, "target": "pmi", "noise": "0,0.1", "float64": True},
+    ),
     "unfinished-compare": ("compare", {"attributes": 3, "steps": 3}),
     "unfinished-own-compare": ("compare", OWN_CODE | {"steps": 3, "optimizer": "sgd"}),
 }
@@ -99,14 +112,19 @@ def numbers_of(dataset):
     }
 
 
-def run_command(name):
-    """Runs in the current folder, after `write_inputs`, and returns what the command gave."""
-    arguments = shlex.split(COMMANDS[name])
-    command = arguments[0]
-    out = {"count": "out.npz", "embed": "out.npz", "evaluate": None, "query": None}.get(command, "out")
+def run_line(line, out):
+    """Runs in the current folder, after `write_inputs`, and returns what the command printed."""
     with redirect_stdout(StringIO()) as printed, suppress(SystemExit):
-        main(arguments + (["--out", out] if out else []))
+        main(shlex.split(line) + (["--out", out] if out else []))
     assert printed.getvalue(), "the command failed"
+    return printed.getvalue()
+
+
+def run_command(name):
+    """The numbers that a command gives."""
+    command = COMMANDS[name].split()[0]
+    out = {"count": "out.npz", "embed": "out.npz", "evaluate": None, "query": None}.get(command, "out")
+    printed = run_line(COMMANDS[name], out)
     if command == "count":
         counts = jaxsem.Counts.load(out)
         return {"words": list(counts.words), "matrix": counts.matrix.toarray().tolist()}
@@ -114,9 +132,9 @@ def run_command(name):
         vectors = np.asarray(jaxsem.WordVectors.load(out).embedding.vectors, float)
         return {"gram": (vectors[:5] @ vectors[:5].T).tolist()}
     if command == "evaluate":
-        return json.loads(printed.getvalue())
+        return json.loads(printed)
     if command == "query":
-        return [[word, float(value)] for word, value in map(str.split, printed.getvalue().splitlines()[3:6])]
+        return [[word, float(value)] for word, value in map(str.split, printed.splitlines()[3:6])]
     return numbers_of(jaxsem.load_result(out))
 
 
