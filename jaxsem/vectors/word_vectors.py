@@ -88,8 +88,8 @@ class WordVectors:
 
         Args:
             path: A file of word2vec's text or binary format, GloVe's text, or jaxsem's .npz. Or a language
-                model: "hf:NAME" on the Hugging Face Hub, or a folder with tokenizer.json and safetensors
-                weights.
+                model: "hf:OWNER/NAME" or "hf:OWNER/NAME/SUBFOLDER" on the Hugging Face Hub, or a folder with
+                tokenizer.json and safetensors weights.
             restrict: Read only the first so many words.
             encoding: The encoding of the words. By default, UTF-8.
             tensor: The name of the tensor that holds a language model's embeddings. Give it if jaxsem cannot

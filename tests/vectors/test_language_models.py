@@ -2,6 +2,7 @@ import hashlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from string import ascii_lowercase
 
 import huggingface_hub.constants
 import jax.numpy as jnp
@@ -58,6 +59,68 @@ def test_an_ambiguous_tensor_lists_the_candidates_and_an_option_chooses(cli, tmp
     assert "shape (4, 3)" in cli("query model the king café --tensor model.layers.0.mlp.weight").err
 
 
+TIED = [{}, {"tie_word_embeddings": True}, {"text_config": {"tie_word_embeddings": True}}]
+UNTIED = [None, {"tie_word_embeddings": False}, {"text_config": {"tie_word_embeddings": False}}]
+
+
+@pytest.mark.parametrize("config", TIED + UNTIED)
+@pytest.mark.parametrize(
+    "stored, asked, cause",
+    [
+        ("wte.weight", "lm_head.weight", "no tensor 'lm_head.weight'"),
+        ("lm_head.weight", None, "no input embeddings.* --tensor lm_head.weight"),
+    ],
+)
+def test_input_and_output_embeddings_stand_for_each_other_only_if_tied(
+    stored, asked, cause, config, tmp_path
+):
+    folder = tiny_models.write(tmp_path / "model", WORDS, LAYER | {stored: TABLE})
+    if config is not None:
+        (folder / "config.json").write_text(json.dumps(config))
+    if config in UNTIED:
+        with pytest.raises(JaxsemError, match=cause):
+            WordVectors.load(folder, tensor=asked)
+    loaded = WordVectors.load(folder, tensor=asked if config in TIED else stored)
+    assert loaded.settings["tensor"] == stored
+    assert_array_equal(loaded.embedding.vectors, VECTORS)
+
+
+def test_a_head_under_another_name_is_not_taken_for_a_tied_one(tmp_path):
+    folder = tiny_models.write(tmp_path / "model", WORDS, {"wte.weight": TABLE, "embed_out.weight": -TABLE})
+    (folder / "config.json").write_text("{}")
+    with pytest.raises(JaxsemError, match="no tensor 'lm_head.weight'"):
+        WordVectors.load(folder, tensor="lm_head.weight")
+
+
+TOKENS = np.arange(len(TABLE))
+OWN = TOKENS[tiny_models.OTHERS :][: len(WORDS)]
+
+
+@pytest.mark.parametrize(
+    "tensors, expected",
+    [
+        ({"embeddings": TABLE, "other": -TABLE}, VECTORS),
+        ({"embeddings": TABLE, "weights": TOKENS / 2}, VECTORS * OWN[:, None] / 2),
+        ({"embeddings": VECTORS[:2], "mapping": TOKENS % 2}, VECTORS[OWN % 2]),
+    ],
+)
+def test_model2vec_maps_and_weights_its_rows(tensors, expected, tmp_path):
+    folder = tiny_models.write(tmp_path / "model", WORDS, tensors)
+    assert_array_equal(WordVectors.load(folder).embedding.vectors, expected)
+
+
+@pytest.mark.parametrize("kind", ["wordpiece", "sentencepiece"])
+def test_restrict_keeps_the_frequent_words_where_an_alphabet_leads(kind, tmp_path):
+    table = tiny_models.table_of(np.pad(VECTORS, [(26, 0), (0, 0)], constant_values=-1))
+    folder = tiny_models.write(
+        tmp_path / "model", [*ascii_lowercase, *WORDS], {"wte.weight": table}, kind=kind
+    )
+    first, every = WordVectors.load(folder, restrict=4), WordVectors.load(folder)
+    assert first.words == WORDS[:4] and every.words == (*WORDS, *ascii_lowercase)
+    assert_array_equal(first.embedding.vectors, VECTORS[:4])
+    assert_array_equal(every.embedding.vectors, np.pad(VECTORS, [(0, 26), (0, 0)], constant_values=-1))
+
+
 @pytest.mark.slow
 def test_every_command_takes_a_model(text, tmp_path):
     vectors = jaxsem.embed(text.counts, dim=4, progress=False)
@@ -105,9 +168,10 @@ def test_slips(tmp_path, monkeypatch):
     folder = tiny_models.write(tmp_path / "model", WORDS, {"wte.weight": TABLE})
     with pytest.raises(JaxsemError, match="Give the folder"):
         WordVectors.load(folder / "model.safetensors")
-    with pytest.warns(UserWarning, match="encoding has no effect"):
-        WordVectors.load(folder, encoding="latin-1").save(tmp_path / "v.txt")
-    with pytest.warns(UserWarning, match="tensor has no effect"):
+    with pytest.raises(JaxsemError, match="encoding has no effect"):
+        WordVectors.load(folder, encoding="latin-1")
+    WordVectors.load(folder).save(tmp_path / "v.txt")
+    with pytest.raises(JaxsemError, match="tensor has no effect"):
         WordVectors.load(tmp_path / "v.txt", tensor="wte.weight")
     monkeypatch.setattr("jaxsem.vectors.sources.model_files.find_spec", lambda _: None)
     with pytest.raises(JaxsemError, match=r"jaxsem\[hub\]"):
@@ -121,12 +185,12 @@ def hub(tmp_path, monkeypatch):
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            _, _, model, _, revision, name = self.path.split("/")
+            _, _, model, _, revision, name = self.path.split("/", 5)
             file = tmp_path / model / name
             faults = [
                 (model == "gated", 403, "GatedRepo"),
                 (model == "forbidden", 403, "Forbidden"),
-                (not file.parent.exists(), 404, "RepoNotFound"),
+                (not (tmp_path / model).exists(), 404, "RepoNotFound"),
                 (revision != "main", 404, "RevisionNotFound"),
                 (not file.exists(), 404, "Unknown" if model == "mirrored" else "EntryNotFound"),
             ]
@@ -142,7 +206,7 @@ def hub(tmp_path, monkeypatch):
         def do_GET(self):
             name, content = self.do_HEAD()
             sent.append(name)
-            self.wfile.write(content)
+            self.wfile.write(b"" if "/dropped/" in self.path else content)
 
         def log_message(self, *_):
             pass
@@ -182,6 +246,25 @@ def test_a_mirror_need_not_say_why_it_lacks_a_file(hub, tmp_path):
     assert_array_equal(WordVectors.load("hf:owner/mirrored").embedding.vectors, VECTORS)
 
 
+def test_a_connection_that_drops_gives_a_message(hub, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    tiny_models.write(tmp_path / "dropped", WORDS, {"wte.weight": TABLE})
+    with pytest.raises(JaxsemError, match="hf:owner/dropped could not be fetched"):
+        WordVectors.load("hf:owner/dropped")
+
+
+@pytest.mark.parametrize("is_local", [False, True])
+@pytest.mark.parametrize("part, tokenizer", [("0_Static", "0_Static"), ("text_encoder_2", "tokenizer_2")])
+def test_a_model_in_a_subfolder(part, tokenizer, is_local, hub, tmp_path):
+    folder = tiny_models.write(tmp_path / "pipeline" / part, WORDS, {"shared.weight": TABLE})
+    folder.with_name(tokenizer).mkdir(exist_ok=True)
+    (folder / "tokenizer.json").rename(folder.with_name(tokenizer) / "tokenizer.json")
+    top = folder.parent if is_local else "hf:owner/pipeline"
+    assert_array_equal(WordVectors.load(f"{top}/{part}").embedding.vectors, VECTORS)
+    with pytest.raises(JaxsemError, match="in a subfolder, add that to the name"):
+        WordVectors.load(top)
+
+
 @pytest.mark.parametrize(
     "name, cause",
     [
@@ -190,8 +273,8 @@ def test_a_mirror_need_not_say_why_it_lacks_a_file(hub, tmp_path):
         ("owner/forbidden", "403"),
         ("owner/pickled", "no safetensors weights"),
         ("owner/pickled@v9", "no revision 'v9'"),
-        ("owner/empty", "no tokenizer.json"),
-        ("a/b/c", "not a model's name"),
+        ("owner/empty", "without tokenizer.json"),
+        ("a b/c", "not a model's name"),
         ("", "not a model's name"),
     ],
 )
@@ -228,6 +311,8 @@ def test_published_models(name, tensor, marker):
         token.removeprefix(marker): index for index, token in enumerate(tokens) if token.startswith(marker)
     }
     plain = [word for word in ids if word.isascii() and word.isalpha()]
+    if not marker:  # BERT's alphabet comes first, and goes last.
+        plain.sort(key=lambda word: len(word) == 1)
     assert [word for word in loaded.words if word.isascii()] == plain and len(plain) > 15_000
     raw = np.memmap(huggingface_hub.hf_hub_download(name, "model.safetensors"), mode="r")
     start = 8 + int(raw[:8].view("<u8")[0])

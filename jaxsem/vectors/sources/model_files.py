@@ -1,9 +1,10 @@
 """The files of a language model, in a folder or on the Hugging Face Hub."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ...core.errors import JaxsemError, require
 from ...core.parsing import PathLike
@@ -36,12 +37,13 @@ class HubModel:
     name: str
     repository: str
     revision: str | None
+    folder: PurePosixPath
 
     def file(self, name: str) -> Path | None:
         from huggingface_hub import errors, hf_hub_download
 
         try:
-            return Path(hf_hub_download(self.repository, name, revision=self.revision))
+            return Path(hf_hub_download(self.repository, str(self.folder / name), revision=self.revision))
         except errors.GatedRepoError:
             problem = "is gated. Accept its terms on huggingface.co, then set HF_TOKEN or run `hf auth login`"
         except errors.RevisionNotFoundError:
@@ -62,7 +64,7 @@ class HubModel:
                 "not in the cache. Check the name, your access and your connection, or give a folder with "
                 "the model."
             ) from None
-        except (OSError, errors.HfHubHTTPError) as error:
+        except Exception as error:  # The Hub's client lets through the errors of whichever transport it uses.
             problem = f"could not be fetched ({_first_line(error)})"
         raise JaxsemError(f"{self.name} {problem}.")
 
@@ -70,8 +72,8 @@ class HubModel:
         from huggingface_hub import try_to_load_from_cache
 
         # Offline, nobody could say that a model whose whole weights are in the cache has no index.
-        is_whole = isinstance(try_to_load_from_cache(self.repository, WEIGHTS, revision=self.revision), str)
-        return None if is_whole else self.file(INDEX)
+        whole = try_to_load_from_cache(self.repository, str(self.folder / WEIGHTS), revision=self.revision)
+        return None if isinstance(whole, str) else self.file(INDEX)
 
     def weights(self) -> list[Path]:
         return [whole] if (whole := self.file(WEIGHTS)) else []
@@ -90,16 +92,25 @@ def is_on_hub(location: PathLike) -> bool:
 
 def model_files(location: PathLike) -> ModelFiles:
     name = str(location)
-    repository, _, revision = name.removeprefix(HUB_PREFIX).partition("@")
-    model = (
-        HubModel(name, repository, revision or None) if is_on_hub(name) else LocalModel(name, as_path(name))
-    )
-    require(
-        isinstance(model, HubModel) or model.file(TOKENIZER),
-        f"{location} is a folder without {TOKENIZER}. Give a vector file, or the folder of a language model.",
-    )
     require(
         all(map(find_spec, ("huggingface_hub", "safetensors"))),
-        'Language models need the extra hub: pip install "jaxsem[hub]".',
+        f'{name} is taken for a language model, which needs the extra hub: pip install "jaxsem[hub]".',
     )
-    return model
+    if not is_on_hub(name):
+        return LocalModel(name, as_path(name))
+    place, _, revision = name.removeprefix(HUB_PREFIX).partition("@")
+    parts = place.split("/")
+    return HubModel(name, "/".join(parts[:2]), revision or None, PurePosixPath(*parts[2:]))
+
+
+def tokenizer_file(model: ModelFiles) -> Path:
+    """A pipeline keeps the tokenizer of text_encoder_2/ apart, in tokenizer_2/."""
+    holder = model
+    if encoder := re.fullmatch(r"text_encoder(_\d+)?", model.folder.name):
+        holder = replace(model, folder=model.folder.with_name(f"tokenizer{encoder[1] or ''}"))  # type: ignore[arg-type]
+    if path := holder.file(TOKENIZER) or model.file(TOKENIZER):
+        return path
+    raise JaxsemError(
+        f"{model.name} is a folder without {TOKENIZER}. Give a vector file, or a language model with its "
+        "fast tokenizer. If the model lies in a subfolder, add that to the name, as in NAME/text_encoder."
+    )

@@ -1,5 +1,6 @@
 """The whole words among the tokens of a tokenizer.json."""
 
+import itertools
 import json
 import unicodedata
 from pathlib import Path
@@ -9,6 +10,8 @@ from ...core.errors import JaxsemError, require
 # Byte-level BPE writes a byte as its Latin-1 character if that is visible, and the others as U+0100 onwards.
 _HIDDEN_BYTES = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
 _AS_BYTES = dict(enumerate(_HIDDEN_BYTES, 256))
+# So many single letters in a row are a tokenizer's alphabet, and not its most frequent words.
+LEAST_ALPHABET = 20
 
 
 def _is_letters(text: str) -> bool:
@@ -20,8 +23,15 @@ def _from_bytes(token: str) -> str:
     return token.translate(_AS_BYTES).encode("latin-1", "replace").decode(errors="replace")
 
 
+def _alphabet_last(words: dict[str, int]) -> dict[str, int]:
+    """Ids go roughly by frequency, but BERT's start with every letter of every script."""
+    entries = list(words.items())
+    letters = list(itertools.takewhile(lambda entry: len(entry[0]) == 1, entries))
+    return dict(entries[len(letters) :] + letters) if len(letters) >= LEAST_ALPHABET else words
+
+
 def whole_words(path: Path) -> dict[str, int]:
-    """The tokens that begin a word and hold only letters, with their ids in ascending order."""
+    """The tokens that begin a word and hold only letters, with their ids, frequent ones first."""
     tokenizer = json.loads(path.read_bytes())
     model, steps = tokenizer["model"], repr([tokenizer.get("pre_tokenizer"), tokenizer.get("decoder")])
     require(
@@ -46,4 +56,4 @@ def whole_words(path: Path) -> dict[str, int]:
         if token.startswith(marker) and _is_letters(token.removeprefix(marker)) and index not in special
     }
     require(words, f"No token of {path} begins a word and holds only letters.")
-    return words
+    return _alphabet_last(words)
