@@ -16,6 +16,7 @@ from ..core.parsing import PathLike
 from ..core.spectrum import Embedding
 from ..files.archives import checked_words
 from ..files.output import as_path
+from .precision import embedding_of
 from .sources import SOURCES, Reading, VectorSource, npz, word2vec
 
 SUFFIXES = (".txt", ".vec", ".bin", ".npz")
@@ -37,7 +38,8 @@ class WordVectors:
 
     Args:
         words: One distinct word for each row.
-        embedding: An `Embedding`, or an array of shape (words, dim).
+        embedding: An `Embedding`, or an array of shape (words, dim). An array in float64 that float32
+            cannot hold, with vectors beyond 1e30 or below 1e-30, stays a NumPy array in float64.
         settings: A record of how the vectors were made.
 
     Examples:
@@ -50,7 +52,7 @@ class WordVectors:
     def __init__(
         self, words: Iterable[str], embedding: Embedding | Numbers, settings: Record | None = None
     ) -> None:
-        self.embedding = embedding if isinstance(embedding, Embedding) else Embedding(embedding)
+        self.embedding = embedding if isinstance(embedding, Embedding) else embedding_of(embedding)
         self.words = checked_words(words, len(self.embedding.vectors))
         self.settings: Record = dict(settings or {})
         finite = all(np.isfinite(part).all() for part in jax.tree.leaves(self.embedding))

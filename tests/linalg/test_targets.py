@@ -25,7 +25,9 @@ def test_targets_follow_their_formulas(source, target):
     )
     data = jaxsem.BinaryModel([0.9, 0.5, 0.3], 0.4) if source == "model" else jaxsem.Counts(half + half.T)
     with pytest.raises(jaxsem.JaxsemError, match=f"no effect on the target {target}"):
-        operator = jaxsem.target_matrix(data, target, epsilon=0.1, shift=1.5, smoothing=0.75)
+        jaxsem.target_matrix(data, target, epsilon=0.1, shift=1.5, smoothing=0.75)
+    options = {"pmi": {"epsilon": 0.1}, "ppmi": {"shift": 1.5, "smoothing": 0.75}}.get(target, {})
+    operator = jaxsem.target_matrix(data, target, **options)
     matrix, block = expected(np.asarray(data.joint(), float), target), rng.random((data.size, 3), np.float32)
     assert isinstance(operator, SparseOperator) or source != "sparse counts"
     assert_allclose(operator.dense(), matrix, rtol=1e-5, atol=1e-5)

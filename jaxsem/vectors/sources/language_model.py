@@ -8,10 +8,10 @@ import numpy as np
 
 from ...core.errors import JaxsemError, require
 from ...core.parsing import PathLike
-from ...core.spectrum import Embedding
 from ...files.output import as_path
 from ...files.streams import reading, unpacking
 from ...system.machine import require_memory
+from ..precision import embedding_of
 from . import Loaded, Reading, VectorSource
 from .model_files import INDEX, ModelFiles, is_on_hub, model_files, tokenizer_file
 from .whole_words import whole_words
@@ -133,7 +133,7 @@ def _read(location: PathLike, wanted: Reading) -> Loaded:
         ids = list(words.values())
         path, name = _located(model, max(ids) + 1, wanted.tensor)
         table = _table(path, name, ids[: wanted.restrict])
-    return Loaded(list(words)[: wanted.restrict], Embedding(table), {"model": model.name, "tensor": name})
+    return Loaded(list(words)[: wanted.restrict], embedding_of(table), {"model": model.name, "tensor": name})
 
 
 SOURCE = VectorSource(

@@ -2,7 +2,6 @@
 
 import json
 
-import jax.numpy as jnp
 import numpy as np
 
 from ...core.options import Record
@@ -10,6 +9,7 @@ from ...core.parsing import PathLike
 from ...core.spectrum import Embedding
 from ...files.archives import array_names, read_archive, write_archive
 from ...files.output import file_header
+from ..precision import embedding_of
 from . import Loaded, Reading, VectorSource
 
 FORMAT, FORMAT_VERSION = "jaxsem vectors", 1
@@ -25,8 +25,8 @@ def write(path: PathLike, words: tuple[str, ...], embedding: Embedding, settings
 def _read(path: PathLike, reading: Reading) -> Loaded:
     restrict = reading.restrict
     settings, arrays = read_archive(path, FORMAT, FORMAT_VERSION, {"words", "vectors"})
-    parts = {name: jnp.asarray(arrays[name][:restrict]) for name in PARTS if name in arrays}
-    return Loaded(arrays["words"][:restrict].tolist(), Embedding(**parts), settings)
+    parts = {name: arrays[name][:restrict] for name in PARTS if name in arrays}
+    return Loaded(arrays["words"][:restrict].tolist(), embedding_of(**parts), settings)
 
 
 SOURCE = VectorSource("an .npz file", lambda path: bool(array_names(path)), _read)

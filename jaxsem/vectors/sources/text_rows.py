@@ -64,8 +64,7 @@ class RowFormat(NamedTuple):
         if len(fields) != dim + 1:
             raise ValueError(f"; got {len(fields) - 1}")
         try:
-            with np.errstate(over="ignore"):
-                return word, np.array([field.replace(",", ".") for field in fields[1:]], "<f4")
+            return word, np.array([field.replace(",", ".") for field in fields[1:]], np.float64)
         except ValueError as error:
             raise ValueError(f", but {error}") from None
 

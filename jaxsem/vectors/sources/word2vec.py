@@ -8,11 +8,11 @@ import numpy as np
 
 from ...core.errors import JaxsemError, refuse_idle, require
 from ...core.parsing import PathLike
-from ...core.spectrum import Embedding
 from ...files.output import atomic
 from ...files.skips import Malformed, Skips
 from ...files.streams import Stream, open_streams, reading
 from ...system.machine import require_memory
+from ..precision import GrowingTable, embedding_of, fits_float32
 from . import Loaded, Reading, VectorSource
 from .binary_rows import is_binary, read_binary
 from .rows import ENCODING_REMEDY, MAX_WORD_BYTES
@@ -46,11 +46,17 @@ def check_words(words: tuple[str, ...]) -> None:
 
 
 def write(path: PathLike, words: tuple[str, ...], vectors: np.ndarray, binary: bool) -> None:
-    # Nine digits give a float32 back exactly.
-    layout = " ".join(["%.9g"] * vectors.shape[1])
+    is_narrow = fits_float32(vectors)
+    require(
+        is_narrow or not binary,
+        "word2vec's binary format is in float32, for which these vectors are too long or too short. Save "
+        "them as .txt or .npz.",
+    )
+    # Nine digits give a float32 back exactly, and seventeen a float64.
+    layout = " ".join(["%.9g" if is_narrow else "%.17g"] * vectors.shape[1])
     with atomic(path) as partial, open(partial, "wb") as file:
         file.write(b"%d %d\n" % vectors.shape)
-        for word, vector in zip(words, vectors.astype("<f4"), strict=True):
+        for word, vector in zip(words, vectors.astype("<f4") if is_narrow else vectors, strict=True):
             numbers = vector.tobytes() if binary else (layout % tuple(vector.tolist())).encode()
             file.write(word.encode() + b" " + numbers + b"\n")
 
@@ -115,7 +121,7 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Load
 
     # Nothing is allocated on the header's word alone.
     places: dict[str, str] = {}
-    data, skips, seen = bytearray(), Skips(), 0
+    table, skips, seen = GrowingTable(), Skips(), 0
     malformed = Malformed("record", stream.name, skips)
     for seen, (place, word, vector) in enumerate(records, 1):
         where = f"{stream.name}, {place}"
@@ -125,7 +131,7 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Load
             skips.add("record", stream.name, f"{where}: {flaw}")
         else:
             places[word] = place
-            data += cast(np.ndarray, vector).tobytes()
+            table.add(cast(np.ndarray, vector))
             if len(places) == restrict:
                 break
     malformed.require_few(seen)
@@ -139,7 +145,7 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Load
             seen in allowed,
             f"{stream.name}: its header promises {declared:,} vectors, and it holds {seen:,}.",
         )
-    return Loaded(words, Embedding(np.frombuffer(data, "<f4").reshape(-1, dim)))
+    return Loaded(words, embedding_of(table.finish()))
 
 
 SOURCE = VectorSource("a word2vec or GloVe file", lambda path: True, _read, ("encoding",))
