@@ -39,6 +39,8 @@ def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
     consulted: set[str] = set()
     skips = Skips()
     files, blocks = _open(corpus, rules, consulted, skips)
+    # Which files need a field or an encoding shows only as they are read.
+    _refuse_idle(rules, consulted | ({"text_field", "encoding"} if files else set()))
     is_text = "tokenizer" in consulted
     wanted = vocabulary.requested_vocabulary(
         rules.vocab, rules.casing if is_text and rules.tokenizer == "letters" else None
@@ -48,10 +50,7 @@ def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
         with progress_bar("Reading", len(files) / hosts.group_size() or None, progress) as advance:
             hosts.agree(lambda: _spool(pieces, blocks(advance)))
         skips.report()
-        idle = sorted(IDLE_REASONS.keys() - set().union(*hosts.agree(lambda: list(consulted))))
-        for name in idle:
-            if name in rules.given:
-                refuse_idle(name, IDLE_REASONS[name])
+        idle = _refuse_idle(rules, set().union(*hosts.agree(lambda: list(consulted))))
         table = pieces.words(rules.casing)
         if is_text:
             hosts.agree(lambda: tokens.require_segmented(table))
@@ -67,6 +66,15 @@ def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
     settings = rules.record() | {"tokens": token_count, "sources": [storable(str(file)) for file in files]}
     settings |= {"rules_version": RULES_VERSION, **dict.fromkeys(idle)}
     return Counts(matrix, chosen["word"].to_list(), chosen["frequency"].to_numpy(), settings)
+
+
+def _refuse_idle(rules: Rules, consulted: set[str]) -> list[str]:
+    """Returns the rules that the corpus has no use for, once it is sure that none was given."""
+    idle = sorted(IDLE_REASONS.keys() - consulted)
+    for name in idle:
+        if name in rules.given:
+            refuse_idle(name, IDLE_REASONS[name])
+    return idle
 
 
 def _reporting(items: Iterable[Item], advance: Advance) -> Iterator[Item]:

@@ -56,7 +56,7 @@ def read_file(path: Path, rules: Rules, consulted: set[str], skips: Skips) -> It
         for stream in open_streams(path, skips):
             kind = detect(stream, rules) if rules.format == "auto" else rules.format
             consulted |= {"text_field"} if kind in ("jsonl", "csv", "parquet") else set()
-            consulted |= set() if kind == "parquet" or stream.has_mark else {"encoding"}
+            consulted |= set() if kind == "parquet" or stream.overrules(rules.encoding) else {"encoding"}
             texts = (
                 _STREAMED[kind](stream, rules, skips)
                 if kind in _STREAMED

@@ -70,9 +70,13 @@ class Stream:
             self.head = source.read(HEAD_BYTES)
         self.bytes = io.BufferedReader(_Replay(self.name, self.head, source), 1 << 20)
 
-    @property
-    def has_mark(self) -> bool:
-        return self.head.startswith(tuple(mark for mark, _ in _BOMS))
+    def overrules(self, declared: str | None) -> bool:
+        """Whether a byte-order mark gives an encoding other than the declared one."""
+        if not self.head.startswith(tuple(mark for mark, _ in _BOMS)):
+            return False
+        return not (
+            declared and codecs.lookup(declared).name.startswith(self.encoding().removesuffix("-sig"))
+        )
 
     def encoding(self, declared: str | None = None) -> str:
         """A byte-order mark decides, then `declared`, then the zero bytes of UTF-16; else UTF-8."""

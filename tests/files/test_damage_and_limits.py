@@ -213,6 +213,15 @@ def test_a_few_bad_records_are_skipped_and_many_are_refused(read, good, bad, siz
         read(tmp_path / "file")
 
 
+@pytest.mark.parametrize("read", [load, jaxsem.count])
+@pytest.mark.parametrize("written, declared", [("utf-8-sig", "UTF8"), ("utf-16", "utf-16-le")])
+def test_an_encoding_is_refused_only_if_the_mark_gives_another(read, written, declared, tmp_path):
+    (tmp_path / "file").write_text("café 0.5 1.5\nthé 1.5 2.5\n" if read == load else "café thé", written)
+    assert read(tmp_path / "file", encoding=declared).words == ("café", "thé")
+    with pytest.raises(jaxsem.JaxsemError, match="encoding has no effect"):
+        read(tmp_path / "file", encoding="cp1252")
+
+
 def listed_words(path):
     return jaxsem.count(["a b"], vocab=path)
 

@@ -96,8 +96,8 @@ def _collect(stream: Stream, restrict: int | None, encoding: str | None) -> Load
     if not stream.encoding(encoding).startswith("utf-32"):
         for signature, description in _LOOKALIKES:
             require(not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
-    if encoding is not None and stream.has_mark:
-        refuse_idle("encoding", f"on {stream.name}, whose byte-order mark gives its encoding")
+    if encoding is not None and stream.overrules(encoding):
+        refuse_idle("encoding", f"on {stream.name}, whose byte-order mark gives another")
     reader = read_binary if is_binary(stream, encoding) else read_text
     require(
         reader is read_binary or "\0" not in stream.preview(encoding),
