@@ -108,6 +108,7 @@ def score_on(
 ) -> Scores:
     """`score` for a named backend. `progress` shows a bar if it takes long, and cannot be traced."""
     protocol = one_of("protocol", protocol, PROTOCOLS)
+    embedding = embedding.vectors if isinstance(embedding, Embedding) else embedding
     if isinstance(embedding, np.ndarray) and embedding.dtype == np.float64 and embedding.ndim == 2:
         embedding = _near_one(embedding, protocol)
     vectors = vectors_of(embedding, "jaxsem.evaluate")

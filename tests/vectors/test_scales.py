@@ -61,3 +61,10 @@ def test_every_question_is_answered(protocol, scale):
     assert result["correct"].item() == result["answered"].item()
     largest = np.linalg.norm(VECTORS - VECTORS.mean(0), 2) ** 2
     assert_allclose(result["eigenvalues"][0], scale**2 * largest)
+
+
+@scales
+def test_their_embedding_is_scored(scale):
+    vectors = jaxsem.WordVectors(WORDS, scale * VECTORS)
+    asked = jaxsem.read_questions(QUESTIONS).encode(WORDS)
+    assert jaxsem.score(vectors.embedding, asked).accuracy.tolist() == [1]
