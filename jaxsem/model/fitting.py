@@ -1,7 +1,7 @@
 """Maximum-likelihood fits of a model's parameters to counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import equinox as eqx
@@ -11,7 +11,7 @@ import numpy as np
 import optax
 from jax import Array
 from jax.scipy.special import logsumexp, xlogy
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 
 from ..core.arrays import Numbers
 from ..core.cooccurrence import Cooccurrence
@@ -23,8 +23,10 @@ from .base import log_pair_weights
 
 MAX_STEPS = 2000
 GRADIENT_TOLERANCE = 1e-10
-# An asymmetry this many standard errors above 1 is no accident, even among many attributes and fits.
-SIGNIFICANT = 4
+# An asymmetry this near to 1 is 1, as far as the search can tell.
+ROUND_OFF = 1e-7
+# How far, in standard deviations, the deviance may lie above its χ² law. A test at 5% then rejects 7%.
+MOST_EXCESS = 0.2
 Search = tuple[Array, optax.OptState, Array, Array | int]
 
 
@@ -33,17 +35,20 @@ class ModelFit:
     """A model that was fitted to counts, with its errors. `fit_model` returns it.
 
     Attributes:
-        model: The fitted model. An estimate may fall outside the range that its constructor accepts, as an
-            asymmetry of 1.0002 does when the truth is 1. A strength below 0 means that like words repel.
+        model: The fitted model. An estimate may fall outside the range that its constructor accepts. A
+            strength below 0 means that like words repel.
         estimates: Each parameter's values, by name.
-        standard_errors: Their standard errors, from the observed information. They are NaN if the counts do
-            not determine the parameters.
+        standard_errors: Their standard errors, from the observed information. They are NaN for text, and
+            if the counts do not determine the parameters.
         deviance: Twice the log-likelihood ratio against a model with one parameter for each pair of words.
         degrees_of_freedom: Those of the deviance.
-        p_value: The χ² test of the deviance. It needs expected counts of about 5 or more in each cell.
+        p_value: The χ² test of the deviance. It is NaN wherever the standard errors are, and where cells
+            expect too few counts for that test.
         converged: Whether the search for the maximum ended within its tolerance.
         on_boundary: Whether the likelihood is greatest where some pair has the probability 0. The estimates
             then approach that edge, and have no standard errors.
+        turned: For each attribute, whether its +1 and −1 were swapped, as the binary model needs if +1 is the
+            more frequent value. The model and the estimates are for the swapped values.
 
     Examples:
         >>> import jaxsem
@@ -59,17 +64,21 @@ class ModelFit:
     degrees_of_freedom: int
     p_value: float
     converged: bool
-    on_boundary: bool = False
+    on_boundary: bool
+    turned: np.ndarray
 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _maximise(name: str, d: int, observed: Array, words: Array) -> tuple[Array, ...]:
-    """The best free numbers; there the divergence from `observed`, its gradient and Hessian; and success."""
+    """The best free numbers; there the pairs' probabilities, the loss's gradient and Hessian; and success."""
     kind = MODELS[name]
 
-    def loss(free: Array) -> Array:
+    def log_joint(free: Array) -> Array:
         logits = log_pair_weights(kind.model(*kind.from_free(d, free)), words, words)
-        return (xlogy(observed, observed) - observed * (logits - logsumexp(logits))).sum()
+        return logits - logsumexp(logits)
+
+    def loss(free: Array) -> Array:
+        return (xlogy(observed, observed) - observed * log_joint(free)).sum()
 
     optimizer = optax.lbfgs()
 
@@ -87,7 +96,8 @@ def _maximise(name: str, d: int, observed: Array, words: Array) -> tuple[Array, 
         lambda carry: (carry[2] > GRADIENT_TOLERANCE) & (carry[3] < MAX_STEPS), step, first
     )
     gradient, curvature = jax.linearize(jax.grad(loss), best)
-    return best, loss(best), gradient, jax.lax.map(curvature, jnp.eye(len(best))), slope <= GRADIENT_TOLERANCE
+    hessian = jax.lax.map(curvature, jnp.eye(len(best)))
+    return best, jnp.exp(log_joint(best)), gradient, hessian, slope <= GRADIENT_TOLERANCE
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -122,8 +132,11 @@ def fit_model(
     """Fit a model to the counts of words whose attributes are known, by maximum likelihood in float64.
 
     The words need not fill the model's vocabulary, since its probabilities are normalised over those that are
-    given. The standard errors take the pairs to be independent draws. Overlapping windows of text are not
-    independent, so on text the errors are too small.
+    given. In the binary model, each attribute is turned so that its asymmetry is at most 1.
+
+    Standard errors and the p-value need pairs that were drawn independently, as `draw_pairs` draws them. The
+    pairs of a text are not, since windows overlap and a document repeats its words. So both are NaN for
+    `Counts` that have words, and for a sparse matrix. A dense array is taken for independent draws.
 
     Args:
         counts: `Counts`, or a symmetric array in which a pair adds to both (i,j) and (j,i).
@@ -162,10 +175,38 @@ def fit_model(
     indices = template.index(attributes)
     constant = np.flatnonzero((attributes == attributes[0]).all(0)) + 1
     require(not constant.size, f"Attribute {constant[:1].sum()} is the same for all words. Leave it out.")
-    pairs = cells.sum(dtype=float) / 2
 
+    is_text = _is_text(counts)
+    fit = _fit(name, template, cells, indices, is_text)
+    if (turned := fit.estimates.get("asymmetry", np.ones(d)) > 1 + ROUND_OFF).any():
+        indices = template.index(np.where(turned, -attributes, attributes))
+        fit = replace(_fit(name, template, cells, indices, is_text), turned=turned)
+    if fit.on_boundary:
+        warn("The fit lies on a boundary, where some pairs have probability 0, so it has no standard errors.")
+    return fit
+
+
+def _is_text(counts: object) -> bool:
+    """Drawn pairs come as a dense array, whose words have only their numbers."""
+    words = getattr(counts, "words", ())
+    return sparse.issparse(counts) or any(word != str(place) for place, word in enumerate(words))
+
+
+def _p_value(deviance: float, freedom: int, joint: np.ndarray, pairs: float) -> float:
+    """By the χ² law, or NaN where the counts are too few for it."""
+    expected = (pairs * joint * (2 - np.eye(len(joint))))[np.triu_indices(len(joint))]
+    # A cell that expects μ counts adds about 1 + 1/6μ to the deviance, where the law takes 1.
+    excess = (1 / (6 * np.maximum(expected, 1e-100))).sum()
+    holds = freedom > 0 and excess <= MOST_EXCESS * np.sqrt(2 * freedom)
+    return float(stats.chi2.sf(deviance, freedom)) if holds else np.nan
+
+
+def _fit(
+    name: str, template: AttributeModel, cells: np.ndarray, indices: np.ndarray, is_text: bool
+) -> ModelFit:
+    size, d, pairs = len(cells), template.n_attributes, cells.sum(dtype=float) / 2
     with jax.enable_x64(True):
-        free, divergence, gradient, hessian, converged = jax.device_get(
+        free, joint, gradient, hessian, converged = jax.device_get(
             _maximise(name, d, cells / (2 * pairs), indices)
         )
         curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian))
@@ -173,31 +214,23 @@ def fit_model(
         # At a maximum, Newton's step vanishes. On a slope that only levels out at infinity, it stays near 1.
         newton_step = (gradient @ axes)[is_curved] / curvatures[is_curved]
         on_boundary = bool(np.linalg.norm(newton_step) > 0.1 or np.abs(free).max() > 20)
-        has_errors = is_curved.all() and not on_boundary
+        has_errors = is_curved.all() and not on_boundary and not is_text
         spread = axes / np.sqrt(pairs * curvatures) if has_errors else np.full_like(axes, np.nan)
         estimates, errors = (
-            dict(zip(("strengths", kind.parameter), part, strict=True))
+            dict(zip(("strengths", MODELS[name].parameter), part, strict=True))
             for part in jax.device_get(_parameters(name, d, free, spread))
         )
-    if on_boundary:
-        warn("The fit lies on a boundary, where some pairs have probability 0, so it has no standard errors.")
-    _warn_of_swapped_labels(estimates, errors)
+    if (odds := estimates.get("asymmetry")) is not None:
+        estimates["asymmetry"] = np.where(np.abs(odds - 1) <= ROUND_OFF, 1, odds)
     fitted = eqx.tree_at(
         lambda model: [getattr(model, name) for name in estimates],
         template,
         list(map(jnp.asarray, estimates.values())),
     )
-    deviance = max(2 * pairs * float(divergence), 0.0)
+    # A pair adds to two cells, which cancels the deviance's factor 2.
+    deviance = max(float(special.kl_div(cells, 2 * pairs * joint).sum()), 0.0)
     freedom = size * (size + 1) // 2 - 1 - len(free)
-    p_value = float(stats.chi2.sf(deviance, freedom))
-    return ModelFit(fitted, estimates, errors, deviance, freedom, p_value, bool(converged), on_boundary)
-
-
-def _warn_of_swapped_labels(estimates: dict[str, np.ndarray], errors: dict[str, np.ndarray]) -> None:
-    if "asymmetry" in estimates:
-        for k in np.flatnonzero(estimates["asymmetry"] - 1 > SIGNIFICANT * errors["asymmetry"]):
-            s, q = estimates["strengths"][k], estimates["asymmetry"][k]
-            warn(
-                f"Attribute {k + 1} has the asymmetry {q:.3g}, above 1, where +1 should be the rarer value. "
-                f"With its labels swapped, it has the asymmetry {1 / q:.3g} and the strength {s * q**2:.3g}."
-            )
+    p_value = _p_value(deviance, freedom, joint, pairs) if has_errors else np.nan
+    return ModelFit(
+        fitted, estimates, errors, deviance, freedom, p_value, bool(converged), on_boundary, np.zeros(d, bool)
+    )

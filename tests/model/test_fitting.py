@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import jaxsem
-from tests import reference
+from tests import planted, reference
 
 STRENGTHS, ASYMMETRY = np.linspace(0.8, 0.1, 6), np.linspace(0.3, 1, 6)
 
@@ -80,7 +80,31 @@ def test_an_estimate_on_a_boundary_says_so():
     assert fit.on_boundary and np.isnan(fit.standard_errors["strengths"]).all()
 
 
-def test_swapped_labels_give_the_same_model_and_a_warning():
-    with pytest.warns(UserWarning, match="asymmetry 0.3 and the strength 0.[57]"):
-        fit = jaxsem.fit_model(exact_counts([0.7, 0.5], 0.3), -reference.words(2))
-    assert_allclose(fit.estimates["asymmetry"], 1 / 0.3, rtol=1e-5)
+@pytest.mark.parametrize("signs", [[-1, -1], [1, -1], [1, 1]])
+def test_attributes_are_turned_so_that_plus_is_the_rarer_value(signs):
+    counts = exact_counts([0.7, 0.5], 0.3)
+    fit, plain = (jaxsem.fit_model(counts, reference.words(2) * each) for each in (signs, 1))
+    assert fit.turned.tolist() == [sign < 0 for sign in signs]
+    assert_allclose([fit.model.strengths, fit.model.asymmetry], [[0.7, 0.5], [0.3, 0.3]], rtol=1e-5)
+    for name, errors in plain.standard_errors.items():
+        assert_allclose(fit.standard_errors[name], errors, equal_nan=False)
+
+
+def test_even_attributes_are_not_turned_by_round_off():
+    fit = jaxsem.fit_model(exact_counts([0.7, 0.5]), reference.words(2))
+    assert not fit.turned.any() and (fit.estimates["asymmetry"] == 1).all()
+
+
+def test_text_gets_estimates_but_no_errors_and_no_p_value(text):
+    words = ["pp", "pm", "mp", "mm"]
+    rows = [text.counts.words.index(f"{word}mm") for word in words]
+    cells = text.counts.matrix[rows][:, rows]
+    for counts, names in ((text.counts, [f"{word}mm" for word in words]), (cells, None)):
+        fit = jaxsem.fit_model(counts, reference.words(2), words=names)
+        assert_allclose(fit.estimates["strengths"], planted.STRENGTHS[:2], atol=0.05)
+        assert np.isnan([*np.ravel(list(fit.standard_errors.values())), fit.p_value]).all()
+
+
+def test_few_counts_get_no_p_value():
+    few, many = (jaxsem.fit_model(exact_counts([0.7, 0.5]) / n, reference.words(2)) for n in (4e4, 1e3))
+    assert np.isnan(few.p_value) and many.p_value == pytest.approx(1)
