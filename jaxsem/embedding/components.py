@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..core.arrays import Numbers, check_values
-from ..core.errors import require, warn, whole
+from ..core.errors import require, whole
 from ..core.spectrum import Embedding, vectors_of
 from ..system.machine import require_memory
 
@@ -15,6 +15,8 @@ BLOCK_ROWS = 2**14
 # A component with less than this share of the first one's variance is the round-off of float32 vectors.
 NO_VARIANCE = 1e-11
 MAX_ITERATIONS, TOLERANCE = 500, 1e-4
+# A component is stable if each of the starts finds one that correlates with it at least so well.
+STARTS, STABLE = 5, 0.9
 
 
 class Principal(NamedTuple):
@@ -51,23 +53,40 @@ def principal_components(vectors: np.ndarray) -> Principal:
     return Principal(coordinates, np.maximum(eigenvalues[::-1], 0))
 
 
-def independent_components(principal: Principal, count: int, seed: int) -> np.ndarray:
+class Independent(NamedTuple):
+    """The stable components come first.
+
+    Attributes:
+        stability: each component's correlation with its best match, in the start that matches it worst.
+    """
+
+    scores: np.ndarray
+    stability: np.ndarray
+
+
+def _search(white: np.ndarray, seed: int) -> np.ndarray:
+    """The rotation that one random start leads to."""
     from picard import picard
 
-    white = principal.whitened(count).T
     # Each step alternates between NumPy's BLAS and SciPy's, whose threads would only get in each other's way.
     with warnings.catch_warnings(), threadpool_limits(1):
+        # Components that have not settled differ between the starts, so their stability tells.
         warnings.filterwarnings("ignore", "Picard did not converge")
         # `extended` finds binary attributes, which have light tails, as well as sparse ones.
         search = {"ortho": True, "extended": True, "max_iter": MAX_ITERATIONS, "tol": TOLERANCE}
-        _, turn, _, steps = picard(white, whiten=False, random_state=seed, return_n_iter=True, **search)
-    if steps + 1 >= MAX_ITERATIONS:
-        warn(
-            f"The search for independent components had not settled after {MAX_ITERATIONS:,} steps. Some of "
-            "them are probably Gaussian noise, which has no direction of its own. Ask for fewer."
-        )
+        return picard(white, whiten=False, random_state=seed, **search)[1]
+
+
+def independent_components(principal: Principal, count: int, seed: int) -> Independent:
+    white = principal.whitened(count).T
+    turns = [_search(white, int(each)) for each in np.random.SeedSequence(seed).generate_state(STARTS)]
+    # The components are white, so the correlation of two is the product of their directions.
+    matches = np.array([[np.abs(one @ other.T).max(1) for other in turns] for one in turns])
+    central = matches.sum((1, 2)).argmax()
+    turn, stability = turns[central], np.minimum(matches[central].min(0), 1)
     scores, held = (turn @ white).T, turn**2 @ principal.eigenvalues[:count]
-    return (scores * np.where((scores**3).sum(0) < 0, -1, 1))[:, np.argsort(-held, kind="stable")]
+    order = np.lexsort((-held, stability < STABLE))
+    return Independent((scores * np.where((scores**3).sum(0) < 0, -1, 1))[:, order], stability[order])
 
 
 def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0) -> np.ndarray:
@@ -77,15 +96,18 @@ def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0
     the directions in which the words are least Gaussian, which undoes the mixing. It runs on the host, and
     not under `jit`.
 
+    The search runs from five random starts, and only the attributes that all five find are returned. The
+    others depend on the start. `attributes` also gives the stability of each.
+
     Args:
         embedding: An `Embedding`, or an array of shape (words, dim).
-        count: How many attributes to find, which is also how many principal components are used.
-        seed: Fixes the start of the search.
+        count: How many attributes to look for, which is also how many principal components are used.
+        seed: Fixes the starts of the search.
 
     Returns:
-        Scores of shape (words, count). Each column has mean 0 and variance 1, and its longer tail is the
-        positive one. A binary attribute is the sign of its score, or the opposite sign throughout. The
-        columns that hold most of the embedding's variance come first.
+        Scores, with a row for each word and up to `count` columns. Each column has mean 0 and variance 1, and
+        its longer tail is the positive one. A binary attribute is the sign of its score, or the opposite sign
+        throughout. The columns that hold most of the embedding's variance come first.
 
     Examples:
         >>> import jaxsem
@@ -97,4 +119,5 @@ def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0
     vectors = np.asarray(vectors_of(embedding, "jaxsem.attributes"))
     check_values("Every coordinate", vectors, np.isfinite, "finite")
     count, seed = whole("count", count, 1, vectors.shape[1]), whole("seed", seed, 0, 2**31 - 1)
-    return independent_components(principal_components(vectors.astype(float)), count, seed)
+    scores, stability = independent_components(principal_components(vectors.astype(float)), count, seed)
+    return scores[:, stability >= STABLE]

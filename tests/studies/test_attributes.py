@@ -1,3 +1,5 @@
+import csv
+import re
 from functools import partial
 
 import jax
@@ -38,6 +40,35 @@ def test_sparse_attributes_point_to_their_words_and_come_by_variance():
     vectors = (truth * [1, 3, 2]) @ np.linalg.qr(rng.standard_normal((6, 3)))[0].T
     scores = jaxsem.find_attributes(vectors + 0.01 * rng.standard_normal(vectors.shape), 3)
     assert ((scores > 2) == truth[:, [1, 2, 0]]).all()
+
+
+def test_only_attributes_that_every_start_finds_are_shown(tmp_path, capsys):
+    """Gaussian noise has no direction of its own, so each start turns it another way."""
+    rng, words = np.random.default_rng(0), [f"w{number}" for number in range(1000)]
+    truth = rng.choice([-1, 1], (1000, 2))
+    vectors = np.hstack([truth, 2 * rng.standard_normal((1000, 18))])
+    scores = jaxsem.find_attributes(vectors, 20)
+    assert scores.shape == (1000, 2) and recovered(scores, truth) == 1
+
+    # These pairs differ most in the noise.
+    questions = {"noise": [[words[index] for index in vectors[:, 5].argsort()[[0, -1, 1, -2]]]]}
+    result = attributes(vectors=jaxsem.WordVectors(words, vectors), questions=questions, out=tmp_path)
+    assert result["stable"].values.tolist() == [True] * 2 + [False] * 18
+    assert result["stability"][:2].min() > 0.99 and result["stability"][2:].max() < 0.9
+    assert recovered(result["scores"].values[:, :2], truth) == 1
+    with open(tmp_path / "summary.csv") as file:
+        (row,) = csv.DictReader(file)
+    assert {row["first_attribute"], row["second_attribute"]} == {"1", "2"}
+    squares = result["offset"].values[0] ** 2
+    assert float(row["share"]) == pytest.approx(squares[:2].sum() / squares.sum(), rel=1e-5)
+    assert len(jaxsem.plot(result, "offsets").get_xticks()) == 2
+    jaxsem.report(result)
+    assert re.findall(r"^ (\d+) +[01]\.\d\d ", capsys.readouterr().out, re.MULTILINE) == ["1", "2"]
+
+    nothing = result.assign(stable=result["stable"] & False)
+    jaxsem.report(nothing)
+    assert "positive end" not in capsys.readouterr().out
+    assert not jaxsem.plot(nothing, "offsets").images
 
 
 @pytest.mark.parametrize(

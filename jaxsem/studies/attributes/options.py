@@ -29,7 +29,9 @@ class AttributesOptions(Saving, Asking, TextInput, Seeded, ModelTensor):
         whole, "Use only this many words, from the start of the vectors."
     )
     dim: Option[int, int | None] = Option(
-        whole, "How many attributes to find.", shown="100, or as many as the vectors hold"
+        whole,
+        "How many attributes to look for. Only those that every start finds are shown.",
+        shown="100, or as many as the vectors hold",
     )
 
     def validate(self) -> None:

@@ -9,9 +9,10 @@ from ...core.options import Record
 from ..display.family_plots import MOST_ROWS, ROW_INCHES, dot_rows, fullest, say_if_cut
 from ..display.panels import Canvas, notice
 from ..display.style import literal
-from .view import carried, carriers, pair_coverage, shares
+from .view import carried, carriers, findings, pair_coverage
 
 NO_PAIRS = "Too few of the questions' pairs are in the vocabulary."
+NONE_STABLE = "No attribute is known to be stable."
 LABEL_WORDS = 2
 
 
@@ -22,11 +23,12 @@ def _rows(result: xr.Dataset, name: str, is_known: xr.DataArray) -> tuple[xr.Dat
 
 
 def offsets(result: xr.Dataset, canvas: Canvas) -> Axes:
-    part, rows = _rows(result, "pairs", carried(result["offset"]).notnull())
+    found = findings(result)
+    part, rows = _rows(found, "pairs", carried(found["share"]).notnull())
     if not rows:
-        return notice(canvas, NO_PAIRS)
-    ax, columns = canvas.single(), list(dict.fromkeys(carriers(part["offset"]).ravel()))
-    part = part.assign(share=shares(part["offset"]) * np.sign(part["offset"])).isel(attribute=columns)
+        return notice(canvas, NO_PAIRS if found.sizes["attribute"] else NONE_STABLE)
+    ax, columns = canvas.single(), list(dict.fromkeys(carriers(part["share"]).ravel()))
+    part = part.assign(share=part["share"] * np.sign(part["offset"])).isel(attribute=columns)
     canvas.resize(ax, 4.5 + ROW_INCHES * len(columns), 3 + ROW_INCHES * len(rows))
     most = float(abs(part["share"]).max())
     image = ax.imshow(part["share"], cmap="RdBu_r", vmin=-most, vmax=most, aspect="auto")
@@ -34,19 +36,20 @@ def offsets(result: xr.Dataset, canvas: Canvas) -> Axes:
     labels = [literal(f"{' '.join(words)}: {number}") for number, words in named]
     ax.set_xticks(range(len(labels)), labels, rotation=90, fontsize="small")
     ax.set_yticks(range(len(rows)), rows, fontsize="small")
-    ax.set_xlabel("attribute, with the words at its positive end")
+    ax.set_xlabel("stable attribute, with the words at its positive end")
     ax.figure.colorbar(image, label="share of the family's offset, with its sign")
     say_if_cut(ax, MOST_ROWS, result["pairs"])
     return ax
 
 
 def concentration(result: xr.Dataset, canvas: Canvas) -> Axes:
-    part, rows = _rows(result, "pairs", carried(result["offset"]).notnull())
+    found = findings(result)
+    part, rows = _rows(found, "pairs", carried(found["share"]).notnull())
     if not rows:
-        return notice(canvas, NO_PAIRS)
+        return notice(canvas, NO_PAIRS if found.sizes["attribute"] else NONE_STABLE)
     series = {
-        "attributes": carried(part["offset"]),
-        "principal components": carried(part["principal_offset"]),
+        "stable attributes": carried(part["share"]),
+        "principal components": carried(part["principal_share"]),
     }
     ax = dot_rows(canvas, rows, series, "share of the family's offset in the two best components")
     ax.set_xlim(0, 1.02)

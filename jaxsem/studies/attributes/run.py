@@ -11,7 +11,7 @@ from ...core.choices import TEXT_EPSILON
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...corpus.counts import Counts
-from ...embedding.components import independent_components, principal_components
+from ...embedding.components import STABLE, independent_components, principal_components
 from ...engine.identity import digest
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
@@ -37,8 +37,10 @@ def attributes(options: AttributesOptions) -> xr.Dataset:
     that a word is on, and the other is the pair that it belongs to.
 
     Returns:
-        A dataset with each word's `scores`, and the `extreme_words` at both ends of each attribute. `offset`
-        is a family's mean b − a in these scores, and `principal_offset` is the same in the whitened principal
+        A dataset with each word's `scores`, and the `extreme_words` at both ends of each attribute. An
+        attribute's `stability` is its correlation with its best match, in the start that matches it worst.
+        Only those that are `stable`, at 0.9 or more, are findings, and they come first. `offset` is a
+        family's mean b − a in these scores, and `principal_offset` is the same in the whitened principal
         components. The fits add `side_strength`, `pair_strength`, the `deviance`, and the share of it that is
         `explained`. The same names after `shuffled_` hold the fits with the words paired at random.
 
@@ -89,7 +91,8 @@ def _components(
 ) -> xr.Dataset:
     principal, lookup = principal_components(vectors), worded.lookup(words)
     count = options.dim or max(min(USUAL_DIM, principal.rank), 1)
-    scores = independent_components(principal, count, options.seed).astype(np.float32)
+    scores, stability = independent_components(principal, count, options.seed)
+    scores = scores.astype(np.float32)
     pairs = [known_pairs(questions, lookup) for questions in worded.families.values()]
 
     def offsets(table: np.ndarray) -> list[np.ndarray]:
@@ -107,6 +110,8 @@ def _components(
             "pairs": ("family", [len(each) for each in pairs]),
             "total_pairs": ("family", [len(distinct_pairs(each)) for each in worded.families.values()]),
             "extreme_words": (("attribute", "end", "place"), named[ends]),
+            "stability": ("attribute", stability),
+            "stable": ("attribute", stability >= STABLE),
             "scores": (("word", "attribute"), scores),
         },
         {

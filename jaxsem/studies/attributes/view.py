@@ -7,20 +7,30 @@ from ...core.options import Record
 from ..display.tables import Parts, figure, table
 
 SHOWN_WORDS, CARRIERS = 5, 2
+UNTESTED = "This result does not say which attributes are stable, so none is shown. Run attributes again."
 
 
-def shares(offset: xr.DataArray) -> xr.DataArray:
+def findings(result: xr.Dataset) -> xr.Dataset:
+    """Only the stable attributes, with each one's `share` of the whole of each family's offset."""
+    shared = result.assign(
+        share=_shares(result["offset"]), principal_share=_shares(result["principal_offset"])
+    )
+    return shared.isel(attribute=result["stable"].values)
+
+
+def _shares(offset: xr.DataArray) -> xr.DataArray:
     """Each component's share of the squared length of each family's offset."""
     return offset**2 / (offset**2).sum(offset.dims[-1:]).where(lambda length: length > 0)
 
 
-def carriers(offset: xr.DataArray) -> np.ndarray:
+def carriers(shares: xr.DataArray) -> np.ndarray:
     """For each family, the places of the components that hold most of its offset."""
-    return np.argsort(-np.abs(offset.values), kind="stable")[:, :CARRIERS]
+    return np.argsort(-shares.values, kind="stable")[:, :CARRIERS]
 
 
-def carried(offset: xr.DataArray) -> xr.DataArray:
-    return xr.DataArray(np.take_along_axis(shares(offset).values, carriers(offset), 1).sum(1), dims="family")
+def carried(shares: xr.DataArray) -> xr.DataArray:
+    largest = np.take_along_axis(shares.values, carriers(shares), 1)
+    return xr.DataArray(largest, dims=["family", "carrier"]).sum("carrier", min_count=1)
 
 
 def pair_coverage(result: xr.Dataset, name: str = "pairs") -> list[str]:
@@ -31,23 +41,32 @@ def pair_coverage(result: xr.Dataset, name: str = "pairs") -> list[str]:
 
 
 def tables(result: xr.Dataset, options: Record) -> Parts:
-    words = result["extreme_words"].values[..., :SHOWN_WORDS]
-    yield f"The words at both ends of each attribute, among {result.sizes['word']:,}"
-    yield table(
-        ["", "positive end", "negative end"],
-        [
-            [number, *map(" ".join, ends)]
-            for number, ends in zip(result["attribute"].values, words, strict=True)
-        ],
-        3,
-    )
-    yield from _offsets(result)
+    found = findings(result)
+    if result["stability"].isnull().all():
+        yield UNTESTED
+    else:
+        stable, sought = found.sizes["attribute"], result.sizes["attribute"]
+        yield f"Of {sought:,} attributes, {stable:,} are stable: every start of the search found them."
+    if found.sizes["attribute"]:
+        yield from _words(found)
+        yield from _offsets(found)
     if "deviance" in result:
         yield from _fits(result)
 
 
+def _words(found: xr.Dataset) -> Parts:
+    words = found["extreme_words"].values[..., :SHOWN_WORDS]
+    rows = zip(found["attribute"].values, found["stability"].values, words, strict=True)
+    yield f"The words at both ends of each stable attribute, among {found.sizes['word']:,}"
+    yield table(
+        ["", "stability", "positive end", "negative end"],
+        [[number, figure(stability, ".2f"), *map(" ".join, ends)] for number, stability, ends in rows],
+        4,
+    )
+
+
 def _offsets(result: xr.Dataset) -> Parts:
-    offset, parts = result["offset"].values, shares(result["offset"]).values
+    offset, parts = result["offset"].values, result["share"].values
     leading = [
         [
             f"{'+-'[bool(signed[place] < 0)]}{int(result['attribute'][place])} ({part[place]:.0%})"
@@ -55,10 +74,10 @@ def _offsets(result: xr.Dataset) -> Parts:
         ]
         if np.isfinite(part).all()
         else ["–"]
-        for signed, part, places in zip(offset, parts, carriers(result["offset"]), strict=True)
+        for signed, part, places in zip(offset, parts, carriers(result["share"]), strict=True)
     ]
-    columns = [map(figure, carried(result[name]).values) for name in ("offset", "principal_offset")]
-    yield "The attributes that carry most of each family's mean offset b − a, with the end that it points to"
+    columns = [map(figure, carried(result[name]).values) for name in ("share", "principal_share")]
+    yield "The stable attributes that carry most of each family's mean offset b − a, and the end it points to"
     yield table(
         ["family", "pairs", "attributes", "their\nshare", "share of the two best\nprincipal components"],
         zip(result["family"].values, pair_coverage(result), map(" ".join, leading), *columns, strict=True),
@@ -89,13 +108,14 @@ def _fits(result: xr.Dataset) -> Parts:
 
 
 def tidy(result: xr.Dataset) -> xr.Dataset:
-    """A row for each family, with the means of its controls."""
-    row = result[["pairs", "total_pairs"]]
-    for name, places in zip(("first", "second"), carriers(result["offset"]).T, strict=False):
-        row[f"{name}_attribute"] = xr.DataArray(result["attribute"].values[places], dims="family").where(
-            row["pairs"]
-        )
-    row["share"], row["principal_share"] = carried(result["offset"]), carried(result["principal_offset"])
+    """A row for each family, with its stable attributes and the means of its controls."""
+    row, found = result[["pairs", "total_pairs"]], findings(result)
+    for name, places in zip(("first", "second"), carriers(found["share"]).T, strict=False):
+        for column in ("attribute", "stability"):
+            row[f"{name}_{column}"] = xr.DataArray(found[column].values[places], dims="family").where(
+                row["pairs"]
+            )
+    row["share"], row["principal_share"] = carried(found["share"]), carried(found["principal_share"])
     if "deviance" in result:
         fits = result.drop_dims(["attribute", "rank", "word", "end", "place"])
         row.update(fits.mean("shuffle", skipna=False))
