@@ -1,7 +1,7 @@
 """The formulas of Korchinski et al. (2025), and our theory of their noisy model, as differentiable functions.
 
 Whole spectra come from `Model.spectrum`. Where a printed formula is off, these follow the
-mathematics; the manual's theory page lists those places.
+mathematics; the manual's theory page lists those places. Where a formula does not hold, they give NaN.
 """
 
 from typing import NamedTuple
@@ -31,6 +31,13 @@ __all__ = [
     "weak_signal_eigensystem",
     "weyl_bound",
 ]
+
+# How far the expansion for weak signals may be from the exact eigenpairs.
+MOST_ERROR = 0.05
+
+
+def _nan_unless(holds: Array, values: Array) -> Array:
+    return jnp.where(holds, values, jnp.nan)
 
 
 def _columns(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
@@ -73,7 +80,8 @@ def weak_signal_eigensystem(
 
     $$\lambda_+ \approx 2 + \frac{s (1 - q)^2}{2}, \qquad \lambda_- \approx \frac{s (1 + q)^2}{2}$$
 
-    The eigenvectors tilt by s(1 − q²)/4. The paper prints this with the opposite sign.
+    The eigenvectors tilt by s(1 − q²)/4. The paper prints this with the opposite sign. A signal that is not
+    weak gets NaN: one for which an eigenvalue is off by more than 5%, or an entry of a vector by 0.05.
 
     Args:
         strength: The attribute's strength s.
@@ -91,7 +99,11 @@ def weak_signal_eigensystem(
     s, q = floats_alike(strength, asymmetry)
     tilt = s * (1 - q**2) / 4
     values = jnp.stack([2 + s * (1 - q) ** 2 / 2, s * (1 + q) ** 2 / 2], -1)
-    return values, _columns((1 + tilt, 1 - tilt), (1 - tilt, -1 - tilt)) / 2**0.5
+    vectors = _columns((1 + tilt, 1 - tilt), (1 - tilt, -1 - tilt)) / 2**0.5
+    true_values, true_vectors = factor_eigensystem(s, q)
+    is_weak = (jnp.abs(values - true_values) <= MOST_ERROR * jnp.abs(true_values)).all(-1)
+    is_weak &= (jnp.abs(vectors - true_vectors) <= MOST_ERROR).all((-2, -1))
+    return _nan_unless(is_weak[..., None], values), _nan_unless(is_weak[..., None, None], vectors)
 
 
 class RatioModes(NamedTuple):
@@ -160,7 +172,7 @@ def noise_edge(noise: Numbers, size: Numbers) -> Array:
         16.0
     """
     noise, size = floats_alike(noise, size)
-    return 2 * noise * jnp.sqrt(size)
+    return _nan_unless(noise >= 0, 2 * noise * jnp.sqrt(size))
 
 
 def weyl_bound(perturbation: Float[Array, "word word"]) -> Array:
@@ -172,14 +184,17 @@ def weyl_bound(perturbation: Float[Array, "word word"]) -> Array:
         perturbation: The symmetric matrix Δ.
 
     Returns:
-        Its spectral norm ‖Δ‖₂.
+        Its spectral norm ‖Δ‖₂, or NaN if it is not symmetric.
 
     Examples:
         >>> from jaxsem import theory
         >>> theory.weyl_bound([[1.0, 0.0], [0.0, -3.0]]).item()
         3.0
     """
-    return jnp.abs(modes.small_eigh(floats(perturbation))[0]).max()
+    matrix = floats(perturbation)
+    # Δ is often a small difference of large matrices, and keeps their round-off.
+    is_symmetric = jnp.abs(matrix - matrix.T).max() <= 1e-3 * jnp.abs(matrix).max()
+    return _nan_unless(is_symmetric, jnp.abs(modes.small_eigh(matrix)[0]).max())
 
 
 def breakdown_dimension(noise: Numbers, attributes: Numbers) -> Array:
@@ -202,7 +217,7 @@ def breakdown_dimension(noise: Numbers, attributes: Numbers) -> Array:
         32
     """
     noise, attributes = floats_alike(noise, attributes)
-    return 2 ** (attributes / 2) / noise
+    return _nan_unless(noise >= 0, 2 ** (attributes / 2) / noise)
 
 
 def marchenko_pastur_edges(attributes: Numbers, kept: Numbers) -> tuple[Array, Array]:
@@ -215,7 +230,7 @@ def marchenko_pastur_edges(attributes: Numbers, kept: Numbers) -> tuple[Array, A
         kept: The number of words that are kept, m.
 
     Returns:
-        The lower and the upper edge.
+        The lower and the upper edge. With fewer words than attributes, the lower one is 0.
 
     Examples:
         >>> from jaxsem import theory
@@ -224,4 +239,4 @@ def marchenko_pastur_edges(attributes: Numbers, kept: Numbers) -> tuple[Array, A
     """
     attributes, kept = floats_alike(attributes, kept)
     root = jnp.sqrt(attributes / kept)
-    return (1 - root) ** 2, (1 + root) ** 2
+    return jnp.maximum(1 - root, 0) ** 2, (1 + root) ** 2

@@ -72,5 +72,8 @@ def accuracy_bounds(spread: Spread) -> Bounds:
 
 def difference_bounds(spread: Spread) -> Bounds:
     """Student's interval for a difference of accuracies. With under three pairs, nothing is known of it."""
-    reach = spread.quantile * np.sqrt(spread.variance) if spread.units > 2 else 2
+    # Without any variance, other pairs may still differ. Wilson's interval bounds their share.
+    unseen = spread.quantile**2 / (spread.units + spread.quantile**2)
+    reach = np.where(spread.variance > 0, spread.quantile * np.sqrt(spread.variance), unseen)
+    reach = reach if spread.units > 2 else np.full_like(reach, 2)
     return np.maximum(spread.mean - reach, -1), np.minimum(spread.mean + reach, 1)

@@ -11,6 +11,11 @@ from ..core.errors import require, whole
 from .attribute import check_size
 from .binary import check_strengths
 
+# Noise spreads d equal eigenvalues by 2σ√d, which the formulas leave out. This share of one is the most.
+MOST_SPREAD = 0.1
+# An overlap needs its attribute so far above the threshold, and at most this share mixed with the others.
+LEAST_MARGIN, MOST_MIXING = 1.5, 0.05
+
 
 class NoisySpectrum(NamedTuple):
     """The expected top of a noisy PMI's spectrum. `noisy_spectrum` returns it.
@@ -59,8 +64,11 @@ def noisy_spectrum(strengths: Numbers, noise: Numbers, k: int | None = None) -> 
 
     $$\lambda = \theta + \frac{e^2}{\theta}, \qquad \text{overlap} = 1 - \frac{e^2}{\theta^2}$$
 
-    Otherwise it is lost at the edge 2e. The other eigenvalues follow the semicircle law. The formulas become
-    exact as V grows.
+    Otherwise it is lost at the edge 2e. The other eigenvalues follow the semicircle law.
+
+    The formulas become exact as V grows, and give NaN where V is too small for them. Everything is NaN if
+    2σ√d is above a tenth of an attribute's eigenvalue, which can happen only for d < 10. The overlaps are NaN
+    for an attribute with θ < 1.5 e, and for an eigenvector that mixes attributes of nearly equal strength.
 
     Args:
         strengths: The strength of each attribute.
@@ -81,6 +89,25 @@ def noisy_spectrum(strengths: Numbers, noise: Numbers, k: int | None = None) -> 
     d = len(strengths)
     size = 2**d
     k = whole("k", size - 1 if k is None else k, 1, size - 1)
+    values, overlaps = limit_spectrum(strengths, noise, max(k, d))
+    signal = size * jnp.arctanh(strengths)
+    is_clear = signal >= LEAST_MARGIN * noise * size**0.5
+    gaps = jnp.where(np.eye(d, dtype=bool), jnp.inf, signal[:, None] - signal[None])
+    is_alone = ((noise / gaps) ** 2).sum(1) <= MOST_MIXING
+    is_known = (
+        jnp.ones(len(values), bool).at[:d].set((is_clear & is_alone)[jnp.argsort(-signal, stable=True)])
+    )
+    holds = 2 * noise * d**0.5 <= MOST_SPREAD * values[d - 1]
+    return NoisySpectrum(
+        jnp.where(holds, values, jnp.nan)[:k],
+        jnp.where(holds & is_known[:, None] & is_clear[None], overlaps, jnp.nan)[:k],
+    )
+
+
+def limit_spectrum(strengths: Array, noise: Array, k: int) -> NoisySpectrum:
+    """The formulas of `noisy_spectrum`, whether or not each single number holds."""
+    d = len(strengths)
+    size = 2**d
     # In units of V. The floor keeps the ratio and its gradient finite when both are 0.
     signal, scale = jnp.arctanh(strengths), noise / size**0.5
     seen = jnp.maximum(jnp.maximum(signal, scale), 1e-12)

@@ -11,11 +11,13 @@ from jaxtyping import Array, Float
 
 from ..core.arrays import Numbers
 from ..core.parsing import Several, dimensions_as_given
-from .noisy import checked, noisy_spectrum
+from .noisy import checked, limit_spectrum
 
 NODES = 12  # of Gauss–Hermite quadrature, for each of two variables
 # Noise of at least this share of the signal keeps the result and its gradient finite at σ = 0.
 NOISE_FLOOR = 1e-7
+# With fewer attributes, the formula is within 0.05 of Monte Carlo only up to this share of all dimensions.
+MANY_ATTRIBUTES, FEW_DIMS = 10, 1 / 8
 
 
 class Skewed(NamedTuple):
@@ -96,10 +98,12 @@ def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -
     that the answer is nearer to b − a + c than b, c and every word that differs from the answer in one or two
     attributes. No constant is fitted.
 
-    It describes q = 1, the whole vocabulary, the target "pmi" and the protocol "nearest". It is meant for K ≥
-    d ≥ 10, with each attribute well above the noise:
+    It describes q = 1, the whole vocabulary, the target "pmi" and the protocol "nearest". It gives NaN where
+    it does not hold:
 
-    $$\mathrm{artanh}(s) \ge 1.5\, \sigma / 2^{d/2}$$
+    - below K = d;
+    - above K = V/8, if there is noise and d is below 10;
+    - without noise, if a strength is 0.
 
     Args:
         strengths: The strength of each attribute. They may be traced.
@@ -107,7 +111,7 @@ def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -
         dims: The dimensions K, as a number, a list, or text such as "10..64" or "all".
 
     Returns:
-        The accuracy at each of `dims`.
+        The accuracy at each of `dims`, or NaN.
 
     Examples:
         >>> from jaxsem import theory
@@ -121,7 +125,10 @@ def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -
     wanted = dimensions_as_given("dims", dims, size)
     # The last mode is the constant one, whose eigenvalue is negative.
     rows = np.minimum(wanted, size - 1) - 1
-    return _predicted(noisy_spectrum(strengths, noise, rows.max() + 1), rows)
+    accuracy = _predicted(limit_spectrum(strengths, noise, int(rows.max()) + 1), rows)
+    has_enough_words = (d >= MANY_ATTRIBUTES) | (np.array(wanted) <= FEW_DIMS * size)
+    holds = (np.array(wanted) >= d) & jnp.where(noise > 0, has_enough_words, strengths.min() > 0)
+    return jnp.where(holds, accuracy, jnp.nan)
 
 
 @jax.jit

@@ -1,5 +1,6 @@
 """What files of earlier formats mean today."""
 
+import numpy as np
 import xarray as xr
 
 from ..core.options import Record
@@ -41,3 +42,21 @@ def noiseless_curves_are_sound(result: xr.Dataset) -> bool:
             and not any(options.get(name) for name in ("vary", "merge", "perturb"))
         )
     )
+
+
+def without_narrow_intervals(cspmi: xr.Dataset) -> xr.Dataset:
+    """Under earlier rules, its intervals took questions and pairs for independent."""
+    if has_todays_rules(cspmi):
+        return cspmi
+    bounded = {name: values for name, values in cspmi.items() if "bound" in values.dims}
+    return cspmi.assign(
+        {name: values.where(values["bound"] == "estimate") for name, values in bounded.items()}
+    )
+
+
+def with_stability(attributes: xr.Dataset) -> xr.Dataset:
+    """A search from a single start shows of no attribute that it is stable."""
+    if "stable" in attributes:
+        return attributes
+    unknown = xr.full_like(attributes["attribute"], np.nan, float)
+    return attributes.assign(stability=unknown, stable=unknown.notnull())

@@ -102,6 +102,14 @@ def test_the_weak_signal_expansion_is_right_to_first_order():
         assert_allclose(ours, theirs, atol=1e-8, rtol=0)
 
 
+def test_formulas_give_no_number_outside_their_range():
+    values, vectors = jax.jit(theory.weak_signal_eigensystem)(np.array([0.1, 0.9]), 0.2)
+    assert np.isnan(values).all(1).tolist() == np.isnan(vectors).all((1, 2)).tolist() == [False, True]
+    assert np.isnan(jax.jit(theory.weyl_bound)(np.triu(np.ones((2, 2)))))
+    assert np.isnan([theory.noise_edge(-1, 4), theory.breakdown_dimension(-1, 4)]).all()
+    assert_allclose(theory.marchenko_pastur_edges(8, 2), [0, 9])
+
+
 def test_labelled_modes_have_bands_and_gradients_at_equal_strengths():
     modes = jax.jit(theory.ratio_modes)(jaxsem.BinaryModel([0.9, 0.5, 0.2]))
     assert_allclose(modes.values, 8 * np.where(modes.attributes, [0.9, 0.5, 0.2], 1).prod(1))

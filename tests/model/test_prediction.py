@@ -43,11 +43,29 @@ def test_the_theory_meets_simulation():
 
 @pytest.mark.slow
 def test_the_prediction_has_a_gradient_even_without_noise():
-    both = jax.jit(jax.value_and_grad(lambda x: theory.predicted_accuracy(x[1:], x[0], [4, 6]).mean()))
-    point = np.array([0.3, 0.8, 0.6, 0.5, 0.4])
+    both = jax.jit(jax.value_and_grad(lambda x: theory.predicted_accuracy(x[1:], x[0], [6, 8]).mean()))
+    point = np.array([0.3, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3])
     assert_allclose(both(point)[1], differences(lambda x: both(x)[0], point), rtol=1e-5, atol=1e-8)
-    value, gradient = both(np.array([0, 0.5, 0.5, 0.5, 0.5]))
-    assert_allclose([value, *gradient], [1, 0, 0, 0, 0, 0], atol=1e-9)
+    value, gradient = both(np.array([0] + [0.5] * 6))
+    assert_allclose([value, *gradient], [1] + [0] * 7, atol=1e-9)
+
+
+def test_the_prediction_is_nan_where_it_does_not_hold():
+    predict = jax.jit(lambda s, noise: theory.predicted_accuracy(s, noise, [2, 4, 6, 8, 32, 33]))
+    even, nan = np.full(8, 0.5), np.nan
+    assert_allclose(predict(even, 0.1), [nan, nan, nan, 1, 1, nan], atol=1e-3)
+    assert_allclose(predict(even, 0.0), [nan, nan, nan, 1, 1, 1])
+    # Without noise, words that differ in an attribute of no strength tie.
+    assert np.isnan(predict(np.append(even[1:], 0), 0.0)).all()
+
+
+def test_the_noisy_spectrum_is_nan_where_the_words_are_too_few():
+    spectrum = jax.jit(lambda s, noise: theory.noisy_spectrum(s, noise, 9))
+    strengths = np.array([0.9, 0.8, 0.7, 0.6, 0.6, 0.4, 0.3, 0.2])
+    values, overlaps = spectrum(strengths, 0.3)
+    # The two equal attributes mix at random.
+    assert np.isfinite(values).all() and np.flatnonzero(np.isnan(overlaps).any(1)).tolist() == [3, 4]
+    assert all(np.isnan(part).all() for part in spectrum(strengths, 3.0))
 
 
 def test_the_gradient_of_a_trial_matches_finite_differences():

@@ -32,7 +32,10 @@ def test_a_rotated_shuffled_copy_gives_no_error():
     assert result["procrustes_error"].max() < 1e-5 and result["overlap"].mean() > 0.9999
     assert_allclose([result["cka"], *result["explained"]], 1, atol=1e-9)
     assert result["correct"].min() > 0 and not result["correct"].diff("side").any()
-    assert not result["difference_low"].any() and not result["difference_high"].any()
+    # Agreeing on 20 pairs leaves room for others on which the two would differ.
+    unseen = stats.binomtest(0, 20).proportion_ci(method="wilson").high
+    assert not result["difference"].any()
+    assert_allclose([-result["difference_low"], result["difference_high"]], unseen, atol=0.02)
 
 
 @pytest.mark.parametrize("width", [5, 300, 900])

@@ -11,6 +11,7 @@ from scipy import optimize
 import jaxsem
 from jaxsem.model.family_fit import degrees_of_freedom, fit_family
 from tests import planted, reference
+from tests.released.cases import FIXTURES
 
 attributes = partial(jaxsem.attributes, progress=False)
 
@@ -69,6 +70,14 @@ def test_only_attributes_that_every_start_finds_are_shown(tmp_path, capsys):
     jaxsem.report(nothing)
     assert "positive end" not in capsys.readouterr().out
     assert not jaxsem.plot(nothing, "offsets").images
+
+
+def test_a_stored_result_of_one_start_shows_only_its_fits(capsys):
+    old = jaxsem.load_result(FIXTURES / "cee305d" / "attributes")
+    jaxsem.report(old)
+    printed = capsys.readouterr().out
+    assert "Run attributes again" in printed and "positive end" not in printed and "deviance" in printed
+    assert not jaxsem.plot(old, "offsets").images and not jaxsem.plot(old, "concentration").lines
 
 
 @pytest.mark.parametrize(

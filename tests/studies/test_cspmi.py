@@ -10,6 +10,7 @@ import jaxsem
 from jaxsem.analogy.cspmi import Pairs
 from jaxsem.studies.cspmi.statistics import by_distance, by_family, by_frequency
 from tests import planted, reference
+from tests.released.cases import FIXTURES
 
 STRENGTHS = np.linspace(0.9, 0.2, 8)
 
@@ -155,3 +156,16 @@ def test_families_that_share_their_pairs_count_as_one():
 def test_what_could_have_no_effect_is_no_option(option):
     with pytest.raises(jaxsem.JaxsemError, match="Unknown option|at least 1"):
         jaxsem.cspmi(attributes=3, **option)
+
+
+def test_a_dimension_between_equal_eigenvalues_is_refused():
+    with pytest.raises(jaxsem.JaxsemError, match="Eigenvalues 2 and 3 are equal"):
+        jaxsem.cspmi(strengths=[0.9, 0.5, 0.5, 0.2], dim=2, progress=False)
+
+
+def test_a_stored_result_is_shown_without_intervals_over_questions(capsys):
+    old = jaxsem.load_result(FIXTURES / "cee305d" / "cspmi")
+    jaxsem.report(old)
+    printed = capsys.readouterr().out
+    assert f"r = {old['distance_r'][0]:.3f}" in printed and "[" not in printed
+    assert "[" not in jaxsem.plot(old, "distance").get_title()

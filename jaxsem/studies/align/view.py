@@ -21,7 +21,10 @@ def side_names(options: Record) -> list[str]:
 def difference(scores: xr.Dataset) -> np.ndarray:
     """The first side's accuracy less the second's, and its bounds."""
     both = accuracy(scores)
-    return bounded(both.isel(side=0) - both.isel(side=1), scores, "difference")
+    values = bounded(both.isel(side=0) - both.isel(side=1), scores, "difference")
+    # A stored result may have an interval of no width, which no number of pairs can justify.
+    values[1:] = np.where(values[1] < values[2], values[1:], np.nan)
+    return values
 
 
 def tables(result: xr.Dataset, options: Record) -> Parts:
@@ -74,9 +77,6 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
 
 def tidy(result: xr.Dataset) -> xr.Dataset:
     """A row for each side, dimension and family."""
-    first = ["correct", "answered", "total"] if "correct" in result else []
+    first = ["correct", "answered", "total", "accuracy"] if "correct" in result else []
     bounds = [name for name in result.data_vars if "difference" in str(name)]
-    kept = result[[*first, "explained", "procrustes_error", "cka", *bounds]]
-    if not first:
-        return kept
-    return kept.assign(accuracy=accuracy(kept), difference=(("dim", "family"), difference(kept)[0]))
+    return result[[*first, "explained", "procrustes_error", "cka", *bounds]]

@@ -5,6 +5,7 @@ import xarray as xr
 
 from ...core.options import Record
 from ..display.tables import Parts, figure, table
+from ..upgrades import with_stability
 
 SHOWN_WORDS, CARRIERS = 5, 2
 UNTESTED = "This result does not say which attributes are stable, so none is shown. Run attributes again."
@@ -12,6 +13,7 @@ UNTESTED = "This result does not say which attributes are stable, so none is sho
 
 def findings(result: xr.Dataset) -> xr.Dataset:
     """Only the stable attributes, with each one's `share` of the whole of each family's offset."""
+    result = with_stability(result)
     shared = result.assign(
         share=_shares(result["offset"]), principal_share=_shares(result["principal_offset"])
     )
@@ -42,7 +44,7 @@ def pair_coverage(result: xr.Dataset, name: str = "pairs") -> list[str]:
 
 def tables(result: xr.Dataset, options: Record) -> Parts:
     found = findings(result)
-    if result["stability"].isnull().all():
+    if with_stability(result)["stability"].isnull().all():
         yield UNTESTED
     else:
         stable, sought = found.sizes["attribute"], result.sizes["attribute"]

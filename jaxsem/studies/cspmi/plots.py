@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from ..display.panels import on_one_panel
 from ..display.style import COLOURS, finish, literal, look
 from ..display.tables import interval
+from ..upgrades import without_narrow_intervals
 
 MARKERS = "os^D"
 
@@ -23,6 +24,7 @@ def _correlation(values: xr.DataArray, reported: xr.DataArray) -> str:
 
 @on_one_panel
 def variance(result: xr.Dataset, ax: Axes) -> None:
+    result = without_narrow_intervals(result)
     for index, family in enumerate(result["family"].values):
         x, y = (result[name].values[index].round(12) for name in ("cspmi_variance", "accuracy"))
         if np.isfinite(x[0]):
@@ -46,6 +48,7 @@ def variance(result: xr.Dataset, ax: Axes) -> None:
 
 @on_one_panel
 def distance(result: xr.Dataset, ax: Axes) -> None:
+    result = without_narrow_intervals(result)
     distances = result["pair_squared_distance"].values
     ax.scatter(
         distances, -result["pair_cspmi"], s=3, alpha=0.25, color=COLOURS[0], linewidths=0, rasterized=True
@@ -67,7 +70,7 @@ def distance(result: xr.Dataset, ax: Axes) -> None:
 
 @on_one_panel
 def frequency(result: xr.Dataset, ax: Axes) -> None:
-    values = result["frequency_accuracy"].values
+    values = without_narrow_intervals(result)["frequency_accuracy"].values
     ax.errorbar(range(len(values)), values[:, 0], _error_bars(values), fmt="o-", color=COLOURS[0], capsize=3)
     spans = zip(result["frequency_least"].values, result["frequency_most"].values, strict=True)
     ax.set_xticks(

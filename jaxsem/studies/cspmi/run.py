@@ -26,6 +26,7 @@ from ...vectors.word_vectors import as_vectors
 from ..command import takes
 from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
+from ..simulation.noiseless import cuts_band
 from ..simulation.options import Study
 from ..simulation.planning import plan_study
 from ..simulation.sample import CHECKS, SYMMETRIC, Perturbed, draw_sample, is_symmetric
@@ -86,14 +87,9 @@ def cspmi(options: CspmiOptions) -> xr.Dataset:
         progress_bar("Solving and scoring", None, options.progress),
         jax.enable_x64(is_model),
     ):
-        if not isinstance(subject.vectors, int):
-            table = subject.vectors
-        else:
-            table = np.asarray(
-                eigenpairs(build_target(subject.source, "pmi", subject.epsilon), subject.vectors)
-                .embedding()
-                .vectors
-            )
+        table = subject.vectors
+        if isinstance(table, int):
+            table = _spectral(subject, table, is_model)
         pairs, asked = Pairs(subject.source), subject.questions
         credit = np.asarray(score(table, one_family_each(asked), None, options.protocol).correct[0], float)
         corners = subject.shared[np.column_stack([asked.prompts, asked.answers[:, 0]])]
@@ -108,6 +104,17 @@ def cspmi(options: CspmiOptions) -> xr.Dataset:
             checks = four_word_checks(pairs, four[0], four[1], four[2], four[3], subject.epsilon)
             result["four_words"] = xr.DataArray(list(checks.values()), {"check": list(checks)})
         return place.save(result)
+
+
+def _spectral(subject: _Subject, dim: int, is_model: bool) -> np.ndarray:
+    # Only a model has equal eigenvalues, and the next one shows whether `dim` parts them.
+    count = min(dim + is_model, subject.source.size)
+    spectrum = eigenpairs(build_target(subject.source, "pmi", subject.epsilon), count)
+    require(
+        not cuts_band(spectrum.values, False)[dim - 1],
+        f"Eigenvalues {dim} and {dim + 1} are equal, so the vectors would be arbitrary. Give another --dim.",
+    )
+    return np.asarray(spectrum.embedding(dim).vectors)
 
 
 def _model(options: CspmiOptions) -> _Subject:

@@ -8,9 +8,11 @@ import xarray as xr
 from ...core.options import Record
 from ..display.tables import Parts, figure, interval, table
 from ..simulation.recorded import model_line
+from ..upgrades import without_narrow_intervals
 
 
 def tables(result: xr.Dataset, options: Record) -> Parts:
+    result = without_narrow_intervals(result)
     yield from model_line(options)
     ranked = result.isel(family=np.argsort(-result["cspmi_mean"].values[:, 0].round(9), kind="stable"))
     rows = [
@@ -38,7 +40,7 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
     yield f"Variance of csPMI against accuracy: r = {ours} (E19: {theirs:.2f})"
     yield f"λ‖x − y‖² = −csPMI + α, on {result.sizes['pair']:,} pairs drawn uniformly from those that occur:"
     yield f"  r = {interval(result['distance_r'], '.3f')} (E19: {float(result['reported_distance_r'])})"
-    yield f"  λ = {interval(result['distance_lambda'], '.3g')}, α = {interval(result['distance_alpha'])}"
+    yield f"  λ = {interval(result['distance_lambda'], '.3f')}, α = {interval(result['distance_alpha'])}"
     groups = zip(
         *(result[f"frequency_{name}"].values for name in ("least", "most", "questions", "accuracy")),
         strict=True,

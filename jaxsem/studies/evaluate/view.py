@@ -94,7 +94,7 @@ def _by_dimension(result: xr.Dataset, options: Record) -> Parts:
 
 def tidy(result: xr.Dataset) -> xr.Dataset:
     """Each row also has the bounds of its category and of all questions, and each file's ρ."""
-    kept = result.drop_dims(["rank", "similarity"], errors="ignore").assign(accuracy=accuracy(result))
+    kept = result.drop_dims(["rank", "similarity"], errors="ignore")
     shape = result["rho"].dims[:-1] if "rho" in result else ()
     return kept.assign({f"rho_{name}": (shape, rho[0]) for name, _, rho in similarities(result)})
 
