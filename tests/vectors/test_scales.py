@@ -64,7 +64,10 @@ def test_every_question_is_answered(protocol, scale):
 
 
 @scales
-def test_their_embedding_is_scored(scale):
-    vectors = jaxsem.WordVectors(WORDS, scale * VECTORS)
+def test_their_embedding_is_scored_and_aligned(scale):
+    vectors, plain = jaxsem.WordVectors(WORDS, scale * VECTORS), jaxsem.WordVectors(WORDS, VECTORS)
     asked = jaxsem.read_questions(QUESTIONS).encode(WORDS)
     assert jaxsem.score(vectors.embedding, asked).accuracy.tolist() == [1]
+    result = jaxsem.align(vectors, plain, QUESTIONS, dims=[6], neighbours=1)
+    assert_allclose(result["cka"], 1, rtol=1e-5)
+    assert (result["correct"] == 2).all()

@@ -80,7 +80,7 @@ def align(options: AlignOptions) -> xr.Dataset:
         for side, table in zip(SIDES, tables, strict=True):
             require(np.ptp(table, 0).any(), f"The {side} set gives all shared words the same vector.")
         with progress_bar("Aligning", None, options.progress):
-            tables = [table.astype(float) for table in tables]
+            tables = [np.ldexp(table.astype(float), -np.frexp(np.abs(table).max())[1]) for table in tables]
             if options.order == "variance":
                 tables = [principal_components(table).coordinates for table in tables]
             centred = [table - table.mean(0) for table in tables]
