@@ -84,7 +84,7 @@ class Runner:
         with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(Executor.compile, self._compilable(points)))
 
-    def _compute(self, point: GridPoint, start: int, stop: int, is_summarized: bool = True) -> Arrays:
+    def _compute(self, point: GridPoint, start: int, stop: int, *, is_summarized: bool = True) -> Arrays:
         seeds = self.table.noise_seeds
         group = self.table.unit if self.table.summary_only and is_summarized else None
         arrays = self.executors[point.program](point.traced, start, stop, seeds, group)

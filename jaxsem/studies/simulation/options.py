@@ -252,7 +252,7 @@ class Study(Varying, Solving, TrialOptions):
 
     Where several values are allowed, give a list, or text such as "0,0.1,1" or "1..64". Several values of
     `target`, `noise`, `attributes`, `keep`, `pairs` or `prune_attribute` make an axis of the result, and
-    `vary` makes an axis of any other scalar option.
+    `vary` makes an axis of another option of the model or of the scoring.
 
     Examples:
         >>> import jaxsem

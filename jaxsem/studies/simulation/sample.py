@@ -58,7 +58,7 @@ class Perturbed:
         return self.joint().sum(1)
 
     def joint(self, rows: Words = None, columns: Words = None) -> Array:
-        logits = self.log_ratios + self.log_weights[:, None] + self.log_weights
+        logits = self.log_ratios + self.log_weights[:, None] + self.log_weights[None]
         return self._block(jax.nn.softmax(logits, axis=None), rows, columns)
 
     def log_ratio(self, rows: Words = None, columns: Words = None) -> Array:
@@ -119,7 +119,7 @@ def _pruned_attribute(model: Model, pruned: ArrayLike) -> Array:
     by_strength = 1 + jnp.where(
         pruned == PRUNED_BY_STRENGTH["strongest"], strengths.argmax(), strengths.argmin()
     )
-    return jnp.where(pruned > 0, pruned, by_strength)
+    return jnp.where(pruned > 0, pruned, by_strength.astype(pruned.dtype))
 
 
 def is_symmetric(plan: StaticPlan, log_ratio: Array | None) -> Array:

@@ -132,7 +132,7 @@ class Varying(Options, panel="Model"):
 
     vary: Option[Mapping[str, object] | Iterable[str] | str, Varied | None] = Option(
         as_varied,
-        "Run the study at each of these values of another option, which adds an axis to the result. "
+        "Run the study at each of these values of an option of the model or of the method, as an axis. "
         "NAME may also be strengths_mean, strengths_sd, strengths_low or strengths_high. Repeat it for "
         "a grid.",
         in_python='A dict such as {"asymmetry": [0.5, 1]}. It may name a parameter of your own function.',
