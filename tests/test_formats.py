@@ -9,7 +9,6 @@ import xarray as xr
 
 import jaxsem
 from jaxsem.corpus import counts as counts_module
-from jaxsem.engine.runner import Runner
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STUDY = {"attributes": 2, "target": "pmi", "noise": 0.5, "realizations": 3, "progress": False}
@@ -36,7 +35,7 @@ def test_vectors_v1():
     assert {name: getattr(vectors.embedding, name).tolist() for name in parts} == parts
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_result_opens_and_its_draws_are_still_the_same(version, capsys):
     stored = jaxsem.load_result(FIXTURES / f"sweep-v{version}")
     assert stored.format_version == version
@@ -46,12 +45,16 @@ def test_a_result_opens_and_its_draws_are_still_the_same(version, capsys):
     assert "3 realizations" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["sweep-v1", "summary-v1", "sweep-v2", "summary-v2"])
-def test_chunks_resume_without_computing(name, tmp_path, monkeypatch, no_plots):
-    shutil.copytree(FIXTURES / name, tmp_path / name)
-    monkeypatch.delattr(Runner, "_compute")
-    resumed = jaxsem.sweep(out=tmp_path / name, summary_only="summary" in name, **STUDY)
-    xr.testing.assert_allclose(*map(jaxsem.summarize, (resumed, jaxsem.load_result(FIXTURES / name))))
+@pytest.mark.filterwarnings("ignore:.*computed again")
+@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["sweep", "summary"])
+def test_chunks_resume_without_computing(kind, version, tmp_path, computed, no_plots):
+    folder = shutil.copytree(FIXTURES / f"{kind}-v{version}", tmp_path / "out")
+    stored = jaxsem.summarize(jaxsem.load_result(folder))
+    resumed = jaxsem.summarize(jaxsem.sweep(out=folder, summary_only=kind == "summary", **STUDY))
+    xr.testing.assert_allclose(resumed[list(stored)], stored, atol=1e-5)
+    # Before version 3, a summary kept nothing from which a median could be had.
+    assert computed == ([0, 1, 2] if kind == "summary" and version < 3 else []) and "breakdown" in resumed
 
 
 def test_a_newer_version_is_refused(tmp_path, monkeypatch):

@@ -90,6 +90,8 @@ def test_a_huge_vector_among_the_questions_words_spoils_only_its_own_questions()
 def test_vectors_that_are_mostly_round_off_count_as_zero(protocol):
     is_local = (np.arange(16) % 3 == 0)[:, None]
     exact, rounded = (np.where(is_local, 1, rest).astype(np.float32) * VECTORS[:, :4] for rest in (0, 1e-12))
+    if protocol == "cosadd":  # To a cosine any length counts, so only a spectrum can tell what is round-off.
+        rounded = jaxsem.Spectrum(np.ones(4, np.float32), rounded, np.zeros(4), np.array(True)).embedding()
     assert_allclose(
         *(jaxsem.score(each, MODEL.questions(), 4, protocol).correct for each in (exact, rounded))
     )

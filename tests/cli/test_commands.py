@@ -51,9 +51,11 @@ def test_sweep_from_a_study_file_that_flags_override(cli):
     Path("study.toml").write_bytes(study.encode("utf-8-sig"))
     done = cli("sweep study.toml --noise 0 --realizations 3")
     assert done.code == 0 and f"Devices: {len(jax.devices())} × {jax.devices()[0].device_kind}" in done.err
-    assert "pmi 0 0.250±0.000 0.500±0.000 1.000±0.000 1.000±0.000 1.000 4" in " ".join(done.out.split())
+    assert "pmi 0 0.250±0.000 0.500±0.000 1.000±0.000 1.000±0.000 1.000" in " ".join(done.out.split())
+    assert "pmi 0 4 above 5 3 0" in " ".join(done.out.split())
     rows = summary("results/sweep", ["accuracy", "eigenvalues"])
     assert [row["accuracy_mean"] for row in rows] == ["0.25", "0.5", "1", "1"]
+    assert {(row["emergence"], row["breakdown"]) for row in rows} == {("4", "inf")}
     stored = jaxsem.load_result("results/sweep").attrs
     assert (stored["protocol"], stored["precision"], stored["seed"]) == ("nearest", "float32", 0)
     assert json.loads(stored["options"])["realizations"] == 3 and "jax" in json.loads(stored["versions"])
@@ -130,6 +132,7 @@ def test_bench_times_only_right_answers(cli, monkeypatch):
         ("sweep --strengths 0.5,1", "PMI is infinite"),
         ("sweep --strengths gamma:1,2", "uniform, normal"),
         ("sweep --noise -1", "noise must be at least 0"),
+        ("sweep --target ratio --epsilon 1", "epsilon has no effect"),
         ("sweep --dims 257", "above the vocabulary of 256"),
         ("sweep --attributes 40", "at most 22 attributes"),
         ("sweep --attributes 21 --noise 1 --dims 4", "GB of memory"),

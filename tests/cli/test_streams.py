@@ -49,8 +49,7 @@ def test_a_log_gets_a_line_of_progress_now_and_then(capsys, monkeypatch):
     pytest.fail("No line was printed.")
 
 
-@pytest.mark.filterwarnings("always")
-def test_a_flag_given_twice_gets_a_warning_and_numbers_may_have_exponents(cli, text):
-    done = cli(f"count {text.corpus} --window 3 --vocab 1e20 --window 1e1")
-    assert "Warning: --window is given 2 times" in done.err and "--window 10 " in done.out
+def test_a_flag_given_twice_is_refused_and_numbers_may_have_exponents(cli, text):
+    assert "Error: --window is given 2 times" in cli(f"count {text.corpus} --window 3 --window 4").err
+    assert "--window 10 " in cli(f"count {text.corpus} --vocab 1e20 --window 1e1").out
     assert "1,000" in cli("sweep --attributes 2 --target pmi --noise 0.5 --realizations 1e3 --dry-run").out

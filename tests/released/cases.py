@@ -28,7 +28,7 @@ COMMANDS = {
     " --order magnitude --protocol cosmul --dims 3,5 --summary-only",
     "sweep-lanczos": "sweep --attributes 7 --realizations 1 --target pmi --noise 0.5 --dims 7,8"
     " --solver lanczos --questions-sample 50",
-    "analyze": f"analyze {TEXT} --dims 3,4,9 --protocol nearest --prune-family each --shift 2",
+    "analyze": f"analyze {TEXT} --dims 3,4,9 --protocol nearest --prune-family each",
     "analyze-ppmi": f"analyze {TEXT} --dims 4 --target ppmi --shift 1.5 --smoothing 0.75 --prune-family all"
     " --prune-to independent --float64",
     "cspmi": "cspmi --attributes 4 --asymmetry 0.5 --noise 0.1 --sample 20 --seed 3 --words 0 1 2 3",
@@ -79,7 +79,7 @@ OWN_CODE = {
     "perturb": masking(0),
 }
 MEASURED = OWN_CODE | {"dims": "4..6", "measure": lambda trial: {"trace": jnp.trace(trial.target)}}
-PLAIN = {"attributes": 3, "target": "ratio", "epsilon": 0.5, "noise": "0.1,1", "noise_seeds": 2}
+PLAIN = {"attributes": 3, "target": "ratio", "noise": "0.1,1", "noise_seeds": 2}
 # Their folders hold two realizations and no result, as a killed run leaves them. Their numbers are for three.
 STUDIES = {
     "unfinished-sweep": ("sweep", PLAIN),

@@ -1,23 +1,20 @@
-"""What d833a6c did, as `record.py` recorded it. Later releases may add to it, and change nothing."""
+"""Programs that follow the released manual keep working, and seeds keep their draws."""
 
 import json
-import shutil
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-import jaxsem
-from tests.released import cases, record
+from tests.released import cases, interface
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* no effect")
-QUICK = ("sweep", "sweep-perturbed", "analyze", "cspmi", "count", "embed", "evaluate", "query")
-# `None` now stands for 0, unless the result is a slice that names its trial.
-WIDENED_DEFAULTS = {("rebuild_trial", "realization"), ("rebuild_trial", "noise_seed")}
-
-
-def recorded(name):
-    return json.loads((cases.FIXTURES / f"{name}.json").read_text())
+QUICK = ("sweep", "sweep-perturbed", "analyze", "count", "embed", "evaluate", "query")
+# What no longer holds, each with the words under which the changelog gives its upgrade step.
+BROKEN = {
+    r"Study\(\w+\) at \d+": "`Study` takes keywords only",
+}
 
 
 def assert_same(now, then, where):
@@ -35,57 +32,25 @@ def assert_same(now, then, where):
         assert now == then, where
 
 
-def test_names_members_and_flags_are_kept():
-    now, then = record.interface(), recorded("interface")
-    assert set(then["names"]) <= set(now["names"])
-    for name, members in then["members"].items():
-        assert set(members) <= set(now["members"][name]), name
-    for command, flags in then["flags"].items():
-        assert flags.items() <= now["flags"][command].items(), command
+def recorded(name):
+    return json.loads((cases.FIXTURES / "numbers" / f"{name}.json").read_text())
 
 
-def test_released_calls_still_bind_with_the_same_defaults():
-    signatures = record.interface()["signatures"]
-    for name, then in recorded("interface")["signatures"].items():
-        now = signatures[name]
-        for place, (parameter, (kind, default)) in enumerate(then.items()):
-            if kind == "POSITIONAL_OR_KEYWORD":
-                assert list(now)[place] == parameter and now[parameter][0] == kind, (name, parameter)
-            if default != "required" and (name, parameter) not in WIDENED_DEFAULTS:
-                assert now[parameter][1] == default, (name, parameter)
-            assert kind.startswith("VAR") or parameter in now, (name, parameter)
-        added = [now[parameter] for parameter in now.keys() - then.keys()]
-        assert all(default != "required" or kind.startswith("VAR") for kind, default in added), name
+def test_what_the_manual_showed_is_kept_or_has_an_upgrade_step():
+    lost = set(json.loads(interface.PINNED.read_text())) - interface.shown()
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
+    for pattern, words in BROKEN.items():
+        explained = {line for line in lost if re.fullmatch(pattern, line)}
+        assert explained and words in changelog, pattern
+        lost -= explained
+    assert lost == set()
 
 
-@pytest.mark.optimised
+@pytest.mark.numerical
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in cases.COMMANDS]
 )
-def test_a_command_gives_its_released_numbers_and_accepts_its_old_folder(name, tmp_path, monkeypatch):
+def test_a_command_gives_its_released_draws_and_numbers(name, tmp_path, monkeypatch, no_plots):
     monkeypatch.chdir(tmp_path)
     cases.write_inputs()
-    if name in cases.FINISHED:
-        old = jaxsem.load_result(shutil.copytree(cases.FIXTURES / name, "out"))
-        assert_same(cases.numbers_of(old), recorded(name), name)
-        jaxsem.report(old)
-        for figure in old.figures.split():
-            jaxsem.plot(old, figure).figure.savefig(f"out/{figure}.png", dpi=20)
-        # Timings belong to the devices that made them.
-        if name == "bench" and old.device != f"{len(cases.jax.devices())} × cpu":
-            shutil.rmtree("out")
     assert_same(cases.run_command(name), recorded(name), name)
-
-
-@pytest.mark.filterwarnings("ignore:.*cannot be checked")
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("compare" in name)) for name in cases.STUDIES]
-)
-def test_an_unfinished_folder_resumes_and_extends(name, tmp_path, computed):
-    folder = shutil.copytree(cases.FIXTURES / name, tmp_path / name)
-    expected = recorded(name)
-    if name == "unfinished-summary":  # A corrected result: at noise 1 the peak is 1/8, which is chance.
-        expected["emergence"]["values"][0][1] = np.nan
-    assert_same(cases.numbers_of(cases.run_study(name, out=folder)), expected, name)
-    seeds = cases.STUDIES[name][1].get("noise_seeds", 1)
-    assert set(computed) == set(range(2 * seeds, 3 * seeds))

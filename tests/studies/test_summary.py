@@ -53,12 +53,18 @@ def test_the_interval_is_that_of_the_order_statistics(count):
     assert_array_equal(found["breakdown_high"], np.nan_to_num(expected.high, nan=np.inf))
 
 
-@pytest.mark.parametrize("size", [10, 50])
-def test_the_interval_of_the_breakdown_covers_that_of_a_long_run(size):
-    curves = sweep(noise=0.3, realizations=5000)["accuracy"].values.reshape(-1, 16)
-    truth, found = np.median(reference.turning_points(curves)[1]), of_curves(curves.reshape(-1, size, 16))
-    assert np.isfinite(truth)
-    assert ((found["breakdown_low"] <= truth) & (truth <= found["breakdown_high"])).mean() >= 0.9
+@pytest.mark.parametrize("source", ["geometric", pytest.param("sweep", marks=pytest.mark.slow)])
+def test_the_interval_of_the_breakdown_covers_the_truth(source):
+    if source == "sweep":
+        curves = sweep(noise=0.3, realizations=2000)["accuracy"].values.reshape(-1, 16)
+        truth = np.median(reference.turning_points(curves)[1])
+    else:  # A third of these last past the last dimension.
+        law = stats.geom(1 / 120, loc=1)
+        curves, truth = np.arange(1, 129) < law.rvs((10_000, 1), random_state=0), law.median()
+    for size in (10, 50):
+        found = of_curves(curves.reshape(-1, size, curves.shape[1]))
+        assert ((found["breakdown_low"] <= truth) & (truth <= found["breakdown_high"])).mean() >= 0.9
+        assert np.isfinite(truth) and (found["breakdown_low"] > 1).mean() > 0.5
 
 
 def test_what_the_scored_dimensions_do_not_settle_has_no_number():

@@ -1,4 +1,4 @@
-"""Grids over any option, their turning points, and how they are laid out."""
+"""Grids over options, their turning points, and how they are laid out."""
 
 from functools import partial
 

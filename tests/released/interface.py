@@ -1,0 +1,48 @@
+"""The names, arguments and flags that the manual shows. `python -m tests.released.interface` pins them."""
+
+import inspect
+import json
+
+import typer
+
+import jaxsem
+from jaxsem.cli import app
+from tests.released.cases import FIXTURES
+
+PINNED = FIXTURES / "interface.json"
+
+
+def _arguments(name, function):
+    found = set()
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        found.add(f"{name}({each.name})")
+        if each.kind is each.POSITIONAL_OR_KEYWORD:
+            found.add(f"{name}({each.name}) at {place}")
+        if each.default is not each.empty:
+            found.add(f"{name}({each.name}) = {each.default!r}")
+    return found
+
+
+def shown():
+    """One line for each promise."""
+    public = {name: getattr(jaxsem, name) for name in jaxsem.__all__ if name not in ("theory", "JaxsemError")}
+    public |= {f"theory.{name}": getattr(jaxsem.theory, name) for name in jaxsem.theory.__all__}
+    found = {*jaxsem.__all__, *public}
+    for name, value in public.items():
+        found |= _arguments(name, value)
+        # A page lists what a class defines itself.
+        own = {*vars(value), *inspect.get_annotations(value)} if inspect.isclass(value) else ()
+        for member in ("own_code", "to_dict") if name == "Study" else own:
+            if not member.startswith("_"):
+                found.add(f"{name}.{member}")
+                if inspect.isroutine(method := getattr(value, member, None)):
+                    found |= _arguments(f"{name}.{member}", method)
+    for name, command in typer.main.get_command(app).commands.items():
+        for place, each in enumerate(command.params):
+            for flag in each.opts + each.secondary_opts:
+                found.add(f"jaxsem {name} {flag if flag.startswith('-') else place} takes {each.nargs}")
+    return found
+
+
+if __name__ == "__main__":
+    PINNED.write_text(json.dumps(sorted(shown()), indent=0) + "\n")
