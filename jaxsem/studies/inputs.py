@@ -13,6 +13,7 @@ from ..corpus.counting import count_corpus
 from ..corpus.counts import Counts
 from ..corpus.rules import Rules
 from ..files.archives import array_names
+from ..files.output import as_path
 
 if TYPE_CHECKING:
     from ..analogy.question_files import WordQuestions
@@ -21,13 +22,15 @@ if TYPE_CHECKING:
 def _counts_files(source: object) -> list[PathLike]:
     paths = cast(list[PathLike], source if isinstance(source, list | tuple) else [source])
     is_path = isinstance(source, str) or all(isinstance(path, os.PathLike) for path in paths)
-    return list(paths) if is_path and all(map(array_names, paths)) else []
+    if not (is_path and all(map(array_names, paths))):
+        return []
+    return list({os.path.realpath(as_path(path)): path for path in paths}.values())
 
 
 def as_counts(
     source: object, rules: Rules, progress: bool, most_dims: object = None, **defaults: object
 ) -> Counts:
-    """Several counts files are merged.
+    """Several counts files are merged, each of them once.
 
     Args:
         most_dims: lets a dimension above the vocabulary fail before the counting.

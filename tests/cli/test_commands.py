@@ -65,7 +65,8 @@ def test_sweep_from_a_study_file_that_flags_override(cli):
 def test_from_text_to_a_query(cli, text):
     assert "16 words" in cli(f"count {text.corpus}").out
     assert "exists" in cli(f"count {text.corpus}").err
-    assert cli("count counts.npz counts.npz --out twice.npz").code == 0
+    Path("copy.npz").write_bytes(Path("counts.npz").read_bytes())
+    assert cli("count counts.npz copy.npz --out twice.npz").code == 0
     assert (jaxsem.Counts.load("twice.npz").matrix != 2 * text.counts.matrix).nnz == 0
     assert "--window 5 --weighting even" in cli("embed counts.npz --dim 4 --out v.bin").out
     scores = json.loads(cli(f"evaluate v.bin --questions {text.questions} --json").out)

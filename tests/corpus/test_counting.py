@@ -69,6 +69,12 @@ def test_a_token_of_over_256_characters_never_enters_the_vocabulary():
     assert jaxsem.count([f"a {'b' * 256} {'c' * 257}"]).words == ("a", "b" * 256)
 
 
+def test_a_counts_file_that_is_given_twice_is_merged_once(tmp_path):
+    jaxsem.count(["a b"], out=tmp_path / "c.npz")
+    (tmp_path / "link.npz").symlink_to(tmp_path / "c.npz")
+    assert jaxsem.count([tmp_path / "c.npz", tmp_path / "link.npz"]).matrix.sum() == 2
+
+
 def test_merging_counts_of_another_version_of_the_rules_is_refused():
     new, old = jaxsem.count(["a b"]), jaxsem.count(["a b"])
     del old.settings["rules_version"], old.settings["casing"]
