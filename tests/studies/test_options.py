@@ -1,7 +1,7 @@
-"""No option is silently ignored: each changes the plan or the result, or gets a warning or a refusal."""
+"""No option is silently ignored: each changes the plan or the result, or is refused with the reason."""
 
 import json
-import warnings
+import re
 from functools import partial
 from pathlib import Path
 
@@ -132,6 +132,9 @@ CASES = {
     "compare text": (ASKED | FIT | {"dims": 2}, ARRANGED),
     "bench": ({"attributes": 3, "batch": 2, "precision": "float32", "stages": "matrix"}, {}),
 }
+NO_USE = "(has no effect|applies to|belongs to)"
+# Other refusals, by case and option.
+REFUSALS = {}
 QUICK = ("sweep", "count", "query", "embed")
 
 
@@ -181,18 +184,17 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
     before, ignored = outcome(command, base), []
     computed = outcome(command, base | {"memory": None}) if command == "sweep" else before
     for name in declared:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            try:
-                after = outcome(command, base | {name: changes[name]})
-            except jaxsem.JaxsemError:
-                assert name not in NEUTRAL
-                continue
+        # Only beside `out` does `force` apply.
+        change = {name: changes[name]} | ({"out": changes["out"]} if name == "force" else {})
+        try:
+            after = outcome(command, base | change)
+        except jaxsem.JaxsemError as error:
+            assert name not in NEUTRAL
+            assert re.match(REFUSALS.get((case, name), rf"(other_)?{name.removeprefix('other_')} {NO_USE}"), str(error))
+            continue
         if name in NEUTRAL:
             assert after in (before, computed), name
-        elif after == before and not any(
-            f"{name.removeprefix('other_')} has no effect" in str(each.message) for each in caught
-        ):
+        elif after == before:
             ignored.append(name)
     assert ignored == INSENSITIVE.get(case, [])
 

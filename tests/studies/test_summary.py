@@ -56,7 +56,7 @@ def test_the_interval_is_that_of_the_order_statistics(count):
 @pytest.mark.parametrize("source", ["geometric", pytest.param("sweep", marks=pytest.mark.slow)])
 def test_the_interval_of_the_breakdown_covers_the_truth(source):
     if source == "sweep":
-        curves = sweep(noise=0.3, realizations=2000)["accuracy"].values.reshape(-1, 16)
+        curves = sweep(noise=1, realizations=2000)["accuracy"].values.reshape(-1, 16)
         truth = np.median(reference.turning_points(curves)[1])
     else:  # A third of these last past the last dimension.
         law = stats.geom(1 / 120, loc=1)

@@ -99,7 +99,7 @@ def _mean(at: xr.Dataset) -> str:
 
 
 def _peak(at: xr.Dataset) -> str:
-    return _mean(at.isel(dim=at["accuracy_mean"].fillna(-1).argmax("dim").item()))
+    return _mean(at.isel(dim=at["accuracy_mean"].fillna(-1).argmax("dim").item()).squeeze())
 
 
 def _by_dimension(summary: xr.Dataset, axes: list[str], d: int) -> Table:
