@@ -115,7 +115,9 @@ def collapse(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
             band(ax, (dims - d) / unit, point["mean"], point["se"], legend, **style)
             if _theory_applies(options, point):
                 some = np.unique(d + np.geomspace(dims[0] - d, dims[-1] - d, MOST_DIMS).round().astype(int))
-                theories.append(((some - d) / unit, _predicted(strengths, noise, tuple(some.tolist()))))
+                predicted = _predicted(strengths, noise, tuple(some.tolist()))
+                if np.isfinite(predicted).any():
+                    theories.append(((some - d) / unit, predicted))
         for index, curve in enumerate(theories):
             ax.plot(*curve, ":", color="black", linewidth=1, label=None if index else "theory")
         ax.set(xscale="log", xlabel=RESCALED)
