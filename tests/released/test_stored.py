@@ -43,7 +43,9 @@ def test_a_result_is_drawn(name):
     result = jaxsem.load_result(cases.FIXTURES / name)
     for figure in result.figures.split():
         # A summary of that release holds no breakdown, so its plot of one value shows the accuracy.
-        assert jaxsem.plot(result, figure).has_data()
+        # A search from one start cannot say which attributes are stable, so these two give a notice.
+        is_withheld = figure in ("offsets", "concentration")
+        assert jaxsem.plot(result, figure).has_data() != is_withheld
         pyplot.close("all")
 
 

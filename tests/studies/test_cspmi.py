@@ -111,6 +111,7 @@ def test_every_interval_covers_the_truth():
     assert min(covered.values()) >= 0.9, covered
 
 
+@pytest.mark.slow
 def test_on_a_model_the_intervals_cover_the_mean_over_the_noise():
     """`cspmi` would compile each draw anew, so these are NumPy's."""
     rng, rows, runs = np.random.default_rng(0), reference.questions(6), []
