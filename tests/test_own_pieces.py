@@ -24,7 +24,8 @@ class Capitals(jaxsem.Model):
     size = 10
 
     def log_ratio_of(self, rows, columns):
-        return (jnp.asarray(PLACES)[rows] * self.weights[None]) @ jnp.asarray(PLACES)[columns].T
+        places = jnp.asarray(PLACES, self.weights.dtype)
+        return (places[rows] * self.weights[None]) @ places[columns].T
 
     def all_questions(self):
         return jaxsem.Questions(ROWS[:, :3], ROWS[:, 3])
