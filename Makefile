@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --editable
 
-.PHONY: run test test-slow test-optimised lint docs tutorials
+.PHONY: run test test-slow test-numerical lint docs tutorials
 
 run: $(VENV)/.run
 	$(BIN)/jaxsem sweep
@@ -12,10 +12,10 @@ test: $(VENV)/.test
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 test-slow: $(VENV)/.test $(VENV)/.lint $(VENV)/.benchmarks
-	$(BIN)/python -m pytest -n 2 --dist worksteal -m "slow and not optimised"
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
 
-test-optimised: $(VENV)/.test
-	XLA_FLAGS= $(BIN)/python -m pytest -n 2 --dist worksteal -m optimised
+test-numerical: $(VENV)/.test
+	XLA_FLAGS= JAX_THREEFRY_PARTITIONABLE=0 $(BIN)/python -m pytest -m numerical
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -7,7 +7,7 @@ validation:
   unrecognized_links: warn
   anchors: warn
 hooks: [manual/hooks.py]
-watch: [README.md, jaxsem]
+watch: [README.md, CHANGELOG.md, jaxsem]
 extra_css: [style.css]
 
 theme:
@@ -75,6 +75,7 @@ nav:
           - api/theory.md
       - formats.md
       - limits.md
+      - CHANGELOG.md
   - Evidence:
       - theory.md
       - claims.md

@@ -1,4 +1,4 @@
-"""MkDocs hooks: the README as the home page, and formulas as MathML, which a browser shows with no script."""
+"""MkDocs hooks: the README and the changelog as pages, and formulas as MathML, which needs no script."""
 
 import html
 import re
@@ -20,6 +20,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         files.append(File.generated(config, f"{name}.txt", content=(ROOT / name).read_bytes()))
         home = home.replace(f"]({name})", f"]({name}.txt)")
     files.append(File.generated(config, "index.md", content=home))
+    changes = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").replace("](docs/", "](")
+    files.append(File.generated(config, "CHANGELOG.md", content=changes))
     return files
 
 

@@ -20,7 +20,7 @@ import jaxsem  # noqa: E402
 from jaxsem.cli import main  # noqa: E402
 
 # Most of the tests' time goes to compiling tiny programs, which these flags more than halve.
-# Subprocesses inherit them. `make test-optimised` empties the variable, to test the code that users run.
+# Subprocesses inherit them. `make test-numerical` empties the variable, to test the code that users run.
 QUICK_COMPILING = [
     "--xla_backend_optimization_level=0",
     "--xla_llvm_disable_expensive_passes=true",
@@ -34,6 +34,9 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
 jax.config.update("jax_enable_compilation_cache", False)
 jax.config.update("jax_num_cpu_devices", 2)
+# What works under these also works without them.
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_numpy_dtype_promotion", "strict")
 gc.set_threshold(100_000)
 matplotlib.use("agg")
 settings.register_profile(
@@ -50,6 +53,13 @@ settings.load_profile("seeded")
 @pytest.fixture
 def x64():
     with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def usual_promotion():
+    """For examples and scripts, which are written as most users write JAX."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
         yield
 
 

@@ -14,7 +14,7 @@ import manual.tutorials
 from jaxsem.cli import app
 
 ROOT = Path(__file__).parent.parent
-PAGES = {"README.md": ROOT / "README.md"}
+PAGES = {name: ROOT / name for name in ("README.md", "CHANGELOG.md")}
 PAGES |= {path.relative_to(ROOT / "docs").as_posix(): path for path in sorted(ROOT.glob("docs/**/*.md"))}
 
 

@@ -80,7 +80,7 @@ def hard_case(seed, kind):
 HARD_KINDS = [0, 0.01, 0.1, 1, "small whole numbers", "twins", "growing"]
 
 
-@pytest.mark.optimised
+@pytest.mark.numerical
 @pytest.mark.parametrize("kind", HARD_KINDS)
 @settings(max_examples=3)
 @given(seed=st.integers(0, 10**6))
@@ -157,7 +157,7 @@ def test_ties_share_the_credit_in_float32(dims):
     )
 
 
-@pytest.mark.optimised
+@pytest.mark.numerical
 @pytest.mark.parametrize("name", KERNELS)
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("dims", [tuple(range(2, 33)), (3, 7, 30)], ids=["all", "few"])

@@ -26,7 +26,7 @@ def planted(values):
     return ((matrix + matrix.T) / 2).astype(np.float32)
 
 
-@pytest.mark.optimised
+@pytest.mark.numerical
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("name", SPECTRA)
 def test_lanczos_finds_a_planted_spectrum_and_reports_its_residuals(name, form):

@@ -16,7 +16,7 @@ sweep = partial(
 )
 
 
-@pytest.mark.optimised
+@pytest.mark.numerical
 @pytest.mark.parametrize(
     "size, k, order", [(12, 9, "value"), pytest.param(200, 3, "magnitude", marks=pytest.mark.slow)]
 )

@@ -9,7 +9,7 @@ from jaxsem.studies.bench import checks, fitness
 
 
 @pytest.mark.slow
-@pytest.mark.optimised
+@pytest.mark.numerical
 def test_the_cpu_passes(cli, tmp_path):
     done = cli("bench --check --attributes 3 --json")
     found = json.loads(done.out)

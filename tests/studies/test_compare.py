@@ -12,7 +12,7 @@ compare = partial(jaxsem.compare, progress=False, realizations=2)
 
 
 @pytest.mark.slow
-@pytest.mark.optimised
+@pytest.mark.numerical
 def test_l2_matches_in_fifty_realizations_with_a_loss_above_zero():
     result = compare(attributes=8, dims=8, realizations=50).squeeze()
     assert (

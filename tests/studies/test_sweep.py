@@ -20,7 +20,7 @@ def matrices(trial):
     return {"log_m": trial.log_ratio, "kept": trial.words}
 
 
-@pytest.mark.optimised
+@pytest.mark.numerical
 @pytest.mark.parametrize("asymmetry, float64", [(1, False), (0.4, True)])
 def test_spectra_and_accuracies_agree_with_numpy(asymmetry, float64):
     result = sweep(
@@ -64,7 +64,7 @@ REFERENCE = {
 
 
 @pytest.mark.slow
-@pytest.mark.optimised
+@pytest.mark.numerical
 def test_reference_values_hold_in_float32():
     options = {"dims": "1..128", "realizations": 200}
     results = {
