@@ -36,7 +36,7 @@ for line in sys.stdin:
 """
 
 
-def _shown(printed: str, ranges: str | None) -> str:
+def shown_lines(printed: str, ranges: str | None) -> str:
     lines = [line.rstrip() for line in printed.strip("\n").splitlines()]
     kept, reached = [], 0
     for span in (ranges or "1-").split(","):
@@ -67,7 +67,7 @@ def refresh(page: Path, folder: Path) -> None:
             return json.loads(answer)
 
         def with_output(found: re.Match[str]) -> str:
-            printed = _shown(run(found["language"], found["code"]), found["lines"])
+            printed = shown_lines(run(found["language"], found["code"]), found["lines"])
             output = f"\n{found['comment'] or ''}```text\n{printed}\n```\n"
             return found["block"] + output * bool(found["output"])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 from matplotlib.image import imread
+from numpy.testing import assert_allclose
 
 import manual.commands
 import manual.tutorials
@@ -33,6 +34,35 @@ def commands(page):
     return re.findall(r"^jaxsem (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
 
 
+NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?")
+needs_stand_ins = re.compile("wikipedia|hf:").search
+
+
+def examples(page, language):
+    """Each block's code, with the lines of its output that the page shows, and that output."""
+    found = manual.tutorials.BLOCK.finditer(PAGES[page].read_text(encoding="utf-8"))
+    return [
+        (stood_in(each["code"]), each["lines"], (each["output"] or "").partition("```text\n")[2][:-4])
+        for each in found
+        if each["language"] == language
+    ]
+
+
+def wording(text):
+    return [NUMBER.sub("#", line).split() for line in text.splitlines() if line.strip(" ─")]
+
+
+def numbers(text):
+    # Drawn pairs, and so their p-value, may differ between processors.
+    return [float(each.replace(",", "")) for each in NUMBER.findall(re.sub(r"p = \S+", "", text))]
+
+
+def assert_as_shown(printed, shown):
+    assert wording(printed) == wording(shown)
+    # On another processor, a few near-tied answers fall the other way.
+    assert_allclose(numbers(printed), numbers(shown), rtol=0.06, atol=0.015)
+
+
 @pytest.mark.parametrize(
     "page",
     [
@@ -41,9 +71,17 @@ def commands(page):
         if blocks(page, "python")
     ],
 )
-def test_python_examples(page, wikipedia, language_model, capsys):
-    exec(compile(stood_in("".join(blocks(page, "python"))), page, "exec"), {"__name__": "__main__"})
-    assert re.search(r"\d", printed := capsys.readouterr().out) and "nan" not in printed
+def test_python_examples(page, wikipedia, language_model, capsys, usual_promotion):
+    names, everything = {"__name__": "__main__"}, ""
+    for code, lines, shown in examples(page, "python"):
+        exec(compile(code, page, "exec"), names)
+        everything += (printed := manual.tutorials.shown_lines(capsys.readouterr().out, lines))
+        if shown and needs_stand_ins("".join(blocks(page, "python"))):  # Its words and numbers are others.
+            assert list(map(len, wording(printed))) == list(map(len, wording(shown)))
+            assert len(numbers(printed)) == len(numbers(shown))
+        elif shown:
+            assert_as_shown(printed, shown)
+    assert re.search(r"\d", everything) and "nan" not in everything
 
 
 def shrunk(line):
@@ -59,9 +97,14 @@ def shrunk(line):
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_commands(page, wikipedia, language_model, cli):
     Path("study.toml").write_text("".join(blocks(page, "toml")))
-    for line in map(shrunk, commands(page)):
-        done = cli(line)
-        assert done.code == 0 and done.out, (line, done.err)
+    for code, _, shown in examples(page, "sh"):
+        printed = ""
+        for line in map(shrunk, re.findall(r"^jaxsem (.*)", code, re.MULTILINE)):
+            done = cli(line)
+            assert done.code == 0 and done.out and "nan" not in done.out.split(), (line, done.err)
+            printed += done.out
+        for heading in re.findall(r"^(.+)\n *─+$", shown, re.MULTILINE):
+            assert wording(heading)[0] in wording(printed), code
 
 
 def test_every_flag_that_the_manual_names_exists():

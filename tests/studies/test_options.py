@@ -190,7 +190,9 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
             after = outcome(command, base | change)
         except jaxsem.JaxsemError as error:
             assert name not in NEUTRAL
-            assert re.match(REFUSALS.get((case, name), rf"(other_)?{name.removeprefix('other_')} {NO_USE}"), str(error))
+            assert re.match(
+                REFUSALS.get((case, name), rf"(other_)?{name.removeprefix('other_')} {NO_USE}"), str(error)
+            )
             continue
         if name in NEUTRAL:
             assert after in (before, computed), name

@@ -14,6 +14,7 @@ from scipy import stats
 
 import jaxsem
 from tests import reference
+from tests.test_manual import assert_as_shown, examples
 
 sweep = partial(jaxsem.sweep, attributes=4, target="pmi", noise=[0.3, 30], realizations=20, progress=False)
 
@@ -97,6 +98,7 @@ def test_the_default_study_prints_what_numpy_finds_in_its_file(cli, no_plots):
         assert (cells["emergence"], cells["breakdown"]) == (emergence, breakdown)
         assert row.startswith(f"{emergence:g} [")
         assert ("] above 256 " if np.isinf(breakdown) else f"] {breakdown:g} [") in row
+    assert_as_shown(printed, examples("tutorial-study.md", "sh")[0][2])
     assert table["breakdown"].iloc[4] == 72.5 and table["never_broke_down"].iloc[4] == 17
 
 
