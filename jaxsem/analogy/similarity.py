@@ -14,6 +14,7 @@ from ..core.errors import require
 from ..core.parsing import PathLike
 from ..files.skips import Skips
 from ..files.streams import Stream, numbered_lines, open_streams, reading
+from .estimates import bounded_correlation
 from .question_files import MAX_QUESTIONS, Lookup
 from .question_lines import MAX_LINE, MAX_TITLE_LINES
 
@@ -78,14 +79,19 @@ def correlations(
 ) -> tuple[np.ndarray, int]:
     """Spearman's ρ and its 95% bounds, as three rows over `dims`, and the number of pairs that are known."""
     known = [each for each in ratings if lookup.variants(each.first) and lookup.variants(each.second)]
-    rho, scores = np.full(len(dims), np.nan), np.array([each.score for each in known])
+    found, scores = np.full((3, len(dims)), np.nan), np.array([each.score for each in known])
     if len(known) < LEAST_PAIRS:
-        return np.stack([rho] * 3), len(known)
-    both = vectors[[[lookup.first(each.first), lookup.first(each.second)] for each in known]].astype(float)
+        return found, len(known)
+    words = np.array([[lookup.first(each.first), lookup.first(each.second)] for each in known])
+    both = vectors[words].astype(float)
     for place, dim in enumerate(dims):
         cosines = unit_rows(both[..., :dim]).prod(1).sum(1)
-        if np.ptp(cosines) and np.ptp(scores):
-            rho[place] = stats.spearmanr(cosines, scores).statistic
-    # Fisher's transform, with Bonett and Wright's variance for a rank correlation.
+        found[:, place] = bounded_correlation(stats.rankdata(cosines), stats.rankdata(scores), words)
+    # The interval allows for pairs that share a word, and is at least Bonett and Wright's for independent ones.
+    rho, low, high = found
     reach = np.tanh(stats.norm.ppf(0.975) * np.sqrt((1 + rho**2 / 2) / (len(known) - 3)))
-    return np.stack([rho, (rho - reach) / (1 - rho * reach), (rho + reach) / (1 + rho * reach)]), len(known)
+    low, high = (
+        np.fmin(low, (rho - reach) / (1 - rho * reach)),
+        np.fmax(high, (rho + reach) / (1 + rho * reach)),
+    )
+    return np.stack([rho, low, high]), len(known)

@@ -94,3 +94,21 @@ def test_any_questions_get_bounds_around_their_accuracy(rows):
     spread = jackknife(rows[None, :, 3], rows[:, 0].astype(int), rows[:, 1:3].astype(int))
     for (low, high), least in ((accuracy_bounds(spread), 0), (difference_bounds(spread), -1)):
         assert least <= low <= rows[:, 3].mean() <= high <= 1
+
+
+def test_the_interval_of_rho_allows_for_words_that_rated_pairs_share(tmp_path):
+    rng, words, bounds = np.random.default_rng(0), [f"w{number}" for number in range(30)], []
+    first, second = np.triu_indices(30, 1)
+    asked = {"any": [tuple(words[:4])]}
+    for _ in range(60):
+        # Each word has an error of its own, which all its pairs share.
+        true = rng.standard_normal((30, 2))
+        angles = np.arctan2(*true.T)
+        ratings = np.cos(angles[first] - angles[second])
+        lines = (f"w{a} w{b} {rating}\n" for a, b, rating in zip(first, second, ratings, strict=True))
+        (tmp_path / "rated.txt").write_text("".join(lines))
+        vectors = jaxsem.WordVectors(words, true + 0.5 * rng.standard_normal((30, 2)))
+        found = jaxsem.evaluate(vectors, asked, similarity=tmp_path / "rated.txt", progress=False)
+        bounds.append([found[name].item() for name in ("rho", "rho_low", "rho_high")])
+    rho, low, high = np.array(bounds).T
+    assert ((low <= rho.mean()) & (rho.mean() <= high)).mean() >= 0.9

@@ -58,12 +58,14 @@ def test_a_file_that_the_user_changed_is_theirs(tmp_path, text):
     assert (tmp_path / "eigenvalues.png").read_text() == "mine" and not (tmp_path / "accuracy.png").exists()
 
 
-@pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.parametrize("span", [slice(2048, 2112), slice(0, 64), slice(3000, None)])
+@pytest.mark.parametrize("version", [1, 3])
+@pytest.mark.parametrize("part", ["attributes", "start", "end"])
 @pytest.mark.filterwarnings("ignore:.*is damaged")
-def test_a_damaged_result_is_rebuilt_from_the_chunks(version, span, tmp_path, computed):
+def test_a_damaged_result_is_rebuilt_from_the_chunks(version, part, tmp_path, computed):
     folder = shutil.copytree(VERSION_1, tmp_path / "old") if version == 1 else tmp_path
     whole, data = sweep(out=None if version == 1 else folder), bytearray((folder / "result.nc").read_bytes())
+    heap = data.index(b"GCOL")
+    span = {"attributes": slice(heap, heap + 64), "start": slice(0, 64), "end": slice(3000, None)}[part]
     data[span] = b"\xff" * 64
     (folder / "result.nc").write_bytes(data)
     computed.clear()

@@ -23,13 +23,13 @@ def print_of(function):
 
 
 def one_at(place):
-    return np.arange(2000) == place
+    return (np.arange(2000) == place).astype(np.float32)
 
 
 @pytest.mark.parametrize(
     "make",
     [
-        lambda n: lambda x: jnp.where(one_at(1000 + n), 0, x),
+        lambda n: lambda x: jnp.where(one_at(1000 + n) > 0, 0, x),
         lambda n: lambda x: x * (1 + 1e-6 * n),
         lambda n: lambda x: jax.jit(lambda x: x + jnp.asarray(one_at(1000 + n)))(x),
         lambda n: lambda x: jax.lax.cond(x[0] > 0, lambda: x, lambda: x * one_at(1000 + n)),

@@ -62,7 +62,7 @@ class Saturating(jaxsem.AttributeModel):
     ceiling: jax.Array
 
     def interaction(self, left, right):
-        return self.ceiling * jnp.tanh((left * self.strengths) @ right.T / self.ceiling)
+        return self.ceiling * jnp.tanh((left * self.strengths[None]) @ right.T / self.ceiling)
 
 
 def masking(seed):
@@ -105,6 +105,7 @@ def write_inputs():
 def numbers_of(dataset):
     # Timings differ from run to run, and the signs of eigenvectors from library to library.
     unsteady = {"seconds", "compile_seconds", "peak_bytes", "error", "extreme_words"}
+    dataset = dataset.sel(bound="estimate", drop=True) if "bound" in dataset.dims else dataset
     return {
         name: {"dims": list(values.dims), "values": values.values.tolist()}
         for name, values in dataset.variables.items()

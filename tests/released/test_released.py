@@ -14,6 +14,8 @@ QUICK = ("sweep", "sweep-perturbed", "analyze", "count", "embed", "evaluate", "q
 # What no longer holds, each with the words under which the changelog gives its upgrade step.
 BROKEN = {
     r"Study\(\w+\) at \d+": "`Study` takes keywords only",
+    r"cspmi\((target|epsilon|dims|realizations|noise_seeds|float64)\).*": "`cspmi` has no",
+    r"ModelFit\(on_boundary\) = False": "give `on_boundary`",
 }
 
 
