@@ -87,7 +87,7 @@ def correlations(
     for place, dim in enumerate(dims):
         cosines = unit_rows(both[..., :dim]).prod(1).sum(1)
         found[:, place] = bounded_correlation(stats.rankdata(cosines), stats.rankdata(scores), words)
-    # The interval allows for pairs that share a word, and is at least Bonett and Wright's for independent ones.
+    # Pairs that share a word widen the interval. It is at least that of Bonett and Wright.
     rho, low, high = found
     reach = np.tanh(stats.norm.ppf(0.975) * np.sqrt((1 + rho**2 / 2) / (len(known) - 3)))
     low, high = (
