@@ -10,6 +10,8 @@ from ..training.objectives import SGNS, GloVe, Objective
 from ..training.trainer import INIT_SCALE, default_block_rows, default_optimizer, default_rate, default_steps
 from .options import Descent, Losses
 
+# Results record this, so that a folder never mixes two ways to train. Raise it whenever fits change.
+TRAINING_VERSION = 3
 # These defaults for text were chosen at 10,000 words, on every second family of Google's questions.
 COUNTING: dict[str, dict[str, object]] = {
     "spectral": {"window": 5, "weighting": "even"},
@@ -22,8 +24,6 @@ ADAM_ON_TEXT = {"sgns": (0.02, 12), "glove": (0.005, 12)}  # the rate, and the p
 TUNED_BLOCKS = 79
 # `embed` fits all cells among so many words, and only the non-zero cells of the others.
 DENSE_WORDS = 10_000
-# These two were chosen at 100,000 words. Most dense words are solved again there, so fewer passes do.
-PASSES_BEFORE_ROWS, WORD_POWER = 6, 0.35
 
 
 class Schedule(TypedDict):
@@ -35,14 +35,11 @@ class Schedule(TypedDict):
     init_scale: float
 
 
-def schedule(
-    options: Descent, objective: Objective, size: int, tuned_for: str | None = None, by_rows: bool = False
-) -> Schedule:
+def schedule(options: Descent, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
     """The options, completed with the defaults of `train` or with those tuned for a method on text."""
     optimizer, rate, steps = options.optimizer, options.learning_rate, options.steps
     if tuned_for in ADAM_ON_TEXT and optimizer in (None, "adam"):
         tuned_rate, passes = ADAM_ON_TEXT[tuned_for]
-        passes = PASSES_BEFORE_ROWS if by_rows else passes
         # A smaller table has fewer blocks, and needs more passes for as many updates.
         passes = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
         optimizer, rate, steps = "adam", rate or tuned_rate, steps or passes
@@ -62,8 +59,3 @@ def weighted_objective(
         return GloVe(options.x_max or GloVe().x_max, options.power or GloVe().power, tied, biases)
     subsample = TEXT_SUBSAMPLE if options.subsample is None and is_text else options.subsample or None
     return SGNS(options.negatives or SGNS().negatives, subsample, smoothing, tied, biases)
-
-
-def training_version(chosen: Schedule, by_rows: bool = False) -> int:
-    """Results record this, so that a folder never mixes two methods. Raise it when one gives other fits."""
-    return 2 if chosen["optimizer"] == "cg" or by_rows else 1

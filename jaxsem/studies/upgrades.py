@@ -17,6 +17,11 @@ RETIRED_SUMMARIES = tuple(
     for prefix in ("", "attribute_")
     for name in ("emergence", "breakdown_dim_", "cuts_band", "rests_on_ties")
 )
+# What `compare` measures that depends on the split between word and context vectors.
+OF_THE_SPLIT = (
+    *("accuracy", "gram_error", "procrustes_error", "subspace_angles"),
+    *("accuracy_course", "gram_error_course", "singular_values_course"),
+)
 
 
 def has_todays_rules(result: xr.Dataset) -> bool:
@@ -60,3 +65,20 @@ def with_stability(attributes: xr.Dataset) -> xr.Dataset:
         return attributes
     unknown = xr.full_like(attributes["attribute"], np.nan, float)
     return attributes.assign(stability=unknown, stable=unknown.notnull())
+
+
+def without_unbalanced_measures(result: xr.Dataset) -> xr.Dataset:
+    """Under earlier rules, `compare` measured unbalanced vectors. Those values become `raw_NAME`."""
+    if has_todays_rules(result) or "raw_accuracy" in result:
+        return result
+    unknown = xr.full_like(result["accuracy"], np.nan)
+    known = {name: result[name].where(result["method"] == "l2") for name in OF_THE_SPLIT if name in result}
+    known["accuracy"] = result.get("balanced_accuracy", unknown).fillna(known["accuracy"])
+    at_minimum = result.get("at_local_minimum", unknown)
+    # A fit counted as converged wherever it stood still, on a saddle too.
+    is_sure = (result["converged"] == 0) | (result["matches"] == 1) | (at_minimum == 1)
+    known["converged"] = result["converged"].where(is_sure)
+    stored = {f"raw_{name}": result[name] for name in known}
+    # A fit that diverged was not stored.
+    added = {"valid": result.get("valid", unknown).fillna(1), "at_local_minimum": at_minimum}
+    return result.drop_vars("balanced_accuracy", errors="ignore").assign(known | stored | added)

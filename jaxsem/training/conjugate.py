@@ -55,6 +55,21 @@ class Conjugate(eqx.Module):
             return cls(Partial(matmul, quickest.matrix), squared_norm)
         return cls(Partial(partial(_on_host, quickest)), squared_norm)
 
+    @property
+    def surface(self) -> "Conjugate":
+        return self
+
+    def gradient(self, embedding: Embedding) -> Embedding:
+        """Like `hessian_times`, it leaves out the factor 4/V."""
+        vectors = embedding.vectors
+        return Embedding(matmul(vectors, matmul(vectors.T, vectors)) - self.product(vectors))
+
+    def hessian_times(self, embedding: Embedding, direction: Embedding) -> Embedding:
+        vectors, change = embedding.vectors, direction.vectors
+        mixed = matmul(vectors.T, change)
+        cubic = matmul(change, matmul(vectors.T, vectors)) + matmul(vectors, mixed + mixed.T)
+        return Embedding(cubic - self.product(change))
+
     def _loss(self, vectors: Array, image: Array) -> Array:
         gained = 2 * (vectors * image).sum() - (matmul(vectors.T, vectors) ** 2).sum()
         return (self.squared_norm - gained) / len(vectors)
@@ -75,10 +90,10 @@ class Conjugate(eqx.Module):
         gram = matmul(vectors.T, vectors)
         gradient = matmul(vectors, gram) - memory.image
         powers, axes = jnp.linalg.eigh(gram)
-        inverses = 1 / (jnp.maximum(powers, 0) + memory.depths[:, None])
+        inverses = 1 / (jnp.maximum(powers, 0)[None] + memory.depths[:, None])
         turned = matmul(gradient, axes)
-        along_modes = matmul(memory.modes, turned) * (inverses[:-1] - inverses[-1])
-        scaled = matmul(turned * inverses[-1] + matmul(memory.modes.T, along_modes), axes.T)
+        along_modes = matmul(memory.modes, turned) * (inverses[:-1] - inverses[-1:])
+        scaled = matmul(turned * inverses[-1:] + matmul(memory.modes.T, along_modes), axes.T)
 
         # Polak and Ribière's share of the last direction.
         slope = (gradient * scaled).sum()

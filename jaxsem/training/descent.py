@@ -7,19 +7,17 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
-from jax.flatten_util import ravel_pytree
 from jaxtyping import PyTree
 
 from ..core.arrays import matmul
 from ..core.batching import most_of_any_lane
 from ..core.errors import require
 from ..core.spectrum import Embedding
-from ..linalg.krylov import ritz_pairs
 from ..linalg.tables import Table
+from .minima import Surface, is_local_minimum
 from .objectives import Objective
 
 PATIENCE = 5
-CURVATURE_STEPS = 96
 Optimizer: TypeAlias = optax.GradientTransformationExtraArgs
 Carry = tuple[Embedding, optax.OptState]
 Stepped: TypeAlias = tuple[Embedding, PyTree, Array]
@@ -59,27 +57,42 @@ class Problem(eqx.Module):
         one_block = jax.checkpoint(lambda block: self.block_loss(embedding, block))
         return lax.map(one_block, jnp.arange(self.table.blocks)).sum()
 
-    def is_local_minimum(self, embedding: Embedding) -> Array:
-        """Whether the gradient vanishes, and a Lanczos run finds no direction that curves down."""
-        point, unravel = ravel_pytree(embedding)
-        gradient, hessian = jax.linearize(jax.grad(lambda at: self.loss(unravel(at))), point)
-        curvatures = ritz_pairs(hessian, len(point), point.dtype, CURVATURE_STEPS)[0]
-        slack = jnp.finfo(point.dtype).eps ** 0.5 * curvatures[-1]
-        return (jnp.linalg.norm(gradient) <= slack * jnp.linalg.norm(point)) & (curvatures[0] >= -slack)
+    def gradient(self, embedding: Embedding) -> Embedding:
+        return jax.grad(self.loss)(embedding)
+
+    def hessian_times(self, embedding: Embedding, direction: Embedding) -> Embedding:
+        return jax.jvp(self.gradient, (embedding,), (direction,))[1]
 
 
 class State(NamedTuple):
-    """`calm` counts the steps in a row that have changed nothing to speak of."""
+    """`calm` counts the steps in a row that have changed nothing to speak of.
+
+    A calm fit pauses to be `judged`, but not before the step `earliest`.
+    """
 
     embedding: Embedding
     optimizer: PyTree
     loss: Array
     step: Array
     calm: Array
+    earliest: Array
+    converged: Array
+
+    @property
+    def is_paused(self) -> Array:
+        return (self.calm >= PATIENCE) & (self.step >= self.earliest)
+
+    @property
+    def awaits_verdict(self) -> Array:
+        return self.is_paused & ~self.converged & jnp.isfinite(self.loss)
 
 
 class Stepper(Protocol):
     """A way to descend, as a PyTree that holds its data."""
+
+    @property
+    def surface(self) -> Surface:
+        """The loss that it descends."""
 
     def begin(self, start: Embedding) -> tuple[PyTree, Array]:
         """Its memory, and the first loss."""
@@ -148,6 +161,10 @@ class WithOptax(eqx.Module):
     problem: Problem
     optimizer: Optimizer = eqx.field(static=True)
 
+    @property
+    def surface(self) -> Problem:
+        return self.problem
+
     def _is_blockwise(self, state: State) -> bool:
         return self.problem.table.blocks > 1 and not _needs_exact_loss(state.optimizer)
 
@@ -164,16 +181,33 @@ class WithOptax(eqx.Module):
 
 
 def descend(stepper: Stepper, state: State, until: Array, tolerance: float, key: Array) -> State:
-    """Take steps up to number `until`, or until they converge or the loss stops being finite."""
+    """Take steps up to number `until`, or until the fit pauses or the loss stops being finite."""
 
     def step(state: State) -> State:
         embedding, memory, loss = stepper.step(state, key)
-        # The loss is flat near each saddle, but the vectors still move there, so they decide.
         moved = _norm(jax.tree.map(jnp.subtract, embedding, state.embedding))
         calm = jnp.where(moved < tolerance * _norm(embedding), state.calm + 1, 0)
-        return State(embedding, memory, jnp.where(jnp.isfinite(moved), loss, jnp.nan), state.step + 1, calm)
+        loss = jnp.where(jnp.isfinite(moved), loss, jnp.nan)
+        return state._replace(
+            embedding=embedding, optimizer=memory, loss=loss, step=state.step + 1, calm=calm
+        )
 
     def unfinished(state: State) -> Array:
-        return (state.step < until) & (state.calm < PATIENCE) & jnp.isfinite(state.loss)
+        return (state.step < until) & ~state.is_paused & jnp.isfinite(state.loss)
 
     return lax.while_loop(unfinished, step, state)
+
+
+def judged(stepper: Stepper, state: State, steps: int) -> State:
+    """A paused fit has converged if it is at a minimum. Any other goes on, for at least as long again.
+
+    A mode that starts small grows unseen for long, and a low rate moves nothing, so calm alone proves little.
+    """
+    # LAPACK may never return when it is given NaN, as it would be by a lane of `vmap` that has diverged.
+    embedding = jax.tree.map(lambda leaf: jnp.where(state.awaits_verdict, leaf, 1), state.embedding)
+    is_minimum = is_local_minimum(stepper.surface, embedding)
+    later = jnp.maximum(jnp.minimum(2 * state.step, steps), state.step + 1)
+    return state._replace(
+        converged=state.converged | (state.awaits_verdict & is_minimum),
+        earliest=jnp.where(state.awaits_verdict & ~is_minimum, later, state.earliest),
+    )

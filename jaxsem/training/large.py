@@ -1,7 +1,8 @@
 """Skip-gram and GloVe at a cost that follows the non-zero counts.
 
 The most frequent words are fitted densely. Then sweeps solve the others a row at a time, from frequent to
-rare, under a Gaussian prior that is taken from the rarer half of the dense words.
+rare, under a Gaussian prior that is taken from the rarer half of the dense words. What suits a large
+vocabulary comes in by degrees, so that one word more never changes the vectors by much.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,18 +16,19 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import linalg
 
-from ..core.arrays import ceil_div
+from ..core.arrays import ceil_div, floats
 from ..core.spectrum import Embedding
 from ..system.machine import usable_cores
 from ..system.progress import progress_bar
-from .row_losses import RowLoss
+from .balancing import balanced
+from .row_losses import Logistic, RowLoss
 from .row_solver import Block, Cells, Contexts, pack, sampled_negatives, solve_blocks
 
 
 class Sweep(NamedTuple):
-    """It skips the share `spared` of the dense words, and renews the contexts `stages` times on its way."""
+    """It solves up to the share `redone` of the dense words again, and renews the contexts `stages` times."""
 
-    spared: float
+    redone: float
     iterations: int
     negatives: int
     stages: int
@@ -34,8 +36,8 @@ class Sweep(NamedTuple):
 
 # These were chosen at 100,000 words, on every second family of Google's questions and on word similarity.
 # The noise of the sampled negatives must stay below that of a word's own counts: 512 cost five points.
-SWEEPS = (Sweep(1.0, 5, 4096, 12), Sweep(0.2, 3, 8192, 6))
-PRIOR_WEIGHT = 0.25
+SWEEPS = (Sweep(0.0, 5, 4096, 12), Sweep(0.8, 3, 8192, 6))
+PRIOR_WEIGHT, WORD_POWER = 0.25, 0.35
 # Rare contexts have the more extreme scores, so they are drawn more often than their share.
 DRAWING_POWER = 0.75
 BATCH_ROWS, BATCH_BLOCKS, LANES = 256, 8, 16
@@ -162,6 +164,11 @@ def _sides(loss: RowLoss, fit: Embedding, dense: np.ndarray, mirrored: bool) -> 
     ], np.ones_like(words[0])
 
 
+def _largeness(size: int, dense: int) -> float:
+    """0 if all words are dense, and 1 from ten times as many words on."""
+    return min(float(np.log10(size / dense)), 1)
+
+
 def extend(
     loss: RowLoss, fit: Embedding, order: np.ndarray, mirrored: bool, key: jax.Array, progress: bool
 ) -> Embedding:
@@ -174,7 +181,10 @@ def extend(
     sides, signs = _sides(loss, fit, dense, mirrored)
     cells = Cells(jnp.asarray(loss.cells.indices, jnp.int32), jnp.asarray(loss.cells.data))
     sweeper = Sweeper(loss, cells, sides, signs, dense, fit.bias is not None)
-    packed = [pack(loss.cells.indptr, order[int(sweep.spared * len(dense)) :]) for sweep in SWEEPS]
+    # GloVe's dense words only lose by being solved again.
+    most = len(dense) * _largeness(len(order), len(dense)) if isinstance(loss.derivatives, Logistic) else 0
+    firsts = [len(dense) - int(sweep.redone * most) for sweep in SWEEPS]
+    packed = [pack(loss.cells.indptr, order[first:]) for first in firsts]
     offsets = jax.random.uniform(key, (len(SWEEPS),), jnp.float32).tolist()
     total = len(sides) * sum(len(blocks.rows) for blocks in packed)
     with progress_bar("Solving rows", total, progress) as advance:
@@ -183,9 +193,20 @@ def extend(
             for done in zip(*(sweeper.stages(*pair, sweep, blocks, offset) for pair in pairs), strict=True):
                 advance(sum(done))
     words, contexts = sides[0].table, sides[-1].table
-    return Embedding(
-        words[:, :-2],
+    solved = Embedding(
+        jnp.asarray(words[:, :-2]),
         None if fit.context is None else jnp.asarray(contexts[:, :-2] * signs),
         None if fit.bias is None else jnp.asarray(words[:, -2]),
         None if fit.context_bias is None else jnp.asarray(contexts[:, -2]),
     )
+    # Mirroring changed the dense words too, so those that no sweep solved get their own fit back.
+    kept = min(firsts)
+    return jax.tree.map(lambda whole, part: whole.at[dense[:kept]].set(part[:kept]), solved, fit)
+
+
+def rebalanced(embedding: Embedding, marginals: np.ndarray, dense: int) -> Embedding:
+    """In a large vocabulary most words are rare, and without weights their noise would set the axes."""
+    largeness = _largeness(len(marginals), dense)
+    weights = np.maximum(marginals, marginals[marginals > 0].min()) ** (largeness / 2)
+    power = 0.5 + largeness * (WORD_POWER - 0.5)
+    return balanced(embedding, floats(weights, embedding.vectors.dtype), power)

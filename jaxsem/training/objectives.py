@@ -160,12 +160,15 @@ def _scaled_joint(source: Cooccurrence, weights: HostOrDevice) -> FullOperator:
         return SparseOperator(0.0, scaled_cells(counts, per_count))
     joint = floats(source.joint())
     weights = jnp.asarray(weights, joint.dtype)
-    return DenseOperator(weights[:, None] * joint * weights)
+    return DenseOperator(weights[:, None] * joint * weights[None])
 
 
 def kept_shares(source: Cooccurrence, subsample: float | None) -> Array:
+    """The rule of word2vec's code and of gensim. The word2vec paper leaves out its second term."""
     marginals = floats(source.marginals)
-    return jnp.ones_like(marginals) if subsample is None else jnp.minimum(1, jnp.sqrt(subsample / marginals))
+    if subsample is None:
+        return jnp.ones_like(marginals)
+    return jnp.minimum(1, jnp.sqrt(subsample / marginals) + subsample / marginals)
 
 
 @jax.custom_jvp
@@ -193,8 +196,8 @@ class SGNS(Objective):
 
     Args:
         negatives: The number k of negative samples for each pair.
-        subsample: word2vec's threshold t. Each word's counts are scaled by min(1, √(t/P(i))), and P is then
-            normalised again.
+        subsample: word2vec's threshold t. As in its code and in gensim, each word's counts are scaled by
+            min(1, √(t/P(i)) + t/P(i)). P is then normalised again.
         smoothing: Q(j) is proportional to P(j) to this power.
         tied: Whether the word vectors also serve as context vectors.
         biases: Whether words and contexts have biases.
@@ -217,7 +220,10 @@ class SGNS(Objective):
         positive("negatives", self.negatives)
         fraction("smoothing", self.smoothing)
         if self.subsample is not None:
-            positive("subsample", self.subsample)
+            require(
+                positive("subsample", self.subsample) < 1,
+                f"subsample is a probability below 1, such as 1e-4; got {self.subsample:g}.",
+            )
 
     def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
         source = _statistics(source)
@@ -225,17 +231,17 @@ class SGNS(Objective):
         if (counts := sparse_counts(source)) is not None:
             sums = kept * floats(counts @ np.asarray(kept, np.float64) / float(counts.data.sum()))
         else:
-            sums = kept * (source.joint() * kept).sum(1)
+            sums = kept * (source.joint() * kept[None]).sum(1)
         words = sums / sums.sum()
         noise = words**self.smoothing / (words**self.smoothing).sum()
         operator = _scaled_joint(source, kept * jnp.sqrt(source.size / sums.sum()))
         return operator, (self.negatives * source.size * words, noise)
 
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
-        return _logistic_loss(scores, cells, extras[0][rows, None] * extras[1])
+        return _logistic_loss(scores, cells, jnp.outer(extras[0][rows], extras[1]))
 
     def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
-        return jnp.log(cells / (extras[0][rows, None] * extras[1]))
+        return jnp.log(cells / jnp.outer(extras[0][rows], extras[1]))
 
     def initial_bias(self, source: Source) -> ArrayLike:
         return -np.log(self.negatives) / 2

@@ -85,9 +85,9 @@ def _solve_block(
     negatives: Array,
     sampled: Array,
 ) -> Array:
-    owners, precision = block.owners, contexts.precision
-    places = block.starts[:, None] + jnp.arange(SEGMENT)
-    is_cell = jnp.arange(SEGMENT) < block.lengths[:, None]
+    owners, precision = block.owners, contexts.precision[None]
+    steps = jnp.arange(SEGMENT, dtype=block.starts.dtype)[None]
+    places, is_cell = block.starts[:, None] + steps, steps < block.lengths[:, None]
     columns, counts = (jnp.where(is_cell, each.at[places].get(mode="clip"), 0) for each in cells)
     features = contexts.features.at[columns].get(mode="promise_in_bounds")
     expected, drawn = (

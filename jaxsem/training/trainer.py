@@ -1,23 +1,27 @@
 """One trainer for every objective and every Optax optimiser."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeAlias
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
+from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 
 from ..core.arrays import concrete, matmul
+from ..core.batching import most_of_any_lane
 from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.errors import JaxsemError, number, one_of, positive, refuse_idle, require, require_type, whole
 from ..core.spectrum import Embedding
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import FullOperator, as_operator
 from ..system.progress import progress_bar
+from .balancing import balanced
 from .conjugate import Conjugate
-from .descent import PATIENCE, Problem, State, Stepper, WithOptax, descend
+from .descent import Problem, State, Stepper, WithOptax, descend, judged
 from .objectives import L2, Objective, Source
 
 # Up to this many words, a step takes the whole table at once.
@@ -26,6 +30,8 @@ BLOCK_ROWS = 128
 WHOLE_STEPS, BLOCKWISE_STEPS = 2000, 20
 RECORDS = 60
 INIT_SCALE = 0.1
+# From a state and the number of a step, to the state there and what is recorded of it.
+Advance: TypeAlias = Callable[[State, Array], tuple[State, PyTree]]
 
 
 class Training(eqx.Module):
@@ -34,15 +40,19 @@ class Training(eqx.Module):
     Once the training has converged, the history repeats its last values.
 
     Attributes:
-        embedding: The trained `Embedding`.
+        embedding: The trained `Embedding`. A loss cannot see how word vectors are stretched against separate
+            context vectors, or shifted against biases, but analogies can. So the vectors are *balanced*:
+            they are those of least norm that give the same scores.
         step: The steps at which the history was recorded. A step is one pass over all pairs of words.
         loss: The loss at each of these steps. If the optimiser makes an update for each block of rows, it is
             the mean during the pass.
-        singular_values: Those of the word vectors, at each of these steps.
+        singular_values: Those of the balanced word vectors, at each of these steps.
         observed: What the function `observe` returned at each of these steps.
         steps_taken: How many steps were taken.
-        converged: Whether the vectors stopped moving before the steps ran out.
+        converged: Whether the vectors came to rest at a local minimum: the gradient vanishes, and the loss
+            curves down in no direction. A saddle or a plateau does not count.
         valid: False if the loss stopped being finite. Under `jit` or `vmap`, that cannot raise an error.
+        raw: The `Embedding` as the optimiser left it, before balancing.
 
     Examples:
         >>> import jaxsem
@@ -59,6 +69,7 @@ class Training(eqx.Module):
     steps_taken: Int[Array, ""]
     converged: Bool[Array, ""]
     valid: Bool[Array, ""]
+    raw: Embedding
 
 
 def default_block_rows(size: int) -> int:
@@ -107,6 +118,15 @@ def _named_optimizer(
     )
 
 
+def _with_counters(optimizer: optax.GradientTransformation, dtype: DTypeLike) -> optax.GradientTransformation:
+    """Optax mixes its int32 counters with other types, which JAX's strict promotion refuses."""
+
+    def cast(leaf: Array) -> Array:
+        return leaf.astype(dtype) if jnp.result_type(leaf) == jnp.int32 else leaf
+
+    return optimizer._replace(init=lambda start: jax.tree.map(cast, optimizer.init(start)))
+
+
 def _stepper(
     objective: Objective,
     operator: FullOperator,
@@ -126,7 +146,9 @@ def _stepper(
         return Conjugate.of(operator)
     table = operator.table(min(rows, 2**30 // operator.size))
     if isinstance(optimizer, str):
-        optimizer = _named_optimizer(optimizer, learning_rate, steps, table.blocks)
+        # L-BFGS takes its counter for an index, and the others take theirs for an exponent or a time.
+        counters = int if optimizer == "lbfgs" else operator.dtype
+        optimizer = _with_counters(_named_optimizer(optimizer, learning_rate, steps, table.blocks), counters)
     return WithOptax(Problem(objective, table, extras), optax.with_extra_args_support(optimizer))
 
 
@@ -154,8 +176,8 @@ def _start(
             order: Order = "value" if objective.tied else "magnitude"
             spectrum = eigenpairs(objective.spectral_target(source), dim, order=order, tolerance=0.3)
             vectors = spectrum.embedding().vectors
-            words = jnp.where((vectors == 0).all(0), words, vectors)
-            contexts = jnp.where(spectrum.values < 0, -words, words)
+            words = jnp.where((vectors == 0).all(0, keepdims=True), words, vectors)
+            contexts = jnp.where(spectrum.values[None] < 0, -words, words)
         given = Embedding(words, contexts, bias, bias)
 
     def part(wanted: bool, value: Array | None, default: Array | np.ndarray) -> Array | None:
@@ -206,12 +228,13 @@ def train(
         init: "random", "spectral", or an `Embedding` to go on from.
         init_scale: The standard deviation of random coordinates, by default 0.1. A spectral start is random
             only in columns that would otherwise be all zero.
-        tolerance: Training stops after five steps in a row that each move the parameters by less than this
-            fraction of their size.
+        tolerance: After five steps in a row that each move the parameters by less than this fraction of
+            their size, the fit is tested. It stops if it is at a local minimum, and otherwise goes on. With
+            0, it takes all its steps.
         block_rows: How many rows of the table of pairs are held at once. An optimiser without a line search
             makes one update for each block. The default is all rows up to 2,048 words, and 128 beyond.
         record: The steps at which to record the history. By default about 50, on a log scale.
-        observe: A function of the embedding, whose results are recorded too.
+        observe: A function of the balanced embedding, whose results are recorded too.
         progress: Whether to show progress on stderr.
         may_diverge: If true, a loss that stops being finite raises no error and only sets `valid` to False,
             as it does under `jit`.
@@ -253,47 +276,69 @@ def train(
     start = _start(source, objective, shape, init, _positive("init_scale", init_scale), start_key)
 
     def begin(stepper: Stepper, start: Embedding) -> State:
-        state = State(start, *stepper.begin(start), jnp.int32(0), jnp.int32(0))
+        zero = jnp.int32(0)
+        state = State(start, *stepper.begin(start), zero, zero, zero, jnp.array(False))
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
 
     def advance(stepper: Stepper, state: State, until: Array, key: Array) -> tuple[State, PyTree]:
         state = descend(stepper, state, until, tolerance, key)
-        vectors = state.embedding.vectors
-        squares = jnp.linalg.eigvalsh(matmul(vectors.T, vectors))[::-1]
+        shown = _balanced_if_finite(state.embedding)
+        squares = jnp.linalg.eigvalsh(matmul(shown.vectors.T, shown.vectors))[::-1]
         state = state._replace(loss=jnp.where(jnp.isfinite(state.loss), stepper.loss_after(state), jnp.nan))
-        return state, (
-            state.loss,
-            jnp.sqrt(jnp.maximum(squares, 0)),
-            observe(state.embedding) if observe else None,
-        )
+        return state, (state.loss, jnp.sqrt(jnp.maximum(squares, 0)), observe(shown) if observe else None)
 
     state = eqx.filter_jit(begin)(stepper, start)
     if any(isinstance(value, jax.core.Tracer) for value in (state.loss, learning_rate)):
-        state, history = jax.lax.scan(
-            lambda state, until: advance(stepper, state, until, order_key), state, jnp.asarray(marks)
-        )
+        state, history = _run_traced(stepper, partial(advance, stepper, key=order_key), state, marks)
     else:
-        compiled = eqx.filter_jit(advance)
-        state, history = _run_on_host(
-            lambda state, until: compiled(stepper, state, until, order_key),
-            state,
-            marks,
-            progress,
-            may_diverge,
-        )
-    converged, valid = state.calm >= PATIENCE, jnp.isfinite(state.loss)
+        compiled = partial(eqx.filter_jit(advance), stepper, key=order_key)
+        state, history = _run_on_host(stepper, compiled, state, marks, progress, may_diverge)
     losses, singular_values, observed = history
     return Training(
-        state.embedding, jnp.asarray(marks), losses, singular_values, observed, state.step, converged, valid
+        embedding=_balanced_if_finite(state.embedding),
+        step=jnp.asarray(marks),
+        loss=losses,
+        singular_values=singular_values,
+        observed=observed,
+        steps_taken=state.step,
+        converged=state.converged,
+        valid=jnp.isfinite(state.loss),
+        raw=state.embedding,
     )
 
 
+@jax.jit
+def _balanced_if_finite(embedding: Embedding) -> Embedding:
+    """LAPACK may print errors, or never return, when it is given NaN."""
+    is_finite = jnp.isfinite(sum((leaf**2).sum() for leaf in jax.tree.leaves(embedding)))
+    found = balanced(jax.tree.map(lambda leaf: jnp.where(is_finite, leaf, 0), embedding))
+    return jax.tree.map(partial(jnp.where, is_finite), found, embedding)
+
+
+def _run_traced(stepper: Stepper, advance: Advance, state: State, marks: np.ndarray) -> tuple[State, PyTree]:
+    """A verdict costs hundreds of steps, so the lanes of `vmap` all run until they pause, and share one."""
+
+    def run(state: State) -> tuple[State, PyTree]:
+        return jax.lax.scan(advance, state, jnp.asarray(marks))
+
+    def one_round(carry: tuple[State, PyTree, Array]) -> tuple[State, PyTree, Array]:
+        before, history, _ = carry
+        paused, fresh = run(before)
+        keep_earlier = partial(jax.vmap(jnp.where), marks < before.step)
+        state = jax.lax.cond(
+            most_of_any_lane(paused.awaits_verdict),
+            lambda: judged(stepper, paused, int(marks[-1])),
+            lambda: paused,
+        )
+        goes_on = paused.awaits_verdict & ~state.converged & (state.step < marks[-1])
+        return state, jax.tree.map(keep_earlier, history, fresh), most_of_any_lane(goes_on)
+
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(run, state)[1])
+    return jax.lax.while_loop(lambda carry: carry[2], one_round, (state, blank, jnp.array(True)))[:2]
+
+
 def _run_on_host(
-    advance: Callable[[State, Array], tuple[State, PyTree]],
-    state: State,
-    marks: np.ndarray,
-    show: bool,
-    may_diverge: bool,
+    stepper: Stepper, advance: Advance, state: State, marks: np.ndarray, show: bool, may_diverge: bool
 ) -> tuple[State, PyTree]:
     require(
         may_diverge or np.isfinite(state.loss),
@@ -303,6 +348,9 @@ def _run_on_host(
     with progress_bar("Training", int(marks[-1]), show) as report:
         for until, stride in zip(marks, np.diff(marks, prepend=0), strict=True):
             state, record = advance(state, jnp.asarray(until))
+            while state.awaits_verdict:
+                state = eqx.filter_jit(judged)(stepper, state, int(marks[-1]))
+                state, record = advance(state, jnp.asarray(until))
             if not may_diverge and not np.isfinite(state.loss):
                 raise JaxsemError(
                     f"The loss became NaN or infinite at step {state.step}: the steps are too large. "

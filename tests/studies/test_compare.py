@@ -1,7 +1,11 @@
+import json
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray as xr
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import jaxsem
@@ -39,6 +43,8 @@ def test_the_verdict_holds(options):
     result = compare(attributes=4, **options)
     assert (result["matches"] == 1).all() and abs(result["excess_loss"]).max() < 1e-8
     assert result["subspace_angles"].max() < 1e-3 and result["procrustes_error"].max() < 1e-2
+    # Without its one band, an embedding can only guess.
+    assert options["dims"] > 2 or (result["spectral_accuracy"] == 1 / 16).all()
 
 
 @pytest.mark.slow
@@ -58,9 +64,11 @@ def test_sgns_is_held_against_shifted_pmi_where_that_is_within_reach():
     full = result.sel(dim=8)
     assert (
         (full["matches"] == 1).all()
-        and (full["gram_error"] > 0.01).all()
-        and (full["context_mismatch"] > 0).all()
+        and (full["accuracy"] == 1).all()
+        and (full["context_mismatch"] > 0.01).all()
     )
+    # With q = 1 the biases take only the constant mode, so the balanced vectors are the spectral ones.
+    assert (full["gram_error"] < 1e-4).all()
 
 
 @pytest.mark.slow
@@ -102,7 +110,8 @@ def test_a_fit_that_diverges_is_a_result_and_rates_share_a_program(monkeypatch, 
 def test_stalls_are_local_minima_and_fits_at_the_optimum_answer_all_once_balanced(capsys):
     result = compare(attributes=4, method="sgns", realizations=20).squeeze()
     is_good = result["matches"] == 1
-    assert is_good.any() and (result["balanced_accuracy"][is_good] == 1).all()
+    assert is_good.any() and (result["accuracy"][is_good] == 1).all() and "balanced_accuracy" not in result
+    assert (result["accuracy_course"].isel(step=-1) == result["accuracy"]).all()
     stalled = ~is_good & (result["at_local_minimum"] == 1)
     assert stalled.any() and (result["excess_loss"][stalled] > 1e-6).all()
     jaxsem.report(result.expand_dims(["method", "dim", "noise_seed"]))
@@ -112,10 +121,40 @@ def test_stalls_are_local_minima_and_fits_at_the_optimum_answer_all_once_balance
 
 
 @pytest.mark.slow
-def test_a_folder_does_not_mix_two_methods_of_training(text, tmp_path, monkeypatch, no_plots):
+def test_text_beyond_one_block_goes_to_conjugate_gradients(text, monkeypatch):
     monkeypatch.setattr("jaxsem.training.trainer.WHOLE_TABLE_WORDS", 8)
-    study = partial(compare, text.counts, text.questions, dims=4, float64=True, out=tmp_path)
-    assert study(realizations=1)["matches"] == 1
-    monkeypatch.setattr("jaxsem.studies.compare.run.training_version", lambda _: 3)
-    with pytest.raises(jaxsem.JaxsemError, match="training_version was 2"):
-        study()
+    result = compare(text.counts, text.questions, dims=4, float64=True, realizations=1)
+    assert result["matches"] == result["converged"] == 1
+    assert json.loads(result.options).items() >= {"optimizer": "cg", "training_version": 3}.items()
+
+
+@pytest.mark.slow
+def test_the_order_of_the_methods_changes_nothing(text):
+    study = partial(compare, text.corpus, text.questions, dims=3, optimizer="sgd", steps=2, realizations=1)
+    first, second = (study(method=method).sortby("method") for method in ("l2,sgns", "sgns,l2"))
+    xr.testing.assert_allclose(first, second)
+
+
+@pytest.mark.parametrize("release", ["d833a6c", "cee305d"])
+def test_an_old_result_shows_no_number_of_unbalanced_vectors(release, capsys):
+    old = jaxsem.load_result(Path(__file__).parents[1] / "fixtures/released" / release / "compare")
+    tied, untied = (old.sel({"method": method}) for method in ("l2", "sgns"))
+    jaxsem.report(old)
+    rows = {words[0]: words for line in capsys.readouterr().out.splitlines()[::-1] if (words := line.split())}
+    shown = [float(cell.split("±")[0].replace("–", "nan")) for cell in rows["accuracy"][1:]]
+    balanced = untied["balanced_accuracy"].mean() if release == "cee305d" else np.nan
+    assert_allclose(shown, [tied["accuracy"].mean(), balanced], atol=1e-3)
+    assert rows["Gram"][-1] == "–" != rows["Gram"][-2]
+    for figure in ("gram_error", "accuracy", "singular_values"):
+        for result in (old, old.sel({"method": ["sgns"]})):
+            jaxsem.plot(result, figure, Figure().subplots())
+
+
+@pytest.mark.slow
+def test_a_folder_never_mixes_two_versions_of_training(tmp_path, monkeypatch, computed, no_plots):
+    study = partial(compare, attributes=2, optimizer="sgd", steps=2, out=tmp_path)
+    study(realizations=1)
+    monkeypatch.setattr("jaxsem.studies.compare.run.TRAINING_VERSION", 4)
+    with pytest.warns(UserWarning, match="computed again"):
+        study(realizations=2)
+    assert computed == [0, 0, 1]

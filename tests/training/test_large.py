@@ -29,7 +29,8 @@ def cell_losses(objective, counts):
     if isinstance(objective, jaxsem.GloVe):
         weights = GLOVE_CURVATURE * np.minimum(counts, objective.x_max) ** objective.power
         return lambda scores: weights * (scores - np.log(np.maximum(counts, 1))) ** 2 / 2
-    kept = np.minimum(1, np.sqrt(objective.subsample * counts.sum() / np.maximum(counts.sum(1), 1e-9)))
+    ratios = objective.subsample * counts.sum() / np.maximum(counts.sum(1), 1e-9)
+    kept = np.minimum(1, np.sqrt(ratios) + ratios)
     positives = counts * np.outer(kept, kept)
     noise = positives.sum(1) ** objective.smoothing
     negatives = objective.negatives * np.outer(positives.sum(1), noise / noise.sum())
@@ -58,7 +59,7 @@ def test_a_row_goes_to_the_minimum_of_its_whole_loss_and_prior(objective, counts
     sweeper = large.Sweeper(loss, cells, sides, np.ones(DIM), np.arange(DENSE), objective.biases)
     blocks = row_solver.pack(loss.cells.indptr, np.arange(DENSE, SIZE))
     for _ in range(40):
-        list(sweeper.stages(*sides, large.Sweep(1, 4, SIZE, 1), blocks, 0.5))
+        list(sweeper.stages(*sides, large.Sweep(0, 4, SIZE, 1), blocks, 0.5))
 
     def total(vector, row):
         scores = contexts[:, :DIM] @ vector[:DIM] + contexts[:, DIM] + vector[DIM:].sum()
@@ -118,4 +119,17 @@ def test_embed_places_the_words_beyond_the_dense_fit(options, text, monkeypatch,
     vectors = jaxsem.embed(shuffled, dim=6, steps=300, **options)
     totals = jaxsem.evaluate(vectors, text.questions).sum()
     assert totals["correct"] == totals["answered"] > 0
-    assert vectors.settings["training_version"] == 2 and "Solving rows" in capsys.readouterr().err
+    assert vectors.settings["training_version"] == 3 and "Solving rows" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["sgns", "glove"])
+def test_one_word_beyond_the_dense_fit_leaves_the_others_as_they_were(method, counts, monkeypatch):
+    # The last word has no counts, so it tells nothing about the others.
+    monkeypatch.setattr("jaxsem.studies.embed.trained.DENSE_WORDS", SIZE - 1)
+    grams = []
+    for size in (SIZE - 1, SIZE):
+        made = jaxsem.embed(jaxsem.Counts(counts[:size, :size]), method=method, dim=DIM, progress=False)
+        vectors = np.asarray(made.embedding.vectors)[: SIZE - 1]
+        grams.append((vectors - vectors.mean(0)) @ (vectors - vectors.mean(0)).T)
+    assert np.linalg.norm(grams[1] - grams[0]) < 0.01 * np.linalg.norm(grams[0])

@@ -2,18 +2,22 @@ import jax
 import numpy as np
 import optax
 import pytest
+from gensim.models import Word2Vec
 from numpy.testing import assert_allclose
 from scipy import linalg, sparse
 
 import jaxsem
 from jaxsem.core.spectrum import Spectrum
 from jaxsem.embedding import agreement
-from jaxsem.embedding.balancing import balanced
 from jaxsem.linalg.operator import as_operator
+from jaxsem.training.balancing import balanced
+from jaxsem.training.conjugate import Conjugate
 from jaxsem.training.descent import Problem
+from jaxsem.training.minima import is_local_minimum
+from jaxsem.training.objectives import kept_shares
 from tests import reference
 
-STRENGTHS = [0.9, 0.7, 0.5]
+STRENGTHS, WEAK = [0.9, 0.7, 0.5], [0.9, 0.7, 0.05]
 PMI = np.log(reference.binary_ratio(STRENGTHS, 0.5))
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -49,6 +53,9 @@ def test_held_out_cells_are_ignored_and_predicted():
 def test_sgns_at_full_rank_is_shifted_pmi():
     result = jaxsem.train(jaxsem.BinaryModel(STRENGTHS, 0.5), jaxsem.SGNS(negatives=3), 8)
     assert_allclose(products(result.embedding), PMI - np.log(3), atol=1e-4)
+    assert_allclose(products(result.raw), products(result.embedding), atol=1e-10)
+    centring = np.eye(8) - 1 / 8
+    assert_allclose(gram(result.embedding.vectors), centring @ PMI @ centring, atol=1e-3)
 
 
 @pytest.mark.parametrize("method", ["sgns", "glove"])
@@ -61,10 +68,9 @@ def test_losses_over_uneven_blocks_of_sparse_counts_follow_their_formulas(method
     )
     scores = products(start)
     if method == "sgns":
-        objective, kept = (
-            jaxsem.SGNS(4, 0.07, 0.75),
-            np.minimum(1, (0.07 * counts.sum() / counts.sum(1)) ** 0.5),
-        )
+        objective, ratios = jaxsem.SGNS(4, 0.03, 0.75), 0.03 * counts.sum() / counts.sum(1)
+        kept = np.minimum(1, ratios**0.5 + ratios)
+        assert kept.min() < kept.max() == 1
         joint = counts * np.outer(kept, kept) / (kept @ counts @ kept)
         negative = 4 * np.outer(joint.sum(1), joint.sum(1) ** 0.75) / (joint.sum(1) ** 0.75).sum()
         expected = 11 * (joint * np.logaddexp(0, -scores) + negative * np.logaddexp(0, scores)).sum()
@@ -155,12 +161,69 @@ def test_a_grid_of_rates_and_scales_is_plain_descent_on_each():
         assert_allclose(last, vectors, atol=1e-10)
 
 
-def test_a_local_minimum_is_told_from_a_saddle_and_a_slope():
-    values, modes = reference.eigh(PMI)
-    problem = Problem(jaxsem.L2(), as_operator(PMI).table(8), None)
-    is_minimum = jax.jit(lambda vectors: problem.is_local_minimum(jaxsem.Embedding(vectors)))
-    roots = modes[:, :3] * values[:3] ** 0.5
+@pytest.mark.parametrize("surface", ["any loss", "cg"])
+def test_a_local_minimum_is_told_from_a_saddle_and_a_slope(surface):
+    (values, modes), target = reference.eigh(PMI), as_operator(PMI)
+    surface = Conjugate.of(target) if surface == "cg" else Problem(jaxsem.L2(), target.table(8), None)
+    is_minimum = jax.jit(lambda vectors: is_local_minimum(surface, jaxsem.Embedding(vectors)))
+    roots = modes[:, :3] * values[None, :3] ** 0.5
     assert is_minimum(roots[:, :2]) and not is_minimum(roots[:, 1:]) and not is_minimum(1.01 * roots[:, :2])
+
+
+def test_a_plateau_from_a_small_start_is_not_convergence():
+    def fit(scale, rate):
+        options = {"optimizer": "sgd", "steps": 20_000, "learning_rate": rate, "init_scale": scale}
+        return jaxsem.train(jaxsem.BinaryModel(WEAK), jaxsem.L2(), 3, **options)
+
+    with jax.enable_x64(False):
+        alone = fit(1e-4, 0.02)
+        grid = jax.jit(jax.vmap(fit))(*np.float32([[1e-4, 0.1, 0.1], [0.02, 0.02, 1e-9]]))
+    assert alone.converged and alone.steps_taken < 20_000
+    assert_allclose(alone.singular_values[-1] ** 2, 8 * np.arctanh(WEAK), atol=1e-3)
+    assert grid.converged.tolist() == [True, True, False] and grid.steps_taken[2] == 20_000
+    assert_allclose(grid.singular_values[0], alone.singular_values, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "objective, optimizer", [(jaxsem.L2(), "adam"), (jaxsem.SGNS(), "lbfgs")], ids=["adam", "sgns"]
+)
+def test_only_fits_at_the_optimum_have_converged_whatever_their_start(objective, optimizer):
+    def fit(key, scale):
+        options = {"key": key, "optimizer": optimizer, "init_scale": scale, "record": [0]}
+        return jaxsem.train(jaxsem.BinaryModel(WEAK), objective, 4 - objective.tied, **options)
+
+    with jax.enable_x64(False):
+        fits = jax.vmap(fit)(jax.random.split(jax.random.key(0), 6), np.float32([1e-4, 1e-8] * 3))
+    # The biases of sgns take the constant mode, and its balanced vectors hold the same modes as those of l2.
+    misses = np.abs(np.asarray(fits.singular_values)[:, -1, :3] ** 2 - 8 * np.arctanh(WEAK)).max(1)
+    assert fits.converged.any() and (misses[np.asarray(fits.converged)] < 0.01).all()
+
+
+def test_a_start_on_a_saddle_never_converges():
+    values, modes = reference.eigh(np.diag([4.0, 2.0, 1.0]))
+    start = jaxsem.Embedding(modes[:, 2:] * values[2] ** 0.5)
+    fit = jaxsem.train(np.diag(values), jaxsem.L2(), 1, optimizer="sgd", init=start, steps=50)
+    assert not fit.converged and fit.steps_taken == 50
+
+
+def test_words_are_kept_as_often_as_gensim_keeps_them():
+    frequencies = {f"w{rank}": 100_000 // rank**2 for rank in range(1, 40)}
+    peer = Word2Vec(vector_size=1, min_count=1, sample=1e-3)
+    peer.build_vocab_from_freq(frequencies)
+    theirs = [peer.wv.get_vecattr(word, "sample_int") / (2**32 - 1) for word in frequencies]
+    assert_allclose(kept_shares(jaxsem.Counts(np.diag([*frequencies.values()])), 1e-3), theirs, rtol=1e-6)
+    with pytest.raises(jaxsem.JaxsemError, match="is a probability"):
+        jaxsem.SGNS(subsample=5)
+
+
+def test_tied_vectors_are_centred_against_their_biases():
+    rng = np.random.default_rng(0)
+    words, bias = rng.standard_normal((9, 3)) + 2, rng.standard_normal(9)
+    found, found_bias = map(np.asarray, jax.tree.leaves(balanced(jaxsem.Embedding(words, None, bias))))
+    assert_allclose(found, words - words.mean(0))
+    assert_allclose(
+        gram(found) + np.add.outer(found_bias, found_bias), gram(words) + np.add.outer(bias, bias)
+    )
 
 
 def test_weighted_balancing_keeps_the_scores_and_shares_out_the_spectrum():

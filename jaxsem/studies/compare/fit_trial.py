@@ -10,18 +10,20 @@ from jax.typing import ArrayLike
 from optax import GradientTransformation
 
 from ...analogy.scorer import score
+from ...core.arrays import floats
 from ...core.choices import OptimizerName, ProtocolName
 from ...core.cooccurrence import Cooccurrence
 from ...core.questions import Questions
 from ...core.spectrum import Embedding, Spectrum
 from ...embedding import agreement
-from ...embedding.balancing import balanced
 from ...engine.identity import first_difference
 from ...linalg.operator import as_operator
 from ...system.hosts import Arrays
 from ...training.descent import Problem, scores_of
+from ...training.minima import is_local_minimum
 from ...training.objectives import L2, Objective
 from ...training.trainer import default_block_rows, train
+from ..simulation import noiseless
 from ..simulation.sample import SOLVED
 from ..simulation.trial import ACCURACY_SLACK
 
@@ -57,7 +59,8 @@ class Fit:
             is_finite = jnp.isfinite((embedding.vectors**2).sum() ** 2)
             vectors = jnp.where(is_finite, embedding.vectors, 0)
             error = agreement.gram_error(vectors, agreement.nearest_optimum(spectrum, vectors))
-            return _where(is_finite, {"gram_error": error, "accuracy": accuracy(vectors)})
+            # An optimiser's error would break the ties of float64.
+            return _where(is_finite, {"gram_error": error, "accuracy": accuracy(vectors.astype(jnp.float32))})
 
         result = train(
             source,
@@ -72,7 +75,9 @@ class Fit:
             may_diverge=True,
         )
         # LAPACK may print errors, or never return, when it is given NaN.
-        learned = jax.tree.map(lambda leaf: jnp.where(result.valid, leaf, 0), result.embedding)
+        learned, raw = jax.tree.map(
+            lambda leaf: jnp.where(result.valid, leaf, 0), (result.embedding, result.raw)
+        )
         vectors = learned.vectors
         optimum = agreement.nearest_optimum(spectrum, vectors)
         data, extras = objective.prepare(source)
@@ -86,15 +91,13 @@ class Fit:
             optimal_loss, product_error = _against_ideal(problem, learned)
             error, is_known = product_error, _ideal_is_reachable(problem, dim, tolerance)
         loss = problem.loss(learned)
+        # These two measure the split between word and context vectors that training itself arrives at.
         scale, mismatch = agreement.proportionality(
-            vectors, vectors if learned.context is None else learned.context
+            raw.vectors, raw.vectors if raw.context is None else raw.context
         )
         # Every local minimum of l2 is a global one.
         may_be_trapped = not isinstance(objective, L2) and problem.table.blocks == 1
         record |= {
-            "balanced_accuracy": record["accuracy"]
-            if objective.tied
-            else accuracy(balanced(learned).vectors),
             "procrustes_error": agreement.procrustes_error(vectors, optimum),
             "subspace_angles": agreement.subspace_angles(vectors, optimum),
             "product_error": product_error,
@@ -102,15 +105,17 @@ class Fit:
             "excess_loss": loss - optimal_loss,
             "context_scale": scale,
             "context_mismatch": mismatch,
-            "at_local_minimum": problem.is_local_minimum(learned) if may_be_trapped else jnp.array(jnp.nan),
+            "at_local_minimum": is_local_minimum(problem, raw) if may_be_trapped else jnp.array(jnp.nan),
         }
         return _where(result.valid, record) | {
-            "spectral_accuracy": accuracy(spectrum.embedding(dim).vectors),
+            "spectral_accuracy": accuracy(_whole_bands(spectrum, dim)),
             "optimal_loss": optimal_loss,
-            "matches": jnp.where(result.valid, jnp.where(is_known, error < tolerance, jnp.nan), 0),
+            "matches": jnp.where(
+                result.valid, jnp.where(is_known, (error < tolerance).astype(error.dtype), jnp.nan), 0
+            ),
             "valid": result.valid,
             "steps_taken": result.steps_taken,
-            "converged": result.converged & result.valid,
+            "converged": result.converged,
             "loss_course": result.loss,
             "singular_values_course": result.singular_values,
             **{f"{name}_course": course for name, course in result.observed.items()},
@@ -118,8 +123,14 @@ class Fit:
         }
 
 
+def _whole_bands(spectrum: Spectrum, dim: int) -> Array:
+    """The spectral vectors, without any band of equal eigenvalues that `dim` cuts, as a sweep scores them."""
+    used = noiseless.whole_bands(noiseless.cuts_band(spectrum.values, False))[dim - 1]
+    return jnp.where(jnp.arange(dim, dtype=jnp.int32)[None] < used, spectrum.embedding(dim).vectors, 0)
+
+
 def _where(is_sound: Array, values: dict[str, Array]) -> dict[str, Array]:
-    return {name: jnp.where(is_sound, value, jnp.nan) for name, value in values.items()}
+    return {name: jnp.where(is_sound, floats(value), jnp.nan) for name, value in values.items()}
 
 
 def disagreement(stored: Arrays, fresh: Arrays) -> str | None:
@@ -140,9 +151,9 @@ def _against_ideal(problem: Problem, learned: Embedding) -> tuple[Array, Array]:
     def sums(block: Array) -> Array:
         rows, cells = jnp.minimum(table.rows(block), table.size - 1), table.cells(block)
         ideal = jnp.where(cells > 0, objective.ideal(cells, rows, problem.extras), LOWEST_SCORE)
-        errors = jnp.where(cells > 0, jnp.stack([scores_of(learned, rows) - ideal, ideal]) ** 2, 0)
+        errors = jnp.where(cells[None] > 0, jnp.stack([scores_of(learned, rows) - ideal, ideal]) ** 2, 0)
         terms = jnp.concatenate([objective.losses(ideal, cells, rows, problem.extras)[None], errors]).sum(-1)
-        return jnp.where(table.rows(block) < table.size, terms, 0).sum(-1)
+        return jnp.where(table.rows(block)[None] < table.size, terms, 0).sum(-1)
 
     floor, error, norm = jax.lax.map(sums, jnp.arange(table.blocks)).sum(0)
     return floor, jnp.sqrt(error / norm)
@@ -157,6 +168,6 @@ def _ideal_is_reachable(problem: Problem, dim: int, tolerance: float) -> Array:
     is_finite = jnp.isfinite(ideal).all()
     rest = ideal = jnp.where(is_finite, ideal, 0)
     if problem.objective.biases:
-        rest = ideal - ideal.mean(0) - ideal.mean(1, keepdims=True) + ideal.mean()
+        rest = ideal - ideal.mean(0, keepdims=True) - ideal.mean(1, keepdims=True) + ideal.mean()
     beyond = jnp.linalg.svd(rest, compute_uv=False)[dim:]
     return is_finite & (jnp.linalg.norm(beyond) <= 0.01 * tolerance * jnp.linalg.norm(ideal))

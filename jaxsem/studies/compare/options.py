@@ -6,7 +6,6 @@ from ...core.choices import RATELESS, TEXT_EPSILON
 from ...core.errors import fraction, positive, require
 from ...core.options import Option, Record
 from ...core.parsing import Dims, Several, choice, several
-from ...corpus.rules import Rules, Weighting
 from ..options import LOSS_OPTIONS, Arranging, Descent, Idle, Losses, Running
 from ..simulation.model_or_text import ModelOrText
 from ..simulation.options import TrialOptions
@@ -52,12 +51,6 @@ class CompareOptions(Running, Arranging, Varying, Losses, Descent, ModelOrText):
     )
     float64: Option[bool, bool] = TrialOptions.varied(
         "float64", default=None, shown="float64 for a model, float32 for text"
-    )
-    window: Option[int, int] = Rules.varied(
-        "window", default=None, shown="10 if sgns or glove comes first, else 5"
-    )
-    weighting: Option[Weighting, Weighting] = Rules.varied(
-        "weighting", default=None, shown="harmonic if sgns or glove comes first, else even"
     )
 
     @property

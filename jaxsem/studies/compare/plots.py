@@ -15,6 +15,7 @@ from ..display.points import against_axis, heat_map
 from ..display.style import dimension_axis, finish, literal, look
 from ..simulation.recorded import varied_in
 from ..simulation.summary import TRIAL_AXES, statistics
+from ..upgrades import without_unbalanced_measures
 from .view import tidy
 
 # A fit on its way to infinity would leave no room for the others.
@@ -27,8 +28,10 @@ def _grid_axes(result: xr.Dataset) -> list[str]:
 
 def gram_error(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
     layout.only((*PLACES, "col_wrap"), "the plot of Gram errors")
+    result = without_unbalanced_measures(result)
     # A fit that diverged counts as the worst, so that a median does not improve when it drops out.
-    course = result["gram_error_course"].isel(step=slice(1, None)).fillna(np.inf)
+    course = result["gram_error_course"].isel(step=slice(1, None))
+    course = course.fillna(np.inf).where(course.notnull().any("step") | (result["valid"] == 0))
     data = xr.Dataset(
         {"mean": course.median(TRIAL_AXES), "low": course.min(TRIAL_AXES), "high": course.max(TRIAL_AXES)}
     ).clip(max=LARGEST_ERROR_SHOWN)
@@ -60,15 +63,14 @@ def accuracy(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
         layout.given
         or math.prod(result.sizes[axis] for axis in set(_grid_axes(result)) - {"method", "dim"}) > 1
     ):
-        return against_axis(result, *_shown(result, layout, "balanced_accuracy"), canvas, layout)
+        return against_axis(result, *_shown(result, layout, "accuracy"), canvas, layout)
     fits = tidy(result).squeeze([axis for axis in _grid_axes(result) if axis not in ("method", "dim")])
-    fits["balanced_accuracy"] = fits["balanced_accuracy"].fillna(fits["accuracy"])
-    ax, summary = canvas.single(), statistics(fits, "balanced_accuracy", "spectral_accuracy")
+    ax, summary = canvas.single(), statistics(fits, "accuracy", "spectral_accuracy")
     names = [*result["method"].values, "spectral"]
     width = 0.8 / len(names)
     for index, name in enumerate(names):
-        kind, row = ("spectral", 0) if name == "spectral" else ("balanced", index)
-        mean, error = (summary[f"{kind}_accuracy_{part}"].isel(method=row) for part in ("mean", "se"))
+        kind, row = ("spectral_accuracy", 0) if name == "spectral" else ("accuracy", index)
+        mean, error = (summary[f"{kind}_{part}"].isel(method=row) for part in ("mean", "se"))
         places = np.arange(len(mean)) + (index + 0.5) * width - 0.4
         ax.bar(places, mean, width, yerr=error.fillna(0), label=name, color=look(index)["color"])
     ax.set_xticks(range(result.sizes["dim"]), result["dim"].values)
@@ -79,6 +81,7 @@ def accuracy(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
 
 def singular_values(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
     layout.only((), "the plot of singular values")
+    result = without_unbalanced_measures(result)
     first, ax = dict.fromkeys(_grid_axes(result), 0), canvas.single()
     course = (
         result["singular_values_course"].isel(first | dict.fromkeys(TRIAL_AXES, 0)).isel(step=slice(1, None))

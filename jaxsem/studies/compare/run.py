@@ -17,14 +17,13 @@ from ...system import hosts
 from ...training.objectives import L2, Objective
 from ...training.trainer import INIT_SCALE, WHOLE_TABLE_WORDS, default_rate, recorded_steps
 from ..command import takes
-from ..methods import Schedule, schedule, training_version, weighted_objective
+from ..methods import TRAINING_VERSION, Schedule, schedule, weighted_objective
 from ..results import check_writable, describe, destination
 from ..simulation.model_or_text import SWEEP_ONLY
 from ..simulation.planning import REMEDY, labelled
 from ..simulation.sample import CHECKS
 from .fit_trial import Fit, Pace, disagreement
 from .options import CompareOptions
-from .outcomes import completed
 from .subjects import StaticInputs, model_subject, text_subject
 
 INNER_AXES: dict[str, tuple[str, ...]] = {
@@ -42,7 +41,7 @@ def compare(options: CompareOptions) -> xr.Dataset:
 
     The method "l2" is judged by `gram_error`, against the spectral embedding. "sgns" and "glove" are judged
     by `product_error`, against the shifted PMI and the log counts, if the dimension is large enough to hold
-    those.
+    those. Their separate word and context vectors are balanced before they are scored, as `train` does it.
 
     A model's options take one value each. `vary` makes an axis of one of them, or of an option of the
     training. Learning rates and initial scales share one compiled program.
@@ -86,6 +85,7 @@ def compare(options: CompareOptions) -> xr.Dataset:
             checks=CHECKS,
             remedy=REMEDY,
             disagreement=disagreement,
+            revised=("spectral_accuracy",),
         )
 
     points = []
@@ -94,23 +94,23 @@ def compare(options: CompareOptions) -> xr.Dataset:
         fit = Fit(objectives[index][method], dim, each.protocol, each.tolerance, chosen["optimizer"], steps)
         rate = chosen["learning_rate"]
         pace = Pace(None if rate is None else dtype(rate), dtype(chosen["init_scale"]))
-        points.append(GridPoint(at | {"method": method, "dim": dim}, program(static, fit), (traced, pace)))
+        where = at | {"method": method, "dim": dim}
+        points.append(GridPoint(where, program(static, fit), (traced, pace), TRAINING_VERSION))
     axes = options.shown_axes | {"dim": dims}
     table = Table(axes, options.realizations, options.noise_seeds, dtype, parameter_axes=options.model_axes)
     runner = Runner(points, table, options.memory, options.chunk_size, "Use fewer --realizations or --dims.")
     used, implied = _training_record(schedules, subject.size)
     found = subject.found | used | {"dims": dims, "steps": steps}
+    study = describe("compare", options, found, implied, {*SWEEP_ONLY, "training_version"} - {"vary"})
 
-    with destination(
-        options, describe("compare", options, found, implied, SWEEP_ONLY - {"vary"}), runner.reproduces
-    ) as place:
+    with destination(options, study, runner.reproduces) as place:
         marks = recorded_steps(steps)
         table.reserve("subspace_angles", (dims[-1],))
         table.reserve("singular_values_course", (len(marks), dims[-1]))
         runner.run(place.store, options.progress)
         if hosts.rank():
             return place.save(xr.Dataset())
-        result = completed(labelled(table, INNER_AXES, subject.attributes).assign_coords(step=marks))
+        result = labelled(table, INNER_AXES, subject.attributes).assign_coords(step=marks)
         return place.save(
             result.assign_attrs({"layout": json.dumps(options.layout)} if options.layout else {})
         )
@@ -138,7 +138,7 @@ def _training_record(schedules: list[dict[str, Schedule]], size: int) -> tuple[R
         "optimizer": by_method(lambda _, one: one["optimizer"]),
         "learning_rate": by_method(lambda _, one: one["learning_rate"]),
         "init_scale": by_method(lambda _, one: one["init_scale"]),
-        "training_version": by_method(lambda _, one: training_version(one)),
+        "training_version": TRAINING_VERSION,
     }
     return used, {
         "optimizer": by_method(
@@ -148,5 +148,4 @@ def _training_record(schedules: list[dict[str, Schedule]], size: int) -> tuple[R
             lambda _, one: one["learning_rate"] and default_rate(str(one["optimizer"]))
         ),
         "init_scale": INIT_SCALE,
-        "training_version": 1,
     }

@@ -18,7 +18,6 @@ from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
 from ...training.trainer import WHOLE_TABLE_WORDS
 from ..inputs import as_counts, cased_as
-from ..methods import COUNTING
 from ..results import text_inputs
 from ..simulation.plan import StaticPlan, TracedValues
 from ..simulation.planning import plan_study
@@ -97,10 +96,7 @@ def model_subject(options: CompareOptions) -> Subject:
 
 def text_subject(options: CompareOptions) -> Subject:
     worded = read_questions(options.questions)
-    # All methods get the same counts: those that suit the first.
-    counts = as_counts(
-        options.source, options, options.progress, options.dims[-1], **COUNTING[options.method[0]]
-    )
+    counts = as_counts(options.source, options, options.progress, options.dims[-1])
     worded = cased_as(counts, worded)
     dims, questions = dimensions_up_to(options.dims, counts.size), worded.encode(counts.words)
 

@@ -7,17 +7,15 @@ from ..display.layout import MAX_ROWS, Layout, pivoted, places, values_at
 from ..display.tables import Parts, figure, table, with_error
 from ..simulation.recorded import model_line
 from ..simulation.summary import TRIAL_AXES, statistics
-from .outcomes import completed, endings, verdict
+from ..upgrades import without_unbalanced_measures
+from .outcomes import endings, verdict
 
-ACCURACIES = {
-    "balanced_accuracy": "accuracy, balanced",
-    "accuracy": "accuracy, as trained",
-    "spectral_accuracy": "spectral accuracy",
-}
+ACCURACIES = {"accuracy": "accuracy", "spectral_accuracy": "spectral accuracy"}
 
 
 def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) -> Parts:
     yield from model_line(options)
+    result = without_unbalanced_measures(result)
     fits = tidy(result).assign(subspace_angles=result["subspace_angles"].max("rank"))
     layout = (layout or Layout()).or_recorded(result, ("row", "col"))
     if layout.given or set(fits["matches"].dims) - {"method", "dim", *TRIAL_AXES}:
@@ -43,8 +41,8 @@ def _grid(fits: xr.Dataset, options: Record, layout: Layout) -> Parts:
     if layout.given or (columns and grid.size > MAX_ROWS):
         yield f"Fits that match their optimum within {options['tolerance']:g}:"
         yield from pivoted(fits, rows, columns, _matching)
-        yield "Accuracy of the balanced vectors, without the fits that diverged:"
-        yield from pivoted(fits, rows, columns, lambda at: _mean(at, "balanced_accuracy"))
+        yield "Accuracy, without the fits that diverged:"
+        yield from pivoted(fits, rows, columns, lambda at: _mean(at, "accuracy"))
         if others := endings(fits):
             yield f"Of the fits that do not match, {others}."
         return
@@ -55,11 +53,11 @@ def _grid(fits: xr.Dataset, options: Record, layout: Layout) -> Parts:
             *at.values(),
             _matching(fit),
             figure(fit["gram_error"].median(), ".1e"),
-            _mean(fit, "balanced_accuracy"),
+            _mean(fit, "accuracy"),
         ]
         for at, fit in points
     ]
-    yield table([*axes, "match", "Gram error,\nmedian", "accuracy,\nbalanced"], cells, len(axes))
+    yield table([*axes, "match", "Gram error,\nmedian", "accuracy"], cells, len(axes))
     for at, fit in points:
         varied = "".join(f", {axis} {value}" for axis, value in at.items() if axis not in ("method", "dim"))
         yield f"{at['method']} at K = {at['dim']}{varied}: {verdict(fit, options['tolerance'])}"
@@ -93,7 +91,7 @@ def _by_dimension(result: xr.Dataset, options: Record) -> Parts:
 
 
 def tidy(result: xr.Dataset) -> xr.Dataset:
-    result = completed(result)
+    result = without_unbalanced_measures(result)
     return result[
         [
             name

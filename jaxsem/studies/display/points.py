@@ -20,7 +20,7 @@ from .tables import label
 
 MAX_TICKS, MAX_WRITTEN_CELLS = 8, 64
 MAP_ROLES = ("x", "y", "col", "row")
-SHARES = ("matches", "valid", "converged", "balanced_accuracy")
+SHARES = ("matches", "valid", "converged", "accuracy")
 
 
 def _leaves_some_out(data: xr.Dataset) -> bool:

@@ -20,8 +20,8 @@ def embed(options: EmbedOptions) -> WordVectors:
 
     By default, "sgns" and "glove" run Adam from spectral vectors, and "l2" descends from random ones. Beyond
     the 10,000 most frequent words, "sgns" and "glove" fit one word at a time, on its non-zero counts. After
-    training, separate word and context vectors are centred and balanced against each other, which changes
-    none of their scores.
+    training, the vectors are centred and balanced against their context vectors, which changes none of their
+    scores.
 
     Returns:
         The `WordVectors`, with the settings that made them.

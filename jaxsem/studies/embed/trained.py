@@ -5,20 +5,18 @@ from typing import cast
 import jax
 import numpy as np
 
-from ...core.arrays import floats
 from ...core.choices import RATELESS
 from ...core.errors import refuse_idle, require
 from ...core.options import Record, as_record
 from ...core.spectrum import Embedding
 from ...corpus.counts import Counts
-from ...embedding.balancing import balanced
 from ...linalg.operator import FullOperator
 from ...linalg.targets import build_target
-from ...training.large import extend
+from ...training.large import extend, rebalanced
 from ...training.objectives import L2, SGNS, GloVe, Objective, Source
 from ...training.row_losses import OnCorner, is_symmetric, row_loss, suits_rows
 from ...training.trainer import WHOLE_TABLE_WORDS, Training, train
-from ..methods import DENSE_WORDS, WORD_POWER, schedule, training_version, weighted_objective
+from ..methods import DENSE_WORDS, TRAINING_VERSION, schedule, weighted_objective
 from .options import EmbedOptions
 
 MAX_CELLS = 2**31 - 1  # The solver of rows finds cells by 32-bit indices.
@@ -39,7 +37,11 @@ def trained(counts: Counts, options: EmbedOptions) -> tuple[Embedding, Record]:
     """The vectors, and what is recorded of their training. The steps and the loss are the dense fit's."""
     objective, key = _objective(options), jax.random.key(options.seed)
     by_rows = options.dim <= DENSE_WORDS < counts.size and suits_rows(counts, objective)
-    chosen = schedule(options, objective, DENSE_WORDS if by_rows else counts.size, options.method, by_rows)
+    chosen = schedule(options, objective, DENSE_WORDS if by_rows else counts.size, options.method)
+    has_no_blocks = counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] in RATELESS
+    uses_seed = options.init != "spectral" or by_rows or not has_no_blocks
+    if options.seed and not uses_seed:
+        refuse_idle("seed", "here: a spectral start is random only in columns that would be all zero")
 
     def fit(source: Source, objective: Objective) -> Training:
         start = options.init or "random"
@@ -52,26 +54,24 @@ def trained(counts: Counts, options: EmbedOptions) -> tuple[Embedding, Record]:
         )
         weighted = cast(SGNS | GloVe, objective)
         loss, order = row_loss(counts, weighted), np.argsort(-counts.marginals, kind="stable")
-        dense = order[:DENSE_WORDS]
+        # In the vocabulary's own order, these words get the start and the blocks that they would get alone.
+        dense = np.sort(order[:DENSE_WORDS])
         result = fit(loss.corner(Counts(counts.matrix[dense][:, dense]), dense), OnCorner(weighted))
-        start = balanced(result.embedding)
-        embedding = extend(loss, start, order, is_symmetric(weighted), key, options.progress)
-        # Most words are rare, and without weights their noise would set the axes.
-        weights = np.sqrt(np.maximum(counts.marginals, counts.marginals[counts.marginals > 0].min()))
-        embedding = balanced(embedding, floats(weights), WORD_POWER)
+        ranked = jax.tree.map(
+            lambda leaf: leaf[np.searchsorted(dense, order[:DENSE_WORDS])], result.embedding
+        )
+        embedding = extend(loss, ranked, order, is_symmetric(weighted), key, options.progress)
+        embedding = rebalanced(embedding, counts.marginals, DENSE_WORDS)
     else:
         result = fit(target_of(counts, options) if options.method == "l2" else counts, objective)
-        embedding = balanced(result.embedding)
+        embedding = result.embedding
     # L2 is given its target ready made, so its own fields for one say nothing.
     fields = {name: value for name, value in vars(objective).items() if name not in ("target", "epsilon")}
     found = {name: as_record(value) for name, value in {**fields, **chosen}.items()}
-    has_no_blocks = counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] in RATELESS
-    if options.init == "spectral" and has_no_blocks and not by_rows:
+    if not uses_seed:
         found["seed"] = None
-        if "seed" in options.given:
-            refuse_idle("seed", "here: a spectral start is random only in columns that would be all zero")
     return embedding, found | {
         "steps_taken": int(result.steps_taken),
         "loss": float(result.loss[-1]),
-        "training_version": training_version(chosen, by_rows),
+        "training_version": TRAINING_VERSION,
     }

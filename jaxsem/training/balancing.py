@@ -21,19 +21,10 @@ def balanced(embedding: Embedding, weights: Array | None = None, power: float = 
         weights: positive, for each word's part in the mean and in the norm.
         power: of each singular value that goes to the word vectors. Only a half gives the least norm.
     """
-    words, contexts, bias, context_bias = (
-        embedding.vectors,
-        embedding.context,
-        embedding.bias,
-        embedding.context_bias,
-    )
+    embedding = _centred(embedding, weights)
+    words, contexts = embedding.vectors, embedding.context
     if contexts is None:
         return embedding
-    if bias is not None and context_bias is not None:
-        word_mean, context_mean = (jnp.average(each, 0, weights) for each in (words, contexts))
-        bias = bias + matmul(words - word_mean / 2, context_mean)
-        context_bias = context_bias + matmul(contexts - context_mean / 2, word_mean)
-        words, contexts = words - word_mean, contexts - context_mean
     scale = 1 if weights is None else jnp.sqrt(weights / weights.mean())[:, None]
     (word_basis, word_part), (context_basis, context_part) = (
         jnp.linalg.qr(scale * each) for each in (words, contexts)
@@ -42,8 +33,26 @@ def balanced(embedding: Embedding, weights: Array | None = None, power: float = 
     # Relative values keep both kinds of vector at about the same size.
     roots, tilt = jnp.sqrt(values), jnp.where(values > 0, values / values.mean(), 1) ** (power - 0.5)
     return Embedding(
-        matmul(word_basis, left * roots * tilt) / scale,
-        matmul(context_basis, right.T * roots / tilt) / scale,
-        bias,
-        context_bias,
+        matmul(word_basis, left * (roots * tilt)[None]) / scale,
+        matmul(context_basis, right.T * (roots / tilt)[None]) / scale,
+        embedding.bias,
+        embedding.context_bias,
     )
+
+
+def _centred(embedding: Embedding, weights: Array | None) -> Embedding:
+    """The biases take up the mean vectors. Without biases, the means are part of the scores and stay."""
+    if embedding.bias is None:
+        return embedding
+
+    def shifted(vectors: Array, bias: Array, others: Array) -> tuple[Array, Array]:
+        mean, other_mean = (jnp.average(each, 0, weights) for each in (vectors, others))
+        return vectors - mean[None], bias + matmul(vectors - mean[None] / 2, other_mean)
+
+    if embedding.context is None:
+        words, bias = shifted(embedding.vectors, embedding.bias, embedding.vectors)
+        return Embedding(words, None, bias)
+    words, bias = shifted(embedding.vectors, embedding.bias, embedding.context)
+    other_bias = embedding.bias if embedding.context_bias is None else embedding.context_bias
+    contexts, context_bias = shifted(embedding.context, other_bias, embedding.vectors)
+    return Embedding(words, contexts, bias, context_bias)
