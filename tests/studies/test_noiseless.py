@@ -12,10 +12,10 @@ from tests import reference
 sweep = partial(jaxsem.sweep, target="pmi", noise=0, progress=False)
 
 
-def on_whole_bands(matrix, rows, dims):
-    values, vectors = reference.eigh(matrix)[0], reference.embed(matrix)
-    whole = [0, *(k for k in range(1, len(values)) if values[k - 1] - max(values[k], 0) > 1e-9)]
-    return reference.accuracy(vectors, rows, [max(k for k in whole if k <= dim) for dim in dims])
+def where_unique(matrix, rows, dims):
+    values = reference.eigh(matrix)[0]
+    is_cut = (values > 1e-9) & (np.append(-np.diff(values), 1) < 1e-9)
+    return np.where(is_cut[dims - 1], np.nan, reference.accuracy(reference.embed(matrix), rows, dims))
 
 
 @pytest.mark.parametrize(
@@ -23,12 +23,11 @@ def on_whole_bands(matrix, rows, dims):
     [
         {"reach": 1},
         pytest.param({"vary": {"reach": [0.5, 1]}}, marks=pytest.mark.slow),
-        {"reach": 1, "solver": "eigh", "dims": "2,3,5"},
-        pytest.param({"reach": 1, "dims": 2}, marks=pytest.mark.slow),
+        pytest.param({"reach": 1, "solver": "eigh", "dims": "2,3,5"}, marks=pytest.mark.slow),
         pytest.param({"reach": 1, "dims": "1..6", "target": "ratio"}, marks=pytest.mark.slow),
     ],
 )
-def test_each_trial_is_scored_on_its_whole_bands(options):
+def test_a_trial_has_an_accuracy_just_where_its_embedding_is_unique(options):
     result = sweep(factors="cycle:5,line:3", realizations=6, **options)
     result = result.sel(reach=1) if "vary" in options else result
     asked = jaxsem.FactorModel("cycle:5,line:3", 0.5).questions()
@@ -38,14 +37,21 @@ def test_each_trial_is_scored_on_its_whole_bands(options):
     ):
         ratio = reference.factor_ratio(["cycle:5", "line:3"], strengths.astype(float), 1)
         matrix = ratio if "target" in options else np.log(ratio)
-        assert_allclose(found, on_whole_bands(matrix, rows, result["dim"].values), atol=1e-6)
+        assert_allclose(found, where_unique(matrix, rows, result["dim"].values), atol=1e-6)
+    assert 0 < result["accuracy"].sel(dim=2).count() < 6
 
 
-@pytest.mark.parametrize("protocol, chance", [("nearest", 1 / 16), ("cosadd", 1 / 13)])
-def test_equal_strengths_give_nothing_until_all_attributes_fit(protocol, chance):
-    result = sweep(attributes=4, strengths=0.5, dims="1..5", protocol=protocol, solver="eigh", realizations=1)
-    assert_allclose(result["accuracy"].values.ravel(), [chance] * 3 + [1] * 2, rtol=1e-6)
-    assert jaxsem.summarize(result)["emergence"] == 4
+def test_a_band_leaves_open_the_turning_point_that_may_lie_in_it(capsys):
+    result = sweep(attributes=4, strengths=0.5, prune_attribute=1, realizations=6)
+    matrix, words = np.log(reference.binary_ratio([0.5] * 4)), reference.words(4)
+    matrix[((words[:, None] != words) == (np.arange(4) == 0)).all(-1)] = 0
+    expected = where_unique(matrix, reference.questions(4), np.arange(1, 17))
+    assert_allclose(result["accuracy"].values[0, 0, 0, 0], expected, atol=1e-6)
+    found, peak = jaxsem.summarize(result), 1 + np.nanargmax(expected)
+    assert np.isnan(expected[peak - 2]) and np.isnan(found["emergence"])
+    assert found["emergence_low"] < peak == found["emergence_high"]
+    jaxsem.report(result)
+    assert "? [" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("float64", [True, False])

@@ -74,6 +74,9 @@ def test_what_the_scored_dimensions_do_not_settle_has_no_number():
         np.isnan(rising["emergence"]) and np.isinf(rising["emergence_high"]) and np.isinf(rising["breakdown"])
     )
     assert of_curves([[0.1, 0.3, 0.1]] * 9, words=64)["emergence"] == 2
+    gapped = of_curves([[0.1, np.nan, 0.4, np.nan, 1, np.nan, np.nan, 0.1]] * 9)
+    for event, ends in (("emergence", [4, 5]), ("breakdown", [6, 8])):
+        assert np.isnan(gapped[event]) and [gapped[f"{event}_low"], gapped[f"{event}_high"]] == ends
     coarse = of_curves([[0.1, 1, 0.1]] * 9, words=64, dims=[4, 8, 16])
     assert [coarse[name] for name in ("emergence_low", "emergence", "breakdown_low", "breakdown")] == [
         5,

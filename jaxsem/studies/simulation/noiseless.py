@@ -1,19 +1,14 @@
-"""Scoring where no noise keeps eigenvalues or words apart, so that round-off could decide the result."""
-
-from collections.abc import Callable
-from dataclasses import replace
+"""Where round-off would decide an accuracy, since no noise keeps eigenvalues or words apart."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from ...analogy.protocols import tie_tolerance
 from ...core.arrays import band_tolerance
-from ...core.choices import ProtocolName
-from ...core.questions import Questions, Scores
+from ...core.questions import Questions
 
-Scorer = Callable[[Array, tuple[int, ...]], Scores]
 # The questions that are searched for false ties, and the most questions × words for that.
 FEWEST_PROBES, MOST_PROBES, PROBE_CELLS = 8, 64, 2**24
 # Words that truly coincide are no further apart than this share of the tolerance for ties.
@@ -21,59 +16,14 @@ TRUE_TIE = 1e-3
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-def cuts_band(weights: Float[Array, " rank"], are_products: Array | bool) -> Bool[Array, " rank"]:
+def cuts_band(weights: Float[Array, " rank"], own_share: Float[Array, ""]) -> Bool[Array, " rank"]:
     """Whether each of the descending eigenvalues is positive and equals the next.
 
-    A solver's error follows the largest eigenvalue. Small ones that are products of a few factors are known
-    better than that.
+    An eigenvalue's error follows its own size to the power `own_share`, and the largest for the rest.
     """
-    scale = jnp.where(are_products, jnp.sqrt(jnp.abs(weights)) * jnp.sqrt(jnp.abs(weights[0])), weights[0])
+    scale = jnp.abs(weights) ** own_share * jnp.abs(weights[0]) ** (1 - own_share)
     gaps = weights - jnp.append(weights[1:], -jnp.inf)
     return (weights > 0) & (gaps <= band_tolerance(weights.dtype) * scale)
-
-
-def whole_bands(is_cut: Bool[Array, " rank"]) -> Int[Array, " rank"]:
-    """For each K, the most dimensions up to K that cut no band. Only those have a unique embedding."""
-    return jax.lax.cummax(jnp.where(is_cut, 0, jnp.arange(1, len(is_cut) + 1, dtype=jnp.int32)))
-
-
-def scores_at(
-    score: Scorer,
-    vectors: Array,
-    questions: Questions,
-    protocol: ProtocolName,
-    dims: tuple[int, ...],
-    used: Int[Array, " dim"],
-) -> Scores:
-    """The scores at the traced dimensions `used`, each of which is at most its entry in `dims`."""
-
-    def cut_to(dim: Array) -> Array:
-        return jnp.where(jnp.arange(dims[-1], dtype=jnp.int32)[None] < dim, vectors, 0)
-
-    scores = score(cut_to(used[-1]), dims)
-    if len(dims) == 1:
-        return scores
-    scored = jnp.minimum(np.array(dims, np.int32), used[-1])
-    places = (scored[None] < used[:, None]).sum(1)
-    correct, is_missing = scores.correct[places], scored[places] != used
-    if dims[-1] == len(dims):  # Only the dimension 0 can be missing, which needs no second scorer.
-        guessed = _guessed(questions, len(vectors) - 3 * (protocol != "nearest"))
-        return replace(scores, correct=jnp.where(is_missing[:, None], guessed[None], correct))
-
-    def add_missing(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        correct, is_missing = state
-        dim = used[is_missing.argmax()]
-        found = score(cut_to(dim), dims[-1:]).correct
-        return jnp.where((used == dim)[:, None], found, correct), is_missing & (used != dim)
-
-    correct, _ = jax.lax.while_loop(lambda state: state[1].any(), add_missing, (correct, is_missing))
-    return replace(scores, correct=correct)
-
-
-def _guessed(questions: Questions, candidates: int) -> Float[Array, " family"]:
-    """What each family earns if all candidates tie."""
-    credits = questions.weight * (questions.answers >= 0).sum(1, dtype=jnp.float32) / max(candidates, 1)
-    return jax.ops.segment_sum(credits, questions.family, len(questions.total))
 
 
 def has_false_ties(vectors: Float[Array, "word dim"], questions: Questions) -> Bool[Array, " dim"]:

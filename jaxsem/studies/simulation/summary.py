@@ -92,9 +92,9 @@ def summarize(
     `NAME_high`:
 
     - `emergence` is the first K at which the accuracy reaches 90% of its peak. It is NaN if half of the
-      realizations stay at chance, or if the dimensions that were scored do not settle it.
+      realizations stay at chance, or if the curves leave it open.
     - `breakdown` is the first K past the peak at which the accuracy falls below half of it. It is infinite if
-      half of the realizations never fall that far, and NaN if half stay at chance.
+      half of the realizations never fall that far, and NaN in the same cases.
     - `never_broke_down` and `never_above_chance` count those two kinds of realization.
 
     With the prefix `attribute_`, the same names give them for each attribute.

@@ -40,8 +40,8 @@ class Trial(eqx.Module):
         spectrum: The target's leading eigenpairs.
         embedding: The word vectors that they give.
         questions: The questions that were asked.
-        scores: How many of them were answered rightly. Without noise, a K that falls among equal eigenvalues
-            is scored without any of them.
+        scores: How many of them were answered rightly. Without noise, it is NaN at a K where round-off would
+            decide that.
 
     Examples:
         >>> import jaxsem
@@ -83,22 +83,19 @@ def run_trial(
 def _scores(
     plan: StaticPlan, backend: str, traced: TracedValues, values: Array, vectors: Array, questions: Questions
 ) -> Scores:
-    def score(vectors: Array, dims: tuple[int, ...]) -> Scores:
-        return score_on(backend, vectors, questions, dims, plan.protocol, False, is_brief=plan.is_brief)
-
     if plan.solver.is_iterative:  # Its error would break the ties of float64.
         vectors = vectors.astype(jnp.float32)
+    scores = score_on(backend, vectors, questions, plan.dims, plan.protocol, False, is_brief=plan.is_brief)
     if not plan.may_be_noiseless:
-        return score(vectors, plan.dims)
-    is_noiseless = jnp.asarray(traced.noise) == 0
-    is_product = [name == "ratio" and not plan.solver.needs_matrix for name in plan.targets]
-    is_cut = noiseless.cuts_band(sort_key(values, plan.order), jnp.array(is_product)[traced.target])
-    used = noiseless.whole_bands(is_cut & is_noiseless)[np.array(plan.dims) - 1]
-    scores = noiseless.scores_at(score, vectors, questions, plan.protocol, plan.dims, used)
-    if plan.has_exact_ties or plan.protocol != "nearest":
         return scores
-    is_undecided = jnp.append(False, noiseless.has_false_ties(vectors, questions))[used] & is_noiseless
-    return replace(scores, correct=jnp.where(is_undecided[:, None], jnp.nan, scores.correct))
+    # The closed form of M multiplies the eigenvalues of its factors. Those of a binary one cannot be equal.
+    of_products = 0 if plan.solver.needs_matrix else 1 if plan.ensemble.model == "binary" else 0.5
+    own_shares = jnp.array([of_products * (name == "ratio") for name in plan.targets], values.dtype)
+    is_open = noiseless.cuts_band(sort_key(values, plan.order), own_shares[traced.target])[: plan.dims[-1]]
+    if plan.protocol == "nearest" and not plan.has_exact_ties:
+        is_open |= noiseless.has_false_ties(vectors, questions)
+    is_open = is_open[np.array(plan.dims) - 1] & (jnp.asarray(traced.noise) == 0)
+    return replace(scores, correct=jnp.where(is_open[:, None], jnp.nan, scores.correct))
 
 
 @full_precision()

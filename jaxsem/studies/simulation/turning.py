@@ -17,8 +17,8 @@ EVENTS = ("emergence", "breakdown")
 # The variables that hold curves, each with the prefix of its events' names.
 CURVES = {"accuracy": "", "attribute_accuracy": "attribute_"}
 TALLY, TALLY_AXES = "turning_tally", ("turn", "outcome")
-# A tally has rows for the earliest and the latest that emergence can be, and for breakdown. Its columns are
-# these two outcomes, and then the dimensions.
+# A tally has rows for the earliest and the latest that emergence can be, and the same for breakdown. Its
+# columns are these two outcomes, and then the dimensions.
 AT_CHANCE, NEVER, FIRST_DIM = range(3)
 TAIL = 0.025  # on each side of an interval
 
@@ -61,12 +61,21 @@ def tallies(
     peak = xp.astype(xp.max(known, axis=-1, keepdims=True), float)
     is_broken = (places > xp.argmax(known, axis=-1, keepdims=True)) & (curves < breakdown * peak)
     # A curve that is cut off before it breaks down may still rise, as far as 1.
-    is_whole = is_known & xp.broadcast_to(dims >= np.asarray(words)[..., None], curves.shape)
-    highest = xp.where(xp.any(is_whole | is_broken, axis=-1, keepdims=True), peak, 1)
+    spare_words = xp.broadcast_to(np.asarray(words)[..., None] - dims, curves.shape)
+    highest = xp.where(xp.any((is_known & (spare_words <= 0)) | is_broken, axis=-1, keepdims=True), peak, 1)
 
-    holds = xp.stack(
-        [(curves >= emergence * peak) | ~is_known, curves >= emergence * highest, is_broken], axis=-2
-    )
+    def earliest(holds: Values) -> Values:
+        """A curve may have turned anywhere in the gap that leads up to where it is seen to."""
+        is_before = is_known & (xp.cumsum(xp.astype(holds, int), axis=-1) == 0)
+        return (places > xp.max(xp.where(is_before, places, -1), axis=-1, keepdims=True)) & (spare_words >= 0)
+
+    turns = [
+        earliest(curves >= emergence * peak),
+        curves >= emergence * highest,
+        earliest(is_broken),
+        is_broken,
+    ]
+    holds = xp.stack(turns, axis=-2)
     first = xp.where(xp.any(holds, axis=-1), FIRST_DIM + xp.argmax(holds, axis=-1), NEVER)
     bar = xp.broadcast_to(chance_bar(words, protocol)[..., None], peak.shape)
     outcomes = xp.where(peak > bar, first, xp.where(peak >= 0, AT_CHANCE, -1))
@@ -84,31 +93,24 @@ def _ranked(counts: np.ndarray, dims: np.ndarray, at_chance: float, rank: np.nda
 
 def medians(tally: np.ndarray, dims: np.ndarray) -> Turns:
     """From the sum of the curves' tallies. The intervals are exact: they assume no distribution."""
-    earliest, latest, broken = np.moveaxis(tally, -2, 0)
-    count = broken.sum(-1)
-    lower, upper = (count + 1) // 2, count // 2 + 1
-    outer = np.vectorize(_outer_rank, otypes=[int])(count)
+    rows = np.moveaxis(tally, -2, 0)
+    count, at_chance = rows[0].sum(-1), rows[0, ..., AT_CHANCE]
+    middle, outer = ((count + 1) // 2, count // 2 + 1), np.vectorize(_outer_rank, otypes=[int])(count)
     # A curve that turned at a scored K may have done so at any since the one before.
     since = np.append(0, dims[:-1]) + 1
-
-    first, last = (
-        (_ranked(counts, dims, np.inf, lower) + _ranked(counts, dims, np.inf, upper)) / 2
-        for counts in (earliest, latest)
-    )
-    # A curve that never rises above chance ranks below all that break down.
-    below, above = (_ranked(broken, dims, 0, rank) for rank in (lower, upper))
-    values = [
-        np.where((first == last) & np.isfinite(first), first, np.nan),
-        _ranked(earliest, since, np.inf, outer),
-        _ranked(latest, dims, np.inf, count + 1 - outer),
-        np.where(below > 0, (below + above) / 2, np.nan),
-        _ranked(broken, since, 0, outer),
-        _ranked(broken, dims, 0, count + 1 - outer),
-    ]
-    is_real = 2 * broken[..., AT_CHANCE] < count
-    return Turns._make(
-        [*(np.where(is_real, each, np.nan) for each in values), broken[..., NEVER], broken[..., AT_CHANCE]]
-    )
+    values = []
+    # A curve that stays at chance emerges after all others, and breaks down before them.
+    for (earliest, latest), place in ((rows[:2], np.inf), (rows[2:], 0)):
+        first, last = (
+            sum(_ranked(row, dims, place, rank) for rank in middle) / 2 for row in (earliest, latest)
+        )
+        values += [
+            np.where(first == last, first, np.nan),
+            _ranked(earliest, since, place, outer),
+            _ranked(latest, dims, place, count + 1 - outer),
+        ]
+    values = [np.where(2 * at_chance < count, each, np.nan) for each in values]
+    return Turns._make([*values, rows[-1, ..., NEVER], at_chance])
 
 
 def _outer_rank(count: int) -> int:

@@ -9,15 +9,16 @@ from rich.table import Table
 from ...core.options import Record
 from ..display.layout import MAX_ROWS, Layout, pivoted, places, values_at
 from ..display.tables import Parts, figure, spread_out, table, with_error
-from ..simulation.recorded import model_line
+from ..simulation.recorded import kept_words, model_line
 from ..simulation.summary import summarize, trials_line
 from ..simulation.turning import EVENTS, Turns
 
 NO_VALUE = (
-    "Some trials have no value at some K, and * marks a mean that leaves them out.",
-    "Either no question was left to ask, or words were too close to tell apart without --float64.",
+    "* marks a mean that leaves out trials without a value, and – one that has none.",
+    "Without noise, a trial has no value at a K among equal eigenvalues, or where only --float64 would tell",
+    "its words apart. It also has none if no question is left to ask.",
 )
-UNSETTLED = "? means that the curves leave it open. Score more dimensions or, without noise, use --float64."
+UNSETTLED = "? means that the curves leave it open: they have no value there, or --dims cuts them off."
 
 
 def curve_summary(result: xr.Dataset) -> xr.Dataset:
@@ -45,12 +46,14 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
     if is_pivoted:
         yield "Each cell has the peak of the mean."
         yield from pivoted(summary, rows, columns, _peak)
+        shown = summary.isel(dim=summary["accuracy_mean"].fillna(-1).argmax("dim"))
     else:
-        yield _by_dimension(
-            summary, list(map(str, grid.dims)), int(np.min(np.asarray(options["attributes"])))
-        )
-    # Past a point's own vocabulary there is no value either, but then none follows.
-    if (summary["is_partial"] | ((counts == 0) & (counts.shift(dim=-1) > 0))).any():
+        # As many columns as fit in 80 characters.
+        most = 2 if grid.ndim > 3 else 4 if grid.ndim == 2 and summary.sizes["dim"] == 4 else 3
+        dims = spread_out(summary["dim"].values, most, int(np.min(np.asarray(options["attributes"]))))
+        yield _by_dimension(summary, list(map(str, grid.dims)), dims)
+        shown = summary.sel(dim=dims)
+    if ((shown["accuracy_count"] < counts.max()) & (shown["dim"] <= kept_words(summary))).any():
         yield from NO_VALUE
     if "emergence" in summary:
         yield from _turning_points(summary, options, (rows, columns) if is_pivoted else None)
@@ -77,7 +80,7 @@ def _turning_points(summary: xr.Dataset, options: Record, pivot: tuple[list[str]
             found = [*(_median(event, at) for event in EVENTS), *(f"{at[name].item():,}" for name in counted)]
             cells.append([*values_at(summary, place).values(), *found])
         yield table([*axes, *EVENTS, "never\nbroke down", "never\nabove chance"], cells, len(axes))
-    if (summary["emergence"].isnull() & summary["emergence_low"].notnull()).any():
+    if any((summary[event].isnull() & summary[f"{event}_low"].notnull()).any() for event in EVENTS):
         yield UNSETTLED
 
 
@@ -102,10 +105,8 @@ def _peak(at: xr.Dataset) -> str:
     return _mean(at.isel(dim=at["accuracy_mean"].fillna(-1).argmax("dim").item()).squeeze())
 
 
-def _by_dimension(summary: xr.Dataset, axes: list[str], d: int) -> Table:
-    # As many columns as fit in 80 characters.
-    columns = 2 if len(axes) > 3 else 4 if len(axes) == 2 and summary.sizes["dim"] == 4 else 3
-    dims, rows = spread_out(summary["dim"].values, columns, d), []
+def _by_dimension(summary: xr.Dataset, axes: list[str], dims: list[int]) -> Table:
+    rows = []
     for place in places(summary, axes):
         at = summary.isel(place)
         means = [_mean(at.sel(dim=dim)) for dim in dims]
