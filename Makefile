@@ -12,7 +12,7 @@ test: $(VENV)/.test
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 test-slow: $(VENV)/.test $(VENV)/.lint $(VENV)/.benchmarks
-	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "slow and not numerical"
 
 test-numerical: $(VENV)/.test
 	XLA_FLAGS= JAX_THREEFRY_PARTITIONABLE=0 $(BIN)/python -m pytest -m numerical

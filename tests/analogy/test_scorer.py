@@ -80,6 +80,7 @@ def hard_case(seed, kind):
 HARD_KINDS = [0, 0.01, 0.1, 1, "small whole numbers", "twins", "growing"]
 
 
+@pytest.mark.slow
 @pytest.mark.numerical
 @pytest.mark.parametrize("kind", HARD_KINDS)
 @settings(max_examples=3)
@@ -100,6 +101,7 @@ def test_ties_of_a_question_without_weight_do_not_hold_up_the_others(x64):
 
 
 @pytest.mark.slow
+@pytest.mark.numerical
 def test_lanes_that_share_their_loops_as_on_an_accelerator_keep_their_own_credits(x64):
     vectors, rows = map(np.stack, zip(*(hard_case(1, kind) for kind in HARD_KINDS), strict=True))
     credits = jax.vmap(lambda vectors, rows: credits_of_each(vectors, rows, "tpu"))(vectors, rows)

@@ -21,6 +21,7 @@ def differences(function, point, step=1e-6):
 
 
 @pytest.mark.slow
+@pytest.mark.numerical
 def test_the_theory_meets_simulation():
     rng, signs, rows = np.random.default_rng(0), reference.words(10) / 32, reference.questions(10)
     measured = []

@@ -87,6 +87,7 @@ def test_what_the_scored_dimensions_do_not_settle_has_no_number():
 
 
 @pytest.mark.slow
+@pytest.mark.numerical
 def test_the_default_study_prints_what_numpy_finds_in_its_file(cli, no_plots):
     printed = cli("sweep").out
     with xr.open_dataset("results/sweep/result.nc") as stored:
