@@ -43,8 +43,13 @@ def test_the_verdict_holds(options):
     result = compare(attributes=4, **options)
     assert (result["matches"] == 1).all() and abs(result["excess_loss"]).max() < 1e-8
     assert result["subspace_angles"].max() < 1e-3 and result["procrustes_error"].max() < 1e-2
-    # Without its one band, an embedding can only guess.
-    assert options["dims"] > 2 or (result["spectral_accuracy"] == 1 / 16).all()
+    assert (result["spectral_accuracy"].isnull() == (options["dims"] == 2)).all()
+
+
+@pytest.mark.slow
+def test_close_words_of_an_asymmetric_model_are_no_ties():
+    result = compare(attributes=6, asymmetry=0.5, dims=1, realizations=6)
+    assert (result["accuracy"] == 1).all() and (result["spectral_accuracy"] == 1).all()
 
 
 @pytest.mark.slow

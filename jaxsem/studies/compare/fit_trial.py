@@ -48,7 +48,13 @@ class Fit:
     steps: int
 
     def __call__(
-        self, source: Cooccurrence, spectrum: Spectrum, questions: Questions, key: Array, pace: Pace
+        self,
+        source: Cooccurrence,
+        spectrum: Spectrum,
+        questions: Questions,
+        key: Array,
+        pace: Pace,
+        has_exact_ties: bool = False,
     ) -> dict[str, Array]:
         objective, dim, tolerance = self.objective, self.dim, self.tolerance
 
@@ -59,8 +65,9 @@ class Fit:
             is_finite = jnp.isfinite((embedding.vectors**2).sum() ** 2)
             vectors = jnp.where(is_finite, embedding.vectors, 0)
             error = agreement.gram_error(vectors, agreement.nearest_optimum(spectrum, vectors))
-            # An optimiser's error would break the ties of float64.
-            return _where(is_finite, {"gram_error": error, "accuracy": accuracy(vectors.astype(jnp.float32))})
+            # An optimiser's error would break true ties in float64. Elsewhere, float32 would make false ones.
+            scored = vectors.astype(jnp.float32) if has_exact_ties else vectors
+            return _where(is_finite, {"gram_error": error, "accuracy": accuracy(scored)})
 
         result = train(
             source,
@@ -107,8 +114,9 @@ class Fit:
             "context_mismatch": mismatch,
             "at_local_minimum": is_local_minimum(problem, raw) if may_be_trapped else jnp.array(jnp.nan),
         }
+        is_cut = noiseless.cuts_band(spectrum.values, jnp.zeros((), spectrum.values.dtype))[dim - 1]
         return _where(result.valid, record) | {
-            "spectral_accuracy": accuracy(_whole_bands(spectrum, dim)),
+            "spectral_accuracy": jnp.where(is_cut, jnp.nan, accuracy(spectrum.embedding(dim).vectors)),
             "optimal_loss": optimal_loss,
             "matches": jnp.where(
                 result.valid, jnp.where(is_known, (error < tolerance).astype(error.dtype), jnp.nan), 0
@@ -121,12 +129,6 @@ class Fit:
             **{f"{name}_course": course for name, course in result.observed.items()},
             SOLVED: spectrum.valid,
         }
-
-
-def _whole_bands(spectrum: Spectrum, dim: int) -> Array:
-    """The spectral vectors, without any band of equal eigenvalues that `dim` cuts, as a sweep scores them."""
-    used = noiseless.whole_bands(noiseless.cuts_band(spectrum.values, False))[dim - 1]
-    return jnp.where(jnp.arange(dim, dtype=jnp.int32)[None] < used, spectrum.embedding(dim).vectors, 0)
 
 
 def _where(is_sound: Array, values: dict[str, Array]) -> dict[str, Array]:

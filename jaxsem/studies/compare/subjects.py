@@ -63,9 +63,8 @@ def _model_trial(
     sample = draw_sample(plan, values, realization, noise_seed)
     source = Perturbed(sample.log_ratio, sample.log_weights)
     spectrum = eigenpairs(build_target(source, target, epsilon), solver="eigh")
-    record = fit(source, spectrum, sample.questions, sample.key, pace) | parameters_of(
-        sample.model, plan.varied
-    )
+    record = fit(source, spectrum, sample.questions, sample.key, pace, plan.has_exact_ties)
+    record |= parameters_of(sample.model, plan.varied)
     return record | {SYMMETRIC: is_symmetric(plan, sample.log_ratio)}
 
 
