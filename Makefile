@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# The tests run side by side, and BLAS's idle threads would spin on the other's core.
+PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest
 INSTALL = $(BIN)/python -m pip install --quiet --editable
 
 .PHONY: run test test-slow test-numerical lint docs tutorials
@@ -9,13 +11,13 @@ run: $(VENV)/.run
 	$(BIN)/jaxsem sweep
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(PYTEST) -n 2 --dist worksteal
 
 test-slow: $(VENV)/.test $(VENV)/.lint $(VENV)/.benchmarks
-	$(BIN)/python -m pytest -n 2 --dist worksteal -m "slow and not numerical"
+	$(PYTEST) -n 2 --dist worksteal -m "slow and not numerical"
 
 test-numerical: $(VENV)/.test
-	XLA_FLAGS= JAX_THREEFRY_PARTITIONABLE=0 $(BIN)/python -m pytest -m numerical
+	XLA_FLAGS= JAX_THREEFRY_PARTITIONABLE=0 $(PYTEST) -m numerical
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

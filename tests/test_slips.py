@@ -83,7 +83,7 @@ def test_one_huge_vector_does_not_make_all_others_tie(protocol):
 def test_a_huge_vector_among_the_questions_words_spoils_only_its_own_questions():
     vectors, rows = VECTORS[:, :4].copy(), reference.questions(4)
     vectors[7] *= 1e6
-    assert jaxsem.score(vectors, MODEL.questions()).correct.sum() == (rows[:, :4] != 7).all(1).sum()
+    assert jaxsem.score(vectors, MODEL.questions()).correct.sum().item() == (rows[:, :4] != 7).all(1).sum()
 
 
 @pytest.mark.parametrize("protocol", ["nearest", "cosadd"])

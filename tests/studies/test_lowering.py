@@ -51,7 +51,7 @@ class Plain(jaxsem.AttributeModel):
     strengths: jax.Array
 
     def interaction(self, left, right):
-        return (left * self.strengths) @ right.T
+        return (left * self.strengths[None]) @ right.T
 
 
 def test_the_products_in_a_users_own_code_are_not_rounded():

@@ -185,14 +185,14 @@ class Gaussian(jaxsem.AttributeModel):
     width: jax.Array
 
     def interaction(self, left, right):
-        return -((left[:, None] - right) ** 2 * self.strengths).sum(-1) / self.width
+        return -((left[:, None] - right[None]) ** 2 * self.strengths[None, None]).sum(-1) / self.width
 
 
 @pytest.mark.slow
 def test_ones_own_model_prior_and_perturbation(tmp_path):
     options = {
         "model": lambda key, strengths: Gaussian(strengths, 1 + jax.random.uniform(key)),
-        "strengths": lambda key, d: jnp.arange(1, d + 1) / 10,
+        "strengths": lambda key, d: jnp.arange(1.0, d + 1) / 10,
         "attributes": 3,
         "target": "pmi",
         "noise": 0,

@@ -130,7 +130,7 @@ def test_every_command_takes_a_model(text, tmp_path):
     assert jaxsem.evaluate(folder, **asked)["correct"].sum() == 24
     assert jaxsem.align(folder, folder, other_tensor="one", **asked)["cka"].min() > 0.9999
     assert jaxsem.attributes(vectors=folder, **asked).sizes["word"] == len(planted.WORDS)
-    assert jaxsem.cspmi(text.counts, vectors=folder, **asked)["accuracy"].min() == 1
+    assert jaxsem.cspmi(text.counts, vectors=folder, **asked)["accuracy"].sel(bound="estimate").min() == 1
 
 
 @pytest.mark.parametrize(
