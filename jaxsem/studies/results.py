@@ -96,7 +96,7 @@ def save_figure(name: str, result: xr.Dataset, path: Path) -> None:
     from matplotlib.figure import Figure
 
     # A bare Figure needs no display, and leaves the user's pyplot state alone.
-    _draw(result, name, Canvas(Figure), Layout()).figure.savefig(path, dpi=130)  # type: ignore[union-attr]
+    _draw(result, name, Canvas(Figure), Layout()).figure.savefig(path, dpi=200)  # type: ignore[union-attr]
 
 
 def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None) -> None:

@@ -16,13 +16,15 @@ BROKEN = {
     r"Study\(\w+\) at \d+": "`Study` takes keywords only",
     r"cspmi\((target|epsilon|dims|realizations|noise_seeds|float64)\).*": "`cspmi` has no",
     r"ModelFit\(on_boundary\) = False": "give `on_boundary`",
+    r"compare\((window|weighting)\) = None": "no longer takes its window",
 }
 
 
 def assert_same(now, then, where):
     if isinstance(then, dict):
+        # A dict in place of a list pins only some of its rows.
         for key in then:
-            assert_same(now[key], then[key], f"{where}/{key}")
+            assert_same(now[int(key) if isinstance(now, list) else key], then[key], f"{where}/{key}")
     elif np.asarray(then).dtype.kind == "f":
         largest = np.abs(np.nan_to_num(then)).max(initial=0)
         assert np.shape(now) == np.shape(then), where
@@ -48,9 +50,12 @@ def test_what_the_manual_showed_is_kept_or_has_an_upgrade_step():
     assert lost == set()
 
 
-@pytest.mark.numerical
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in cases.COMMANDS]
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.numerical if name in QUICK else pytest.mark.slow)
+        for name in cases.COMMANDS
+    ],
 )
 def test_a_command_gives_its_released_draws_and_numbers(name, tmp_path, monkeypatch, no_plots):
     monkeypatch.chdir(tmp_path)

@@ -21,7 +21,6 @@ COMPUTED = {
     "unfinished-sweep": [4, 5] * 2,
     "unfinished-summary": [0, 1, 2, 3, 4, 5] * 2,
     "unfinished-own-code": [2],
-    "unfinished-own-summary": [0, 1, 2],
     "unfinished-ties": [0, 1, 2] * 2,
     "unfinished-compare": [0, 1, 2],
     "unfinished-own-compare": [0, 1, 2],
@@ -42,7 +41,6 @@ def test_a_result_opens_whole_and_is_reported(name, capsys):
 def test_a_result_is_drawn(name):
     result = jaxsem.load_result(cases.FIXTURES / name)
     for figure in result.figures.split():
-        # A summary of that release holds no breakdown, so its plot of one value shows the accuracy.
         # A search from one start cannot say which attributes are stable, so these two give a notice.
         is_withheld = figure in ("offsets", "concentration")
         assert jaxsem.plot(result, figure).has_data() != is_withheld
@@ -80,7 +78,7 @@ def fresh(case):
 )
 def test_an_unfinished_study_resumes_and_extends(name, tmp_path, computed, no_plots):
     folder, case = shutil.copytree(cases.FIXTURES / name, tmp_path / "out"), name[8:]
-    if name == "d833a6c/unfinished-own-summary":  # Nothing in it can show which functions wrote it.
+    if case == "unfinished-own-summary":  # Nothing in it can show which functions wrote it.
         with pytest.raises(jaxsem.JaxsemError, match="no single trial.*--force"):
             cases.run_study(case, out=folder)
         return

@@ -5,6 +5,7 @@ import re
 from functools import partial
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import xarray as xr
@@ -55,7 +56,7 @@ CHANGES = {
     "summary_only": True,
     "dry_run": True,
     "study": {"seed": 1},
-    "vocab": 15,
+    "vocab": 16,
     "window": 2,
     "weighting": "linear",
     "tokenizer": "whitespace",
@@ -127,14 +128,23 @@ CASES = {
         {"out": "out.txt", "method": "l2", "init": "random"},
     ),
     "cspmi model": (MODEL | {"sample": 9, "dim": 2}, {"prune_attribute": 2}),
-    "cspmi text": (ASKED | {"sample": 9, "dim": 2}, {"words": planted.WORDS[:4]}),
+    "cspmi text": (ASKED | {"sample": 9, "dim": 2}, {"words": ["mmmm", "pppp", "ppmp", "mpmm"]}),
     "compare model": (MODEL | FIT | {"dims": 2, "realizations": 1}, {"float64": False} | ARRANGED),
     "compare text": (ASKED | FIT | {"dims": 2}, ARRANGED),
     "bench": ({"attributes": 3, "batch": 2, "precision": "float32", "stages": "matrix"}, {}),
 }
 NO_USE = "(has no effect|applies to|belongs to)"
 # Other refusals, by case and option.
-REFUSALS = {}
+REFUSALS = {
+    **dict.fromkeys([("query", "fold_case"), ("query", "restrict")], "'I' is not in the vocabulary"),
+    **dict.fromkeys(
+        [("cspmi model", "source"), ("compare model", "source")], "attributes applies to a model"
+    ),
+    ("cspmi model", "vectors"): "vectors needs the counts",
+    ("cspmi text", "vectors"): "dim sets the size of spectral vectors",
+    ("compare text", "vary"): "asymmetry applies to a model",
+    ("bench", "check"): "batch has no effect with --check",
+}
 QUICK = ("sweep", "count", "query", "embed")
 
 
@@ -155,7 +165,7 @@ def inputs(tmp_path, monkeypatch, no_plots):
         "utf-8",
     )
     Path("rated.txt").write_text("mmmm pmmm 1")
-    Path("fewer.txt").write_text("mmmm pmmm mpmm ppmm")
+    Path("fewer.txt").write_text("\n".join(planted.questions().splitlines()[:10]))
     for name in ("v.vec", "other.vec"):
         jaxsem.WordVectors([*planted.WORDS, "é", "PMMM", "ı", "i"], rng.standard_normal((20, 3))).save(name)
 
@@ -181,7 +191,7 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
     command, (base, own_changes) = case.split()[0], CASES[case]
     declared, changes = COMMANDS[command].options.declared, NEUTRAL | CHANGES | own_changes
     base = base | ({"progress": False} if "progress" in declared else {})
-    before, ignored = outcome(command, base), []
+    before, ignored, unexplained = outcome(command, base), [], {}
     computed = outcome(command, base | {"memory": None}) if command == "sweep" else before
     for name in declared:
         # Only beside `out` does `force` apply.
@@ -189,16 +199,20 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
         try:
             after = outcome(command, base | change)
         except jaxsem.JaxsemError as error:
-            assert name not in NEUTRAL
-            assert re.match(
-                REFUSALS.get((case, name), rf"(other_)?{name.removeprefix('other_')} {NO_USE}"), str(error)
+            expected = REFUSALS.get((case, name), rf"(other_)?{name.removeprefix('other_')} {NO_USE}")
+            may_be_refused = name not in NEUTRAL or (
+                case == "compare text" and name in ("memory", "chunk_size")
             )
+            if not (may_be_refused and re.match(expected, str(error))):
+                unexplained[name] = str(error)
             continue
+        if name == "chunk_size" and jax.default_backend() != "cpu":
+            continue  # A GPU solves one matrix and a batch by different methods, whose last bits differ.
         if name in NEUTRAL:
             assert after in (before, computed), name
         elif after == before:
             ignored.append(name)
-    assert ignored == INSENSITIVE.get(case, [])
+    assert (ignored, unexplained) == (INSENSITIVE.get(case, []), {})
 
 
 # These options apply, and on inputs this small give the same numbers.
@@ -225,11 +239,7 @@ def test_every_command_is_covered():
             {"dim": 4, "method": "glove", "steps": 1},
             {"target": "ppmi", "shift": 2, "smoothing": 0.5, "epsilon": 1, "init_scale": 1},
         ),
-        (
-            "cspmi",
-            {"attributes": 3},
-            {"target": "ratio", "epsilon": 1, "realizations": 9, "dim": 0, "questions": "no"},
-        ),
+        ("cspmi", {"attributes": 3}, {"questions": "no"}),
         (
             "sweep",
             {"attributes": 2, "target": "ratio", "noise": 0, "realizations": 1},
@@ -237,26 +247,32 @@ def test_every_command_is_covered():
         ),
     ],
 )
-def test_an_idle_option_gets_a_warning_changes_nothing_and_is_not_recorded(command, base, idle, text):
+def test_an_idle_option_is_refused_and_is_not_recorded(command, base, idle, text):
     inputs = {"analyze": [text.counts, text.questions], "embed": [text.counts]}.get(command, [])
     run = partial(getattr(jaxsem, command), *inputs, progress=False, **base)
+    for name, value in idle.items():
+        with pytest.raises(jaxsem.JaxsemError, match=f"^{name} has no effect"):
+            run(**{name: value})
+    recorded = run().settings if command == "embed" else json.loads(run().options)
+    assert all(recorded.get(name) is None for name in idle)
+
+
+def test_an_idle_option_may_be_given_its_default():
+    study = jaxsem.Study(factors="binary,binary", target="ratio", noise=0, epsilon=0, realizations=1)
+    assert jaxsem.sweep(study, force=False, progress=False)["accuracy"].count() == 4
+
+
+def test_a_warning_points_at_the_users_line(tmp_path):
+    (tmp_path / "q.txt").write_text("My own list of analogies\n" + planted.questions())
     with pytest.warns(UserWarning) as caught:
-        result = run(**idle)
-    assert sorted(str(each.message).partition(" has no effect")[0] for each in caught) == sorted(idle)
+        jaxsem.read_questions(tmp_path / "q.txt")
     assert {each.filename for each in caught} == {__file__}
-    if command == "embed":
-        recorded = result.settings
-        assert np.array_equal(result.embedding.vectors, run().embedding.vectors)
-    else:
-        recorded = json.loads(result.options)
-        xr.testing.assert_identical(result, run())
-    assert all(recorded.get(name) is None for name in idle.keys() - {"dim"})
 
 
 @pytest.mark.slow
-def test_strengths_that_a_model_function_does_not_read_get_a_warning():
+def test_strengths_that_a_model_function_does_not_read_are_refused():
     model = jaxsem.BinaryModel([0.9, 0.5])
-    with pytest.warns(UserWarning, match="strengths has no effect"):
+    with pytest.raises(jaxsem.JaxsemError, match="strengths has no effect"):
         jaxsem.sweep(model=lambda key, strengths: model, strengths="0.1,0.2", noise=0, dry_run=True)
 
 
