@@ -1,5 +1,7 @@
 """What files of earlier formats mean today."""
 
+import re
+
 import numpy as np
 import xarray as xr
 
@@ -11,6 +13,8 @@ TODAYS_RULES = 3
 # What a stored study did, if it does not record one of these options.
 UNRECORDED: Record = {"zipf": 0.0, "merge": 0.0, "emergence_level": 0.9, "breakdown_level": 0.5}
 UNRECORDED |= {"smoothing": 1.0, "check": False}
+# A prior that has any spread.
+RANDOM_STRENGTHS = r"uniform:([^,]+),(?!\1$).+|normal:[^,]+,(?!0\.0$).+"
 # What summaries stored in place of the medians.
 RETIRED_SUMMARIES = tuple(
     f"{prefix}{name}"
@@ -43,8 +47,8 @@ def noiseless_curves_are_sound(result: xr.Dataset) -> bool:
         or bool(options.get("pairs"))
         or (
             all(options.get(name) == value for name, value in plain.items())
-            and str(options.get("strengths")).startswith(("uniform", "normal"))
-            and not any(options.get(name) for name in ("vary", "merge", "perturb"))
+            and re.fullmatch(RANDOM_STRENGTHS, str(options.get("strengths"))) is not None
+            and not any(options.get(name) for name in ("vary", "merge", "perturb", "prune_attribute"))
         )
     )
 

@@ -9,9 +9,10 @@ from rich.table import Table
 from ...core.options import Record
 from ..display.layout import MAX_ROWS, Layout, pivoted, places, values_at
 from ..display.tables import Parts, figure, spread_out, table, with_error
-from ..simulation.recorded import kept_words, model_line
+from ..simulation.recorded import along, kept_words, model_line
 from ..simulation.summary import summarize, trials_line
 from ..simulation.turning import EVENTS, Turns
+from ..upgrades import noiseless_curves_are_sound
 
 NO_VALUE = (
     "* marks a mean that leaves out trials without a value, and – one that has none.",
@@ -82,6 +83,8 @@ def _turning_points(summary: xr.Dataset, options: Record, pivot: tuple[list[str]
         yield table([*axes, *EVENTS, "never\nbroke down", "never\nabove chance"], cells, len(axes))
     if any((summary[event].isnull() & summary[f"{event}_low"].notnull()).any() for event in EVENTS):
         yield UNSETTLED
+    if not noiseless_curves_are_sound(summary) and (along(summary, "noise") == 0).any():
+        yield "Without noise, round-off may have set these stored curves. Run the study again to correct them."
 
 
 def _median(event: str, at: xr.Dataset) -> str:
