@@ -114,7 +114,7 @@ class Fit:
             "context_mismatch": mismatch,
             "at_local_minimum": is_local_minimum(problem, raw) if may_be_trapped else jnp.array(jnp.nan),
         }
-        is_cut = noiseless.cuts_band(spectrum.values, jnp.zeros((), spectrum.values.dtype))[dim - 1]
+        is_cut = noiseless.cuts_band(spectrum.values)[dim - 1]
         return _where(result.valid, record) | {
             "spectral_accuracy": jnp.where(is_cut, jnp.nan, accuracy(spectrum.embedding(dim).vectors)),
             "optimal_loss": optimal_loss,

@@ -111,7 +111,7 @@ def _spectral(subject: _Subject, dim: int, is_model: bool) -> np.ndarray:
     count = min(dim + is_model, subject.source.size)
     spectrum = eigenpairs(build_target(subject.source, "pmi", subject.epsilon), count)
     require(
-        not cuts_band(spectrum.values, False)[dim - 1],
+        not cuts_band(spectrum.values)[dim - 1],
         f"Eigenvalues {dim} and {dim + 1} are equal, so the vectors would be arbitrary. Give another --dim.",
     )
     return np.asarray(spectrum.embedding(dim).vectors)

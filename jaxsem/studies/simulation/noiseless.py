@@ -16,7 +16,7 @@ TRUE_TIE = 1e-3
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-def cuts_band(weights: Float[Array, " rank"], own_share: Float[Array, ""]) -> Bool[Array, " rank"]:
+def cuts_band(weights: Float[Array, " rank"], own_share: Array | float = 0.0) -> Bool[Array, " rank"]:
     """Whether each of the descending eigenvalues is positive and equals the next.
 
     An eigenvalue's error follows its own size to the power `own_share`, and the largest for the rest.

@@ -84,7 +84,7 @@ def _turning_points(summary: xr.Dataset, options: Record, pivot: tuple[list[str]
     if any((summary[event].isnull() & summary[f"{event}_low"].notnull()).any() for event in EVENTS):
         yield UNSETTLED
     if not noiseless_curves_are_sound(summary) and (along(summary, "noise") == 0).any():
-        yield "Without noise, round-off may have set these stored curves. Run the study again to correct them."
+        yield "Without noise, round-off may have set these stored curves. Run the study again to mend that."
 
 
 def _median(event: str, at: xr.Dataset) -> str:
