@@ -35,7 +35,7 @@ class Setup:
 
     @property
     def vocab(self) -> int:
-        return self.size(10_000, 600)
+        return self.size(10_000, 250)
 
     @property
     def questions_file(self) -> str:
@@ -75,8 +75,12 @@ def python_cost(*arguments: Any, cache: Path | None = None) -> Cost:
         {"JAXSEM_CACHE": str(cache)} if cache else {}
     )
     inherited = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
-    command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env=inherited | settings)
+    return launch(list(map(str, arguments)), inherited | settings)
+
+
+def launch(arguments: list[str], environment: Mapping[str, str]) -> Cost:
+    command = [sys.executable, "-c", _LAUNCHER, sys.executable, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     if done.returncode:
         raise RuntimeError(done.stderr)
     elapsed, peak = map(float, done.stdout.split())

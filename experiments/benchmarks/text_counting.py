@@ -1,5 +1,6 @@
 """`jaxsem count` from raw text, against hyperhyper on ready tokens, a direct count, and ten copies."""
 
+import shutil
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -33,7 +34,9 @@ def _as_it_is(texts: Any) -> Any:
 def measure(setup: Setup) -> Iterator[Finding]:
     out = setup.scratch / "counts.npz"
     line = f"count --vocab {setup.vocab} --window {WINDOW} --force --out"
-    tenfold = command_cost(line, out, *[setup.corpus] * 10)
+    # A file is counted once, however often it is named or linked.
+    copies = [shutil.copytree(setup.corpus, setup.scratch / f"copy-{number}") for number in range(10)]
+    tenfold = command_cost(line, out, *copies)
     once = sorted(command_cost(line, out, setup.corpus) for _ in range(3))[1]
     yield Finding("jaxsem count, median of three, s", once.seconds)
     yield Finding("Its peak, GB", once.gigabytes)

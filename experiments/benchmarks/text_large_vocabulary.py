@@ -34,7 +34,7 @@ def _bands(setup: Setup, words: list[str]) -> dict[str, Path]:
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    few, many, dim = setup.size((25_000, 100_000, 100), (300, 600, 10))
+    few, many, dim = setup.size((25_000, 100_000, 100), (100, 250, 10))
     cost, ours = _embed(setup, "sgns", many, dim)
     yield Finding("jaxsem's sgns, s", cost.seconds)
     yield Finding("Its peak, GB", cost.gigabytes, at_most=8)

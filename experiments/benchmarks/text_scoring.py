@@ -49,7 +49,7 @@ def _against_gensim(vectors: jaxsem.WordVectors, asked: jaxsem.Questions, path: 
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    vocab, targets = setup.size((100_000, {100: 1.5, 300: 1.0}), (600, {10: 1.5}))
+    vocab, targets = setup.size((100_000, {100: 1.5, 300: 1.0}), (250, {10: 1.5}))
     widest = jaxsem.embed(setup.corpus, vocab=vocab, dim=max(targets), progress=False)
     asked = jaxsem.read_questions(setup.questions).encode(widest.words)
     yield Finding("Questions answered", len(asked.prompts))

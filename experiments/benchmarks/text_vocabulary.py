@@ -8,7 +8,7 @@ from .harness import Finding, Setup, command_cost
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    vocab, dim = setup.size((100_000, 300), (600, 10))
+    vocab, dim = setup.size((100_000, 300), (250, 10))
     out = setup.scratch / "vectors.bin"
     cost = command_cost(f"embed --vocab {vocab} --dim {dim} --out", out, setup.corpus)
     yield Finding("jaxsem embed, s", cost.seconds)
