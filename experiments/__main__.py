@@ -13,17 +13,18 @@ import jaxsem
 
 from . import claims, figures
 from .run import Run
-from .style import STYLE
+from .style import STYLE, save_png
 
 FIGURES = sorted(module.name for module in pkgutil.iter_modules(figures.__path__))
 # A figure whose name has one of these parts needs that input.
 INPUTS = {"text": "corpus", "lm": "language_model"}
+PIXELS = 1680  # twice the width of a page of the manual
 
 
 def make_figure(name: str, run: Run, out: Path) -> None:
     with matplotlib.rc_context(STYLE):
         figure, data = importlib.import_module(f"{figures.__name__}.{name}").make(run)
-        figure.savefig(out / f"{name}.png", dpi=200)
+        save_png(figure, out / f"{name}.png", run.size(PIXELS, 300))
         figure.savefig(out / f"{name}.pdf")
     data.to_netcdf(out / f"{name}.nc", engine="h5netcdf")
 

@@ -15,9 +15,12 @@ T = TypeVar("T")
 PROTOCOLS: Final = "cosadd", "nearest"
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
-    """`quick` shrinks every experiment until it only shows that the code works."""
+    """`quick` shrinks every experiment until it only shows that the code works.
+
+    A run is hashed by its identity, so that a figure's `measure` can be cached for the claims.
+    """
 
     quick: bool = False
     corpus: str | None = None
@@ -43,7 +46,7 @@ class Run:
         """The paper's 10,000 words, with window 5."""
         if str(self.corpus).endswith(".npz"):
             return jaxsem.Counts.load(str(self.corpus))
-        return jaxsem.count(self.corpus, vocab=self.size(10_000, 1000))
+        return jaxsem.count(self.corpus, vocab=self.size(10_000, 250))
 
     def analyze(self, **options: Any) -> xr.Dataset:
         return jaxsem.analyze(self.counts, self.questions, progress=False, **options)
@@ -56,7 +59,7 @@ class Run:
 
     @cached_property
     def pruned_text(self) -> dict[str, xr.Dataset]:
-        dims = self.size([2, 5, 10, 20, 30, 50, 100, 200, 300], [3, 10])
+        dims = self.size([2, 5, 10, 20, 30, 50, 100, 200, 300], [3, 10, 30])
         return {how: self.analyze(target="pmi", dims=dims, prune_family=how) for how in ("each", "all")}
 
     @cached_property

@@ -1,5 +1,7 @@
 """Axes and curves fit for a paper."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -7,29 +9,42 @@ import numpy as np
 import xarray as xr
 from cycler import cycler
 from matplotlib.figure import Figure
+from PIL import Image
 
 Made = tuple[Figure, xr.Dataset]
 TRIALS = ("realization", "noise_seed")
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 THEORY: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1.3, "zorder": 5}
+# In inches. A page shows every picture at its own width, so a wider figure would have smaller letters.
+WIDE, NARROW = 8.4, 7.0
 STYLE: Any = {
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "legend.fontsize": 7.5,
+    "font.size": 10,
+    "axes.titlesize": 10,
+    "legend.fontsize": 9,
+    "xtick.labelsize": 9,
+    "ytick.labelsize": 9,
     "legend.frameon": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(linestyle=["-", "--"]) * cycler(color=COLOURS),
-    "lines.linewidth": 1.3,
+    "lines.linewidth": 1.5,
     "lines.markersize": 4,
     "pdf.fonttype": 42,
 }
 
 
-def panels(count: int = 1, width: float = 4.2) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(width * count, 3.2), layout="constrained")
-    return figure, figure.subplots(1, count)
+def panels(columns: int = 1, rows: int = 1, height: float = 3.5, **layout: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(WIDE if columns > 1 else NARROW, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, **layout)
+
+
+def save_png(figure: Figure, path: Path, pixels: int) -> None:
+    """With 256 colours, which takes a third of the space."""
+    figure.savefig(path, dpi=pixels / figure.get_figwidth())
+    figure.set_layout_engine("none")  # Finding the layout takes longer than drawing, and a PDF can reuse it.
+    picture = Image.open(path).convert("RGB")
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
 
 
 def shades(count: int) -> Any:
@@ -45,14 +60,18 @@ def band(ax: Any, values: xr.DataArray, x: Any = "dim", over: Any = TRIALS, **st
     ax.fill_between(x, mean - spread, mean + spread, color=line.get_color(), alpha=0.18, linewidth=0)
 
 
-def accuracy_axes(
-    ax: Any, title: str, xlabel: str = "embedding dimension $K$", legend: str = "inside"
-) -> None:
+def accuracy_axes(ax: Any, title: str, xlabel: str = "embedding dimension $K$") -> None:
     ax.set(xscale="log", ylim=(-0.03, 1.03), xlabel=xlabel, ylabel="analogy accuracy", title=title)
-    if legend == "inside":
-        ax.legend()
-    elif legend == "beside":
-        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    ax.xaxis.set_major_formatter("{x:,g}")
+
+
+def legend(ax: Any, **layout: Any) -> None:
+    """Where it covers no data: beside a single panel, and below several."""
+    if ax.figure.get_figwidth() == NARROW:
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), **layout)
+    else:
+        handles, labels = ax.get_legend_handles_labels()
+        ax.figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), **layout)
 
 
 def exact_pmi_curve(ax: Any, dims: Any, d: int, label: str | None = "theory") -> None:
@@ -63,9 +82,31 @@ def as_text(label: Any) -> str:
     return str(label).replace("$", r"\$")
 
 
-def family_curves(ax: Any, correct: xr.DataArray, answered: xr.DataArray) -> None:
-    for family in answered["family"].values[answered.values > 0]:
-        ax.plot(correct["dim"], (correct / answered).sel(family=family), linewidth=1, label=as_text(family))
+def family_panels(curves: Mapping[str, xr.DataArray], answered: xr.DataArray) -> Figure:
+    """A panel for each family, with a curve for each of these counts of right answers."""
+    families = answered["family"].values[answered.values > 0]
+    rows = -(-len(families) // 4)
+    figure, axes = panels(4, rows, 0.8 + 1.6 * rows, sharey=True)
+    for ax, family in zip(axes.flat, families, strict=False):
+        asked = int(answered.sel(family=family))
+        for (label, correct), dash in zip(curves.items(), ("-", "--", ":"), strict=False):
+            ax.plot(correct["dim"], correct.sel(family=family) / asked, dash, label=label)
+        accuracy_axes(ax, "")
+        ax.set(xlabel="", ylabel="", yticks=[0, 0.5, 1])
+        ax.minorticks_off()
+        ax.set_title(as_text(family), fontsize=9, loc="left")
+        ax.text(0.04, 0.88, f"{asked:,} questions", transform=ax.transAxes, fontsize=8, color=COLOURS[-1])
+    for ax in axes.flat[len(families) :]:
+        ax.remove()
+    figure.supxlabel("embedding dimension $K$", fontsize=10)
+    figure.supylabel("analogy accuracy", fontsize=10)
+    figure.legend(handles=axes.flat[0].lines, loc="outside upper center", ncols=len(curves), fontsize=10)
+    return figure
+
+
+def interval_bars(estimate: Any, low: Any, high: Any) -> np.ndarray:
+    """The lengths that `errorbar` wants."""
+    return np.nan_to_num(np.maximum([estimate - low, high - estimate], 0))
 
 
 def overall(result: xr.Dataset, name: str = "correct") -> xr.DataArray:

@@ -2,6 +2,12 @@ import csv
 import json
 import math
 import re
+import runpy
+import shlex
+import sys
+import time
+from functools import cache
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -10,25 +16,70 @@ import xarray as xr
 from matplotlib import image
 from matplotlib.figure import Figure
 
+import jaxsem
 from experiments.__main__ import FIGURES, main
 from experiments.benchmarks import __main__ as benchmarks
+from experiments.benchmarks import harness
 from experiments.claims.claim import at_least, at_most, near
+from experiments.run import Run
 
-QUICK_ON_TEXT = ["--quick", "--corpus", "wikipedia", "--language-model", "model", "--out", "out"]
+pytestmark = pytest.mark.usefixtures("usual_promotion")
+QUICK_ON_TEXT = shlex.split("--quick --corpus wikipedia --questions few.txt --language-model model --out out")
 # The claims whose verdict at the sizes of --quick is not the published one.
 NEED_FULL_SIZE = [
-    "… the first three are",
-    "Accuracy is excellent at σ = 1 (s ~ N(0.5, 0.02), K = d)",
-    "At f = 0.5 eigenvalues just scale by f (mean relative error)",
-    "Breakdown is at K ≈ d + γ·2^(d/2)/σ (median of measured / predicted K − d)",
-    "Accuracy follows its formula at every K ≥ d (largest error)",
-    "… even with few attributes, or one near its threshold",
-    "… and rare words for more than frequent ones",
+    "They are perfect at the ends of the first three bands.",
+    "Accuracy is excellent at σ = 1, with s ~ N(0.5, 0.02).",
+    "Keeping a share f = 0.5 of the words only scales the PMI's eigenvalues by f.",
+    "Analogies break down at K ≈ d + γ·2^(d/2)/σ.",
+    "The noisy spectrum follows its formula, if d ≥ 10 and every attribute is at least 1.5 times its "
+    "threshold.",
+    "In those models, the accuracy follows its formula at every K ≥ d.",
+    "It follows its formula in the other models too, wherever the formula gives a value.",
+    "Rare words need more text than frequent ones.",
 ]
+one_run = cache(Run)
+
+
+@pytest.fixture
+def short_text(wikipedia):
+    """The stand-in with a fifth of its news, and the questions on the first five pairs of each family."""
+    part = Path("wikipedia/part")
+    # The benchmarks also score two sets of similar words, which start with these pairs.
+    similar = "tiger cat book paper computer keyboard old new smart intelligent hard difficult " * 20
+    part.write_text("\n".join([*part.read_text().splitlines()[3 * 240 :], '<doc id="1">', similar, "</doc>"]))
+    lines = []
+    for name, questions in jaxsem.read_questions("google").families.items():
+        pairs = list(dict.fromkeys(question[:2] for question in questions))[:5]
+        lines += [f": {name}", *(" ".join(one + other) for one, other in permutations(pairs, 2))]
+    lines.append("king queen woman man")  # One claim is about errors, so one question must fail.
+    Path("few.txt").write_text("\n".join(lines))
+
+
+@pytest.fixture
+def shared_run(monkeypatch):
+    """Every test has the same inputs, so they share results as the experiments of one command do."""
+    monkeypatch.setattr("experiments.__main__.Run", one_run)
+
+
+@pytest.fixture
+def no_processes(monkeypatch):
+    """The benchmarks' commands run in this process, which saves importing and compiling for each."""
+
+    def launch(arguments, environment):
+        flag, program, *rest = arguments
+        monkeypatch.setattr(sys, "argv", [flag, *rest])
+        began = time.perf_counter()
+        try:
+            runpy.run_module(program, run_name="__main__") if flag == "-m" else exec(program, {})
+        except SystemExit as stop:
+            assert not stop.code
+        return harness.Cost(time.perf_counter() - began, 1.0)
+
+    monkeypatch.setattr(harness, "launch", launch)
 
 
 def without_sizes(row):
-    return re.sub(r"[\d.]+", "", row[0]), row[1]
+    return re.sub(r"[\d.]+", "", row[0]), *row[1:3]
 
 
 def shows_data(ax):
@@ -40,17 +91,21 @@ def shows_data(ax):
 
 def test_a_verdict_follows_from_its_tolerance():
     claims = [
-        near("", "", 1.05, 1, 0.1),
-        near("", "", 1.2, 1, 0.1),
-        at_least("", "", 1, 2),
-        at_most("", "", math.nan, 1),
+        near("", "", "", 1.05, 1, 0.1),
+        near("", "", "", 1.2, 1, 0.1),
+        at_least("", "", "", 1, 2),
+        at_most("", "", "", math.nan, 1),
     ]
     assert [claim.verdict for claim in claims] == ["holds", *["does not hold"] * 3]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FIGURES)
-def test_a_figure(name, wikipedia, language_model, monkeypatch):
+def test_a_figure(name, shared_run, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for part, fixture in (("text", "short_text"), ("lm", "short_text"), ("lm", "language_model")):
+        if part in name.split("_"):
+            request.getfixturevalue(fixture)
     saved, save = [], Figure.savefig
     monkeypatch.setattr(
         Figure,
@@ -67,27 +122,40 @@ def test_a_figure(name, wikipedia, language_model, monkeypatch):
 
 
 @pytest.mark.slow
-def test_every_claim_of_the_manual_is_measured(wikipedia, language_model):
+def test_every_claim_of_the_manual_is_measured(short_text, language_model, shared_run):
     main(["claims", *QUICK_ON_TEXT])
     with open("out/claims.csv", encoding="utf-8") as file:
         rows = list(csv.reader(file))[1:]
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
-    published = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")][2:]
+    cells = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")]
+    published = [row for row in cells if row[0] not in ("Claim", "---")]
     assert len(rows) == len(published) == 94 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )
-    assert [row[0] for row in rows if not math.isfinite(float(row[3]))] == []
+    assert [row[0] for row in rows if not math.isfinite(float(row[4]))] == []
     # The stand-in for Wikipedia is too small for the claims on text to mean anything.
-    on_models = [row[0] for row in rows].index(
-        "Text: analogies emerge from M's top eigenvectors (peak, cosadd)"
-    )
-    changed = [row[0] for row, full in zip(rows[:on_models], published, strict=False) if row[4] != full[4]]
+    on_models = [row[0] for row in rows].index("Analogies emerge in the top eigenvectors of a corpus's M.")
+    changed = [row[0] for row, full in zip(rows[:on_models], published, strict=False) if row[5] != full[5]]
     assert changed == NEED_FULL_SIZE
+
+
+def test_a_process_is_measured_from_outside(tmp_path):
+    program = f"import os, time; assert os.environ['JAXSEM_CACHE'] == {str(tmp_path)!r}; time.sleep(0.1)"
+    small = harness.python_cost("-c", program, cache=tmp_path)
+    large = harness.python_cost("-c", "b'x' * 10**8")
+    assert small.seconds >= 0.1 and small.gigabytes < 0.1 < large.gigabytes < 0.2
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        harness.python_cost("-c", "1 / 0")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", benchmarks.NAMES)
-def test_a_benchmark_runs(name, wikipedia, language_model):
+def test_a_benchmark_runs(name, no_processes, no_plots, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if name not in benchmarks.ON_MODELS:
+        request.getfixturevalue("short_text")
+    if name in benchmarks.ON_LANGUAGE_MODELS:
+        request.getfixturevalue("language_model")
     benchmarks.main([name, *QUICK_ON_TEXT])
     findings = json.loads(Path(f"out/{name}.json").read_text())["findings"]
     assert findings and all(math.isfinite(finding["value"]) for finding in findings)

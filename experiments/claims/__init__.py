@@ -10,13 +10,25 @@ from rich.table import Table
 from ..run import Run
 from . import algebra, embeddings, extensions, learning, simulation, text
 
-HEADER = ["Claim", "Where", "Predicted", "Measured", "Verdict"]
+HEADER = ["Claim", "What is measured", "Source", "Predicted", "Measured", "Verdict"]
+
+
+def _markdown(rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [HEADER, ["---"] * len(HEADER), *rows])
 
 
 def check(run: Run, out: Path) -> None:
     """Print the table, and write it as claims.csv and claims.md."""
-    groups = [algebra, simulation, learning, extensions, *([text] if run.corpus else []), embeddings]
-    rows = [claim.row() for group in groups for claim in group.claims(run)]
+    groups = {
+        "Exact statements": algebra,
+        "Simulations": simulation,
+        "Learning": learning,
+        "Beyond the papers": extensions,
+        "Text": text,
+        "Real embeddings": embeddings,
+    }
+    sections = {title: [claim.row() for claim in group.claims(run)] for title, group in groups.items()}
+    rows = [row for section in sections.values() for row in section]
     table = Table(*HEADER, box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*row)
@@ -25,5 +37,5 @@ def check(run: Run, out: Path) -> None:
     console.print(table)
     with open(out / "claims.csv", "w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([HEADER, *rows])
-    lines = [f"| {' | '.join(row)} |\n" for row in [HEADER, ["---"] * len(HEADER), *rows]]
-    (out / "claims.md").write_text("".join(lines), encoding="utf-8")
+    pages = [f"## {title}\n\n{_markdown(section)}" for title, section in sections.items() if section]
+    (out / "claims.md").write_text("\n".join(pages), encoding="utf-8")

@@ -8,7 +8,7 @@ import jaxsem
 
 from ..figures import lm_dimension, text_lm_spectrum, text_switch_on
 from ..run import Run
-from .claim import Claim, at_least, at_most
+from .claim import SAME, Claim, at_least, at_most
 
 
 def claims(run: Run) -> Iterator[Claim]:
@@ -21,33 +21,41 @@ def claims(run: Run) -> Iterator[Claim]:
 
 
 def _families(run: Run) -> Iterator[Claim]:
-    data, where = text_switch_on.measure(run), "our text switch on"
+    data, where = text_switch_on.measure(run), "`text_switch_on`"
     yield at_least(
-        "Text: the model predicts when a family switches on (Spearman's ρ)", where, data["rho"], 0.5
+        "The model predicts the K at which a family switches on.",
+        "Spearman's ρ between the predicted and the measured order of the families.",
+        where,
+        data["rho"],
+        0.5,
     )
-    yield at_least("… if only the 300 leading modes enter the prediction", where, data["leading_rho"], 0.5)
+    yield at_least(
+        "It predicts that K from the 300 leading modes alone.", SAME, where, data["leading_rho"], 0.5
+    )
     result, where = (
         jaxsem.attributes(run.counts, run.questions, dim=run.size(100, 5), progress=False),
-        "our attributes",
+        "`jaxsem attributes`",
     )
-    independent, principal = (
-        np.sort(result[name] ** 2)[:, -2:].sum(1) for name in ("offset", "principal_offset")
-    )
+    offsets = result["offset"].where(result["stable"], 0), result["principal_offset"]
+    independent, principal = (np.sort(each**2)[:, -2:].sum(1) for each in offsets)
     yield at_least(
-        "Text: two attributes hold more of an offset than two principal components (median ratio)",
+        "Two stable attributes hold more of a family's offset than two principal components do.",
+        "The ratio of the two shares, as the median over families.",
         where,
         np.nanmedian(independent / principal),
         1.5,
     )
     fitted = result.isel(family=result["explained"].notnull())
     yield at_least(
-        "Text: the model fits true pairs better than every shuffle (share of the families)",
+        "The model fits a family's true pairs better than shuffled pairs.",
+        "The share of the families in which the true pairs beat every shuffle.",
         where,
         (fitted["explained"] > fitted["shuffled_explained"].max("shuffle")).mean(),
         0.9,
     )
     yield at_most(
-        "… and leaves only sampling noise (median deviance per degree of freedom)",
+        "That fit leaves only sampling noise.",
+        "The deviance per degree of freedom, as the median over families.",
         where,
         (fitted["deviance"] / fitted["degrees_of_freedom"]).median(),
         2,
@@ -55,37 +63,51 @@ def _families(run: Run) -> Iterator[Claim]:
 
 
 def _dimension(run: Run) -> Iterator[Claim]:
-    data, where = lm_dimension.measure(run), "our lm dimension"
+    data, where = lm_dimension.measure(run), "`lm_dimension`"
     nearest, cosadd = data["nearest"], data["cosadd"]
     yield at_least(
-        "Language model: accuracy rises with K (peak less first, nearest)",
+        "A language model's accuracy under `nearest` rises with K.",
+        "The peak accuracy minus the accuracy at K = 2.",
         where,
         nearest.max() - nearest[0],
         0.25,
     )
-    yield at_most("… and then collapses (last over peak, nearest)", where, nearest[-1] / nearest.max(), 0.5)
+    yield at_most(
+        "That accuracy then collapses.",
+        "The accuracy at full width, divided by the peak.",
+        where,
+        nearest[-1] / nearest.max(),
+        0.5,
+    )
     yield at_least(
-        "… because a, b or c comes nearer, as in the model (their share of the last errors)",
+        "It collapses because a, b or c comes nearer than the answer, as in the model.",
+        "The share of the errors at full width that are a, b or c.",
         where,
         data["echoed"][-1] / (1 - nearest[-1]),
         0.5,
     )
     yield at_most(
-        "… and it collapses under cosadd too (last over peak)", where, cosadd[-1] / cosadd.max(), 0.5
+        "The accuracy collapses under `cosadd` too.",
+        "The accuracy at full width, divided by the peak.",
+        where,
+        cosadd[-1] / cosadd.max(),
+        0.5,
     )
 
 
 def _spectrum(run: Run) -> Iterator[Claim]:
-    (of_pmi, of_model), where = text_lm_spectrum.measure(run)["explained"], "our text lm spectrum"
+    (of_pmi, of_model), where = text_lm_spectrum.measure(run)["explained"], "`text_lm_spectrum`"
     yield at_least(
-        "Language model: it holds the PMI's top 10 components (variance explained)",
+        "A language model holds the PMI's top 10 components.",
+        "The share of their variance that it explains on held-out words.",
         where,
         of_pmi.sel(dim=10),
         0.5,
     )
-    yield at_least("… and its top 100", where, of_pmi.sel(dim=100), 0.5)
+    yield at_least("It holds the PMI's top 100 components.", SAME, where, of_pmi.sel(dim=100), 0.5)
     yield at_least(
-        "… and is itself mostly the PMI's spectrum (variance explained by the top 300)",
+        "It is itself mostly the PMI's spectrum.",
+        "The share of its variance that the PMI's top 300 components explain.",
         where,
         of_model[-1],
         0.5,

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..figures import breakdown_law, factors, prediction, senses, word_frequency
 from ..run import Run
 from ..style import TRIALS
-from .claim import Claim, at_least, at_most, near
+from .claim import SAME, Claim, at_least, at_most, near
 
 
 def claims(run: Run) -> Iterator[Claim]:
@@ -14,77 +16,119 @@ def claims(run: Run) -> Iterator[Claim]:
 
 
 def _breakdown(run: Run) -> Iterator[Claim]:
-    data, where = breakdown_law.measure(run), "our breakdown law"
-    ratios = (data["breakdown_dim_mean"] - data["d"]) / data["margin"]
+    data, where = breakdown_law.measure(run), "`breakdown_law`"
+    ratios = (data["breakdown"] - data["d"]) / data["margin"]
     yield near(
-        "Breakdown is at K ≈ d + γ·2^(d/2)/σ (median of measured / predicted K − d)",
+        "Analogies break down at K ≈ d + γ·2^(d/2)/σ.",
+        "The measured K − d divided by the predicted one, as the median over settings.",
         where,
         ratios.median(),
         1,
         0.1,
     )
-    miss = abs(data["breakdown_dim_mean"] / data["predicted"] - 1).max()
-    yield at_most("… wherever analogies break down at all (largest relative miss of K)", where, miss, 0.1)
+    miss = abs(data["breakdown"] / data["predicted"] - 1).where(np.isfinite).max()
+    yield at_most(
+        "That law holds in every setting in which analogies break down.",
+        "The largest relative error of the predicted K.",
+        where,
+        miss,
+        0.1,
+    )
 
 
 def _prediction(run: Run) -> Iterator[Claim]:
-    data, where = prediction.measure(run), "our prediction"
-    inside = data.where(data["is_large"] & data["is_clear"])
+    data, where = prediction.measure(run), "`prediction`"
+    usual, others = data.where(data["is_usual"]), data.where(~data["is_usual"])
     yield at_most(
-        "The noisy spectrum follows its formula (largest relative error)",
+        "The noisy spectrum follows its formula, if d ≥ 10 and every attribute is at least 1.5 "
+        "times its threshold.",
+        "The largest relative error among the top 2d eigenvalues.",
         where,
-        inside["eigenvalue_error"].max(),
+        usual["eigenvalue_error"].max(),
         0.03,
     )
     yield at_most(
-        "Accuracy follows its formula at every K ≥ d (largest error)", where, inside["error"].max(), 0.05
+        "In those models, the accuracy follows its formula at every K ≥ d.",
+        "The largest error of the predicted accuracy.",
+        where,
+        usual["error"].max(),
+        0.05,
     )
-    outside = data["error"].where(inside["error"].isnull())
-    yield at_most("… even with few attributes, or one near its threshold", where, outside.max(), 0.05)
+    yield at_most(
+        "It follows its formula in the other models too, wherever the formula gives a value.",
+        SAME,
+        where,
+        others["error"].max(),
+        0.05,
+    )
 
 
 def _factors(run: Run) -> Iterator[Claim]:
-    accuracy, where = factors.measure(run)["accuracy"].sel(noise=0).mean(TRIALS), "our factors"
+    accuracy, where = factors.measure(run)["accuracy"].sel(noise=0).mean(TRIALS), "`factors`"
 
     def with_modes(shape: str, count: int) -> float:
         return float(accuracy.sel(factor=shape, dim=factors.BINARY + count))
 
     yield at_least(
-        "Analogies are exact in a cycle, a line and a tree (least accuracy)",
+        "Analogies are exact in a cycle, a line and a tree.",
+        "The least of the three accuracies, with all modes.",
         where,
         accuracy.isel(dim=-1).min(),
         0.999,
     )
     yield at_least(
-        "A cycle of 12 needs only 2 of its 11 modes (accuracy)", where, with_modes("cycle:12", 2), 0.99
+        "A cycle of 12 needs only 2 of its 11 modes.",
+        "The accuracy with 2 modes.",
+        where,
+        with_modes("cycle:12", 2),
+        0.99,
     )
-    yield at_least("A line of 12 needs only 1", where, with_modes("line:12", 1), 0.99)
+    yield at_least(
+        "A line of 12 needs only 1 mode.", "The accuracy with 1 mode.", where, with_modes("line:12", 1), 0.99
+    )
     yield near(
-        "A tree needs its finest splits (accuracy without them)", where, with_modes("tree:2x3", 3), 0.5, 0.01
+        "A tree needs its finest splits, and gets half of its analogies without them.",
+        "The accuracy without those modes.",
+        where,
+        with_modes("tree:2x3", 3),
+        0.5,
+        0.01,
     )
 
 
 def _frequency(run: Run) -> Iterator[Claim]:
-    data, where = word_frequency.measure(run), "our word frequency"
+    data, where = word_frequency.measure(run), "`word_frequency`"
     even, uneven = map(word_frequency.pairs_needed, data["accuracy"].transpose("zipf", ...))
     frequent, _, rare = map(word_frequency.pairs_needed, data["by_group"].transpose("group", ...))
     yield at_least(
-        "Zipf's law calls for more text (pairs for half accuracy, against even words)",
+        "Under Zipf's law, analogies need more text.",
+        "The word pairs needed for an accuracy of 0.5, divided by those needed with even frequencies.",
         where,
         uneven / even,
         2,
     )
-    yield at_least("… and rare words for more than frequent ones", where, rare / frequent, 2)
+    yield at_least(
+        "Rare words need more text than frequent ones.",
+        "The word pairs that the rarest quarter needs, divided by those for the most frequent half.",
+        where,
+        rare / frequent,
+        2,
+    )
 
 
 def _senses(run: Run) -> Iterator[Claim]:
-    data, where = senses.measure(run), "our senses"
+    data, where = senses.measure(run), "`senses`"
     yield at_least(
-        "A merged word is a weighted sum of its senses (mean cosine)", where, data["cosine"].mean(), 0.95
+        "A word with two senses is a weighted sum of them.",
+        "The mean cosine between the word and the nearest such sum.",
+        where,
+        data["cosine"].mean(),
+        0.95,
     )
     share = data["rarer_weight"] / (data["rarer_weight"] + data["commoner_weight"])
     yield at_least(
-        "Its rarer sense weighs more than its share of occurrences (median ratio)",
+        "The rarer sense weighs more than its share of the occurrences.",
+        "Its share of the weight divided by its share of the occurrences, as the median over words.",
         where,
         (share / data["rarer_share"]).median(),
         1,

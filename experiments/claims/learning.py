@@ -18,19 +18,22 @@ def claims(run: Run) -> Iterator[Claim]:
     # The premise about skip-gram is for its optimum at full rank, so those fits may run until they converge.
     l2, sgns = compare(), compare(method="sgns", dims=2**d, steps=50_000)
     yield at_most(
-        "Descent on ‖PMI − WᵀW‖² finds the spectral vectors (worst Gram error)",
+        "Descent on ‖PMI − WᵀW‖² finds the spectral vectors.",
+        "The largest Gram error of any fit.",
         "K25 Eq. 5",
         l2["gram_error"].max(),
         1e-4,
     )
     yield at_most(
-        "Skip-gram at full rank factorises shifted PMI (worst error)",
+        "Skip-gram at full rank factorises the shifted PMI.",
+        "The largest error of any fit's product of word and context vectors.",
         "E19 premise",
         sgns["product_error"].max(),
         1e-4,
     )
     yield at_most(
-        "Its context vectors are proportional to its word vectors (median miss)",
+        "Skip-gram's context vectors are proportional to its word vectors.",
+        "The relative error of the best such multiple, as the median over fits.",
         "E19 premise",
         sgns["context_mismatch"].median(),
         0.1,
@@ -39,19 +42,33 @@ def claims(run: Run) -> Iterator[Claim]:
     course = dynamics.measure()
     appears = course["step"].where(course["power"] > 0.5).min("step")
     yield at_least(
-        "Modes appear in the order of their eigenvalues (least gap, in steps)",
-        "our dynamics",
+        "Modes are learned in the order of their eigenvalues.",
+        "The fewest steps from one mode being half grown to the next.",
+        "`dynamics`",
         np.diff(appears).min(),
         1,
     )
     miss = np.abs(course["power"] - course["predicted_power"]).max()
-    yield at_most("… along gradient flow's logistic curves (largest miss)", "our dynamics", miss, 0.1)
+    yield at_most(
+        "Each mode grows along the logistic curve of gradient flow.",
+        "The largest gap to that curve, as a share of the mode's eigenvalue.",
+        "`dynamics`",
+        miss,
+        0.1,
+    )
     switches = course["step"].where(course["resolved"] < 0.9).max("step")
     yield at_least(
-        "Each attribute's analogies switch on in that order (least gap)",
-        "our dynamics",
+        "The attributes' analogies switch on in the same order.",
+        "The fewest steps from one attribute switching on to the next.",
+        "`dynamics`",
         np.diff(switches).min(),
         1,
     )
     lag = np.abs(switches / appears - 1).max()
-    yield at_most("… just when its mode is half grown (largest relative lag)", "our dynamics", lag, 0.25)
+    yield at_most(
+        "An attribute switches on just when its mode is half grown.",
+        "The largest relative gap between those two steps.",
+        "`dynamics`",
+        lag,
+        0.25,
+    )

@@ -46,23 +46,36 @@ def _observations(run: Run) -> Iterator[Claim]:
     ratio, pmi = _accuracy(run, 50)
     narrow = _accuracy(run, 50, target="ratio", strengths=NARROW)
     yield at_least(
-        "Analogies emerge in M's top eigenvectors (narrow s, K = d + 1)",
+        "Analogies emerge in the top eigenvectors of M.",
+        "The accuracy at K = d + 1, with nearly equal strengths.",
         "K25 (i)",
         narrow.sel(dim=d + 1),
         PERFECT,
     )
     yield at_least(
-        "With M they strengthen with K (peak less the value at K = d)",
+        "With M, analogies strengthen as K grows.",
+        "The peak accuracy minus the accuracy at K = d.",
         "K25 (ii)",
         ratio.max() - ratio.sel(dim=d),
         0.05,
     )
     yield at_least(
-        "… and then saturate (full rank over peak)", "K25 (ii)", ratio[-1] / ratio.max(), EXCELLENT
+        "With M, the accuracy then saturates.",
+        "The accuracy at full rank, divided by the peak.",
+        "K25 (ii)",
+        ratio[-1] / ratio.max(),
+        EXCELLENT,
     )
-    yield at_least("log M beats M (gap between their peaks)", "K25 (iii)", pmi.max() - ratio.max(), 0.05)
     yield at_least(
-        "log M is perfect for K ≥ d (least mean accuracy)",
+        "The target log M beats M.",
+        "The gap between their peak accuracies.",
+        "K25 (iii)",
+        pmi.max() - ratio.max(),
+        0.05,
+    )
+    yield at_least(
+        "With log M, analogies are perfect at every K ≥ d.",
+        "The least mean accuracy at such a K.",
         "K25 §6",
         pmi.sel(dim=slice(d, None)).min(),
         PERFECT,
@@ -72,35 +85,68 @@ def _observations(run: Run) -> Iterator[Claim]:
 def _bands(run: Run) -> Iterator[Claim]:
     ends = np.cumsum([math.comb(run.d, order) for order in range(run.d + 1)])[1:]
     narrow = _accuracy(run, 50, target="ratio", strengths=NARROW).sel(dim=ends)
-    yield at_least("With M, every complete band is perfect (least, s ≈ 0.5)", "K25 A4", narrow.min(), PERFECT)
-    yield at_least("… the first three are", "corrected", narrow[:3].min(), PERFECT)
+    yield at_least(
+        "With M and nearly equal strengths, analogies are perfect at the end of every band of eigenvalues.",
+        "The least accuracy at the end of a band.",
+        "K25 A4",
+        narrow.min(),
+        PERFECT,
+    )
+    yield at_least(
+        "They are perfect at the ends of the first three bands.",
+        "The least of those three accuracies.",
+        "corrected",
+        narrow[:3].min(),
+        PERFECT,
+    )
     below, above = (_accuracy(run, 1, target="ratio", strengths=s, dims=2**run.d) for s in (0.32, 0.35))
     yield near(
-        "… full rank is perfect just if s < 1/3 (at 0.32 less at 0.35)", "corrected", below - above, 1, 0.01
+        "At full rank they are perfect only if s < 1/3.",
+        "The accuracy at s = 0.32 minus that at s = 0.35.",
+        "corrected",
+        below - above,
+        1,
+        0.01,
     )
 
 
 def _noise(run: Run) -> Iterator[Claim]:
     d = run.d
-    for name, prior in (("s ~ N(0.5, 0.02)", "normal:0.5,0.02"), ("uniform s", "uniform:0,1")):
+    for name, prior in (("s ~ N(0.5, 0.02)", "normal:0.5,0.02"), ("s ~ U(0, 1)", "uniform:0,1")):
         accuracy = _accuracy(run, 50, target="pmi", noise=1, strengths=prior, dims=d)
-        yield at_least(f"Accuracy is excellent at σ = 1 ({name}, K = d)", "K25 §7", accuracy, EXCELLENT)
+        yield at_least(
+            f"Accuracy is excellent at σ = 1, with {name}.",
+            "The accuracy at K = d.",
+            "K25 §7",
+            accuracy,
+            EXCELLENT,
+        )
     result = run.sweep(20, target="pmi", noise=0.1, dims=d, measure=_stability)
     yield near(
-        "The noise's norm is 2σ√V (measured over that)",
+        "The norm of the noise is 2σ√V.",
+        "The measured norm divided by that value.",
         "K25 §7",
         result["norm"].mean() / theory.noise_edge(0.1, 2**d),
         1,
         0.05,
     )
     yield at_most(
-        "No eigenvalue moves past Weyl's bound (largest share of it)", "K25 §7", result["of_bound"].max(), 1
+        "Noise moves no eigenvalue further than Weyl's bound.",
+        "The largest shift, as a share of the bound.",
+        "K25 §7",
+        result["of_bound"].max(),
+        1,
     )
     yield at_most(
-        "Eigenvalues are stable at σ = 0.1 (shift over the top one)", "K25 §7", result["shift"].mean(), 0.05
+        "The eigenvalues are stable at σ = 0.1.",
+        "The largest shift among the top d, divided by the top eigenvalue.",
+        "K25 §7",
+        result["shift"].mean(),
+        0.05,
     )
     yield at_least(
-        "Eigenvectors are stable at σ = 0.1 (overlap with attributes)",
+        "The eigenvectors are stable at σ = 0.1.",
+        "The share of the top d that lies in the span of the attributes.",
         "K25 §7",
         result["overlap"].mean(),
         EXCELLENT,
@@ -110,7 +156,12 @@ def _noise(run: Run) -> Iterator[Claim]:
     )
     halving = curves["dim"].where(curves < 0.5).min("dim") - d
     yield near(
-        "Breakdown comes at K ∝ 1/σ (K − d at σ = 0.5 over σ = 1)", "K25 A4", halving[0] / halving[1], 2, 0.5
+        "Analogies break down at a K that is proportional to 1/σ.",
+        "The factor by which K − d grows when σ falls from 1 to 0.5.",
+        "K25 A4",
+        halving[0] / halving[1],
+        2,
+        0.5,
     )
 
 
@@ -121,19 +172,22 @@ def _pruning(run: Run) -> Iterator[Claim]:
     for name in result["prune_attribute"].values:
         accuracy = result["accuracy"].sel(prune_attribute=name).mean()
         yield at_least(
-            f"Analogies stay perfect at K = d without the {name} attribute's pairs",
+            f"Analogies stay perfect without the {name} attribute's pairs.",
+            "The accuracy at K = d.",
             "K25 (iv), §9",
             accuracy,
             PERFECT,
         )
     yield at_most(
-        "Eigenvalues are stable under pruning (shift over the top one)",
+        "The eigenvalues are stable under that pruning.",
+        "The largest shift among the top d, divided by the top eigenvalue.",
         "K25 §9",
         result["shift"].mean(),
         0.05,
     )
     yield at_least(
-        "Eigenvectors are stable under pruning (overlap with attributes)",
+        "The eigenvectors are stable under that pruning.",
+        "The share of the top d that lies in the span of the attributes.",
         "K25 §9",
         result["overlap"].mean(),
         EXCELLENT,
@@ -160,20 +214,33 @@ def _subsampling(run: Run) -> Iterator[Claim]:
         .squeeze()
     )
     yield at_least(
-        "The attributes' covariance lies within the Marchenko–Pastur edges (share)",
+        "Among m words kept at random, the attributes' covariance follows the Marchenko–Pastur law.",
+        "The share of its eigenvalues between the law's edges.",
         "K25 §8",
         result["inside"].min(),
         0.95,
     )
     rate = np.log(result["spread"][1] / result["spread"][0]) / np.log(keeps[1] / keeps[0])
-    yield near("… and its spread shrinks as m^x with x = −1/2", "K25 §8", rate, -0.5, 0.1)
+    yield near(
+        "The spread of those eigenvalues shrinks as m^x, with x = −1/2.",
+        "The exponent x.",
+        "K25 §8",
+        rate,
+        -0.5,
+        0.1,
+    )
     yield at_most(
-        f"At f = {keeps[1]} eigenvalues just scale by f (mean relative error)",
+        f"Keeping a share f = {keeps[1]} of the words only scales the PMI's eigenvalues by f.",
+        "Their mean relative gap to the scaled values.",
         "K25 §8",
         result["error"][1],
         0.05,
     )
     accuracy = _accuracy(run, 10, attributes=d, keep=keeps[1], target="pmi", noise=0.1, dims=d)
     yield at_least(
-        f"Accuracy is excellent at f = {keeps[1]}, σ = 0.1 and K = d", "K25 §8", accuracy, EXCELLENT
+        f"Accuracy is excellent at f = {keeps[1]} and σ = 0.1.",
+        "The accuracy at K = d.",
+        "K25 §8",
+        accuracy,
+        EXCELLENT,
     )

@@ -1,5 +1,7 @@
 """The breakdown law K ≈ d + γ·2^(d/2)/σ, from 64 to 262,144 words, with the banded solver."""
 
+from functools import cache
+
 import numpy as np
 import xarray as xr
 
@@ -12,6 +14,7 @@ STRENGTH = 0.5
 MARGINS = [6, 12, 24]  # K − d by the law. The noise is chosen to give these, so K stays under 64.
 
 
+@cache
 def measure(run: Run) -> xr.Dataset:
     parts = []
     for d in run.size(list(range(6, 19, 2)), [7]):
@@ -25,7 +28,7 @@ def measure(run: Run) -> xr.Dataset:
             dims=range(d, d + 41),
             questions_sample=500,
         )
-        found = jaxsem.summarize(result)[["accuracy_mean", "breakdown_dim_mean", "breakdown_dim_se"]]
+        found = jaxsem.summarize(result)[["accuracy_mean", "breakdown", "breakdown_low", "breakdown_high"]]
         found = found.squeeze("target", drop=True).rename(noise="margin", dim="excess")
         parts.append(found.assign_coords(margin=MARGINS, excess=found["excess"] - d, d=d))
     data = xr.concat(parts, "d")
@@ -34,32 +37,20 @@ def measure(run: Run) -> xr.Dataset:
 
 def make(run: Run) -> Made:
     data = measure(run)
-    figure, (law, curves) = panels(2)
-    for margin in MARGINS:
-        at = data.sel(margin=margin)
-        named = rf"$\gamma\,2^{{d/2}}/\sigma = {margin}$"
-        law.errorbar(at["d"], at["breakdown_dim_mean"], at["breakdown_dim_se"], fmt="o", label=named)
-        law.plot(at["d"], at["predicted"], label="law" if margin == MARGINS[-1] else None, **THEORY)
+    figure, axes = panels(2, 2, height=6.4)
+    law, *others = axes.flat
+    for margin, curves, letter in zip(MARGINS, others, "bcd", strict=True):
+        at, named = data.sel(margin=margin), rf"$\gamma\,2^{{d/2}}/\sigma = {margin}$"
+        law.plot(at["d"], at["breakdown"], "o", label=named)
+        law.plot(at["d"], at["predicted"], **THEORY)
+        for d, colour in zip(data["d"].values, shades(data.sizes["d"]), strict=True):
+            curves.plot(at["excess"], at["accuracy_mean"].sel(d=d), "-", color=colour, label=f"$d = {d}$")
+        curves.plot([margin, margin, 0], [0, 0.5, 0.5], label="the law", **THEORY)
+        curves.set(xlim=(0, 40), ylim=(0, 1.03), xlabel="$K - d$", ylabel="analogy accuracy")
+        curves.set_title(f"({letter}) {named}")
     law.set(
-        ylim=(0, 55),
-        xlabel="attributes $d$",
-        ylabel="breakdown dimension $K$",
-        title=f"equal strengths of {STRENGTH}",
+        ylim=(0, 55), xlabel="attributes $d$", ylabel="breakdown dimension $K$", title="(a) the median trial"
     )
-    law.legend(loc="upper left", ncols=2)
-    for d, colour in zip(data["d"].values, shades(data.sizes["d"]), strict=True):
-        for margin in MARGINS:
-            accuracy = data["accuracy_mean"].sel(d=d, margin=margin)
-            label = f"$d = {d}$" if margin == MARGINS[0] else None
-            curves.plot(
-                data["excess"] / margin, accuracy, color=colour, linestyle="-", linewidth=0.9, label=label
-            )
-    curves.axvline(1, **THEORY)
-    curves.set(
-        xlim=(0, 3),
-        xlabel=r"$(K - d)\,\sigma\,/\,(\gamma\,2^{d/2})$",
-        ylabel="analogy accuracy",
-        title="the same trials, rescaled",
-    )
-    curves.legend()
+    law.legend(loc="upper left", labelspacing=0.2)
+    others[0].legend(loc="upper right", ncols=2)
     return figure, data

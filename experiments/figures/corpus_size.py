@@ -1,9 +1,10 @@
 """How much text does an analogy need? Accuracy against the number of word pairs drawn."""
 
 import numpy as np
+from matplotlib.ticker import LogFormatterSciNotation
 
 from ..run import Run
-from ..style import THEORY, Made, accuracy_axes, band, panels
+from ..style import THEORY, Made, accuracy_axes, band, legend, panels
 
 
 def make(run: Run) -> Made:
@@ -21,5 +22,6 @@ def make(run: Run) -> Made:
         )
     ax.axvline(4**d / 2, label="one count a cell", **THEORY)
     accuracy_axes(ax, rf"target $\log M$, $d = {d}$", "word pairs in the corpus")
-    ax.legend(loc="lower right")
+    ax.xaxis.set_major_formatter(LogFormatterSciNotation())
+    legend(ax)
     return figure, result

@@ -3,7 +3,7 @@
 import xarray as xr
 
 from ..run import Run
-from ..style import Made, accuracy_axes, band, exact_pmi_curve, panels, shades
+from ..style import Made, accuracy_axes, band, exact_pmi_curve, legend, panels, shades
 
 
 def make(run: Run) -> Made:
@@ -23,6 +23,7 @@ def make(run: Run) -> Made:
         )
     exact_pmi_curve(ax, results[0]["dim"], run.d, "theory, uncoupled")
     accuracy_axes(ax, rf"correlated, $\log M$, $d = {run.d}$, $\sigma_\xi = 0.01$")
+    legend(ax)
     return figure, xr.concat(
         [result[["accuracy"]] for result in results],
         xr.DataArray(couplings, dims="coupling", name="coupling"),

@@ -4,6 +4,7 @@ Full accuracy needs every attribute, so it cannot tell them apart. An attribute 
 question if the answer is nearer than the question's own word that lacks just that attribute.
 """
 
+from functools import cache
 from typing import Any
 
 import jax.numpy as jnp
@@ -14,12 +15,13 @@ import xarray as xr
 import jaxsem
 
 from ..run import Run
-from ..style import COLOURS, THEORY, Made, panels
+from ..style import COLOURS, THEORY, Made, legend, panels
 
 STRENGTHS = (0.9, 0.7, 0.5, 0.35, 0.24)
 RATE, STEPS, DIM, INIT_SCALE = 0.01, 900, 32, 0.01
 
 
+@cache
 def measure() -> xr.Dataset:
     """Plain gradient descent, with gradient flow's prediction for each mode."""
     model = jaxsem.BinaryModel(STRENGTHS)
@@ -77,5 +79,6 @@ def make(run: Run) -> Made:
     analogies.set(ylabel="share of its questions resolved", title="each attribute's analogies")
     for ax in (modes, analogies):
         ax.set(xlabel="step", xscale="log", xlim=(5, STEPS))
-        ax.legend(loc="upper left" if ax is modes else "lower right")
+    legend(modes)
+    analogies.legend(loc="lower right", handlelength=1.2, borderaxespad=0)
     return figure, data

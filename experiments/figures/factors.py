@@ -1,14 +1,17 @@
 """Analogies in a cycle, a line and a tree, each beside three strong binary factors."""
 
+from functools import cache
+
 import xarray as xr
 
 from ..run import Run
-from ..style import Made, accuracy_axes, band, panels, shades
+from ..style import Made, accuracy_axes, band, legend, panels, shades
 
 SHAPES = ["cycle:12", "line:12", "tree:2x3"]
 BINARY = 3
 
 
+@cache
 def measure(run: Run) -> xr.Dataset:
     """The binary factors' modes come first, so the shape has K − 3 of its own."""
     results = [
@@ -28,11 +31,21 @@ def measure(run: Run) -> xr.Dataset:
 
 def make(run: Run) -> Made:
     data = measure(run)
-    figure, axes = panels(len(SHAPES), 3.2)
+    figure, axes = panels(len(SHAPES), height=3.2, sharey=True)
     for ax, shape in zip(axes, SHAPES, strict=True):
         for noise, colour in zip(data["noise"].values, shades(data.sizes["noise"]), strict=True):
             accuracy = data["accuracy"].sel(factor=shape, noise=noise)
-            band(ax, accuracy, color=colour, linestyle="-", label=rf"$\sigma = {noise:g}$")
-        accuracy_axes(ax, f"three binary factors and {shape}", legend="beside" if ax is axes[-1] else "")
+            # Without noise, a K that cuts equal eigenvalues has no accuracy, and leaves a gap in the curve.
+            band(
+                ax,
+                accuracy,
+                color=colour,
+                linestyle="-",
+                marker="" if noise else ".",
+                label=rf"$\sigma = {noise:g}$",
+            )
+        accuracy_axes(ax, f"{BINARY} binary factors and {shape}")
         ax.set(xscale="linear", xlim=(0, 32))
+        ax.label_outer()
+    legend(axes[0])
     return figure, data

@@ -16,7 +16,7 @@ DASHES = ("-", "--", "-.")
 def make(run: Run) -> Made:
     sizes = run.size([8, 7, 9], [5])
     results = {d: run.sweep(10, attributes=d, target="pmi", noise=NOISES).sel(target="pmi") for d in sizes}
-    figure, (raw, scaled, accuracy) = panels(3, width=3.8)
+    figure, ((raw, scaled), (accuracy, key)) = panels(2, 2, height=6.2)
     for (d, result), dash in zip(results.items(), DASHES, strict=False):
         for noise, colour in zip(NOISES, shades(len(NOISES)), strict=True):
             at, style = result.sel(noise=noise), {"color": colour, "linestyle": dash}
@@ -24,23 +24,31 @@ def make(run: Run) -> Made:
             edge = float(theory.noise_edge(noise, 2**d))
             if d == sizes[0]:
                 band(raw, values, "rank", label=rf"$\sigma_\xi = {noise:g}$", **style)
-                raw.axhline(edge, label=r"$2\sigma_\xi\sqrt{V}$" if noise == NOISES[-1] else None, **THEORY)
-            label = f"$d = {d}$" if noise == NOISES[0] else None
-            scaled.plot(values["rank"] / 2**d, values.mean(TRIALS) / edge, label=label, **style)
-            band(accuracy, at["accuracy"], at["dim"] / float(theory.breakdown_dimension(noise, d)), **style)
+                raw.axhline(edge, **THEORY)
+            scaled.plot(values["rank"] / 2**d, values.mean(TRIALS) / edge, linewidth=1, **style)
+            curve = at["accuracy"].sel(dim=slice(d, None)).mean(TRIALS)
+            accuracy.plot(curve["dim"] / float(theory.breakdown_dimension(noise, d)), curve, **style)
+        key.plot([], [], dash, color="grey", label=f"$d = {d}$")
     heights = np.linspace(0.02, 0.97)
-    scaled.plot(stats.semicircular.sf(heights), heights, label="semicircle law", **THEORY)
-    raw.set(xscale="log", yscale="log", xlabel="rank", ylabel="eigenvalue", title=f"(a) $d = {sizes[0]}$")
+    scaled.plot(stats.semicircular.sf(heights), heights, label="theory", **THEORY)
+    raw.set(
+        xscale="log",
+        yscale="log",
+        xlabel="rank",
+        ylabel="eigenvalue",
+        title=rf"(a) the spectrum at $d = {sizes[0]}$, and $2\sigma_\xi\sqrt{{V}}$",
+    )
     scaled.set(
         xscale="log",
         yscale="log",
         xlabel="rank / $V$",
         ylabel=r"eigenvalue / $2\sigma_\xi\sqrt{V}$",
-        title="(b)",
+        title="(b) rescaled, with the semicircle law",
     )
-    raw.legend(loc="lower left", ncols=2)
-    scaled.legend()
-    accuracy.axvline(1, label="breakdown", **THEORY)
-    accuracy_axes(accuracy, "(c)", r"$K \sigma_\xi / 2^{d/2}$")
+    accuracy.axvline(1, **THEORY)
+    accuracy_axes(accuracy, r"(c) the mean accuracy from $K = d$ on", r"$K \sigma_\xi / 2^{d/2}$")
+    handles = [handle for ax in (raw, key, scaled) for handle in ax.get_legend_handles_labels()[0]]
+    key.legend(handles=handles, loc="center", ncols=2, fontsize=10, handlelength=3)
+    key.axis("off")
     parts = [result[["accuracy", "eigenvalues"]] for result in results.values()]
     return figure, xr.concat(parts, xr.DataArray(sizes, dims="attributes", name="attributes"), join="outer")

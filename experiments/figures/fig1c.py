@@ -1,4 +1,4 @@
-"""Figure 1c: the density of M's eigenvalues, with a log-normal fit, and the PMI's in the inset."""
+"""Figure 1c: the density of M's eigenvalues, with a log-normal fit, and of the PMI's."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import stats
 
 from ..run import Run
-from ..style import COLOURS, THEORY, Made, panels
+from ..style import COLOURS, THEORY, Made, legend, panels
 
 PRIORS = {
     r"$\sigma_s = 10^{-3}$": "normal:0.5,0.001",
@@ -19,7 +19,7 @@ PRIORS = {
 
 def density(ax: Any, values: Any, bins: Any, **style: Any) -> np.ndarray:
     logs = np.log10(values[values > 0])
-    ax.stairs(np.histogram(logs, bins)[0] / len(logs) / np.diff(bins), bins, **style)
+    ax.stairs(np.histogram(logs, bins)[0] / len(logs) / np.diff(bins), bins, linewidth=1.1, **style)
     return logs
 
 
@@ -27,21 +27,20 @@ def make(run: Run, empirical: xr.DataArray | None = None) -> Made:
     """`empirical` holds a corpus's eigenvalues over (target, rank)."""
     spectra = [run.sweep(50, strengths=prior, float64=True)["eigenvalues"] for prior in PRIORS.values()]
     data = xr.concat(spectra, xr.DataArray(list(PRIORS.values()), dims="prior", name="prior"))
-    figure, ax = panels(width=5.5)
-    inset = ax.inset_axes((0.11, 0.66, 0.27, 0.3))
-    bins, inset_bins = np.linspace(-6, 5, 166), np.linspace(-1, 4, 51)
+    figure, (ax, pmi) = panels(2, height=3.7, width_ratios=(2, 1))
+    bins, pmi_bins = np.linspace(-6, 5, 166), np.linspace(-1, 4, 51)
     for label, values, colour in zip(PRIORS, data, COLOURS, strict=False):
         logs = density(ax, values.sel(target="ratio").values, bins, label=label, color=colour)
-        density(inset, values.sel(target="pmi").values, inset_bins, color=colour)
-    ax.plot(bins, stats.norm(*stats.norm.fit(logs)).pdf(bins), label="log-normal fit\nto $U(0, 1)$", **THEORY)
+        density(pmi, values.sel(target="pmi").values, pmi_bins, color=colour)
+    ax.plot(bins, stats.norm(*stats.norm.fit(logs)).pdf(bins), label="log-normal fit", **THEORY)
     if empirical is not None:
-        density(ax, empirical.sel(target="ratio").values, bins, label="corpus", color=COLOURS[-1])
-        density(inset, empirical.sel(target="pmi").values, inset_bins, color=COLOURS[-1])
-    ax.set(yscale="log", ylim=(2e-3, 300), xlabel=r"$\log_{10} \lambda$ of $M$", ylabel="density")
-    ax.legend(loc="upper right", ncols=2)
-    inset.set(yscale="log")
-    inset.text(0.03, 0.85, "PMI", transform=inset.transAxes, fontsize=8)
-    inset.tick_params(labelsize=6)
+        density(ax, empirical.sel(target="ratio").values, bins, label="corpus", color="black")
+        density(pmi, empirical.sel(target="pmi").values, pmi_bins, color="black")
+    ax.set(
+        yscale="log", xlim=(-5, 5), ylim=(2e-3, 10), xlabel=r"$\log_{10} \lambda$ of $M$", ylabel="density"
+    )
+    pmi.set(yscale="log", xlabel=r"$\log_{10} \lambda$ of the PMI")
+    legend(ax, columnspacing=1.2)
     return figure, xr.Dataset(
         {"eigenvalues": data}
         | ({} if empirical is None else {"corpus": empirical.rename(rank="corpus_rank")})

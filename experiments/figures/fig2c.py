@@ -1,13 +1,13 @@
 """Figure 2c: each attribute's analogies in one realization, embedded from the ratio M."""
 
 from ..run import Run
-from ..style import Made, accuracy_axes, panels, shades
+from ..style import Made, accuracy_axes, legend, panels, shades
 
 
 def make(run: Run) -> Made:
     result = run.sweep(1, target="ratio")
     one = result.squeeze()
-    figure, ax = panels(width=5)
+    figure, ax = panels()
     for attribute, colour in zip(one["attribute"].sortby(one["strengths"]), shades(run.d), strict=True):
         at = one.sel(attribute=attribute)
         ax.plot(
@@ -17,5 +17,6 @@ def make(run: Run) -> Made:
             color=colour,
             label=f"$s = {float(at['strengths']):.2f}$",
         )
-    accuracy_axes(ax, f"target $M$, $d = {run.d}$, one realization", legend="beside")
+    accuracy_axes(ax, f"target $M$, $d = {run.d}$, one realization")
+    legend(ax, title="the attribute's\nstrength")
     return figure, result

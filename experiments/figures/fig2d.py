@@ -1,7 +1,7 @@
 """Figure 2d: the ratio against the PMI, over realizations with uniform strengths."""
 
 from ..run import Run
-from ..style import Made, accuracy_axes, band, exact_pmi_curve, panels
+from ..style import Made, accuracy_axes, band, exact_pmi_curve, legend, panels
 
 
 def make(run: Run, strengths: str = "uniform:0,1", title: str = r"$s \sim U(0, 1)$") -> Made:
@@ -9,6 +9,7 @@ def make(run: Run, strengths: str = "uniform:0,1", title: str = r"$s \sim U(0, 1
     figure, ax = panels()
     for target, label in (("pmi", r"$\log M$"), ("ratio", "$M$")):
         band(ax, result["accuracy"].sel(target=target, noise=0), label=label)
-    exact_pmi_curve(ax, result["dim"], run.d)
+    exact_pmi_curve(ax, result["dim"], run.d, r"theory, $\log M$")
     accuracy_axes(ax, f"$d = {run.d}$, {title}")
+    legend(ax)
     return figure, result

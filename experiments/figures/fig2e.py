@@ -1,7 +1,7 @@
 """Figure 2e: accuracy under multiplicative noise."""
 
 from ..run import Run
-from ..style import Made, accuracy_axes, band, exact_pmi_curve, panels, shades
+from ..style import Made, accuracy_axes, band, exact_pmi_curve, legend, panels, shades
 
 
 def make(run: Run) -> Made:
@@ -19,4 +19,5 @@ def make(run: Run) -> Made:
         if target == "pmi":
             exact_pmi_curve(ax, result["dim"], run.d, "theory, no noise")
         accuracy_axes(ax, f"target {name}, $d = {run.d}$")
+    legend(axes[1])
     return figure, result

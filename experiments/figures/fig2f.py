@@ -1,7 +1,7 @@
 """Figure 2f: accuracy with noise, when only 15% of the words exist."""
 
 from ..run import Run
-from ..style import THEORY, Made, accuracy_axes, band, panels
+from ..style import THEORY, Made, accuracy_axes, band, legend, panels
 
 
 def make(run: Run) -> Made:
@@ -12,4 +12,5 @@ def make(run: Run) -> Made:
         band(ax, result["accuracy"].sel(target=target, noise=0.1), label=label)
     ax.axvline(d, label="$K = d$", **THEORY)
     accuracy_axes(ax, rf"$d = {d}$, $f = {keep}$, $\sigma_\xi = 0.1$")
+    legend(ax)
     return figure, result

@@ -17,7 +17,7 @@ def make(run: Run) -> Made:
     signs = np.array(list(WORDS.values()))
     vectors = np.asarray(model.spectrum("ratio", 3).embedding().vectors)[model.index(signs)]
     predicted = np.column_stack([np.ones(4), signs * np.sqrt(STRENGTHS)])
-    figure, (flat, full, table) = panels(3, width=3.3)
+    figure, (flat, full, table) = panels(3, height=3)
     for ax, dim, title in ((flat, 2, "$K = 2$: king and queen tie"), (full, 3, "$K = 3$: one answer")):
         points = vectors[:, 1:] * [1, dim == 3]
         ax.plot(*points.T, "o", label="embedding")
@@ -27,6 +27,7 @@ def make(run: Run) -> Made:
         ax.set(
             xlim=(-1.2, 1.2),
             ylim=(-1, 1),
+            yticks=[-1, 0, 1],
             xlabel="coordinate 2 (royalty)",
             ylabel="coordinate 3 (gender)",
             title=title,
@@ -44,7 +45,7 @@ def make(run: Run) -> Made:
         colLabels=["$1$", r"$\pm\sqrt{s_1}$", r"$\pm\sqrt{s_2}$"],
         bbox=(0.2, 0.2, 0.75, 0.6),
     )
-    table.set(title=f"Table 1, with $s_1 = {STRENGTHS[0]}$ and $s_2 = {STRENGTHS[1]}$")
+    table.set(title=f"Table 1: $s_1 = {STRENGTHS[0]}$, $s_2 = {STRENGTHS[1]}$")
     table.axis("off")
     axes = ("word", "coordinate")
     return figure, xr.Dataset(

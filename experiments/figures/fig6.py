@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..run import Run
-from ..style import Made
+from ..style import Made, legend
 from . import fig2d
 
 
@@ -14,5 +14,5 @@ def make(run: Run) -> Made:
     (ax,) = figure.axes
     ends = np.cumsum([math.comb(run.d, order) for order in range(4)])[1:]
     ax.vlines(ends, 0, 1, color="grey", linewidth=0.7, zorder=0, label="ends of bands")
-    ax.legend(loc="upper left")
+    legend(ax)
     return figure, result

@@ -1,7 +1,7 @@
 """Figure 7: uniform strengths, for several numbers of attributes."""
 
 from ..run import Run
-from ..style import COLOURS, Made, accuracy_axes, band, exact_pmi_curve, panels
+from ..style import COLOURS, Made, accuracy_axes, band, exact_pmi_curve, legend, panels
 
 
 def make(run: Run) -> Made:
@@ -21,4 +21,5 @@ def make(run: Run) -> Made:
                     ax, range(1, 2**d + 1), d, "theory" if d == result["attributes"][-1] else None
                 )
         accuracy_axes(ax, f"target {name}; lines at $K = d$")
+    legend(axes[1])
     return figure, result

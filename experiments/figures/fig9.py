@@ -26,8 +26,7 @@ def make(run: Run) -> Made:
         questions_sample=1,
     )
     gammas = np.sort(theory.pmi_coefficients(strengths)[2])[::-1]
-    figure, ax = panels(width=5)
-    inset = ax.inset_axes((0.66, 0.14, 0.32, 0.27))
+    figure, (ax, ratio) = panels(2)
     for rank, gamma, colour in zip(result["rank"].values, gammas, shades(d), strict=True):
         values = result["eigenvalues"].sel(rank=rank, target="pmi", noise=0)
         band(ax, values, kept, color=colour, linestyle="-")
@@ -37,17 +36,21 @@ def make(run: Run) -> Made:
             label=r"theory, $m \gamma_k$" if rank == 1 else None,
             **(THEORY | {"linewidth": 0.7}),
         )
-        inset.plot(kept, values.mean(TRIALS) / (kept * gamma), "-", color=colour, linewidth=0.8)
+        ratio.plot(kept, values.mean(TRIALS) / (kept * gamma), "-", color=colour)
     ax.set(
         xscale="log",
         yscale="log",
         ylim=(gammas[-1] / 10, None),
         xlabel="words kept, $m$",
         ylabel="eigenvalue",
-        title=f"$d = {d}$",
+        title=f"the top $d = {d}$ eigenvalues",
     )
     ax.legend(loc="upper left")
-    inset.set(xscale="log")
-    inset.set_ylabel(r"$\lambda_k / m \gamma_k$", fontsize=7)
-    inset.tick_params(labelsize=6)
+    ratio.axhline(1, **THEORY)
+    ratio.set(
+        xscale="log",
+        xlabel="words kept, $m$",
+        ylabel=r"$\lambda_k / m \gamma_k$",
+        title="their ratio to the theory",
+    )
     return figure, result[["eigenvalues", "strengths"]]

@@ -20,7 +20,7 @@ def make(run: Run) -> Made:
     to_answer, to_b = (((b - a + c - word) ** 2).cumsum(1).mean(0) for word in (answer, b))
     means = result[["eigenvalues", "accuracy"]].sel(target="pmi").mean(TRIALS)
 
-    figure, (spectrum, distances, accuracy) = panels(3, width=2.9)
+    figure, (spectrum, distances, accuracy) = panels(3, height=3.1)
     for noise, label in ((0, "no noise"), (NOISE, f"noise σ = {NOISE}")):
         spectrum.plot(dims, means["eigenvalues"].sel(noise=noise), ".", label=label)
         accuracy.plot(dims, means["accuracy"].sel(noise=noise), label=label)
@@ -33,5 +33,6 @@ def make(run: Run) -> Made:
     accuracy.set(xlabel="dimension $K$", ylabel="analogy accuracy", title="3. So analogies break down")
     for ax in figure.axes:
         ax.axvline(d, color="0.8", linewidth=1, zorder=0)
-        ax.legend()
+        ax.legend(handlelength=1)
+    accuracy.legend(loc=(0.38, 0.68), handlelength=1)
     return figure, means.assign(to_answer=("dim", to_answer), to_b=("dim", to_b))

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 import jaxsem
 
 from ..run import Run
-from ..style import COLOURS, Made
+from ..style import COLOURS, WIDE, Made
 
 WORDS = ["king", "queen", "man", "woman"]
 STRENGTHS = [0.6, 0.3]
@@ -23,14 +23,14 @@ def make(run: Run) -> Made:
         "+ royalty": royalty,
         "+ gender": gender,
     }
-    figure = Figure(figsize=(7.6, 4.7), layout="constrained")
+    figure = Figure(figsize=(WIDE, 5.7), layout="constrained")
     axes = figure.subplot_mosaic([list(tables), ["plane"] * 4], height_ratios=(1, 1.25))
     for index, (title, table) in enumerate(tables.items()):
         ax = axes[title]
         ax.imshow(table, cmap="RdBu_r", vmin=-2.2, vmax=2.2)
         for (row, column), value in np.ndenumerate(table):
-            ax.text(column, row, f"{value:.2f}".replace("-", "−"), ha="center", va="center", fontsize=8)
-        ax.set_xticks(range(4), WORDS, fontsize=7)
+            ax.text(column, row, f"{value:.2f}".replace("-", "−"), ha="center", va="center", fontsize=9)
+        ax.set_xticks(range(4), WORDS, fontsize=9)
         ax.set_yticks(range(4), WORDS if index == 0 else [""] * 4)
         ax.set_title(title, fontsize=11)
         ax.spines[:].set_visible(False)

@@ -31,6 +31,7 @@ def make(run: Run) -> Made:
         )
     accuracy_axes(accuracy, f"L-BFGS on $\\|\\log M - W^T W\\|^2$, $d = {d}$")
     accuracy.set_xscale("linear")
+    accuracy.legend(loc="lower right")
     error.set(yscale="log", xlabel="embedding dimension $K$", ylabel="Gram error (median and range)")
     error.legend()
     return figure, xr.concat(

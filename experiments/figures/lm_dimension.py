@@ -1,5 +1,7 @@
 """Does a language model's accuracy rise and collapse with dimension, as the noisy model's does?"""
 
+from functools import cache
+
 import jax
 import numpy as np
 import xarray as xr
@@ -7,7 +9,7 @@ import xarray as xr
 import jaxsem
 
 from ..run import PROTOCOLS, Run
-from ..style import Made, accuracy_axes, overall, panels
+from ..style import Made, accuracy_axes, legend, overall, panels
 
 
 def _noisy_model(run: Run) -> xr.Dataset:
@@ -28,6 +30,7 @@ def _noisy_model(run: Run) -> xr.Dataset:
     )
 
 
+@cache
 def measure(run: Run) -> xr.Dataset:
     width = run.token_vectors.embedding.vectors.shape[1]
     dims = [dim for dim in (2, 3, 5, 10, 20, 30, 50, 70, 100, 150, 200, 300, 500, 1000, 2000) if dim < width]
@@ -52,6 +55,7 @@ def make(run: Run) -> Made:
         model.plot(noisy["model_dim"], noisy[f"model_{protocol}"], "o-", label=protocol)
     for ax, echoed in ((real, data["echoed"]), (model, noisy["model_echoed"])):
         ax.plot(echoed[echoed.dims[0]], echoed, "--", label="a, b or c is nearest")
-    accuracy_axes(real, f"{run.language_model_name}, with 95% intervals", "principal components $K$", "none")
-    accuracy_axes(model, rf"the model at $d = {noisy.d}$, $\sigma = 1$", legend="beside")
+    accuracy_axes(real, f"{run.language_model_name}, with 95% intervals", "principal components $K$")
+    accuracy_axes(model, rf"the model at $d = {noisy.d}$, $\sigma = 1$")
+    legend(real)
     return figure, data.merge(noisy)

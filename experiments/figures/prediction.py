@@ -1,6 +1,6 @@
 """`theory.predicted_accuracy` against Monte Carlo, on strengths and noise levels drawn at random."""
 
-from functools import partial
+from functools import cache, partial
 
 import jax
 import numpy as np
@@ -28,8 +28,8 @@ def _cases(run: Run, d: int, rng: np.random.Generator) -> xr.Dataset:
     count = run.size(6, 3)
     noises = 0.01 * 2 ** (d / 2) * 50 ** ((np.arange(count) + rng.random(count)) / count)
     # Up to 2,048 words every K is scored. Beyond that, the banded solver gives the first 128.
-    is_dense = d <= 11
-    dims = list(range(d, (2**d if is_dense else 128) + 1))
+    is_dense = d <= 11 and not run.quick
+    dims = list(range(d, (2**d if is_dense else run.size(128, 2 * d)) + 1))
     result = run.sweep(
         12 if d <= 10 else 4,
         attributes=d,
@@ -39,7 +39,7 @@ def _cases(run: Run, d: int, rng: np.random.Generator) -> xr.Dataset:
         target="pmi",
         dims=dims,
         solver="auto" if is_dense else "banded",
-        questions_sample=1000,
+        questions_sample=run.size(1000, 100),
         seed=SEED,
     )
     result = result.squeeze("target", drop=True).stack(case=["realization", "noise"]).reset_index("case")
@@ -61,34 +61,36 @@ def _cases(run: Run, d: int, rng: np.random.Generator) -> xr.Dataset:
     )
 
 
+@cache
 def measure(run: Run) -> xr.Dataset:
     rng = np.random.default_rng(SEED)
-    data = xr.concat([_cases(run, d, rng) for d in run.size([8, 10, 11, 12, 14], [6])], "case", join="outer")
+    data = xr.concat([_cases(run, d, rng) for d in run.size([10, 11, 12, 14, 8], [10])], "case", join="outer")
     data["error"] = abs(data["predicted"] - data["measured"]).max("dim")
-    return data.assign(is_large=data["d"] >= run.size(10, 6), is_clear=data["margin"] >= LEAST_MARGIN)
+    return data.assign(is_usual=(data["d"] >= 10) & (data["margin"] >= LEAST_MARGIN))
 
 
 def make(run: Run) -> Made:
     data = measure(run)
     figure, (curves, errors) = panels(2)
-    d = run.size(10, 6)
-    first = data.isel(case=((data["d"] == d) & (data["realization"] == 0)).values)
+    d, realization = (int(data[name][0]) for name in ("d", "realization"))
+    first = data.isel(case=((data["d"] == d) & (data["realization"] == realization)).values)
     for case, colour in enumerate(shades(first.sizes["case"])):
         at = first.isel(case=case)
         curves.plot(
             at["dim"], at["measured"], color=colour, linestyle="-", label=rf"$\sigma = {at['noise']:.2g}$"
         )
     curves.plot(first["dim"], first["predicted"].T, **THEORY)[0].set_label("theory")
-    accuracy_axes(curves, f"the first model of $d = {d}$", legend="beside")
+    accuracy_axes(curves, f"the first model of $d = {d}$")
+    curves.legend()
     for d, group in data.groupby("d"):
         errors.plot(group["margin"], group["error"], "o", markersize=3, label=f"$d = {d}$")
-    errors.axvline(LEAST_MARGIN, **THEORY)
-    errors.axhline(0.05, **THEORY)
     errors.set(
         xscale="log",
+        ylim=(0, None),
         xlabel="weakest attribute / threshold",
-        ylabel="largest error over $K \\geq d$",
+        ylabel="largest error of the accuracy",
         title="every model and noise level",
     )
-    errors.legend()
+    errors.legend(loc="upper left", ncols=2)
+    errors.xaxis.set_major_formatter("{x:g}")
     return figure, data

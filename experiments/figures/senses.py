@@ -1,5 +1,7 @@
 """Is a word with two senses a weighted sum of them, as Arora et al. (2018) hold?"""
 
+from functools import cache
+
 import jax
 import numpy as np
 import xarray as xr
@@ -26,6 +28,7 @@ def _fit(parts: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, float]:
     return weights, float(np.linalg.norm(weights @ parts) / np.linalg.norm(vector))
 
 
+@cache
 def measure(run: Run) -> xr.Dataset:
     draw, rng, rows = jax.jit(_draw, static_argnums=1), np.random.default_rng(0), []
     for key in jax.random.split(jax.random.key(0), run.size(20, 4)):

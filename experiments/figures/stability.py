@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 import jaxsem
 
 from ..run import Run
-from ..style import COLOURS, THEORY, TRIALS, Made, panels
+from ..style import COLOURS, THEORY, TRIALS, Made, legend, panels
 
 STRENGTHS = (0.9, 0.7, 0.5, 0.3)
 ENDINGS = {"learned = spectral": COLOURS[5], "too slow, or never settles": "#DDDDDD", "diverges": COLOURS[4]}
@@ -35,7 +35,7 @@ def make(run: Run) -> Made:
     fine = np.geomspace(scales[0], scales[-1], 200)
     start_edge = model.size / (2 * fine**2 * (model.size**0.5 + dim**0.5) ** 2)
 
-    figure, ax = panels(width=6.2)
+    figure, ax = panels()
     ending = np.where(data["matches"] > 0.5, 0, np.where(data["valid"] < 0.5, 2, 1))
     # Cells are centred on a log scale.
     corners = (
@@ -50,6 +50,6 @@ def make(run: Run) -> Made:
         *ax.plot(start_edge, fine, label="edge at the start", **THEORY),
     ]
     patches = [Patch(color=colour, label=name) for name, colour in ENDINGS.items()]
-    ax.legend(handles=patches + lines, loc="center left", bbox_to_anchor=(1, 0.5))
+    legend(ax, handles=patches + lines)
     ax.set_title(f"How most starts end, within {int(result['step'][-1]):,} steps of gradient descent")
     return figure, data.assign(edge=edge)

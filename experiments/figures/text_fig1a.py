@@ -19,11 +19,10 @@ def make(run: Run) -> Made:
     families = families or [name for name in pairs if len(pairs[name])][:2]
     chosen = np.concatenate([pairs[name][:PAIRS_A_FAMILY].ravel() for name in families])
     ratio, words = np.exp(run.counts.log_ratio(chosen, chosen)), [run.counts.words[index] for index in chosen]
-    figure, ax = panels(width=5.4)
-    figure.set_figheight(4.6)
+    figure, ax = panels(height=5.8)
     figure.colorbar(
         ax.imshow(ratio, norm=LogNorm(), cmap="cividis"), label="$M(i, j)$; white if never together"
     )
-    ax.set_xticks(range(len(words)), list(map(as_text, words)), rotation=90, fontsize=7)
-    ax.set_yticks(range(len(words)), list(map(as_text, words)), fontsize=7)
+    ax.set_xticks(range(len(words)), list(map(as_text, words)), rotation=90, fontsize=8.5)
+    ax.set_yticks(range(len(words)), list(map(as_text, words)), fontsize=8.5)
     return figure, xr.Dataset({"ratio": (("i", "j"), ratio)}, {"i": words, "j": words})

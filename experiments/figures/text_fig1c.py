@@ -1,9 +1,10 @@
-"""Figure 1c with its empirical curve: the whole spectrum of a corpus, from dense eigh."""
+"""Figure 1c with its empirical curve: the whole spectrum of a corpus, from a dense solver."""
 
-from typing import Literal
+from typing import Final
 
 import numpy as np
 import xarray as xr
+from scipy.linalg import eigvalsh
 
 import jaxsem
 
@@ -13,8 +14,6 @@ from . import fig1c
 
 
 def make(run: Run) -> Made:
-    targets: list[Literal["ratio", "pmi"]] = ["ratio", "pmi"]
-    values = [
-        np.asarray(jaxsem.eigenpairs(jaxsem.target_matrix(run.counts, name)).values) for name in targets
-    ]
-    return fig1c.make(run, xr.DataArray(values, {"target": targets}, ("target", "rank")))
+    targets: Final = "ratio", "pmi"
+    values = [eigvalsh(np.array(jaxsem.target_matrix(run.counts, name)))[::-1] for name in targets]
+    return fig1c.make(run, xr.DataArray(values, {"target": list(targets)}, ("target", "rank")))

@@ -1,7 +1,7 @@
 """Figure 2b: the ratio against the PMI on text, under cosadd and under the paper's Eq. 13."""
 
 from ..run import Run
-from ..style import Made, accuracy_axes, band, panels
+from ..style import Made, accuracy_axes, band, legend, panels
 
 
 def make(run: Run) -> Made:
@@ -11,4 +11,5 @@ def make(run: Run) -> Made:
         for target, label in (("pmi", r"$\log(M + 10^{-2})$"), ("ratio", "$M$")):
             band(ax, accuracy.sel(target=target), over="family", label=label)
         accuracy_axes(ax, f"{protocol}: mean and deviation over families")
+    legend(axes[0])
     return figure, run.text_scores()

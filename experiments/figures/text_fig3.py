@@ -1,25 +1,21 @@
 """Figures 3a and 3b: each family's accuracy on text, before and after its own pairs are removed."""
 
+import xarray as xr
+
 from ..run import Run
-from ..style import Made, accuracy_axes, family_curves, overall, panels
+from ..style import Made, family_panels
+
+LABELS = {
+    "correct": "whole counts",
+    "correct_pruned": "without the family's own pairs",
+    "correct_all_pruned": "without any family's pairs",
+}
 
 
 def make(run: Run) -> Made:
     each, together = (run.pruned_text[how].sel(target="pmi") for how in ("each", "all"))
-    figure, axes = panels(2, width=4.6)
-    for ax, name, title in zip(
-        axes, ("correct", "correct_pruned"), ("(a) whole", "(b) the family's pairs pruned"), strict=True
-    ):
-        family_curves(ax, each[name], each["answered"])
-        ax.plot(
-            each["dim"],
-            overall(together, name),
-            "-",
-            color="black",
-            linewidth=2.2,
-            label="all (in b, all pruned)",
-        )
-        accuracy_axes(ax, f"{title}, cosadd", legend="beside" if ax is axes[-1] else "none")
-    return figure, each[["correct", "correct_pruned", "answered"]].assign(
+    data = each[["correct", "correct_pruned", "answered"]].assign(
         correct_all_pruned=together["correct_pruned"]
     )
+    shown = xr.concat([data, data.sum("family").expand_dims(family=["all families"])], "family")
+    return family_panels({label: shown[name] for name, label in LABELS.items()}, shown["answered"]), data

@@ -1,5 +1,7 @@
 """How much of a language model's token embeddings is the spectrum of the PMI?"""
 
+from functools import cache
+
 import xarray as xr
 
 import jaxsem
@@ -8,6 +10,7 @@ from ..run import Run
 from ..style import Made, panels
 
 
+@cache
 def measure(run: Run) -> xr.Dataset:
     widest = run.size(300, 100)
     spectral = jaxsem.embed(run.counts, dim=widest, progress=False)
@@ -21,7 +24,7 @@ def measure(run: Run) -> xr.Dataset:
 
 def make(run: Run) -> Made:
     data, name = measure(run), run.language_model_name
-    figure, ax = panels(width=5)
+    figure, ax = panels()
     labels = (
         f"of the PMI's first $K$, by {name}",
         f"of {name}'s first $K$, by the PMI's {int(data['width'][0])}",
@@ -36,5 +39,6 @@ def make(run: Run) -> Made:
         ylabel="variance explained on held-out words",
     )
     ax.set_title(f"{int(data['shared']):,} shared words")
+    ax.xaxis.set_major_formatter("{x:,g}")
     ax.legend()
     return figure, data

@@ -1,14 +1,17 @@
 """Spectral, l2, sgns and glove side by side, on the same counts."""
 
+from functools import cache
+
 import numpy as np
 import xarray as xr
 
 import jaxsem
 
 from ..run import Run
-from ..style import Made, as_text, panels
+from ..style import Made, as_text, interval_bars, legend, panels
 
 
+@cache
 def measure(run: Run) -> xr.Dataset:
     scores = [jaxsem.evaluate(vectors, run.questions) for vectors in run.vectors.values()]
     return xr.concat(scores, xr.DataArray(list(run.vectors), dims="method", name="method"))
@@ -18,16 +21,18 @@ def make(run: Run) -> Made:
     result = measure(run)
     known = result.isel(family=np.flatnonzero(result["answered"][0]))
     names = [*map(as_text, known["family"].values), "all"]
-    figure, ax = panels(width=5.5)
-    figure.set_figheight(4.6)
+    figure, ax = panels(height=6)
     for index, (method, marker) in enumerate(zip(run.vectors, "os^D", strict=True)):
         at = known.sel({"method": method})
         correct, answered = (np.append(at[name], at[name].sum()) for name in ("correct", "answered"))
+        bounds = (np.append(at[f"accuracy_{end}"], at[f"overall_accuracy_{end}"]) for end in ("low", "high"))
         share = correct / answered
-        places = np.arange(len(names)) + 0.17 * (index - 1.5)
-        ax.errorbar(share, places, xerr=np.sqrt(share * (1 - share) / answered), fmt=marker, label=method)
+        places = np.arange(len(names)) + 0.19 * (index - 1.5)
+        ax.errorbar(
+            share, places, xerr=interval_bars(share, *bounds), fmt=marker, elinewidth=0.8, label=method
+        )
     ax.set_yticks(range(len(names)), names)
-    ax.invert_yaxis()
-    ax.set(xlim=(0, 1.02), xlabel="accuracy under cosadd ± binomial standard error")
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    ax.hlines(np.arange(len(names)) - 0.5, 0, 1, color="0.9", linewidth=0.7)
+    ax.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5), xlabel="accuracy under cosadd, with 95% intervals")
+    legend(ax)
     return figure, result

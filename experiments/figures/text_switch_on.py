@@ -6,6 +6,8 @@ On text, the large negative mode of word frequency pulls that quotient down. So 
 leading modes alone, which are all that an embedding sees.
 """
 
+from functools import cache
+
 import numpy as np
 import xarray as xr
 from scipy import stats
@@ -13,7 +15,7 @@ from scipy import stats
 import jaxsem
 
 from ..run import Run
-from ..style import THEORY, Made, as_text, panels
+from ..style import COLOURS, Made, as_text, legend, panels
 
 
 def _half_way(dims: np.ndarray, correct: np.ndarray) -> float:
@@ -23,6 +25,7 @@ def _half_way(dims: np.ndarray, correct: np.ndarray) -> float:
     return float(np.exp(np.interp(correct.max() / 2, correct[rise], np.log(dims[rise]))))
 
 
+@cache
 def measure(run: Run) -> xr.Dataset:
     result, target = run.text["cosadd"].sel(target="pmi"), jaxsem.target_matrix(run.counts, "pmi")
     spectrum = jaxsem.eigenpairs(target, run.size(300, 30))
@@ -48,15 +51,20 @@ def measure(run: Run) -> xr.Dataset:
 
 def make(run: Run) -> Made:
     data = measure(run)
-    figure, (whole, leading) = panels(2, width=4.8)
-    for index, family in enumerate(data["family"].values):
-        for ax, name in ((whole, "quotient"), (leading, "predicted")):
-            ax.plot(data[name][index], data["measured"][index], "os"[index // 7 % 2], label=as_text(family))
-    ends = 1, 1.5 * float(max(data["predicted"].max(), data["measured"].max()))
-    leading.plot(ends, ends, label="as predicted", **THEORY)
-    whole.set(yscale="log", xlabel="Rayleigh quotient", ylabel="$K$ at half the peak accuracy")
-    leading.set(xscale="log", yscale="log", xlabel="predicted rank of the family's mode")
-    whole.set_title(rf"all modes: Spearman's $\rho$ = {float(data['rho']):.2f}")
-    leading.set_title(rf"leading modes: $\rho$ = {float(data['leading_rho']):.2f}")
-    leading.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    shown = data.sortby("measured", ascending=False)
+    names = list(map(as_text, shown["family"].values))
+    figure, (leading, whole) = panels(2, height=4.6, sharey=True, width_ratios=(3, 2))
+    leading.hlines(names, shown["predicted"], shown["measured"], color="0.8", zorder=0)
+    leading.plot(shown["measured"], names, "o", markersize=6, label="measured: half of the peak accuracy")
+    leading.plot(shown["predicted"], names, "D", label="predicted: the rank of the family's mode")
+    leading.set(
+        xscale="log", xticks=[5, 10, 20, 50, 100, 200], xlabel="dimension $K$ at which the family switches on"
+    )
+    leading.xaxis.set_major_formatter("{x:g}")
+    whole.barh(names, shown["quotient"] / 1000, 0.5, color=COLOURS[1])
+    whole.axvline(0, color="black", linewidth=0.8)
+    whole.set_xlabel("Rayleigh quotient / 1,000")
+    leading.set_title(rf"from the leading modes: Spearman's $\rho = {float(data['leading_rho']):.2f}$")
+    whole.set_title(rf"from all modes: $\rho = {float(data['rho']):.2f}$")
+    legend(leading)
     return figure, data

@@ -1,14 +1,17 @@
 """Accuracy by the frequency of a question's rarest word, against the size of the corpus."""
 
+from functools import cache
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import xarray as xr
+from matplotlib.ticker import LogFormatterSciNotation
 
 import jaxsem
 
 from ..run import Run
-from ..style import THEORY, Made, accuracy_axes, panels, shades
+from ..style import THEORY, Made, accuracy_axes, legend, panels, shades
 
 GROUPS = ["the most frequent half", "the third quarter", "the rarest quarter"]
 
@@ -22,6 +25,7 @@ def by_rarest_word(trial: jaxsem.Trial) -> dict[str, jax.Array]:
     return {"correct": scores.correct[0], "asked": total}
 
 
+@cache
 def measure(run: Run) -> xr.Dataset:
     result = run.sweep(
         20,
@@ -50,10 +54,11 @@ def pairs_needed(accuracy: xr.DataArray) -> float:
 
 def make(run: Run) -> Made:
     data = measure(run)
-    figure, ax = panels(width=5)
+    figure, ax = panels()
     for group, colour in zip(GROUPS, shades(len(GROUPS)), strict=True):
         ax.plot(data["pairs"], data["by_group"].sel(group=group), color=colour, linestyle="-", label=group)
     ax.plot(data["pairs"], data["accuracy"].sel(zipf=0), label="even frequencies", **THEORY)
     accuracy_axes(ax, f"Zipf exponent 1, $K = d = {run.d}$", "word pairs in the corpus")
-    ax.legend(title="The rarest word is in", title_fontsize=7.5, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.xaxis.set_major_formatter(LogFormatterSciNotation())
+    legend(ax, title="The rarest word is in")
     return figure, data
