@@ -38,7 +38,11 @@ def test_a_trial_has_an_accuracy_just_where_its_embedding_is_unique(options):
         ratio = reference.factor_ratio(["cycle:5", "line:3"], strengths.astype(float), 1)
         matrix = ratio if "target" in options else np.log(ratio)
         assert_allclose(found, where_unique(matrix, rows, result["dim"].values), atol=1e-6)
+    # The trials that have a value are no fair sample.
     assert 0 < result["accuracy"].sel(dim=2).count() < 6
+    assert jaxsem.summarize(result.sel(dim=2))["accuracy_mean"].isnull()
+    means = result["accuracy"].mean(["realization", "noise_seed"], skipna=False)
+    assert_allclose(jaxsem.summarize(result)["accuracy_mean"], means, atol=1e-6)
 
 
 def test_a_band_leaves_open_the_turning_point_that_may_lie_in_it(capsys):

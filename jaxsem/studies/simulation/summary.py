@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Hashable, Mapping
 from functools import partial
+from typing import cast
 
 import numpy as np
 import xarray as xr
@@ -18,6 +19,7 @@ from .turning import CURVES, TALLY, TALLY_AXES, Turns, medians, tallies
 
 TRIAL_AXES = ("realization", "noise_seed")
 UNIT = "independent unit"
+MOST_LEFT_OUT = 0.02
 
 
 def _refuse_repeats(result: xr.Dataset, axis: str) -> None:
@@ -64,15 +66,38 @@ def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
         count, mean = units.count(UNIT), units.mean(UNIT, dtype=np.float64)
         variance = ((units - mean.astype(units.dtype)) ** 2).sum(UNIT) / (count - 1).where(count > 1)
         parts |= zip(keys, (mean, (variance / count) ** 0.5, count), strict=True)
-    return xr.Dataset(parts)
+    return _without_selected_means(xr.Dataset(parts), result)
+
+
+def _without_selected_means(summary: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
+    """Without noise, the trials that have an accuracy at some K are no fair sample, unless nearly all do."""
+    options = recorded_options(result)
+    if result.attrs.get("kind") != "sweep" or "keep" not in options:
+        return summary
+    realizations, seeds = _trial_counts(result)
+    # Whether a trial has any question to ask is pure chance, and the same at every K.
+    may_lack_questions = (along(result, "keep") < 1) | along(result, "questions_sample").astype(bool)
+    for name in (curve + kind for curve in CURVES for kind in ("", "_difference")):
+        if (count := summary.get(f"{name}_count")) is not None:
+            most = count.max("dim") if "dim" in count.dims else count
+            expected = xr.where(may_lack_questions, most, realizations if realizations > 1 else seeds)
+            is_fair = count >= (1 - MOST_LEFT_OUT) * expected
+            summary = summary.assign(
+                {key: summary[key].where(is_fair) for key in (f"{name}_mean", f"{name}_se")}
+            )
+    return summary
+
+
+def _trial_counts(result: xr.Dataset) -> tuple[int, int]:
+    """The realizations and noise seeds, which after slicing or joining are not what the options say."""
+    if CURVES.keys() & set(result):
+        return result.sizes.get("realization", 1), result.sizes.get("noise_seed", 1)
+    options = recorded_options(result)
+    return cast(int, options["realizations"]), cast(int, options["noise_seeds"])
 
 
 def trials_line(result: xr.Dataset) -> str:
-    """How many trials a dataset holds, which after slicing or joining is not what its options say."""
-    options, has_trials = recorded_options(result), "accuracy" in result
-    realizations, seeds = (
-        result.sizes.get(axis, 1) if has_trials else options[f"{axis}s"] for axis in TRIAL_AXES
-    )
+    realizations, seeds = _trial_counts(result)
     return f"{realizations:,} realizations" + f" × {seeds:,} noise seeds" * (seeds != 1)
 
 
@@ -86,7 +111,8 @@ def summarize(
     """Reduce the trials of a result to means and standard errors, and find the turning points.
 
     The noise seeds of a realization are averaged first, so the standard error is across realizations. With
-    one realization, it is across noise seeds.
+    one realization, it is across noise seeds. Without noise, a trial may have no accuracy at some K. If
+    over 2% have none, the mean is NaN there.
 
     A sweep also gets the median realization's turning points, each with a 95% interval from `NAME_low` to
     `NAME_high`:
@@ -145,7 +171,8 @@ def summarize(
     else:
         for name in (name for name in levels if levels[name] is not None):
             refuse_idle(name, "on a result without a sweep's curves over dim")
-    return summary if reference is None else summary.assign(_differences(trials, reference))
+    summary = summary if reference is None else summary.assign(_differences(trials, reference))
+    return _without_selected_means(summary, result)
 
 
 def _settled(given: Mapping[str, float | None], summary: xr.Dataset, has_trials: bool) -> list[float]:

@@ -15,7 +15,7 @@ from ..simulation.turning import EVENTS, Turns
 from ..upgrades import noiseless_curves_are_sound
 
 NO_VALUE = (
-    "* marks a mean that leaves out trials without a value, and – one that has none.",
+    "* marks a mean that leaves out trials without a value, and – one that would leave out too many.",
     "Without noise, a trial has no value at a K among equal eigenvalues, or where only --float64 would tell",
     "its words apart. It also has none if no question is left to ask.",
 )
@@ -35,7 +35,8 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
     summary, layout = curve_summary(result), (layout or Layout()).or_recorded(result, ("row", "col"))
     summary = summary if "dim" in summary.dims else summary.expand_dims("dim")
     counts = summary["accuracy_count"]
-    summary["is_partial"] = (counts < counts.max()) & (counts > 0)
+    summary["is_partial"] = (counts < counts.max()) & summary["accuracy_mean"].notnull()
+    summary["is_missing"] = summary["accuracy_mean"].isnull() & (summary["dim"] <= kept_words(summary))
     grid = counts.isel(dim=0, drop=True)
     pivot = layout.arranged(grid, ("row", "col", "rest"))
     rows, columns = pivot["rest"] + pivot["row"], pivot["col"]
@@ -54,7 +55,7 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
         dims = spread_out(summary["dim"].values, most, int(np.min(np.asarray(options["attributes"]))))
         yield _by_dimension(summary, list(map(str, grid.dims)), dims)
         shown = summary.sel(dim=dims)
-    if ((shown["accuracy_count"] < counts.max()) & (shown["dim"] <= kept_words(summary))).any():
+    if (shown["is_partial"] | shown["is_missing"]).any():
         yield from NO_VALUE
     if "emergence" in summary:
         yield from _turning_points(summary, options, (rows, columns) if is_pivoted else None)
@@ -104,8 +105,13 @@ def _mean(at: xr.Dataset) -> str:
     return with_error(at["accuracy_mean"], at["accuracy_se"]) + "*" * at["is_partial"].item()
 
 
+def _at_least(at: xr.Dataset) -> str:
+    """Where a mean is missing, the peak may lie there."""
+    return "≥" * bool(at["is_missing"].any() and at["accuracy_mean"].max() < 1)
+
+
 def _peak(at: xr.Dataset) -> str:
-    return _mean(at.isel(dim=at["accuracy_mean"].fillna(-1).argmax("dim").item()).squeeze())
+    return _at_least(at) + _mean(at.isel(dim=at["accuracy_mean"].fillna(-1).argmax("dim").item()).squeeze())
 
 
 def _by_dimension(summary: xr.Dataset, axes: list[str], dims: list[int]) -> Table:
@@ -113,7 +119,9 @@ def _by_dimension(summary: xr.Dataset, axes: list[str], dims: list[int]) -> Tabl
     for place in places(summary, axes):
         at = summary.isel(place)
         means = [_mean(at.sel(dim=dim)) for dim in dims]
-        rows.append([*values_at(summary, place).values(), *means, figure(at["accuracy_mean"].max())])
+        rows.append(
+            [*values_at(summary, place).values(), *means, _at_least(at) + figure(at["accuracy_mean"].max())]
+        )
     return table([*axes, *(f"K={dim}" for dim in dims), "peak"], rows, len(axes))
 
 

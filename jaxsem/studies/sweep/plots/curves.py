@@ -1,5 +1,6 @@
 """A curve for each point of a sweep's grid."""
 
+import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
@@ -12,7 +13,6 @@ from ...display.style import (
     finish,
     spectrum_axes,
 )
-from ...simulation.summary import statistics
 
 
 def accuracy_label(result: xr.Dataset) -> str:
@@ -21,18 +21,15 @@ def accuracy_label(result: xr.Dataset) -> str:
 
 def accuracy(result: xr.Dataset, canvas: Canvas, layout: Layout) -> Axes:
     layout.only((*PLACES, "col_wrap"), "the plot of accuracy")
-    data, counts = means(result, "accuracy"), statistics(result, "accuracy")["accuracy_count"]
-    data["is_partial"] = (counts < counts.max()) & (counts > 0)
-    panels, hue = laid_out(data, "dim", canvas, recorded(result, canvas, layout))
+    panels, hue = laid_out(means(result, "accuracy"), "dim", canvas, recorded(result, canvas, layout))
     for ax, part in panels:
         for curve, legend, style in series(part, hue, "dim"):
             band(ax, result["dim"], curve["mean"], curve["se"], legend, **style)
-            if (is_partial := curve["is_partial"].values).any():
-                shown = result["dim"].values[is_partial], curve["mean"].values[is_partial]
-                ax.plot(*shown, "o", color=style["color"], markerfacecolor="white", markersize=4, zorder=3)
+            # A line would not show a value that lies between two gaps.
+            is_known = np.pad(curve["mean"].notnull().values, 1)
+            if (is_alone := is_known[1:-1] & ~is_known[:-2] & ~is_known[2:]).any():
+                ax.plot(result["dim"][is_alone], curve["mean"][is_alone], ".", color=style["color"])
         dimension_axis(ax, result["dim"].values)
-        if data["is_partial"].any():
-            ax.set_xlabel(f"{ax.get_xlabel()}\nHollow points leave out trials that have no value.")
         finish(ax, accuracy_label(result), is_accuracy=True)
     return finish_grid(panels, hue)
 
