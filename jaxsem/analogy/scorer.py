@@ -245,7 +245,8 @@ def _score(blocked: BlockedJob, vectors: Array, questions: Questions) -> Scores:
 
 def _score_in_parts(blocked: BlockedJob, vectors: Array, questions: Questions, part: int) -> Scores:
     space, asked, is_finite = _prepared(blocked.job, vectors, questions)
-    on_host, starts, outcomes = jax.device_get(asked), range(0, len(asked.weight), part), np.float32(0)
+    on_host, starts = jax.device_get(asked), range(0, len(asked.weight), part)
+    outcomes: np.ndarray = np.zeros((), np.float32)
     with progress_bar("Scoring", len(starts), True) as advance:
         for start in starts:
             filled = jax.tree.map(partial(_filled, start, part), on_host)

@@ -46,7 +46,7 @@ def floats(value: Numbers, dtype: DTypeLike | None = None) -> Array:
 def floats_alike(first: Numbers, second: Numbers) -> list[Array]:
     """Both in the precision of the first, and broadcast to one shape."""
     leading = floats(first)
-    return jnp.broadcast_arrays(leading, floats(second).astype(leading.dtype))
+    return list(jnp.broadcast_arrays(leading, floats(second).astype(leading.dtype)))
 
 
 def at_least_float32(array: Array) -> Array:

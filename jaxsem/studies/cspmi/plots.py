@@ -42,6 +42,10 @@ def variance(result: xr.Dataset, ax: Axes) -> None:
     ax.set_title(
         _correlation(result["variance_accuracy_r"], result["reported_variance_accuracy_r"]), fontsize="medium"
     )
+    # On a plain axis, the long interval of one small family would squeeze all the others together.
+    variances = result["cspmi_variance"].values.round(12)
+    if np.isfinite(variances).any() and not (variances <= 0).any():
+        ax.set_xscale("log")
     ax.set_xlabel("variance of csPMI within the family")
     finish(ax, "accuracy (95% intervals)", is_accuracy=True)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from ...core.arrays import ceil_div
 from ...core.errors import require
@@ -90,6 +91,8 @@ def against_axis(result: xr.Dataset, data: xr.Dataset, name: str, canvas: Canvas
             ax.set_xscale("log")
         if is_median and data["mean"].clip(max=data.attrs["last_dim"]).max() >= 10 * data["mean"].min():
             ax.set_yscale("log")
+        elif is_median:
+            ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         note = "\nHollow points leave out realizations that have no such value." * _leaves_some_out(data)
         note += "\nA triangle lies above all dimensions that were scored." * bool(
             np.isinf(data["mean"]).any()

@@ -78,7 +78,7 @@ def tallies(
     holds = xp.stack(turns, axis=-2)
     first = xp.where(xp.any(holds, axis=-1), FIRST_DIM + xp.argmax(holds, axis=-1), NEVER)
     bar = xp.broadcast_to(chance_bar(words, protocol)[..., None], peak.shape)
-    outcomes = xp.where(peak > bar, first, xp.where(peak >= 0, AT_CHANCE, -1))
+    outcomes: Values = xp.where(peak > bar, first, xp.where(peak >= 0, AT_CHANCE, -1))
     columns = xp.broadcast_to(np.arange(FIRST_DIM + len(dims)), (*outcomes.shape, FIRST_DIM + len(dims)))
     return outcomes[..., None] == columns
 
