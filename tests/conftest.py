@@ -32,7 +32,6 @@ os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
 # Workers and subprocesses share a GPU, of which the first would otherwise take most.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
-jax.config.update("jax_enable_compilation_cache", False)
 jax.config.update("jax_num_cpu_devices", 2)
 # What works under these also works without them.
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -48,6 +47,14 @@ settings.register_profile(
     suppress_health_check=HealthCheck,
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def programs_are_compiled_once(tmp_path_factory):
+    """Many tests trace the same program anew. Each worker has its own cache, and subprocesses have none."""
+    jax.config.update("jax_enable_compilation_cache", True)
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 @pytest.fixture

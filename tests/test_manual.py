@@ -48,6 +48,11 @@ def examples(page, language):
     ]
 
 
+def marks_of(page):
+    """The first tutorial runs its studies at full size, which takes long without XLA's optimisations."""
+    return [pytest.mark.slow, *[pytest.mark.numerical] * (page == "tutorial-study.md")]
+
+
 def wording(text):
     return [NUMBER.sub("#", line).split() for line in text.splitlines() if line.strip(" ─")]
 
@@ -66,7 +71,7 @@ def assert_as_shown(printed, shown):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, marks=[pytest.mark.slow] * page.startswith("tutorial"))
+        pytest.param(page, marks=marks_of(page) * page.startswith("tutorial"))
         for page in PAGES
         if blocks(page, "python")
     ],
@@ -104,7 +109,7 @@ def test_commands(page, wikipedia, language_model, cli):
             assert done.code == 0 and done.out and "nan" not in done.out.split(), (line, done.err)
             printed += done.out
         for heading in re.findall(r"^(.+)\n *─+$", shown, re.MULTILINE):
-            assert wording(heading)[0] in wording(printed), code
+            assert wording(heading.replace("gpt2", "model"))[0] in wording(printed), code
 
 
 def test_every_flag_that_the_manual_names_exists():

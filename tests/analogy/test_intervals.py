@@ -53,6 +53,7 @@ def test_families_of_other_levels_that_share_pairs_are_covered_together():
 
 
 @pytest.mark.slow
+@pytest.mark.numerical
 def test_evaluate_covers_the_truth_of_simulated_vectors():
     """The families are drawn alike, so each is a repetition, and all together give the truth."""
     rng, families, size = np.random.default_rng(0), 500, 12

@@ -13,7 +13,7 @@ SWEEP = "sweep --attributes 2 --target pmi --noise 0.25 --realizations 2"
 @pytest.fixture
 def folder(tmp_path, monkeypatch, no_plots):
     monkeypatch.setenv("JAXSEM_CACHE", str(tmp_path / "cache"))
-    with caches._jax_settings(jax_enable_compilation_cache=True):
+    with caches._jax_settings(jax_compilation_cache_dir=None):
         yield tmp_path / "cache" / "compiled"
 
 
