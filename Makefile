@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest
 INSTALL = $(BIN)/python -m pip install --quiet --editable
 
-.PHONY: run test test-slow test-numerical lint docs tutorials
+.PHONY: run test test-slow test-numerical lint docs tutorials extras
 
 run: $(VENV)/.run
 	$(BIN)/jaxsem sweep
@@ -30,6 +30,11 @@ docs: $(VENV)/.docs
 
 tutorials: $(VENV)/.hub
 	$(BIN)/python -m manual.tutorials $(if $(CORPUS),--corpus "$(CORPUS)") $(PAGES)
+
+# Installs several extras in one go, as in: make extras EXTRAS="test lint"
+extras: | $(BIN)/python
+	$(INSTALL) ".[$$(echo $(EXTRAS) | tr ' ' ,)]"
+	touch $(addprefix $(VENV)/.,$(EXTRAS))
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -57,6 +57,15 @@ def programs_are_compiled_once(tmp_path_factory):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
+@pytest.fixture(autouse=True)
+def coarse_plots(monkeypatch):
+    monkeypatch.setattr("jaxsem.studies.results.DPI", 50)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What has been imported lasts, so searching it for cycles is wasted time.
+
+
 @pytest.fixture
 def x64():
     with jax.enable_x64(True):

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+DPI = 200
+
 
 def describe(
     kind: str, options: Options, found: Record, implied: Record | None = None, retired: Collection[str] = ()
@@ -96,7 +98,7 @@ def save_figure(name: str, result: xr.Dataset, path: Path) -> None:
     from matplotlib.figure import Figure
 
     # A bare Figure needs no display, and leaves the user's pyplot state alone.
-    _draw(result, name, Canvas(Figure), Layout()).figure.savefig(path, dpi=200)  # type: ignore[union-attr]
+    _draw(result, name, Canvas(Figure), Layout()).figure.savefig(path, dpi=DPI)  # type: ignore[union-attr]
 
 
 def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None) -> None:
