@@ -1,6 +1,5 @@
 """The distribution of a study's models."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import equinox as eqx
@@ -33,14 +32,6 @@ def parameter_name(model: object) -> str | None:
     """The option that a model with a name takes beside its strengths."""
     names = {FACTORS: "reach"} | {name: kind.parameter for name, kind in MODELS.items()}
     return names.get(model) if isinstance(model, str) else None
-
-
-def has_exact_ties(model: object, parameter: Numbers | None, factors: Sequence[str] | None) -> bool:
-    """Whether words that share their first K coordinates without noise do so exactly."""
-    if factors:
-        # The constant mode mixes with the modes of a line, and so mixes those of two lines with each other.
-        return sum(name.startswith("line") for name in factors) < 2
-    return isinstance(model, str) and model in MODELS and MODELS[model].has_exact_ties(np.asarray(parameter))
 
 
 @dataclass(frozen=True)
@@ -102,4 +93,11 @@ class Ensemble:
 
     @property
     def has_exact_ties(self) -> bool:
-        return not self.merge and has_exact_ties(self.model, self.parameter, self.factors)
+        """Whether words that share their first K coordinates without noise do so exactly."""
+        if self.merge:
+            return False
+        if self.factors:
+            # The constant mode mixes with the modes of a line, and so mixes those of two lines together.
+            return sum(name.startswith("line") for name in self.factors) < 2
+        kind = MODELS.get(self.model) if isinstance(self.model, str) else None
+        return kind is not None and kind.has_exact_ties(np.asarray(self.parameter))

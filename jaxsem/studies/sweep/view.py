@@ -12,7 +12,7 @@ from ..display.tables import Parts, figure, spread_out, table, with_error
 from ..simulation.recorded import along, kept_words, model_line
 from ..simulation.summary import summarize, trials_line
 from ..simulation.turning import EVENTS, Turns
-from ..upgrades import noiseless_curves_are_sound
+from ..upgrades import UNRECORDED, noiseless_curves_are_sound
 
 NO_VALUE = (
     "* marks a mean that leaves out trials without a value, and – one that would leave out too many.",
@@ -64,9 +64,7 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
 
 
 def _turning_points(summary: xr.Dataset, options: Record, pivot: tuple[list[str], list[str]] | None) -> Parts:
-    emergence, breakdown = (
-        f"{options.get(f'{name}_level', usual):.0%}" for name, usual in zip(EVENTS, (0.9, 0.5), strict=True)
-    )
+    emergence, breakdown = (f"{(UNRECORDED | options)[f'{event}_level']:.0%}" for event in EVENTS)
     yield f"Emergence is the first K at which a realization reaches {emergence} of its peak."
     yield f"Breakdown is the first K past that peak at which it falls below {breakdown} of it."
     yield "Both are medians of all realizations, with 95% intervals."
