@@ -1,6 +1,6 @@
 from . import theory as theory
-from .analogy.question_files import read_questions as read_questions
 from .analogy.scorer import score as score
+from .analogy.word_questions import read_questions as read_questions
 from .core.errors import JaxsemError as JaxsemError
 from .core.questions import Questions as Questions
 from .core.questions import Scores as Scores

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import unit_rows
+from ..core.lookup import Lookup
 from .protocols import tie_tolerance
-from .question_files import Lookup, Question, Unanswerable, WordQuestions
+from .question_files import Question
+from .word_questions import Unanswerable, WordQuestions
 
 BLOCK_CELLS = 2**24
 

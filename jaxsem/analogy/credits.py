@@ -9,12 +9,14 @@ import jax
 import numpy as np
 
 from ..core.choices import ProtocolName, WordProtocol
+from ..core.lookup import Lookup
 from ..core.questions import Questions, one_family_each
 from ..system.machine import require_memory
 from .averaged import averaged_credits, encode_pairs
 from .intervals import numbered
-from .question_files import Lookup, Question, WordQuestions
+from .question_files import Question
 from .scorer import score_on
+from .word_questions import WordQuestions
 
 
 class Credits(NamedTuple):
@@ -48,21 +50,16 @@ def pair_numbers(words: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Examiner:
-    """Puts questions to the first `dims` columns of any vectors of these words."""
+    """Puts questions to the first `dims` columns of any vectors of the words in `lookup`."""
 
-    words: Sequence[str]
+    lookup: Lookup
     worded: WordQuestions
     protocol: WordProtocol
-    fold_case: bool
     progress: bool
 
     @cached_property
-    def lookup(self) -> Lookup:
-        return self.worded.lookup(self.words, self.fold_case)
-
-    @cached_property
     def _questions(self) -> Questions:
-        return self.worded.encode(self.words, self.fold_case)
+        return self.worded.found_by(self.lookup)
 
     def credits(self, vectors: np.ndarray, dims: Sequence[int]) -> Credits:
         if self.protocol == "cosavg":
@@ -101,7 +98,7 @@ class Examiner:
             asked = Questions(np.column_stack(prompts), questions.answers, excluded=excluded)
             return self._each(table, asked, dims, "cosadd")[0]
 
-        backward = _reversed(self.worded, self.lookup).encode(self.words, self.fold_case)
+        backward = _reversed(self.worded, self.lookup).found_by(self.lookup)
         return {
             "only_c": by_cosine(padded, zero, zero, c),
             "sum": by_cosine(padded, zero, b, c),

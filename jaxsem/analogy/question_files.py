@@ -1,217 +1,148 @@
-"""Analogy questions as words: Google's format and BATS."""
+"""Files of analogy questions: four words to a question as in Google's, or two to a pair as in BATS."""
 
+import bisect
 import itertools
 import os
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
-from typing import TypeAlias, get_args
 
-import numpy as np
-
-from ..core.choices import Casing
-from ..core.errors import JaxsemError, one_of, require
-from ..core.parsing import PathLike
-from ..core.questions import Questions
-from ..files.downloads import resolve
+from ..core.errors import JaxsemError, require
 from ..files.folders import files_under
-from ..files.skips import Skips
-from ..files.streams import Stream, open_streams, reading
-from .question_lines import NoQuestions, read_lines
+from ..files.skips import Malformed, Skips
+from ..files.streams import Lines, Stream, open_streams, reading
+from ..files.tables import MAX_TITLES, Table, uncommented
 
-MAX_QUESTIONS = 5_000_000
-SHOWN_WORDS = 5
+MAX_QUESTIONS, MAX_LINE = 5_000_000, 100_000
+LAYOUTS = "A line holds a question of four words, as in `man woman king queen`, or a pair, as in `man woman`."
 Question = tuple[str, str, str, tuple[str, ...]]
+_is_family_name = re.compile(
+    r"(?i)(type|category|family|relation|section|group|label)s?([ _]name)?"
+).fullmatch
+# The names of the first, second, third and last word, and names that do not tell the place.
+_WORD_NAMES = ("1|a|one|source", "2|b|two", "3|c|three", "4|d|four|target|answer|expected|solution|gold")
+_word_name = re.compile(
+    rf"(?i)(?:(?:word|w|term)[ _]?)?(?:({')|('.join(_WORD_NAMES)}))|word|w|term|[a-dxy][ _]?(?:[*'12]|star|prime)?"
+).fullmatch
 
 
-class Unanswerable(JaxsemError):
-    """The vocabulary answers none of the questions."""
+class NoQuestions(JaxsemError):
+    """A file of another kind, which a folder of questions may hold beside them."""
 
 
-class Lookup:
-    """Finds words in a vocabulary, by default in any letter case. The first variant wins."""
-
-    def __init__(self, words: Iterable[str], fold_case: bool = True, casing: Casing = "default") -> None:
-        self.fold_case, self.casing = fold_case, casing
-        self.indices: dict[str, list[int]] = {}
-        for index, word in enumerate(words):
-            self.indices.setdefault(self._key(word), []).append(index)
-
-    def _key(self, word: str) -> str:
-        if self.fold_case and self.casing == "turkish":
-            word = unicodedata.normalize("NFC", word).replace("I", "ı").replace("İ", "i")
-        return unicodedata.normalize("NFC", word.lower() if self.fold_case else word)
-
-    def variants(self, word: str) -> list[int]:
-        return self.indices.get(self._key(word), [])
-
-    def answers(self, alternatives: Sequence[str]) -> list[int]:
-        """A word with a slash, such as km/h, stands for itself if the vocabulary has it."""
-        whole = self.variants("/".join(alternatives))
-        return whole or [index for word in alternatives for index in self.variants(word)]
-
-    def first(self, word: str) -> int:
-        require(self.variants(word), f"{word!r} is not in the vocabulary.")
-        return self.variants(word)[0]
+def as_question(words: Sequence[str]) -> Question:
+    """Slashes part the answer's alternatives, unless the other words hold slashes too."""
+    a, b, c, answer = words
+    return a, b, c, (answer,) if "/" in a + b + c else tuple(filter(None, answer.split("/"))) or (answer,)
 
 
-@dataclass(frozen=True)
-class WordQuestions:
-    """Questions (a, b, c, alternative answers), by family."""
-
-    families: dict[str, list[Question]]
-    casing: Casing = "default"
-
-    def lookup(self, words: Iterable[str], fold_case: bool = True) -> Lookup:
-        return Lookup(words, fold_case, self.casing)
-
-    def encode(self, words: Sequence[str], fold_case: bool = True) -> Questions:
-        """The questions that these words can answer, as indices. `total` still counts them all."""
-        require(not isinstance(words, str), "Give the words as a list, not as one string.")
-        lookup = self.lookup(words, fold_case)
-        prompts, answers, excluded, families = [], [], [], []
-        for family, questions in enumerate(self.families.values()):
-            for *asked, alternatives in questions:
-                own = [lookup.variants(word) for word in asked]  # type: ignore[arg-type]
-                accepted = lookup.answers(alternatives)
-                if all(own) and accepted:
-                    prompts.append([variants[0] for variants in own])
-                    excluded.append([index for variants in own for index in variants[1:]])
-                    answers.append(accepted)
-                    families.append(family)
-        total = [len(questions) for questions in self.families.values()]
-        if not prompts:
-            start = ", ".join(repr(str(word)) for word in itertools.islice(words, SHOWN_WORDS))
-            raise Unanswerable(
-                f"None of the {sum(total):,} questions can be answered: each has a word outside the "
-                f"vocabulary of {len(words):,}, which starts with {start:.200}. Use a larger vocabulary or "
-                "corpus, or other questions."
-            )
-        return Questions(prompts, _padded(answers), families, None, total, _padded(excluded))
-
-    def pairs(self, words: Sequence[str]) -> list[np.ndarray]:
-        """For each family, the distinct pairs (a, b) and (c, answer) that are in the vocabulary."""
-        lookup = self.lookup(words)
-
-        def known(questions: list[Question]) -> np.ndarray:
-            named = {(a, b) for a, b, _, _ in questions} | {(c, d) for _, _, c, ds in questions for d in ds}
-            found = {
-                pair for x, y in named for pair in itertools.product(lookup.variants(x), lookup.variants(y))
-            }
-            return np.array(sorted(found), int).reshape(-1, 2)
-
-        return [known(questions) for questions in self.families.values()]
+def _is_header(cells: list[str], following: list[str]) -> bool:
+    named, named_next = (sum(map(bool, map(_word_name, row))) for row in (cells, following))
+    has_family = any(map(_is_family_name, cells)) and (len(cells) in (3, 5, 6) or named >= 2)
+    return has_family or (named >= max(min(len(cells), 4), 2) and named_next < 2)
 
 
-def _padded(rows: list[list[int]]) -> np.ndarray:
-    return np.array(list(itertools.zip_longest(*rows, fillvalue=-1)), np.int32).reshape(-1, len(rows)).T
+def _word_columns(table: Table) -> list[int]:
+    """Those that the header names, in the order of their names. Else all but the family's and an index."""
+    if len(named := table.named(_word_name)) in (2, 4):
+        places = {
+            found.lastindex: at for at in named if (found := _word_name(table.names[at])) and found.lastindex
+        }
+        return [places[place] for place in sorted(places)] if len(places) == len(named) else named
+    words = [at for at in sorted(table.textual + table.numeric) if at not in table.named(_is_family_name)]
+    words = words if len(words) in (2, 4) else [at for at in words if at not in table.indexes]
+    if any(at in table.numeric and (len(words) == 3 or "." in "".join(table.column(at))) for at in words):
+        table.refuse("holds ratings", f"{LAYOUTS} Rated pairs go to --similarity.", NoQuestions)
+    if len(words) not in (2, 4):
+        # Lines of three words lack their answers, which may be in a file that would pass for pairs.
+        error = JaxsemError if len(words) in (3, 5) and len(table.sample) > 1 else NoQuestions
+        remedy = f"{LAYOUTS} A further column needs a header that calls it family."
+        table.refuse(f"has {len(words)} words to a line", remedy, error)
+    return words
 
 
-QuestionSource: TypeAlias = PathLike | WordQuestions | Mapping[str, Sequence[Sequence[str]]]
-
-
-def read_questions(source: QuestionSource = "google", *, casing: Casing | None = None) -> WordQuestions:
-    """Read analogy questions that are written in words.
-
-    Args:
-        source: "google" for the questions of Mikolov et al., which are downloaded once. Or a file, folder or
-            archive in Google's format (a line ": family", then lines "a b c d") or in that of BATS (a file
-            for each family, with lines "a b/alternative"). Or a mapping from family names to lists of
-            questions of four words.
-        casing: Words match in any letter case. "turkish" pairs I with ı and İ with i.
-
-    Returns:
-        An object whose `families` maps each family's name to its questions. Given a vocabulary, its method
-        `encode(words)` makes the `Questions` that `score` takes, and `pairs(words)` gives the word indices of
-        each family's pairs.
-
-    Examples:
-        >>> import jaxsem
-        >>> asked = jaxsem.read_questions({"gender": [("man", "woman", "king", "queen")]})
-        >>> asked.encode(["queen", "king", "woman", "man"]).prompts.tolist()
-        [[3, 2, 1]]
-    """
-    if casing is not None:
-        return WordQuestions(read_questions(source).families, one_of("casing", casing, get_args(Casing)))
-    if isinstance(source, WordQuestions):
-        return source
-    families: dict[str, list[Question]] = {}
-    if isinstance(source, Mapping):
-        for name, rows in source.items():
-            require(
-                all(len(row) == 4 and not isinstance(row, str) and isinstance(row[3], str) for row in rows),
-                f"{name}: a question has 4 words.",
-            )
-            families[str(name)] = [_question(row) for row in rows]
-    else:
-        require(
-            isinstance(source, str | os.PathLike),
-            f"Cannot read questions from {type(source).__name__}. Give a file, or a mapping from families to "
-            "questions of four words. Questions that are word indices already go to jaxsem.score.",
+def _rows(stream: Stream, skips: Skips) -> Iterator[tuple[str, list[str]]]:
+    """Each line's family and words. A family is named by a column, a heading, or else the file."""
+    if re.search(r'\0|^\s*(\{\s*"|\[\s*[\[{"]|<[?!]|%PDF)', stream.preview()):
+        raise NoQuestions(
+            f"{stream.name} is JSON, markup, binary, or UTF-16 without a byte-order mark. {LAYOUTS}"
         )
-        families = _read(resolve(source, "google"))
-    require(any(families.values()), f"{source} holds no questions.")
-    return WordQuestions(families)
+    starts, families = [0], [re.sub(r"(?i)(\.(txt|csv|tsv|gz|bz2|xz|zst))+$", "", PurePath(stream.name).name)]
+
+    def without_headings() -> Lines:
+        for number, line in uncommented(stream, stream.lines(MAX_LINE), skips):
+            if re.match(r'\s*"?:', line):
+                starts.append(number)
+                families.append(line.strip('":,; \t') or families[-1])
+            else:
+                yield number, re.sub(r" */ +(?!/)| +/(?!\S*/)", "/", line) if "/" in line else line
+
+    table = Table(stream.name, without_headings(), skips, _is_header)
+    columns, family = _word_columns(table) if table.sample else [], table.named(_is_family_name)[:1]
+    malformed, seen = Malformed("line", stream.name, skips), 0
+    for seen, (line, text, cells) in enumerate(table.rows, 1):
+        is_short = len(cells) <= max(columns + family) or not all(cells[at] for at in columns)
+        if is_short or len(cells) > max(table.width, len(table.names)):
+            cells = " ".join(cells).split()  # Typed lines mix tabs and spaces.
+            is_short = len(cells) != table.width or len(cells) <= max(columns + family)
+        if starts[1:] and line < starts[1] <= 2 * MAX_TITLES and not family:
+            skips.add_title(stream.name, line, text)
+        elif is_short:
+            malformed.add(
+                f"{stream.name}, line {line}: expected {len(columns)} words; got {text!r:.80}. {LAYOUTS}",
+                seen,
+            )
+        else:
+            yield (
+                cells[family[0]] if family else families[bisect.bisect(starts, line) - 1],
+                [cells[at] for at in columns],
+            )
+    malformed.require_few(seen)
 
 
-def _answers(prompts: Sequence[str], field: str) -> tuple[str, ...]:
-    """Slashes part alternatives, unless the other words hold slashes too."""
-    return (field,) if "/" in "".join(prompts) else tuple(filter(None, field.split("/"))) or (field,)
-
-
-def _question(fields: Sequence[str]) -> Question:
-    return fields[0], fields[1], fields[2], _answers(fields[:3], fields[3])
-
-
-def _questions(stream: Stream, skips: Skips) -> Iterator[tuple[str, Question]]:
-    file = re.sub(r"(\.(txt|csv|tsv|gz|bz2|xz|zst))+$", "", PurePath(stream.name).name, flags=re.IGNORECASE)
-    pairs: dict[str, dict[tuple[str, tuple[str, ...]], None]] = {}
-    for family, words in read_lines(stream, skips):
+def _questions(stream: Stream, skips: Skips, room: int) -> dict[str, list[Question]]:
+    """Every ordered two of a family's distinct pairs are a question. At most `room` more may be read."""
+    found: dict[str, list[Question]] = {}
+    pairs: dict[str, dict[tuple[str, ...], None]] = {}
+    for family, words in _rows(stream, skips):
         if len(words) == 4:
-            yield family or file, _question(words)
-            continue
-        own = pairs.setdefault(family or file, {})
-        own[words[0], _answers(words[:1], words[1])] = None
+            found.setdefault(family, []).append(as_question(words))
+        else:
+            pairs.setdefault(family, {})[tuple(words)] = None
+        room -= 1 if len(words) == 4 else 2 * (len(pairs[family]) - 1)
         require(
-            len(own) ** 2 <= MAX_QUESTIONS, f"{stream.name} is past the limit of {MAX_QUESTIONS:,} questions."
+            room >= 0, f"{stream.name} takes the questions past the limit of {MAX_QUESTIONS:,} questions."
         )
     for family, own in pairs.items():
-        yield from ((family, (a, bs[0], c, ds)) for (a, bs), (c, ds) in itertools.permutations(own, 2))
+        parted = [as_question([word, "", "", answer]) for word, answer in own]
+        found[family] = [
+            (a, bs[0], c, ds) for (a, _, _, bs), (c, _, _, ds) in itertools.permutations(parted, 2)
+        ]
+    return found
 
 
-def _read(path: Path) -> dict[str, list[Question]]:
-    found: dict[tuple[str, str], list[Question]] = {}
-    count, skips = 0, Skips()
+def read_families(path: Path) -> dict[str, list[Question]]:
+    """Families of one name in different folders are told apart by those."""
+    found: dict[str, dict[str, list[Question]]] = {}
+    room, skips = MAX_QUESTIONS, Skips()
     with reading(path):
         files = files_under(path)
     for file in files:
         with reading(file):
             for stream in open_streams(file):
-                folder = os.path.dirname(stream.name)
                 try:
-                    for family, question in _questions(stream, skips):
-                        found.setdefault((folder, family), []).append(question)
-                        count += 1
-                        require(
-                            count <= MAX_QUESTIONS,
-                            f"{path} is past the limit of {MAX_QUESTIONS:,} questions.",
-                        )
+                    for family, questions in _questions(stream, skips, room).items():
+                        own = found.setdefault(family, {}).setdefault(os.path.dirname(stream.name), [])
+                        own += questions if questions != own else []  # One table may come in two formats.
+                        room -= len(questions)
                 except NoQuestions as error:
                     skips.add("file", stream.name, str(error))
-    if not found and "file" in skips.first:
-        raise JaxsemError(skips.first["file"])
+    require(found or "file" not in skips.first, skips.first.get("file", ""))
     skips.report()
-
-    folders: dict[str, list[str]] = {}
-    for folder, family in found:
-        folders.setdefault(family, []).append(folder)
-
-    def name(folder: str, family: str) -> str:
-        """Families of one name in different folders are told apart by those."""
-        if len(folders[family]) == 1:
-            return family
-        return PurePath(os.path.relpath(folder, os.path.commonpath(folders[family])), family).as_posix()
-
-    return {name(*key): questions for key, questions in found.items()}
+    return {
+        PurePath(os.path.relpath(folder, os.path.commonpath(list(folders))), family).as_posix()
+        if len(folders) > 1
+        else family: questions
+        for family, folders in found.items()
+        for folder, questions in folders.items()
+    }

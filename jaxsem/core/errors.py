@@ -36,6 +36,12 @@ class BadArgument(JaxsemError, TypeError):
     """An unknown keyword, or a value of the wrong type, for which Python itself would raise a TypeError."""
 
 
+class UnknownWord(JaxsemError, KeyError):
+    """A word that has no vector, for which a mapping would raise a KeyError."""
+
+    __str__ = JaxsemError.__str__
+
+
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
     package, frame, level = str(Path(__file__).parent.parent) + os.sep, inspect.currentframe(), 1

@@ -37,22 +37,21 @@ IDLE_REASONS = {
 
 def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
     consulted: set[str] = set()
+    wrapped: list[str] = []
     skips = Skips()
-    files, blocks = _open(corpus, rules, consulted, skips)
+    files, blocks = _open(corpus, rules, consulted, wrapped, skips)
     # Which files need a field or an encoding shows only as they are read.
     _refuse_idle(rules, consulted | ({"text_field", "encoding"} if files else set()))
-    is_text = "tokenizer" in consulted
-    wanted = vocabulary.requested_vocabulary(
-        rules.vocab, rules.casing if is_text and rules.tokenizer == "letters" else None
-    )
+    tokenizer = rules.tokenizer if "tokenizer" in consulted else None
+    wanted = vocabulary.requested_vocabulary(rules.vocab, tokenizer, rules.casing)
     with tempfile.TemporaryFile() as spool:
-        pieces = tokens.Pieces(spool, rules.tokenizer if is_text else None)
+        pieces = tokens.Pieces(spool, tokenizer)
         with progress_bar("Reading", len(files) / hosts.group_size() or None, progress) as advance:
             hosts.agree(lambda: _spool(pieces, blocks(advance)))
         skips.report()
         idle = _refuse_idle(rules, set().union(*hosts.agree(lambda: list(consulted))))
         table = pieces.words(rules.casing)
-        if is_text:
+        if tokenizer:
             hosts.agree(lambda: tokens.require_segmented(table))
         chosen, token_count = vocabulary.choose(table, wanted)
         batch = max(windows.BATCH_PAIRS // rules.window, 1)
@@ -65,6 +64,7 @@ def count_corpus(corpus: object, rules: Rules, progress: bool) -> Counts:
         matrix.data = matrix.data / windows.distance_weights(rules)[1]
     settings = rules.record() | {"tokens": token_count, "sources": [storable(str(file)) for file in files]}
     settings |= {"rules_version": RULES_VERSION, **dict.fromkeys(idle)}
+    settings["wrapped_files"] = sum(hosts.agree(lambda: len(wrapped)))
     return Counts(matrix, chosen["word"].to_list(), chosen["frequency"].to_numpy(), settings)
 
 
@@ -95,7 +95,7 @@ def _spool(pieces: tokens.Pieces, blocks: Blocks) -> None:
 
 
 def _open(
-    corpus: object, rules: Rules, consulted: set[str], skips: Skips
+    corpus: object, rules: Rules, consulted: set[str], wrapped: list[str], skips: Skips
 ) -> tuple[list[Path], Callable[[Advance], Blocks]]:
     """The corpus's files, and a function that yields this process's blocks."""
     kind = type(corpus).__name__
@@ -116,7 +116,7 @@ def _open(
 
         def texts(advance: Advance) -> Iterator[str]:
             for file in _reporting(files[share], advance):
-                yield from readers.read_file(file, rules, consulted, skips)
+                yield from readers.read_file(file, rules, consulted, wrapped, skips)
 
         return files, lambda advance: tokens.text_blocks(texts(advance))
 

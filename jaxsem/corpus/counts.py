@@ -109,11 +109,20 @@ class Counts:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(joint > 0, np.log(joint / np.outer(left, right)), -np.inf)
 
-    def _with_matrix(self, matrix: sparse.csr_array) -> "Counts":
+    def _with_matrix(self, matrix: sparse.csr_array, words: Iterable[str] | None = None) -> "Counts":
         """A copy of the same class, with any settings of a subclass, that holds other counts."""
         other = copy.copy(self)
         vars(other).pop("_row_sums", None)
-        Counts.__init__(other, matrix, self.words)
+        Counts.__init__(other, matrix, words or self.words)
+        return other
+
+    def _without_unseen_words(self) -> "Counts":
+        seen = np.flatnonzero(self._row_sums)
+        if len(seen) == self.size:
+            return self
+        other = self._with_matrix(self.matrix[seen][:, seen], [self.words[index] for index in seen])
+        other.frequencies = None if self.frequencies is None else self.frequencies[seen]
+        other.settings = self.settings
         return other
 
     def fingerprint(self) -> str:
@@ -145,7 +154,7 @@ class Counts:
         aligned = np.array([position[word] for word in self.words])
         matrix = self.matrix + other.matrix[aligned][:, aligned]
         settings = dict(self.settings)
-        for name in ("tokens", "sources"):
+        for name in ("tokens", "sources", "wrapped_files"):
             if name in settings and name in other.settings:
                 settings[name] = settings[name] + other.settings[name]  # type: ignore[operator]
         if self.frequencies is None or other.frequencies is None:

@@ -1,14 +1,14 @@
 """Telling a corpus's format from its start."""
 
-import csv
+import itertools
 import re
-from typing import NamedTuple
 
 from ..core.errors import require
 from ..files.streams import Stream
+from ..files.tables import MAX_TITLES, split
 from .rules import Rules
 
-TITLE_LINES = 5
+WRAP_WIDTHS, LEAST_BREAKS = range(30, 133), 2
 _ATTRIBUTE = r"""\s+[\w:-]+\s*=\s*(?:"[^"\n]*"|'[^'\n]*')"""
 DOC_TAG = re.compile(rf"<(?:/doc\s*>|doc(?:{_ATTRIBUTE})*\s*>|doc\s[^\n]*>)", re.IGNORECASE)
 # Counting these would count their markup.
@@ -23,36 +23,32 @@ _NOT_TEXT = {
 }
 
 
-class Header(NamedTuple):
-    """A table's line of column names, counted from 0."""
-
-    line: int
-    separator: str
-    names: list[str]
-
-
 def matching_fields(names: list[str], wanted: str) -> list[str]:
-    return [wanted] if wanted in names else [name for name in names if name.strip().lower() == wanted.lower()]
+    return [wanted] if wanted in names else [name for name in names if name.lower() == wanted.lower()]
 
 
-def table_headers(start: str, field: str) -> list[Header]:
-    """Each way to read one of the first lines as a header. Those that name `field` come first."""
-    headers = [
-        Header(number, separator, next(csv.reader([line], delimiter=separator)))
-        for number, line in enumerate(start.splitlines()[:TITLE_LINES])
-        for separator in ",\t;|"
+def table_header(start: str, field: str) -> tuple[int, str, list[str]]:
+    """The number, the separator and the cells of the widest of the first lines, best one that names `field`."""
+    lines = enumerate(start.splitlines()[:MAX_TITLES] or [""], 1)
+    headers = [(number, mark, split(line, mark)) for number, line in lines for mark in ",\t;|"]
+    return max(headers, key=lambda header: (bool(matching_fields(header[2], field)), len(header[2])))
+
+
+def is_wrapped(start: str) -> bool:
+    """Whether there are paragraphs, most of whose lines end where the next word would not have fitted."""
+    paragraphs = [text.splitlines() for text in re.split(r"\n\s*\n", start.strip())]
+    breaks = [
+        (len(line), len(after.split()[0]))
+        for lines in paragraphs
+        for line, after in itertools.pairwise(filter(str.strip, lines))
     ]
-    return sorted(headers, key=lambda each: (not matching_fields(each.names, field), -len(each.names)))
-
-
-def _is_table(name: str, start: str, field: str) -> bool:
-    if re.search(r"\.[ct]sv(\.\w+)?$", name, re.IGNORECASE):
-        return True
-    # A sentence can hold the field's name between commas, but then has a space before it.
-    return any(
-        len(header.names) > 1 and field.lower() in map(str.lower, header.names) and " " not in header.names[0]
-        for header in table_headers(start, field)[:1]
-    )
+    if len(paragraphs) < 2 or len(breaks) < LEAST_BREAKS:
+        return False
+    # A few lines are longer than the rest, such as those with an address. Some wrappers stop a little early.
+    width = sorted(length for length, _ in breaks)[len(breaks) * 19 // 20]
+    return width in WRAP_WIDTHS and 3 * sum(
+        length + 1 + word > 0.93 * width for length, word in breaks
+    ) > 2 * len(breaks)
 
 
 def detect(stream: Stream, rules: Rules) -> str:
@@ -61,18 +57,24 @@ def detect(stream: Stream, rules: Rules) -> str:
     start = stream.preview(rules.encoding).lstrip()
     if re.match(r"(<[?!][^>]*>\s*)*<(\w+:)?mediawiki\b", start):
         return "mediawiki"
-    first_lines = [line.strip() for line in start.splitlines() if line.strip()][:TITLE_LINES]
+    first_lines = [line.strip() for line in start.splitlines() if line.strip()][:MAX_TITLES]
     # A bare <doc> that is never closed is only a word of the text.
     opening = r"<doc[\s>]" if "</doc" in start.lower() else r"<doc\s+[\w:-]+\s*="
     if any(re.match(opening, line, re.IGNORECASE) for line in first_lines):
         return "wikiextractor"
     require(
-        not re.match(r'\[\s*\{\s*"', start),
-        f"{stream.name} is a JSON array. Convert it to JSON Lines, as with `jq -c '.[]'`.",
+        not re.match(r'(\[\s*)+(\{\s*"|"(\\.|[^"\\])*("\s*[],]|\\?$))', start),
+        f"{stream.name} is a JSON array. Convert it to JSON Lines, as with `jq -c '.[]'` for records or "
+        "`jq -c '{text: .[]}'` for texts, or give --format text to count it as it is.",
     )
     if re.match(r'\{\s*"', start) or any(re.match(r'\{\s*"[^"]*"\s*:', line) for line in first_lines):
         return "jsonl"
-    if _is_table(stream.name, start, rules.text_field):
+    _, _, names = table_header(start, rules.text_field)
+    # A sentence can hold the field's name between commas, but then has spaces about it.
+    names_field = len(names) > 1 and matching_fields(names, rules.text_field) and " " not in names[0]
+    if re.search(r"(?i)\.[ct]sv(\.\w+)?$", stream.name) or (
+        names_field and f", {rules.text_field}" not in start
+    ):
         return "csv"
     for pattern, kind in _NOT_TEXT.items():
         require(

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypeAlias
 from xml.etree import ElementTree
 
 from ..core.errors import JaxsemError, require
@@ -14,9 +13,9 @@ from ..core.parsing import PathLike
 from ..files.downloads import resolve
 from ..files.folders import files_under
 from ..files.skips import Skips
-from ..files.streams import Stream, open_streams, reading
+from ..files.streams import ENCODING_REMEDY, Stream, open_streams, reading
 from . import records
-from .formats import DOC_TAG, detect
+from .formats import DOC_TAG, detect, is_wrapped
 from .markup import without_html, without_wiki_markup
 from .rules import Rules
 
@@ -50,22 +49,32 @@ def corpus_files(locations: Iterable[PathLike], skips: Skips) -> list[Path]:
     return list(files.values())
 
 
-def read_file(path: Path, rules: Rules, consulted: set[str], skips: Skips) -> Iterator[str]:
-    """Adds to `consulted` the rules that only some files need."""
-    with reading(path, "Give its encoding, as in --encoding cp1252, or convert it to UTF-8."):
+def read_file(
+    path: Path, rules: Rules, consulted: set[str], wrapped: list[str], skips: Skips
+) -> Iterator[str]:
+    """Adds to `consulted` the rules that only some files need, and to `wrapped` those taken by paragraph."""
+    with reading(path, ENCODING_REMEDY):
         for stream in open_streams(path, skips):
-            kind = detect(stream, rules) if rules.format == "auto" else rules.format
+            kind, unit = detect(stream, rules) if rules.format == "auto" else rules.format, rules.document
             consulted |= {"text_field"} if kind in ("jsonl", "csv", "parquet") else set()
             consulted |= set() if kind == "parquet" or stream.overrules(rules.encoding) else {"encoding"}
-            texts = (
-                _STREAMED[kind](stream, rules, skips)
-                if kind in _STREAMED
-                else map(as_document, _RECORDS[kind](stream, rules, skips))
-            )
-            for text in texts:
-                if rules.document == "paragraph":
-                    text = _BLANK_LINE.sub(END, text)
-                yield text.replace(END, " ") if rules.document == "file" else text
+            if unit == "auto" and kind == "text":
+                unit = (
+                    "paragraph"
+                    if is_wrapped(re.sub(r"\r\n?", "\n", stream.preview(rules.encoding)))
+                    else "line"
+                )
+                wrapped += [stream.name] * (unit == "paragraph")
+            for text in _READERS[kind](stream, rules, skips):
+                text = text if kind in ("text", "wikiextractor") else as_document(text)
+                text = _BLANK_LINE.sub(END, text) if unit == "paragraph" else text
+                yield (
+                    text.replace("\n", END)
+                    if unit == "line"
+                    else text.replace(END, " ")
+                    if unit == "file"
+                    else text
+                )
             yield END
 
 
@@ -78,11 +87,6 @@ def _blocks(stream: Stream, rules: Rules) -> Iterator[str]:
     text = stream.text(rules.encoding)
     for block in iter(lambda: text.read(READ_CHARACTERS), ""):
         yield (block + text.readline(MAX_ALIGNED)).replace(END, " ")
-
-
-def _plain(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:
-    for block in _blocks(stream, rules):
-        yield block if rules.document == "paragraph" else block.replace("\n", END)
 
 
 def _wikiextractor(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
@@ -138,10 +142,10 @@ def _xml_events(stream: Stream, rules: Rules) -> Iterator[tuple[str, ElementTree
         raise JaxsemError(f"{stream.name} is not well-formed XML ({error}). Is it cut short?") from None
 
 
-_Reader: TypeAlias = Callable[[Stream, Rules, Skips], Iterator[str]]
-# The first give blocks of text with their documents marked, and the others whole documents.
-_STREAMED: dict[str, _Reader] = {"text": _plain, "wikiextractor": _wikiextractor}
-_RECORDS: dict[str, _Reader] = {
+# The first two give blocks of text with their documents marked, and the others whole documents.
+_READERS: dict[str, Callable[[Stream, Rules, Skips], Iterator[str]]] = {
+    "text": lambda stream, rules, _: _blocks(stream, rules),
+    "wikiextractor": _wikiextractor,
     "jsonl": records.json_lines,
     "csv": records.table,
     "parquet": records.parquet,

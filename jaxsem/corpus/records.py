@@ -2,7 +2,6 @@
 
 import csv
 import io
-import itertools
 import json
 import shutil
 import tempfile
@@ -13,8 +12,9 @@ import polars as pl
 
 from ..core.errors import JaxsemError, require
 from ..files.skips import Malformed, Skips
-from ..files.streams import Stream, numbered_lines
-from .formats import TITLE_LINES, matching_fields, table_headers
+from ..files.streams import Stream
+from ..files.tables import MAX_TITLES
+from .formats import matching_fields, table_header
 from .markup import without_html
 from .rules import Rules
 
@@ -52,9 +52,9 @@ def _json_text(line: str, field: str, where: str) -> str:
 
 def json_lines(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
     records, malformed = 0, Malformed("record", stream.name, skips)
-    for number, line in numbered_lines(stream.name, stream.text(rules.encoding), MAX_RECORD):
+    for number, line in stream.lines(MAX_RECORD, rules.encoding):
         line = line.lstrip("\ufeff").strip()
-        is_title = not records and number <= TITLE_LINES and not line.startswith(("{", "["))
+        is_title = not records and number <= MAX_TITLES and not line.startswith(("{", "["))
         if line and is_title:
             skips.add_title(stream.name, number, line)
         elif line:
@@ -79,31 +79,22 @@ def table(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
     start = stream.preview(rules.encoding)
     if not start.strip():
         return
-    header = table_headers(start, rules.text_field)[0]
-    column = header.names.index(_field(header.names, rules.text_field, f"The table {stream.name}"))
-    held = 0
+    skipped, separator, names = table_header(start, rules.text_field)
+    column, held = names.index(_field(names, rules.text_field, f"The table {stream.name}")), 0
 
     def lines() -> Iterator[str]:
         nonlocal held
-        for number, line in numbered_lines(stream.name, stream.text(rules.encoding), MAX_RECORD):
-            held += len(line)
-            require(
-                held <= MAX_RECORD,
-                f"{stream.name}, line {number}: a row past the limit of {MAX_RECORD:,} characters.",
-            )
-            yield line
+        for number, line in stream.lines(MAX_RECORD, rules.encoding):
+            held += len(line) + 1
+            require(held <= MAX_RECORD, f"{where}: a row past the limit of {MAX_RECORD:,} characters.")
+            yield from [line + "\n"] if number > skipped else []
 
-    quote = None if header.separator == "\t" and _are_quotes_text(start) else '"'
+    quote = None if separator == "\t" and _are_quotes_text(start) else '"'
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-    rows = csv.reader(
-        itertools.islice(lines(), header.line + 1, None),
-        delimiter=header.separator,
-        quotechar=quote,
-        strict=True,
-    )
+    rows = csv.reader(lines(), delimiter=separator, quotechar=quote, strict=True)
     seen, malformed = 0, Malformed("row", stream.name, skips)
     while True:
-        where = f"{stream.name}, line {header.line + 2 + rows.line_num}"
+        where = f"{stream.name}, line {skipped + 1 + rows.line_num}"
         try:
             row = next(rows)
         except StopIteration:
@@ -112,10 +103,10 @@ def table(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
             raise JaxsemError(f"{where} is not CSV ({error}). Check the quotes of that row.") from None
         is_filled = bool("".join(row).strip())
         seen, held = seen + is_filled, 0
-        if len(row) == len(header.names):
+        if len(row) >= len(names) and not any(row[len(names) :]):
             yield row[column]
         elif is_filled:
-            malformed.add(f"{where} has {len(row)} fields, and the header has {len(header.names)}.", seen)
+            malformed.add(f"{where} has {len(row)} fields, and the header has {len(names)}.", seen)
 
 
 def parquet(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:

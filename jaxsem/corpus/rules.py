@@ -9,13 +9,13 @@ from ..core.options import Option, Options
 from ..core.parsing import PathLike, as_given, choice, whole_from
 
 Weighting = Literal["even", "linear", "harmonic"]
-Tokenizer = Literal["letters", "whitespace"]
+Tokenizer = Literal["letters", "words", "whitespace"]
 Unknown = Literal["drop", "gap"]
-Document = Literal["auto", "paragraph", "file"]
+Document = Literal["auto", "line", "paragraph", "file"]
 Format = Literal["auto", "text", "wikiextractor", "jsonl", "csv", "parquet", "mediawiki"]
 MAX_WINDOW = 1000
 # Raise this whenever the same text and options would give other counts. Counts that lack it have 1.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 
 class Rules(Options, panel="Counting"):
@@ -38,8 +38,8 @@ class Rules(Options, panel="Counting"):
     )
     tokenizer: Option[Tokenizer, Tokenizer] = Option(
         choice(get_args(Tokenizer)),
-        "How text becomes words. letters takes runs of letters, in lower case. whitespace splits at "
-        "white space and changes nothing.",
+        "How text becomes words. words takes runs of letters and digits, in lower case. letters leaves out "
+        "those that hold a digit. whitespace splits at white space and changes nothing.",
         "letters",
     )
     casing: Option[Casing, Casing] = Option(
@@ -55,8 +55,9 @@ class Rules(Options, panel="Counting"):
     )
     document: Option[Document, Document] = Option(
         choice(get_args(Document)),
-        "The unit of text that no window crosses. auto takes each article, record or line. paragraph "
-        "ends one at a blank line, and file takes each file whole.",
+        "The unit of text that no window crosses. auto takes each article, record or line, but each "
+        "paragraph of wrapped text. line ends one at every line break, paragraph at a blank line, and file "
+        "takes each file whole.",
         "auto",
     )
     format: Option[Format, Format] = Option(

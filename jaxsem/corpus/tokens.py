@@ -13,6 +13,7 @@ import polars as pl
 from ..core.choices import Casing
 from ..core.errors import JaxsemError, require
 from .readers import END
+from .rules import Tokenizer
 from .threads import in_threads
 
 BLOCK_CHARACTERS = 1 << 21
@@ -22,8 +23,8 @@ MAX_WORD_LENGTH = 256
 _SEPARATORS = " \t\n\r\0"
 _SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
 # "<", "=" and ">" stay, since NFC can fuse them with a following mark. What I becomes depends on the casing.
-_LETTERS = bytes(
-    code if code >= 128 or code in b"\0<=>I" else ord(chr(code).lower()) if chr(code).isalpha() else 32
+_ALPHANUMERIC = bytes(
+    code if code >= 128 or code in b"\0<=>I" else ord(chr(code).lower()) if chr(code).isalnum() else 32
     for code in range(256)
 )
 # Scripts that put no space between words, each with the length from which a run is more than one word.
@@ -31,7 +32,7 @@ _UNSPACED = {r"\p{Han}\p{Hiragana}": 5, r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}": 
 # The two joiners are part of the spelling in Persian and Indic scripts, unlike other invisible characters.
 _JOINERS = r"\x{200c}\x{200d}"
 _INVISIBLE = rf"[\p{{Default_Ignorable_Code_Point}}--[{_JOINERS}]]"
-_WORD = rf"[\p{{L}}\p{{M}}]+(?:[{_JOINERS}]+[\p{{L}}\p{{M}}]+)*"
+_WORD = rf"[\p{{L}}\p{{M}}\p{{N}}]+(?:[{_JOINERS}]+[\p{{L}}\p{{M}}\p{{N}}]+)*"
 
 
 def _visible(text: pl.Expr) -> pl.Expr:
@@ -45,9 +46,36 @@ def _lower_case(word: pl.Expr, casing: Casing) -> pl.Expr:
     return word.str.to_lowercase().str.normalize("NFC")
 
 
-def folded(words: list[str], casing: Casing) -> list[str]:
-    """As the tokenizer `letters` would spell them."""
-    return pl.select(_lower_case(_visible(pl.lit(pl.Series(words))), casing)).to_series().to_list()
+def _tokens(text: pl.Expr, tokenizer: Tokenizer, casing: Casing) -> pl.Expr:
+    """The list of each text's tokens."""
+    if tokenizer == "whitespace":
+        # A byte-order mark can stand mid-file, where files were joined.
+        return text.str.extract_all(r"[^\s\x{feff}]+")
+    runs = _visible(text).str.extract_all(_WORD)
+    if tokenizer == "letters":
+        runs = runs.list.filter(~pl.element().str.contains(r"\p{N}"))
+    return runs.list.eval(_lower_case(pl.element(), casing))
+
+
+def as_tokens(words: list[str], tokenizer: Tokenizer, casing: Casing) -> list[str]:
+    """A vocabulary as the tokenizer spells it. A word that it can never make is refused."""
+    word = pl.col("word")
+    spelt = word if tokenizer == "whitespace" else _lower_case(_visible(word), casing)
+    table = pl.DataFrame({"word": words}).select(spelt)
+
+    def lost(by: Tokenizer) -> pl.Series:
+        return table.filter(_tokens(word, by, casing) != pl.concat_list(word))["word"]
+
+    if len(missed := lost(tokenizer)):
+        others: list[Tokenizer] = ["words", "whitespace"]
+        remedy = next(
+            (f"Give --tokenizer {each}, or remove" for each in others if lost(each).is_empty()), "Remove"
+        )
+        raise JaxsemError(
+            f"The tokenizer {tokenizer} never makes {len(missed):,} of the vocabulary's words, such as "
+            f"{missed[0]!r:.60}. {remedy} them."
+        )
+    return table["word"].to_list()
 
 
 def require_segmented(table: pl.DataFrame) -> None:
@@ -113,7 +141,7 @@ def token_blocks(documents: Iterable[Iterable[str]]) -> Iterator[list[str]]:
 class Pieces:
     """A corpus as numbered pieces in the file `spool`. With no `tokenizer`, pieces are ready tokens."""
 
-    def __init__(self, spool: IO[bytes], tokenizer: str | None) -> None:
+    def __init__(self, spool: IO[bytes], tokenizer: Tokenizer | None) -> None:
         self.spool, self.tokenizer = spool, tokenizer
         self.categories = pl.Categories.random()
         # Polars forgets a numbering once no series uses it.
@@ -125,7 +153,7 @@ class Pieces:
         try:
             if isinstance(block, str):
                 data = block.encode(errors="replace").translate(
-                    _LETTERS if self.tokenizer == "letters" else _SPACES
+                    _SPACES if self.tokenizer == "whitespace" else _ALPHANUMERIC
                 )
                 pieces = pl.Series([data.replace(b"\0", b" \0 ")]).cast(pl.String).str.split(" ")[0]
             else:
@@ -149,15 +177,9 @@ class Pieces:
             {"word": self.categories.to_series()[: len(self.frequencies)], "frequency": self.frequencies}
         )
         table = table.with_row_index("piece").filter(pl.col("frequency") > 0, pl.col("piece") != self.end)
-        word = pl.col("word")
-        if self.tokenizer == "letters":
-            table = table.with_columns(_visible(word).str.extract_all(_WORD))
-            table = table.explode("word", empty_as_null=False).with_columns(_lower_case(word, casing))
-        elif self.tokenizer == "whitespace":
-            # A byte-order mark can stand mid-file, where files were joined.
-            table = table.with_columns(word.str.extract_all(r"[^\s\x{feff}]+")).explode(
-                "word", empty_as_null=False
-            )
+        if self.tokenizer:
+            table = table.with_columns(_tokens(pl.col("word"), self.tokenizer, casing))
+            table = table.explode("word", empty_as_null=False)
         return table.drop_nulls()
 
     def batches(self, size: int) -> Iterator[np.ndarray]:

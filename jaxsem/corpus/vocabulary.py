@@ -12,21 +12,22 @@ from ..core.errors import require, whole
 from ..files.archives import array_names
 from ..system import hosts
 from .counts import Counts
-from .tokens import MAX_WORD_LENGTH, Pieces, folded
+from .rules import Tokenizer
+from .tokens import MAX_WORD_LENGTH, Pieces, as_tokens
 from .word_lists import read_words
 
 BOUNDARY, GAP = -1, -2
 
 
-def requested_vocabulary(vocab: object, casing: Casing | None) -> int | list[str]:
-    """A number of words, or the words of a list or a file, which a `casing` folds as the tokenizer does."""
+def requested_vocabulary(vocab: object, tokenizer: Tokenizer | None, casing: Casing) -> int | list[str]:
+    """A number of words, or the words of a list or a file as the tokenizer spells them."""
     if isinstance(vocab, str | os.PathLike) and not re.fullmatch(r"(?i)[-+]?[\d._]+(e\+?\d+)?", str(vocab)):
         vocab = Counts.load(vocab).words if array_names(vocab) else read_words(vocab)
     elif not isinstance(vocab, Iterable) or isinstance(vocab, str) or getattr(vocab, "shape", None) == ():
         return whole("vocab", vocab)
     words = list(map(str, vocab))
     require(words, "The given vocabulary is empty.")
-    return list(dict.fromkeys(folded(words, casing) if casing else words))
+    return list(dict.fromkeys(as_tokens(words, tokenizer, casing) if tokenizer else words))
 
 
 def choose(table: pl.DataFrame, vocab: int | list[str]) -> tuple[pl.DataFrame, int]:

@@ -1,4 +1,4 @@
-"""Opening users' files: any common compression, any Unicode encoding, any line ending."""
+"""Opening users' files: any common compression, any line ending."""
 
 import codecs
 import io
@@ -8,13 +8,12 @@ import sys
 import tarfile
 import zipfile
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import PurePath
 from typing import IO
 
 from xopen import xopen
 
-from ..core import parsing
 from ..core.errors import JaxsemError, require
 from ..core.parsing import PathLike
 from .folders import is_data
@@ -23,16 +22,12 @@ from .skips import Skips
 from .text import storable
 
 HEAD_BYTES = 1 << 16
+Lines = Iterator[tuple[int, str]]
+ENCODING_REMEDY = "Give its encoding, as in --encoding cp1252 or utf-16-le, or save it as UTF-8."
 # pzstd starts with a skippable frame, which xopen does not know for zstd.
 _SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
 _LINK = "{} is a link, which cannot be followed within an archive. Unpack the archive, and give its folder."
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_MARKED = {"utf-8-sig": codecs.BOM_UTF8, "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)}
 
 
 @contextmanager
@@ -69,34 +64,32 @@ class Stream:
         with unpacking(self.name):
             self.head = source.read(HEAD_BYTES)
         self.bytes = io.BufferedReader(_Replay(self.name, self.head, source), 1 << 20)
+        self.marked = next(
+            (encoding for encoding, mark in _MARKED.items() if self.head.startswith(mark)), None
+        )
 
     def overrules(self, declared: str | None) -> bool:
         """Whether a byte-order mark gives an encoding other than the declared one."""
-        if not self.head.startswith(tuple(mark for mark, _ in _BOMS)):
-            return False
-        return not (
-            declared and codecs.lookup(declared).name.startswith(self.encoding().removesuffix("-sig"))
-        )
-
-    def encoding(self, declared: str | None = None) -> str:
-        """A byte-order mark decides, then `declared`, then the zero bytes of UTF-16; else UTF-8."""
-        for mark, name in _BOMS:
-            if self.head.startswith(mark):
-                return name
-        if declared:
-            return codecs.lookup(parsing.encoding("encoding", declared)).name
-        even, odd = self.head[::2].count(0), self.head[1::2].count(0)
-        if max(even, odd) > len(self.head) / 20 + 10 * min(even, odd):
-            return "utf-16-le" if odd > even else "utf-16-be"
-        return "utf-8"
+        return bool(self.marked and not codecs.lookup(declared or "ascii").name.startswith(self.marked[:5]))
 
     def preview(self, declared: str | None = None) -> str:
         """The start as text, to tell formats apart."""
-        return self.head.decode(self.encoding(declared), errors="replace")
+        return self.head.decode(self.marked or declared or "utf-8", errors="replace")
 
     def text(self, declared: str | None = None, errors: str = "strict") -> IO[str]:
-        require("\0" not in self.preview(declared), f"{self.name} is a binary file, not text.")
-        return io.TextIOWrapper(self.bytes, self.encoding(declared), errors)
+        if "\0" in self.preview(declared):
+            raise UnicodeError(f"{self.name} is a binary file, or UTF-16 without a byte-order mark")
+        return io.TextIOWrapper(self.bytes, self.marked or declared or "utf-8", errors)
+
+    def lines(self, limit: int, declared: str | None = None, errors: str = "strict") -> Lines:
+        """Each with its number. One longer than `limit` is refused before it fills the memory."""
+        text = self.text(declared, errors)
+        for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
+            require(
+                len(line) <= limit,
+                f"{self.name}, line {number}: longer than the limit of {limit:,} characters.",
+            )
+            yield number, line.removesuffix("\n")
 
 
 @contextmanager
@@ -104,11 +97,11 @@ def reading(name: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[None]
     """Turn the errors of reading a file into messages that name it."""
     try:
         yield
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 10]
+        raise JaxsemError(f"{name} cannot be decoded as {error.encoding}, near {near!r}. {remedy}") from None
     except UnicodeError as error:
-        where = ""
-        if isinstance(error, UnicodeDecodeError):
-            where = f" ({error.encoding}), near {error.object[max(0, error.start - 20) : error.end + 10]!r}"
-        raise JaxsemError(f"{name} has bytes that cannot be decoded{where}. {remedy}") from None
+        raise JaxsemError(f"{name} cannot be decoded: {error}. {remedy}") from None
     except FileNotFoundError:
         raise JaxsemError(f"{name} does not exist. Check the path.") from None
     except OSError as error:
@@ -137,14 +130,13 @@ def _contents(stream: Stream, skips: Skips | None) -> Iterator[Stream]:
 
 
 def _zip_member(name: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    require(not member.flag_bits & 1, f"{name} is encrypted. Unpack the archive first.")
     require(not stat.S_ISLNK(member.external_attr >> 16), _LINK.format(name))
     try:
         return archive.open(member)
-    except NotImplementedError:
+    except RuntimeError:
         raise JaxsemError(
-            f"{name} is compressed in a way that Python cannot read, such as the Deflate64 that Windows uses "
-            "for large files. Unpack the archive first."
+            f"{name} is encrypted, or compressed in a way that Python cannot read, such as the Deflate64 that "
+            "Windows uses for large files. Unpack the archive first."
         ) from None
 
 
@@ -174,8 +166,16 @@ def open_streams(path: PathLike, skips: Skips | None = None) -> Generator[Stream
                         yield from _contents(Stream(name, unpacked, member.file_size), skips)
 
 
-def numbered_lines(name: str, text: IO[str], limit: int) -> Iterator[tuple[int, str]]:
-    """Lines with their numbers. One longer than `limit` is refused before it fills the memory."""
-    for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
-        require(len(line) <= limit, f"{name}, line {number}: longer than the limit of {limit:,} characters.")
-        yield number, line
+@contextmanager
+def only_stream(path: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[Stream]:
+    """The contents of a file, or of an archive's only member, under `reading`."""
+    with reading(path, remedy), closing(open_streams(path)) as streams:
+        if (stream := next(streams, None)) is None:
+            raise JaxsemError(f"{path} holds no files.")
+        several = f"{path} holds other files beside {stream.name}. Unpack the one that you want."
+        try:
+            yield stream
+        except JaxsemError:
+            require(not next(streams, None), several)
+            raise
+        require(not next(streams, None), several)

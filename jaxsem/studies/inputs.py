@@ -16,7 +16,7 @@ from ..files.archives import array_names
 from ..files.output import as_path
 
 if TYPE_CHECKING:
-    from ..analogy.question_files import WordQuestions
+    from ..analogy.word_questions import WordQuestions
 
 
 def _counts_files(source: object) -> list[PathLike]:
@@ -27,7 +27,7 @@ def _counts_files(source: object) -> list[PathLike]:
     return list({os.path.realpath(as_path(path)): path for path in paths}.values())
 
 
-def as_counts(
+def whole_counts(
     source: object, rules: Rules, progress: bool, most_dims: object = None, **defaults: object
 ) -> Counts:
     """Several counts files are merged, each of them once.
@@ -46,6 +46,13 @@ def as_counts(
     return count_corpus(source, Rules(**defaults | chosen), progress)  # type: ignore[arg-type]
 
 
+def as_counts(
+    source: object, rules: Rules, progress: bool, most_dims: object = None, **defaults: object
+) -> Counts:
+    """Those of `whole_counts`, less the words without a pair, whose vectors would be made up."""
+    return whole_counts(source, rules, progress, most_dims, **defaults)._without_unseen_words()
+
+
 def counting_line(settings: object) -> str:
     """How counts were made, in a line."""
     known = settings if isinstance(settings, dict) else {}
@@ -56,7 +63,13 @@ def counting_line(settings: object) -> str:
     ]
     if not rules or "tokens" not in known:
         return "The counts were made by another tool"
-    return f"{known['tokens']:,} tokens, counted with {' '.join(rules)}"
+    line = f"{known['tokens']:,} tokens, counted with {' '.join(rules)}"
+    if wrapped := known.get("wrapped_files"):
+        files = f"{wrapped:,} files have" if wrapped > 1 else "1 file has"
+        line += (
+            f". {files} wrapped lines, so paragraphs were taken as the documents. --document line takes lines"
+        )
+    return line
 
 
 def cased_as(counts: Counts, questions: "WordQuestions") -> "WordQuestions":

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -39,8 +40,8 @@ from ..linalg.solvers import SOLVERS
 if TYPE_CHECKING:
     from optax import GradientTransformation
 
-    from ..analogy.question_files import QuestionSource
-    from ..vectors.word_vectors import WordVectors
+    from ..analogy.word_questions import QuestionSource
+    from ..vectors.word_vectors import VectorSource
 
 Idle = Iterator[tuple[str, str]]
 QUESTIONS = "The analogy questions: a file or folder in Google's or BATS's format. google downloads Google's."
@@ -170,13 +171,13 @@ class ModelTensor(Options):
         yield from super().idle()
         if (vectors := vars(self)["vectors"]) is None:
             yield "tensor", "without vectors"
-        elif hasattr(vectors, "words"):
+        elif not isinstance(vectors, str | os.PathLike):
             yield "tensor", LOADED
 
 
 class VectorInput(ModelTensor, Scoring):
-    vectors: Option["WordVectors | PathLike", object] = argument(
-        as_given, VECTORS, kw_only=False, in_python="Or `WordVectors`."
+    vectors: Option["VectorSource", object] = argument(
+        as_given, VECTORS, kw_only=False, in_python="Or `WordVectors`, or gensim's `KeyedVectors`."
     )
     restrict: Option[int, int | None] = Option(
         whole, "Use only this many words, from the start of the vectors."
@@ -185,7 +186,7 @@ class VectorInput(ModelTensor, Scoring):
         switch,
         "Whether words match in any letter case.",
         True,
-        in_python="A question uses a word's first spelling, and any spelling of its answer is right.",
+        in_python="The spelling that was asked for wins, and any spelling of an answer is right.",
         flag="--fold-case/--keep-case",
         shown="fold-case",
     )
@@ -196,7 +197,7 @@ class VectorInput(ModelTensor, Scoring):
 
     def idle(self) -> Idle:
         yield from super().idle()
-        if hasattr(self.vectors, "words"):
+        if not isinstance(self.vectors, str | os.PathLike):
             yield "encoding", LOADED
         if not self.fold_case:
             yield "casing", "where the letter case is kept"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import xarray as xr
 
-from ..analogy.question_files import WordQuestions
+from ..analogy.word_questions import WordQuestions
 from ..core.errors import JaxsemError, one_of, require, require_type
 from ..core.options import Options, Record
 from ..corpus.counts import Counts

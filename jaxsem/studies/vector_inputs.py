@@ -4,7 +4,7 @@ import os
 from pathlib import PurePath
 from typing import cast
 
-from ..analogy.question_files import WordQuestions, read_questions
+from ..analogy.word_questions import WordQuestions, read_questions
 from ..core.parsing import Dims, PathLike, dimensions_up_to
 from ..files.text import storable
 from .options import Asking

@@ -16,7 +16,6 @@ from ..core.spectrum import Embedding
 FLOAT32_REACH = 1e30
 # float64 must hold the fourth powers that comparing two sets takes.
 FLOAT64_REACH = 1e70
-BLOCK_ROWS = 256
 
 
 def fits_float32(vectors: np.ndarray) -> bool:
@@ -47,25 +46,3 @@ def embedding_of(vectors: Numbers, **others: ArrayLike) -> Embedding:
     )
     with jax.enable_x64(True):
         return cast(Embedding, jax.device_get(built()))
-
-
-class GrowingTable:
-    """Rows as a file gives them, held in float32 wherever that keeps them."""
-
-    def __init__(self) -> None:
-        self.blocks: list[np.ndarray] = []
-        self.rows: list[np.ndarray] = []
-
-    def add(self, row: np.ndarray) -> None:
-        if len(self.rows) == BLOCK_ROWS:
-            self._close_block()
-        self.rows.append(row)
-
-    def _close_block(self) -> None:
-        block, self.rows = np.array(self.rows), []
-        self.blocks.append(block.astype(np.float32) if fits_float32(block) else block)
-
-    def finish(self) -> np.ndarray:
-        self._close_block()
-        table, self.blocks = np.concatenate(self.blocks), []
-        return table

@@ -1,9 +1,11 @@
 """An embedding together with its words."""
 
 import hashlib
+import json
 import os
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Protocol, TypeAlias, cast, runtime_checkable
 
 import jax
 import numpy as np
@@ -11,14 +13,18 @@ import numpy as np
 from ..core import parsing
 from ..core.arrays import Numbers
 from ..core.errors import refuse_idle, require, require_type, whole
+from ..core.lookup import Lookup
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..core.spectrum import Embedding
-from ..files.archives import checked_words
-from ..files.output import as_path
+from ..files.archives import array_names, checked_words, read_archive, write_archive
+from ..files.output import as_path, file_header
+from . import language_model, word2vec
+from .model_files import is_model
 from .precision import embedding_of
-from .sources import SOURCES, Reading, VectorSource, npz, word2vec
 
+FORMAT, FORMAT_VERSION = "jaxsem vectors", 1
+PARTS = ("vectors", "context", "bias", "context_bias")
 SUFFIXES = (".txt", ".vec", ".bin", ".npz")
 
 
@@ -36,6 +42,9 @@ def check_savable(path: PathLike, words: tuple[str, ...]) -> str:
 class WordVectors:
     """An embedding together with its words. `embed` makes one, and `WordVectors.load` reads one.
 
+    `vectors[word]` is a word's vector, and `word in vectors` says whether it has one. The exact spelling
+    wins, and another letter case serves where that is absent. A row of zeros is a word without a vector.
+
     Args:
         words: One distinct word for each row.
         embedding: An `Embedding`, or an array of shape (words, dim). An array in float64 that float32
@@ -47,6 +56,9 @@ class WordVectors:
         >>> jaxsem.WordVectors(["king", "queen"], [[1, -1], [1, 1]]).save("royal.txt")
         >>> jaxsem.WordVectors.load("royal.txt")
         WordVectors(2 words, 2 dimensions)
+        >>> vectors = jaxsem.WordVectors(["King", "king", "emu"], [[1, 2], [3, 4], [0, 0]])
+        >>> vectors["king"].tolist(), "emu" in vectors
+        ([3.0, 4.0], False)
     """
 
     def __init__(
@@ -61,6 +73,21 @@ class WordVectors:
     def __repr__(self) -> str:
         return f"WordVectors({len(self.words):,} words, {self.embedding.vectors.shape[1]} dimensions)"
 
+    @cached_property
+    def _known(self) -> tuple[Lookup, np.ndarray]:
+        known = as_vectors(self)
+        return Lookup(known.words, normalisation=normalisation(known)), np.asarray(known.embedding.vectors)
+
+    def __getitem__(self, word: str) -> np.ndarray:
+        lookup, table = self._known
+        return table[lookup.first(parsing.text("a word", word))].copy()
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and bool(self._known[0].variants(word))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._known[0].words)
+
     def save(self, path: PathLike) -> None:
         """Write the vectors to a file.
 
@@ -70,7 +97,9 @@ class WordVectors:
         """
         suffix = check_savable(path, self.words)
         if suffix == ".npz":
-            npz.write(path, self.words, self.embedding, self.settings)
+            parts = {name: part for name in PARTS if (part := getattr(self.embedding, name)) is not None}
+            settings = json.loads(json.dumps(self.settings, default=str))
+            write_archive(path, file_header(FORMAT, FORMAT_VERSION, settings=settings), self.words, **parts)
         else:
             word2vec.write(path, self.words, np.asarray(self.embedding.vectors), binary=suffix == ".bin")
 
@@ -100,24 +129,46 @@ class WordVectors:
         Returns:
             The `WordVectors`.
         """
-        reading = Reading(
-            None if restrict is None else whole("restrict", restrict),
-            None if encoding is None else parsing.encoding("encoding", encoding),
-            None if tensor is None else parsing.text("tensor", tensor),
-        )
-        source = _source_of(path)
-        for name, value in (("encoding", encoding), ("tensor", tensor)):
-            if value is not None and name not in source.takes:
-                refuse_idle(name, f"on {source.name}")
-        return cls(*source.read(path, reading))
+        restrict = None if restrict is None else whole("restrict", restrict)
+        if encoding is not None and not takes_encoding(path):
+            refuse_idle("encoding", "on a language model or an .npz file")
+        if is_model(path):
+            return cls(
+                *language_model.read(
+                    path, restrict, None if tensor is None else parsing.text("tensor", tensor)
+                )
+            )
+        if tensor is not None:
+            refuse_idle("tensor", "on a file of vectors")
+        if not array_names(path):
+            return cls(
+                *word2vec.read(
+                    path, restrict, None if encoding is None else parsing.encoding("encoding", encoding)
+                )
+            )
+        settings, arrays = read_archive(path, FORMAT, FORMAT_VERSION, {"words", "vectors"})
+        parts = {name: arrays[name][:restrict] for name in PARTS if name in arrays}
+        return cls(arrays["words"][:restrict], embedding_of(**parts), settings)
 
 
-def _source_of(path: PathLike) -> VectorSource:
-    return next(source for source in SOURCES.values() if source.recognises(path))
+@runtime_checkable
+class KeyedVectors(Protocol):
+    """What jaxsem uses of gensim's class."""
+
+    index_to_key: list[str]
+    vectors: np.ndarray
+
+
+VectorSource: TypeAlias = WordVectors | KeyedVectors | PathLike
 
 
 def takes_encoding(vectors: object) -> bool:
-    return isinstance(vectors, str | os.PathLike) and "encoding" in _source_of(vectors).takes
+    return isinstance(vectors, str | os.PathLike) and not (is_model(vectors) or array_names(vectors))
+
+
+def normalisation(vectors: WordVectors) -> Sequence[str]:
+    """What a language model's tokenizer does to a word before it looks it up."""
+    return cast(Sequence[str], vectors.settings.get("normalisation", ()))
 
 
 def checksum(vectors: WordVectors) -> str:
@@ -129,15 +180,25 @@ def checksum(vectors: WordVectors) -> str:
 def as_vectors(
     vectors: object, restrict: int | None = None, encoding: str | None = None, tensor: str | None = None
 ) -> WordVectors:
-    """Vectors as they are, or those of a file or a language model."""
-    if isinstance(vectors, WordVectors):
-        rows = slice(restrict)
-        return (
-            vectors if restrict is None else WordVectors(vectors.words[rows], vectors.embedding.vectors[rows])
-        )
-    require_type(
-        vectors,
-        str | os.PathLike,
-        "a file or WordVectors(words, embedding). Vectors without words go to jaxsem.score.",
+    """The whole words that have a vector, among the first `restrict` rows."""
+    expected = (
+        "a file, WordVectors(words, embedding) or KeyedVectors. Vectors without words go to jaxsem.score."
     )
-    return WordVectors.load(cast(PathLike, vectors), restrict=restrict, encoding=encoding, tensor=tensor)
+    require_type(vectors, WordVectors | KeyedVectors | str | os.PathLike, expected)
+    if isinstance(vectors, KeyedVectors):
+        words = vectors.index_to_key[:restrict]
+        vectors = WordVectors(map(str, words), vectors.vectors[: len(words)])
+    elif not isinstance(vectors, WordVectors):
+        vectors = WordVectors.load(
+            cast(PathLike, vectors), restrict=restrict, encoding=encoding, tensor=tensor
+        )
+    words, table = vectors.words[:restrict], np.asarray(vectors.embedding.vectors)[:restrict]
+    # Among the pieces of SentencePiece or of byte-level BPE, those without the mark are the insides of words.
+    marker = next((mark for mark in "▁Ġ" if 4 * sum(word[:1] == mark for word in words) > len(words)), "")
+    rows = [
+        row for row in np.flatnonzero(table.any(1)) if words[row].startswith(marker) and words[row] != marker
+    ]
+    require(rows, "All the vectors are zero.")
+    if len(rows) == len(vectors.words) and not marker:
+        return vectors
+    return WordVectors([words[row].removeprefix(marker) for row in rows], table[rows], vectors.settings)

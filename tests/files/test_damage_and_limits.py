@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 import jaxsem
-from jaxsem.analogy.similarity import read_ratings
+from jaxsem.analogy.rating_files import read_ratings
 from jaxsem.corpus import records
 from tests.corpus.test_readers import FORMS as CORPORA
 from tests.vectors.test_word_vectors import FORMS as VECTORS

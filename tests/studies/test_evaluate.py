@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsem
-from jaxsem.analogy.question_files import WordQuestions
-from jaxsem.analogy.similarity import read_ratings
+from jaxsem.analogy.word_questions import WordQuestions
+from jaxsem.analogy.rating_files import read_ratings
 from tests import planted
 
 evaluate = partial(jaxsem.evaluate, progress=False)

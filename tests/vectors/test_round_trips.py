@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxsem
-from jaxsem.vectors.sources.rows import NUMBER
+from jaxsem.files.tables import is_number
 
 PIECES = st.text("abcé1209.,;:-_/#'\"|мир猫ه\u00a0\u0085", min_size=1, max_size=6) | st.sampled_from(
     ["66", "1.5", "nan", "1e5", "word", "1,000", "-0"]
@@ -53,7 +53,7 @@ def binary(words, vectors, end):
 
 
 def ends_in_a_number(word):
-    return " " in word and NUMBER.fullmatch(word.rpartition(" ")[2])
+    return " " in word and is_number(word.rpartition(" ")[2])
 
 
 # Each format's writer, and the words that it cannot hold without doubt.

@@ -1,17 +1,18 @@
 """The options of `align`."""
 
+import os
 from typing import TYPE_CHECKING
 
 from ...core.options import Option, argument
-from ...core.parsing import Dims, PathLike, Several, as_given, whole_from
+from ...core.parsing import Dims, Several, as_given, whole_from
 from ..options import LOADED, Asking, ByDimension, Idle, ModelTensor, Saving
 
 if TYPE_CHECKING:
-    from ...vectors.word_vectors import WordVectors
+    from ...vectors.word_vectors import VectorSource
 
 
 class TwoSets(ByDimension):
-    other: Option["WordVectors | PathLike", object] = argument(
+    other: Option["VectorSource", object] = argument(
         as_given, "The second set of vectors.", kw_only=False, metavar="VECTORS"
     )
 
@@ -31,7 +32,7 @@ class AlignOptions(Saving, Asking, TwoSets):
     )
 
     def idle(self) -> Idle:
-        is_loaded = hasattr(self.other, "words")
+        is_loaded = not isinstance(self.other, str | os.PathLike)
         yield from ((name, reason) for name, reason in super().idle() if name != "encoding" or is_loaded)
         if is_loaded:
             yield "other_tensor", LOADED

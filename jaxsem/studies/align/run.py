@@ -8,16 +8,17 @@ import xarray as xr
 
 from ...analogy.credits import Examiner
 from ...analogy.intervals import difference_bounds
-from ...analogy.question_files import Lookup, Unanswerable
+from ...analogy.word_questions import Unanswerable
 from ...core.arrays import unit_rows
 from ...core.errors import require, warn
+from ...core.lookup import Lookup
 from ...core.options import Record
 from ...embedding.alignment import explained, likeness, neighbours
 from ...embedding.components import principal_components
 from ...engine.identity import digest
 from ...system.machine import require_memory
 from ...system.progress import progress_bar
-from ...vectors.word_vectors import WordVectors, as_vectors, checksum, takes_encoding
+from ...vectors.word_vectors import WordVectors, as_vectors, checksum, normalisation, takes_encoding
 from ..command import takes
 from ..families import accuracy, family_scores, with_intervals
 from ..results import check_writable, describe, destination
@@ -86,7 +87,8 @@ def align(options: AlignOptions) -> xr.Dataset:
             centred = [table - table.mean(0) for table in tables]
             result = _geometry(centred, dims).merge(_neighbours(centred, words, options.neighbours))
         try:
-            examiner = Examiner(words, worded, options.protocol, options.fold_case, options.progress)
+            lookup = worded.lookup(words, options.fold_case, max(map(normalisation, loaded), key=len))
+            examiner = Examiner(lookup, worded, options.protocol, options.progress)
             result.update(_analogies(examiner, tables, dims))
         except Unanswerable:
             warn(f"The {len(words):,} shared words answer none of the questions, so no accuracy is compared.")

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from ...analogy.question_files import WordQuestions, read_questions
 from ...analogy.scorer import score
+from ...analogy.word_questions import WordQuestions, read_questions
 from ...core.choices import Target
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to

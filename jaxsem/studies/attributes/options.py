@@ -1,15 +1,16 @@
 """The options of `attributes`."""
 
+import os
 from typing import TYPE_CHECKING
 
 from ...core.errors import require, whole
 from ...core.options import Option, argument
-from ...core.parsing import PathLike, as_given
+from ...core.parsing import as_given
 from ...corpus.rules import Rules
 from ..options import COUNTS_OR_CORPUS, LOADED, VECTORS, Asking, Idle, ModelTensor, Saving, Seeded, TextInput
 
 if TYPE_CHECKING:
-    from ...vectors.word_vectors import WordVectors
+    from ...vectors.word_vectors import VectorSource
 
 
 class AttributesOptions(Saving, Asking, TextInput, Seeded, ModelTensor):
@@ -22,7 +23,7 @@ class AttributesOptions(Saving, Asking, TextInput, Seeded, ModelTensor):
         words=-1,
         metavar="[INPUT]",
     )
-    vectors: Option["WordVectors | PathLike", object] = Option(
+    vectors: Option["VectorSource", object] = Option(
         as_given, VECTORS, shown="spectral vectors of INPUT's PMI", metavar="VECTORS", recorded=False
     )
     restrict: Option[int, int | None] = Option(
@@ -49,5 +50,5 @@ class AttributesOptions(Saving, Asking, TextInput, Seeded, ModelTensor):
         yield from super().idle()
         if self.vectors is None:
             yield "restrict", "without vectors"
-        elif self.source is None and hasattr(self.vectors, "words"):
+        elif self.source is None and not isinstance(self.vectors, str | os.PathLike):
             yield "encoding", LOADED

@@ -1,13 +1,12 @@
 """The attributes of real word vectors, and the model of each family."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import xarray as xr
 
 from ...analogy.averaged import distinct_pairs, known_pairs
-from ...analogy.question_files import WordQuestions, read_questions
+from ...analogy.word_questions import WordQuestions, read_questions
 from ...core.choices import TEXT_EPSILON
+from ...core.lookup import Lookup
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...corpus.counts import Counts
@@ -17,7 +16,7 @@ from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
 from ...model.family_fit import LEAST_PAIRS, FamilyFit, degrees_of_freedom, fit_family
 from ...system.progress import progress_bar
-from ...vectors.word_vectors import as_vectors, checksum
+from ...vectors.word_vectors import as_vectors, checksum, normalisation
 from ..command import takes
 from ..families import family_coordinates
 from ..inputs import as_counts, cased_as
@@ -75,7 +74,8 @@ def attributes(options: AttributesOptions) -> xr.Dataset:
             words, vectors = loaded.words, np.asarray(loaded.embedding.vectors)
         elif counts:
             words, vectors = counts.words, _spectral(counts, options.dim)
-        result = _components(words, vectors, worded, options)
+        lookup = worded.lookup(words, normalisation=normalisation(loaded) if loaded else ())
+        result = _components(lookup, vectors, worded, options)
         if counts:
             result.update(_fits(counts, worded, options.seed))
         return place.save(result.assign_coords(family_coordinates(worded.families)))
@@ -87,9 +87,9 @@ def _spectral(counts: Counts, dim: int | None) -> np.ndarray:
 
 
 def _components(
-    words: Sequence[str], vectors: np.ndarray, worded: WordQuestions, options: AttributesOptions
+    lookup: Lookup, vectors: np.ndarray, worded: WordQuestions, options: AttributesOptions
 ) -> xr.Dataset:
-    principal, lookup = principal_components(vectors), worded.lookup(words)
+    principal, words = principal_components(vectors), lookup.words
     count = options.dim or max(min(USUAL_DIM, principal.rank), 1)
     scores, stability = independent_components(principal, count, options.seed)
     scores = scores.astype(np.float32)

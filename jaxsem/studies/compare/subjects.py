@@ -8,7 +8,7 @@ from typing import TypeAlias
 import jax
 from jaxtyping import Array, ArrayLike, PyTree
 
-from ...analogy.question_files import read_questions
+from ...analogy.word_questions import read_questions
 from ...core.choices import Target
 from ...core.errors import require
 from ...core.options import Record

@@ -4,7 +4,7 @@ from ...corpus.counts import Counts
 from ...files.output import require_replaceable
 from ...system import hosts
 from ..command import takes
-from ..inputs import as_counts
+from ..inputs import whole_counts
 from .options import CountOptions
 
 
@@ -27,7 +27,7 @@ def count(options: CountOptions) -> Counts:
     """
     if (out := options.out) is not None:
         hosts.on_leader(lambda: require_replaceable(out, options.force))
-    counts = as_counts(options.corpus, options, options.progress and hosts.rank() == 0)
+    counts = whole_counts(options.corpus, options, options.progress and hosts.rank() == 0)
     if out is not None:
         hosts.on_leader(lambda: counts.save(out))
     return counts

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from ...core.errors import require, whole
 from ...core.options import Option, Record
-from ...core.parsing import PathLike, as_given, whole_from
+from ...core.parsing import as_given, whole_from
 from ..options import ModelTensor, Saving
 from ..simulation.model_or_text import ModelOrText
 
 if TYPE_CHECKING:
-    from ...vectors.word_vectors import WordVectors
+    from ...vectors.word_vectors import VectorSource
 
 
 def _four_words(_name: str, value: object) -> tuple[str, ...]:
@@ -20,7 +20,7 @@ def _four_words(_name: str, value: object) -> tuple[str, ...]:
 
 
 class CspmiOptions(Saving, ModelTensor, ModelOrText):
-    vectors: Option["WordVectors | PathLike", object] = Option(
+    vectors: Option["VectorSource", object] = Option(
         as_given,
         "Word vectors that were made from the same text.",
         shown="spectral vectors of the PMI",

@@ -9,11 +9,12 @@ import numpy as np
 import xarray as xr
 
 from ...analogy.cspmi import Pairs, four_word_checks
-from ...analogy.question_files import Lookup, read_questions
 from ...analogy.scorer import score
+from ...analogy.word_questions import read_questions
 from ...core.choices import TEXT_EPSILON
 from ...core.cooccurrence import Cooccurrence
 from ...core.errors import require
+from ...core.lookup import Lookup
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...core.questions import Questions, one_family_each
@@ -22,7 +23,7 @@ from ...linalg.targets import build_target
 from ...model.base import attributes_of_families
 from ...system.machine import device_memory, host_memory, require_memory
 from ...system.progress import progress_bar
-from ...vectors.word_vectors import as_vectors
+from ...vectors.word_vectors import as_vectors, normalisation
 from ..command import takes
 from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
@@ -143,7 +144,9 @@ def _model(options: CspmiOptions) -> _Subject:
         families = np.asarray(involved)[families].T.ravel()
         names = [f"attribute {number}" for number in range(1, d + 1)]
     questions = Questions(prompts, answers, families, total=np.bincount(families, minlength=len(names)))
-    lookup = Lookup(map(str, range(plan.size) if drawn.words is None else drawn.words.tolist()))
+    lookup = Lookup(
+        [str(word) for word in (range(plan.size) if drawn.words is None else drawn.words.tolist())]
+    )
     source = Perturbed(drawn.log_ratio, drawn.log_weights)
     return _Subject(
         planned.findings() | {"dim": dim}, source, lookup, names, questions, np.arange(plan.kept), dim, 0.0
@@ -162,8 +165,8 @@ def _text(options: CspmiOptions) -> _Subject:
             (options.dim or min(100, counts.size),), counts.size, "--dim"
         )[0]
     else:
-        # Only words with both counts and vectors take part, each through its first variant.
-        lookup = worded.lookup(loaded.words)
+        # Only words with both counts and vectors take part.
+        lookup = worded.lookup(loaded.words, normalisation=normalisation(loaded))
         shared = np.array([index for index, word in enumerate(counts.words) if lookup.variants(word)], int)
         require(len(shared), "The vectors and the counts have no word in common.")
         table = np.asarray(loaded.embedding.vectors)[[lookup.first(counts.words[index]) for index in shared]]

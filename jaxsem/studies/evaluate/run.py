@@ -8,13 +8,14 @@ import xarray as xr
 
 from ...analogy.credits import Examiner
 from ...analogy.intervals import accuracy_bounds
-from ...analogy.question_files import Lookup
-from ...analogy.similarity import Rating, correlations, read_ratings
+from ...analogy.rating_files import Ratings, read_ratings
+from ...analogy.similarity import correlations
+from ...core.lookup import Lookup
 from ...core.options import Record
 from ...embedding.components import principal_components
 from ...engine.identity import digest
 from ...files.text import storable
-from ...vectors.word_vectors import as_vectors, checksum
+from ...vectors.word_vectors import as_vectors, checksum, normalisation
 from ..command import takes
 from ..families import family_scores, with_intervals
 from ..results import check_writable, describe, destination
@@ -33,7 +34,7 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
         `accuracy_low` and `accuracy_high`. The same three names after `overall_` and `category_` are for all
         questions and for a category of BATS. The option `dims` adds the axis `dim`. `baselines` adds
         `correct_only_c`, `correct_sum`, `correct_opposite` and `correct_reversed`, and `similarity` adds
-        Spearman's `rho` for each file.
+        Spearman's `rho` for each file, with the `rated_columns` that were read and the number `rated_known`.
 
     Examples:
         >>> import jaxsem
@@ -46,7 +47,7 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
     """
     check_writable(options)
     worded = asked_questions(options)
-    ratings = _read_all(options.similarity or ())
+    ratings = _read_all(options.similarity or (), options.similarity_columns)
     loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
     vectors = np.asarray(loaded.embedding.vectors)
     dims = dimensions_within(options.dims or (vectors.shape[1],), vectors.shape[1])
@@ -54,7 +55,9 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
     found["similarity"] = list(ratings) or None
     if options.out is not None:
         found["vectors_checksum"] = checksum(loaded)
-        found["questions_checksum"] = digest([worded.families, ratings])
+        found["questions_checksum"] = digest(
+            [worded.families, {name: each.pairs for name, each in ratings.items()}]
+        )
 
     with destination(options, describe("evaluate", options, found, retired=["vectors"])) as place:
         spectrum = xr.Dataset()
@@ -63,17 +66,17 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
             spectrum = xr.Dataset(
                 {"eigenvalues": ("rank", eigenvalues)}, {"rank": 1 + np.arange(len(eigenvalues))}
             )
-        examiner = Examiner(loaded.words, worded, options.protocol, options.fold_case, options.progress)
-        result = _analogies(examiner, vectors, dims, options.baselines).merge(spectrum)
-        if ratings:
-            result.update(_similarities(vectors, examiner.lookup, ratings, dims))
+        lookup = worded.lookup(loaded.words, options.fold_case, normalisation(loaded))
+        examiner = Examiner(lookup, worded, options.protocol, options.progress)
+        rated = _similarities(vectors, lookup, ratings, dims) if ratings else xr.Dataset()
+        result = _analogies(examiner, vectors, dims, options.baselines).merge(spectrum).merge(rated)
         return place.save(result.assign_coords(dim=list(dims)) if options.dims else result.isel(dim=0))
 
 
-def _read_all(paths: Sequence[Path]) -> dict[str, list[Rating]]:
+def _read_all(paths: Sequence[Path], columns: Sequence[str] | None) -> dict[str, Ratings]:
     """By their short names, if those tell them apart."""
     are_apart = len({path.stem for path in paths}) == len(paths)
-    return {storable(path.stem if are_apart else str(path)): read_ratings(path) for path in paths}
+    return {storable(path.stem if are_apart else str(path)): read_ratings(path, columns) for path in paths}
 
 
 def _analogies(examiner: Examiner, vectors: np.ndarray, dims: Sequence[int], baselines: bool) -> xr.Dataset:
@@ -87,17 +90,18 @@ def _analogies(examiner: Examiner, vectors: np.ndarray, dims: Sequence[int], bas
 
 
 def _similarities(
-    vectors: np.ndarray, lookup: Lookup, ratings: dict[str, list[Rating]], dims: Sequence[int]
+    vectors: np.ndarray, lookup: Lookup, ratings: dict[str, Ratings], dims: Sequence[int]
 ) -> xr.Dataset:
     bounded, known = zip(
-        *(correlations(vectors, lookup, each, dims) for each in ratings.values()), strict=True
+        *(correlations(vectors, lookup, *each, dims) for each in ratings.items()), strict=True
     )
     columns = zip(("rho", "rho_low", "rho_high"), np.stack(bounded, -1), strict=True)
     return xr.Dataset(
         {
             **{name: (("dim", "similarity"), values) for name, values in columns},
             "rated_known": ("similarity", list(known)),
-            "rated_total": ("similarity", [len(each) for each in ratings.values()]),
+            "rated_total": ("similarity", [len(each.pairs) for each in ratings.values()]),
+            "rated_columns": ("similarity", [each.columns for each in ratings.values()]),
         },
         {"similarity": list(ratings)},
     )

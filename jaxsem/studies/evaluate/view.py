@@ -40,6 +40,8 @@ def similarities(result: xr.Dataset) -> Iterator[tuple[str, str, np.ndarray]]:
 
 def tables(result: xr.Dataset, options: Record) -> Parts:
     yield from (_by_dimension if "dim" in result.dims else _at_one_dimension)(result, options)
+    for columns in result.get("rated_columns", ()):
+        yield f"Read {columns['similarity'].item()} from its columns {columns.item()}"
 
 
 def _at_one_dimension(result: xr.Dataset, options: Record) -> Parts:
@@ -141,6 +143,7 @@ def as_json(result: xr.Dataset) -> Record:
                 "interval": list(map(_number, rho[1:])),
                 "known": int(result["rated_known"][index]),
                 "total": int(result["rated_total"][index]),
+                "columns": result["rated_columns"][index].item(),
             }
             for index, (name, _, rho) in enumerate(similarities(result))
         }

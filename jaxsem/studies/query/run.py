@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...analogy.protocols import COSMUL_EPSILON
-from ...analogy.question_files import Lookup
 from ...core.arrays import row_lengths, unit_rows
-from ...vectors.word_vectors import as_vectors
+from ...core.lookup import Lookup
+from ...vectors.word_vectors import as_vectors, normalisation
 from ..command import takes
 from .options import QueryOptions
 
@@ -26,7 +26,7 @@ def query(options: QueryOptions) -> list[tuple[str, float]]:
         [('queen', 0.0), ('woman', 2.0)]
     """
     loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
-    lookup = Lookup(loaded.words, options.fold_case, options.casing)
+    lookup = Lookup(loaded.words, options.fold_case, options.casing, normalisation(loaded))
     prompt = (options.a, options.b, options.c)
     asked = [lookup.first(word) for word in prompt]
     table, signs = np.asarray(loaded.embedding.vectors), np.array([-1, 1, 1], np.float32)

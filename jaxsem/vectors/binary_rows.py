@@ -6,12 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.errors import require
-from ...files.streams import Stream
-from .rows import MAX_WORD_BYTES, NUMBER, Row, Table
+from ..core.errors import require
+from ..files.streams import Stream
+from ..files.tables import is_number
+from .text_rows import Entries, Entry
 
+MAX_WORD_BYTES = 2048
 # Characters of UTF-8, other than spaces and controls, and then a space.
-_WORD = rb"(?:[!-~]|[\xc2-\xf4][\x80-\xbf]{1,3})+ "
+_WORD = rb"(?:[!-~]|[\xc2-\xf4][\x80-\xbf]{1,3})* "
 _REST_OF_WORD, _NEXT_WORD = re.compile(_WORD), re.compile(rb"\n?(?:%b|\Z)" % _WORD)
 
 
@@ -21,7 +23,7 @@ def is_binary(stream: Stream, encoding: str | None) -> bool:
         return False
     fields = body.lstrip().partition(b"\n")[0].decode("latin-1").split()
     dim = int(header.split()[1])
-    if len(fields) >= dim > 0 and all(NUMBER.fullmatch(field) for field in fields[-dim:]):
+    if len(fields) >= dim > 0 and all(map(is_number, fields[-dim:])):
         return False
     # A damaged text file still reads as text, and should get a text file's error.
     return bool(re.search("[\0-\b\x0e-\x1f\ufffd]", body[:4096].decode(encoding or "utf-8", "replace")[:-1]))
@@ -45,12 +47,12 @@ def _word_goes_on(buffer: bytes, start: int, dim: int) -> bool:
     return False
 
 
-def read_binary(stream: Stream, encoding: str | None) -> Table:
-    codec = stream.encoding(encoding or "utf-8")
+def read_binary(stream: Stream, encoding: str | None) -> Entries:
+    codec = encoding or "utf-8"
     require(" ".encode(codec) == b" ", f"{stream.name} is binary, and its words cannot be in {codec}.")
     declared, dim = map(int, stream.bytes.readline().split())
 
-    def records() -> Iterator[Row]:
+    def records() -> Iterator[Entry]:
         buffer, start = b"", 0
         for number in itertools.count(1):
             if len(buffer) - start < 2 * MAX_WORD_BYTES + 4 * dim + 2:
@@ -68,7 +70,7 @@ def read_binary(stream: Stream, encoding: str | None) -> Table:
             word = buffer[start:space].lstrip(b"\n").decode(codec, "surrogateescape")
             require(
                 not _word_goes_on(buffer, space + 1, dim),
-                f"{where}: the word that starts with {word!r} holds a space, where this format ends a word. "
+                f"{where}: the word that starts with {word!r} is or holds a space, where this format ends a word. "
                 "Save the vectors as text.",
             )
             yield f"record {number}", word, np.frombuffer(buffer, "<f4", dim, space + 1)

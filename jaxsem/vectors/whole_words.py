@@ -5,7 +5,9 @@ import json
 import unicodedata
 from pathlib import Path
 
-from ...core.errors import JaxsemError, require
+from ..core.errors import JaxsemError, require
+from ..core.lookup import normalised
+from ..core.options import Record
 
 # Byte-level BPE writes a byte as its Latin-1 character if that is visible, and the others as U+0100 onwards.
 _HIDDEN_BYTES = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
@@ -30,8 +32,24 @@ def _alphabet_last(words: dict[str, int]) -> dict[str, int]:
     return dict(entries[len(letters) :] + letters) if len(letters) >= LEAST_ALPHABET else words
 
 
-def whole_words(path: Path) -> dict[str, int]:
-    """The tokens that begin a word and hold only letters, with their ids, frequent ones first."""
+def _normalisation(normalizer: Record | None) -> list[str]:
+    """The steps that change a word's letters. The others are for white space and punctuation."""
+    match normalizer:
+        case {"normalizers": list(parts)}:
+            return [step for part in parts for step in _normalisation(part)]
+        case {"type": "BertNormalizer", "lowercase": lowers, "strip_accents": strips}:
+            return ["NFD", "StripAccents"] * bool(lowers if strips is None else strips) + [
+                "Lowercase"
+            ] * bool(lowers)
+        case {"type": "Precompiled"}:  # SentencePiece's table, which is made from this form.
+            return ["NFKC"]
+        case {"type": "NFC" | "NFD" | "NFKC" | "NFKD" | "Lowercase" | "StripAccents" as step}:
+            return [step]
+    return []
+
+
+def whole_words(path: Path) -> tuple[dict[str, int], list[str]]:
+    """The ids of the tokens that begin a word and hold only letters, frequent ones first, and the normalisation."""
     tokenizer = json.loads(path.read_bytes())
     model, steps = tokenizer["model"], repr([tokenizer.get("pre_tokenizer"), tokenizer.get("decoder")])
     require(
@@ -49,11 +67,17 @@ def whole_words(path: Path) -> dict[str, int]:
         marker = ""  # The mark is on the other tokens, and is no letter.
     else:
         raise JaxsemError(f"{path} is not byte-level BPE, WordPiece or SentencePiece, which jaxsem reads.")
-    special = {token["id"] for token in tokenizer.get("added_tokens") or () if token["special"]}
+    normalisation, added = _normalisation(tokenizer.get("normalizer")), tokenizer.get("added_tokens") or []
     words = {
-        token.removeprefix(marker): int(index)
-        for token, index in sorted(vocabulary.items(), key=lambda entry: entry[1])
-        if token.startswith(marker) and _is_letters(token.removeprefix(marker)) and index not in special
+        token.removeprefix(marker): index for token, index in vocabulary.items() if token.startswith(marker)
     }
+    # No text becomes a token that the normalisation would change. An added token is looked for first.
+    words = {word: index for word, index in words.items() if normalised(word, normalisation) == word}
+    for token in (token for token in added if not token["special"]):
+        content = normalised(token["content"], normalisation if token.get("normalized") else [])
+        words[content.lstrip(" ▁")] = token["id"]
+    special = {token["id"] for token in added if token["special"]}
+    ranked = sorted(words.items(), key=lambda entry: entry[1])
+    words = {word: int(index) for word, index in ranked if _is_letters(word) and index not in special}
     require(words, f"No token of {path} begins a word and holds only letters.")
-    return _alphabet_last(words)
+    return _alphabet_last(words), normalisation

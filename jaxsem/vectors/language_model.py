@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core.errors import JaxsemError, require
-from ...core.parsing import PathLike
-from ...files.output import as_path
-from ...files.streams import reading, unpacking
-from ...system.machine import require_memory
-from ..precision import embedding_of
-from . import Loaded, Reading, VectorSource
-from .model_files import INDEX, ModelFiles, is_on_hub, model_files, tokenizer_file
+from ..core.errors import JaxsemError, require
+from ..core.options import Record
+from ..core.parsing import PathLike
+from ..files.streams import reading, unpacking
+from ..system.machine import require_memory
+from .model_files import INDEX, TOKENIZER, WEIGHTS, ModelFiles
 from .whole_words import whole_words
 
 # What architectures call their input embeddings. An encoder and a decoder may each repeat those they share.
@@ -30,9 +28,15 @@ FLOATS = ("F64", "F32", "F16", "BF16")
 MOST_LISTED = 12
 
 
-def _words(model: ModelFiles) -> dict[str, int]:
-    with unpacking(path := tokenizer_file(model)):
-        return whole_words(path)
+def _tokenizer(model: ModelFiles) -> Path:
+    """A pipeline keeps the tokenizer of text_encoder_2/ apart, in tokenizer_2/."""
+    apart = model.folder.parent / re.sub(r"^text_encoder(?=(_\d+)?$)", "tokenizer", model.folder.name)
+    if path := model.file(TOKENIZER, apart) or model.file(TOKENIZER):
+        return path
+    raise JaxsemError(
+        f"{model.name} is a folder without {TOKENIZER}. Give a vector file, or a language model with its "
+        "fast tokenizer. If the model lies in a subfolder, add that to the name, as in NAME/text_encoder."
+    )
 
 
 def _is_tied(model: ModelFiles) -> bool:
@@ -51,12 +55,17 @@ def _shapes(path: Path) -> dict[str, list[int]]:
         return {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
 
 
-def _chosen(model: ModelFiles, names: list[str], candidates: list[str], tensor: str | None) -> str:
-    """`candidates` are those of `names` that could hold a row for each token."""
+def _chosen(model: ModelFiles, names: list[str], tall: list[str], tensor: str | None) -> str:
+    """`tall` are those of `names` that could hold a row for each token."""
+    # Neither the factors of an adapter nor the weights of numbered layers are embeddings.
+    candidates = [name for name in tall if not re.search(r"lora|\.\d+\.", name)]
     by_name = ([name for name in candidates if re.fullmatch(pattern, name)] for pattern in NAMES)
     likely = next(filter(None, by_name), candidates)
     listed = ", ".join(likely[:MOST_LISTED]) + ", …" * (len(likely) > MOST_LISTED)
-    require(likely, f"{model.name} has no tensor with a row for each token.")
+    require(
+        likely or tensor in names,
+        f"{model.name} has no tensor with a row for each token. If it is an adapter, merge it into its model.",
+    )
     if tensor in names:
         return tensor
     if tensor is not None:
@@ -79,9 +88,15 @@ def _chosen(model: ModelFiles, names: list[str], candidates: list[str], tensor: 
 
 
 def _located(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, str]:
-    """The file and the name of the embeddings. Of sharded weights, only that file is fetched."""
-    if (index := model.index()) is None:
-        found = {name: (path, shape) for path in model.weights() for name, shape in _shapes(path).items()}
+    """The file and the name of the embeddings. Of sharded weights, only that file is fetched.
+
+    As in `transformers`, whole weights go before an index of shards, which may be left from earlier ones.
+    """
+    if (whole := model.file(WEIGHTS)) or (index := model.file(INDEX)) is None:
+        files = (
+            [whole] if whole else sorted(Path(model.folder).glob("*.safetensors")) if model.is_local else []
+        )
+        found = {name: (path, shape) for path in files for name, shape in _shapes(path).items()}
         require(
             found,
             f"{model.name} has no safetensors weights. jaxsem never opens pickles such as pytorch_model.bin: "
@@ -94,10 +109,8 @@ def _located(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, st
         return found[name][0], name
     with unpacking(index):
         shards = {name: Path(file) for name, file in json.loads(index.read_bytes())["weight_map"].items()}
-    # An index gives no shapes, but the tensors of numbered layers are no embeddings.
-    name = _chosen(model, list(shards), [name for name in shards if not re.search(r"\.\d+\.", name)], tensor)
-    shard = model.file(shards[name].name)
-    if shard is None:
+    name = _chosen(model, list(shards), list(shards), tensor)
+    if (shard := model.file(shards[name].name)) is None:
         raise JaxsemError(f"{model.name} lacks {shards[name].name}, where {INDEX} places {name}.")
     return shard, name
 
@@ -126,16 +139,13 @@ def _table(path: Path, name: str, ids: list[int]) -> np.ndarray:
         return table
 
 
-def _read(location: PathLike, wanted: Reading) -> Loaded:
+def read(
+    location: PathLike, restrict: int | None, tensor: str | None
+) -> tuple[list[str], np.ndarray, Record]:
     with reading(location):
-        model = model_files(location)
-        words = _words(model)
-        ids = list(words.values())
-        path, name = _located(model, max(ids) + 1, wanted.tensor)
-        table = _table(path, name, ids[: wanted.restrict])
-    return Loaded(list(words)[: wanted.restrict], embedding_of(table), {"model": model.name, "tensor": name})
-
-
-SOURCE = VectorSource(
-    "a language model", lambda location: is_on_hub(location) or as_path(location).is_dir(), _read, ("tensor",)
-)
+        model = ModelFiles(location)
+        with unpacking(tokenizer := _tokenizer(model)):
+            words, steps = whole_words(tokenizer)
+        path, name = _located(model, max(words.values()) + 1, tensor)
+        table = _table(path, name, list(words.values())[:restrict])
+    return list(words)[:restrict], table, {"model": model.name, "tensor": name, "normalisation": steps}
