@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import jaxsem
-from jaxsem.analogy import similarity
+from jaxsem.analogy import rating_files
 
 planned = partial(jaxsem.sweep, dry_run=True, progress=False, target="pmi", realizations=1)
 REFUSED = {
@@ -32,10 +32,10 @@ def test_a_study_past_a_limit_is_refused(message):
 
 
 def test_too_many_rated_pairs_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(similarity, "MAX_QUESTIONS", 2)
+    monkeypatch.setattr(rating_files, "MAX_QUESTIONS", 2)
     (tmp_path / "rated").write_text("a b 1\n" * 3)
     with pytest.raises(jaxsem.JaxsemError, match="limit of 2 pairs"):
-        similarity.read_ratings(tmp_path / "rated")
+        rating_files.read_ratings(tmp_path / "rated")
 
 
 def test_too_many_counts_for_training_are_refused(text, monkeypatch):

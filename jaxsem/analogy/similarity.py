@@ -21,8 +21,8 @@ def correlations(
     known = [pair for pair in ratings.pairs if lookup.variants(pair[0]) and lookup.variants(pair[1])]
     require(
         known,
-        f"None of the {len(ratings.pairs):,} pairs of {name} is known. Its columns {ratings.columns} start with "
-        f"{[pair[:2] for pair in ratings.pairs[:3]]!s:.200}, and the vocabulary with "
+        f"None of the {len(ratings.pairs):,} pairs of {name} is known. Its columns {ratings.columns} start "
+        f"with {[pair[:2] for pair in ratings.pairs[:3]]!s:.200}, and the vocabulary with "
         f"{list(lookup.words[:SHOWN_WORDS])!s:.200}. Spell the words alike, or give --similarity-columns.",
     )
     found, scores = np.full((3, len(dims)), np.nan), np.array([score for _, _, score in known])

@@ -56,8 +56,8 @@ class WordQuestions:
             start = ", ".join(repr(str(word)) for word in lookup.words[:SHOWN_WORDS])
             raise Unanswerable(
                 f"None of the {sum(total):,} questions can be answered: each has a word outside the "
-                f"vocabulary of {len(lookup.words):,}, which starts with {start:.200}. Use a larger vocabulary or "
-                "corpus, or other questions."
+                f"vocabulary of {len(lookup.words):,}, which starts with {start:.200}. Use a larger "
+                "vocabulary or corpus, or other questions."
             )
         return Questions(prompts, _padded(answers), families, None, total, _padded(excluded))
 

@@ -44,7 +44,7 @@ class Lookup:
         return unicodedata.normalize("NFC", word.lower() if self.fold_case else word)
 
     def variants(self, word: str) -> list[int]:
-        """The rows of all its spellings. The one that was asked for is first, and the others keep their order."""
+        """The rows of all its spellings, in their order, but with the one that was asked for first."""
         if self.normalisation and unicodedata.normalize("NFC", word) not in self.spellings:
             word = normalised(word, self.normalisation)
         rows = self.indices.get(self._key(word), [])

@@ -1,14 +1,14 @@
 """Telling a corpus's format from its start."""
 
-import itertools
 import re
+from itertools import pairwise
 
 from ..core.errors import require
 from ..files.streams import Stream
 from ..files.tables import MAX_TITLES, split
 from .rules import Rules
 
-WRAP_WIDTHS, LEAST_BREAKS = range(30, 133), 2
+WRAP_WIDTHS = range(30, 133)
 _ATTRIBUTE = r"""\s+[\w:-]+\s*=\s*(?:"[^"\n]*"|'[^'\n]*')"""
 DOC_TAG = re.compile(rf"<(?:/doc\s*>|doc(?:{_ATTRIBUTE})*\s*>|doc\s[^\n]*>)", re.IGNORECASE)
 # Counting these would count their markup.
@@ -28,7 +28,7 @@ def matching_fields(names: list[str], wanted: str) -> list[str]:
 
 
 def table_header(start: str, field: str) -> tuple[int, str, list[str]]:
-    """The number, the separator and the cells of the widest of the first lines, best one that names `field`."""
+    """The number, separator and cells of a first line that names `field`, or else of the widest."""
     lines = enumerate(start.splitlines()[:MAX_TITLES] or [""], 1)
     headers = [(number, mark, split(line, mark)) for number, line in lines for mark in ",\t;|"]
     return max(headers, key=lambda header: (bool(matching_fields(header[2], field)), len(header[2])))
@@ -36,19 +36,14 @@ def table_header(start: str, field: str) -> tuple[int, str, list[str]]:
 
 def is_wrapped(start: str) -> bool:
     """Whether there are paragraphs, most of whose lines end where the next word would not have fitted."""
-    paragraphs = [text.splitlines() for text in re.split(r"\n\s*\n", start.strip())]
-    breaks = [
-        (len(line), len(after.split()[0]))
-        for lines in paragraphs
-        for line, after in itertools.pairwise(filter(str.strip, lines))
-    ]
-    if len(paragraphs) < 2 or len(breaks) < LEAST_BREAKS:
+    lines = [line.rstrip() for line in start.strip().splitlines()]
+    breaks = [(len(line), len(after.split()[0])) for line, after in pairwise(lines) if line and after]
+    if all(lines) or len(breaks) < 2:
         return False
     # A few lines are longer than the rest, such as those with an address. Some wrappers stop a little early.
     width = sorted(length for length, _ in breaks)[len(breaks) * 19 // 20]
-    return width in WRAP_WIDTHS and 3 * sum(
-        length + 1 + word > 0.93 * width for length, word in breaks
-    ) > 2 * len(breaks)
+    full = sum(length + 1 + word > 0.93 * width for length, word in breaks)
+    return width in WRAP_WIDTHS and full > 2 / 3 * len(breaks)
 
 
 def detect(stream: Stream, rules: Rules) -> str:
@@ -63,18 +58,17 @@ def detect(stream: Stream, rules: Rules) -> str:
     if any(re.match(opening, line, re.IGNORECASE) for line in first_lines):
         return "wikiextractor"
     require(
-        not re.match(r'(\[\s*)+(\{\s*"|"(\\.|[^"\\])*("\s*[],]|\\?$))', start),
+        not re.match(r'(\[\s*)++(\{\s*"|"(\\.|[^"\\])*+("\s*[],]|\\?$))', start),
         f"{stream.name} is a JSON array. Convert it to JSON Lines, as with `jq -c '.[]'` for records or "
         "`jq -c '{text: .[]}'` for texts, or give --format text to count it as it is.",
     )
     if re.match(r'\{\s*"', start) or any(re.match(r'\{\s*"[^"]*"\s*:', line) for line in first_lines):
         return "jsonl"
-    _, _, names = table_header(start, rules.text_field)
+    number, _, names = table_header(start, rules.text_field)
     # A sentence can hold the field's name between commas, but then has spaces about it.
-    names_field = len(names) > 1 and matching_fields(names, rules.text_field) and " " not in names[0]
-    if re.search(r"(?i)\.[ct]sv(\.\w+)?$", stream.name) or (
-        names_field and f", {rules.text_field}" not in start
-    ):
+    is_header = names[1:] and " " not in names[0] and ", " not in start.splitlines()[number - 1]
+    has_suffix = re.search(r"(?i)\.[ct]sv(\.\w+)?$", stream.name)
+    if has_suffix or (is_header and matching_fields(names, rules.text_field)):
         return "csv"
     for pattern, kind in _NOT_TEXT.items():
         require(

@@ -59,22 +59,13 @@ def read_file(
             consulted |= {"text_field"} if kind in ("jsonl", "csv", "parquet") else set()
             consulted |= set() if kind == "parquet" or stream.overrules(rules.encoding) else {"encoding"}
             if unit == "auto" and kind == "text":
-                unit = (
-                    "paragraph"
-                    if is_wrapped(re.sub(r"\r\n?", "\n", stream.preview(rules.encoding)))
-                    else "line"
-                )
+                unit = "paragraph" if is_wrapped(stream.preview(rules.encoding)) else "line"
                 wrapped += [stream.name] * (unit == "paragraph")
             for text in _READERS[kind](stream, rules, skips):
                 text = text if kind in ("text", "wikiextractor") else as_document(text)
                 text = _BLANK_LINE.sub(END, text) if unit == "paragraph" else text
-                yield (
-                    text.replace("\n", END)
-                    if unit == "line"
-                    else text.replace(END, " ")
-                    if unit == "file"
-                    else text
-                )
+                text = text.replace("\n", END) if unit == "line" else text
+                yield text.replace(END, " ") if unit == "file" else text
             yield END
 
 
@@ -104,10 +95,7 @@ def _wikiextractor(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
 
 def _mediawiki(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:
     """The latest text of each article."""
-    require(
-        find_spec("mwparserfromhell"),
-        f"{stream.name} is a MediaWiki dump, which needs jaxsem's extra `wiki`.",
-    )
+    require(find_spec("mwparserfromhell"), f"The MediaWiki dump {stream.name} needs jaxsem's extra `wiki`.")
     namespaces, root, markup = {"file", "image", "category"}, None, ""
     for event, element in _xml_events(stream, rules):
         root = element if root is None else root
@@ -126,14 +114,11 @@ def _mediawiki(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:
 
 def _xml_events(stream: Stream, rules: Rules) -> Iterator[tuple[str, ElementTree.Element]]:
     parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(("start", "end"))
-    held = 0
+    held, limit = 0, records.MAX_RECORD
     try:
         for block in _blocks(stream, rules):
             held = len(block) + (0 if "revision>" in block else held)
-            require(
-                held <= records.MAX_RECORD,
-                f"{stream.name} has a page past the limit of {records.MAX_RECORD:,} characters.",
-            )
+            require(held <= limit, f"{stream.name} has a page past the limit of {limit:,} characters.")
             parser.feed(block)
             yield from parser.read_events()  # type: ignore[misc]
         parser.close()

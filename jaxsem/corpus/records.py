@@ -6,14 +6,15 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from ..core.errors import JaxsemError, require
-from ..files.skips import Malformed, Skips
-from ..files.streams import Stream
-from ..files.tables import MAX_TITLES
+from ..files.skips import Skips
+from ..files.streams import Lines, Stream
+from ..files.tables import MAX_TITLES, Cells
 from .formats import matching_fields, table_header
 from .markup import without_html
 from .rules import Rules
@@ -23,47 +24,39 @@ MAX_RECORD = 1 << 26
 
 def _field(names: Iterable[str], wanted: str, where: str) -> str:
     matches = matching_fields(names := list(names), wanted)
-    require(
-        matches,
-        f"{where} has no field {wanted!r}, only {names!s:.300}. Name the right one with --text-field, or "
-        "give --format text to count all of it.",
-    )
+    remedy = "Name the right one with --text-field, or give --format text to count all of it."
+    require(matches, f"{where} has no field {wanted!r}, only {names!s:.300}. {remedy}")
     return matches[0]
 
 
 def _text(value: object, where: str) -> str:
-    require(value is None or isinstance(value, str), f"{where}: the text field holds {type(value).__name__}.")
+    require(value is None or isinstance(value, str), f"{where} has {type(value).__name__} in its text field.")
     return str(value or "")
 
 
-def _json_text(line: str, field: str, where: str) -> str:
+def _json_text(line: str, field: str) -> str:
     try:
         record = json.loads(line, strict=False)
     except (ValueError, RecursionError) as error:
-        raise JaxsemError(
-            f"{where} is not JSON ({error}). JSON Lines needs one record a line; for plain text, give "
-            "--format text."
-        ) from None
-    require(isinstance(record, dict), f"{where} is not a JSON object.")
-    text = _text(record[_field(record, field, where)], where)
+        raise JaxsemError(f"it is not JSON ({error}). For plain text, give --format text.") from None
+    require(isinstance(record, dict), "it is not a JSON object.")
+    text = _text(record[_field(record, field, "it")], "it")
     # WikiExtractor, whose addresses have this form, escapes HTML in JSON too.
     return without_html(text) if "?curid=" in str(record.get("url")) else text
 
 
 def json_lines(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
-    records, malformed = 0, Malformed("record", stream.name, skips)
-    for number, line in stream.lines(MAX_RECORD, rules.encoding):
-        line = line.lstrip("\ufeff").strip()
-        is_title = not records and number <= MAX_TITLES and not line.startswith(("{", "["))
-        if line and is_title:
-            skips.add_title(stream.name, number, line)
-        elif line:
-            records += 1
-            try:
-                yield _json_text(line, rules.text_field, f"{stream.name}, line {number}")
-            except JaxsemError as error:
-                malformed.add(str(error), records)
-    malformed.require_few(records)
+    def records() -> Lines:
+        has_started = False
+        for number, line in stream.lines(MAX_RECORD, rules.encoding):
+            line = line.lstrip("\ufeff").strip()
+            if line and (has_started := has_started or number > MAX_TITLES or line[0] in "{["):
+                yield number, line
+            elif line:
+                skips.add_line("title", stream.name, number, line)
+
+    parse = partial(_json_text, field=rules.text_field)
+    return (text for _, text in skips.parsed("line", stream.name, records(), parse))
 
 
 def _are_quotes_text(start: str) -> bool:
@@ -80,33 +73,23 @@ def table(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
     if not start.strip():
         return
     skipped, separator, names = table_header(start, rules.text_field)
-    column, held = names.index(_field(names, rules.text_field, f"The table {stream.name}")), 0
-
-    def lines() -> Iterator[str]:
-        nonlocal held
-        for number, line in stream.lines(MAX_RECORD, rules.encoding):
-            held += len(line) + 1
-            require(held <= MAX_RECORD, f"{where}: a row past the limit of {MAX_RECORD:,} characters.")
-            yield from [line + "\n"] if number > skipped else []
-
+    column = names.index(_field(names, rules.text_field, f"The table {stream.name}"))
+    lines = (line + "\n" for number, line in stream.lines(MAX_RECORD, rules.encoding) if number > skipped)
     quote = None if separator == "\t" and _are_quotes_text(start) else '"'
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-    rows = csv.reader(lines(), delimiter=separator, quotechar=quote, strict=True)
-    seen, malformed = 0, Malformed("row", stream.name, skips)
-    while True:
-        where = f"{stream.name}, line {skipped + 1 + rows.line_num}"
-        try:
-            row = next(rows)
-        except StopIteration:
-            return malformed.require_few(seen)
-        except csv.Error as error:
-            raise JaxsemError(f"{where} is not CSV ({error}). Check the quotes of that row.") from None
-        is_filled = bool("".join(row).strip())
-        seen, held = seen + is_filled, 0
-        if len(row) >= len(names) and not any(row[len(names) :]):
-            yield row[column]
-        elif is_filled:
-            malformed.add(f"{where} has {len(row)} fields, and the header has {len(names)}.", seen)
+    csv.field_size_limit(MAX_RECORD)
+    rows = csv.reader(lines, delimiter=separator, quotechar=quote, strict=True)
+
+    def text(row: Cells) -> str:
+        fits = len(row) >= len(names) and not any(row[len(names) :])
+        require(fits, f"it has {len(row)} fields, and the header has {len(names)}.")
+        return row[column]
+
+    filled = ((skipped + rows.line_num, row) for row in rows if "".join(row).strip())
+    try:
+        yield from (found for _, found in skips.parsed("line", stream.name, filled, text))
+    except csv.Error as error:
+        where = f"{stream.name}, up to line {skipped + rows.line_num},"
+        raise JaxsemError(f"{where} is not CSV ({error}). Check the quotes of that row.") from None
 
 
 def parquet(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path, PurePath
 
+from ..core.errors import JaxsemError
 from .skips import Skips
 
 _DOCUMENTATION = re.compile(
@@ -30,7 +31,7 @@ def files_under(path: Path, skips: Skips | None = None) -> list[Path]:
     found, visited = [], set()
 
     def fail(error: OSError) -> None:
-        raise error
+        raise JaxsemError(f"Cannot read {error.filename}: {error.strerror}.")
 
     for folder, below, names in os.walk(path, onerror=fail, followlinks=True):
         is_new = os.path.realpath(folder) not in visited

@@ -27,7 +27,7 @@ ENCODING_REMEDY = "Give its encoding, as in --encoding cp1252 or utf-16-le, or s
 # pzstd starts with a skippable frame, which xopen does not know for zstd.
 _SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
 _LINK = "{} is a link, which cannot be followed within an archive. Unpack the archive, and give its folder."
-_MARKED = {"utf-8-sig": codecs.BOM_UTF8, "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)}
+_MARKS = {"utf-8-sig": (codecs.BOM_UTF8,), "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)}
 
 
 @contextmanager
@@ -64,13 +64,12 @@ class Stream:
         with unpacking(self.name):
             self.head = source.read(HEAD_BYTES)
         self.bytes = io.BufferedReader(_Replay(self.name, self.head, source), 1 << 20)
-        self.marked = next(
-            (encoding for encoding, mark in _MARKED.items() if self.head.startswith(mark)), None
-        )
+        self.marked = next((name for name, mark in _MARKS.items() if self.head.startswith(mark)), None)
 
     def overrules(self, declared: str | None) -> bool:
         """Whether a byte-order mark gives an encoding other than the declared one."""
-        return bool(self.marked and not codecs.lookup(declared or "ascii").name.startswith(self.marked[:5]))
+        family = (self.marked or "").removesuffix("-sig")
+        return not codecs.lookup(declared or "ascii").name.startswith(family)
 
     def preview(self, declared: str | None = None) -> str:
         """The start as text, to tell formats apart."""
@@ -85,10 +84,8 @@ class Stream:
         """Each with its number. One longer than `limit` is refused before it fills the memory."""
         text = self.text(declared, errors)
         for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
-            require(
-                len(line) <= limit,
-                f"{self.name}, line {number}: longer than the limit of {limit:,} characters.",
-            )
+            if len(line) > limit:
+                raise JaxsemError(f"{self.name}, line {number} is past the limit of {limit:,} characters.")
             yield number, line.removesuffix("\n")
 
 
@@ -134,10 +131,8 @@ def _zip_member(name: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) ->
     try:
         return archive.open(member)
     except RuntimeError:
-        raise JaxsemError(
-            f"{name} is encrypted, or compressed in a way that Python cannot read, such as the Deflate64 that "
-            "Windows uses for large files. Unpack the archive first."
-        ) from None
+        cause = "is encrypted, or compressed in a way that Python cannot read, such as Windows's Deflate64"
+        raise JaxsemError(f"{name} {cause}. Unpack the archive first.") from None
 
 
 def open_streams(path: PathLike, skips: Skips | None = None) -> Generator[Stream, None, None]:
@@ -172,10 +167,8 @@ def only_stream(path: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[S
     with reading(path, remedy), closing(open_streams(path)) as streams:
         if (stream := next(streams, None)) is None:
             raise JaxsemError(f"{path} holds no files.")
-        several = f"{path} holds other files beside {stream.name}. Unpack the one that you want."
         try:
             yield stream
-        except JaxsemError:
-            require(not next(streams, None), several)
-            raise
-        require(not next(streams, None), several)
+        finally:  # This also explains why the member could not be read.
+            if not isinstance(sys.exception(), KeyboardInterrupt) and (other := next(streams, None)):
+                raise JaxsemError(f"{path} holds {other.name} too. Unpack the one file that you want.")

@@ -49,7 +49,10 @@ def describe(
 
 
 def text_inputs(counts: Counts, questions: WordQuestions) -> Record:
+    # Where a word has several spellings, stored solves that took the first are no part of this study.
+    has_variants = len(questions.lookup(counts.words).indices) < counts.size
     return {
+        **({"spelling": "as asked"} if has_variants else {}),
         "counting": counts.settings,
         "counts_checksum": counts.fingerprint()[:16],
         "questions_checksum": digest(questions.families),

@@ -62,12 +62,9 @@ def _chosen(model: ModelFiles, names: list[str], tall: list[str], tensor: str | 
     by_name = ([name for name in candidates if re.fullmatch(pattern, name)] for pattern in NAMES)
     likely = next(filter(None, by_name), candidates)
     listed = ", ".join(likely[:MOST_LISTED]) + ", …" * (len(likely) > MOST_LISTED)
-    require(
-        likely or tensor in names,
-        f"{model.name} has no tensor with a row for each token. If it is an adapter, merge it into its model.",
-    )
     if tensor in names:
         return tensor
+    require(likely, f"{model.name} has no tensor with a row for each token. Is it only an adapter?")
     if tensor is not None:
         is_missing_head = HEAD.fullmatch(tensor) and not any(map(HEAD.fullmatch, candidates))
         require(
@@ -93,14 +90,12 @@ def _located(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, st
     As in `transformers`, whole weights go before an index of shards, which may be left from earlier ones.
     """
     if (whole := model.file(WEIGHTS)) or (index := model.file(INDEX)) is None:
-        files = (
-            [whole] if whole else sorted(Path(model.folder).glob("*.safetensors")) if model.is_local else []
-        )
+        files = [whole] if whole else model.other_weights()
         found = {name: (path, shape) for path in files for name, shape in _shapes(path).items()}
         require(
             found,
             f"{model.name} has no safetensors weights. jaxsem never opens pickles such as pytorch_model.bin: "
-            "convert them, or choose a revision that has safetensors.",
+            "convert them, or choose a revision that has safetensors. Merge an adapter into its model first.",
         )
         tall = [name for name, (_, shape) in found.items() if len(shape) == 2 and shape[0] >= rows]
         if {"embeddings", "mapping"} <= found.keys():  # model2vec's tokens can share rows.

@@ -25,11 +25,16 @@ class ModelFiles:
         self.name, self.is_local = str(location), as_path(location).is_dir()
         require(
             all(map(find_spec, ("huggingface_hub", "safetensors"))),
-            f'{self.name} is taken for a language model, which needs the extra hub: pip install "jaxsem[hub]".',
+            f'{self.name} is taken for a language model, which needs an extra: pip install "jaxsem[hub]".',
         )
         place, _, self.revision = self.name.removeprefix(HUB_PREFIX).partition("@")
         self.repository = "/".join(place.split("/")[:2])
         self.folder = as_path(location) if self.is_local else PurePosixPath(*place.split("/")[2:])
+
+    def other_weights(self) -> list[Path]:
+        """An adapter's file may hold a copy of the embeddings, but without its own change to them."""
+        found = Path(self.folder).glob("*.safetensors") if self.is_local else ()
+        return sorted(path for path in found if not path.name.startswith("adapter"))
 
     def file(self, name: str, folder: PurePath | None = None) -> Path | None:
         path = (folder or self.folder) / name
@@ -60,8 +65,8 @@ class ModelFiles:
             ):
                 return None
             problem = (
-                f"did not give its {name} ({_first_line(error.__cause__ or error)}), which is not in the cache "
-                "either. Check the name, your access and your connection, or give a folder with the model"
+                f"did not give its {name} ({_first_line(error.__cause__ or error)}), which is not in the "
+                "cache. Check the name, your access and your connection, or give a folder with the model"
             )
         except Exception as error:  # The Hub's client lets through the errors of whichever transport it uses.
             problem = f"could not be fetched ({_first_line(error)})"

@@ -38,9 +38,8 @@ def _normalisation(normalizer: Record | None) -> list[str]:
         case {"normalizers": list(parts)}:
             return [step for part in parts for step in _normalisation(part)]
         case {"type": "BertNormalizer", "lowercase": lowers, "strip_accents": strips}:
-            return ["NFD", "StripAccents"] * bool(lowers if strips is None else strips) + [
-                "Lowercase"
-            ] * bool(lowers)
+            steps = ["NFD", "StripAccents"] if (lowers if strips is None else strips) else []
+            return [*steps, "Lowercase"] if lowers else steps
         case {"type": "Precompiled"}:  # SentencePiece's table, which is made from this form.
             return ["NFKC"]
         case {"type": "NFC" | "NFD" | "NFKC" | "NFKD" | "Lowercase" | "StripAccents" as step}:
@@ -49,7 +48,7 @@ def _normalisation(normalizer: Record | None) -> list[str]:
 
 
 def whole_words(path: Path) -> tuple[dict[str, int], list[str]]:
-    """The ids of the tokens that begin a word and hold only letters, frequent ones first, and the normalisation."""
+    """The ids of the tokens that begin a word and hold only letters, and the normalisation of words."""
     tokenizer = json.loads(path.read_bytes())
     model, steps = tokenizer["model"], repr([tokenizer.get("pre_tokenizer"), tokenizer.get("decoder")])
     require(
@@ -68,9 +67,7 @@ def whole_words(path: Path) -> tuple[dict[str, int], list[str]]:
     else:
         raise JaxsemError(f"{path} is not byte-level BPE, WordPiece or SentencePiece, which jaxsem reads.")
     normalisation, added = _normalisation(tokenizer.get("normalizer")), tokenizer.get("added_tokens") or []
-    words = {
-        token.removeprefix(marker): index for token, index in vocabulary.items() if token.startswith(marker)
-    }
+    words = {token[len(marker) :]: index for token, index in vocabulary.items() if token.startswith(marker)}
     # No text becomes a token that the normalisation would change. An added token is looked for first.
     words = {word: index for word, index in words.items() if normalised(word, normalisation) == word}
     for token in (token for token in added if not token["special"]):

@@ -1,20 +1,22 @@
 """Vector files of other tools: word2vec text and binary, and GloVe text. One stream tells which."""
 
+import itertools
 import re
 
 import numpy as np
 
-from ..core.errors import JaxsemError, refuse_idle, require
+from ..core.errors import refuse_idle, require
 from ..core.parsing import PathLike
 from ..files.output import atomic
-from ..files.skips import Malformed, Skips
+from ..files.skips import Skips
 from ..files.streams import ENCODING_REMEDY, Stream, only_stream
+from ..files.tables import Table
 from ..system.machine import require_memory
-from .binary_rows import MAX_WORD_BYTES, is_binary, read_binary
+from .binary_rows import MAX_WORD_BYTES, binary_records, binary_sizes
 from .precision import FLOAT32_REACH, fits_float32
-from .text_rows import Entries, read_text
+from .text_rows import declared_sizes, is_header, row_parser, tabbed
 
-MAX_DIM = 1 << 16
+MAX_DIM, MAX_LINE = 1 << 16, 1 << 22
 _UNDECODED = re.compile("[\udc80-\udcff]")
 # word2vec shortens a long word by its bytes, and so can leave the start of a character of UTF-8.
 _CUT = re.compile("[\udcc2-\udcf4][\udc80-\udcbf]{0,2}$")
@@ -51,65 +53,68 @@ def write(path: PathLike, words: tuple[str, ...], vectors: np.ndarray, binary: b
             file.write(word.encode() + b" " + numbers + b"\n")
 
 
-def _entries(stream: Stream, encoding: str | None, skips: Skips) -> Entries:
+def _checked(entry: tuple[str, np.ndarray]) -> tuple[str, np.ndarray]:
+    """With the vector in float32 if that holds it."""
+    word, size = entry[0], float(np.abs(entry[1]).max())
+    is_short = len(word.encode(errors="replace")) <= MAX_WORD_BYTES
+    require(is_short, f"a word is past the limit of {MAX_WORD_BYTES:,} bytes.")
+    require(not _UNDECODED.search(_CUT.sub("", word)), f"{word!r} cannot be decoded. {ENCODING_REMEDY}")
+    require(size < np.inf, f"the vector of {word!r} holds NaN or infinity.")
+    return word, entry[1].astype(
+        np.float32 if not size or 1 / FLOAT32_REACH < size < FLOAT32_REACH else float
+    )
+
+
+def _table(stream: Stream, encoding: str | None, skips: Skips) -> Table:
     for signature, description in _LOOKALIKES.items():
         require(encoding or not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
-    if encoding is not None and stream.overrules(encoding):
-        refuse_idle("encoding", f"on {stream.name}, whose byte-order mark gives another")
-    if is_binary(stream, encoding):
-        return read_binary(stream, encoding)
     require(
         "\0" not in stream.preview(encoding),
         f"{stream.name} is a binary file without word2vec's header. If it is GloVe's .bin, it has no words: "
         "give the .txt that was written beside it. If it is text, give its --encoding, such as utf-16-le.",
     )
-    return read_text(stream, encoding, skips)
+    # Undecodable bytes are let through as surrogates, so that only their own line is lost.
+    lines = ((number, tabbed(line)) for number, line in stream.lines(MAX_LINE, encoding, "surrogateescape"))
+    table = Table(stream.name, lines, skips, is_header)
+    require(table.sample, f"{stream.name} is empty.")
+    return table
 
 
 def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[list[str], np.ndarray]:
-    places: dict[str, str] = {}
-    rows, skips, seen = [], Skips(), 0
+    found: dict[str, np.ndarray] = {}
     with only_stream(path, ENCODING_REMEDY) as stream:
-        name, (declared, dim, entries) = stream.name, _entries(stream, encoding, skips)
-        require(1 <= dim <= MAX_DIM, f"{name}: vectors must have 1 to {MAX_DIM:,} dimensions; got {dim:,}.")
-        if declared is not None:  # Nothing is allocated on the header's word alone.
-            require(
-                stream.length is None or 2 * declared * dim <= stream.length,
-                f"{name}: its header promises {declared:,} vectors of {dim:,} numbers, more than the file could "
-                "hold. It is cut short, or the header is wrong.",
+        name, skips = stream.name, Skips()
+        if encoding is not None and stream.overrules(encoding):
+            refuse_idle("encoding", f"on {name}, whose byte-order mark gives another")
+        if sizes := binary_sizes(stream, encoding):
+            unit, dim = "record", sizes[1]
+            records = itertools.takewhile(
+                lambda _: len(found) != restrict, binary_records(stream, dim, encoding or "utf-8")
             )
-            wanted = min(declared, restrict or declared)
-            require_memory(8 * wanted * dim, f"{name}, by its header,", "Read fewer words with --restrict.")
-        malformed = Malformed("record", name, skips)
-        for seen, (place, word, vector) in enumerate(entries, 1):
-            where = f"{name}, {place}:"
-            if isinstance(vector, JaxsemError):
-                malformed.add(f"{where} {vector}", seen)
-            elif len(word.encode(errors="replace")) > MAX_WORD_BYTES:
-                malformed.add(f"{where} a word is past the limit of {MAX_WORD_BYTES:,} bytes.", seen)
-            elif _UNDECODED.search(_CUT.sub("", word)):
-                malformed.add(f"{where} {word!r} cannot be decoded. {ENCODING_REMEDY}", seen)
-            elif not (size := float(np.abs(vector).max())) < np.inf:
-                malformed.add(f"{where} the vector of {word!r} holds NaN or infinity.", seen)
-            elif word in places:  # Published files have a few of these, and of the next two kinds.
-                skips.add("record", name, f"{where} {word!r} is already at {places[word]}, which is kept.")
-            elif _CUT.search(word):
-                skips.add("record", name, f"{where} {word!r} is cut within a character, or needs --encoding.")
-            elif not word:
-                skips.add("record", name, f"{where} the word is blank.")
-            else:
-                places[word] = place
-                rows.append(
-                    vector.astype(np.float32)
-                    if size == 0 or 1 / FLOAT32_REACH < size < FLOAT32_REACH
-                    else vector
+            entries = skips.parsed(unit, name, records, _checked)
+        else:
+            table = _table(stream, encoding, skips)
+            unit, sizes, (dim, parse) = "line", declared_sizes(table.header), row_parser(table)
+            rows = itertools.takewhile(lambda _: len(found) != restrict, table.rows)
+            entries = skips.parsed(unit, name, rows, lambda cells: _checked(parse(cells)))
+        require(1 <= dim <= MAX_DIM, f"{name}: vectors must have 1 to {MAX_DIM:,} dimensions; got {dim:,}.")
+        promised = f"{name}: its header promises {(declared := sizes[0] if sizes else 0):,} vectors"
+        fits = stream.length is None or 2 * declared * dim <= stream.length
+        require(fits, f"{promised}, more than the file could hold. It is cut short, or the header is wrong.")
+        wanted = min(declared, restrict or declared)
+        require_memory(8 * wanted * dim, f"{name}, by its header,", "Read fewer words with --restrict.")
+        for number, (word, vector) in entries:
+            if word in found or not word or _CUT.search(word):  # Published files have a few of each.
+                flaw = (
+                    "comes again" if word in found else "is cut, or needs --encoding" if word else "is blank"
                 )
-                if len(rows) == restrict:
-                    break
-        malformed.require_few(seen)
+                skips.add(unit, name, f"{name}, {unit} {number}: the word {word!r} {flaw}.")
+            else:
+                found[word] = vector
     skips.report()
-    require(rows, f"{name} holds no vectors.")
+    require(found, f"{name} holds no vectors.")
     # GloVe's header leaves out the row that it adds for unknown words.
-    is_whole = declared is None or len(rows) == restrict or seen in (declared, declared + ("<unk>" in places))
-    require(is_whole, f"{name}: its header promises {declared or 0:,} vectors, and it holds {seen:,}.")
-    return list(places), np.array(rows)
+    held = len(found) + skips.counts[unit].total()
+    is_whole = not sizes or len(found) == restrict or held in (declared, declared + ("<unk>" in found))
+    require(is_whole, f"{promised}, and it holds {held:,}.")
+    return list(found), np.array(list(found.values()))

@@ -155,7 +155,7 @@ class WordVectors:
 class KeyedVectors(Protocol):
     """What jaxsem uses of gensim's class."""
 
-    index_to_key: list[str]
+    index_to_key: list[str | int | None]
     vectors: np.ndarray
 
 
@@ -186,8 +186,8 @@ def as_vectors(
     )
     require_type(vectors, WordVectors | KeyedVectors | str | os.PathLike, expected)
     if isinstance(vectors, KeyedVectors):
-        words = vectors.index_to_key[:restrict]
-        vectors = WordVectors(map(str, words), vectors.vectors[: len(words)])
+        keys = [str(key) for key in vectors.index_to_key[:restrict] if key is not None]  # not spare rows
+        vectors = WordVectors(keys, vectors.vectors[: len(keys)])
     elif not isinstance(vectors, WordVectors):
         vectors = WordVectors.load(
             cast(PathLike, vectors), restrict=restrict, encoding=encoding, tensor=tensor

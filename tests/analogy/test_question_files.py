@@ -3,6 +3,8 @@ import zipfile
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import jaxsem
 
@@ -46,8 +48,8 @@ def test_bats_pairs_expand_and_keep_alternatives(tmp_path):
         ("new york\tusa\tlima\tperu\n", ("new york", "usa", "lima", ("peru",))),
         ('"new york, ny",usa,lima,peru\n', ("new york, ny", "usa", "lima", ("peru",))),
         ("ten 10 thousand 1,000\n", ("ten", "10", "thousand", ("1,000",))),
-        ("a1 b1\tc1 d1/e1\n" * 2, ("a1", "b1", "c1", ("d1", "e1"))),
-        ("man woman king queen / empress\n", ("man", "woman", "king", ("queen", "empress"))),
+        ("a1 b1 c1 d1/e1\n" * 2 + "a1 b1\tc1 d1/e1\n", ("a1", "b1", "c1", ("d1", "e1"))),
+        ("man\twoman\tking\tqueen / empress\n", ("man", "woman", "king", ("queen", "empress"))),
         ("/c/a /c/b /c/c /c/d\n", ("/c/a", "/c/b", "/c/c", ("/c/d",))),
         ("a,b,c,d\nman,woman,king,queen\n", ("man", "woman", "king", ("queen",))),
         (
@@ -114,3 +116,30 @@ def test_bad_files(content, message, tmp_path):
     (tmp_path / "q").write_text(content)
     with pytest.raises(jaxsem.JaxsemError, match=message):
         jaxsem.read_questions(tmp_path / "q")
+
+
+@pytest.mark.filterwarnings("ignore:.*for a title")
+@given(
+    order=st.permutations(["word1", "word2", "word3", "word4", "category", "id"]),
+    separator=st.sampled_from("\t,;|"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    title=st.sampled_from(["", "Some questions\n\n"]),
+    quote=st.sampled_from(["", '"']),
+)
+def test_a_table_reads_alike_in_any_order_of_its_columns(order, separator, encoding, title, quote, tmp_path):
+    names = ["id", "category", "word1", "word2", "word3", "word4"]
+    rows = [names, ["1", "f", "new york", "usa", "lima", "peru"], ["2", "g", "he", "she", "boy", "girl/lass"]]
+    lines = [separator.join(quote + row[names.index(name)] + quote for name in order) for row in rows]
+    (tmp_path / "q").write_text(title + "\n".join([*lines, separator * 5]), encoding, newline="\r\n")
+    assert jaxsem.read_questions(tmp_path / "q").families == {
+        "f": [("new york", "usa", "lima", ("peru",))],
+        "g": [("he", "she", "boy", ("girl", "lass"))],
+    }
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+def test_two_phrases_are_a_pair_and_one_table_in_two_formats_counts_once(separator, tmp_path):
+    for name in ("towns.txt", "towns.csv"):
+        (tmp_path / name).write_text(f"cape town{separator}south africa\nsan jose{separator}costa rica\n")
+    first, second = jaxsem.read_questions(tmp_path).families["towns"]
+    assert first == ("cape town", "south africa", "san jose", ("costa rica",)) and second[0] == "san jose"

@@ -51,7 +51,7 @@ def test_counts_equal_a_direct_count_at_any_block_size(
 
 def test_letters_are_lower_cased_composed_runs_of_any_script():
     counts = jaxsem.count(["Café cafe\u0301, don't 42x—ΟΔΟΣ हिन्दी\u00a0Мир_y"])
-    assert set(counts.words) == {"café", "don", "t", "x", "οδος", "हिन्दी", "мир", "y"}
+    assert set(counts.words) == {"café", "don", "t", "οδος", "हिन्दी", "мир", "y"}
     assert counts.frequencies[0] == 2
 
 
@@ -79,7 +79,7 @@ def test_merging_counts_of_another_version_of_the_rules_is_refused():
     new, old = jaxsem.count(["a b"]), jaxsem.count(["a b"])
     del old.settings["rules_version"], old.settings["casing"]
     assert (old + old).matrix.sum() == 4
-    with pytest.raises(jaxsem.JaxsemError, match="rules_version 2 and 1 cannot be merged"):
+    with pytest.raises(jaxsem.JaxsemError, match="rules_version 3 and 1 cannot be merged"):
         new + old
 
 

@@ -56,7 +56,6 @@ FORMS = {
     "crlf and bom": PLAIN.upper().replace("\n", "\r\n\r\n").encode("utf-8-sig"),
     "cr": PLAIN.replace("\n", "\r").encode(),
     "utf-16": PLAIN.encode("utf-16"),
-    "utf-16 without bom": PLAIN.encode("utf-16-le"),
     "gz": gzip.compress(PLAIN.encode()),
     "bz2": bz2.compress(EXTRACTED.encode()),
     "xz": lzma.compress(JSON_LINES.encode()),
@@ -124,7 +123,9 @@ def test_brackets_and_stars_in_the_name_of_a_folder_are_no_pattern(tmp_path, mon
     assert_right(jaxsem.count(tmp_path / "run[1]*" / "*.data"))
 
 
-@pytest.mark.parametrize("content", ['{"text": "amp &amp; lt"}', "amp &amp; lt", "lt, text, amp\namp"])
+@pytest.mark.parametrize(
+    "content", ['{"text": "amp &amp; lt"}', "amp &amp; lt", "lt, text, amp\namp", '["amp" is] amp']
+)
 def test_other_text_stays_literal(content, tmp_path):
     (tmp_path / "corpus").write_text(content)
     counts = jaxsem.count(tmp_path / "corpus")
@@ -143,11 +144,12 @@ def test_a_table_without_the_field_names_its_columns(tmp_path):
     [
         "pay\n1,000\n",
         "pay 3\n1,000 2\n",
-        "word count\npay\t3\n1,000\t2\n",
+        "word\tcount\npay\t3\n1,000\t2\n",
         "   3 pay\n   2 1,000\n",
         "1\tpay\t3\n2\t1,000\t2\n",
         'word,count\npay,3\n"1,000",2\n',
         ',word,n\n0,pay,3\n1,"1,000",2\n',
+        'word,count\n,\npay,3\n,\n"1,000",2\n,\n',
         "pay;3\n1,000;2\n",
         '"count","word","note"\n"3"," pay ","x"\n,,\n"2","1,000","y"\n',
     ],
@@ -169,21 +171,26 @@ def test_undecodable_bytes_name_the_file_and_the_remedy(tmp_path):
     (tmp_path / "old.txt").write_bytes("le café noir".encode("cp1252"))
     with pytest.raises(jaxsem.JaxsemError, match=r"old\.txt.*--encoding"):
         jaxsem.count(tmp_path / "old.txt")
-    assert "café" in jaxsem.count(tmp_path / "old.txt", encoding="cp1252").words
+    for encoding in ("cp1252", "utf-16-be", "utf-32-le"):
+        (tmp_path / "old.txt").write_bytes("le café noir".encode(encoding))
+        assert "café" in jaxsem.count(tmp_path / "old.txt", encoding=encoding).words
 
 
 BAD = {
     "cut short": FORMS["gz"][:-9],
     "binary file": bytes(range(256)) * 4,
     "no field 'text'": b'{"body": "a b"}\n',
-    "line 3 is not JSON": JSON_LINES.encode() + b'{"text": "cut',
+    "line 3: it is not JSON": JSON_LINES.encode() + b'{"text": "cut',
     "a web page": b"<!DOCTYPE html>\n<html><p>a b</p></html>",
     "is XML": b'<?xml version="1.0"?><a>b c</a>',
     "a PDF": b"%PDF-1.7\n1 0 obj",
     "subtitles": b"1\n00:00:01,000 --> 00:00:02,000\na b\n",
-    "line 3 has 3 fields": b"id,text\n1,a b\n2,c, d\n",
-    "line 2 is not CSV": b'id,text\n1,"a b\n2,c d\n',
+    "line 3: it has 3 fields": b"id,text\n1,a b\n2,c, d\n",
+    "up to line 3, is not CSV": b'id,text\n1,"a b\n2,c d\n',
     "JSON array": b'[{"text": "a b"}]',
+    "JSON array.* for texts": b' [\r\n  "a \\"b\\"\\nc",\r\n  "d"\r\n]',
+    "is a JSON array": b'[["a", "b"], ["c"]]',
+    "without a byte-order mark.*--encoding": PLAIN.encode("utf-16-le"),
     "well-formed": DUMP.encode()[:200],
     "whole Parquet": FORMS["parquet"][:-20],
 }

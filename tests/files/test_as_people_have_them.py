@@ -101,9 +101,9 @@ def test_zstd_and_tar_are_read_and_nothing_is_extracted(name, tmp_path, monkeypa
             "v.txt",
             "q.txt",
             {"royal": (1, 1, 1)},
-            "line 7: '\ufffd\ufffd' is already at line 5",
+            "line 7: the word '\ufffd\ufffd' comes again",
         ),
-        ("v-blank-word", "v.txt", "q.txt", {"royal": (1, 1, 1)}, "line 6: the word is blank"),
+        ("v-blank-word", "v.txt", "q.txt", {"royal": (1, 1, 1)}, "line 6: the word '' is blank"),
         (
             "v-bin-cut-utf8",
             "v.bin",
@@ -117,8 +117,8 @@ def test_zstd_and_tar_are_read_and_nothing_is_extracted(name, tmp_path, monkeypa
         ("v-outlier-row", "v.txt", "q.txt", {"royal": (1, 1, 1)}, None),
         ("q-slash-word", "v.txt", "q.txt", {"capitals": (1, 1, 1)}, None),
         ("q-phrase-pair", "v.txt", "pairs.txt", {"pairs": (3, 6, 12)}, None),
-        ("q-csv-header", "v.txt", "q.csv", {"q": (2, 2, 2)}, "for a title"),
-        ("q-labelled-csv", "v.txt", "q.csv", {"royal": (2, 2, 2)}, "for a title"),
+        ("q-csv-header", "v.txt", "q.csv", {"q": (2, 2, 2)}, None),
+        ("q-labelled-csv", "v.txt", "q.csv", {"royal": (2, 2, 2)}, None),
         ("q-hashtag", "v.txt", "q.txt", {"tags": (2, 2, 2)}, None),
         ("q-same-name", "v.txt", "set", {"de/family": (0, 0, 2), "en/family": (2, 2, 2)}, None),
         ("q-bats-stray", "v.txt", "set", {"P01 [male - female]": (2, 2, 2)}, "notes.json"),
@@ -157,7 +157,7 @@ def test_seven_words_of_four_dimensions(file):
         (
             "q-msr",
             "evaluate v.txt --questions set",
-            "has 3 words to a line, as in 'cold colder dark'. A line holds",
+            "has 3 words to a line. Its columns are 1 ('cold'), 2 ('colder'), 3 ('warm'). A line holds",
         ),
         ("q-scored-pairs", "evaluate v.txt --questions ratings.txt", "holds ratings"),
     ],
@@ -173,7 +173,7 @@ def test_turkish_casing_goes_from_the_counts_to_the_questions():
     assert jaxsem.analyze(counts, questions, dims=1, progress=False)["answered"] == 1
     checks = jaxsem.cspmi(counts, questions, dim=1, words=questions["f"][0], progress=False)["four_words"]
     assert checks.sel(check="cspmi_ab") == pytest.approx(np.log(4 / 3 / 12))  # PMI + log P, among 12 cells
-    vectors = jaxsem.embed(counts, dim=1, progress=False)
+    vectors = jaxsem.WordVectors(counts.words, np.eye(4))
     assert jaxsem.evaluate(vectors, questions, casing="turkish")["answered"] == 1
     with pytest.raises(jaxsem.JaxsemError, match="None of the 1"):
         jaxsem.evaluate(vectors, questions)

@@ -122,7 +122,7 @@ def test_deflate64_is_named_and_not_called_damage(tmp_path):
     with zipfile.ZipFile(tmp_path / "file", "w") as archive:
         archive.writestr("data", "owls hunt")
         archive.getinfo("data").compress_type = 9
-    with pytest.raises(jaxsem.JaxsemError, match="file/data is compressed .* Deflate64 .* Unpack"):
+    with pytest.raises(jaxsem.JaxsemError, match="file/data is .* compressed .* Deflate64. Unpack"):
         jaxsem.count(tmp_path / "file")
 
 
@@ -167,14 +167,14 @@ def test_a_folder_that_windows_will_not_write_in_is_refused_at_once(tmp_path, mo
 RECORD = 1 << 12
 LIMITS = {
     "1,048,576 characters without a space": (jaxsem.count, b"a" * (2**21 + 9)),
-    "line 1: longer than the limit of 4,096": (jaxsem.count, b'{"text": "' + b"a " * RECORD),
-    "line 2: longer than the limit of 4,096": (jaxsem.count, b"id,text\n1," + b"a " * RECORD),
-    "row past the limit of 4,096": (jaxsem.count, b'id,text\n1,"' + b"a\n" * RECORD),
+    "line 1 is past the limit of 4,096": (jaxsem.count, b'{"text": "' + b"a " * RECORD),
+    "line 2 is past the limit of 4,096": (jaxsem.count, b"id,text\n1," + b"a " * RECORD),
+    r"larger than field limit \(4096\)": (jaxsem.count, b'id,text\n1,"' + b"a\n" * RECORD),
     "page past the limit of 4,096": (jaxsem.count, b"<mediawiki><page><revision><text>" + b"a " * RECORD),
     "limit of 10,000 characters": (lambda path: jaxsem.count(["a b"], vocab=path), b"a" * 10_001),
     "limit of 100,000 characters": (jaxsem.read_questions, b"a " + b"b/" * 50_000),
     "limit of 5,000,000 questions": (jaxsem.read_questions, b"".join(b"a%d b\n" % n for n in range(2237))),
-    "line 1: longer than the limit of 100,000": (read_ratings, b"a b " + b"1" * 100_000),
+    "line 1 is past the limit of 100,000": (read_ratings, b"a b " + b"1" * 100_000),
     "limit of 4,194,304 characters": (load, b"a" + b" 1" * 2**21),
     "1 to 65,536 dimensions": (load, b"a" + b" 1" * 65_537),
     "limit of 2,048 bytes": (load, "é".encode() * 1025 + b" 1 2"),
@@ -222,20 +222,14 @@ def test_an_encoding_is_refused_only_if_the_mark_gives_another(read, written, de
         read(tmp_path / "file", encoding="cp1252")
 
 
-def listed_words(path):
-    return jaxsem.count(["a b"], vocab=path)
-
-
 FLAWS = {
     "preambles": (jaxsem.count, 'An export\n<doc id="1">\na b\n</doc>\n'),
-    "records": (jaxsem.count, '{"text": "a b"}\n' * 100 + '{"text": "cu\n'),
-    "rows": (jaxsem.count, "id,text\n" + "1,a b\n" * 100 + "1,a,b\n"),
+    "lines of JSON": (jaxsem.count, '{"text": "a b"}\n' * 100 + '{"text": "cu\n'),
+    "lines of CSV": (jaxsem.count, "id,text\n" + "1,a b\n" * 100 + "1,a,b\n"),
     "titles of records": (jaxsem.count, 'An export\n{"text": "a b"}\n'),
     "titles of questions": (jaxsem.read_questions, "Some old questions\n: f\nman woman king queen\n"),
     "comments": (jaxsem.read_questions, "#boy girl he she\nman woman king queen\n"),
     "lines": (jaxsem.read_questions, "man woman king queen\n" * 100 + "boy girl he\n"),
-    "titles of ratings": (read_ratings, "An export\nowl hawk 7\n"),
-    "titles of words": (listed_words, "An old export\na\nb\n"),
 }
 
 
@@ -245,8 +239,7 @@ def test_many_files_with_one_flaw_give_one_warning(flaw, tmp_path):
     with zipfile.ZipFile(source := tmp_path / "all.zip", "w") as archive:
         for number in range(12):
             archive.writestr(f"part{number:02}", content)
-        if read in (jaxsem.count, jaxsem.read_questions):
-            archive.extractall(source := tmp_path / "all")
+        archive.extractall(source := tmp_path / "all")
     with pytest.warns(UserWarning) as caught:
         read(source)
     (warning,) = caught

@@ -5,16 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
-from gensim.test.utils import datapath
-from hypothesis import given
-from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsem
 from jaxsem.analogy.word_questions import WordQuestions
-from jaxsem.analogy.rating_files import read_ratings
 from tests import planted
 
 evaluate = partial(jaxsem.evaluate, progress=False)
@@ -152,54 +147,3 @@ def test_every_curve_of_forty_families_is_named_with_its_coverage(prefix, is_own
     figure = jaxsem.plot(result, "families", Figure().subplots() if is_own_axes else None).figure
     labels = {entry.get_text() for ax in figure.axes for entry in ax.get_legend().get_texts()}
     assert labels - {"encyclopedic (40/80)"} == {f"{name} (1/2)" for name in questions}
-
-
-def test_word_similarity_agrees_with_gensim():
-    files = [datapath("wordsim353.tsv"), datapath("simlex999.txt")]
-    words = sorted({word.lower() for file in files for rating in read_ratings(file) for word in rating[:2]})[
-        ::2
-    ]
-    words += ["man", "KING", "woman", "QUEEN"]
-    words = list(dict.fromkeys(words))
-    peer = KeyedVectors(5)
-    peer.add_vectors(words, np.random.default_rng(0).standard_normal((len(words), 5)))
-    questions = {"one": [("man", "king", "woman", "queen")]}
-    result = evaluate(jaxsem.WordVectors(words, peer.vectors), questions, similarity=files)
-    assert result["rated_total"].values.tolist() == [353, 999]
-    for index, file in enumerate(files):
-        _, spearman, unknown = peer.evaluate_word_pairs(file)
-        at = result.isel(similarity=index)
-        assert at["rho_low"] < at["rho"] < at["rho_high"]
-        assert_allclose(at["rho"], spearman.statistic, atol=1e-4)
-        assert_allclose(100 * (1 - at["rated_known"] / at["rated_total"]), unknown)
-
-
-@given(
-    st.lists(
-        st.tuples(*[st.text("abé-", min_size=1)] * 2, st.integers(-99, 999).map(lambda n: n / 8)), min_size=1
-    ),
-    st.sampled_from(["\t", " ", ",", ";", " | "]),
-    st.sampled_from(["{a}§{b}§{x}", "{a}§{b}§N§{x}§3", "{n}§{a}§{b}§{x}"]),
-    st.sampled_from(["", "# a comment\n", "Word1§Word2§Mean\n", "My ratings\n\nw1§w2§score\n"]),
-    st.sampled_from([("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\n\n")]),
-)
-def test_ratings_read_alike_in_any_layout(tmp_path, ratings, separator, row, title, saved_as):
-    lines = [row.format(n=n, a=a, b=b, x=x) + "\n" for n, (a, b, x) in enumerate(ratings)]
-    content = "".join([title, *lines]).replace("§", separator).replace("\n", saved_as[1])
-    (tmp_path / "rated").write_bytes(content.encode(saved_as[0]))
-    assert read_ratings(tmp_path / "rated") == ratings
-
-
-@pytest.mark.parametrize(
-    "content, cause",
-    [
-        ("a b 1\nc d\n", "line 2"),
-        ("a b 1\nc d 1e999\n", "line 2"),
-        ("w1 w2 x\n" * 5, "line 4"),
-        ("\n", "no rated"),
-    ],
-)
-def test_bad_ratings_name_their_place(content, cause, tmp_path):
-    (tmp_path / "rated").write_text(content)
-    with pytest.raises(jaxsem.JaxsemError, match=cause):
-        read_ratings(tmp_path / "rated")

@@ -102,6 +102,7 @@ CHANGES = {
     "other_tensor": "wte.weight",
     "baselines": True,
     "similarity": "rated.txt",
+    "similarity_columns": "2,1,3",
     "neighbours": 2,
 }
 TEXT = {"source": "corpus.jsonl", "vocab": 17}

@@ -150,6 +150,8 @@ def test_every_command_takes_a_model(text, tmp_path):
 )
 def test_a_broken_folder_names_its_cause(file, content, cause, tmp_path):
     folder = tiny_models.write(tmp_path / "model", WORDS, {"wte.weight": TABLE})
+    if "index" in file:
+        (folder / "model.safetensors").unlink()
     (folder / file).write_bytes(content) if content else (folder / file).unlink()
     with pytest.raises(JaxsemError, match=cause):
         WordVectors.load(folder)

@@ -95,6 +95,8 @@ def test_a_file_is_never_misread(name, table, tmp_path):
         ('"","V1","V2"\n"man",0.5,1.5\n"king",1.5,2.5\n', ("man", "king")),
         ("0 1\nman 0.5 1.5\nking 1.5 2.5\n".replace("0 1", "word 0 1"), ("man", "king")),
         ("\tword\t0\t1\n4\tman\t0.5\t1.5\n9\tking\t1.5\t2.5\n", ("man", "king")),
+        ("word,0.0,1.0\nman,0.5,1.5\nking,1.5,2.5\n", ("man", "king")),
+        ("word,,y\nman,0.5,1.5\nking,1.5,2.5\n", ("man", "king")),
         ("man\t0.5,1.5\nking\t1.5,2.5\n", ("man", "king")),
         ("7 0.5 1.5\n8 1.5 2.5\n", ("7", "8")),
     ],
@@ -108,9 +110,12 @@ def test_tables_with_a_header_or_an_index(content, words, tmp_path):
 @pytest.mark.parametrize(
     "content, cause",
     [
-        ("2 2\nman 0.5 1.5 2.5\nking 1.5 2.5 3.5\n", "header gives 2 dimensions"),
-        ("man 812 0.5 1.5\nking 77 1.5 2.5\n", "a whole number follows each word"),
-        ("man,noun,0.5,1.5\nking,noun,1.5,2.5\n", "line 1: expected a word and 2 numbers"),
+        ("2 2\nman 0.5 1.5 2.5\nking 1.5 2.5 3.5\n", "more numbers than its header's 2"),
+        ("man 812 0.5 1.5\nking 77 1.5 2.5\n", "a whole number after each word"),
+        (
+            "man,noun,0.5,1.5\nking,noun,1.5,2.5\n",
+            r"no vector file. Its columns are 1 \('man'\), 2 \('noun'\)",
+        ),
         ("0.5,1.5,2.5\n1.5,2.5,3.5\n", "no column of words"),
     ],
 )
@@ -118,3 +123,21 @@ def test_tables_that_could_be_misread_are_refused(content, cause, tmp_path):
     (tmp_path / "v").write_text(content)
     with pytest.raises(jaxsem.JaxsemError, match=cause):
         jaxsem.WordVectors.load(tmp_path / "v")
+
+
+@given(order=st.permutations(["id", "token", "x", "y"]), separator=st.sampled_from("\t,;|"))
+def test_the_column_of_words_may_stand_anywhere(order, separator, tmp_path):
+    columns = {
+        "id": [7, 3, 5],
+        "token": ["42", "new york", "1.5"],
+        "x": [0.5, -1.5, 2.5],
+        "y": [3.5, 4.5, 1e-3],
+    }
+    rows = [order, *zip(*(columns[name] for name in order), strict=True)]
+    (tmp_path / "v").write_text("".join(separator.join(map(str, row)) + "\n" for row in rows))
+    loaded, expected = (
+        jaxsem.WordVectors.load(tmp_path / "v"),
+        [columns[name] for name in order if name in "xy"],
+    )
+    assert list(loaded.words) == columns["token"]
+    assert np.array_equal(loaded.embedding.vectors, np.array(expected, np.float32).T)

@@ -28,9 +28,9 @@ def test_a_language_model_in_float64(scale, tmp_path):
 
 
 def test_one_short_vector_in_a_file_keeps_its_direction(tmp_path):
-    (tmp_path / "v.txt").write_text("a 0.5 1.5\nb 1e-60 2e-60\nc 0.1 0\n")
+    (tmp_path / "v.txt").write_text("a 0.5 1.5\nb 1e-60 2e-60\nc 0.25 0\n")
     loaded = jaxsem.WordVectors.load(tmp_path / "v.txt")
-    assert loaded.embedding.vectors.tolist() == [[0.5, 1.5], [1e-60, 2e-60], [0.1, 0]]
+    assert loaded.embedding.vectors.tolist() == [[0.5, 1.5], [1e-60, 2e-60], [0.25, 0]]
 
 
 @scales

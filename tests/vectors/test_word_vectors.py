@@ -92,7 +92,7 @@ BAD = {
     "record 2: .* cannot be decoded": FORMS["binary"].replace("é".encode(), b"\xe9s"),
     "a pickle": pickle.dumps({"a": 1}),
     "fastText": b"\xba\x16\x4f\x2f" + bytes(100),
-    "longer than the limit": b"a" + b" 1" * 3_000_000,
+    "past the limit": b"a" + b" 1" * 3_000_000,
     "no vector file": b"just some words\n",
 }
 

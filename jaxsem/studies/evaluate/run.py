@@ -47,7 +47,7 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
     """
     check_writable(options)
     worded = asked_questions(options)
-    ratings = _read_all(options.similarity or (), options.similarity_columns)
+    ratings = _read_all(options.similarity or (), options.similarity_columns or ())
     loaded = as_vectors(options.vectors, options.restrict, options.encoding, options.tensor)
     vectors = np.asarray(loaded.embedding.vectors)
     dims = dimensions_within(options.dims or (vectors.shape[1],), vectors.shape[1])
@@ -73,7 +73,7 @@ def evaluate(options: EvaluateOptions) -> xr.Dataset:
         return place.save(result.assign_coords(dim=list(dims)) if options.dims else result.isel(dim=0))
 
 
-def _read_all(paths: Sequence[Path], columns: Sequence[str] | None) -> dict[str, Ratings]:
+def _read_all(paths: Sequence[Path], columns: Sequence[str]) -> dict[str, Ratings]:
     """By their short names, if those tell them apart."""
     are_apart = len({path.stem for path in paths}) == len(paths)
     return {storable(path.stem if are_apart else str(path)): read_ratings(path, columns) for path in paths}
