@@ -90,7 +90,11 @@ def test_the_evaluators_agree_on_every_question(peer):
     assert result["answered"].values.tolist() == [
         len(s["correct"]) + len(s["incorrect"]) for s in sections[:-1]
     ]
-    by_verdict = {name: sections[-1][name] for name in ("correct", "incorrect")}
+    # gensim reports its questions in capitals, and has taken each word's first spelling.
+    first = {word.upper(): word for word in reversed(peer.index_to_key[:800])}
+    by_verdict = {
+        name: [list(map(first.get, row)) for row in sections[-1][name]] for name in ("correct", "incorrect")
+    }
     right, wrong = jaxsem.evaluate(ours, by_verdict, restrict=800)["correct"].values
     # A tie, which gensim breaks and we share, would leave half a question on either side.
     assert (
