@@ -76,7 +76,7 @@ def table(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
     column = names.index(_field(names, rules.text_field, f"The table {stream.name}"))
     lines = (line + "\n" for number, line in stream.lines(MAX_RECORD, rules.encoding) if number > skipped)
     quote = None if separator == "\t" and _are_quotes_text(start) else '"'
-    csv.field_size_limit(MAX_RECORD)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     rows = csv.reader(lines, delimiter=separator, quotechar=quote, strict=True)
 
     def text(row: Cells) -> str:

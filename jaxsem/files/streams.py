@@ -27,7 +27,11 @@ ENCODING_REMEDY = "Give its encoding, as in --encoding cp1252 or utf-16-le, or s
 # pzstd starts with a skippable frame, which xopen does not know for zstd.
 _SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
 _LINK = "{} is a link, which cannot be followed within an archive. Unpack the archive, and give its folder."
-_MARKS = {"utf-8-sig": (codecs.BOM_UTF8,), "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)}
+_MARKS = {
+    "utf-8-sig": (codecs.BOM_UTF8,),
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
 
 
 @contextmanager

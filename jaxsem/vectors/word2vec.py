@@ -66,8 +66,9 @@ def _checked(entry: tuple[str, np.ndarray]) -> tuple[str, np.ndarray]:
 
 
 def _table(stream: Stream, encoding: str | None, skips: Skips) -> Table:
+    is_utf_32 = "32" in (stream.marked or encoding or "")  # Its zeros look like fastText's.
     for signature, description in _LOOKALIKES.items():
-        require(encoding or not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
+        require(is_utf_32 or not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
     require(
         "\0" not in stream.preview(encoding),
         f"{stream.name} is a binary file without word2vec's header. If it is GloVe's .bin, it has no words: "

@@ -1,6 +1,7 @@
 """Cut or damaged copies never give a traceback, and limits hold for compressed files too."""
 
 import bz2
+import csv
 import errno
 import gzip
 import io
@@ -12,6 +13,7 @@ import struct
 import tarfile
 import zipfile
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -185,9 +187,10 @@ LIMITS = {
 
 @pytest.mark.parametrize("packing", ["plain", "zst", "tar.gz"])
 @pytest.mark.parametrize("message", LIMITS)
-def test_input_past_a_limit_is_refused(message, packing, tmp_path, monkeypatch):
+def test_input_past_a_limit_is_refused(message, packing, tmp_path, monkeypatch, request):
     assert records.MAX_RECORD == 2**26
     monkeypatch.setattr(records, "MAX_RECORD", RECORD)
+    request.addfinalizer(partial(csv.field_size_limit, csv.field_size_limit(RECORD)))
     read, content = LIMITS[message]
     (tmp_path / "file").write_bytes(PACKINGS[packing](content))
     with pytest.raises(jaxsem.JaxsemError, match=message):

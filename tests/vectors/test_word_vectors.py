@@ -17,6 +17,7 @@ FORMS = {
     "glove": BODY.encode(),
     "crlf and bom": f"5 3\n{BODY}".replace("\n", " \r\n\r\n").encode("utf-8-sig"),
     "tabs": BODY.replace(" ", "\t").encode("utf-16"),
+    "utf-32": BODY.encode("utf-32"),
     "csv with a title": f"word,x,y,z\n{BODY}".replace(" ", ",").encode(),
     "binary": b"5 3\n" + b"\n".join(RECORDS) + b"\n",
     "binary without newlines": gzip.compress(b"5 3\n" + b"".join(RECORDS)),
