@@ -193,26 +193,28 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
     declared, changes = COMMANDS[command].options.declared, NEUTRAL | CHANGES | own_changes
     base = base | ({"progress": False} if "progress" in declared else {})
     before, ignored, unexplained = outcome(command, base), [], {}
-    computed = outcome(command, base | {"memory": None}) if command == "sweep" else before
-    for name in declared:
-        # Only beside `out` does `force` apply.
-        change = {name: changes[name]} | ({"out": changes["out"]} if name == "force" else {})
+    neutral = {name: changes[name] for name in NEUTRAL if name in declared}
+    if case == "compare text":
+        with pytest.raises(jaxsem.JaxsemError, match=f"memory {NO_USE}"):
+            outcome(command, base | {"memory": neutral.pop("memory")})
+        with pytest.raises(jaxsem.JaxsemError, match=f"chunk_size {NO_USE}"):
+            outcome(command, base | {"chunk_size": neutral.pop("chunk_size")})
+    if jax.default_backend() != "cpu":
+        neutral.pop("chunk_size", None)  # A GPU solves one matrix and a batch by different methods.
+    # The three roles cannot share an axis, so each has a run of its own. The first takes all the others.
+    roles = [{role: neutral.pop(role)} for role in ARRANGED if role in neutral] or [{}]
+    for change in filter(None, [neutral | roles[0], *roles[1:]]):
+        is_computed = command == "sweep" and "memory" in change
+        assert outcome(command, base | change) == (
+            outcome(command, base | {"memory": None}) if is_computed else before
+        )
+    for name in (name for name in declared if name not in NEUTRAL):
         try:
-            after = outcome(command, base | change)
+            ignored += [name] * (outcome(command, base | {name: changes[name]}) == before)
         except jaxsem.JaxsemError as error:
             expected = REFUSALS.get((case, name), rf"(other_)?{name.removeprefix('other_')} {NO_USE}")
-            may_be_refused = name not in NEUTRAL or (
-                case == "compare text" and name in ("memory", "chunk_size")
-            )
-            if not (may_be_refused and re.match(expected, str(error))):
+            if not re.match(expected, str(error)):
                 unexplained[name] = str(error)
-            continue
-        if name == "chunk_size" and jax.default_backend() != "cpu":
-            continue  # A GPU solves one matrix and a batch by different methods, whose last bits differ.
-        if name in NEUTRAL:
-            assert after in (before, computed), name
-        elif after == before:
-            ignored.append(name)
     assert (ignored, unexplained) == (INSENSITIVE.get(case, []), {})
 
 
