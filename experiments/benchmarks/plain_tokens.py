@@ -10,10 +10,12 @@ from pathlib import Path
 import regex
 
 TAG = regex.compile(r"""</?[A-Za-z]\w*(\s+[\w:-]+\s*=\s*("[^"\n]*"|'[^'\n]*'|[^\s<>"']+))*\s*/?>""")
+RUN = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:[\u200c\u200d]+[\p{L}\p{M}\p{N}]+)*")
+DIGIT = regex.compile(r"\p{N}")
 
 
 def documents(corpus: Path) -> Iterator[list[str]]:
-    """Each article's lower-cased runs of letters, without its HTML and its invisible characters."""
+    """Each article's lower-cased words, without its HTML, invisible characters and words with a digit."""
     for path in sorted(corpus.iterdir()):
         for article in re.findall(r"<doc[^\n]*\n(.*?)</doc>", path.read_text(encoding="utf-8"), re.DOTALL):
             text = regex.sub(r"&(?:amp;)*(#?\w+;)", lambda found: html.unescape(f"&{found[1]}"), article)
@@ -22,7 +24,6 @@ def documents(corpus: Path) -> Iterator[list[str]]:
                 r"(?<=[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\u200b", " ", text
             )
             text = regex.sub(r"(?V1)[\p{Default_Ignorable_Code_Point}--[\u200c\u200d]]", "", text)
-            words = regex.findall(
-                r"[\p{L}\p{M}]+(?:[\u200c\u200d]+[\p{L}\p{M}]+)*", unicodedata.normalize("NFC", text)
-            )
+            runs = RUN.findall(unicodedata.normalize("NFC", text))
+            words = (run for run in runs if not DIGIT.search(run))
             yield [sys.intern(unicodedata.normalize("NFC", word.lower())) for word in words]
