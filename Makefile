@@ -29,7 +29,7 @@ docs: $(VENV)/.docs
 	@echo "To read the site, run: $(BIN)/python -m http.server --bind localhost --directory site"
 
 tutorials: $(VENV)/.hub
-	$(BIN)/python -m manual.tutorials $(if $(CORPUS),--corpus "$(CORPUS)") $(PAGES)
+	$(BIN)/python -m experiments.manual.tutorials $(if $(CORPUS),--corpus "$(CORPUS)") $(PAGES)
 
 # Installs several extras in one go, as in: make extras EXTRAS="test lint"
 extras: | $(BIN)/python

@@ -6,7 +6,7 @@ validation:
   absolute_links: warn
   unrecognized_links: warn
   anchors: warn
-hooks: [manual/hooks.py]
+hooks: [experiments/manual/hooks.py]
 watch: [README.md, CHANGELOG.md, jaxsem]
 extra_css: [style.css]
 
@@ -32,7 +32,7 @@ plugins:
       handlers:
         python:
           options:
-            extensions: [manual/docstrings.py]
+            extensions: [experiments/manual/docstrings.py]
             docstring_options: {warn_missing_types: false, returns_multiple_items: false, returns_named_value: false}
             docstring_section_style: list
             filters: ["!^_", "^__call__$"]

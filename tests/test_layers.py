@@ -39,7 +39,11 @@ def test_the_engine_knows_no_science():
 
 
 def test_figures_and_claims_use_public_names_only():
-    paths = [path for path in (ROOT / "experiments").rglob("*.py") if "benchmarks" not in path.parts]
+    paths = [
+        path
+        for path in (ROOT / "experiments").rglob("*.py")
+        if not {"benchmarks", "manual"} & set(path.parts)
+    ]
     assert {name for path in paths for name in imports(path) if name.startswith("jaxsem")} <= {
         "jaxsem",
         "jaxsem.theory",

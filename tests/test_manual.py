@@ -10,8 +10,8 @@ import typer
 from matplotlib.image import imread
 from numpy.testing import assert_allclose
 
-import manual.commands
-import manual.tutorials
+from experiments.manual import commands as command_page
+from experiments.manual import tutorials
 from jaxsem.cli import app
 
 ROOT = Path(__file__).parent.parent
@@ -40,7 +40,7 @@ needs_stand_ins = re.compile("wikipedia|hf:").search
 
 def examples(page, language):
     """Each block's code, with the lines of its output that the page shows, and that output."""
-    found = manual.tutorials.BLOCK.finditer(PAGES[page].read_text(encoding="utf-8"))
+    found = tutorials.BLOCK.finditer(PAGES[page].read_text(encoding="utf-8"))
     return [
         (stood_in(each["code"]), each["lines"], (each["output"] or "").partition("```text\n")[2][:-4])
         for each in found
@@ -80,7 +80,7 @@ def test_python_examples(page, wikipedia, language_model, capsys, usual_promotio
     names, everything = {"__name__": "__main__"}, ""
     for code, lines, shown in examples(page, "python"):
         exec(compile(code, page, "exec"), names)
-        everything += (printed := manual.tutorials.shown_lines(capsys.readouterr().out, lines))
+        everything += (printed := tutorials.shown_lines(capsys.readouterr().out, lines))
         if shown and needs_stand_ins("".join(blocks(page, "python"))):  # Its words and numbers are others.
             assert list(map(len, wording(printed))) == list(map(len, wording(shown)))
             assert len(numbers(printed)) == len(numbers(shown))
@@ -129,15 +129,13 @@ def test_every_flag_that_the_manual_names_exists():
 
 
 def test_the_page_of_commands_is_current():
-    assert manual.commands.PAGE.read_text(encoding="utf-8") == manual.commands.page(), (
-        "Run python -m manual.commands"
+    assert command_page.PAGE.read_text(encoding="utf-8") == command_page.page(), (
+        "Run python -m experiments.manual.commands"
     )
 
 
 def test_that_page_has_every_flag():
-    sections = dict(
-        re.findall(r"^## (\w+)$(.*?)(?=^## |\Z)", manual.commands.page(), re.DOTALL | re.MULTILINE)
-    )
+    sections = dict(re.findall(r"^## (\w+)$(.*?)(?=^## |\Z)", command_page.page(), re.DOTALL | re.MULTILINE))
     for name, command in typer.main.get_command(app).commands.items():
         flags = {
             flag
@@ -199,7 +197,7 @@ print(number * 7)
 
 def test_a_tutorial_gets_its_output_and_its_plots(tmp_path):
     (page := tmp_path / "page.md").write_text(PAGE.format("old", "old"), encoding="utf-8")
-    manual.tutorials.main([str(page)])
+    tutorials.main([str(page)])
     assert page.read_text(encoding="utf-8") == PAGE.format("a = 1\n2\n…\n4\n…", 42)
     assert imread(tmp_path / "shown.png").shape[:2] == (2, 3)
 
@@ -208,5 +206,5 @@ def test_a_tutorial_gets_its_output_and_its_plots(tmp_path):
 def test_a_tutorial_that_fails_is_left_as_it_was(failing, tmp_path):
     (page := tmp_path / "page.md").write_text(text := PAGE.format("old", "old") + failing)
     with pytest.raises(subprocess.CalledProcessError):
-        manual.tutorials.main([str(page)])
+        tutorials.main([str(page)])
     assert page.read_text() == text and not (tmp_path / "shown.png").exists()

@@ -1,4 +1,4 @@
-"""python -m manual.tutorials [PAGE ...]: run the tutorials, and write their output and plots into them.
+"""python -m experiments.manual.tutorials [PAGE ...]: run the tutorials, and write their output and plots into them.
 
 A page's blocks run in order, in an empty folder, with the jaxsem that is installed beside this Python. A
 block of TOML is saved as study.toml. What a block prints replaces the text block that follows it, and a
@@ -18,7 +18,7 @@ from typing import IO, cast
 
 from PIL import Image
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 BLOCK = re.compile(
     r"^(?P<block>```(?P<language>sh|python|toml)\n(?P<code>.*?)^```\n)"
     r"(?P<output>\n(?P<comment><!-- lines (?P<lines>[\d, -]+) -->\n)?```text\n.*?^```\n)?",
@@ -81,7 +81,7 @@ def refresh(page: Path, folder: Path) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m manual.tutorials", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m experiments.manual.tutorials", description=__doc__)
     parser.add_argument(
         "pages", nargs="*", type=Path, metavar="PAGE", help="default: idea.md and all tutorials"
     )

@@ -1,4 +1,4 @@
-"""python -m manual.commands: write docs/commands.md from the declarations that also make `--help`."""
+"""python -m experiments.manual.commands: write docs/commands.md from the declarations that also make `--help`."""
 
 import inspect
 import re
@@ -11,8 +11,8 @@ from jaxsem.cli.flags import is_argument, shown_default, spelling
 from jaxsem.studies import COMMANDS
 from jaxsem.studies.command import Command
 
-PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
-HEAD = """<!-- Written by `python -m manual.commands`. Change the options in jaxsem/studies/ instead. -->
+PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+HEAD = """<!-- Written by `python -m experiments.manual.commands`. Change the options in jaxsem/studies/ instead. -->
 
 # Commands and flags
 
