@@ -54,6 +54,7 @@ nav:
       - glossary.md
   - Tutorials:
       - A Monte Carlo study: tutorial-study.md
+      - A trial of your own: tutorial-trial.md
       - A model of your own: tutorial-model.md
       - Trained against spectral: tutorial-training.md
       - Your own corpus: tutorial-corpus.md

@@ -7,6 +7,8 @@ from .core.questions import Scores as Scores
 from .core.spectrum import Embedding as Embedding
 from .core.spectrum import Spectrum as Spectrum
 from .corpus.counts import Counts as Counts
+from .embedding.agreement import gram_error as gram_error
+from .embedding.agreement import procrustes_error as procrustes_error
 from .embedding.components import find_attributes as find_attributes
 from .engine.result_file import load_result as load_result
 from .linalg.eigen import eigenpairs as eigenpairs
@@ -37,9 +39,12 @@ from .studies.count.run import count as count
 from .studies.cspmi.run import cspmi as cspmi
 from .studies.embed.run import embed as embed
 from .studies.evaluate.run import evaluate as evaluate
+from .studies.merge.run import merge as merge
+from .studies.monte_carlo.run import monte_carlo as monte_carlo
 from .studies.query.run import query as query
 from .studies.results import plot as plot
 from .studies.results import report as report
+from .studies.results import table as table
 from .studies.simulation.options import Study as Study
 from .studies.simulation.summary import summarize as summarize
 from .studies.simulation.trial import Trial as Trial

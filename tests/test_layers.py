@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -32,6 +33,18 @@ def test_imports_point_down_in_every_subfolder():
     for folder, height in HEIGHTS.items():
         used = folders_used(folder) - {folder}
         assert all(HEIGHTS[other] < height for other in used), (folder, used)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    names = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in ROOT.glob("jaxsem/**/*.py")
+    }
+    files = {name.removesuffix(".__init__"): path for name, path in names.items()}
+    used = {
+        name: {each if each in files else each.rpartition(".")[0] for each in imports(path)}
+        for name, path in files.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(used).static_order())) > len(files)  # It raises on a circle.
 
 
 def test_the_engine_knows_no_science():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxsem
-from jaxsem.embedding.agreement import gram_error
+from jaxsem.embedding.agreement import proportionality
 
 PROGRAM = """
 import jaxsem
@@ -41,10 +41,15 @@ def test_mypy_knows_the_installed_package(tmp_path):
 
 
 def test_the_tests_check_shapes():
-    with pytest.raises(AssertionError, match="reference"):
-        gram_error(np.ones((4, 2)), np.ones((4, 4)))
+    with pytest.raises(AssertionError, match="context"):
+        proportionality(np.ones((4, 1)), np.ones((4, 4)))
 
 
 def test_every_public_name_loads():
     assert all(getattr(jaxsem, name).__name__.endswith(name) for name in jaxsem.__all__)
     assert dir(jaxsem) == jaxsem.__all__ and re.match(r"\d+\.\d+", jaxsem.__version__)
+
+
+def test_a_repr_shows_numbers_and_stays_short():
+    model = jaxsem.BinaryModel([0.875, 0.5] * 5)
+    assert "0.875" in repr(model) and len(repr(model.spectrum("pmi").embedding())) < 600

@@ -1,4 +1,4 @@
-"""python -m experiments.manual.commands: write docs/commands.md from the declarations that also make `--help`."""
+"""python -m experiments.manual.commands: write docs/commands.md from the declarations behind `--help`."""
 
 import inspect
 import re
@@ -12,7 +12,7 @@ from jaxsem.studies import COMMANDS
 from jaxsem.studies.command import Command
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
-HEAD = """<!-- Written by `python -m experiments.manual.commands`. Change the options in jaxsem/studies/ instead. -->
+HEAD = """<!-- Written by `python -m experiments.manual.commands`. Change jaxsem/studies/ instead. -->
 
 # Commands and flags
 

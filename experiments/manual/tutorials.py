@@ -1,4 +1,4 @@
-"""python -m experiments.manual.tutorials [PAGE ...]: run the tutorials, and write their output and plots into them.
+"""python -m experiments.manual.tutorials [PAGE ...]: run the tutorials, and write their results into them.
 
 A page's blocks run in order, in an empty folder, with the jaxsem that is installed beside this Python. A
 block of TOML is saved as study.toml. What a block prints replaces the text block that follows it, and a

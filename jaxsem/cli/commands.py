@@ -7,6 +7,9 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from typing import TYPE_CHECKING, cast
+
+import jaxsem
 
 from ..core.errors import require
 from ..core.options import Option, Record
@@ -14,6 +17,9 @@ from ..studies.command import Command
 from ..system.runtime import require_working_jax
 from .console import say
 from .flags import JobOptions, JsonOptions, parameter
+
+if TYPE_CHECKING:
+    from xarray import Dataset
 
 
 def flags_of(command: Command) -> dict[str, Option[object, object]]:
@@ -73,11 +79,15 @@ def run(command: Command, flags: Record) -> None:
         result = command.run(options)
     if hosts.rank():
         return
-    view, stored = command.part("view"), getattr(result, "attrs", {})
+    if isinstance(result, str):  # The command has printed, and gives the name of its file.
+        return say(f"Wrote {result}")
+    stored = getattr(result, "attrs", {})
     if wants_json:
-        print(json.dumps(view.as_json(result), indent=2))
+        print(json.dumps(command.part("view").as_json(result), indent=2))
+    elif stored:
+        jaxsem.report(cast("Dataset", result))
     else:
-        show(view.tables(result, json.loads(stored["options"]) if stored else options.record()))
-    if "out" in given and stored.get("kind", command.name) == command.name:
+        show(command.part("view").tables(result, options.record()))
+    if "out" in given and stored.get("kind") not in command.kinds:
         say(f"Wrote {'result.nc, summary.csv and plots to ' if stored else ''}{given['out']}")
     require("failure" not in stored, stored.get("failure", ""))

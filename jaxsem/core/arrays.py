@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias, TypeVar, cast
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,6 +27,14 @@ def full_precision() -> Iterator[None]:
     """For running a user's code, whose plain `@` would otherwise be rounded. It also works as a decorator."""
     with jax.default_matmul_precision("highest"):
         yield
+
+
+class Readable(eqx.Module):
+    """A module whose repr shows its numbers, where Equinox shows only their shapes."""
+
+    def __repr__(self) -> str:
+        with np.printoptions(precision=4, threshold=32, edgeitems=2):
+            return eqx.tree_pformat(self, short_arrays=False)
 
 
 def concrete(value: Numbers) -> np.ndarray | None:

@@ -1,12 +1,11 @@
 """Analogy questions and their scores."""
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from .arrays import Numbers, check_not_negative, check_values
+from .arrays import Numbers, Readable, check_not_negative, check_values
 from .errors import require
 
 
@@ -14,7 +13,7 @@ def _is_traced(values: Numbers | None) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
-class Questions(eqx.Module):
+class Questions(Readable):
     """Questions "a is to b as c is to ?", as word indices.
 
     A model makes its own with `questions()`, and `read_questions` makes them from words.
@@ -89,7 +88,7 @@ def one_family_each(questions: Questions) -> Questions:
     return Questions(questions.prompts, questions.answers, family, excluded=questions.excluded)
 
 
-class Scores(eqx.Module):
+class Scores(Readable):
     """How many questions an embedding answers, for each dimension and family. `score` returns it.
 
     Attributes:

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from .arrays import Numbers, floats, rank_tolerance
+from .arrays import Numbers, Readable, floats, rank_tolerance
 from .choices import ORDERS, Order
 from .errors import one_of, require, whole
 
 
-class Embedding(eqx.Module):
+class Embedding(Readable):
     """A vector for each word. Training can add context vectors and biases.
 
     Attributes:
@@ -46,7 +46,7 @@ class Embedding(eqx.Module):
         require(self.vectors.ndim == 2, f"vectors must have shape (words, dim); got {self.vectors.shape}.")
 
 
-class Spectrum(eqx.Module):
+class Spectrum(Readable):
     """The leading eigenpairs of a target. `eigenpairs` and a model's `spectrum` return it.
 
     Attributes:

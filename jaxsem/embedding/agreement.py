@@ -3,7 +3,8 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..core.arrays import band_tolerance, matmul
+from ..core.arrays import Numbers, band_tolerance, floats, matmul
+from ..core.errors import require
 from ..core.spectrum import Spectrum
 
 Vectors = Float[Array, "word dim"]
@@ -24,15 +25,53 @@ def nearest_optimum(spectrum: Spectrum, vectors: Vectors) -> Vectors:
     return columns * jnp.sqrt(jnp.maximum(values[None, :dim], 0))
 
 
-def gram_error(vectors: Vectors, reference: Vectors) -> Array:
-    """‖G − G*‖/‖G*‖, worked out in an orthonormal basis of both, which avoids cancellation."""
-    mine, theirs = jnp.split(jnp.linalg.qr(jnp.hstack([vectors, reference]), mode="r"), 2, axis=1)
+def _alike(vectors: Numbers, reference: Numbers) -> tuple[Array, Array]:
+    first, second = floats(vectors), floats(reference)
+    shapes = f"got {first.shape} and {second.shape}"
+    require(
+        first.ndim == 2 and first.shape == second.shape,
+        f"Give two arrays of one shape (words, dim); {shapes}.",
+    )
+    return first, second.astype(first.dtype)
+
+
+def gram_error(vectors: Numbers, reference: Numbers) -> Array:
+    """Measure how far the inner products of two sets of vectors differ. It works under `jit` and `vmap`.
+
+    Args:
+        vectors: The vectors W, with a row for each word.
+        reference: The vectors W* to compare them with, of the same shape.
+
+    Returns:
+        ‖WWᵀ − W*W*ᵀ‖ / ‖W*W*ᵀ‖, in the Frobenius norm. No V×V matrix is formed.
+
+    Examples:
+        >>> import jaxsem
+        >>> round(jaxsem.gram_error([[0, 2], [2, 0]], [[1, 0], [0, 1]]).item(), 3)
+        3.0
+    """
+    # An orthonormal basis of both avoids cancellation.
+    mine, theirs = jnp.split(jnp.linalg.qr(jnp.hstack(_alike(vectors, reference)), mode="r"), 2, axis=1)
     gram = matmul(theirs, theirs.T)
     return jnp.linalg.norm(matmul(mine, mine.T) - gram) / jnp.linalg.norm(gram)
 
 
-def procrustes_error(vectors: Vectors, reference: Vectors) -> Array:
-    """The least ‖WR − W*‖/‖W*‖ over orthogonal R."""
+def procrustes_error(vectors: Numbers, reference: Numbers) -> Array:
+    """Measure how far two sets of vectors differ once one is turned. It works under `jit` and `vmap`.
+
+    Args:
+        vectors: The vectors W, with a row for each word.
+        reference: The vectors W* to compare them with, of the same shape.
+
+    Returns:
+        The least ‖WR − W*‖ / ‖W*‖ over orthogonal matrices R. Unlike `align`, it fits no scale.
+
+    Examples:
+        >>> import jaxsem
+        >>> round(jaxsem.procrustes_error([[0, 2], [2, 0]], [[1, 0], [0, 1]]).item(), 3)
+        1.0
+    """
+    vectors, reference = _alike(vectors, reference)
     left, _, right = jnp.linalg.svd(matmul(vectors.T, reference))
     return jnp.linalg.norm(matmul(vectors, matmul(left, right)) - reference) / jnp.linalg.norm(reference)
 

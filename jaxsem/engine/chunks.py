@@ -17,6 +17,8 @@ from .identity import digest
 
 FORMAT, FORMAT_VERSION = "jaxsem chunks", 3
 MANIFEST = "study.json"
+# In the name of a summary that does not start at the first trial.
+LATER_SHARD = "_from"
 _CHUNK = re.compile(r"([0-9a-f]{16})-(\w+)-(\d+)-(\d+)\.npz")
 _POINT = re.compile(r"([0-9a-f]{16})(?:_r(\d+))?")
 
@@ -122,6 +124,16 @@ class ChunkStore:
             else:
                 warn(f"{path} is damaged, and will be computed again.")
                 path.unlink()
+
+    def take_from(self, other: "ChunkStore") -> None:
+        """Copy the chunks of a part of this study, if they are still those of the part's result."""
+        owner = other.owner([other.key])
+        if owner and owner[0] == other.key:
+            other.prefix = owner[1]
+            for _, match in other._files():
+                if match[1] == other.prefix and LATER_SHARD not in match[2]:
+                    for start, stop, arrays in other.load(match[2], [(int(match[3]), int(match[4]))]):
+                        self.save(match[2], start, stop, arrays)
 
     def remembered(self, point: Record, compute: Callable[[], Arrays]) -> Arrays:
         """Where each point is one piece of work: the stored piece, or a new one, which is stored."""

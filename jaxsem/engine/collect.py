@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.options import Record
 from ..system.hosts import Arrays
-from .chunks import ChunkStore, point_name
+from .chunks import LATER_SHARD, ChunkStore, point_name
 from .executor import SPAN, concatenated
 from .moments import Derivation, Moments
 from .table import Table
@@ -37,14 +37,14 @@ class Collector:
 
     def resume(self) -> list[tuple[int, int]]:
         """Take in what is on disk, and return the spans of trials that are still to do."""
-        missing, reached = [], 0
+        missing, reached = [], self.table.start
         for start, stop, arrays in (
             self.store.load(self.name, self.store.spans(self.name)) if self.store else ()
         ):
             self.table.put_trials(self.point, start, self._current(arrays))
-            missing.append((reached, min(start, self.table.trials)))
+            missing.append((reached, min(start, self.table.stop)))
             reached = max(reached, stop)
-        return [(start, stop) for start, stop in [*missing, (reached, self.table.trials)] if start < stop]
+        return [(start, stop) for start, stop in [*missing, (reached, self.table.stop)] if start < stop]
 
     def add(self, start: int, stop: int, arrays: Arrays) -> None:
         self._take(start, arrays)
@@ -84,21 +84,23 @@ class SummaryCollector(Collector):
         derive: Derivation | None,
     ) -> None:
         super().__init__(table, point, revision, store, names)
-        self.name, self.derive = f"{self.name}_by{table.unit}", derive
+        self.name += f"_by{table.unit}" + f"{LATER_SHARD}{table.start}" * bool(table.start)
+        self.derive = derive
         self.moments: dict[str, Moments] = {}
 
     def resume(self) -> list[tuple[int, int]]:
+        self.stop = self.table.start
         if self.store:
-            usable = [span for span in self.store.spans(self.name) if span[1] <= self.table.trials]
-            _, self.stop, states = next(self.store.load(self.name, usable[::-1]), (0, 0, {}))
+            usable = [span for span in self.store.spans(self.name) if span[1] <= self.table.stop]
+            _, self.stop, states = next(self.store.load(self.name, usable[::-1]), (0, self.stop, {}))
             for name, state in states.items():
                 self.moments[name] = Moments(state.shape[1:], self.table.unit)
                 self.moments[name].state = state
         self.start = self.stop
-        return [(self.stop, self.table.trials)] if self.stop < self.table.trials else []
+        return [(self.stop, self.table.stop)] if self.stop < self.table.stop else []
 
     def _take(self, start: int, arrays: Arrays) -> None:
-        if not start:
+        if start == self.table.start:
             self.moments = {
                 name: Moments(arrays[name].shape[2:], self.table.unit) for name in arrays.keys() - {SPAN}
             }
@@ -115,7 +117,12 @@ class SummaryCollector(Collector):
                 self.moments[name].add_unit(value)
 
     def _write(self, store: ChunkStore) -> None:
-        store.save(self.name, 0, self.stop, {name: moments.state for name, moments in self.moments.items()})
+        store.save(
+            self.name,
+            self.table.start,
+            self.stop,
+            {name: moments.state for name, moments in self.moments.items()},
+        )
         # The one before stays, in case the newest is damaged.
         for span in [span for span in store.spans(self.name) if span[1] <= self.stop][:-2]:
             store.remove(self.name, *span)

@@ -1,8 +1,10 @@
 """Checksums of what a user's functions compute, with every array that they close over."""
 
 import hashlib
+import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import jax
 import numpy as np
@@ -31,14 +33,30 @@ def fingerprints(calls: Mapping[str, Sequence[Call]]) -> dict[str, str]:
     return found
 
 
+def source_checksum(function: Callable[..., PyTree]) -> str:
+    """Of a function's own code, and the numbers and arrays that it holds or names. It needs no arguments."""
+    held: list[object] = [function.args, function.keywords] if isinstance(function, partial) else [function]
+    inner = function.func if isinstance(function, partial) else function
+    inner = inner if inspect.isroutine(inner := inspect.unwrap(inner)) else type(inner).__call__
+    if code := getattr(inner, "__code__", None):
+        named = inspect.getclosurevars(inner)
+        constants = [each for each in code.co_consts if not inspect.iscode(each)]
+        held += [str(code.co_code), code.co_names, constants, inner.__defaults__]
+        held += [list(named.nonlocals.values()), list(named.globals.values())]
+    leaves = [
+        each for each in jax.tree.leaves(held) if isinstance(each, str | int | float | np.ndarray | jax.Array)
+    ]
+    return hashlib.sha256(b"".join(part or b"" for part in _parts(leaves))).hexdigest()[:16]
+
+
 def changed_functions(stored: object, fresh: object) -> list[str] | None:
     """The names whose fingerprints differ, or None if these two sets cannot tell."""
     if not isinstance(fresh, dict):
         return []
     if not isinstance(stored, dict):
         return None
-    names = [name for name in fresh if name != "traced_by"]
-    changed = [name for name in names if stored.get(name) != fresh[name]]
+    names = [name for name in fresh if name != "traced_by" and name in stored]
+    changed = [name for name in names if stored[name] != fresh[name]]
     if changed:
         return changed if stored.get("traced_by") == fresh["traced_by"] else None
     return None if OPAQUE in fresh.values() else []

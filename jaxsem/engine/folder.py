@@ -107,7 +107,7 @@ class Folder:
                 return "its trials were drawn under other settings of JAX's random generator"
             return None
         result = None
-        if not has_chunks:
+        if not has_chunks and not self.study.has_grown(previous):
             with suppress(Damaged):
                 result = read_result(self.path / RESULT)
         is_same = proof(self.store if has_chunks else None, result, False)
@@ -153,9 +153,9 @@ class Destination:
     def store(self) -> ChunkStore | None:
         return self.folder.store if self.folder else None
 
-    def save(self, result: xr.Dataset) -> xr.Dataset:
-        """Stamp the result, write its files, and return it."""
-        result = stamp(result, self.study.kind, self.study.options)
+    def save(self, result: xr.Dataset, **attributes: str) -> xr.Dataset:
+        """Stamp the result, write its files, and return it. `attributes` go before those of the stamp."""
+        result = stamp(result, self.study.kind, self.study.options).assign_attrs(attributes)
         if self.folder:
             plots = [name.removesuffix(".png") for name in self.folder.writers if name.endswith(".png")]
             result.attrs["figures"] = " ".join(plots)

@@ -34,12 +34,14 @@ class Description:
             user's functions.
         implied: what a stored key that lacks one of these options says of it.
         ignored: names that cannot change this result, whatever a stored key says of them.
+        growing: the options that hold the values of axes. A study with fewer of those is a part of this one.
     """
 
     kind: str
     options: Record
     implied: Record = field(default_factory=dict)
     ignored: Collection[str] = ()
+    growing: Collection[str] = ()
 
     @property
     def key(self) -> Record:
@@ -54,9 +56,9 @@ class Description:
         changes = [
             f"{name} was {old[name]!s:.60} and is now {key.get(name)!s:.60}"
             for name in old
-            if name not in (*self.ignored, "own_code") and _nameless(old[name]) != _nameless(key.get(name))
+            if name not in (*self.ignored, "own_code") and not self._covers(name, old[name], key.get(name))
         ]
-        changed = changed_functions(old.get("own_code"), key.get("own_code")) or ()
+        changed = self._changed_functions(old) or ()
         return (
             "; ".join(changes[:3] or [f"own_code was another function for {name}" for name in changed])
             or None
@@ -64,7 +66,24 @@ class Description:
 
     def needs_proof(self, stored: Record) -> bool:
         """Whether the fingerprints cannot tell if the user's functions are those that wrote `stored`."""
-        return changed_functions(stored.get("own_code"), self.key.get("own_code")) is None
+        return self._changed_functions(stored) is None
+
+    def has_grown(self, stored: Record) -> bool:
+        return any(stored.get(name) != self.key.get(name) for name in self.growing)
+
+    def _changed_functions(self, stored: Record) -> list[str] | None:
+        changed = changed_functions(stored.get("own_code"), self.key.get("own_code"))
+        # The fingerprint of an option covers all points, so it changes as they grow in number.
+        return None if changed and changed[0] in self.options and self.has_grown(stored) else changed
+
+    def _covers(self, name: str, old: object, new: object) -> bool:
+        if name in self.growing and isinstance(old, dict) and isinstance(new, dict):
+            return old.keys() == new.keys() and all(self._covers(name, old[axis], new[axis]) for axis in old)
+        if name in self.growing and isinstance(old, list) and isinstance(new, list):
+            return all(value in new for value in old)
+        # A number that had no effect before may have one at the new points.
+        is_woken = name in self.growing and old is None and isinstance(new, float)
+        return is_woken or _nameless(old) == _nameless(new)
 
 
 def _nameless(value: object) -> object:

@@ -101,7 +101,8 @@ class Runner:
     ) -> tuple[int, Arrays]:
         """The number and the arrays of one trial. What its revision has outdated is NaN."""
         name = point_name(point.at, revision)
-        start, _, chunk = next(store.load(name, store.spans(name)), (0, 0, {})) if store else (0, 0, {})
+        chunks = store.load(name, store.spans(name)) if store else iter(())
+        start, _, chunk = next(chunks, (self.table.start, 0, {}))
         stored, is_current = _first(chunk), revision == point.revision
         if result is not None and not self.table.summary_only:
             stored = self.table.first_trial(result, point.at)

@@ -19,6 +19,20 @@ DERIVED = "derived:"
 Shape = tuple[int, ...]
 
 
+def share_of(realizations: int, shard: Sequence[int] | None) -> range:
+    """The realizations of the I-th of N shards."""
+    index, count = shard or (0, 1)
+    require(
+        count <= realizations, f"{count:,} shards need at least as many realizations; got {realizations:,}."
+    )
+    return range(realizations * index // count, realizations * (index + 1) // count)
+
+
+def coordinate(values: Sequence[object]) -> list[object]:
+    """An axis holds one type, so among words, numbers are words too."""
+    return list(map(str, values) if any(isinstance(value, str) for value in values) else values)
+
+
 @dataclass
 class Table:
     """Where grid points differ in size, NaN pads the smaller ones.
@@ -26,6 +40,7 @@ class Table:
     Attributes:
         axes: the values on each axis that the result shows.
         parameter_axes: those of them along which parameters vary.
+        shard: I and N, if it holds only the I-th of N parts of the realizations.
     """
 
     axes: Mapping[str, Sequence[object]]
@@ -34,11 +49,25 @@ class Table:
     dtype: DTypeLike
     summary_only: bool = False
     parameter_axes: Collection[str] = ()
+    shard: Sequence[int] | None = None
     arrays: Arrays = field(default_factory=dict)
 
     @property
+    def held(self) -> range:
+        return share_of(self.realizations, self.shard)
+
+    @property
+    def start(self) -> int:
+        """The number of its first trial."""
+        return self.held.start * self.noise_seeds
+
+    @property
+    def stop(self) -> int:
+        return self.held.stop * self.noise_seeds
+
+    @property
     def trials(self) -> int:
-        return self.realizations * self.noise_seeds
+        return self.stop - self.start
 
     @property
     def unit(self) -> int:
@@ -49,11 +78,11 @@ class Table:
         sizes = {axis: len(values) for axis, values in self.axes.items()}
         if name.startswith(PARAMETER):
             return {axis: sizes[axis] for axis in sizes if axis in self.parameter_axes} | {
-                "realization": self.realizations
+                "realization": len(self.held)
             }
         if self.summary_only:
             return sizes | {"statistic": len(STATISTICS)}
-        return sizes | {"realization": self.realizations, "noise_seed": self.noise_seeds}
+        return sizes | {"realization": len(self.held), "noise_seed": self.noise_seeds}
 
     def keeps(self, name: str) -> bool:
         return not (self.summary_only and name.startswith(PARAMETER))
@@ -78,14 +107,14 @@ class Table:
 
     def put_trials(self, at: Record, start: int, arrays: Arrays) -> None:
         for name, values in arrays.items():
-            values = values[: max(self.trials - start, 0)]
-            rows = np.divmod(start + np.arange(len(values)), self.noise_seeds)
+            values = values[max(self.start - start, 0) : max(self.stop - start, 0)]
+            rows = np.divmod(max(start - self.start, 0) + np.arange(len(values)), self.noise_seeds)
             self.put(at, name, rows[:1] if name.startswith(PARAMETER) else rows, values)
 
     def first_trial(self, result: xr.Dataset, at: Record) -> Arrays:
         """What an earlier result of this study holds of the first trial at a grid point."""
         places = {axis: values.index(at[axis]) for axis, values in self.axes.items()}
-        trial = result.isel(places | {"realization": 0, "noise_seed": 0})
+        trial = result.isel(places | {"realization": 0, "noise_seed": 0}, missing_dims="ignore")
         return {str(name): values.values for name, values in trial.data_vars.items()}
 
     def dataset(self, inner_axes: Callable[[str, Shape], Sequence[str] | None]) -> xr.Dataset:
@@ -105,9 +134,6 @@ class Table:
         sizes = {axis: size for array in variables.values() for axis, size in array.sizes.items()}
         clash = set(sizes) & set(variables)
         require(not clash, f"The result has an axis named {clash}. Rename yours.")
-        coordinates = {
-            axis: list(map(str, values) if any(isinstance(value, str) for value in values) else values)
-            for axis, values in self.axes.items()
-        }
-        trials = {axis: np.arange(sizes[axis]) for axis in ("realization", "noise_seed") if axis in sizes}
-        return xr.Dataset(variables, {**coordinates, **trials})
+        coordinates = {axis: coordinate(values) for axis, values in self.axes.items()}
+        trials = {"realization": np.array(self.held), "noise_seed": np.arange(self.noise_seeds)}
+        return xr.Dataset(variables, coordinates | {axis: trials[axis] for axis in trials if axis in sizes})

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from ..core.arrays import Readable
 from ..core.choices import TARGETS, Order, Target
 from ..core.cooccurrence import Words, word_indices
 from ..core.errors import JaxsemError, one_of, require, whole
@@ -22,7 +23,7 @@ from .overrides import DERIVED, redefines, still_holds
 MAX_WORDS = 2**22
 
 
-class Model(eqx.Module):
+class Model(Readable):
     r"""The base of all models: words, how often they occur together, and the analogies among them.
 
     $$P(i,j) \propto w(i)\, w(j)\, M(i,j)$$

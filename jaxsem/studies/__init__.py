@@ -8,6 +8,8 @@ COMMANDS: Registry[Command] = Registry(
     "COMMAND",
     [
         "sweep",
+        "merge",
+        "report",
         "count",
         "analyze",
         "embed",

@@ -27,7 +27,7 @@ class Command:
     - `view`, with `tables(result, options)`, `tidy(result)` if it saves a folder, and `as_json(result)` if
       it `has_json`;
     - `plots`, if it saves a folder, with `FIGURES`, a function (result, canvas) for each name, and
-      `saved(options)` if only some of them apply to each result.
+      `saved(options)` if only some of them apply to each result. `figures(result)` may stand for `FIGURES`.
 
     Attributes:
         summary: for `--help`, with an example.

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -87,6 +88,36 @@ class Running(Saving, panel="Running"):
         "How many trials go into one call on one device. It does not change the random draws.",
         recorded=False,
     )
+
+
+def _shard(name: str, value: object) -> tuple[int, int] | None:
+    parts = value if isinstance(value, tuple | list) else str(value).split("/")
+    require(len(parts) == 2, f"Write {name} as I/N, such as 0/10; got {value!r}.")
+    count = whole(f"N in {name}", parts[1])
+    index = whole(f"I in {name}, counted from 0,", parts[0], 0, count - 1)
+    return (index, count) if count > 1 else None
+
+
+class Repeating(Running, panel="Running"):
+    """For studies of many trials."""
+
+    shard: Option[str | tuple[int, int], tuple[int, int] | None] = Option(
+        _shard,
+        "Run only the I-th of N parts of the realizations, counted from 0. Give each part its own folder, "
+        "and join those with merge.",
+        metavar="I/N",
+    )
+    dry_run: Option[bool, bool] = Option(
+        switch,
+        "Estimate the time, memory and disk space, and do not run the study.",
+        False,
+        flag="--dry-run",
+        recorded=False,
+    )
+
+    def record(self) -> Record:
+        """Only a shard says that it is one, so that the options of a whole sweep are those of a `Study`."""
+        return {name: value for name, value in super().record().items() if name != "shard" or value}
 
 
 class Seeded(Options):
@@ -310,6 +341,11 @@ class Arranging(Options):
             role: axis.replace("-", "_") for role in ("row", "col", "hue") if (axis := getattr(self, role))
         }
         return {role: spellings[one_of(role, axis, spellings)] for role, axis in named.items()}
+
+    @property
+    def recorded_layout(self) -> dict[str, str]:
+        """As attributes of the result."""
+        return {"layout": json.dumps(self.layout)} if self.layout else {}
 
     def validate(self) -> None:
         super().validate()

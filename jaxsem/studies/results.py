@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from contextlib import AbstractContextManager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+import pandas as pd
 import xarray as xr
 
 from ..analogy.word_questions import WordQuestions
@@ -34,7 +36,12 @@ DPI = 200
 
 
 def describe(
-    kind: str, options: Options, found: Record, implied: Record | None = None, retired: Collection[str] = ()
+    kind: str,
+    options: Options,
+    found: Record,
+    implied: Record | None = None,
+    retired: Collection[str] = (),
+    growing: Collection[str] = (),
 ) -> Description:
     """The study that these options make.
 
@@ -42,10 +49,11 @@ def describe(
         found: what only the run knows: checksums of its inputs, and the defaults that it chose.
         implied: what earlier formats meant by recording nothing, beside `UNRECORDED`.
         retired: names that this release or an earlier one records, although they change no trial.
+        growing: the options that hold the values of axes.
     """
     # The counts' checksum decides, not the paths and rules that led to them.
     ignored = {*dict(options.idle()), *retired, "counting"}
-    return Description(kind, options.record() | found, UNRECORDED | (implied or {}), ignored)
+    return Description(kind, options.record() | found, UNRECORDED | (implied or {}), ignored, growing)
 
 
 def text_inputs(counts: Counts, questions: WordQuestions) -> Record:
@@ -70,7 +78,7 @@ def destination(
 ) -> AbstractContextManager[Destination]:
     figures: Collection[str] = ()
     if options.out is not None:
-        plots = COMMANDS[study.kind].part("plots")
+        plots = _command(study.kind).part("plots")
         figures = plots.saved(study.options) if hasattr(plots, "saved") else plots.FIGURES
     writers: Writers = {
         "summary.csv": _save_table,
@@ -81,27 +89,63 @@ def destination(
 
 def _command_of(result: xr.Dataset) -> Command:
     require_type(result, xr.Dataset, "the dataset that a jaxsem study returned.")
+    return _command(result.attrs.get("kind"))
+
+
+def _command(kind: object) -> Command:
+    if kind == "monte_carlo":
+        return cast(Command, import_module(f"{__package__}.{kind}").COMMAND)
     for command in COMMANDS.values():
-        if result.attrs.get("kind") in (command.name, *command.kinds):
+        if kind in (command.name, *command.kinds):
             return command
     raise JaxsemError("Expected the dataset that a jaxsem study returned.")
 
 
+def table(result: xr.Dataset) -> pd.DataFrame:
+    """Give a result as the tidy table of its `summary.csv`.
+
+    Args:
+        result: The dataset that a study returned, or a slice of it.
+
+    Returns:
+        A pandas frame with a column for each axis and for each figure. It has a row for each point of the
+        grid and each dimension, or each place in an output that is an array. Outputs with different axes of
+        their own have separate rows, and single numbers are repeated in all of them.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.sweep(attributes=3, target="pmi", noise=0, dims="1..3", realizations=2)
+        >>> jaxsem.table(result)[["dim", "accuracy_mean"]].values.tolist()
+        [[1.0, 0.25], [2.0, 0.5], [3.0, 1.0]]
+    """
+    command = _command_of(result)
+    require(result.attrs["kind"] == command.name and result.data_vars, "This result has no table.")
+    tidy = command.part("view").tidy(result)
+    every = dict.fromkeys(values.dims for values in tidy.data_vars.values())
+    widest = {
+        frozenset(axes): axes for axes in reversed(every) if not any(set(axes) < set(each) for each in every)
+    }
+    frames = []
+    for axes in (axes for axes in every if axes in widest.values()):
+        part = tidy.drop_dims(set(tidy.dims) - set(axes))
+        frame = part.to_dataframe(axes) if axes else part.expand_dims("row").to_dataframe()
+        frames.append(frame.reset_index(drop=not part.indexes))
+    joined = pd.concat(frames, ignore_index=True)
+    return joined[sorted(joined, key=lambda column: column not in tidy.dims)]
+
+
 def _save_table(result: xr.Dataset, path: Path) -> None:
-    tidy = _command_of(result).part("view").tidy(result)
-    # Each row is one cell of the first variable.
-    axes = next(iter(tidy.data_vars.values())).dims
-    table = tidy.to_dataframe(axes).reset_index(drop=not tidy.indexes)
-    for column in table.select_dtypes(exclude="number"):
-        table[column] = table[column].map(for_spreadsheet)
-    table.to_csv(path, index=False, float_format="%.8g", lineterminator="\n")
+    frame = table(result)
+    for column in frame.select_dtypes(exclude="number"):
+        frame[column] = frame[column].map(for_spreadsheet)
+    frame.to_csv(path, index=False, float_format="%.8g", lineterminator="\n")
 
 
-def save_figure(name: str, result: xr.Dataset, path: Path) -> None:
+def save_figure(name: str | None, result: xr.Dataset, path: Path, layout: Layout | None = None) -> None:
     from matplotlib.figure import Figure
 
     # A bare Figure needs no display, and leaves the user's pyplot state alone.
-    _draw(result, name, Canvas(Figure), Layout()).figure.savefig(path, dpi=DPI)  # type: ignore[union-attr]
+    _draw(result, name, Canvas(Figure), layout or Layout()).figure.savefig(path, dpi=DPI)  # type: ignore[union-attr]
 
 
 def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None) -> None:
@@ -109,7 +153,7 @@ def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None
 
     Args:
         result: The dataset that a study returned.
-        row: For `sweep` and `compare`, the axis that makes the rows of the tables.
+        row: For `sweep`, `compare` and `monte_carlo`, the axis that makes the rows of the tables.
         col: The axis that makes their columns. Any other axes join the rows.
 
     Examples:
@@ -120,7 +164,7 @@ def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None
         ...
     """
     command, layout = _command_of(result), Layout(row, col)
-    require(command.has_layout or not layout.given, "Only the tables of sweep and compare take row and col.")
+    require(command.has_layout or not layout.given, "Only the tables of a grid take row and col.")
     if result.data_vars:
         tables = command.part("view").tables
         show(tables(result, recorded_options(result), *[layout] * command.has_layout))
@@ -132,8 +176,10 @@ def _draw(result: xr.Dataset, figure: str | None, canvas: Canvas, layout: Layout
         command.has_plots and result.attrs["kind"] == command.name,
         f"Only the results of {', '.join(name for name in COMMANDS if COMMANDS[name].has_plots)} have plots.",
     )
-    figures = command.part("plots").FIGURES
-    draw = figures[one_of("figure", figure or next(iter(figures)), figures)]
+    plots = command.part("plots")
+    figures = plots.figures(result) if hasattr(plots, "figures") else plots.FIGURES
+    figure = figure or next(iter(figures))
+    draw = figures.get(figure) or figures[one_of("figure", figure, figures)]
     if command.has_layout:
         return draw(result, canvas, layout)
     layout.only((), f"the plots of {command.name}")
@@ -159,6 +205,7 @@ def plot(
     `ax`. These are the plots of each command, with the default first:
 
     - `sweep`: "accuracy", "eigenvalues", "breakdown", "heatmap", "collapse" and "geometry".
+    - `monte_carlo`: one with the name of each output, and "heatmap".
     - `compare`: "gram_error", "accuracy", "singular_values", "matches" and "heatmap".
     - `analyze`: "accuracy", "families" and "eigenvalues".
     - `evaluate`: the same three, and "similarity".

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
-from ..core.arrays import check_not_negative, floats
+from ..core.arrays import Readable, check_not_negative, floats
 from ..core.choices import TARGETS, Target
 from ..core.cooccurrence import Cooccurrence, HostOrDevice, is_counted, sparse_counts
 from ..core.errors import fraction, number, one_of, positive, refuse_idle, require
@@ -29,7 +29,7 @@ def _statistics(source: Source) -> Cooccurrence:
     return cast(Cooccurrence, source)
 
 
-class Objective(eqx.Module):
+class Objective(Readable):
     r"""The base of what `train` minimises: a sum over pairs of words, of a loss on their score.
 
     $$z_{ij} = w_i \cdot c_j + b_i + b'_j$$

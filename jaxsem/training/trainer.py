@@ -11,7 +11,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 
-from ..core.arrays import concrete, matmul
+from ..core.arrays import Readable, concrete, matmul
 from ..core.batching import most_of_any_lane
 from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.errors import JaxsemError, number, one_of, positive, refuse_idle, require, require_type, whole
@@ -34,7 +34,7 @@ INIT_SCALE = 0.1
 Advance: TypeAlias = Callable[[State, Array], tuple[State, PyTree]]
 
 
-class Training(eqx.Module):
+class Training(Readable):
     """A trained embedding and the history of its training. `train` returns it.
 
     Once the training has converged, the history repeats its last values.

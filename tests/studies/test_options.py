@@ -55,6 +55,7 @@ CHANGES = {
     "float64": True,
     "summary_only": True,
     "dry_run": True,
+    "shard": "1/2",
     "study": {"seed": 1},
     "vocab": 16,
     "window": 2,
@@ -173,7 +174,7 @@ def inputs(tmp_path, monkeypatch, no_plots):
 
 def outcome(command, options):
     """What a call computes, without its record of the options."""
-    if command == "sweep" and not {"out", "dry_run", "memory", "chunk_size"} & options.keys():
+    if command == "sweep" and not {"out", "dry_run", "shard", "memory", "chunk_size"} & options.keys():
         study = COMMANDS["sweep"].options(**options)
         return repr((plan_study(study).points, study.realizations, study.noise_seeds, study.summary_only))
     result = getattr(jaxsem, command)(**options)
@@ -227,7 +228,8 @@ INSENSITIVE = {
 
 
 def test_every_command_is_covered():
-    assert {case.split()[0] for case in CASES} == set(COMMANDS)
+    """The two that read a study's folder have tests of their own, with every flag."""
+    assert {case.split()[0] for case in CASES} == set(COMMANDS) - {"merge", "report"}
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """Do embeddings learned by gradient descent match the closed form?"""
 
 import itertools
-import json
 from collections.abc import Callable
 from functools import cache, partial
 from typing import cast
@@ -111,9 +110,7 @@ def compare(options: CompareOptions) -> xr.Dataset:
         if hosts.rank():
             return place.save(xr.Dataset())
         result = labelled(table, INNER_AXES, subject.attributes).assign_coords(step=marks)
-        return place.save(
-            result.assign_attrs({"layout": json.dumps(options.layout)} if options.layout else {})
-        )
+        return place.save(result.assign_attrs(options.recorded_layout))
 
 
 def _objective(method: str, options: CompareOptions) -> Objective:

@@ -24,6 +24,11 @@ MAP_ROLES = ("x", "y", "col", "row")
 SHARES = ("matches", "valid", "converged", "accuracy")
 
 
+def _is_share(name: str, data: xr.Dataset) -> bool:
+    """A user's own output may have such a name, and any values."""
+    return name in SHARES and not (abs(data["mean"] - 0.5) > 0.501).any()
+
+
 def _leaves_some_out(data: xr.Dataset) -> bool:
     return "missed" in data and bool(((data["missed"] > 0) & data["mean"].notnull()).any())
 
@@ -50,7 +55,8 @@ def _draw_medians(ax: Axes, values: np.ndarray, curve: xr.Dataset, legend: str |
 
 def _centres(axis: xr.DataArray) -> np.ndarray:
     """Where an axis has its values: evenly spaced, except that many dimensions are on a log scale."""
-    return np.log(axis.values) if axis.name == "dim" and len(axis) > 32 else np.arange(len(axis))
+    is_long = axis.name == "dim" and len(axis) > 32 and is_numeric(axis) and axis.min() > 0
+    return np.log(axis.values) if is_long else np.arange(len(axis))
 
 
 def _ticks(axis: xr.DataArray) -> tuple[np.ndarray, list[str]]:
@@ -99,7 +105,7 @@ def against_axis(result: xr.Dataset, data: xr.Dataset, name: str, canvas: Canvas
         )
         ax.set_xlabel(literal(along) + note)
         measure = "median, 95% interval" if is_median else "mean ± standard error"
-        finish(ax, f"{literal(name)} ({measure})", is_accuracy=name in SHARES)
+        finish(ax, f"{literal(name)} ({measure})", is_accuracy=_is_share(name, data))
     return finish_grid(panels, hue)
 
 
@@ -111,7 +117,7 @@ def heat_map(data: xr.Dataset, name: str, canvas: Canvas, layout: Layout) -> Axe
     data = data.sortby([axis for axis in (x, y) if is_numeric(data[axis])])
     last = data.attrs.get("last_dim", np.inf)
     finite = (shades := data["mean"].values.clip(max=last))[np.isfinite(shades)]
-    low, high = (finite.min(), finite.max()) if finite.size and name not in SHARES else (0, 1)
+    low, high = (finite.min(), finite.max()) if finite.size and not _is_share(name, data) else (0, 1)
     panels = canvas.facets(data, found["row"], found["col"], layout.col_wrap)
     across, up = _centres(data[x]), _centres(data[y])
     for ax, part in panels:

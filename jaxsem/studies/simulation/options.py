@@ -37,11 +37,10 @@ if TYPE_CHECKING:
 
     from ...model.base import Model
     from ...model.priors import Prior
-    from .trial import Trial
 
 ModelFunction: TypeAlias = Callable[["Array", "Array"], "Model"]
 Perturbation: TypeAlias = Callable[["Array", "Array", "Array"], "Array"]
-Measurement: TypeAlias = Callable[["Trial"], Mapping[str, "ArrayLike"]]
+Measurement: TypeAlias = Callable[..., Mapping[str, "ArrayLike"]]
 Pruned: TypeAlias = int | Literal["strongest", "weakest"]
 BANDED, FACTORS = "banded", "factors"
 
@@ -280,7 +279,8 @@ class Study(Varying, Solving, TrialOptions):
     )
     measure: Option[Measurement, Measurement | None] = Option(
         parsing.function,
-        "A function `Trial` → dict of arrays, which become variables of the result.",
+        "A function `Trial` → dict of arrays, which become variables of the result. If it also has a "
+        "parameter named key, that gets a random key of its own.",
         flag=False,
     )
 

@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import cast
 
 import equinox as eqx
 import jax
@@ -22,10 +23,10 @@ from ...model.modes import log_kronecker
 from ...model.overrides import definer
 from ...model.vocabulary import innermost
 from .ensemble import Ensemble
-from .options import Study
+from .options import Measurement, Study
 from .plan import StaticPlan, TracedValues
 from .sample import draw_questions, draw_words
-from .trial import record_trial, run_trial
+from .trial import measured_by, record_trial, run_trial, wants_key
 
 CHECKED_DRAWS, CHECKED_WORDS = 20, 32
 # The methods through which a model's class can change a trial, with the arguments that mean all words.
@@ -136,7 +137,9 @@ def _calls(plan: StaticPlan, traced: TracedValues, name: str) -> Call:
         return _fresh(plan.perturb), (_abstract_key(), matrix, attributes)
     outline = eqx.filter_eval_shape(partial(run_trial, plan, "cpu"), traced, np.int32(0), np.int32(0))
     arrays, rest = eqx.partition(outline, lambda leaf: isinstance(leaf, jax.ShapeDtypeStruct))
-    return lambda arrays: dict(_fresh(plan.measure)(eqx.combine(arrays, rest))), (arrays,)
+    measure = cast(Measurement, plan.measure)
+    keys = [_abstract_key()] if wants_key(measure) else []
+    return lambda arrays, *key: dict(measured_by(measure, eqx.combine(arrays, rest), *key)), (arrays, *keys)
 
 
 def _fresh(function: Callable[..., PyTree] | None) -> Callable[..., PyTree]:

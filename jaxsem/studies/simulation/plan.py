@@ -4,7 +4,7 @@ import abc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 from jax import Array
@@ -12,16 +12,15 @@ from jax.typing import ArrayLike
 
 from ...analogy.kernels.base import ACCELERATOR_CELLS
 from ...core.choices import Order, ProtocolName, Target
+from ...core.questions import Questions
 from ...core.spectrum import Spectrum
+from ...model.base import Model
 from ...model.factors import shapes_of
 from ...model.priors import Law
 from .ensemble import Ensemble
 from .noiseless import MOST_PROBES, PROBE_CELLS
 from .options import Measurement, Perturbation
 from .turning import TurningPoints
-
-if TYPE_CHECKING:
-    from .sample import Sample
 
 UNSOLVED = (
     "the eigensolver failed or did not converge. A target that holds NaN or overflows does "
@@ -46,6 +45,18 @@ class TracedValues(NamedTuple):
     pruned: ArrayLike
     numbers: Mapping[str, ArrayLike]
     keywords: Mapping[str, Mapping[str, ArrayLike]]
+
+
+class Sample(NamedTuple):
+    """`words` is None if all are kept, and `key` is for what comes after."""
+
+    model: Model
+    words: Array | None
+    log_ratio: Array
+    log_weights: Array
+    questions: Questions
+    noise_key: Array
+    key: Array
 
 
 class TrialSolver(abc.ABC):
@@ -74,7 +85,7 @@ class TrialSolver(abc.ABC):
 
     @abc.abstractmethod
     def spectrum(
-        self, plan: "StaticPlan", traced: TracedValues, sample: "Sample", target: Array, k: int
+        self, plan: "StaticPlan", traced: TracedValues, sample: Sample, target: Array, k: int
     ) -> Spectrum: ...
 
 

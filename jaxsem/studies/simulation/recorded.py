@@ -1,7 +1,7 @@
 """A result's options at each point of its grid."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import cast
 
 import numpy as np
@@ -26,15 +26,27 @@ def along(result: xr.Dataset, name: str) -> xr.DataArray:
     return xr.DataArray(np.ravel(np.asarray(varied_in(options).get(name, options.get(name))))[0])
 
 
-def kept_words(result: xr.Dataset) -> xr.DataArray:
+def with_vocabulary(result: xr.Dataset, sizes: xr.DataArray, attributes: Sequence[object]) -> xr.Dataset:
+    """Record the models' sizes: for each d in `attributes`, or as a coordinate if they depend on more."""
+    rows = sizes.transpose("attributes", ..., missing_dims="ignore").values.reshape(len(attributes), -1)
+    result.attrs.pop("vocabulary", None)
+    if np.ptp(rows, 1).any():
+        return result.assign_coords(vocabulary=sizes)
+    return result.assign_attrs(vocabulary=json.dumps(dict(zip(attributes, rows[:, 0].tolist(), strict=True))))
+
+
+def vocabulary_of(result: xr.Dataset) -> xr.DataArray:
     if "vocabulary" in result.coords:
-        return (along(result, "keep") * along(result, "vocabulary")).round()
+        return along(result, "vocabulary")
     sizes = json.loads(result.attrs.get("vocabulary", "{}"))
     # Results of the first format record no sizes, and have one model.
     kind = MODELS.get(str(recorded_options(result)["model"]))
     levels = len(kind.model.levels) if kind else 2
-    size = xr.apply_ufunc(np.vectorize(lambda d: sizes.get(str(d), levels**d)), along(result, "attributes"))
-    return (along(result, "keep") * size).round()
+    return xr.apply_ufunc(np.vectorize(lambda d: sizes.get(str(d), levels**d)), along(result, "attributes"))
+
+
+def kept_words(result: xr.Dataset) -> xr.DataArray:
+    return (along(result, "keep") * vocabulary_of(result)).round()
 
 
 def _described(value: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import cast
 
 import equinox as eqx
 import jax
@@ -20,7 +20,7 @@ from ...model.attribute import AttributeModel
 from ...model.base import Model, log_pair_weights
 from ...model.vocabulary import innermost
 from .ensemble import realization_key
-from .plan import PRUNED_BY_STRENGTH, UNSOLVED, StaticPlan, TracedValues
+from .plan import PRUNED_BY_STRENGTH, UNSOLVED, Sample, StaticPlan, TracedValues
 
 SYMMETRIC = "check:symmetric"
 SOLVED = "check:solved"
@@ -28,18 +28,6 @@ CHECKS = {
     SYMMETRIC: "your model or perturbation gave a log M that is not symmetric.",
     SOLVED: UNSOLVED,
 }
-
-
-class Sample(NamedTuple):
-    """`words` is None if all are kept, and `key` is for what comes after."""
-
-    model: Model
-    words: Array | None
-    log_ratio: Array
-    log_weights: Array
-    questions: Questions
-    noise_key: Array
-    key: Array
 
 
 @dataclass(frozen=True)
@@ -79,15 +67,21 @@ def draw_questions(plan: StaticPlan, model: Model, words: Array | None, key: Arr
     return model.questions(words, sample=plan.questions_sample, key=key)
 
 
+def trial_keys(seed: ArrayLike, realization: ArrayLike, noise_seed: ArrayLike) -> Array:
+    """For the words, the questions, the pairs, the noise, a user's perturbation, and what comes after."""
+    # Splitting a key is folding 0, 1, … into it, so the offset keeps these apart from the model's keys.
+    return jax.random.split(jax.random.fold_in(realization_key(seed, realization), noise_seed + 2), 6)
+
+
 @full_precision()
 def draw_sample(
     plan: StaticPlan, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
 ) -> Sample:
     plan = plan.given(traced)
     model = plan.ensemble.draw(traced.seed, realization)
-    # Splitting a key is folding 0, 1, … into it, so the offset keeps these apart from the model's keys.
-    trial_key = jax.random.fold_in(realization_key(traced.seed, realization), noise_seed + 2)
-    word_key, question_key, pair_key, noise_key, own_key, key = jax.random.split(trial_key, 6)
+    word_key, question_key, pair_key, noise_key, own_key, key = trial_keys(
+        traced.seed, realization, noise_seed
+    )
     words = draw_words(plan, word_key)
     log_ratio, log_weights = model.log_ratio(words, words), model.log_weights(words)
     if plan.has_pairs:

@@ -12,8 +12,7 @@ from ...linalg.eigen import TOLERANCE, eigenpairs
 from ...linalg.solvers import SOLVERS
 from ...model.banded import banded_spectrum, rows_needed, solved_size
 from ...model.base import low_rank_form, true_core
-from .plan import StaticPlan, TracedValues, TrialSolver
-from .sample import Sample
+from .plan import Sample, StaticPlan, TracedValues, TrialSolver
 
 # Tight enough that accuracies match those of dense `eigh`.
 ITERATIVE_TOLERANCE = 1e-4

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
 from typing import cast
 
@@ -12,6 +12,7 @@ import xarray as xr
 from ...core.errors import fraction, refuse_idle, require, require_type
 from ...engine.moments import STATISTICS
 from ...engine.result_file import recorded_options
+from ...engine.table import share_of
 from ..upgrades import noiseless_curves_are_sound, without_retired_summaries
 from .options import Study
 from .recorded import along, kept_words
@@ -62,7 +63,8 @@ def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
         if name not in result:
             parts |= {key: result[key] for key in keys}
             continue
-        units = _units(result[name])
+        is_own = result.attrs.get("kind") == "monte_carlo"
+        units = _units(result[name].where(np.isfinite(result[name])) if is_own else result[name])
         count, mean = units.count(UNIT), units.mean(UNIT, dtype=np.float64)
         variance = ((units - mean.astype(units.dtype)) ** 2).sum(UNIT) / (count - 1).where(count > 1)
         parts |= zip(keys, (mean, (variance / count) ** 0.5, count), strict=True)
@@ -74,13 +76,12 @@ def _without_selected_means(summary: xr.Dataset, result: xr.Dataset) -> xr.Datas
     options = recorded_options(result)
     if result.attrs.get("kind") != "sweep" or "keep" not in options:
         return summary
-    realizations, seeds = _trial_counts(result)
     # Whether a trial has any question to ask is pure chance, and the same at every K.
     may_lack_questions = (along(result, "keep") < 1) | along(result, "questions_sample").astype(bool)
     for name in (curve + kind for curve in CURVES for kind in ("", "_difference")):
         if (count := summary.get(f"{name}_count")) is not None:
             most = count.max("dim") if "dim" in count.dims else count
-            expected = xr.where(may_lack_questions, most, realizations if realizations > 1 else seeds)
+            expected = xr.where(may_lack_questions, most, unit_count(result))
             is_fair = count >= (1 - MOST_LEFT_OUT) * expected
             summary = summary.assign(
                 {key: summary[key].where(is_fair) for key in (f"{name}_mean", f"{name}_se")}
@@ -90,10 +91,22 @@ def _without_selected_means(summary: xr.Dataset, result: xr.Dataset) -> xr.Datas
 
 def _trial_counts(result: xr.Dataset) -> tuple[int, int]:
     """The realizations and noise seeds, which after slicing or joining are not what the options say."""
-    if CURVES.keys() & set(result):
-        return result.sizes.get("realization", 1), result.sizes.get("noise_seed", 1)
     options = recorded_options(result)
-    return cast(int, options["realizations"]), cast(int, options["noise_seeds"])
+    if _has_trials(result):
+        return result.sizes.get("realization", 1), result.sizes.get("noise_seed", 1)
+    held = share_of(cast(int, options["realizations"]), cast(list[int] | None, options.get("shard")))
+    return len(held), cast(int, options.get("noise_seeds", 1))
+
+
+def _has_trials(result: xr.Dataset) -> bool:
+    return bool(set(result) & set(cast(Iterable[str], recorded_options(result).get("outputs", CURVES))))
+
+
+def unit_count(result: xr.Dataset) -> int:
+    """How many independent values a mean has, if it leaves none out."""
+    realizations, seeds = _trial_counts(result)
+    is_shard = recorded_options(result).get("shard") and not _has_trials(result)
+    return realizations if realizations > 1 or is_shard else seeds
 
 
 def trials_line(result: xr.Dataset) -> str:
@@ -112,7 +125,8 @@ def summarize(
 
     The noise seeds of a realization are averaged first, so the standard error is across realizations. With
     one realization, it is across noise seeds. Without noise, a trial may have no accuracy at some K. If
-    over 2% have none, the mean is NaN there.
+    over 2% have none, the mean is NaN there. The means of `monte_carlo` leave out values that are not finite,
+    and `NAME_count` says how many remain.
 
     A sweep also gets the median realization's turning points, each with a 95% interval from `NAME_low` to
     `NAME_high`:
@@ -126,7 +140,7 @@ def summarize(
     With the prefix `attribute_`, the same names give them for each attribute.
 
     Args:
-        result: What `sweep` or `compare` returned, or a slice of that.
+        result: What `sweep`, `compare` or `monte_carlo` returned, or a slice of that.
         reference: A point to compare with, such as `{"asymmetry": 1}`. It adds `NAME_difference_mean`, `_se`
             and `_count`, for the difference from that point within each realization. Points share their
             random draws, so this paired error is smaller than their own errors suggest.
@@ -143,11 +157,17 @@ def summarize(
         >>> jaxsem.summarize(result).emergence.item()
         3.0
     """
-    require_type(result, xr.Dataset, "the dataset that sweep or compare returned.")
+    require_type(result, xr.Dataset, "the dataset that sweep, compare or monte_carlo returned.")
+    levels = {"emergence_level": emergence_level, "breakdown_level": breakdown_level}
+    if result.attrs.get("kind") == "monte_carlo":
+        _refuse_levels(levels)
+        trials = result if _has_trials(result) else xr.Dataset()
+        summary = statistics(result, *map(str, result)).assign_attrs(result.attrs) if trials else result
+        return summary if reference is None else summary.assign(_differences(trials, reference))
     require(
         {"accuracy", "accuracy_mean"} & set(result)
         and result.attrs.get("kind", "sweep") in ("sweep", "compare"),
-        "Only the results of sweep and compare have trials to summarize.",
+        "Only the results of sweep, compare and monte_carlo have trials to summarize.",
     )
     result = without_retired_summaries(result)
     # A slice may have lost the axes that tell trials from other variables.
@@ -164,15 +184,18 @@ def summarize(
         .assign_attrs(result.attrs)
     )
     trials = result[per_trial]
-    levels = {"emergence_level": emergence_level, "breakdown_level": breakdown_level}
     if result.attrs.get("kind") == "sweep" and "dim" in summary["accuracy_mean"].dims:
         emergence, breakdown = _settled(levels, summary, has_trials=bool(per_trial))
         summary = _with_turning_points(summary, trials, emergence, breakdown)
     else:
-        for name in (name for name in levels if levels[name] is not None):
-            refuse_idle(name, "on a result without a sweep's curves over dim")
+        _refuse_levels(levels)
     summary = summary if reference is None else summary.assign(_differences(trials, reference))
     return _without_selected_means(summary, result)
+
+
+def _refuse_levels(levels: Mapping[str, float | None]) -> None:
+    for name in (name for name in levels if levels[name] is not None):
+        refuse_idle(name, "on a result without a sweep's curves over dim")
 
 
 def _settled(given: Mapping[str, float | None], summary: xr.Dataset, has_trials: bool) -> list[float]:
@@ -225,7 +248,7 @@ def _with_turning_points(
 def _differences(trials: xr.Dataset, reference: Mapping[str, object]) -> xr.Dataset:
     require_type(reference, Mapping, 'a dict for reference, such as {"noise": 0}.')
     require(trials, "Paired differences need the trials, which a summary lacks. Run without summary_only.")
-    axes, places = [axis for axis in trials["accuracy"].dims if axis not in TRIAL_AXES], {}
+    axes, places = [axis for axis in trials.get("accuracy", trials).dims if axis not in TRIAL_AXES], {}
     require(
         reference and reference.keys() <= set(axes), f"reference gives values of some of the axes {axes}."
     )
@@ -239,4 +262,5 @@ def _differences(trials: xr.Dataset, reference: Mapping[str, object]) -> xr.Data
         for name, values in trials.data_vars.items()
         if places.keys() <= set(values.dims)
     }
-    return statistics(xr.Dataset(differences), *differences)
+    paired = xr.Dataset(differences)
+    return statistics(paired.where(np.isfinite(paired)), *differences)

@@ -1,17 +1,17 @@
 """One trial of a sweep, from its seeds to its scores."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ...analogy.scorer import score_on
-from ...core.arrays import full_precision, matmul
+from ...core.arrays import Readable, full_precision, matmul
 from ...core.errors import JaxsemError, require
 from ...core.questions import Questions, Scores
 from ...core.spectrum import Embedding, Spectrum, sort_key
@@ -20,15 +20,16 @@ from ...linalg.targets import from_log_ratio
 from ...model.base import Model, attributes_of_families
 from ...system.hosts import Arrays
 from . import noiseless
+from .options import Measurement
 from .plan import StaticPlan, TracedValues
-from .sample import SOLVED, SYMMETRIC, draw_sample, is_symmetric, parameters_of
+from .sample import SOLVED, SYMMETRIC, draw_sample, is_symmetric, parameters_of, trial_keys
 
 # Questions on a knife's edge may fall either way on another device.
 ACCURACY_SLACK = 0.05
 SCORES = ("accuracy", "attribute_accuracy")
 
 
-class Trial(eqx.Module):
+class Trial(Readable):
     """Everything about one trial of a sweep. `rebuild_trial` returns it, and your `measure` is given it.
 
     Attributes:
@@ -98,10 +99,16 @@ def _scores(
     return replace(scores, correct=jnp.where(is_open[:, None], jnp.nan, scores.correct))
 
 
+def wants_key(measure: Measurement) -> bool:
+    """A measure asks for one with a second parameter, named key, that has no default."""
+    parameters = list(inspect.signature(measure).parameters.values())[1:]
+    return any(each.name == "key" and each.default is each.empty for each in parameters)
+
+
 @full_precision()
-def _measured(plan: StaticPlan, trial: Trial) -> Mapping[str, ArrayLike]:
+def measured_by(measure: Measurement, trial: Trial, key: Array | None = None) -> Mapping[str, ArrayLike]:
     try:
-        return plan.measure(trial) if plan.measure else {}
+        return measure(trial, key=key) if wants_key(measure) else measure(trial)
     except (AttributeError, TypeError, ValueError) as error:
         if trial.target is None and "None" in str(error):
             raise JaxsemError(
@@ -129,7 +136,10 @@ def record_trial(
         record["attribute_accuracy"] = matmul(scores.correct, members) / matmul(
             scores.answered[None], members
         )
-    measured = _measured(plan.given(traced), trial)
+    measure = plan.given(traced).measure
+    measured = (
+        measured_by(measure, trial, trial_keys(traced.seed, realization, noise_seed)[-1]) if measure else {}
+    )
     require(isinstance(measured, Mapping), "measure must return a dict of arrays.")
     for name, value in measured.items():
         is_free = name not in (*record, *plan.varied)

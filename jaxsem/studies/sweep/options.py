@@ -7,16 +7,16 @@ from typing import cast
 
 from ...core.errors import JaxsemError, require, require_type
 from ...core.options import Option, Record, argument, as_record
-from ...core.parsing import PathLike, as_given, as_keyword, switch
+from ...core.parsing import PathLike, as_given, as_keyword
 from ...files.streams import open_streams, reading
-from ..options import Arranging, Running
+from ..options import Arranging, Repeating
 from ..simulation.options import Study, axes_of
 from ..simulation.vary import OPTIONAL_AXES, as_varied
 
 MAX_STUDY_FILE = 1 << 20
 
 
-class SweepOptions(Running, Arranging, Study):
+class SweepOptions(Repeating, Arranging, Study):
     study: Option[Study | PathLike | Mapping[str, object], None] = argument(
         as_given,
         "A TOML file of options. An option that you also give directly overrides the file.",
@@ -24,14 +24,6 @@ class SweepOptions(Running, Arranging, Study):
         default=None,
         in_python="Or a `Study`.",
         metavar="STUDY.toml",
-    )
-    dry_run: Option[bool, bool] = Option(
-        switch,
-        "Estimate the time, memory and disk space, and do not run the study.",
-        False,
-        flag="--dry-run",
-        panel="Running",
-        recorded=False,
     )
 
     @classmethod

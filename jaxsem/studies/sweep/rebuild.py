@@ -88,7 +88,9 @@ def rebuild_trial(
 
 def _options_of(result: xr.Dataset, functions: Record) -> Record:
     require(result.attrs.get("kind") == "sweep", "Only the trials of a sweep can be rebuilt.")
-    options = {name: value for name, value in recorded_options(result).items() if name != "own_code"}
+    options = {
+        name: value for name, value in recorded_options(result).items() if name not in ("own_code", "shard")
+    }
     own = {name for name, value in options.items() if str(value).startswith("<")}
     # A measurement changes nothing in a trial.
     for name in sorted((own ^ functions.keys()) - {"measure"}):

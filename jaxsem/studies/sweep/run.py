@@ -17,11 +17,13 @@ from ...system import hosts
 from ..command import takes
 from ..results import check_writable, describe, destination
 from ..simulation.plan import StaticPlan
-from ..simulation.planning import PlannedStudy, plan_study, remedy_for
+from ..simulation.planning import plan_study, remedy_for
+from ..simulation.recorded import with_vocabulary
 from ..simulation.sample import CHECKS, SOLVED
 from ..simulation.summary import summarize
 from ..simulation.trial import SCORES, differing_parameter, disagreement, record_trial
 from ..simulation.turning import TALLY, TALLY_AXES
+from ..simulation.vary import AXES
 from .options import SweepOptions
 
 INNER_AXES: dict[str, tuple[str, ...]] = {
@@ -31,6 +33,9 @@ INNER_AXES: dict[str, tuple[str, ...]] = {
     DERIVED + TALLY: TALLY_AXES,
     f"{DERIVED}attribute_{TALLY}": ("attribute", *TALLY_AXES),
 }
+LEVELS = ("emergence_level", "breakdown_level")
+# A further target can give epsilon an effect.
+GROWING = (*AXES, "vary", "epsilon")
 
 
 def _program(plan: StaticPlan, backend: str, has_own_code: bool) -> CompiledTrial:
@@ -68,15 +73,8 @@ def marks_of(summary: xr.Dataset) -> np.ndarray:
     return weighted.values.ravel()
 
 
-def _with_vocabulary(result: xr.Dataset, planned: PlannedStudy, table: Table) -> xr.Dataset:
-    """Record the models' sizes: for each d, or as a coordinate if they depend on more."""
-    sizes = {point.at["attributes"]: point.plan.size for point in planned.points}
-    if all(point.plan.size == sizes[point.at["attributes"]] for point in planned.points):
-        return result.assign_attrs(vocabulary=json.dumps(sizes))
-    each = np.reshape(
-        [point.plan.size for point in planned.points], [len(values) for values in table.axes.values()]
-    )
-    return result.assign_coords(vocabulary=(list(table.axes), each))
+def marked(summary: xr.Dataset) -> xr.Dataset:
+    return summary.assign_attrs(marks=json.dumps(marks_of(summary).tolist()))
 
 
 @takes(SweepOptions)
@@ -84,7 +82,7 @@ def sweep(options: SweepOptions) -> xr.Dataset:
     """Measure analogy accuracy against dimension in a model, by Monte Carlo, on all devices.
 
     With `out`, trials are saved as they finish. The same call then resumes the study, and a call with more
-    `realizations` extends it.
+    `realizations`, or more values on an axis, computes only what is new.
 
     Returns:
         A dataset with the `accuracy`, `attribute_accuracy`, `eigenvalues` and `answered` of each trial, and
@@ -116,11 +114,12 @@ def sweep(options: SweepOptions) -> xr.Dataset:
         dtype,
         options.summary_only,
         options.model_axes,
+        options.shard,
     )
     runner = Runner(points, table, options.memory, options.chunk_size, "Use --summary-only, or fewer --dims.")
     # Where the trials are kept, the levels can change without them.
-    levels = () if options.summary_only else ("emergence_level", "breakdown_level")
-    study = describe("sweep", options, planned.findings(), retired=levels)
+    levels = () if options.summary_only else LEVELS
+    study = describe("sweep", options, planned.findings(), retired=levels, growing=GROWING)
     if options.dry_run:
         return stamp(xr.Dataset(runner.estimate()), "estimate", study.options)
 
@@ -130,9 +129,10 @@ def sweep(options: SweepOptions) -> xr.Dataset:
             return place.save(xr.Dataset())
         dims = max((plan.dims for plan in plans.values()), key=len)
         result = planned.dataset(table, INNER_AXES).assign_coords(dim=list(dims))
-        result = _with_vocabulary(result, planned, table)
-        result.attrs |= {"layout": json.dumps(options.layout)} if options.layout else {}
-        if options.summary_only:
-            result = summarize(stamp(result, "sweep", study.options))
-            result.attrs["marks"] = json.dumps(marks_of(result).tolist())
+        sizes = np.reshape([point.plan.size for point in planned.points], list(map(len, table.axes.values())))
+        result = with_vocabulary(result, xr.DataArray(sizes, dims=list(table.axes)), options.attributes)
+        result.attrs |= options.recorded_layout
+        # A shard keeps the tallies from which the medians of all shards follow.
+        if options.summary_only and not options.shard:
+            result = marked(summarize(stamp(result, "sweep", study.options)))
         return place.save(result)

@@ -7,11 +7,14 @@ import xarray as xr
 from rich.table import Table
 
 from ...core.options import Record
+from ...engine.moments import STATISTICS
+from ...engine.result_file import recorded_options
 from ..display.layout import MAX_ROWS, Layout, pivoted, places, values_at
+from ..display.means import mean_tables
 from ..display.tables import Parts, figure, spread_out, table, with_error
 from ..simulation.recorded import along, kept_words, model_line
-from ..simulation.summary import summarize, trials_line
-from ..simulation.turning import EVENTS, Turns
+from ..simulation.summary import statistics, summarize, trials_line
+from ..simulation.turning import EVENTS, TALLY, Turns
 from ..upgrades import UNRECORDED, noiseless_curves_are_sound
 
 NO_VALUE = (
@@ -20,11 +23,16 @@ NO_VALUE = (
     "its words apart. It also has none if no question is left to ask.",
 )
 UNSETTLED = "? means that the curves leave it open: they have no value there, or --dims cuts them off."
+BUILT_IN = ("accuracy", "attribute_accuracy", "eigenvalues", "answered", TALLY, f"attribute_{TALLY}")
 
 
 def curve_summary(result: xr.Dataset) -> xr.Dataset:
     """`summarize`, without the cost of the variables that tables and plots do not show."""
-    needed = ("accuracy", "accuracy_mean", "accuracy_se", "accuracy_count", *Turns._fields)
+    needed = (
+        "accuracy",
+        *(f"{name}_{part}" for name in ("accuracy", TALLY) for part in STATISTICS),
+        *Turns._fields,
+    )
     return summarize(result[[name for name in needed if name in result]])
 
 
@@ -61,6 +69,20 @@ def tables(result: xr.Dataset, options: Record, layout: Layout | None = None) ->
         yield from _turning_points(summary, options, (rows, columns) if is_pivoted else None)
     elif summary.sizes["dim"] > 1:
         yield "This summary was stored without emergence and breakdown. Run its study again to get them."
+    if names := _measured(result):
+        yield "Your measurements, as mean ± standard error:"
+        yield from mean_tables(result, names, list(map(str, grid.dims)), layout)
+
+
+def _measured(result: xr.Dataset) -> list[str]:
+    """The names of what a user's `measure` returned."""
+    if not recorded_options(result).get("measure"):
+        return []
+    if "accuracy" in result:
+        names = [str(name) for name, values in result.items() if "noise_seed" in values.dims]
+    else:
+        names = [str(name).removesuffix("_se") for name in result if str(name).endswith("_se")]
+    return [name for name in names if name not in BUILT_IN and not name.endswith("_difference")]
 
 
 def _turning_points(summary: xr.Dataset, options: Record, pivot: tuple[list[str], list[str]] | None) -> Parts:
@@ -141,4 +163,4 @@ def _estimate(result: xr.Dataset) -> Parts:
 
 
 def tidy(result: xr.Dataset) -> xr.Dataset:
-    return curve_summary(result).reset_coords(drop=True)
+    return curve_summary(result).assign(statistics(result, *_measured(result))).reset_coords(drop=True)
