@@ -1,11 +1,11 @@
 """Joining the results of studies that differ only in their grids, their realizations or their shards."""
 
 import itertools
+import math
 from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from typing import cast
 
-import numpy as np
 import xarray as xr
 
 from ..core.errors import require
@@ -46,10 +46,12 @@ def joint_study(
     )
     for (folder, part), own in zip(parts.items(), each, strict=True):
         difference = study.difference(key_of(part.attrs["kind"], own))
-        # Parts at different static values have no trace in common, so their source has to serve.
-        is_alike = changed_functions(own.get("own_code"), options.get("own_code")) == []
-        is_alike &= own.get("source_checksum") == options.get("source_checksum")
-        if not (difference or is_alike or own.get("own_code") == options.get("own_code")):
+        # Parts at different static values have no trace in common, and no trace shows a call back into
+        # Python. Their source has to serve in either case.
+        has_same_traces = own.get("own_code") == options.get("own_code")
+        has_same_source = own.get("source_checksum") == options.get("source_checksum")
+        traces_can_tell = changed_functions(own.get("own_code"), options.get("own_code")) == []
+        if not difference and sum([has_same_traces, has_same_source, traces_can_tell]) < 2:
             difference = "your own functions cannot be shown to be the same in both"
         require(not difference, f"{folder} and {first} hold different studies: {difference}.")
     return study
@@ -74,16 +76,12 @@ def require_whole(grid: Grid, realizations: int, parts: Sequence[tuple[Grid, ran
                 where = ", ".join(f"{axis} {at[axis]}" for axis in at if len(grid[axis]) > 1)
                 gaps.setdefault(f"the realizations {reached:,} to {start - 1:,}", []).append(where)
             reached = max(reached, stop)
-    points = np.prod([len(values) for values in grid.values()])
-    named = [
-        f"{span} at "
-        + (
-            "every point"
-            if len(places) == points
-            else "; ".join(places[:MOST_NAMED]) + "; …" * (len(places) > MOST_NAMED)
+    named = []
+    for span, places in gaps.items():
+        listed = "; ".join(places[:MOST_NAMED]) + "; …" * (len(places) > MOST_NAMED)
+        named.append(
+            f"{span} at {'every point' if len(places) == math.prod(map(len, grid.values())) else listed}"
         )
-        for span, places in gaps.items()
-    ]
     require(
         not gaps, f"These folders lack {', and '.join(named[:MOST_NAMED])}. Run those, and merge them too."
     )

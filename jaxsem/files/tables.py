@@ -55,6 +55,15 @@ def _count_numbers(cells: Cells) -> int:
     return sum(map(bool, map(is_number, cells)))
 
 
+def _separator(lines: Iterable[str]) -> str:
+    """Of those that most lines have, a tab wins, and then the one that sets most numbers apart."""
+    filled = [line for line in lines if line.strip(" \t,;|")]
+    body = filled[min(MAX_TITLES, len(filled) // 2) :] or [""]
+    usual = [mark for mark, sign in SEPARATORS.items() if most(re.search(sign, line) for line in body)]
+    numbers_apart = {mark: median_low(_count_numbers(split(line, mark)) for line in body) for mark in usual}
+    return "\t" if "\t" in usual else max(usual, key=numbers_apart.__getitem__)
+
+
 def _fits(shape: tuple[int, int], usual: tuple[int, int]) -> bool:
     """Each is a row's width and its count of numbers. In a table without numbers, the width decides."""
     if not usual[1] or usual[0] == 1:
@@ -81,19 +90,7 @@ class Table:
 
     def __init__(self, name: str, lines: Lines, skips: Skips, is_header: HeaderTest) -> None:
         first = dict(itertools.islice((entry for entry in lines if entry[1].strip(" \t")), SAMPLE_ROWS))
-        body = [line for line in first.values() if line.strip(" \t,;|")]
-        body = body[min(MAX_TITLES, len(body) // 2) :] or [""]
-        # Of the separators that most lines have, a tab wins, and then the one that sets most numbers apart.
-        self.name, self.separator = (
-            name,
-            max(
-                (mark for mark, sign in SEPARATORS.items() if most(re.search(sign, line) for line in body)),
-                key=lambda mark: (
-                    mark == "\t",
-                    median_low(_count_numbers(split(line, mark)) for line in body),
-                ),
-            ),
-        )
+        self.name, self.separator = name, _separator(first.values())
         # Between spaces and tabs, most writers never quote, and a word may start with a quotation mark.
         has_quotes = most(re.search(r'(^|[ \t])"[^"]+"([ \t]|$)', line) for line in first.values())
         self.is_quoted = has_quotes or self.separator not in " \t"
@@ -119,9 +116,8 @@ class Table:
         # R gives its row numbers no name, and spaces would part a name such as "Word 1".
         self.names = [""] * (is_numbered and 0 < len(self.header) == self.width - 1) + self.header
         self.names = [] if self.separator == " " and len(self.names) > self.width else self.names
-        self.indexes = set(self.named(_is_index_name)) | (
-            {0} if is_numbered or self.names[:1] == [""] else set()
-        )
+        first_is_index = is_numbered or self.names[:1] == [""]
+        self.indexes = set(self.named(_is_index_name)) | ({0} if first_is_index else set())
         self.numeric = [at for at in range(self.width) if most(map(is_number, self.column(at)))]
         self.textual = [at for at in range(self.width) if self.column(at) and at not in self.numeric]
 

@@ -144,7 +144,8 @@ def merge(options: MergeOptions) -> xr.Dataset:
     study = joint_study(parts, GROWING if first.attrs["kind"] == "sweep" else ["grid"], ignored)
     result = _joined(list(parts.values()), study.options)
     with (
-        destination(options, study) as place,
+        # No trial can be computed here, to prove that an earlier study in `out` is this one.
+        destination(options, study, lambda *_: None) as place,
         progress_bar("Merging", len(parts), options.progress) as advance,
     ):
         if place.store:
