@@ -50,9 +50,9 @@ def _word_columns(table: Table) -> list[int]:
     places = {at: name.lastindex or 4 for at, name in enumerate(map(_word_name, table.names)) if name}
     if len(places) in (2, 4):
         return sorted(places, key=places.__getitem__ if len(set(places.values())) == len(places) else None)
-    words = [at for at in sorted(table.textual + table.numeric) if at not in table.named(_is_family_name)]
+    words = sorted({*table.textual, *table.numeric} - set(table.named(_is_family_name)))
     words = words if len(words) in (2, 4) else [at for at in words if at not in table.indexes]
-    if any(at in table.numeric and (len(words) == 3 or "." in "".join(table.column(at))) for at in words):
+    if any(len(words) == 3 or "." in "".join(table.column(at)) for at in set(words) & set(table.numeric)):
         table.refuse("holds ratings", f"{LAYOUTS} Rated pairs go to --similarity.", NoQuestions)
     if len(words) not in (0, 2, 4):
         # Lines of three words lack their answers, which may be in a file that would pass for pairs.

@@ -118,8 +118,11 @@ class Table:
         self.names = [] if self.separator == " " and len(self.names) > self.width else self.names
         first_is_index = is_numbered or self.names[:1] == [""]
         self.indexes = set(self.named(_is_index_name)) | ({0} if first_is_index else set())
-        self.numeric = [at for at in range(self.width) if most(map(is_number, self.column(at)))]
-        self.textual = [at for at in range(self.width) if self.column(at) and at not in self.numeric]
+        are_numbers = {
+            at: most(map(is_number, cells)) for at in range(self.width) if (cells := self.column(at))
+        }
+        self.numeric = [at for at in are_numbers if are_numbers[at]]
+        self.textual = [at for at in are_numbers if not are_numbers[at]]
 
     def _split(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Cells]]:
         for number, line in lines:

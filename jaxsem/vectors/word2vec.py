@@ -9,7 +9,7 @@ from ..core.errors import refuse_idle, require
 from ..core.parsing import PathLike
 from ..files.output import atomic
 from ..files.skips import Skips
-from ..files.streams import ENCODING_REMEDY, Stream, only_stream
+from ..files.streams import ENCODING_REMEDY, Lines, Stream, only_stream
 from ..files.tables import Table
 from ..system.machine import require_memory
 from .binary_rows import MAX_WORD_BYTES, binary_records, binary_sizes
@@ -17,6 +17,7 @@ from .precision import FLOAT32_REACH, fits_float32
 from .text_rows import declared_sizes, is_header, row_parser, tabbed
 
 MAX_DIM, MAX_LINE = 1 << 16, 1 << 22
+DIMENSIONS = f"vectors must have 1 to {MAX_DIM:,} dimensions"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 # word2vec shortens a long word by its bytes, and so can leave the start of a character of UTF-8.
 _CUT = re.compile("[\udcc2-\udcf4][\udc80-\udcbf]{0,2}$")
@@ -74,9 +75,16 @@ def _table(stream: Stream, encoding: str | None, skips: Skips) -> Table:
         f"{stream.name} is a binary file without word2vec's header. If it is GloVe's .bin, it has no words: "
         "give the .txt that was written beside it. If it is text, give its --encoding, such as utf-16-le.",
     )
-    # Undecodable bytes are let through as surrogates, so that only their own line is lost.
-    lines = ((number, tabbed(line)) for number, line in stream.lines(MAX_LINE, encoding, "surrogateescape"))
-    table = Table(stream.name, lines, skips, is_header)
+
+    def lines() -> Lines:
+        # Undecodable bytes are let through as surrogates, so that only their own line is lost.
+        for number, line in stream.lines(MAX_LINE, encoding, "surrogateescape"):
+            if len(line) > 2 * MAX_DIM:  # Refuse it before each of its cells is looked at.
+                cells = max(len(line.split()), *map(line.count, ",;|"))
+                require(cells <= MAX_DIM + MAX_WORD_BYTES, f"{stream.name}, line {number}: {DIMENSIONS}.")
+            yield number, tabbed(line)
+
+    table = Table(stream.name, lines(), skips, is_header)
     require(table.sample, f"{stream.name} is empty.")
     return table
 
@@ -98,7 +106,7 @@ def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[li
             unit, sizes, (dim, parse) = "line", declared_sizes(table.header), row_parser(table)
             rows = itertools.takewhile(lambda _: len(found) != restrict, table.rows)
             entries = skips.parsed(unit, name, rows, lambda cells: _checked(parse(cells)))
-        require(1 <= dim <= MAX_DIM, f"{name}: vectors must have 1 to {MAX_DIM:,} dimensions; got {dim:,}.")
+        require(1 <= dim <= MAX_DIM, f"{name}: {DIMENSIONS}; got {dim:,}.")
         promised = f"{name}: its header promises {(declared := sizes[0] if sizes else 0):,} vectors"
         fits = stream.length is None or 2 * declared * dim <= stream.length
         require(fits, f"{promised}, more than the file could hold. It is cut short, or the header is wrong.")

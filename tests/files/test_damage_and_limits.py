@@ -179,6 +179,7 @@ LIMITS = {
     "line 1 is past the limit of 100,000": (read_ratings, b"a b " + b"1" * 100_000),
     "limit of 4,194,304 characters": (load, b"a" + b" 1" * 2**21),
     "1 to 65,536 dimensions": (load, b"a" + b" 1" * 65_537),
+    "line 1: vectors must have 1 to 65,536": (load, b"a" + b",1" * 10**6),
     "limit of 2,048 bytes": (load, "é".encode() * 1025 + b" 1 2"),
     "no word of up to 2048 bytes": (load, b"1 1\n" + b"a" * 2100 + b" \0\0\0\0"),
     "limit of 1,048,576 characters": (lambda path: jaxsem.sweep(path), b"#" * (2**20 + 1)),

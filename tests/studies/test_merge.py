@@ -11,6 +11,7 @@ import xarray as xr
 from matplotlib import image
 
 import jaxsem
+from jaxsem.studies import results
 
 merge = partial(jaxsem.merge, progress=False)
 SWEEP = {"attributes": 3, "target": "pmi", "noise": [0.3, 1], "realizations": 5, "noise_seeds": 2}
@@ -131,7 +132,9 @@ def test_different_trials_are_refused_even_if_they_share_no_program(here):
         merge(["a", "b"])
 
 
-def test_the_commands_merge_and_report(cli):
+def test_the_commands_merge_and_report(cli, monkeypatch):
+    draw = results.save_figure
+    monkeypatch.setattr(results, "save_figure", lambda name, result, path: path.write_text(name))
     for index in range(2):
         line = f"sweep --attributes 2 --target pmi --noise 0.3,1 --realizations 3 --shard {index}/2"
         assert cli(f"{line} --out part{index}").code == 0
@@ -141,6 +144,7 @@ def test_the_commands_merge_and_report(cli):
     Path("part1/result.nc").unlink()
     assert "part1 is not finished" in cli("merge part0 part1").err
 
+    monkeypatch.setattr(results, "save_figure", draw)
     assert cli("report whole").out == merged.out
     first = image.imread("whole/report.png")
     assert cli("report whole --plot heatmap --x dim --y noise --value accuracy").code == 0
