@@ -45,9 +45,7 @@ def row_parser(table: Table) -> tuple[int, Callable[[Cells], tuple[str, np.ndarr
     """The dimension, and what parses a row. The words are in the column so named, or the first of text."""
     sizes, is_spaced = declared_sizes(table.header), table.separator == " "
     left_out = set() if sizes else table.indexes & {0} if is_spaced else table.indexes
-    texts = [
-        at for at in range(table.width) if at not in left_out and not most(map(is_number, table.column(at)))
-    ]
+    texts = sorted(set(range(table.width)) - set(table.numeric) - left_out)
     word = next(iter(table.named(_is_word_name) or texts), 0) if left_out or not is_spaced else 0
     left_out = left_out | {word}
 

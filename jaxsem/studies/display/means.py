@@ -1,7 +1,7 @@
 """The means of a user's own outputs, with a count of the values that they leave out."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
@@ -19,10 +19,11 @@ def with_missed(result: xr.Dataset, name: str) -> xr.Dataset:
     return xr.Dataset({"mean": mean, "se": error, "missed": unit_count(result) - count})
 
 
-def not_finite(result: xr.Dataset, names: Iterable[str]) -> Iterator[str]:
-    for name in names:
-        if total := (missed := with_missed(result, name)["missed"]).sum().item():
-            size = missed.size * unit_count(result)
+def not_finite(result: xr.Dataset, means: Mapping[str, xr.Dataset]) -> Iterator[str]:
+    """`means` holds what `with_missed` gives for each output."""
+    for name, data in means.items():
+        if total := data["missed"].sum().item():
+            size = data["missed"].size * unit_count(result)
             yield f"{name} is not finite in {total:,} of its {size:,} values, which its means leave out."
 
 
@@ -50,8 +51,8 @@ def _columns(name: str, data: xr.Dataset, grid: Sequence[str]) -> dict[str, xr.D
 
 def mean_tables(result: xr.Dataset, names: Sequence[str], grid: Sequence[str], layout: Layout) -> Parts:
     """A row for each point of the `grid`, unless the layout asks for a pivot."""
-    each = [_columns(name, with_missed(result, name), grid) for name in names]
-    columns = {title: data for own in each for title, data in own.items()}
+    means = {name: with_missed(result, name) for name in names}
+    columns = {title: data for name in names for title, data in _columns(name, means[name], grid).items()}
     if layout.given:
         for title, data in columns.items():
             pivot = layout.arranged(data["mean"], ("row", "col", "rest"))
@@ -68,4 +69,4 @@ def mean_tables(result: xr.Dataset, names: Sequence[str], grid: Sequence[str], l
             yield table([*grid, *shown], cells, len(grid))
         if len(rows) > MOST_ROWS:
             yield f"These are the first {MOST_ROWS} points. summary.csv and jaxsem.table have all of them."
-    yield from (f"* {line}" for line in not_finite(result, names))
+    yield from (f"* {line}" for line in not_finite(result, means))

@@ -17,7 +17,7 @@ from ...engine.table import coordinate
 from ...system.progress import progress_bar
 from ..command import takes
 from ..results import check_writable, destination
-from ..simulation.recorded import vocabulary_of, with_vocabulary
+from ..simulation.recorded import varied_in, vocabulary_of, with_vocabulary
 from ..simulation.summary import summarize
 from ..simulation.vary import AXES, OPTIONAL_AXES
 from ..sweep.run import GROWING, LEVELS, marked
@@ -41,7 +41,7 @@ def _grid(options: Record) -> Grid:
     """The axes of a result. Those of a sweep include the ones that it hides, having one value."""
     if "grid" in options:
         return cast(Grid, options["grid"])
-    added = {axis: values for axis, values in cast(Grid, options["vary"] or {}).items() if axis not in AXES}
+    added = {axis: values for axis, values in varied_in(options).items() if axis not in AXES}
     return added | {axis: cast(list[object], options[axis] or [None]) for axis in AXES}
 
 
@@ -96,7 +96,7 @@ def _joined(parts: list[xr.Dataset], options: Record) -> xr.Dataset:
     held = [(_grid(recorded_options(part)), held_realizations(part)) for run in runs.values() for part in run]
     require_whole(grid, total, held)
 
-    is_sweep, varied = "grid" not in options, cast(Grid, options.get("vary") or {})
+    is_sweep, varied = "grid" not in options, varied_in(options)
     hidden = [axis for axis in OPTIONAL_AXES if is_sweep and len(grid[axis]) == 1 and axis not in varied]
     shown = {axis: values for axis, values in grid.items() if axis not in hidden}
     first, *others = (_on_axes(_one_grid(run), shown) for run in runs.values())

@@ -24,7 +24,7 @@ from ...engine.runner import GridPoint, Runner
 from ...engine.table import Table
 from ...system import hosts
 from ..command import takes
-from ..display.means import not_finite
+from ..display.means import not_finite, with_missed
 from ..results import check_writable, describe, destination
 from .options import MonteCarloOptions, label, require_name
 
@@ -205,6 +205,6 @@ def monte_carlo(options: MonteCarloOptions) -> xr.Dataset:
             {axis: np.arange(result.sizes[axis]) for axes in outputs.values() for axis in axes}
         )
         result = place.save(result.assign_attrs(options.recorded_layout))
-    if lines := list(not_finite(result, outputs)):
+    if lines := list(not_finite(result, {name: with_missed(result, name) for name in outputs})):
         warn(" ".join(lines))
     return result

@@ -10,9 +10,9 @@ import numpy as np
 import xarray as xr
 
 from ...core.errors import fraction, refuse_idle, require, require_type
+from ...engine.merging import held_realizations
 from ...engine.moments import STATISTICS
 from ...engine.result_file import recorded_options
-from ...engine.table import share_of
 from ..upgrades import noiseless_curves_are_sound, without_retired_summaries
 from .options import Study
 from .recorded import along, kept_words
@@ -91,11 +91,9 @@ def _without_selected_means(summary: xr.Dataset, result: xr.Dataset) -> xr.Datas
 
 def _trial_counts(result: xr.Dataset) -> tuple[int, int]:
     """The realizations and noise seeds, which after slicing or joining are not what the options say."""
-    options = recorded_options(result)
     if _has_trials(result):
         return result.sizes.get("realization", 1), result.sizes.get("noise_seed", 1)
-    held = share_of(cast(int, options["realizations"]), cast(list[int] | None, options.get("shard")))
-    return len(held), cast(int, options.get("noise_seeds", 1))
+    return len(held_realizations(result)), cast(int, recorded_options(result).get("noise_seeds", 1))
 
 
 def _has_trials(result: xr.Dataset) -> bool:
