@@ -10,12 +10,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from .core.arrays import Numbers, floats, floats_alike
-from .core.errors import JaxsemError
-from .model import grid, modes
-from .model.base import Model, closed_forms
-from .model.binary import pmi_coefficients
-from .model.noisy import NoisySpectrum, noisy_spectrum
-from .model.prediction import predicted_accuracy
+from .errors import JaxsemError
+from .models import grid, modes
+from .models.base import Model, closed_forms
+from .models.binary import pmi_coefficients
+from .models.noisy import NoisySpectrum, noisy_spectrum
+from .models.prediction import predicted_accuracy
 
 __all__ = [
     "NoisySpectrum",

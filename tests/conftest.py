@@ -59,7 +59,7 @@ def programs_are_compiled_once(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def coarse_plots(monkeypatch):
-    monkeypatch.setattr("jaxsem.studies.results.DPI", 50)
+    monkeypatch.setattr("jaxsem.reports.results.DPI", 50)
 
 
 def pytest_collection_finish():
@@ -137,7 +137,7 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def computed(monkeypatch):
     """The numbers of the trials that are added to a study, rather than read from its folder."""
-    from jaxsem.engine.collect import Collector
+    from jaxsem.montecarlo.collect import Collector
 
     numbers, add = [], Collector.add
 
@@ -153,5 +153,5 @@ def computed(monkeypatch):
 def no_plots(monkeypatch):
     """Drawing takes most of the time of a small study."""
     monkeypatch.setattr(
-        "jaxsem.studies.results.save_figure", lambda name, result, path: path.write_text(name)
+        "jaxsem.reports.results.save_figure", lambda name, result, path: path.write_text(name)
     )

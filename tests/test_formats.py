@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import jaxsem
-from jaxsem.corpus import counts as counts_module
+from jaxsem.text import counts as counts_module
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STUDY = {"attributes": 2, "target": "pmi", "noise": 0.5, "realizations": 3, "progress": False}

@@ -7,8 +7,21 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 # From the bottom up. A folder may import only from lower rows.
-SCIENCE = "model corpus embedding training vectors analogy"
-ROWS = ["core", "system", "files", "linalg", SCIENCE, "engine", "studies", "cli"]
+SCIENCE = "models text training vectors scoring"
+ROWS = ["errors", "core", "system", "io", "linalg", SCIENCE, "montecarlo"]
+ROWS += ["simulation", "reports", "studies", "cli"]
+    "errors",
+    "core",
+    "system",
+    "io",
+    "linalg",
+    SCIENCE,
+    "montecarlo",
+    "simulation",
+    "reports",
+    "studies",
+    "cli",
+]
 HEIGHTS = {folder: height for height, row in enumerate(ROWS) for folder in row.split()}
 
 
@@ -29,8 +42,8 @@ def folders_used(folder):
 
 
 def test_imports_point_down_in_every_subfolder():
-    assert {path.parent.name for path in ROOT.glob("jaxsem/*/*.py")} == set(HEIGHTS)
-    for folder, height in HEIGHTS.items():
+    assert {path.parent.name for path in ROOT.glob("jaxsem/*/*.py")} == set(HEIGHTS) - {"errors"}
+    for folder, height in list(HEIGHTS.items())[1:]:
         used = folders_used(folder) - {folder}
         assert all(HEIGHTS[other] < height for other in used), (folder, used)
 
@@ -48,7 +61,7 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_the_engine_knows_no_science():
-    assert folders_used("engine") <= {"engine", "files", "system", "core"}
+    assert folders_used("montecarlo") <= {"montecarlo", "io", "system", "core", "errors"}
 
 
 def test_figures_and_claims_use_public_names_only():

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import jaxsem
-from jaxsem.analogy import rating_files
+from jaxsem.scoring import rating_files
 
 planned = partial(jaxsem.sweep, dry_run=True, progress=False, target="pmi", realizations=1)
 REFUSED = {

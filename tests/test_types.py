@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxsem
-from jaxsem.embedding.agreement import proportionality
+from jaxsem.scoring.agreement import proportionality
 
 PROGRAM = """
 import jaxsem

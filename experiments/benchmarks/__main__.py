@@ -7,8 +7,9 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from jaxsem.engine.devices import describe_devices, use_all_cores
-from jaxsem.files.output import versions
+from jaxsem.io.output import versions
+from jaxsem.montecarlo.devices import use_all_cores
+from jaxsem.system.machine import describe_devices
 
 from .harness import Setup
 

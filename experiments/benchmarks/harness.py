@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from jaxsem.files.downloads import resolve
+from jaxsem.io.downloads import resolve
 from jaxsem.system.timing import seconds
 
 T = TypeVar("T")

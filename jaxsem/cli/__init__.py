@@ -12,7 +12,7 @@ import typer
 
 import jaxsem
 
-from ..core.errors import JaxsemError, LostContact
+from ..errors import JaxsemError, LostContact
 from ..studies import COMMANDS
 from .commands import as_function
 from .console import say, tolerant_streams

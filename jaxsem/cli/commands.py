@@ -7,12 +7,13 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
 import jaxsem
 
-from ..core.errors import require
 from ..core.options import Option, Record
+from ..errors import require
 from ..studies.command import Command
 from ..system.runtime import require_working_jax
 from .console import say
@@ -49,7 +50,7 @@ def as_function(command: Command) -> Callable[..., None]:
 
 
 def run(command: Command, flags: Record) -> None:
-    from ..studies.display.tables import show
+    from ..reports.tables import show
     from ..system import hosts
     from ..system.caches import compiling_with_cache
 
@@ -68,7 +69,8 @@ def run(command: Command, flags: Record) -> None:
         require_working_jax()
     options = command.options(**given)
     if command.uses_devices:
-        from ..engine.devices import describe_devices, use_all_cores
+        from ..montecarlo.devices import use_all_cores
+        from ..system.machine import describe_devices
 
         if command.shards(options):
             use_all_cores()
@@ -83,11 +85,13 @@ def run(command: Command, flags: Record) -> None:
         return say(f"Wrote {result}")
     stored = getattr(result, "attrs", {})
     if wants_json:
-        print(json.dumps(command.part("view").as_json(result), indent=2))
+        from ..reports.results import as_json
+
+        print(json.dumps(as_json(cast("Dataset", result)), indent=2))
     elif stored:
         jaxsem.report(cast("Dataset", result))
     else:
-        show(command.part("view").tables(result, options.record()))
+        show(import_module(f"jaxsem.reports.{command.name}_view").tables(result, options.record()))
     if "out" in given and stored.get("kind") not in command.kinds:
         say(f"Wrote {'result.nc, summary.csv and plots to ' if stored else ''}{given['out']}")
     require("failure" not in stored, stored.get("failure", ""))

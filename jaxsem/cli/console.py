@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import TextIO, cast
 
-from ..core.errors import JaxsemError
-from ..files.text import printable
+from ..errors import JaxsemError
+from ..io.text import printable
 
 
 def say(message: object) -> None:

@@ -11,9 +11,9 @@ from pathlib import Path
 import typer
 from typer.core import TyperCommand
 
-from ..core.errors import require
 from ..core.options import REQUIRED, Option, Options
 from ..core.parsing import switch, text, whole_from
+from ..errors import require
 
 
 class JobOptions(Options, panel="Running"):

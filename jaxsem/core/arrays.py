@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from .errors import BadArgument, JaxsemError
+from ..errors import BadArgument, JaxsemError
 
 Numbers: TypeAlias = ArrayLike | Sequence["Numbers"]
 Count = TypeVar("Count", int, Array, np.ndarray)

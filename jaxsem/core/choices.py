@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from .errors import require
+from ..errors import require
 
 Target = Literal["ratio", "pmi", "ppmi", "mstar"]
 Order = Literal["value", "magnitude"]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
-from .errors import require
+from ..errors import require
 
 if TYPE_CHECKING:  # Counting needs no JAX.
     from jax import Array

@@ -3,8 +3,8 @@
 import unicodedata
 from collections.abc import Sequence
 
+from ..errors import UnknownWord
 from .choices import Casing
-from .errors import UnknownWord
 
 
 def normalised(word: str, steps: Sequence[str]) -> str:

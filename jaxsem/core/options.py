@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, cast, dataclass_transform
 
-from .errors import BadArgument, require
+from ..errors import BadArgument, require
 
 Given = TypeVar("Given")
 Parsed = TypeVar("Parsed")

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias, TypeVar, cast
 
-from .errors import number, one_of, require, require_type, whole
+from ..errors import number, one_of, require, require_type, whole
 
 MAX_RANGE = 2**22
 Value = TypeVar("Value")

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from ..errors import require
 from .arrays import Numbers, Readable, check_not_negative, check_values
-from .errors import require
 
 
 def _is_traced(values: Numbers | None) -> bool:

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from ..errors import one_of, require, whole
 from .arrays import Numbers, Readable, floats, rank_tolerance
 from .choices import ORDERS, Order
-from .errors import one_of, require, whole
 
 
 class Embedding(Readable):

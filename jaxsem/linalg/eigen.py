@@ -4,8 +4,8 @@ import numpy as np
 
 from ..core.arrays import concrete
 from ..core.choices import ORDERS, Order
-from ..core.errors import JaxsemError, one_of, positive, refuse_idle, require, whole
 from ..core.spectrum import Spectrum
+from ..errors import JaxsemError, one_of, positive, refuse_idle, require, whole
 from ..system.machine import device_memory, require_memory
 from .operator import MatrixLike, as_operator
 from .solvers import SOLVERS

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from ..core.arrays import Numbers, concrete, floats, matmul, working_dtype
 from ..core.cooccurrence import HostOrDevice, Words, word_indices
-from ..core.errors import require
+from ..errors import require
 from ..system.machine import device_memory, host_memory, require_memory, usable_cores
 from .tables import Table, dense_table, sparse_table
 

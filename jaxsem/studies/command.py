@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import ParamSpec, TypeVar, cast
 
-from ..core.errors import refuse_idle
 from ..core.options import Options
+from ..errors import refuse_idle
 from ..system.runtime import fixed_generator, require_working_jax
 
 Keywords = ParamSpec("Keywords")

@@ -6,17 +6,17 @@ from functools import reduce
 from operator import add
 from typing import TYPE_CHECKING, cast
 
-from ..core.errors import require
 from ..core.options import Record
 from ..core.parsing import PathLike
-from ..corpus.counting import count_corpus
-from ..corpus.counts import Counts
-from ..corpus.rules import Rules
-from ..files.archives import array_names
-from ..files.output import as_path
+from ..errors import require
+from ..io.archives import array_names
+from ..io.output import as_path
+from ..text.counting import count_corpus
+from ..text.counts import Counts
+from ..text.rules import Rules
 
 if TYPE_CHECKING:
-    from ..analogy.word_questions import WordQuestions
+    from ..scoring.word_questions import WordQuestions
 
 
 def _counts_files(source: object) -> list[PathLike]:
@@ -51,25 +51,6 @@ def as_counts(
 ) -> Counts:
     """Those of `whole_counts`, less the words without a pair, whose vectors would be made up."""
     return whole_counts(source, rules, progress, most_dims, **defaults)._without_unseen_words()
-
-
-def counting_line(settings: object) -> str:
-    """How counts were made, in a line."""
-    known = settings if isinstance(settings, dict) else {}
-    rules = [
-        f"--{name} {known[name]}"
-        for name in ("window", "weighting", "tokenizer", "unknown")
-        if known.get(name)
-    ]
-    if not rules or "tokens" not in known:
-        return "The counts were made by another tool"
-    line = f"{known['tokens']:,} tokens, counted with {' '.join(rules)}"
-    if wrapped := known.get("wrapped_files"):
-        files = f"{wrapped:,} files have" if wrapped > 1 else "1 file has"
-        line += (
-            f". {files} wrapped lines, so paragraphs were taken as the documents. --document line takes lines"
-        )
-    return line
 
 
 def cased_as(counts: Counts, questions: "WordQuestions") -> "WordQuestions":

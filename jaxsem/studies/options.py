@@ -21,7 +21,6 @@ from ..core.choices import (
     WordProtocol,
     check_takes_rate,
 )
-from ..core.errors import fraction, one_of, positive, require, whole
 from ..core.options import Option, Options, Record, argument
 from ..core.parsing import (
     Dims,
@@ -35,13 +34,14 @@ from ..core.parsing import (
     text,
     whole_from,
 )
-from ..corpus.rules import Rules
+from ..errors import fraction, one_of, positive, require, whole
 from ..linalg.solvers import SOLVERS
+from ..text.rules import Rules
 
 if TYPE_CHECKING:
     from optax import GradientTransformation
 
-    from ..analogy.word_questions import QuestionSource
+    from ..scoring.word_questions import QuestionSource
     from ..vectors.word_vectors import VectorSource
 
 Idle = Iterator[tuple[str, str]]

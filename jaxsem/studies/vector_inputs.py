@@ -1,22 +1,17 @@
 """What the studies of word vectors share: their names, their dimensions and their questions."""
 
 import os
-from pathlib import PurePath
 from typing import cast
 
-from ..analogy.word_questions import WordQuestions, read_questions
 from ..core.parsing import Dims, PathLike, dimensions_up_to
-from ..files.text import storable
+from ..io.text import storable
+from ..scoring.word_questions import WordQuestions, read_questions
 from .options import Asking
 
 
 def name_of(source: object) -> str | None:
     """The file or the model, as it was given."""
     return storable(os.fspath(cast(PathLike, source))) if isinstance(source, str | os.PathLike) else None
-
-
-def short_name(name: object) -> str:
-    return PurePath(str(name).removeprefix("hf:")).name or str(name)
 
 
 def dimensions_within(dims: Dims, width: int, flag: str = "--dims") -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..core.errors import warn
+from ..errors import warn
 
 MAX_BYTES = 500 * 10**6
 # Even a program that compiles in this many seconds loads faster.

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..core.errors import JaxsemError, LostContact, require
+from ..errors import JaxsemError, LostContact, require
 
 Arrays = dict[str, np.ndarray]
 Plain = TypeVar("Plain")

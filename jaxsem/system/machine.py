@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from ..core.errors import require
+from ..errors import require
 
 if TYPE_CHECKING:
     import jax
@@ -63,3 +63,11 @@ def require_memory(needed: float, what: str, remedy: str, available: float | Non
         f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is {available / 1e9:,.1f} GB. "
         + remedy,
     )
+
+
+def describe_devices() -> str:
+    import jax
+
+    devices = jax.devices()
+    hosts = f" in {jax.process_count()} processes" if jax.process_count() > 1 else ""
+    return f"{len(devices)} × {devices[0].device_kind}{hosts}"

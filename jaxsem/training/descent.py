@@ -11,8 +11,8 @@ from jaxtyping import PyTree
 
 from ..core.arrays import matmul
 from ..core.batching import most_of_any_lane
-from ..core.errors import require
 from ..core.spectrum import Embedding
+from ..errors import require
 from ..linalg.tables import Table
 from .minima import Surface, is_local_minimum
 from .objectives import Objective

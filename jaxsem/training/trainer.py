@@ -14,8 +14,8 @@ from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 from ..core.arrays import Readable, concrete, matmul
 from ..core.batching import most_of_any_lane
 from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
-from ..core.errors import JaxsemError, number, one_of, positive, refuse_idle, require, require_type, whole
 from ..core.spectrum import Embedding
+from ..errors import JaxsemError, number, one_of, positive, refuse_idle, require, require_type, whole
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import FullOperator, as_operator
 from ..system.progress import progress_bar

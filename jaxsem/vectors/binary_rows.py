@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.errors import require
-from ..files.streams import Stream
-from ..files.tables import is_number
+from ..errors import require
+from ..io.streams import Stream
+from ..io.tables import is_number
 
 MAX_WORD_BYTES = 2048
 # Characters of UTF-8, other than spaces and controls, and then a space.

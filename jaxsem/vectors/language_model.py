@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import JaxsemError, require
 from ..core.options import Record
 from ..core.parsing import PathLike
-from ..files.streams import reading, unpacking
+from ..errors import JaxsemError, require
+from ..io.streams import reading, unpacking
 from ..system.machine import require_memory
 from .model_files import INDEX, TOKENIZER, WEIGHTS, ModelFiles
 from .whole_words import whole_words

@@ -4,9 +4,9 @@ from http import HTTPStatus
 from importlib.util import find_spec
 from pathlib import Path, PurePath, PurePosixPath
 
-from ..core.errors import JaxsemError, require
 from ..core.parsing import PathLike
-from ..files.output import as_path
+from ..errors import JaxsemError, require
+from ..io.output import as_path
 
 HUB_PREFIX = "hf:"
 TOKENIZER, WEIGHTS, INDEX = "tokenizer.json", "model.safetensors", "model.safetensors.index.json"

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.arrays import Numbers
-from ..core.errors import require
 from ..core.spectrum import Embedding
+from ..errors import require
 
 # float32 reaches 1e±38. The margin leaves room for a vector's smaller coordinates, and for sums.
 FLOAT32_REACH = 1e30

@@ -7,8 +7,8 @@ from statistics import mode
 
 import numpy as np
 
-from ..core.errors import JaxsemError, require
-from ..files.tables import Cells, Table, counts_up, is_number, most, numbers
+from ..errors import JaxsemError, require
+from ..io.tables import Cells, Table, counts_up, is_number, most, numbers
 
 _is_word_name = re.compile(r"(?i)words?|tokens?|terms?|vocab\w*|keys?|labels?|names?").fullmatch
 _is_whole = re.compile(r"[-+]?[0-9]+").fullmatch

@@ -5,9 +5,9 @@ import json
 import unicodedata
 from pathlib import Path
 
-from ..core.errors import JaxsemError, require
 from ..core.lookup import normalised
 from ..core.options import Record
+from ..errors import JaxsemError, require
 
 # Byte-level BPE writes a byte as its Latin-1 character if that is visible, and the others as U+0100 onwards.
 _HIDDEN_BYTES = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]

@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 
-from ..core.errors import refuse_idle, require
 from ..core.parsing import PathLike
-from ..files.output import atomic
-from ..files.skips import Skips
-from ..files.streams import ENCODING_REMEDY, Lines, Stream, only_stream
-from ..files.tables import Table
+from ..errors import refuse_idle, require
+from ..io.output import atomic
+from ..io.skips import Skips
+from ..io.streams import ENCODING_REMEDY, Lines, Stream, only_stream
+from ..io.tables import Table
 from ..system.machine import require_memory
 from .binary_rows import MAX_WORD_BYTES, binary_records, binary_sizes
 from .precision import FLOAT32_REACH, fits_float32

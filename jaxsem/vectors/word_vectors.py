@@ -12,13 +12,13 @@ import numpy as np
 
 from ..core import parsing
 from ..core.arrays import Numbers
-from ..core.errors import refuse_idle, require, require_type, whole
 from ..core.lookup import Lookup
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..core.spectrum import Embedding
-from ..files.archives import array_names, checked_words, read_archive, write_archive
-from ..files.output import as_path, file_header
+from ..errors import refuse_idle, require, require_type, whole
+from ..io.archives import array_names, checked_words, read_archive, write_archive
+from ..io.output import as_path, file_header
 from . import language_model, word2vec
 from .model_files import is_model
 from .precision import embedding_of

@@ -9,7 +9,7 @@ from scipy import spatial, stats
 
 import jaxsem
 from jaxsem import WordVectors
-from jaxsem.embedding import alignment
+from jaxsem.scoring import alignment
 
 align = partial(jaxsem.align, progress=False)
 WORDS = [f"{letter}{number}" for number in range(300) for letter in "wW"]

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.model import banded
+from jaxsem.models import banded
 from tests import reference
 
 STRENGTHS = [0.9, 0.7, 0.5, 0.3, 0.1]

@@ -3,8 +3,8 @@ import json
 import jax.numpy as jnp
 import pytest
 
-from jaxsem.analogy.kernels import KERNELS
 from jaxsem.linalg.solvers import SOLVERS
+from jaxsem.scoring.kernels import KERNELS
 from jaxsem.studies.bench import checks, fitness
 
 

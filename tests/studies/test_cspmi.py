@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import spatial, stats
 
 import jaxsem
-from jaxsem.analogy.cspmi import Pairs
+from jaxsem.scoring.cspmi import Pairs
 from jaxsem.studies.cspmi.statistics import by_distance, by_family, by_frequency
 from tests import planted, reference
 from tests.released.cases import FIXTURES

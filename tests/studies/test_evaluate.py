@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsem
-from jaxsem.analogy.word_questions import WordQuestions
+from jaxsem.scoring.word_questions import WordQuestions
 from tests import planted
 
 evaluate = partial(jaxsem.evaluate, progress=False)

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import jaxsem
-from jaxsem.analogy.scorer import score_on
-from jaxsem.engine.devices import vectorised
-from jaxsem.studies.simulation.planning import plan_study
-from jaxsem.studies.simulation.trial import record_trial
+from jaxsem.montecarlo.devices import vectorised
+from jaxsem.scoring.scorer import score_on
+from jaxsem.simulation.planning import plan_study
+from jaxsem.simulation.trial import record_trial
 
 
 def assert_fit_for(platform, function, *arguments):

@@ -11,7 +11,7 @@ import xarray as xr
 from matplotlib import image
 
 import jaxsem
-from jaxsem.studies import results
+from jaxsem.reports import results
 
 merge = partial(jaxsem.merge, progress=False)
 SWEEP = {"attributes": 3, "target": "pmi", "noise": [0.3, 1], "realizations": 5, "noise_seeds": 2}

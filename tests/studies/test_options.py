@@ -11,9 +11,9 @@ import pytest
 import xarray as xr
 
 import jaxsem
+from jaxsem.simulation.planning import plan_study
 from jaxsem.studies import COMMANDS
 from jaxsem.studies.bench.checks import Check
-from jaxsem.studies.simulation.planning import plan_study
 from tests import planted
 
 # These say where a result goes and how it is computed, and must change none of its numbers.

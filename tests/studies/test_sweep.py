@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.studies.simulation.planning import plan_study
+from jaxsem.simulation.planning import plan_study
 from tests import reference
 
 sweep = partial(jaxsem.sweep, progress=False)

@@ -10,7 +10,7 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsem
-from jaxsem.studies.simulation.planning import plan_study
+from jaxsem.simulation.planning import plan_study
 from jaxsem.studies.sweep.options import read_study_file
 from tests import reference
 

@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 
 import jaxsem
 from jaxsem.core.spectrum import Spectrum
-from jaxsem.embedding import agreement
 from jaxsem.linalg.operator import as_operator
+from jaxsem.scoring import agreement
 from jaxsem.training.balancing import balanced
 from jaxsem.training.conjugate import Conjugate
 from jaxsem.training.descent import Problem

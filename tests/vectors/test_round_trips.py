@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxsem
-from jaxsem.files.tables import is_number
+from jaxsem.io.tables import is_number
 
 PIECES = st.text("abcé1209.,;:-_/#'\"|мир猫ه\u00a0\u0085", min_size=1, max_size=6) | st.sampled_from(
     ["66", "1.5", "nan", "1e5", "word", "1,000", "-0"]

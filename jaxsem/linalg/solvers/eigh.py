@@ -9,8 +9,8 @@ from jax import Array
 from ...core.arrays import matmul, rank_tolerance
 from ...core.batching import in_turn_on_cpu
 from ...core.choices import Order
-from ...core.errors import require
 from ...core.spectrum import Spectrum, direct_spectrum, leading
+from ...errors import require
 from ..operator import FullOperator
 from .base import Solver
 

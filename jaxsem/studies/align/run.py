@@ -6,21 +6,21 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from ...analogy.credits import Examiner
-from ...analogy.intervals import difference_bounds
-from ...analogy.word_questions import Unanswerable
 from ...core.arrays import unit_rows
-from ...core.errors import require, warn
 from ...core.lookup import Lookup
 from ...core.options import Record
-from ...embedding.alignment import explained, likeness, neighbours
-from ...embedding.components import principal_components
-from ...engine.identity import digest
+from ...errors import require, warn
+from ...montecarlo.identity import digest
+from ...reports.families import accuracy, family_scores, with_intervals
+from ...scoring.alignment import explained, likeness, neighbours
+from ...scoring.components import principal_components
+from ...scoring.credits import Examiner
+from ...scoring.intervals import difference_bounds
+from ...scoring.word_questions import Unanswerable
 from ...system.machine import require_memory
 from ...system.progress import progress_bar
 from ...vectors.word_vectors import WordVectors, as_vectors, checksum, normalisation, takes_encoding
 from ..command import takes
-from ..families import accuracy, family_scores, with_intervals
 from ..results import check_writable, describe, destination
 from ..vector_inputs import asked_questions, dimensions_within, name_of
 from .options import AlignOptions

@@ -3,9 +3,9 @@
 from typing import Literal, get_args
 
 from ...core.choices import Target
-from ...core.errors import one_of
 from ...core.options import Option
 from ...core.parsing import Dims, Several, choice, dimensions
+from ...errors import one_of
 from ..options import (
     TARGET_NAMES,
     Asking,

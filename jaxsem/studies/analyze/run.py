@@ -8,21 +8,21 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from ...analogy.scorer import score
-from ...analogy.word_questions import WordQuestions, read_questions
 from ...core.choices import Target
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...core.questions import Questions
 from ...core.spectrum import Spectrum
-from ...corpus.counts import Counts
 from ...linalg.eigen import eigenpairs
 from ...linalg.operator import FullOperator
 from ...linalg.targets import build_target, from_ratio
+from ...reports.families import family_coordinates
+from ...scoring.scorer import score
+from ...scoring.word_questions import WordQuestions, read_questions
 from ...system.hosts import Arrays
 from ...system.progress import progress_bar
+from ...text.counts import Counts
 from ..command import takes
-from ..families import family_coordinates
 from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
 from .options import AnalyzeOptions

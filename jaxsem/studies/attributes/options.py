@@ -3,10 +3,10 @@
 import os
 from typing import TYPE_CHECKING
 
-from ...core.errors import require, whole
 from ...core.options import Option, argument
 from ...core.parsing import as_given
-from ...corpus.rules import Rules
+from ...errors import require, whole
+from ...text.rules import Rules
 from ..options import COUNTS_OR_CORPUS, LOADED, VECTORS, Asking, Idle, ModelTensor, Saving, Seeded, TextInput
 
 if TYPE_CHECKING:

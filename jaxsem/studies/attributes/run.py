@@ -3,22 +3,22 @@
 import numpy as np
 import xarray as xr
 
-from ...analogy.averaged import distinct_pairs, known_pairs
-from ...analogy.word_questions import WordQuestions, read_questions
 from ...core.choices import TEXT_EPSILON
 from ...core.lookup import Lookup
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
-from ...corpus.counts import Counts
-from ...embedding.components import STABLE, independent_components, principal_components
-from ...engine.identity import digest
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
-from ...model.family_fit import LEAST_PAIRS, FamilyFit, degrees_of_freedom, fit_family
+from ...models.family_fit import LEAST_PAIRS, FamilyFit, degrees_of_freedom, fit_family
+from ...montecarlo.identity import digest
+from ...reports.families import family_coordinates
+from ...scoring.averaged import distinct_pairs, known_pairs
+from ...scoring.components import STABLE, independent_components, principal_components
+from ...scoring.word_questions import WordQuestions, read_questions
 from ...system.progress import progress_bar
+from ...text.counts import Counts
 from ...vectors.word_vectors import as_vectors, checksum, normalisation
 from ..command import takes
-from ..families import family_coordinates
 from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
 from ..vector_inputs import dimensions_within, name_of

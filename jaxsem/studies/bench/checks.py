@@ -12,9 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ...analogy.kernels import KERNELS
-from ...analogy.kernels.base import Job
-from ...analogy.scorer import score_with
 from ...core.arrays import matmul
 from ...core.choices import PROTOCOLS, Target
 from ...core.questions import Questions
@@ -22,9 +19,12 @@ from ...core.spectrum import Embedding, Spectrum
 from ...linalg.eigen import TOLERANCE, eigenpairs
 from ...linalg.operator import as_operator
 from ...linalg.solvers import SOLVERS
-from ...model import banded
-from ...model.base import low_rank_form
-from ...model.binary import BinaryModel
+from ...models import banded
+from ...models.base import low_rank_form
+from ...models.binary import BinaryModel
+from ...scoring.kernels import KERNELS
+from ...scoring.kernels.base import Job
+from ...scoring.scorer import score_with
 from ...training.descent import Problem
 from ...training.objectives import L2, SGNS, GloVe, Objective
 from ...training.trainer import train

@@ -4,8 +4,8 @@ import jax
 import numpy as np
 import xarray as xr
 
-from ...engine.devices import use_all_cores
-from ...engine.result_file import stamp
+from ...io.results import stamp
+from ...montecarlo.devices import use_all_cores
 from ...system.progress import progress_bar
 from ..sweep.run import sweep
 from .checks import checks

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ...core.errors import whole
 from ...core.options import Option
 from ...core.parsing import Several, choice, several, switch, whole_from
+from ...errors import whole
 from ..options import Idle, Saving
 
 STAGES = ("matrix", "eigh", "score", "trial", "train")

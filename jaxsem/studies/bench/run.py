@@ -10,15 +10,14 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from ...analogy.scorer import score
-from ...core.errors import require
 from ...core.spectrum import Embedding
-from ...engine.devices import describe_devices
+from ...errors import require
 from ...linalg.eigen import eigenpairs
 from ...linalg.tables import dense_table
-from ...model.binary import BinaryModel
+from ...models.binary import BinaryModel
+from ...scoring.scorer import score
 from ...system.caches import compiling_afresh
-from ...system.machine import device_memory, host_memory, require_memory
+from ...system.machine import describe_devices, device_memory, host_memory, require_memory
 from ...system.progress import progress_bar
 from ...system.timing import seconds, steady_seconds
 from ...training.descent import Problem

@@ -9,23 +9,23 @@ from jax import Array
 from jax.typing import ArrayLike
 from optax import GradientTransformation
 
-from ...analogy.scorer import score
 from ...core.arrays import floats
 from ...core.choices import OptimizerName, ProtocolName
 from ...core.cooccurrence import Cooccurrence
 from ...core.questions import Questions
 from ...core.spectrum import Embedding, Spectrum
-from ...embedding import agreement
-from ...engine.identity import first_difference
 from ...linalg.operator import as_operator
+from ...montecarlo.identity import first_difference
+from ...scoring import agreement
+from ...scoring.scorer import score
+from ...simulation import noiseless
+from ...simulation.sample import SOLVED
+from ...simulation.trial import ACCURACY_SLACK
 from ...system.hosts import Arrays
 from ...training.descent import Problem, scores_of
 from ...training.minima import is_local_minimum
 from ...training.objectives import L2, Objective
 from ...training.trainer import default_block_rows, train
-from ..simulation import noiseless
-from ..simulation.sample import SOLVED
-from ..simulation.trial import ACCURACY_SLACK
 
 # The ideal score of a pair that never occurs is −inf. Its loss at this score is nil.
 LOWEST_SCORE = -80.0

@@ -3,13 +3,13 @@
 from typing import Literal, get_args
 
 from ...core.choices import RATELESS, TEXT_EPSILON
-from ...core.errors import fraction, positive, require
 from ...core.options import Option, Record
 from ...core.parsing import Dims, Several, choice, several
+from ...errors import fraction, positive, require
+from ...simulation.model_or_text import ModelOrText
+from ...simulation.options import TrialOptions
+from ...simulation.vary import TRAINING_SCALARS, TRIAL_SCALARS, Varying
 from ..options import LOSS_OPTIONS, Arranging, Descent, Idle, Losses, Running
-from ..simulation.model_or_text import ModelOrText
-from ..simulation.options import TrialOptions
-from ..simulation.vary import TRAINING_SCALARS, TRIAL_SCALARS, Varying
 
 Method = Literal["l2", "sgns", "glove"]
 

@@ -9,18 +9,18 @@ import numpy as np
 import xarray as xr
 
 from ...core.options import Record, as_record
-from ...engine.devices import CompiledTrial, use_all_cores
-from ...engine.runner import GridPoint, Runner
-from ...engine.table import Table
+from ...montecarlo.devices import CompiledTrial, use_all_cores
+from ...montecarlo.runner import GridPoint, Runner
+from ...montecarlo.table import Table
+from ...simulation.model_or_text import SWEEP_ONLY
+from ...simulation.planning import REMEDY, labelled
+from ...simulation.sample import CHECKS
 from ...system import hosts
 from ...training.objectives import L2, Objective
 from ...training.trainer import INIT_SCALE, WHOLE_TABLE_WORDS, default_rate, recorded_steps
 from ..command import takes
 from ..methods import TRAINING_VERSION, Schedule, schedule, weighted_objective
 from ..results import check_writable, describe, destination
-from ..simulation.model_or_text import SWEEP_ONLY
-from ..simulation.planning import REMEDY, labelled
-from ..simulation.sample import CHECKS
 from .fit_trial import Fit, Pace, disagreement
 from .options import CompareOptions
 from .subjects import StaticInputs, model_subject, text_subject

@@ -8,21 +8,21 @@ from typing import TypeAlias
 import jax
 from jaxtyping import Array, ArrayLike, PyTree
 
-from ...analogy.word_questions import read_questions
 from ...core.choices import Target
-from ...core.errors import require
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...core.spectrum import Spectrum
+from ...errors import require
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
+from ...scoring.word_questions import read_questions
+from ...simulation.plan import StaticPlan, TracedValues
+from ...simulation.planning import plan_study
+from ...simulation.sample import SYMMETRIC, Perturbed, draw_sample, is_symmetric, parameters_of
+from ...simulation.vary import TRAINING_SCALARS
 from ...training.trainer import WHOLE_TABLE_WORDS
 from ..inputs import as_counts, cased_as
 from ..results import text_inputs
-from ..simulation.plan import StaticPlan, TracedValues
-from ..simulation.planning import plan_study
-from ..simulation.sample import SYMMETRIC, Perturbed, draw_sample, is_symmetric, parameters_of
-from ..simulation.vary import TRAINING_SCALARS
 from .fit_trial import Fit, Pace
 from .options import CompareOptions
 

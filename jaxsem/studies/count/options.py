@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ...core.options import Option, argument
 from ...core.parsing import PathLike, as_given
-from ...corpus.rules import Rules
+from ...text.rules import Rules
 from ..options import Saving
 
 

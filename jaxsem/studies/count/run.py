@@ -1,8 +1,8 @@
 """From a corpus to counts."""
 
-from ...corpus.counts import Counts
-from ...files.output import require_replaceable
+from ...io.output import require_replaceable
 from ...system import hosts
+from ...text.counts import Counts
 from ..command import takes
 from ..inputs import whole_counts
 from .options import CountOptions

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ...core.errors import require, whole
 from ...core.options import Option, Record
 from ...core.parsing import as_given, whole_from
+from ...errors import require, whole
+from ...simulation.model_or_text import ModelOrText
 from ..options import ModelTensor, Saving
-from ..simulation.model_or_text import ModelOrText
 
 if TYPE_CHECKING:
     from ...vectors.word_vectors import VectorSource

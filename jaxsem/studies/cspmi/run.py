@@ -8,29 +8,29 @@ import jax
 import numpy as np
 import xarray as xr
 
-from ...analogy.cspmi import Pairs, four_word_checks
-from ...analogy.scorer import score
-from ...analogy.word_questions import read_questions
 from ...core.choices import TEXT_EPSILON
 from ...core.cooccurrence import Cooccurrence
-from ...core.errors import require
 from ...core.lookup import Lookup
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...core.questions import Questions, one_family_each
+from ...errors import require
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
-from ...model.base import attributes_of_families
+from ...models.base import attributes_of_families
+from ...scoring.cspmi import Pairs, four_word_checks
+from ...scoring.scorer import score
+from ...scoring.word_questions import read_questions
+from ...simulation.noiseless import cuts_band
+from ...simulation.options import Study
+from ...simulation.planning import plan_study
+from ...simulation.sample import CHECKS, SYMMETRIC, Perturbed, draw_sample, is_symmetric
 from ...system.machine import device_memory, host_memory, require_memory
 from ...system.progress import progress_bar
 from ...vectors.word_vectors import as_vectors, normalisation
 from ..command import takes
 from ..inputs import as_counts, cased_as
 from ..results import check_writable, describe, destination, text_inputs
-from ..simulation.noiseless import cuts_band
-from ..simulation.options import Study
-from ..simulation.planning import plan_study
-from ..simulation.sample import CHECKS, SYMMETRIC, Perturbed, draw_sample, is_symmetric
 from .options import CspmiOptions
 from .statistics import by_distance, by_family, by_frequency
 

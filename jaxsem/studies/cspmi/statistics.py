@@ -4,11 +4,11 @@ import numpy as np
 import xarray as xr
 from scipy import sparse, special
 
-from ...analogy.credits import pair_numbers
-from ...analogy.cspmi import Pairs
-from ...analogy.estimates import bounded_correlation, bounded_line, bounded_mean, bounded_variance
-from ...analogy.intervals import Spread, accuracy_bounds, jackknife
 from ...core.questions import Questions
+from ...scoring.credits import pair_numbers
+from ...scoring.cspmi import Pairs
+from ...scoring.estimates import bounded_correlation, bounded_line, bounded_mean, bounded_variance
+from ...scoring.intervals import Spread, accuracy_bounds, jackknife
 
 FREQUENCY_BINS = 5
 # The poster's figures: each family's mean csPMI and mean PMI, and its two correlations.

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ...core.choices import STARTS, TARGETS, Start, Target
-from ...core.errors import whole
 from ...core.options import Option
 from ...core.parsing import PathLike, choice, switch
-from ...corpus.rules import Rules, Weighting
+from ...errors import whole
+from ...text.rules import Rules, Weighting
 from ..options import (
     LOSS_OPTIONS,
     TARGET_NAMES,

@@ -2,9 +2,9 @@
 
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
-from ...engine.devices import describe_devices
-from ...files.output import require_replaceable
+from ...io.output import require_replaceable
 from ...linalg.eigen import eigenpairs
+from ...system.machine import describe_devices
 from ...system.progress import progress_bar
 from ...vectors.word_vectors import WordVectors, check_savable
 from ..command import takes

@@ -6,12 +6,12 @@ import jax
 import numpy as np
 
 from ...core.choices import RATELESS
-from ...core.errors import refuse_idle, require
 from ...core.options import Record, as_record
 from ...core.spectrum import Embedding
-from ...corpus.counts import Counts
+from ...errors import refuse_idle, require
 from ...linalg.operator import FullOperator
 from ...linalg.targets import build_target
+from ...text.counts import Counts
 from ...training.large import extend, rebalanced
 from ...training.objectives import L2, SGNS, GloVe, Objective, Source
 from ...training.row_losses import OnCorner, is_symmetric, row_loss, suits_rows

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...core import parsing
-from ...core.errors import require
 from ...core.options import Option
 from ...core.parsing import PathLike, Several, switch
+from ...errors import require
 from ..options import Asking, ByDimension, Idle, Saving
 
 

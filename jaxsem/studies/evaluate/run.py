@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from ...analogy.credits import Examiner
-from ...analogy.intervals import accuracy_bounds
-from ...analogy.rating_files import Ratings, read_ratings
-from ...analogy.similarity import correlations
 from ...core.lookup import Lookup
 from ...core.options import Record
-from ...embedding.components import principal_components
-from ...engine.identity import digest
-from ...files.text import storable
+from ...io.text import storable
+from ...montecarlo.identity import digest
+from ...reports.families import family_scores, with_intervals
+from ...scoring.components import principal_components
+from ...scoring.credits import Examiner
+from ...scoring.intervals import accuracy_bounds
+from ...scoring.rating_files import Ratings, read_ratings
+from ...scoring.similarity import correlations
 from ...vectors.word_vectors import as_vectors, checksum, normalisation
 from ..command import takes
-from ..families import family_scores, with_intervals
 from ..results import check_writable, describe, destination
 from ..vector_inputs import asked_questions, dimensions_within, name_of
 from .options import EvaluateOptions

@@ -7,21 +7,21 @@ from typing import cast
 import numpy as np
 import xarray as xr
 
-from ...core.errors import require
 from ...core.options import Record
-from ...engine.chunks import ChunkStore
-from ...engine.identity import key_of
-from ...engine.merging import Grid, held_realizations, joint_study, pooled, require_whole
-from ...engine.result_file import RESULT, load_result, recorded_options
-from ...engine.table import coordinate
+from ...errors import require
+from ...io.results import RESULT, load_result, recorded_options
+from ...io.upgrades import has_todays_rules
+from ...montecarlo.chunks import ChunkStore
+from ...montecarlo.identity import key_of
+from ...montecarlo.merging import Grid, held_realizations, joint_study, pooled, require_whole
+from ...montecarlo.table import coordinate
+from ...reports.recorded import varied_in, vocabulary_of, with_vocabulary
+from ...reports.summary import summarize
+from ...simulation.vary import AXES, OPTIONAL_AXES
 from ...system.progress import progress_bar
 from ..command import takes
 from ..results import check_writable, destination
-from ..simulation.recorded import varied_in, vocabulary_of, with_vocabulary
-from ..simulation.summary import summarize
-from ..simulation.vary import AXES, OPTIONAL_AXES
 from ..sweep.run import GROWING, LEVELS, marked
-from ..upgrades import has_todays_rules
 from . import MergeOptions
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
 from ...core import parsing
-from ...core.errors import number, require, require_type
 from ...core.options import Option, argument
 from ...core.parsing import whole_from
+from ...errors import number, require, require_type
+from ...simulation.options import Study
+from ...simulation.vary import MAX_POINTS
 from ..options import Arranging, Precision, Repeating, Seeded
-from ..simulation.options import Study
-from ..simulation.vary import MAX_POINTS
 
 if TYPE_CHECKING:
     from jax.typing import ArrayLike

@@ -13,18 +13,18 @@ import xarray as xr
 from jaxtyping import Array, ArrayLike
 
 from ...core.arrays import full_precision
-from ...core.errors import JaxsemError, require, warn
 from ...core.options import Record
-from ...engine.cost import cost
-from ...engine.devices import CompiledTrial, use_all_cores
-from ...engine.fingerprint import fingerprints, source_checksum
-from ...engine.moments import STATISTICS
-from ...engine.result_file import stamp
-from ...engine.runner import GridPoint, Runner
-from ...engine.table import Table
+from ...errors import JaxsemError, require, warn
+from ...io.results import stamp
+from ...montecarlo.cost import cost
+from ...montecarlo.devices import CompiledTrial, use_all_cores
+from ...montecarlo.fingerprint import fingerprints, source_checksum
+from ...montecarlo.moments import STATISTICS
+from ...montecarlo.runner import GridPoint, Runner
+from ...montecarlo.table import Table
+from ...reports.means import not_finite, with_missed
 from ...system import hosts
 from ..command import takes
-from ..display.means import not_finite, with_missed
 from ..results import check_writable, describe, destination
 from .options import MonteCarloOptions, label, require_name
 

@@ -1,8 +1,8 @@
 """The options of `query`."""
 
-from ...core.errors import whole
 from ...core.options import Option, argument
 from ...core.parsing import text
+from ...errors import whole
 from ..options import VectorInput
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ...core import parsing
-from ...core.errors import whole
 from ...core.options import Option, Options, argument
 from ...core.parsing import PathLike, switch, text
+from ...errors import whole
 from ..command import Command
 
 

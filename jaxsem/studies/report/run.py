@@ -4,12 +4,12 @@ from collections.abc import Collection
 from functools import partial
 from typing import cast
 
-from ...core.errors import require
-from ...engine.ledger import Ledger
-from ...engine.result_file import load_result, recorded_options
-from ...files.output import atomic, require_replaceable
-from .. import results
-from ..display.layout import Layout
+from ...errors import require
+from ...io.output import atomic, require_replaceable
+from ...io.results import load_result, recorded_options
+from ...montecarlo.ledger import Ledger
+from ...reports import results
+from ...reports.layout import Layout
 from . import ReportOptions
 
 PICTURE, SUFFIXES = "report.png", (".png", ".pdf", ".svg")

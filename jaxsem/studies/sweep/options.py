@@ -5,13 +5,13 @@ import tomllib
 from collections.abc import Mapping
 from typing import cast
 
-from ...core.errors import JaxsemError, require, require_type
 from ...core.options import Option, Record, argument, as_record
 from ...core.parsing import PathLike, as_given, as_keyword
-from ...files.streams import open_streams, reading
+from ...errors import JaxsemError, require, require_type
+from ...io.streams import open_streams, reading
+from ...simulation.options import Study, axes_of
+from ...simulation.vary import OPTIONAL_AXES, as_varied
 from ..options import Arranging, Repeating
-from ..simulation.options import Study, axes_of
-from ..simulation.vary import OPTIONAL_AXES, as_varied
 
 MAX_STUDY_FILE = 1 << 20
 

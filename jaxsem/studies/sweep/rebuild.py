@@ -10,22 +10,22 @@ import jax
 import numpy as np
 import xarray as xr
 
-from ...core.errors import require, whole
 from ...core.options import Record
-from ...engine.devices import use_all_cores
-from ...engine.fingerprint import changed_functions
-from ...engine.result_file import recorded_options
+from ...errors import require, whole
+from ...io.results import recorded_options
+from ...io.upgrades import has_todays_rules
+from ...montecarlo.devices import use_all_cores
+from ...montecarlo.fingerprint import changed_functions
+from ...reports.recorded import varied_in
+from ...reports.summary import TRIAL_AXES
+from ...simulation.options import Study, axes_of, study_from
+from ...simulation.planning import PlannedPoint, PlannedStudy, plan_study
+from ...simulation.sample import CHECKS, SYMMETRIC, is_symmetric
+from ...simulation.trial import Trial, disagreement, run_trial
+from ...simulation.vary import SCALARS
 from ...system.hosts import Arrays
 from ...system.machine import device_memory, require_memory
 from ...system.runtime import fixed_generator, require_working_jax
-from ..simulation.options import Study, axes_of, study_from
-from ..simulation.planning import PlannedPoint, PlannedStudy, plan_study
-from ..simulation.recorded import varied_in
-from ..simulation.sample import CHECKS, SYMMETRIC, is_symmetric
-from ..simulation.summary import TRIAL_AXES
-from ..simulation.trial import Trial, disagreement, run_trial
-from ..simulation.vary import SCALARS
-from ..upgrades import has_todays_rules
 from .options import options_in
 from .run import marks_of
 

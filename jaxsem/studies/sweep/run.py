@@ -9,21 +9,21 @@ import numpy as np
 import xarray as xr
 
 from ...core.options import Record
-from ...engine.devices import CompiledTrial, use_all_cores
-from ...engine.result_file import stamp
-from ...engine.runner import GridPoint, Runner
-from ...engine.table import DERIVED, Table
+from ...io.results import stamp
+from ...montecarlo.devices import CompiledTrial, use_all_cores
+from ...montecarlo.runner import GridPoint, Runner
+from ...montecarlo.table import DERIVED, Table
+from ...reports.recorded import with_vocabulary
+from ...reports.summary import summarize
+from ...reports.turning import TALLY, TALLY_AXES
+from ...simulation.plan import StaticPlan
+from ...simulation.planning import plan_study, remedy_for
+from ...simulation.sample import CHECKS, SOLVED
+from ...simulation.trial import SCORES, differing_parameter, disagreement, record_trial
+from ...simulation.vary import AXES
 from ...system import hosts
 from ..command import takes
 from ..results import check_writable, describe, destination
-from ..simulation.plan import StaticPlan
-from ..simulation.planning import plan_study, remedy_for
-from ..simulation.recorded import with_vocabulary
-from ..simulation.sample import CHECKS, SOLVED
-from ..simulation.summary import summarize
-from ..simulation.trial import SCORES, differing_parameter, disagreement, record_trial
-from ..simulation.turning import TALLY, TALLY_AXES
-from ..simulation.vary import AXES
 from .options import SweepOptions
 
 INNER_AXES: dict[str, tuple[str, ...]] = {

@@ -1,1 +1,0 @@
-"""Comparing and normalising embeddings, however they were made."""

@@ -1,0 +1,88 @@
+"""What files of earlier formats mean today."""
+
+import re
+
+import numpy as np
+import xarray as xr
+
+from ..core.options import Record
+from .results import recorded_options
+
+# Before this format, round-off could set a noiseless trial's accuracy, and summaries kept no medians.
+TODAYS_RULES = 3
+# What a stored study did, if it does not record one of these options.
+UNRECORDED: Record = {"zipf": 0.0, "merge": 0.0, "emergence_level": 0.9, "breakdown_level": 0.5}
+UNRECORDED |= {"smoothing": 1.0, "check": False}
+# A prior that has any spread.
+RANDOM_STRENGTHS = r"uniform:([^,]+),(?!\1$).+|normal:[^,]+,(?!0\.0$).+"
+# What summaries stored in place of the medians.
+RETIRED_SUMMARIES = tuple(
+    f"{prefix}{name}"
+    for prefix in ("", "attribute_")
+    for name in ("emergence", "breakdown_dim_", "cuts_band", "rests_on_ties")
+)
+# What `compare` measures that depends on the split between word and context vectors.
+OF_THE_SPLIT = (
+    *("accuracy", "gram_error", "procrustes_error", "subspace_angles"),
+    *("accuracy_course", "gram_error_course", "singular_values_course"),
+)
+
+
+def has_todays_rules(result: xr.Dataset) -> bool:
+    return result.attrs.get("format_version", TODAYS_RULES) >= TODAYS_RULES
+
+
+def without_retired_summaries(summary: xr.Dataset) -> xr.Dataset:
+    if has_todays_rules(summary) or "accuracy" in summary:
+        return summary
+    return summary.drop_vars([name for name in summary.data_vars if str(name).startswith(RETIRED_SUMMARIES)])
+
+
+def noiseless_curves_are_sound(result: xr.Dataset) -> bool:
+    """Under earlier rules, they are only if all ties are exact and no two eigenvalues are equal."""
+    options = recorded_options(result)
+    plain = {"model": "binary", "asymmetry": [1], "keep": [1]}
+    return (
+        has_todays_rules(result)
+        or bool(options.get("pairs"))
+        or (
+            all(options.get(name) == value for name, value in plain.items())
+            and re.fullmatch(RANDOM_STRENGTHS, str(options.get("strengths"))) is not None
+            and not any(options.get(name) for name in ("vary", "merge", "perturb", "prune_attribute"))
+        )
+    )
+
+
+def without_narrow_intervals(cspmi: xr.Dataset) -> xr.Dataset:
+    """Under earlier rules, its intervals took questions and pairs for independent."""
+    if has_todays_rules(cspmi):
+        return cspmi
+    bounded = {name: values for name, values in cspmi.items() if "bound" in values.dims}
+    return cspmi.assign(
+        {name: values.where(values["bound"] == "estimate") for name, values in bounded.items()}
+    )
+
+
+def with_stability(attributes: xr.Dataset) -> xr.Dataset:
+    """A search from a single start shows of no attribute that it is stable."""
+    if "stable" in attributes:
+        return attributes
+    unknown = xr.full_like(attributes["attribute"], np.nan, float)
+    return attributes.assign(stability=unknown, stable=unknown.notnull())
+
+
+def without_unbalanced_measures(result: xr.Dataset) -> xr.Dataset:
+    """Under earlier rules, `compare` measured unbalanced vectors. Those values become `raw_NAME`."""
+    if has_todays_rules(result) or "raw_accuracy" in result:
+        return result
+    unknown = xr.full_like(result["accuracy"], np.nan)
+    known = {name: result[name].where(result["method"] == "l2") for name in OF_THE_SPLIT if name in result}
+    known["accuracy"] = result.get("balanced_accuracy", unknown).fillna(known["accuracy"])
+    at_minimum = result.get("at_local_minimum", unknown)
+    # A fit counted as converged wherever it stood still, on a saddle too.
+    is_sure = (result["converged"] == 0) | (result["matches"] == 1) | (at_minimum == 1)
+    known["converged"] = result["converged"].where(is_sure)
+    stored = {f"raw_{name}": result[name] for name in known}
+    # A fit that diverged was not stored.
+    added = {"valid": result.get("valid", unknown).fillna(1), "at_local_minimum": at_minimum}
+    return result.drop_vars("balanced_accuracy", errors="ignore").assign(known | stored | added)

@@ -1,0 +1,135 @@
+"""Words made of binary, categorical, cyclic, ordered and tree-shaped factors."""
+
+import math
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import block_diag
+from jaxtyping import Array, Float
+
+from ..core.arrays import Numbers, check_values, floats, matmul
+from ..core.cooccurrence import Words
+from ..core.parsing import Several, listed
+from ..core.questions import Questions
+from ..errors import require
+from . import grid, modes
+from .base import MAX_WORDS, Model
+from .binary import check_strengths
+from .overrides import redefines
+from .shapes import Shape, shape_of
+
+
+def shapes_of(name: str, value: object) -> tuple[Shape, ...]:
+    shapes = listed(name, value, shape_of, distinct=False)
+    require(len(shapes) >= 2, f"An analogy needs at least 2 {name}, such as binary,{shapes[0].name}.")
+    require(
+        math.prod(shape.levels for shape in shapes) <= MAX_WORDS,
+        f"These {name} make more words than the limit of {MAX_WORDS:,}. Use fewer, or fewer levels.",
+    )
+    return shapes
+
+
+class FactorModel(Model):
+    r"""A model whose attributes are categories, cycles, lines or trees, with any number of levels.
+
+    $$M = \bigotimes_{k=1}^{d} \left(1 + s_k C_k\right)$$
+
+    There is a word for each combination of levels. C says how alike two levels are. It is centred, which
+    makes all words equally frequent, and scaled to a largest magnitude of 1.
+
+    Each pair of factors is a family of questions, which take a step from level u + 1 to level u in both. The
+    method `attributes` gives each word's levels, counted from 0, or ±1 for a binary factor.
+
+    Args:
+        factors: A list of "binary", "category:L", "cycle:L", "line:L" and "tree:BxD". L is the number of
+            levels, and a tree has B^D leaves.
+        strengths: The strength s in [0, 1). Give one value, or one for each factor.
+        reach: The share of a cycle or a line over which likeness falls by the factor e.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.FactorModel("binary,cycle:12", strengths=[0.5, 0.8])
+        >>> [round(value, 2) for value in model.spectrum("pmi", 4).values.tolist()]
+        [13.18, 5.72, 5.72, 0.75]
+    """
+
+    strengths: Float[Array, " attribute"]
+    reach: Float[Array, ""]
+    _shapes: tuple[Shape, ...] = eqx.field(static=True)
+
+    def __init__(self, factors: Several[str], strengths: Numbers, reach: Numbers = 0.25) -> None:
+        self._shapes = shapes_of("factors", factors)
+        given, count = floats(strengths), len(self._shapes)
+        require(
+            given.shape in ((), (1,), (count,)),
+            f"Give one strength, or one for each of the {count} factors; got shape {given.shape}.",
+        )
+        self.strengths, self.reach = jnp.broadcast_to(given, (count,)), floats(reach, given.dtype)
+        require(self.reach.ndim == 0, f"reach is one number; got shape {self.reach.shape}.")
+        check_strengths(self.strengths)
+        check_values("reach", self.reach, lambda share: np.isfinite(share) & (share > 0), "above 0")
+
+    @property
+    def _grid(self) -> grid.Grid:
+        return grid.Grid(*zip(*((shape.levels, shape.steps) for shape in self._shapes), strict=True))
+
+    @property
+    def size(self) -> int:
+        """The number of words, V."""
+        return self._grid.size
+
+    def _digits(self, words: Words) -> Array:
+        return grid.digits(self._indices(words), self._grid.levels)
+
+    def attributes(self, words: Words = None) -> Array:
+        digits, is_binary = self._digits(words), np.array([shape.name == "binary" for shape in self._shapes])
+        return jnp.where(is_binary, 1 - 2 * digits, digits).astype(self.strengths.dtype)
+
+    def factors(self) -> tuple[Array, ...]:
+        return tuple(
+            shape.factor(s, self.reach) for shape, s in zip(self._shapes, self.strengths, strict=True)
+        )
+
+    def log_ratio_of(self, rows: Array, columns: Array) -> Array:
+        return modes.log_kronecker(self.factors(), rows, columns)
+
+    def log_weights(self, words: Words = None) -> Array:
+        return jnp.zeros(self._indices(words).shape, self.strengths.dtype)
+
+    def features(self, words: Words = None) -> Array:
+        """A constant, then L − 1 contrasts between the levels of each factor."""
+        parts = [
+            jnp.asarray(shape.contrasts().T, self.strengths.dtype)[levels]
+            for shape, levels in zip(self._shapes, self._digits(words).T, strict=True)
+        ]
+        return jnp.hstack([jnp.ones_like(parts[0][:, :1]), *parts])
+
+    def pmi_core(self) -> Array:
+        constant, borders, blocks = jnp.zeros_like(self.reach), [], []
+        for shape, factor in zip(self._shapes, self.factors(), strict=True):
+            logs, basis = jnp.log(factor), jnp.asarray(shape.contrasts() / shape.levels, factor.dtype)
+            block, border = matmul(basis, matmul(logs, basis.T)), matmul(basis, logs.mean(1))
+            # Dropping round-off keeps the core diagonal, and so fixes the basis among equal eigenvalues.
+            blocks.append(jnp.diag(jnp.diagonal(block)) if shape.has_exact_modes else block)
+            borders.append(jnp.zeros_like(border) if shape.has_exact_modes else border)
+            constant += logs.mean()
+        border = jnp.concatenate(borders)
+        return block_diag(constant, *blocks).at[0, 1:].set(border).at[1:, 0].set(border)
+
+    def _has_orthogonal_features(self) -> bool:
+        return True
+
+    def _row_sum_formula(self) -> Array:
+        return jnp.full(self.size, self.size, self.strengths.dtype)
+
+    def family_attributes(self) -> np.ndarray:
+        return self._grid.families
+
+    def all_questions(self) -> Questions:
+        return self._grid.questions(None, None, None)
+
+    def _choose_questions(self, words: Array | None, sample: int | None, key: Array | None) -> Questions:
+        if redefines(self, FactorModel, "all_questions"):
+            return super()._choose_questions(words, sample, key)
+        return self._grid.questions(words, sample, key)

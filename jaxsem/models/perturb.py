@@ -1,0 +1,171 @@
+"""Ways to damage a model. A sweep applies them in the order of this file."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from ..core.arrays import ceil_div, check_not_negative, check_values, concrete, floats, matmul
+from ..core.choices import MAX_PAIRS
+from ..core.cooccurrence import HostOrDevice
+from ..errors import require, whole
+
+
+def _require_square(name: str, matrix: HostOrDevice) -> None:
+    shape = getattr(matrix, "shape", None) or np.shape(matrix)
+    require(len(shape) == 2 and shape[0] == shape[1], f"{name} must be a square matrix; got shape {shape}.")
+
+
+def kept_count(size: int, fraction: float) -> int:
+    require(0 < fraction <= 1, f"The kept fraction must be in (0, 1]; got {fraction:g}.")
+    count = round(fraction * size)
+    require(count >= 1, f"Keeping {fraction:g} of {size} words leaves none. Keep more.")
+    return count
+
+
+def keep_words(key: Array, size: int, fraction: float) -> Int[Array, " kept"]:
+    """Choose a part of the vocabulary at random.
+
+    Args:
+        key: The random key.
+        size: The number of words to choose from.
+        fraction: The share to keep, in (0, 1].
+
+    Returns:
+        Exactly round(fraction·size) word indices, in ascending order.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> words = jaxsem.keep_words(jax.random.key(0), 8, 0.5)
+        >>> jaxsem.BinaryModel([0.9, 0.6, 0.3]).log_ratio(words, words).shape
+        (4, 4)
+    """
+    shuffled = jax.random.permutation(key, jnp.arange(size, dtype=jnp.int32))
+    return jnp.sort(shuffled[: kept_count(size, fraction)])
+
+
+def draw_pairs(key: Array, joint: Float[Array, "word word"], pairs: ArrayLike) -> HostOrDevice:
+    """Draw a corpus of word pairs from their probabilities, and count them.
+
+    The draw needs float64, since float32 doubles its variance at 1e10 pairs. Under `jit` or `vmap`, call it
+    within `jax.enable_x64()`. Outside them it switches by itself, and returns a NumPy array.
+
+    Args:
+        key: The random key.
+        joint: The probabilities P(i,j), as a model's `joint()` gives them.
+        pairs: How many pairs to draw, up to 10¹⁵.
+
+    Returns:
+        Symmetric counts. A pair adds 1 to both (i,j) and (j,i).
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> counts = jaxsem.draw_pairs(jax.random.key(0), jaxsem.BinaryModel([0.9, 0.5]).joint(), 1000)
+        >>> int(counts.sum())
+        2000
+    """
+    if (count := concrete(pairs)) is not None:
+        whole("pairs", count, 1, MAX_PAIRS)
+    _require_square("joint", joint)
+    check_not_negative("Each probability", joint)
+    if not jax.config.read("jax_enable_x64"):
+        traced = any(concrete(value) is None for value in (jax.random.key_data(key), joint, pairs))
+        require(not traced, "draw_pairs needs float64. Trace it inside `with jax.enable_x64():`.")
+        with jax.enable_x64(True):
+            return np.asarray(draw_pairs(key, joint, pairs))
+    return _draw(key, jnp.asarray(joint, jnp.float64), jnp.asarray(pairs, jnp.float64))
+
+
+@jax.jit
+def _draw(key: Array, joint: Array, pairs: Array) -> Array:
+    # Rows first, then within rows: 2V vectorised steps where one flat draw takes V² scalar ones.
+    row_key, cell_key = jax.random.split(key)
+    row_weights = joint.sum(1)
+    rows = jax.random.multinomial(row_key, pairs, row_weights / row_weights.sum())
+    ordered = jax.random.multinomial(
+        cell_key, rows, joint / jnp.where(row_weights > 0, row_weights, 1)[:, None]
+    )
+    return ordered + ordered.T
+
+
+def estimate_log_ratio(counts: Array) -> Array:
+    """log M from counts, with half a count added to each cell so that it is finite."""
+    smoothed = counts + 0.5
+    rows = smoothed.sum(1)
+    return jnp.log(smoothed * rows.sum() / jnp.outer(rows, rows))
+
+
+def add_noise(
+    key: Array, log_ratio: Float[Array, "word word"], noise: ArrayLike
+) -> Float[Array, "word word"]:
+    r"""Add symmetric Gaussian noise to log M.
+
+    $$\log M'(i,j) = \log M(i,j) + \xi_{ij}, \qquad \xi_{ij} = \xi_{ji} \sim N(0, \sigma^2)$$
+
+    Args:
+        key: The random key.
+        log_ratio: The square matrix log M.
+        noise: The standard deviation σ of every entry, on the diagonal too.
+
+    Returns:
+        The noisy log M.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> clean = jaxsem.BinaryModel([0.5] * 6).log_ratio()
+        >>> round((jaxsem.add_noise(jax.random.key(0), clean, 0.3) - clean).std().item(), 1)
+        0.3
+    """
+    check_not_negative("noise", noise)
+    _require_square("log_ratio", log_ratio)
+    log_ratio, size = floats(log_ratio), len(log_ratio)
+    half = (size + 1) // 2
+    # Only a triangle is needed, so each drawn row serves one long and one short row of it. A loop over blocks
+    # bounds the generator's scratch memory, and keeps XLA from fusing it into code that it cannot vectorise.
+    blocks = max(2, ceil_div(half, 256))
+    shape = ceil_div(half, blocks), size + 1
+    drawn = jax.lax.map(
+        lambda part: jax.random.normal(part, shape, jnp.float32), jax.random.split(key, blocks)
+    )
+    # Looking each cell up, where a transpose would copy the matrix, lets XLA add the noise in place.
+    index = jnp.arange(size, dtype=jnp.int32)
+    low, high = jnp.minimum(index[:, None], index[None]), jnp.maximum(index[:, None], index[None])
+    row, column = jnp.where(low < half, low, size - 1 - low), jnp.where(low < half, high + 1, size - 1 - high)
+    standard = (
+        drawn.reshape(-1, size + 1).at[row, column].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
+    return log_ratio + jnp.asarray(noise, log_ratio.dtype) * standard.astype(log_ratio.dtype)
+
+
+def prune_pairs(
+    log_ratio: Array, attributes: Float[Array, "word attribute"], attribute: Array | int
+) -> Array:
+    """Set M = 1 for the pairs of words that differ in one given attribute and in no other.
+
+    This erases what the text says of pairs such as king and queen, to see whether their analogies survive.
+
+    Args:
+        log_ratio: The square matrix log M.
+        attributes: Each word's attribute values, as a model's `attributes()` gives them.
+        attribute: The attribute whose pairs are pruned, counted from 1.
+
+    Returns:
+        log M, with 0 in the cells of those pairs.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.BinaryModel([0.9, 0.5])
+        >>> (jaxsem.prune_pairs(model.log_ratio(), model.attributes(), 2)[0] == 0).tolist()
+        [False, True, False, False]
+    """
+    size, d = attributes.shape
+    require(
+        log_ratio.shape == (size, size),
+        f"Got attributes of {size} words, and log M of shape {log_ratio.shape}.",
+    )
+    check_values("The pruned attribute", attribute, lambda k: (k >= 1) & (k <= d), f"from 1 to {d}")
+    chosen = attributes[:, attribute - 1]
+    others = jnp.where(jnp.arange(d, dtype=jnp.result_type(attribute)) == attribute - 1, 0, attributes)
+    norms = (others**2).sum(1)
+    same_otherwise = norms[:, None] + norms[None] - 2 * matmul(others, others.T) < 0.5
+    return jnp.where(same_otherwise & (chosen[:, None] != chosen[None]), 0, log_ratio)

@@ -1,0 +1,160 @@
+"""Priors on strengths. A prior is any function of a key and the number of attributes.
+
+Draws are made in float32 whatever the precision, so that `--float64` studies the same models.
+"""
+
+import abc
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ..core.cooccurrence import HostOrDevice
+from ..core.parsing import listed
+from ..errors import number, one_of, require
+from .binary import check_strengths
+
+Prior = Callable[[Array, int], Array]
+BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
+
+
+class Law(abc.ABC):
+    """A prior that draws from a few numbers, which a study may trace."""
+
+    @abc.abstractmethod
+    def _numbers(self) -> np.ndarray: ...
+
+    @staticmethod
+    @abc.abstractmethod
+    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array: ...
+
+    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+        """Draw the strengths of one realization, from a random key and the number of attributes."""
+        return self._draw(self._numbers(), key, attributes)
+
+
+@dataclass(frozen=True)
+class UniformPrior(Law):
+    """Draws each strength uniformly from [low, high). Call it with a key and the number of attributes.
+
+    Args:
+        low: The least strength.
+        high: The bound above, at most 1.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> strengths = jaxsem.UniformPrior(0.2, 0.4)(jax.random.key(0), 3)
+        >>> [0.2 <= value < 0.4 for value in strengths.tolist()]
+        [True, True, True]
+    """
+
+    low: float = 0.0
+    high: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(
+            0 <= self.low <= self.high <= 1 and self.low < 1,
+            f"Strengths lie in [0, 1), so a uniform prior needs 0 ≤ low ≤ high ≤ 1 and low < 1; "
+            f"got {self.low:g}, {self.high:g}.",
+        )
+
+    def _numbers(self) -> np.ndarray:
+        return np.array([self.low, self.high], np.float32)
+
+    @staticmethod
+    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array:
+        return jnp.minimum(jax.random.uniform(key, (attributes,), jnp.float32, *numbers), BELOW_ONE)
+
+    def _as_record(self) -> str:
+        return f"uniform:{float(self.low)!r},{float(self.high)!r}"
+
+
+@dataclass(frozen=True)
+class NormalPrior(Law):
+    """Draws each strength from a normal distribution that is cut off outside [0, 1).
+
+    Call it with a key and the number of attributes.
+
+    Args:
+        mean: The mean before the cut.
+        sd: The standard deviation before the cut.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> round(jaxsem.NormalPrior(0.5, 0.1)(jax.random.key(0), 1000).mean().item(), 1)
+        0.5
+    """
+
+    mean: float
+    sd: float
+
+    def __post_init__(self) -> None:
+        check_strengths(np.float32(self.mean))
+        require(0 <= self.sd <= 100, f"A normal prior's sd must be from 0 to 100; got {self.sd:g}.")
+
+    def _numbers(self) -> np.ndarray:
+        edges = [(edge - self.mean) / max(self.sd, 1e-30) for edge in (0, 1)]
+        return np.array([self.mean, self.sd, *edges], np.float32)
+
+    @staticmethod
+    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array:
+        mean, sd, low, high = numbers
+        standard = jax.random.truncated_normal(key, low, high, (attributes,), jnp.float32)
+        return jnp.clip(mean + sd * standard, 0, BELOW_ONE)
+
+    def _as_record(self) -> str:
+        return f"normal:{float(self.mean)!r},{float(self.sd)!r}"
+
+
+@dataclass(frozen=True)
+class FixedPrior(Law):
+    """Gives every realization the same strengths. Call it with a key and the number of attributes.
+
+    Args:
+        values: One strength for all attributes, or one for each.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> jaxsem.FixedPrior((0.5,))(jax.random.key(0), 3).tolist()
+        [0.5, 0.5, 0.5]
+    """
+
+    values: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        check_strengths(np.asarray(self.values, np.float32))
+
+    def _numbers(self) -> np.ndarray:
+        return np.array(self.values, float)
+
+    @staticmethod
+    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array:
+        require(
+            len(numbers) in (1, attributes),
+            f"Got {len(numbers)} strengths for {attributes} attributes. Give one, or one each.",
+        )
+        return jnp.broadcast_to(jnp.asarray(numbers, float), (attributes,))
+
+    def _as_record(self) -> list[float]:
+        return [float(value) for value in self.values]
+
+
+BUILT_IN = (UniformPrior, NormalPrior, FixedPrior)
+
+
+def as_prior(name: str, value: object) -> Prior:
+    """From "uniform:LOW,HIGH", "normal:MEAN,SD", fixed values, or a function."""
+    if type(value) is FixedPrior:
+        value = value.values
+    if callable(value):
+        return value
+    if not (isinstance(value, str) and value.strip()[:1].isalpha()):
+        return FixedPrior(listed(name, value, number, distinct=False))
+    law, _, rest = value.partition(":")
+    is_uniform = one_of(f"The prior in {name}", law, ("uniform", "normal")) == "uniform"
+    parameters = listed(name, rest, number, distinct=False) if rest.strip() else ()
+    require(len(parameters) == 2, f"Write {name} as uniform:LOW,HIGH or normal:MEAN,SD; got {value!r}.")
+    return (UniformPrior if is_uniform else NormalPrior)(*parameters)

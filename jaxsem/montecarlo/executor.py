@@ -1,0 +1,223 @@
+"""Compiling a trial for all of this process's devices, and calling it."""
+
+import atexit
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, PartitionSpec
+from jax.stages import Compiled, Lowered
+from jaxtyping import Array, ArrayLike, PyTree
+from threadpoolctl import threadpool_limits
+
+from ..errors import JaxsemError
+from ..system.hosts import Arrays
+from ..system.machine import usable_cores
+from ..system.runtime import fixed_generator
+from .devices import CallShape, CompiledTrial, vectorised
+from .moments import Derivation, partial_moments
+from .table import PARAMETER
+
+# Each XLA version knows only some options, so the first set that it accepts is used. These halve the time to
+# compile, and make a run up to three times as long.
+QUICK_COMPILING = ({"xla_cpu_use_fusion_emitters": False}, {"xla_backend_optimization_level": 1})
+# With a device on each core, sharing out an operation only adds waiting.
+CORE_EACH = ({"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_prefer_vector_width": 512},)
+# In a summary, the trials that each row covers.
+SPAN = "summary:span"
+NO_TRIAL = np.iinfo(np.int32).max
+AXIS = "trial"
+Result = TypeVar("Result")
+
+
+class Span(NamedTuple):
+    """The trials from `start` up to `stop`. A trial's number is realization × `noise_seeds` + noise seed."""
+
+    start: ArrayLike
+    stop: ArrayLike
+    noise_seeds: ArrayLike
+
+
+class Executor:
+    """Runs a program. If compiling or a call runs out of memory, it tries fewer trials at once."""
+
+    def __init__(self, program: CompiledTrial, shape: CallShape, traced: PyTree) -> None:
+        self.program, self.shape, self.example = program, shape, traced
+
+    def lower(self) -> Lowered:
+        program, shape = self.program, self.shape
+        if shape not in program.lowered:
+            function = (
+                program.brief_function if shape.is_short_run and program.brief_function else program.function
+            )
+
+            def on_device(traced: PyTree, span: Span) -> dict[str, Array]:
+                numbers, _ = _own_trials(span, shape.lanes * shape.rounds)
+                return vectorised(function, shape.lanes)(traced, *jnp.divmod(numbers, span.noise_seeds))
+
+            with jax.enable_x64(program.x64), fixed_generator():
+                sharded = _sharded(on_device, shape.devices, (PartitionSpec(), PartitionSpec()))
+                program.lowered[shape] = jax.jit(sharded).lower(self.example, Span(*np.ones(3, np.int32)))
+        if shape.lanes > 1 and _may_deadlock(program.lowered[shape]):
+            self.shape = replace(shape, lanes=1, rounds=shape.lanes * shape.rounds)
+            return self.lower()
+        return program.lowered[shape]
+
+    def _compile(self) -> Compiled:
+        if self.shape not in self.program.compiled:
+            lowered = self.lower()
+            has_core_each = jax.default_backend() == "cpu" and self.shape.devices >= usable_cores()
+            options = QUICK_COMPILING if self.shape.is_tiny_run else CORE_EACH if has_core_each else ()
+            with jax.enable_x64(self.program.x64):
+                self.program.compiled[self.shape] = _compiled(lowered, options)
+        return self.program.compiled[self.shape]
+
+    def compile(self) -> Compiled:
+        return self._within_memory(self._compile)
+
+    def output_shapes(self, with_derived: bool) -> dict[str, tuple[int, ...]]:
+        """The shape of each array that one trial returns, and of each that a summary derives from them."""
+        shapes = {name: info.shape[1:] for name, info in self.lower().out_info.items()}
+        if with_derived and self.program.derive:
+            derived = self.program.derive({name: np.empty((0, *shape)) for name, shape in shapes.items()})
+            shapes |= {name: values.shape[1:] for name, values in derived.items()}
+        return shapes
+
+    def sharing_cores(self) -> AbstractContextManager[object]:
+        """A context for a run of calls. LAPACK's own threads would fight the other CPU devices for cores."""
+        devices = self.shape.devices
+        return threadpool_limits(max(usable_cores() // devices, 1), "blas") if devices > 1 else nullcontext()
+
+    def _call(
+        self, traced: PyTree, start: int, stop: int, noise_seeds: int, group: int | None
+    ) -> tuple[Arrays, int]:
+        """As many of the trials as one call takes, and where they stop."""
+        with jax.enable_x64(self.program.x64):
+            if self.program.on_host:
+                record = self.program.function(traced, *np.divmod(np.int32(start), np.int32(noise_seeds)))
+                return {name: np.asarray(value)[None] for name, value in record.items()}, start + 1
+            compiled = self._compile()
+            stop = min(stop, start + self.shape.trials)
+            span = Span(*np.array([start, stop, noise_seeds], np.int32))
+            results = _finished(compiled(traced, span))
+        if group is None:
+            return {name: values[: stop - start] for name, values in jax.device_get(results).items()}, stop
+        # A TPU has no fast float64.
+        with jax.enable_x64(jax.default_backend() != "tpu"):
+            checks, derive = tuple(self.program.checks), self.program.derive
+            return jax.device_get(_summarized(self.shape.devices, group, checks, derive, results, span)), stop
+
+    def __call__(
+        self, traced: PyTree, start: int, stop: int, noise_seeds: int, group: int | None = None
+    ) -> Arrays:
+        """A row of each array for each trial. With `group`, the devices summarize their trials instead.
+
+        A summary has a row for each device and call. It holds the `SPAN`, the `partial_moments` of each array
+        over units of `group` trials, and for each check the first trial that fails it, or `NO_TRIAL`.
+        """
+        parts = []
+        while start < stop:
+            arrays, start = self._within_memory(partial(self._call, traced, start, stop, noise_seeds, group))
+            parts.append(arrays)
+        return concatenated(parts)
+
+    def _within_memory(self, work: Callable[[], Result]) -> Result:
+        while True:
+            try:
+                return work()
+            except (RuntimeError, ValueError, MemoryError) as error:
+                if not _is_out_of_memory(error):
+                    raise
+                self._shrink(error)
+
+    def _shrink(self, error: Exception) -> None:
+        shape = self.shape
+        if shape.lanes > 1:
+            self.shape = replace(shape, lanes=shape.lanes // 2)
+        elif shape.rounds > 1:
+            self.shape = replace(shape, rounds=1)
+        elif shape.devices > 1 and jax.default_backend() == "cpu":
+            self.shape = replace(shape, devices=shape.devices // 2)
+        else:
+            raise JaxsemError(f"A single trial ran out of memory. {self.program.remedy}") from error
+
+
+def _finished(results: Result) -> Result:
+    try:
+        return jax.block_until_ready(results)
+    except KeyboardInterrupt:
+        # The call runs on, and would crash if Python shut down under it.
+        atexit.register(jax.block_until_ready, results)
+        raise
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(
+        re.search("resource_exhausted|out of memory", str(error), re.I)
+    )
+
+
+def _may_deadlock(lowered: Lowered) -> bool:
+    """Whether a program hands LAPACK a batch.
+
+    jaxlib waits for a batch on a thread of the pool that is to run it. Once every CPU device does so, none is
+    left.
+    """
+    calls = re.findall(r"custom_call @lapack_.*", lowered.as_text())
+    return any('num_batch_dims = "0"' not in call for call in calls)
+
+
+def _compiled(lowered: Lowered, choices: tuple[Mapping[str, object], ...]) -> Compiled:
+    for options in choices:
+        with suppress(jax.errors.JaxRuntimeError):
+            return lowered.compile(options)  # type: ignore[arg-type]
+    return lowered.compile()
+
+
+def _sharded(
+    function: Callable[..., Result], devices: int, inputs: tuple[PartitionSpec, ...]
+) -> Callable[..., Result]:
+    mesh = Mesh(np.array(jax.local_devices()[:devices]), (AXIS,))
+    return jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=PartitionSpec(AXIS), check_vma=False)
+
+
+def _own_trials(span: Span, count: int) -> tuple[Array, Array]:
+    """The numbers of this device's trials, and which are wanted. The others repeat the span's last."""
+    offsets = jax.lax.axis_index(AXIS) * count + jnp.arange(count, dtype=jnp.int32)
+    length = jnp.subtract(span.stop, span.start)
+    return jnp.minimum(offsets, length - 1) + span.start, offsets < length
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2, 3))
+def _summarized(
+    devices: int,
+    group: int,
+    checks: tuple[str, ...],
+    derive: Derivation | None,
+    results: dict[str, Array],
+    span: Span,
+) -> dict[str, Array]:
+    def on_device(results: dict[str, Array], span: Span) -> dict[str, Array]:
+        numbers, is_wanted = _own_trials(span, len(next(iter(results.values()))))
+        kept = {
+            name: results[name] for name in results if name not in checks and not name.startswith(PARAMETER)
+        }
+        found = partial_moments(kept, numbers, is_wanted, group, derive)
+        found |= {
+            name: jnp.where(results[name], NO_TRIAL, numbers).min() for name in checks if name in results
+        }
+        found[SPAN] = jnp.stack([numbers[0], numbers[0] + is_wanted.sum(dtype=jnp.int32)])
+        return {name: values[None] for name, values in found.items()}
+
+    return _sharded(on_device, devices, (PartitionSpec(AXIS), PartitionSpec()))(results, span)
+
+
+def concatenated(parts: list[Arrays]) -> Arrays:
+    parts = [part for part in parts if part]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {}

@@ -1,0 +1,175 @@
+"""A study's folder: claiming it, and writing to it so that nothing is lost."""
+
+import errno
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import filelock
+import xarray as xr
+
+from ..core.options import Record
+from ..errors import JaxsemError, require, warn
+from ..io.output import require_writable, unfinished_name
+from ..io.results import RESULT, Damaged, read_result, recorded_options, stamp, write_result
+from ..system import hosts
+from .chunks import ChunkStore
+from .identity import Description, key_of
+from .ledger import LEDGER, Ledger
+
+LOCK = ".lock"
+# What NFS, Lustre and Cray's DVS answer when they are mounted without locks.
+NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, 524)
+Writers = Mapping[str, Callable[[xr.Dataset, Path], None]]
+# As `Runner.reproduces`: whether stored trials come out the same again, or None if there are none to try.
+Proof = Callable[[ChunkStore | None, xr.Dataset | None, bool], bool | None]
+
+
+class Folder:
+    """A study's place on disk. `writers` make the files beside `result.nc`, by name."""
+
+    def __init__(self, path: Path, study: Description, writers: Writers) -> None:
+        self.path, self.study, self.writers = path, study, writers
+        self.store = ChunkStore(path / "chunks", study.key)
+
+    def claim(self, stack: ExitStack, force: bool, proof: Proof | None) -> None:
+        def insist(objection: str | None) -> None:
+            require(force or not objection, f"{objection} Choose another --out, or replace it with --force.")
+
+        require_writable(self.path)
+        # Some versions of filelock empty the file that they lock.
+        insist(self._foreign(LOCK) if Ledger(self.path).is_foreign(LOCK) else None)
+        stack.enter_context(_locked(self.path))
+        self.ledger = Ledger(self.path)
+        if self.ledger.is_foreign(LOCK):
+            os.truncate(self.path / LOCK, 0)
+        for objection in self._objections(proof):
+            insist(objection)
+        for path in self.path.glob(".*"):
+            if unfinished_name(path) in (RESULT, LEDGER, *self.writers):
+                path.unlink()
+
+    def _foreign(self, name: str) -> str:
+        return f"{self.path} holds a {name} that jaxsem did not write, or that was changed since."
+
+    def _objections(self, proof: Proof | None) -> Iterator[str]:
+        """The reasons not to run here. The store is left set to resume, or to start afresh."""
+        old, stored, is_damaged = xr.Dataset(), None, False
+        try:
+            if (self.path / RESULT).exists():
+                old = read_result(self.path / RESULT, with_data=False)
+                stored = key_of(old.attrs.get("kind", ""), recorded_options(old))
+        except Damaged:
+            is_damaged = True
+        except JaxsemError as error:
+            yield str(error)
+        try:
+            owner = self.store.owner([self.study.key, *([stored] if stored else [])])
+        except JaxsemError as error:
+            yield str(error)
+            owner = None
+
+        yield from self._other_study(old, stored, owner, proof)
+        if is_damaged and owner:
+            warn(f"{self.path / RESULT} is damaged, and will be made again.")
+        elif is_damaged:
+            yield f"{self.path} holds a {RESULT} that is damaged, or that jaxsem did not write."
+        if not self.ledger.checksums and (old.attrs.get("format_version") == 1 or (is_damaged and owner)):
+            plots = [f"{name}.png" for name in old.attrs.get("figures", "").split()]
+            self.ledger.adopt(self.writers if is_damaged else ["summary.csv", *plots])
+        yield from (self._foreign(name) for name in self.writers if self.ledger.is_foreign(name))
+
+    def _other_study(
+        self, old: xr.Dataset, stored: Record | None, owner: tuple[Record, str] | None, proof: Proof | None
+    ) -> Iterator[str]:
+        """What would be lost of the study that the `old` result, or the `owner` of the chunks, belongs to."""
+        # Chunks are newer than a result that they disagree with: that run was told to replace it.
+        previous = owner[0] if owner else stored
+        if owner:
+            self.store.prefix = owner[1]
+        if previous and (difference := self._difference(previous, bool(owner), proof)):
+            self.store = ChunkStore(self.store.folder, self.study.key)
+            self.store.is_stale = True
+            yield f"{self.path} holds a different study: {difference}."
+            return
+        self.store.is_stale = not owner
+        held, wanted = (each.get("realizations") or 0 for each in (recorded_options(old), self.study.options))
+        if stored and not self.study.difference(stored) and 0 < wanted < held:  # type: ignore[operator]
+            yield f"{self.path} holds this study with {held:,} realizations, and fewer would lose some."
+
+    def _difference(self, previous: Record, has_chunks: bool, proof: Proof | None) -> str | None:
+        if (difference := self.study.difference(previous)) or not proof:
+            return difference
+        if not self.study.needs_proof(previous):
+            if has_chunks and self.store.may_have_other_draws and proof(self.store, None, True) is False:
+                return "its trials were drawn under other settings of JAX's random generator"
+            return None
+        result = None
+        if not has_chunks and not self.study.has_grown(previous):
+            with suppress(Damaged):
+                result = read_result(self.path / RESULT)
+        is_same = proof(self.store if has_chunks else None, result, False)
+        if is_same is None:
+            return "it stores no single trial against which your own functions could be checked"
+        return None if is_same else "your own functions give other numbers than it holds"
+
+    def write(self, result: xr.Dataset) -> None:
+        # The ledger comes first: beside a result of this version, no file is adopted any more.
+        self.ledger.save()
+        write_result(result, self.path / RESULT)
+        self.store.clear()
+        for name, writer in self.writers.items():
+            self.ledger.write(name, partial(writer, result))
+        self.ledger.remove_all_but(self.writers)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The system drops the lock when its holder dies, so a killed run leaves none behind."""
+    lock = filelock.FileLock(path / LOCK, fallback_to_soft=False)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise JaxsemError(f"Another run is using {path}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise JaxsemError(f"Cannot lock {path}: {error.strerror}.") from None
+        warn(f"The file system of {path} has no locks. See to it that no other run uses that folder.")
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Destination:
+    """Where a result goes. Without a folder, and in all processes but the first, nothing is written."""
+
+    def __init__(self, study: Description, folder: Folder | None) -> None:
+        self.study, self.folder = study, folder
+
+    @property
+    def store(self) -> ChunkStore | None:
+        return self.folder.store if self.folder else None
+
+    def save(self, result: xr.Dataset, **attributes: str) -> xr.Dataset:
+        """Stamp the result, write its files, and return it. `attributes` go before those of the stamp."""
+        result = stamp(result, self.study.kind, self.study.options).assign_attrs(attributes)
+        if self.folder:
+            plots = [name.removesuffix(".png") for name in self.folder.writers if name.endswith(".png")]
+            result.attrs["figures"] = " ".join(plots)
+        hosts.on_leader(lambda: self.folder.write(result) if self.folder else None)
+        return result
+
+
+@contextmanager
+def claimed(
+    path: Path | None, force: bool, study: Description, writers: Writers, proof: Proof | None
+) -> Iterator[Destination]:
+    others = hosts.agree(lambda: study.options)
+    require(all(other == others[0] for other in others), "The processes were started with different options.")
+    folder = Folder(path, study, writers) if path is not None and hosts.rank() == 0 else None
+    with ExitStack() as stack:
+        hosts.on_leader(lambda: folder.claim(stack, force, proof) if folder else None)
+        yield Destination(study, folder)

@@ -1,0 +1,254 @@
+"""Running a study's grid points over devices and processes, from where an earlier run left off."""
+
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from types import FrameType
+
+import numpy as np
+import xarray as xr
+from jaxtyping import PyTree
+
+from ..core.arrays import ceil_div
+from ..core.options import Record
+from ..errors import JaxsemError, warn
+from ..io.results import FORMAT_VERSION
+from ..system import hosts, timing
+from ..system.hosts import Arrays
+from ..system.machine import require_memory, usable_cores
+from ..system.progress import Advance, progress_bar
+from .chunks import ChunkStore, point_name
+from .collect import Collector, SummaryCollector
+from .devices import CompiledTrial, choose_shape
+from .executor import NO_TRIAL, Executor, concatenated
+from .table import PARAMETER, Shape, Table
+
+LONG_CALL = 5.0  # seconds
+
+
+@dataclass(frozen=True)
+class GridPoint:
+    """All trials `at` one value of each axis. Points that share a `program` differ in `traced`.
+
+    `revision` goes up whenever the same trials come to give other numbers. Those of another are not resumed.
+    """
+
+    at: Record
+    program: CompiledTrial
+    traced: PyTree
+    revision: int = 0
+
+
+class Runner:
+    """Checks on creation that the trials and the result fit, before any heavy work.
+
+    Args:
+        memory: a budget in GB for the trials in flight, on each accelerator or on the host.
+        chunk_size: trials for one call on one device.
+        remedy: what to change when the result does not fit in memory.
+    """
+
+    def __init__(
+        self, points: list[GridPoint], table: Table, memory: float | None, chunk_size: int | None, remedy: str
+    ) -> None:
+        self.points, self.table = points, table
+        budget = None if memory is None else 1e9 * memory
+        share = ceil_div(table.trials, hosts.group_size())
+        sharers = Counter(point.program for point in points)
+        self.executors: dict[CompiledTrial, Executor] = {}
+        for point in points:
+            if point.program not in self.executors:
+                call = choose_shape(point.program, share, sharers[point.program], budget, chunk_size)
+                self.executors[point.program] = Executor(point.program, call, point.traced)
+        self.shapes: dict[str, Shape] = {}
+        for executor in self._compilable(points):
+            for name, shape in executor.output_shapes(table.summary_only).items():
+                if name not in executor.program.checks:
+                    self.shapes[name] = tuple(map(max, shape, self.shapes.get(name, shape)))
+        require_memory(1.5 * table.bytes_for(self.shapes), "The result", remedy)
+
+    def _compilable(self, points: list[GridPoint]) -> list[Executor]:
+        return [
+            self.executors[program]
+            for program in dict.fromkeys(point.program for point in points)
+            if not program.on_host
+        ]
+
+    def _compile(self, points: list[GridPoint]) -> None:
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            list(pool.map(Executor.compile, self._compilable(points)))
+
+    def _compute(self, point: GridPoint, start: int, stop: int, *, is_summarized: bool = True) -> Arrays:
+        seeds = self.table.noise_seeds
+        group = self.table.unit if self.table.summary_only and is_summarized else None
+        arrays = self.executors[point.program](point.traced, start, stop, seeds, group)
+        for name in [name for name in point.program.checks if name in arrays]:
+            found = arrays.pop(name)
+            for failed in found[found != NO_TRIAL] if group else start + np.flatnonzero(~found):
+                where = ", ".join(f"{axis} {point.at[axis]}" for axis in self.table.axes)
+                trial = f"realization {failed // seeds}, noise seed {failed % seeds}"
+                raise JaxsemError(f"At {where}, {trial}: {point.program.checks[name]}")
+        return arrays
+
+    def _stored_trial(
+        self, point: GridPoint, store: ChunkStore | None, result: xr.Dataset | None, revision: int
+    ) -> tuple[int, Arrays]:
+        """The number and the arrays of one trial. What its revision has outdated is NaN."""
+        name = point_name(point.at, revision)
+        chunks = store.load(name, store.spans(name)) if store else iter(())
+        start, _, chunk = next(chunks, (self.table.start, 0, {}))
+        stored, is_current = _first(chunk), revision == point.revision
+        if result is not None and not self.table.summary_only:
+            stored = self.table.first_trial(result, point.at)
+            is_current = not point.revision or result.attrs["format_version"] == FORMAT_VERSION
+        outdated = () if is_current else point.program.revised
+        return start, stored | {name: np.nan * stored[name] for name in outdated if name in stored}
+
+    def reproduces(
+        self, store: ChunkStore | None, result: xr.Dataset | None, only_resumed: bool
+    ) -> bool | None:
+        """Whether a stored trial of each program comes out the same again. None if no trial is stored.
+
+        With `only_resumed`, trials that will be computed again anyway are passed over.
+        """
+        checked: set[CompiledTrial] = set()
+        revisions = store.revisions() if store else {}
+        for point in self.points:
+            revision = max(revisions.get(point_name(point.at), [0]))
+            if point.program in checked or (only_resumed and revision != point.revision):
+                continue
+            start, stored = self._stored_trial(point, store, result, revision)
+            if stored:
+                fresh = _first(self._compute(point, start, start + 1, is_summarized=False))
+                if point.program.disagreement(stored, fresh):
+                    return False
+                checked.add(point.program)
+        return True if checked else None
+
+    def _keep_proofs(self, store: ChunkStore) -> None:
+        """A summary holds no trial for `reproduces`, so one of each program is stored beside it."""
+        for point in {point.program: point for point in self.points}.values():
+            if not store.spans(name := point_name(point.at, point.revision)):
+                store.save(name, 0, 1, self._compute(point, 0, 1, is_summarized=False))
+
+    def _warn_of_outdated(self, store: ChunkStore) -> None:
+        stored = store.revisions()
+        if count := sum(p.revision not in stored.get(point_name(p.at), [p.revision]) for p in self.points):
+            warn(
+                f"At {count:,} of its {len(self.points):,} points, {store.folder.parent} holds trials from "
+                "before a correction in jaxsem. They are computed again, so their numbers may change."
+            )
+
+    def run(self, store: ChunkStore | None, progress: bool, keeps_proofs: bool = False) -> None:
+        """Fill the table. In a group, only the first process has a `store` and gets the trials."""
+        is_leader = hosts.rank() == 0
+        collectors = [
+            SummaryCollector(self.table, point.at, point.revision, store, self.shapes, point.program.derive)
+            if self.table.summary_only
+            else Collector(self.table, point.at, point.revision, store, self.shapes)
+            for point in self.points
+        ]
+
+        def resume() -> list[list[tuple[int, int]]]:
+            for name, shape in self.shapes.items():
+                self.table.reserve(name, shape)
+            if store:
+                store.begin()
+                self._warn_of_outdated(store)
+                if keeps_proofs:
+                    self._keep_proofs(store)
+            return [collector.resume() for collector in collectors]
+
+        missing = hosts.on_leader(resume)
+        total = self.table.trials * len(self.points)
+        done = total - sum(stop - start for spans in missing for start, stop in spans)
+        label = f"Trials ({done:,} already done)" if done else "Trials"
+        try:
+            with progress_bar(label, total - done, progress and is_leader) as advance:
+                self._compile([point for point, spans in zip(self.points, missing, strict=True) if spans])
+                for point, collector, spans in zip(self.points, collectors, missing, strict=True):
+                    for start, stop in spans:
+                        self._run_span(point, collector, start, stop, advance)
+                    collector.finish()
+        except KeyboardInterrupt as interrupt:
+            if store:
+                saved = done + sum(collector.saved for collector in collectors)
+                interrupt.add_note(
+                    f"{saved:,} of {total:,} trials are saved in {store.folder.parent}. "
+                    "Run the same command again to go on."
+                )
+            raise
+
+    def _run_span(
+        self, point: GridPoint, collector: Collector, start: int, stop: int, advance: Advance
+    ) -> None:
+        executor = self.executors[point.program]
+        # Each process takes as many trials a turn as its own devices can.
+        edges = np.cumsum([0, *hosts.agree(lambda: executor.shape.trials)]).tolist()
+        try:
+            with executor.sharing_cores():
+                for first in range(start, stop, edges[-1]):
+                    last = min(first + edges[-1], stop)
+                    mine = (min(first + edge, last) for edge in edges[hosts.rank() :][:2])
+                    arrays = concatenated(hosts.gather(partial(self._compute, point, *mine)))
+                    with _uninterrupted():
+                        hosts.on_leader(partial(collector.add, first, last, arrays))
+                    advance(last - first)
+        except BaseException:
+            with _uninterrupted():
+                collector.save()
+            raise
+        hosts.on_leader(collector.save)
+
+    def estimate(self) -> dict[str, float]:
+        """Compile, time one call of each program, and scale up."""
+        began = time.perf_counter()
+        self._compile(self.points)
+        seconds = compiling = time.perf_counter() - began
+        for program, executor in self.executors.items():
+            points = [point for point in self.points if point.program is program]
+            with executor.sharing_cores():
+                # A first call also warms the device up. Unless it is long, a second tells more.
+                call = partial(self._compute, points[-1], 0, executor.shape.trials)
+                each = first if (first := timing.seconds(call)[0]) > LONG_CALL else timing.seconds(call)[0]
+            calls = ceil_div(self.table.trials, executor.shape.trials * hosts.group_size())
+            seconds += each * calls * len(points)
+        result = self.table.bytes_for(self.shapes)
+        working = max(p.bytes_per_trial * e.shape.devices * e.shape.lanes for p, e in self.executors.items())
+        # Chunks repeat the result. A summary keeps two states, of five arrays where the result has three.
+        disk = result * (1 + 10 / 3 if self.table.summary_only else 2)
+        trials = self.table.trials * len(self.points)
+        return {
+            "trials": trials,
+            "seconds": seconds,
+            "compile_seconds": compiling,
+            "memory_bytes": working + result,
+            "disk_bytes": disk,
+        }
+
+
+def _first(trials: Arrays) -> Arrays:
+    return {name.removeprefix(PARAMETER): values[0] for name, values in trials.items()}
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C, so that it cannot leave a batch half counted for the final save."""
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield
+        return
+    held: list[tuple[int, FrameType | None]] = []
+    signal.signal(signal.SIGINT, lambda number, frame: held.append((number, frame)))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if held:
+        previous(*held[0])

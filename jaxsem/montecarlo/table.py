@@ -1,0 +1,139 @@
+"""The arrays of a result, filled trial by trial."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+from numpy.typing import DTypeLike
+
+from ..core.options import Record
+from ..errors import require
+from ..system.hosts import Arrays
+from .moments import STATISTICS
+
+# An array whose name has this prefix is the same for all noise seeds, and along most axes.
+PARAMETER = "parameter:"
+# One with this prefix comes from a `Derivation`.
+DERIVED = "derived:"
+Shape = tuple[int, ...]
+
+
+def share_of(realizations: int, shard: Sequence[int] | None) -> range:
+    """The realizations of the I-th of N shards."""
+    index, count = shard or (0, 1)
+    require(
+        count <= realizations, f"{count:,} shards need at least as many realizations; got {realizations:,}."
+    )
+    return range(realizations * index // count, realizations * (index + 1) // count)
+
+
+def coordinate(values: Sequence[object]) -> list[object]:
+    """An axis holds one type, so among words, numbers are words too."""
+    return list(map(str, values) if any(isinstance(value, str) for value in values) else values)
+
+
+@dataclass
+class Table:
+    """Where grid points differ in size, NaN pads the smaller ones.
+
+    Attributes:
+        axes: the values on each axis that the result shows.
+        parameter_axes: those of them along which parameters vary.
+        shard: I and N, if it holds only the I-th of N parts of the realizations.
+    """
+
+    axes: Mapping[str, Sequence[object]]
+    realizations: int
+    noise_seeds: int
+    dtype: DTypeLike
+    summary_only: bool = False
+    parameter_axes: Collection[str] = ()
+    shard: Sequence[int] | None = None
+    arrays: Arrays = field(default_factory=dict)
+
+    @property
+    def held(self) -> range:
+        return share_of(self.realizations, self.shard)
+
+    @property
+    def start(self) -> int:
+        """The number of its first trial."""
+        return self.held.start * self.noise_seeds
+
+    @property
+    def stop(self) -> int:
+        return self.held.stop * self.noise_seeds
+
+    @property
+    def trials(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def unit(self) -> int:
+        """The trials in a row whose mean is one independent value of a summary."""
+        return self.noise_seeds if self.realizations > 1 else 1
+
+    def _outer(self, name: str) -> dict[str, int]:
+        sizes = {axis: len(values) for axis, values in self.axes.items()}
+        if name.startswith(PARAMETER):
+            return {axis: sizes[axis] for axis in sizes if axis in self.parameter_axes} | {
+                "realization": len(self.held)
+            }
+        if self.summary_only:
+            return sizes | {"statistic": len(STATISTICS)}
+        return sizes | {"realization": len(self.held), "noise_seed": self.noise_seeds}
+
+    def keeps(self, name: str) -> bool:
+        return not (self.summary_only and name.startswith(PARAMETER))
+
+    def bytes_for(self, shapes: dict[str, Shape]) -> int:
+        cells = sum(
+            np.prod([*self._outer(name).values(), *shape], dtype=float)
+            for name, shape in shapes.items()
+            if self.keeps(name)
+        )
+        return int(cells) * (8 if self.summary_only else np.dtype(self.dtype).itemsize)
+
+    def reserve(self, name: str, shape: Shape) -> None:
+        if self.keeps(name) and name not in self.arrays:
+            dtype = np.float64 if self.summary_only else self.dtype
+            self.arrays[name] = np.full((*self._outer(name).values(), *shape), np.nan, dtype)
+
+    def put(self, at: Record, name: str, rows: tuple[np.ndarray | slice, ...], values: np.ndarray) -> None:
+        self.reserve(name, values.shape[1:])
+        place = [self.axes[axis].index(at[axis]) for axis in self._outer(name) if axis in self.axes]
+        self.arrays[name][(*place, *rows, *map(slice, values.shape[1:]))] = values
+
+    def put_trials(self, at: Record, start: int, arrays: Arrays) -> None:
+        for name, values in arrays.items():
+            values = values[max(self.start - start, 0) : max(self.stop - start, 0)]
+            rows = np.divmod(max(start - self.start, 0) + np.arange(len(values)), self.noise_seeds)
+            self.put(at, name, rows[:1] if name.startswith(PARAMETER) else rows, values)
+
+    def first_trial(self, result: xr.Dataset, at: Record) -> Arrays:
+        """What an earlier result of this study holds of the first trial at a grid point."""
+        places = {axis: values.index(at[axis]) for axis, values in self.axes.items()}
+        trial = result.isel(places | {"realization": 0, "noise_seed": 0}, missing_dims="ignore")
+        return {str(name): values.values for name, values in trial.data_vars.items()}
+
+    def dataset(self, inner_axes: Callable[[str, Shape], Sequence[str] | None]) -> xr.Dataset:
+        """`inner_axes` names the axes within one trial's array, or leaves them to be numbered."""
+        variables: dict[Hashable, xr.DataArray] = {}
+        for key, values in self.arrays.items():
+            name, outer = key.removeprefix(PARAMETER).removeprefix(DERIVED), list(self._outer(key))
+            shape = values.shape[len(outer) :]
+            inner = inner_axes(key, shape) or [f"{name}_{axis}" for axis in range(len(shape))]
+            array = xr.DataArray(values, dims=[*outer, *inner])
+            parts: dict[Hashable, xr.DataArray] = {name: array}
+            if self.summary_only:
+                parts = {f"{name}_{part}": array.isel(statistic=row) for row, part in enumerate(STATISTICS)}
+                parts[f"{name}_count"] = parts[f"{name}_count"].fillna(0).astype(np.int64)
+            require(not set(parts) & set(variables), f"Two results are named {name!r}. Rename yours.")
+            variables |= parts
+        sizes = {axis: size for array in variables.values() for axis, size in array.sizes.items()}
+        clash = set(sizes) & set(variables)
+        require(not clash, f"The result has an axis named {clash}. Rename yours.")
+        coordinates = {axis: coordinate(values) for axis, values in self.axes.items()}
+        trials = {"realization": np.array(self.held), "noise_seed": np.arange(self.noise_seeds)}
+        return xr.Dataset(variables, coordinates | {axis: trials[axis] for axis in trials if axis in sizes})

@@ -1,0 +1,264 @@
+"""Means over trials, and what they say about where analogies emerge and break down."""
+
+import itertools
+import json
+from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
+from typing import cast
+
+import numpy as np
+import xarray as xr
+
+from ..errors import fraction, refuse_idle, require, require_type
+from ..io.results import recorded_options
+from ..io.upgrades import noiseless_curves_are_sound, without_retired_summaries
+from ..montecarlo.merging import held_realizations
+from ..montecarlo.moments import STATISTICS
+from ..simulation.options import Study
+from .recorded import along, kept_words
+from .turning import CURVES, TALLY, TALLY_AXES, Turns, medians, tallies
+
+TRIAL_AXES = ("realization", "noise_seed")
+UNIT = "independent unit"
+MOST_LEFT_OUT = 0.02
+
+
+def _refuse_repeats(result: xr.Dataset, axis: str) -> None:
+    """Joined runs of different seeds share their numbers. Those of one seed share their trials too."""
+    if axis not in result.indexes or result.indexes[axis].is_unique:
+        return
+    labels = result.indexes[axis].to_series()
+    copies = labels.groupby(level=0).cumcount().values
+    drawn = result[[name for name, values in result.data_vars.items() if axis in values.dims]].astype(float)
+
+    def are_equal(left: xr.Dataset, right: xr.Dataset) -> bool:
+        # Another device may tip a few questions.
+        return all(np.isclose(left[name], right[name], 1e-3, 1e-5, True).mean() > 0.99 for name in drawn)
+
+    if are_equal(drawn, drawn.roll({axis: 1})):
+        return  # Nothing is random, so no error can shrink.
+    for pair in itertools.combinations(np.unique(copies), 2):
+        require(
+            not are_equal(*xr.align(*(drawn.isel({axis: copies == copy}) for copy in pair))),
+            f"The dataset holds the same draws twice along {axis}, which would shrink its errors. "
+            "Join only runs of different seeds, or extend one run with more realizations.",
+        )
+
+
+def _units(values: xr.DataArray) -> xr.DataArray:
+    """The independent values, along `UNIT`: each realization's mean, or the trials of the only one."""
+    values = values.expand_dims([axis for axis in TRIAL_AXES if axis not in values.dims])
+    outer, inner = TRIAL_AXES[:: 1 if values.sizes["realization"] > 1 else -1]
+    units = values.mean(inner, dtype=np.float64) if values.sizes[inner] > 1 else values.isel({inner: 0})
+    return units.drop_vars(TRIAL_AXES, errors="ignore").rename({outer: UNIT})
+
+
+def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
+    """NAME_mean, NAME_se and NAME_count for these variables, from trials or from a summary."""
+    for axis in TRIAL_AXES:
+        _refuse_repeats(result, axis)
+    parts: dict[Hashable, xr.DataArray] = {}
+    for name in names:
+        keys = [f"{name}_{part}" for part in STATISTICS]
+        if name not in result:
+            parts |= {key: result[key] for key in keys}
+            continue
+        is_own = result.attrs.get("kind") == "monte_carlo"
+        units = _units(result[name].where(np.isfinite(result[name])) if is_own else result[name])
+        count, mean = units.count(UNIT), units.mean(UNIT, dtype=np.float64)
+        variance = ((units - mean.astype(units.dtype)) ** 2).sum(UNIT) / (count - 1).where(count > 1)
+        parts |= zip(keys, (mean, (variance / count) ** 0.5, count), strict=True)
+    return _without_selected_means(xr.Dataset(parts), result)
+
+
+def _without_selected_means(summary: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
+    """Without noise, the trials that have an accuracy at some K are no fair sample, unless nearly all do."""
+    options = recorded_options(result)
+    if result.attrs.get("kind") != "sweep" or "keep" not in options:
+        return summary
+    # Whether a trial has any question to ask is pure chance, and the same at every K.
+    may_lack_questions = (along(result, "keep") < 1) | along(result, "questions_sample").astype(bool)
+    for name in (curve + kind for curve in CURVES for kind in ("", "_difference")):
+        if (count := summary.get(f"{name}_count")) is not None:
+            most = count.max("dim") if "dim" in count.dims else count
+            expected = xr.where(may_lack_questions, most, unit_count(result))
+            is_fair = count >= (1 - MOST_LEFT_OUT) * expected
+            summary = summary.assign(
+                {key: summary[key].where(is_fair) for key in (f"{name}_mean", f"{name}_se")}
+            )
+    return summary
+
+
+def _trial_counts(result: xr.Dataset) -> tuple[int, int]:
+    """The realizations and noise seeds, which after slicing or joining are not what the options say."""
+    if _has_trials(result):
+        return result.sizes.get("realization", 1), result.sizes.get("noise_seed", 1)
+    return len(held_realizations(result)), cast(int, recorded_options(result).get("noise_seeds", 1))
+
+
+def _has_trials(result: xr.Dataset) -> bool:
+    return bool(set(result) & set(cast(Iterable[str], recorded_options(result).get("outputs", CURVES))))
+
+
+def unit_count(result: xr.Dataset) -> int:
+    """How many independent values a mean has, if it leaves none out."""
+    realizations, seeds = _trial_counts(result)
+    is_shard = recorded_options(result).get("shard") and not _has_trials(result)
+    return realizations if realizations > 1 or is_shard else seeds
+
+
+def trials_line(result: xr.Dataset) -> str:
+    realizations, seeds = _trial_counts(result)
+    return f"{realizations:,} realizations" + f" × {seeds:,} noise seeds" * (seeds != 1)
+
+
+def summarize(
+    result: xr.Dataset,
+    *,
+    reference: Mapping[str, object] | None = None,
+    emergence_level: float | None = None,
+    breakdown_level: float | None = None,
+) -> xr.Dataset:
+    """Reduce the trials of a result to means and standard errors, and find the turning points.
+
+    The noise seeds of a realization are averaged first, so the standard error is across realizations. With
+    one realization, it is across noise seeds. Without noise, a trial may have no accuracy at some K. If
+    over 2% have none, the mean is NaN there. The means of `monte_carlo` leave out values that are not finite,
+    and `NAME_count` says how many remain.
+
+    A sweep also gets the median realization's turning points, each with a 95% interval from `NAME_low` to
+    `NAME_high`:
+
+    - `emergence` is the first K at which the accuracy reaches 90% of its peak. It is NaN if half of the
+      realizations stay at chance, or if the curves leave it open.
+    - `breakdown` is the first K past the peak at which the accuracy falls below half of it. It is infinite if
+      half of the realizations never fall that far, and NaN in the same cases.
+    - `never_broke_down` and `never_above_chance` count those two kinds of realization.
+
+    With the prefix `attribute_`, the same names give them for each attribute.
+
+    Args:
+        result: What `sweep`, `compare` or `monte_carlo` returned, or a slice of that.
+        reference: A point to compare with, such as `{"asymmetry": 1}`. It adds `NAME_difference_mean`, `_se`
+            and `_count`, for the difference from that point within each realization. Points share their
+            random draws, so this paired error is smaller than their own errors suggest.
+        emergence_level: The share of the peak that counts as emerged. By default, that of the study.
+        breakdown_level: The share of the peak that counts as broken down. By default, that of the study.
+
+    Returns:
+        A dataset with `NAME_mean`, `NAME_se` and `NAME_count` for each variable of the trials, and the
+        variables above. A result of `summary_only` keeps the means that it has.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.sweep(attributes=3, target="pmi", noise=0, dims="1..3", realizations=2)
+        >>> jaxsem.summarize(result).emergence.item()
+        3.0
+    """
+    require_type(result, xr.Dataset, "the dataset that sweep, compare or monte_carlo returned.")
+    levels = {"emergence_level": emergence_level, "breakdown_level": breakdown_level}
+    if result.attrs.get("kind") == "monte_carlo":
+        _refuse_levels(levels)
+        trials = result if _has_trials(result) else xr.Dataset()
+        summary = statistics(result, *map(str, result)).assign_attrs(result.attrs) if trials else result
+        return summary if reference is None else summary.assign(_differences(trials, reference))
+    require(
+        {"accuracy", "accuracy_mean"} & set(result)
+        and result.attrs.get("kind", "sweep") in ("sweep", "compare"),
+        "Only the results of sweep, compare and monte_carlo have trials to summarize.",
+    )
+    result = without_retired_summaries(result)
+    # A slice may have lost the axes that tell trials from other variables.
+    trial_axes = set(TRIAL_AXES) & set(result["accuracy"].dims) if "accuracy" in result else {"no trials"}
+    per_trial = [str(name) for name, values in result.data_vars.items() if trial_axes <= set(values.dims)]
+    others = [
+        name
+        for name, values in result.data_vars.items()
+        if name not in per_trial and ("realization" not in values.dims or "accuracy" not in result)
+    ]
+    summary = (
+        statistics(result, *per_trial)
+        .assign({name: result[name] for name in others})
+        .assign_attrs(result.attrs)
+    )
+    trials = result[per_trial]
+    if result.attrs.get("kind") == "sweep" and "dim" in summary["accuracy_mean"].dims:
+        emergence, breakdown = _settled(levels, summary, has_trials=bool(per_trial))
+        summary = _with_turning_points(summary, trials, emergence, breakdown)
+    else:
+        _refuse_levels(levels)
+    summary = summary if reference is None else summary.assign(_differences(trials, reference))
+    return _without_selected_means(summary, result)
+
+
+def _refuse_levels(levels: Mapping[str, float | None]) -> None:
+    for name in (name for name in levels if levels[name] is not None):
+        refuse_idle(name, "on a result without a sweep's curves over dim")
+
+
+def _settled(given: Mapping[str, float | None], summary: xr.Dataset, has_trials: bool) -> list[float]:
+    """The levels that apply, which are then recorded in the summary."""
+    options = recorded_options(summary)
+    held = {name: fraction(name, options.get(name, Study.declared[name].default)) for name in given}
+    levels = {name: held[name] if level is None else fraction(name, level) for name, level in given.items()}
+    if levels != held:
+        require(has_trials, "A summary holds no curves to apply another level to. Give the level to sweep.")
+        summary.attrs["options"] = json.dumps(options | levels)
+    return list(levels.values())
+
+
+def _with_turning_points(
+    summary: xr.Dataset, trials: xr.Dataset, emergence: float, breakdown: float
+) -> xr.Dataset:
+    summary = summary if summary.indexes["dim"].is_monotonic_increasing else summary.sortby("dim")
+    dims = summary["dim"].values
+    for curve, prefix in CURVES.items():
+        stored = [f"{prefix}{TALLY}_{part}" for part in STATISTICS]
+        if curve in trials:
+            curves = _units(trials[curve]).sel(dim=dims)
+            if not noiseless_curves_are_sound(summary):
+                curves = curves.where(along(summary, "noise") > 0)
+            tally = xr.apply_ufunc(
+                partial(tallies, dims=dims, emergence=emergence, breakdown=breakdown),
+                curves,
+                kept_words(summary),
+                along(summary, "protocol"),
+                input_core_dims=[["dim"], [], []],
+                output_core_dims=[TALLY_AXES],
+            ).sum(UNIT)
+        elif stored[0] in summary:
+            tally = (summary[stored[0]].fillna(0) * summary[stored[2]]).round().astype(int)
+            summary = summary.drop_vars(stored)
+        else:
+            continue
+        found = xr.apply_ufunc(
+            partial(medians, dims=dims),
+            tally,
+            input_core_dims=[TALLY_AXES],
+            output_core_dims=[[]] * len(Turns._fields),
+        )
+        summary = summary.assign(
+            {prefix + name: each for name, each in zip(Turns._fields, found, strict=True)}
+        )
+    return summary
+
+
+def _differences(trials: xr.Dataset, reference: Mapping[str, object]) -> xr.Dataset:
+    require_type(reference, Mapping, 'a dict for reference, such as {"noise": 0}.')
+    require(trials, "Paired differences need the trials, which a summary lacks. Run without summary_only.")
+    axes, places = [axis for axis in trials.get("accuracy", trials).dims if axis not in TRIAL_AXES], {}
+    require(
+        reference and reference.keys() <= set(axes), f"reference gives values of some of the axes {axes}."
+    )
+    for axis, value in reference.items():
+        labels = trials[axis].values.tolist()
+        wanted = str(value) if isinstance(labels[0], str) else value
+        require(wanted in labels, f"The reference needs {axis} to be one of {labels}; got {value!r}.")
+        places[axis] = labels.index(wanted)
+    differences = {
+        f"{name}_difference": values - values.isel(places, drop=True)
+        for name, values in trials.data_vars.items()
+        if places.keys() <= set(values.dims)
+    }
+    paired = xr.Dataset(differences)
+    return statistics(paired.where(np.isfinite(paired)), *differences)

@@ -1,0 +1,90 @@
+"""One look for all printed tables."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import SupportsFloat
+
+import numpy as np
+from numpy.typing import ArrayLike
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..io.text import printable
+
+Parts = Iterator[str | Table]
+MOST_DIMENSIONS = 6
+ROUND_OFF = 1e-7
+
+
+def table(header: Iterable[object], rows: Iterable[Iterable[object]], left: int = 1) -> Table:
+    """The first `left` columns are aligned left. Cells are plain text, never Rich markup."""
+    result = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        result.add_column(
+            Text("\n".join(map(printable, str(name).split("\n")))),
+            justify="left" if index < left else "right",
+            overflow="fold",
+        )
+    for row in rows:
+        result.add_row(*(Text(printable(cell)) for cell in row))
+    return result
+
+
+def show(parts: Parts) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    # In a file or a pipe there is no width to fit.
+    console.width = console.width if console.is_terminal else 200
+    for part in parts:
+        console.print(printable(part) if isinstance(part, str) else part)
+
+
+def figure(value: SupportsFloat, form: str = ".3f") -> str:
+    return format(float(value), form) if math.isfinite(value) else "–"
+
+
+def _fine_enough(form: str, value: float, step: float) -> str:
+    """`form`, with more decimals if a `step` that is more than round-off would show as 0."""
+    decimals = re.fullmatch(r"(.*\.)(\d+)f", form)
+    if not decimals or not ROUND_OFF * abs(value) < step < math.inf:
+        return form
+    return f"{decimals[1]}{max(int(decimals[2]), -math.floor(math.log10(step)))}f"
+
+
+def with_error(mean: SupportsFloat, error: SupportsFloat, form: str = ".3f") -> str:
+    form = _fine_enough(form, float(mean), float(error))
+    return figure(mean, form) + (f"±{float(error):{form}}" if math.isfinite(error) else "")
+
+
+def interval(values: ArrayLike, form: str = ".2f") -> str:
+    estimate, low, high = np.asarray(values)
+    form = _fine_enough(form, estimate, high - low)
+    return figure(estimate, form) + (f" [{low:{form}}, {high:{form}}]" if np.isfinite(low) else "")
+
+
+def share(part: SupportsFloat, total: SupportsFloat) -> str:
+    return figure(float(part) / float(total)) if total else "–"
+
+
+def label(value: object) -> str:
+    """A value of an axis or an option."""
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return ",".join(map(label, value))
+    return str(value) if isinstance(value, str | bool) else f"{value:g}"
+
+
+def spread_out(dims: np.ndarray, most: int, anchor: int = 1) -> list[int]:
+    """Up to `most` dimensions, spread on a log scale from `anchor`."""
+    if len(dims) <= most:
+        return dims.tolist()
+    wanted = np.geomspace(np.clip(anchor, dims[0], dims[-most]), dims[-1], most)
+    return np.unique(dims[np.abs(np.log(dims[:, None] / wanted)).argmin(0)]).tolist()
+
+
+def dimension_table(header: list[str], dims: np.ndarray, rows: Iterable[Sequence[object]]) -> Table:
+    """Each row has its cells under `header`, and then an array with a value for each of `dims`."""
+    shown = np.isin(dims, spread_out(dims, MOST_DIMENSIONS))
+    cells = ([*row[:-1], *map(figure, np.asarray(row[-1])[shown])] for row in rows)
+    return table([*header, *(f"K={dim}" for dim in dims[shown])], cells)

@@ -1,0 +1,123 @@
+"""An embedding's principal components, and the independent ones among them. These run on the host."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ..core.arrays import Numbers, check_values
+from ..core.spectrum import Embedding, vectors_of
+from ..errors import require, whole
+from ..system.machine import require_memory
+
+BLOCK_ROWS = 2**14
+# A component with less than this share of the first one's variance is the round-off of float32 vectors.
+NO_VARIANCE = 1e-11
+MAX_ITERATIONS, TOLERANCE = 500, 1e-4
+# A component is stable if each of the starts finds one that correlates with it at least so well.
+STARTS, STABLE = 5, 0.9
+
+
+class Principal(NamedTuple):
+    """The centred vectors in their principal axes, and the sum of squares along each, largest first."""
+
+    coordinates: np.ndarray
+    eigenvalues: np.ndarray
+
+    @property
+    def rank(self) -> int:
+        return int((self.eigenvalues > NO_VARIANCE * self.eigenvalues[0]).sum())
+
+    def whitened(self, count: int) -> np.ndarray:
+        """The first components, each with variance 1."""
+        require(
+            count <= self.rank,
+            f"The centred vectors span only {self.rank:,} dimensions, so they hold no {count:,} components. "
+            "Ask for fewer.",
+        )
+        return self.coordinates[:, :count] / np.sqrt(self.eigenvalues[:count] / len(self.coordinates))
+
+
+def principal_components(vectors: np.ndarray) -> Principal:
+    """Computed in float64, a block of words at a time, and returned in the vectors' own precision."""
+    size, width = vectors.shape
+    require_memory(32 * width**2, f"The principal components of {width:,} dimensions", "Use --order file.")
+    mean = vectors.mean(0, dtype=float)
+    blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, size, BLOCK_ROWS)]
+    scatter = sum((centred := vectors[block] - mean).T @ centred for block in blocks)
+    eigenvalues, axes = np.linalg.eigh(scatter)
+    coordinates, axes = np.empty_like(vectors), np.ascontiguousarray(axes[:, ::-1])
+    for block in blocks:
+        coordinates[block] = (vectors[block] - mean) @ axes
+    return Principal(coordinates, np.maximum(eigenvalues[::-1], 0))
+
+
+class Independent(NamedTuple):
+    """The stable components come first.
+
+    Attributes:
+        stability: each component's correlation with its best match, in the start that matches it worst.
+    """
+
+    scores: np.ndarray
+    stability: np.ndarray
+
+
+def _search(white: np.ndarray, seed: int) -> np.ndarray:
+    """The rotation that one random start leads to."""
+    from picard import picard
+
+    # Each step alternates between NumPy's BLAS and SciPy's, whose threads would only get in each other's way.
+    with warnings.catch_warnings(), threadpool_limits(1):
+        # Components that have not settled differ between the starts, so their stability tells.
+        warnings.filterwarnings("ignore", "Picard did not converge")
+        # `extended` finds binary attributes, which have light tails, as well as sparse ones.
+        search = {"ortho": True, "extended": True, "max_iter": MAX_ITERATIONS, "tol": TOLERANCE}
+        return picard(white, whiten=False, random_state=seed, **search)[1]
+
+
+def independent_components(principal: Principal, count: int, seed: int) -> Independent:
+    white = principal.whitened(count).T
+    turns = [_search(white, int(each)) for each in np.random.SeedSequence(seed).generate_state(STARTS)]
+    # The components are white, so the correlation of two is the product of their directions.
+    matches = np.array([[np.abs(one @ other.T).max(1) for other in turns] for one in turns])
+    central = matches.sum((1, 2)).argmax()
+    turn, stability = turns[central], np.minimum(matches[central].min(0), 1)
+    scores, held = (turn @ white).T, turn**2 @ principal.eigenvalues[:count]
+    order = np.lexsort((-held, stability < STABLE))
+    return Independent((scores * np.where((scores**3).sum(0) < 0, -1, 1))[:, order], stability[order])
+
+
+def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0) -> np.ndarray:
+    """Find an embedding's attributes, by independent component analysis.
+
+    Eigenvectors mix attributes of like strength. This takes the first principal components, and turns them to
+    the directions in which the words are least Gaussian, which undoes the mixing. It runs on the host, and
+    not under `jit`.
+
+    The search runs from five random starts, and only the attributes that all five find are returned. The
+    others depend on the start. `attributes` also gives the stability of each.
+
+    Args:
+        embedding: An `Embedding`, or an array of shape (words, dim).
+        count: How many attributes to look for, which is also how many principal components are used.
+        seed: Fixes the starts of the search.
+
+    Returns:
+        Scores, with a row for each word and up to `count` columns. Each column has mean 0 and variance 1, and
+        its longer tail is the positive one. A binary attribute is the sign of its score, or the opposite sign
+        throughout. The columns that hold most of the embedding's variance come first.
+
+    Examples:
+        >>> import jaxsem
+        >>> embedding = jaxsem.BinaryModel([0.5] * 6).spectrum("pmi", 6).embedding()
+        >>> scores = jaxsem.find_attributes(embedding, 6)
+        >>> scores.shape, bool(abs(abs(scores) - 1).max() < 0.01)  # Each is +1 or −1.
+        ((64, 6), True)
+    """
+    vectors = np.asarray(vectors_of(embedding, "jaxsem.attributes"))
+    check_values("Every coordinate", vectors, np.isfinite, "finite")
+    count, seed = whole("count", count, 1, vectors.shape[1]), whole("seed", seed, 0, 2**31 - 1)
+    scores, stability = independent_components(principal_components(vectors.astype(float)), count, seed)
+    return scores[:, stability >= STABLE]

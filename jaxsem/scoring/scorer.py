@@ -1,0 +1,261 @@
+"""Analogy accuracy at many dimensions in one pass."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ..core.arrays import (
+    Numbers,
+    at_least_float32,
+    ceil_div,
+    check_values,
+    concrete,
+    extent,
+    floats,
+    integers_like,
+    matmul,
+    power_of_two,
+)
+from ..core.batching import most_of_any_lane
+from ..core.choices import PROTOCOLS, ProtocolName
+from ..core.parsing import Several, dimensions_as_given
+from ..core.questions import Questions, Scores
+from ..core.spectrum import Embedding, vectors_of
+from ..errors import one_of, require, require_type
+from ..system.progress import progress_bar
+from .kernels import KERNELS
+from .kernels.base import Asked, Job, Kernel, Space
+from .smooth import smooth_scores
+
+# A vector this many times as large as the questions' words does not count toward the tie tolerance.
+OUTLIER = 2.0**8
+# Past this factor, it is shortened so that its square cannot overflow. It keeps its direction, and stays far.
+FARTHEST = 2.0**40
+# Questions × words: for one step of a progress bar, and in a block that is small enough to `vmap` on a CPU.
+PART_CELLS, CPU_LANE_CELLS = 2**28, 2**13
+
+
+class BlockedJob(NamedTuple):
+    """A job with its kernel and its size of block, all static.
+
+    A block of questions holds at most `distinct` words in its prompts.
+    """
+
+    kernel: type[Kernel]
+    job: Job
+    block: int
+    distinct: int
+
+
+def score(
+    embedding: Embedding | Numbers,
+    questions: Questions,
+    dims: Several[int] | None = None,
+    protocol: ProtocolName = "nearest",
+    *,
+    echoes: bool = False,
+    temperature: Numbers | None = None,
+) -> Scores:
+    r"""Answer analogy questions with the first K coordinates of the vectors, for each K in `dims`.
+
+    Under the protocol "nearest", the answer to "a is to b as c is to ?" is
+
+    $$\underset{x}{\mathrm{argmin}}\; \lVert w_x - (w_b - w_a + w_c) \rVert$$
+
+    If n words tie and the right one is among them, the question earns 1/n. It works under `jit` and `vmap`.
+
+    Args:
+        embedding: An `Embedding`, or an array of shape (words, dim).
+        questions: The `Questions`, from a model's `questions()` or from `read_questions(…).encode(words)`.
+        dims: A number, a list, or text such as "1..64" or "all". By default, just the full width.
+        protocol: "nearest" lets every word be the answer. "cosadd" uses unit vectors and rules out a, b and
+            c, as gensim does. "cosmul" is Levy and Goldberg's 3CosMul.
+        echoes: Whether to count how often one of a question's own words is the nearest.
+        temperature: Makes the scores smooth, so that they work under `grad`. A question then earns its
+            answer's share of softmax(−distance² / temperature), with distances in units of the vectors' root
+            mean square length. For "cosmul", the softmax is of its product. As the temperature falls to 0,
+            the ordinary scores come back.
+
+    Returns:
+        The `Scores` by dimension and family. Their `accuracy` is over all families.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.BinaryModel([0.9, 0.6, 0.3])
+        >>> jaxsem.score(model.spectrum().embedding(), model.questions(), dims="1..4").accuracy.tolist()
+        [0.25, 0.5, 1.0, 1.0]
+    """
+    return score_on(
+        jax.default_backend(), embedding, questions, dims, protocol, echoes, temperature=temperature
+    )
+
+
+def score_on(
+    backend: str,
+    embedding: Embedding | Numbers,
+    questions: Questions,
+    dims: Several[int] | None,
+    protocol: ProtocolName,
+    echoes: bool,
+    *,
+    is_brief: bool = False,
+    progress: bool = False,
+    temperature: Numbers | None = None,
+) -> Scores:
+    """`score` for a named backend. `progress` shows a bar if it takes long, and cannot be traced."""
+    protocol = one_of("protocol", protocol, PROTOCOLS)
+    embedding = embedding.vectors if isinstance(embedding, Embedding) else embedding
+    if isinstance(embedding, np.ndarray) and embedding.dtype == np.float64 and embedding.ndim == 2:
+        embedding = _near_one(embedding, protocol)
+    vectors = vectors_of(embedding, "jaxsem.evaluate")
+    require_type(questions, Questions, "Questions: model.questions(), or read_questions(…).encode(words).")
+    size, width = vectors.shape
+    wanted = dimensions_as_given("A dimension", width if dims is None else dims, width)
+    ordered, positions = np.unique(wanted, return_inverse=True)
+    check_values("Every coordinate", vectors, np.isfinite, "finite")
+    check_values("A prompt", questions.prompts, lambda i: (i >= 0) & (i < size), f"a word index below {size}")
+    check_values(
+        "An answer", questions.answers, lambda i: (i >= -1) & (i < size), f"a word index below {size}"
+    )
+    families = len(questions.total)
+    check_values(
+        "A family", questions.family, lambda i: (i >= 0) & (i < families), f"from 0 to {families - 1}"
+    )
+    if temperature is not None:
+        require(not echoes, "Smooth scores count no echoes. Drop echoes or temperature.")
+        require((temperature := floats(temperature)).ndim == 0, "temperature is one number.")
+        check_values("temperature", temperature, lambda t: np.isfinite(t) & (t > 0), "above 0")
+        return smooth_scores(protocol, vectors[:, : max(wanted)], questions, np.array(wanted), temperature)
+
+    job = Job(
+        tuple(ordered.tolist()), protocol, questions.answers.shape[1], bool(echoes), size, backend, is_brief
+    )
+    kernel = next(kernel for kernel in KERNELS.values() if kernel.supports(job))
+    scores = score_with(kernel, job, vectors, questions, progress)
+    if np.array_equal(ordered, wanted):
+        return scores
+    echoed = None if scores.echoed is None else scores.echoed[positions]
+    return Scores(scores.correct[positions], scores.answered, scores.total, echoed)
+
+
+def _near_one(vectors: np.ndarray, protocol: ProtocolName) -> np.ndarray:
+    """Scaled by powers of two, which changes no score, so that float32 can hold them."""
+    lengths = np.abs(vectors).max(1, keepdims=True, initial=0)
+    unit = np.median(lengths[lengths > 0]) if protocol == "nearest" and (lengths > 0).any() else lengths
+    return np.ldexp(vectors, -np.frexp(unit)[1])
+
+
+def score_with(
+    kernel: type[Kernel], job: Job, vectors: Array, questions: Questions, progress: bool = False
+) -> Scores:
+    count = len(questions.prompts)
+    block = kernel.block(job, count)
+    distinct = min(job.words, _most_distinct(questions.prompts, block)) if kernel.reuses_words else 0
+    blocked, vectors = BlockedJob(kernel, job, block, distinct), lax.stop_gradient(vectors)
+    part = block * ceil_div(PART_CELLS, block * job.words)
+    if progress and part < count:
+        return _score_in_parts(blocked, vectors, questions, part)
+    return _score(blocked, vectors, questions)
+
+
+def _most_distinct(prompts: Array, block: int) -> int:
+    """The most words that a block of prompts holds. Real questions reuse few, which saves most products."""
+    known = concrete(prompts)
+    if known is None:
+        return 3 * block
+    # One more for the padding's word 0.
+    return 1 + max(len(np.unique(known[start : start + block])) for start in range(0, len(known), block))
+
+
+def _large_but_common(lengths: Array) -> Array:
+    """The largest power of two that more than an eighth of the non-zero lengths reach, or 0.
+
+    A mean would follow one stray vector, or the many that are mere round-off where eigenvectors are local.
+    Finding the exponent bit by bit costs less than sorting.
+    """
+    info, bits = np.finfo(lengths.dtype), integers_like(lengths)
+    ordered, few = lax.bitcast_convert_type(lengths, bits), (lengths > 0).sum() // 8
+
+    def try_bit(place: Array, found: Array) -> Array:
+        higher = found | (bits.type(1 << info.bits - 2) >> jnp.asarray(place, bits))
+        return jnp.where((ordered >= higher).sum() > few, higher, found)
+
+    return lax.bitcast_convert_type(lax.fori_loop(0, info.nexp, try_bit, bits.type(0)), lengths.dtype)
+
+
+def _rescaled(protocol: ProtocolName, vectors: Array, questions: Questions) -> tuple[Array, Array]:
+    """The vectors in units of the questions' words, and each one's share of the mean squared norm."""
+    lengths = jnp.abs(vectors).max(1)
+    if protocol != "nearest":  # A cosine does not depend on any length, so each word is its own unit.
+        return vectors / power_of_two(lengths)[:, None], jnp.full_like(lengths, 1 / len(lengths))
+    asked = jnp.where((questions.weight > 0)[:, None], lengths[questions.prompts], 0)
+    common = _large_but_common(asked)
+    unit = power_of_two(jnp.where(common > 0, common, lengths.max()))
+    is_typical = (lengths / unit <= OUTLIER).astype(lengths.dtype)
+    return vectors / jnp.maximum(unit, lengths / FARTHEST)[:, None], is_typical / is_typical.sum()
+
+
+@partial(jax.jit, static_argnums=0)
+def _prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, Asked, Array]:
+    """What kernels take, and whether the vectors are finite."""
+    width = job.dims[-1]
+    vectors, shares = _rescaled(job.protocol, at_least_float32(vectors[:, :width]), questions)
+    sizes = matmul(jnp.ones(len(vectors), vectors.dtype), jnp.abs(vectors))
+    horizon = jnp.where((questions.weight > 0) & (questions.answers >= 0).any(1), jnp.int32(width), 0)
+    own_words = jnp.hstack([questions.prompts, questions.excluded])
+    weight = jnp.where(horizon > 0, questions.weight, 0)
+    asked = Asked(own_words, questions.answers, questions.family, weight, horizon)
+    return Space(vectors, shares, extent(sizes > 0)), asked, jnp.isfinite(sizes).all()
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _outcomes(blocked: BlockedJob, families: int, space: Space, asked: Asked) -> Array:
+    kernel = blocked.kernel(blocked.job, space, len(asked.weight), blocked.distinct)
+    blocks = kernel.arranged(asked).in_blocks(blocked.block)
+    totals = lax.fori_loop(
+        jnp.int32(0),
+        most_of_any_lane(extent((blocks.horizon > 0).any(1))),
+        lambda index, totals: kernel.add_block(totals, blocks.at(index)),
+        kernel.no_totals(families),
+    )
+    return kernel.outcomes(totals)
+
+
+@jax.jit
+def _as_scores(outcomes: Array, is_finite: Array, questions: Questions) -> Scores:
+    correct, *echoed = jnp.where(is_finite, outcomes, jnp.nan)
+    answered = jax.ops.segment_sum(questions.weight, questions.family, len(questions.total))
+    return Scores(correct, answered, questions.total, *echoed)
+
+
+@partial(jax.jit, static_argnums=0)
+def _score(blocked: BlockedJob, vectors: Array, questions: Questions) -> Scores:
+    job = blocked.job
+    space, asked, is_finite = _prepared(job, vectors, questions)
+    outcomes = partial(_outcomes, blocked, len(questions.total))
+    if job.backend == "cpu" and blocked.block * job.words > CPU_LANE_CELLS:
+        # A block already fills a core's cache, so under `vmap` the embeddings take turns.
+        outcomes = jax.custom_batching.sequential_vmap(outcomes)
+    return _as_scores(outcomes(space, asked), is_finite, questions)
+
+
+def _score_in_parts(blocked: BlockedJob, vectors: Array, questions: Questions, part: int) -> Scores:
+    space, asked, is_finite = _prepared(blocked.job, vectors, questions)
+    on_host, starts = jax.device_get(asked), range(0, len(asked.weight), part)
+    outcomes: np.ndarray = np.zeros((), np.float32)
+    with progress_bar("Scoring", len(starts), True) as advance:
+        for start in starts:
+            filled = jax.tree.map(partial(_filled, start, part), on_host)
+            outcomes = outcomes + np.asarray(_outcomes(blocked, len(questions.total), space, filled))
+            advance(1)
+    return _as_scores(outcomes, is_finite, questions)
+
+
+def _filled(start: int, count: int, field: np.ndarray) -> np.ndarray:
+    """The last part is filled up with questions of no weight, so that one program serves all."""
+    rows = field[start : start + count]
+    return np.pad(rows, [(0, count - len(rows))] + [(0, 0)] * (rows.ndim - 1))
