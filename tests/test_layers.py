@@ -10,18 +10,6 @@ ROOT = Path(__file__).parent.parent
 SCIENCE = "models text training vectors scoring"
 ROWS = ["errors", "core", "system", "io", "linalg", SCIENCE, "montecarlo"]
 ROWS += ["simulation", "reports", "studies", "cli"]
-    "errors",
-    "core",
-    "system",
-    "io",
-    "linalg",
-    SCIENCE,
-    "montecarlo",
-    "simulation",
-    "reports",
-    "studies",
-    "cli",
-]
 HEIGHTS = {folder: height for height, row in enumerate(ROWS) for folder in row.split()}
 
 
