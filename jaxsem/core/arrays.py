@@ -37,6 +37,11 @@ class Readable(eqx.Module):
             return eqx.tree_pformat(self, short_arrays=False)
 
 
+def is_traced(tree: object) -> bool:
+    """Whether any of its leaves is under `jit`, `vmap` or `grad`."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
 def concrete(value: Numbers) -> np.ndarray | None:
     """The value on the host, or None under `jit`, `vmap` or `grad`, where it cannot be checked."""
     return None if isinstance(value, jax.core.Tracer) else np.asarray(value)

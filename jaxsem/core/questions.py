@@ -1,16 +1,11 @@
 """Analogy questions and their scores."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..errors import require
-from .arrays import Numbers, Readable, check_not_negative, check_values
-
-
-def _is_traced(values: Numbers | None) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+from .arrays import Numbers, Readable, check_not_negative, check_values, is_traced
 
 
 class Questions(Readable):
@@ -52,7 +47,7 @@ class Questions(Readable):
         excluded: Numbers | None = None,
     ) -> None:
         for name, indices in (("A prompt", prompts), ("An answer", answers), ("A family", family)):
-            if indices is not None and not _is_traced(indices):
+            if indices is not None and not is_traced(indices):
                 require(
                     np.asarray(indices).dtype.kind in "iuf", "Give words by index, or use read_questions."
                 )
@@ -74,7 +69,7 @@ class Questions(Readable):
         check_not_negative("A weight", self.weight)
         if total is None:
             require(
-                not _is_traced(family), "With traced families, give `total`, which says how many there are."
+                not is_traced(family), "With traced families, give `total`, which says how many there are."
             )
             check_values("A family", 0 if family is None else family, lambda index: index >= 0, "at least 0")
             total = [count] if family is None else np.bincount(np.asarray(family, int))

@@ -1,23 +1,133 @@
 """Eigenpairs of a target, from the solver that suits its size."""
 
-import numpy as np
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
-from ..core.arrays import concrete
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..core.arrays import concrete, matmul, rank_tolerance
+from ..core.batching import in_turn_on_cpu
 from ..core.choices import ORDERS, Order
-from ..core.spectrum import Spectrum
+from ..core.spectrum import Spectrum, direct_spectrum, leading
 from ..errors import JaxsemError, one_of, positive, refuse_idle, require, whole
 from ..system.machine import device_memory, require_memory
-from .operator import MatrixLike, as_operator
-from .solvers import SOLVERS
+from .lanczos import lanczos_cells, lanczos_spectrum
+from .operator import FullOperator, MatrixLike, as_operator
 
 TOLERANCE = 1e-3
+ALWAYS_DENSE = 2048
+# A sweep on a CPU may vmap over small models only if that hands LAPACK no batch.
+NEVER_BATCHED = 128
+# A little above these sizes, the 32-bit size of the workspace overflows in LAPACK and in cuSOLVER
+# (jax #23410).
+MAX_DENSE, MAX_DENSE_ON_GPU = 32_000, 24_000
+
+
+def most_words() -> int:
+    return MAX_DENSE_ON_GPU if jax.default_backend() == "gpu" else MAX_DENSE
+
+
+def _plain_eigh(matrix: Array) -> tuple[Array, Array]:
+    values, vectors = jnp.linalg.eigh(matrix, symmetrize_input=False)
+    return values, vectors
+
+
+def dense_eigh(matrix: Array) -> tuple[Array, Array]:
+    """All eigenvalues, ascending, and their vectors. It reads the lower triangle."""
+    # Batched CPU eigh is reported to crash these versions on hosts with 128 cores or more (jax #39292).
+    may_crash = (0, 10, 0) <= jax.__version_info__ <= (0, 11, 0)
+    return (in_turn_on_cpu(_plain_eigh) if may_crash or len(matrix) <= NEVER_BATCHED else _plain_eigh)(matrix)
+
+
+def eigh_tangents(values: Array, vectors: Array, change: Array, keeps_products: bool) -> tuple[Array, Array]:
+    """How eigenpairs follow a change of their matrix. It is finite where eigenvalues are equal.
+
+    There single vectors have no derivative, and the basis of their band is held fixed. With `keeps_products`
+    it is sheared instead, which makes the derivative of an embedding's inner products exact.
+    """
+    change = matmul(vectors.T, matmul(change, vectors))
+    gaps, least = values[None] - values[:, None], rank_tolerance(values.dtype) * jnp.abs(values).max()
+    if keeps_products:
+        shears = jnp.where(jnp.eye(len(values), dtype=bool), 0, values[None] + values[:, None])
+        gaps = jnp.where(jnp.abs(gaps) > least, gaps, shears)
+    is_apart = jnp.abs(gaps) > least
+    return jnp.diagonal(change), matmul(
+        vectors, jnp.where(is_apart, change / jnp.where(is_apart, gaps, 1), 0)
+    )
+
+
+@jax.custom_jvp
+def _embedding_eigh(matrix: Array) -> tuple[Array, Array]:
+    return dense_eigh(matrix)
+
+
+@_embedding_eigh.defjvp
+def _embedding_eigh_jvp(
+    primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    pairs = _embedding_eigh(*primals)
+    return pairs, eigh_tangents(*pairs, *tangents, keeps_products=True)
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _dense_spectrum(matrix: Array, k: int, order: Order) -> Spectrum:
+    every_value, vectors = _embedding_eigh(matrix)
+    values, chosen = leading(every_value, k, order)
+    return direct_spectrum(
+        jnp.where(jnp.isfinite(every_value).all(), values, jnp.nan), vectors[:, chosen], order
+    )
+
+
+def _check_dense(size: int) -> None:
+    require(
+        size <= most_words(),
+        f"Dense eigh takes at most {most_words():,} words on this device; got {size:,}. "
+        "Use the solver auto, and fewer dimensions.",
+    )
+
+
+def _by_eigh(operator: FullOperator, k: int, order: Order, tolerance: float) -> Spectrum:
+    _check_dense(operator.size)
+    return _dense_spectrum(operator.dense(), k, order)
+
+
+def _by_lanczos(operator: FullOperator, k: int, order: Order, tolerance: float) -> Spectrum:
+    operator = operator.for_many_products()
+    return lanczos_spectrum(operator, k, order, tolerance) or _by_eigh(operator, k, order, tolerance)
+
+
+class Solver(NamedTuple):
+    """A way to find the top k eigenpairs.
+
+    Attributes:
+        cells: about how many numbers it holds beside the target, from `size`, `k` and `is_traced`.
+        is_iterative: whether it stops at a tolerance, and pays for each further eigenpair.
+    """
+
+    solve: Callable[[FullOperator, int, Order, float], Spectrum]
+    cells: Callable[..., int]
+    is_iterative: bool
+
+
+SOLVERS = {
+    "eigh": Solver(_by_eigh, lambda size, k, is_traced: 4 * size**2, is_iterative=False),
+    "lanczos": Solver(
+        _by_lanczos, lambda size, k, is_traced: lanczos_cells(size, k, is_traced) or 4 * size**2, True
+    ),
+}
 
 
 def choose_solver(name: str, size: int, k: int) -> str:
+    """The solver that `name` stands for on `size` words. It refuses one that cannot take so many."""
     name = one_of("solver", name, ("auto", *SOLVERS))
     if name == "auto":
-        name = next((name for name, solver in SOLVERS.items() if solver.prefers(size, k)), list(SOLVERS)[-1])
-    SOLVERS[name].check(size, k)
+        return "eigh" if size <= ALWAYS_DENSE or (8 * k > size and size <= most_words()) else "lanczos"
+    if name == "eigh":
+        _check_dense(size)
     return name
 
 

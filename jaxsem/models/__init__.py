@@ -1,10 +1,8 @@
 """Models, their priors, closed forms and perturbations."""
 
-from typing import TYPE_CHECKING
+from .binary import BINARY
+from .correlated import CORRELATED
+from .ternary import TERNARY
 
-from ..core.registry import Registry
-
-if TYPE_CHECKING:
-    from .kind import ModelKind
-
-MODELS: "Registry[ModelKind]" = Registry(__name__, "KIND", ["binary", "ternary", "correlated"])
+# The models that have a name, for `--model` and `fit_model`.
+MODELS = {"binary": BINARY, "ternary": TERNARY, "correlated": CORRELATED}

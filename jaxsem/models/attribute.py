@@ -1,6 +1,8 @@
 """Models whose words are combinations of attribute values."""
 
 import abc
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import equinox as eqx
@@ -138,3 +140,33 @@ def per_attribute(name: str, values: Numbers, strengths: Array) -> Array:
         f"Give one {name}, or one for each of the {strengths.size} attributes; got {given.size}.",
     )
     return jnp.broadcast_to(given, strengths.shape)
+
+
+@dataclass(frozen=True)
+class ModelKind:
+    """A model with strengths and one more parameter.
+
+    Attributes:
+        model: the class, which takes those two.
+        parameter: the name of the second, which is also its option.
+        help: the sentence that documents that option.
+        per_attribute: whether the option takes one value or one for each attribute, rather than just one.
+        check: refuses a bad value of that option.
+        from_free: maps d and `free_count(d)` unconstrained numbers to both parameters, so that all
+            probabilities are positive. Zeros give independent words.
+        draw: the second parameter of one realization, from a key, d and the option.
+        has_exact_ties: whether, for this value of the option, words that share their first K coordinates
+            do so exactly.
+    """
+
+    model: type[AttributeModel]
+    parameter: str
+    default: float
+    help: str
+    per_attribute: bool
+    check: Callable[[np.ndarray], None]
+    from_free: Callable[[int, Array], tuple[Array, Array]]
+    has_exact_ties: Callable[[np.ndarray], bool]
+    free_count: Callable[[int], int] = lambda d: 2 * d
+    draw: Callable[[Array, int, Array], Array] = lambda key, d, value: value
+    default_attributes: int = 8

@@ -20,7 +20,7 @@ from ..core.batching import in_turn_on_cpu
 from ..core.choices import Order
 from ..core.spectrum import Spectrum, leading
 from ..linalg.bands import BandMatrix, outer_space
-from ..linalg.solvers.eigh import dense_eigh
+from ..linalg.eigen import dense_eigh
 
 # The residual that an eigenpair may have in the whole band matrix, as a fraction of σ√V.
 TOLERANCE = 1e-3

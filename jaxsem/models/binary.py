@@ -7,8 +7,7 @@ from jaxtyping import Array, Float
 
 from ..core.arrays import Numbers, check_values, floats, floats_alike, matmul
 from ..core.cooccurrence import Words
-from .attribute import AttributeModel, per_attribute
-from .kind import ModelKind
+from .attribute import AttributeModel, ModelKind, per_attribute
 
 
 def check_strengths(strengths: Numbers) -> None:
@@ -102,6 +101,14 @@ def _from_free(d: int, free: Array) -> tuple[Array, Array]:
     return (both_plus * both_minus - 1) / (both_plus + 1) ** 2, (both_plus + 1) / (both_minus + 1)
 
 
-KIND = ModelKind(
-    BinaryModel, "asymmetry", 1.0, check_asymmetry, _from_free, has_exact_ties=lambda q: bool(np.all(q == 1))
+BINARY = ModelKind(
+    BinaryModel,
+    "asymmetry",
+    default=1.0,
+    help="In the binary model, the odds q in (0, 1] of +1 against −1. Give one value, or one for each "
+    "attribute.",
+    per_attribute=True,
+    check=check_asymmetry,
+    from_free=_from_free,
+    has_exact_ties=lambda q: bool(np.all(q == 1)),
 )

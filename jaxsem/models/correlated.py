@@ -6,11 +6,10 @@ import numpy as np
 from jax.scipy.linalg import block_diag
 from jaxtyping import Array, Float
 
-from ..core.arrays import Numbers, check_values, concrete, floats, matmul
+from ..core.arrays import Numbers, check_not_negative, check_values, concrete, floats, matmul
 from ..errors import require
-from .attribute import AttributeModel
+from .attribute import AttributeModel, ModelKind
 from .binary import check_strengths
-from .kind import ModelKind
 
 MAX_SPREAD = 0.5
 
@@ -63,6 +62,7 @@ class CorrelatedModel(AttributeModel):
 
 
 def _check_spread(spread: np.ndarray) -> None:
+    check_not_negative("coupling", spread)
     require(spread <= MAX_SPREAD, f"coupling must be at most {MAX_SPREAD}.")
 
 
@@ -77,12 +77,14 @@ def _from_free(d: int, free: Array) -> tuple[Array, Array]:
     return entries[:d], upper + upper.T
 
 
-KIND = ModelKind(
+CORRELATED = ModelKind(
     CorrelatedModel,
     "coupling",
-    0.02,
-    _check_spread,
-    _from_free,
+    default=0.02,
+    help="In the correlated model, the standard deviation of the random couplings between attributes.",
+    per_attribute=False,
+    check=_check_spread,
+    from_free=_from_free,
     has_exact_ties=lambda spread: bool(spread == 0),
     free_count=lambda d: d * (d + 1) // 2,
     draw=_draw,

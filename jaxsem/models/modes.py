@@ -13,7 +13,7 @@ from ..core.arrays import matmul, pad_to
 from ..core.batching import in_turn_on_cpu
 from ..core.choices import Order
 from ..core.spectrum import Spectrum, direct_spectrum, leading
-from ..linalg.solvers.eigh import dense_eigh, eigh_tangents
+from ..linalg.eigen import dense_eigh, eigh_tangents
 from . import grid
 
 # A square matrix for each attribute: stacked, or in a tuple if their sizes differ.

@@ -1,18 +1,17 @@
 """Priors on strengths. A prior is any function of a key and the number of attributes.
 
-Draws are made in float32 whatever the precision, so that `--float64` studies the same models.
+Draws are made in float32 whatever the precision, so that `--float64` studies the same models. The built-in
+priors are modules, whose numbers may be traced. They are checked where they are not.
 """
 
-import abc
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ..core.cooccurrence import HostOrDevice
+from ..core.arrays import Readable, is_traced
 from ..core.parsing import listed
 from ..errors import number, one_of, require
 from .binary import check_strengths
@@ -21,23 +20,7 @@ Prior = Callable[[Array, int], Array]
 BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
-class Law(abc.ABC):
-    """A prior that draws from a few numbers, which a study may trace."""
-
-    @abc.abstractmethod
-    def _numbers(self) -> np.ndarray: ...
-
-    @staticmethod
-    @abc.abstractmethod
-    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array: ...
-
-    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
-        """Draw the strengths of one realization, from a random key and the number of attributes."""
-        return self._draw(self._numbers(), key, attributes)
-
-
-@dataclass(frozen=True)
-class UniformPrior(Law):
+class UniformPrior(Readable):
     """Draws each strength uniformly from [low, high). Call it with a key and the number of attributes.
 
     Args:
@@ -54,26 +37,24 @@ class UniformPrior(Law):
     low: float = 0.0
     high: float = 1.0
 
-    def __post_init__(self) -> None:
-        require(
-            0 <= self.low <= self.high <= 1 and self.low < 1,
-            f"Strengths lie in [0, 1), so a uniform prior needs 0 ≤ low ≤ high ≤ 1 and low < 1; "
-            f"got {self.low:g}, {self.high:g}.",
-        )
+    def __check_init__(self) -> None:
+        if not is_traced(self):
+            require(
+                0 <= self.low <= self.high <= 1 and self.low < 1,
+                f"Strengths lie in [0, 1), so a uniform prior needs 0 ≤ low ≤ high ≤ 1 and low < 1; "
+                f"got {self.low:g}, {self.high:g}.",
+            )
 
-    def _numbers(self) -> np.ndarray:
-        return np.array([self.low, self.high], np.float32)
-
-    @staticmethod
-    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array:
-        return jnp.minimum(jax.random.uniform(key, (attributes,), jnp.float32, *numbers), BELOW_ONE)
+    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+        """Draw the strengths of one realization."""
+        low, high = (jnp.asarray(bound, jnp.float32) for bound in (self.low, self.high))
+        return jnp.minimum(jax.random.uniform(key, (attributes,), jnp.float32, low, high), BELOW_ONE)
 
     def _as_record(self) -> str:
         return f"uniform:{float(self.low)!r},{float(self.high)!r}"
 
 
-@dataclass(frozen=True)
-class NormalPrior(Law):
+class NormalPrior(Readable):
     """Draws each strength from a normal distribution that is cut off outside [0, 1).
 
     Call it with a key and the number of attributes.
@@ -91,17 +72,18 @@ class NormalPrior(Law):
     mean: float
     sd: float
 
-    def __post_init__(self) -> None:
-        check_strengths(np.float32(self.mean))
-        require(0 <= self.sd <= 100, f"A normal prior's sd must be from 0 to 100; got {self.sd:g}.")
+    def __check_init__(self) -> None:
+        if not is_traced(self):
+            check_strengths(np.float32(self.mean))
+            require(0 <= self.sd <= 100, f"A normal prior's sd must be from 0 to 100; got {self.sd:g}.")
 
-    def _numbers(self) -> np.ndarray:
-        edges = [(edge - self.mean) / max(self.sd, 1e-30) for edge in (0, 1)]
-        return np.array([self.mean, self.sd, *edges], np.float32)
-
-    @staticmethod
-    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array:
-        mean, sd, low, high = numbers
+    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+        """Draw the strengths of one realization."""
+        # The cuts are worked out in float64 wherever it is to be had, and rounded once.
+        xp = jnp if is_traced(self) else np
+        mean, sd = xp.asarray(self.mean, float), xp.asarray(self.sd, float)
+        cuts = [(edge - mean) / xp.where(sd > 1e-30, sd, 1e-30) for edge in (0, 1)]
+        mean, sd, low, high = (xp.float32(each) for each in (mean, sd, *cuts))
         standard = jax.random.truncated_normal(key, low, high, (attributes,), jnp.float32)
         return jnp.clip(mean + sd * standard, 0, BELOW_ONE)
 
@@ -109,8 +91,7 @@ class NormalPrior(Law):
         return f"normal:{float(self.mean)!r},{float(self.sd)!r}"
 
 
-@dataclass(frozen=True)
-class FixedPrior(Law):
+class FixedPrior(Readable):
     """Gives every realization the same strengths. Call it with a key and the number of attributes.
 
     Args:
@@ -124,19 +105,17 @@ class FixedPrior(Law):
 
     values: tuple[float, ...]
 
-    def __post_init__(self) -> None:
-        check_strengths(np.asarray(self.values, np.float32))
+    def __check_init__(self) -> None:
+        if not is_traced(self):
+            check_strengths(np.asarray(self.values, np.float32))
 
-    def _numbers(self) -> np.ndarray:
-        return np.array(self.values, float)
-
-    @staticmethod
-    def _draw(numbers: HostOrDevice, key: Array, attributes: int) -> Array:
+    def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
+        """The strengths of any realization."""
         require(
-            len(numbers) in (1, attributes),
-            f"Got {len(numbers)} strengths for {attributes} attributes. Give one, or one each.",
+            len(self.values) in (1, attributes),
+            f"Got {len(self.values)} strengths for {attributes} attributes. Give one, or one each.",
         )
-        return jnp.broadcast_to(jnp.asarray(numbers, float), (attributes,))
+        return jnp.broadcast_to(jnp.asarray(self.values, float), (attributes,))
 
     def _as_record(self) -> list[float]:
         return [float(value) for value in self.values]

@@ -9,9 +9,8 @@ from jaxtyping import Array, Float
 
 from ..core.arrays import Numbers, check_values, floats, matmul
 from ..core.cooccurrence import Words
-from .attribute import AttributeModel, per_attribute
+from .attribute import AttributeModel, ModelKind, per_attribute
 from .binary import check_strengths
-from .kind import ModelKind
 
 Values = TypeVar("Values", Array, np.ndarray)
 
@@ -92,12 +91,15 @@ def _from_free(d: int, free: Array) -> tuple[Array, Array]:
     return (1 + neutral / 2) * jnp.tanh(polar / 2), neutral
 
 
-KIND = ModelKind(
+TERNARY = ModelKind(
     TernaryModel,
     "neutral",
-    0.1,
-    check_neutral,
-    _from_free,
+    default=0.1,
+    help="In the ternary model, how strongly neutral words keep to each other, in [0, 1). Give one value, or "
+    "one for each attribute.",
+    per_attribute=True,
+    check=check_neutral,
+    from_free=_from_free,
     has_exact_ties=lambda f: False,
     default_attributes=5,
 )

@@ -8,7 +8,7 @@ from ..core.choices import MAX_PAIRS, ProtocolName, Target
 from ..core.options import Option, Options, Record, as_record
 from ..core.parsing import Dims, Several, choice, dimensions, not_negative, several, switch, whole_from
 from ..errors import fraction, number, one_of, positive, require, whole
-from ..linalg.solvers import SOLVERS
+from ..linalg.eigen import SOLVERS
 from ..models import MODELS
 from ..studies.options import (
     TARGET_NAMES,

@@ -4,7 +4,7 @@ import abc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, NamedTuple, cast
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from jax import Array
@@ -15,7 +15,6 @@ from ..core.questions import Questions
 from ..core.spectrum import Spectrum
 from ..models.base import Model
 from ..models.factors import shapes_of
-from ..models.priors import Law
 from ..reports.turning import TurningPoints
 from ..scoring.kernels.base import ACCELERATOR_CELLS
 from .ensemble import Ensemble
@@ -139,8 +138,6 @@ class StaticPlan:
     def given(self, traced: TracedValues) -> "StaticPlan":
         """With the varied values of one point in place of those that the plan was made with."""
         fields: dict[str, object] = dict(traced.numbers)
-        if "prior" in fields:
-            fields["prior"] = partial(cast(Law, self.ensemble.prior)._draw, cast(Array, fields["prior"]))
         holders = {"prior": self.ensemble, "model": self.ensemble, "perturb": self, "measure": self}
         for option, keywords in traced.keywords.items():
             field = "prior" if option == "strengths" else option

@@ -19,7 +19,6 @@ from ..core.parsing import dimensions_up_to
 from ..errors import JaxsemError, refuse_idle, require
 from ..linalg.eigen import choose_solver
 from ..models.perturb import kept_count
-from ..models.priors import Law
 from ..montecarlo.table import PARAMETER, Shape, Table
 from ..reports.turning import TurningPoints
 from . import own_code
@@ -172,8 +171,7 @@ def _varied_values(
             for taker in whole.own_parameters[name]:
                 keywords[taker][name] = np.array(at[name], dtype if isinstance(at[name], float) else np.int32)
         elif name.startswith("strengths"):
-            law = cast(Law, study.strengths)._numbers()
-            numbers["prior"] = law.astype(dtype) if name == "strengths" else law
+            numbers["prior"] = jax.tree.map(dtype, study.strengths)
         elif name in ("zipf", parameter_name(study.model)):
             numbers["zipf" if name == "zipf" else "parameter"] = np.array(getattr(study, name), dtype)
     return numbers, dict(keywords)

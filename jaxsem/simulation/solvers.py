@@ -8,8 +8,7 @@ import jax
 from jax import Array
 
 from ..core.spectrum import Spectrum
-from ..linalg.eigen import TOLERANCE, eigenpairs
-from ..linalg.solvers import SOLVERS
+from ..linalg.eigen import SOLVERS, TOLERANCE, eigenpairs
 from ..models.banded import banded_spectrum, rows_needed, solved_size
 from ..models.base import low_rank_form, true_core
 from .plan import Sample, StaticPlan, TracedValues, TrialSolver

@@ -35,7 +35,7 @@ from ..core.parsing import (
     whole_from,
 )
 from ..errors import fraction, one_of, positive, require, whole
-from ..linalg.solvers import SOLVERS
+from ..linalg.eigen import SOLVERS
 from ..text.rules import Rules
 
 if TYPE_CHECKING:

@@ -5,9 +5,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import jaxsem
-from jaxsem.linalg import eigen
+from jaxsem.linalg import eigen, lanczos
 from jaxsem.linalg.operator import DenseOperator, SparseOperator
-from jaxsem.linalg.solvers import lanczos
 from tests import reference
 
 SIZE, K = 700, 40

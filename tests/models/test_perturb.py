@@ -1,3 +1,6 @@
+import dataclasses
+
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
@@ -62,3 +65,25 @@ def test_priors_follow_their_laws_inside_the_valid_range(prior, law):
     draws = np.asarray(jax.jit(prior, static_argnums=1)(KEY, 5000))
     assert draws.min() >= 0 and draws.max() < 1
     assert stats.kstest(draws, law.cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    "prior", [jaxsem.UniformPrior(0.2, 0.6), jaxsem.NormalPrior(0.3, 0.2), jaxsem.FixedPrior((0.1, 0.7, 0.3))]
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_prior_draws_the_same_when_its_numbers_are_traced(prior, dtype):
+    with jax.enable_x64(dtype is np.float64):
+        known = jax.jit(lambda key: prior(key, 3))(KEY)
+        traced = jax.jit(lambda each: dataclasses.replace(each)(KEY, 3))(jax.tree.map(dtype, prior))
+    # XLA rounds a normal prior's error function otherwise where it folds constants.
+    assert_allclose(traced, known, rtol=0, atol=1e-6 * isinstance(prior, jaxsem.NormalPrior))
+
+
+@pytest.mark.parametrize("sd", [0.0, 0.01])
+def test_a_prior_is_a_value_with_a_gradient(sd):
+    prior = jaxsem.NormalPrior(0.5, sd)
+    assert repr(prior) == f"NormalPrior(mean=0.5, sd={sd})"
+    assert len({prior, jaxsem.NormalPrior(0.5, sd), eqx.tree_at(lambda each: each.mean, prior, 0.4)}) == 2
+    gradient = jax.jit(jax.grad(lambda each: each(KEY, 1)[0]))(prior)
+    standard = (jaxsem.NormalPrior(0.5, 0.01)(KEY, 1)[0] - 0.5) / 0.01
+    assert_allclose([gradient.mean, gradient.sd], [1, standard], rtol=1e-4)

@@ -3,7 +3,7 @@ import json
 import jax.numpy as jnp
 import pytest
 
-from jaxsem.linalg.solvers import SOLVERS
+from jaxsem.linalg.eigen import SOLVERS
 from jaxsem.scoring.kernels import KERNELS
 from jaxsem.studies.bench import checks, fitness
 

@@ -16,9 +16,8 @@ from ...core.arrays import matmul
 from ...core.choices import PROTOCOLS, Target
 from ...core.questions import Questions
 from ...core.spectrum import Embedding, Spectrum
-from ...linalg.eigen import TOLERANCE, eigenpairs
+from ...linalg.eigen import SOLVERS, TOLERANCE, eigenpairs
 from ...linalg.operator import as_operator
-from ...linalg.solvers import SOLVERS
 from ...models import banded
 from ...models.base import low_rank_form
 from ...models.binary import BinaryModel

@@ -15,12 +15,10 @@ import numpy as np
 from jax import Array, lax
 from threadpoolctl import threadpool_limits
 
-from ...core.arrays import ceil_div, concrete, matmul, power_of_two, rank_tolerance
-from ...core.choices import Order
-from ...core.spectrum import Spectrum, leading
-from ..operator import FullOperator
-from . import eigh
-from .base import Solver
+from ..core.arrays import ceil_div, concrete, matmul, power_of_two, rank_tolerance
+from ..core.choices import Order
+from ..core.spectrum import Spectrum, leading
+from .operator import FullOperator
 
 BLOCK = 32
 MAX_RESTARTS, MAX_PASSES = 60, 5
@@ -168,30 +166,27 @@ def _scale_of(image: Array) -> Array:
     return power_of_two(jnp.abs(image).max())
 
 
-class Lanczos(Solver):
-    is_iterative = True
-
-    def cells(self, size: int, k: int, is_traced: bool) -> int:
-        plan = plan_for(size, k, max(k, 8) if is_traced else BLOCK)
-        return eigh.SOLVER.cells(size, k, is_traced) if plan is None else 4 * size * (plan.held + plan.kept)
-
-    def solve(self, operator: FullOperator, k: int, order: Order, tolerance: float) -> Spectrum:
-        size, operator = operator.size, operator.for_many_products()
-        # Norms of a very large or very small matrix would overflow, or vanish and look like convergence.
-        probe = np.random.default_rng(0).uniform(-1, 1, (size, 1)) / size**0.5
-        scale = _scale_of(operator.product(probe.astype(operator.dtype)))
-        is_traced = concrete(scale) is None
-        # A block of k finds every copy of a repeated eigenvalue. Traced code cannot look and try again.
-        for block in (max(k, 8),) if is_traced else (BLOCK, k):
-            plan = plan_for(size, k, block)
-            if plan is None:
-                return eigh.SOLVER.solve(operator, k, order, tolerance)
-            # LAPACK has only small jobs here, and its idle threads would spin on the cores that XLA needs.
-            with nullcontext() if is_traced else threadpool_limits(1, "blas"):
-                spectrum = jax.block_until_ready(lanczos(operator, plan, order, tolerance, scale))
-            if block >= k or not spectrum.valid or not may_lack_copies(spectrum, block):
-                break
-        return spectrum
+def lanczos_cells(size: int, k: int, is_traced: bool) -> int | None:
+    """About how many numbers the iteration holds, or None if the matrix is too small for it."""
+    plan = plan_for(size, k, max(k, 8) if is_traced else BLOCK)
+    return None if plan is None else 4 * size * (plan.held + plan.kept)
 
 
-SOLVER = Lanczos()
+def lanczos_spectrum(operator: FullOperator, k: int, order: Order, tolerance: float) -> Spectrum | None:
+    """The top k eigenpairs with all their copies, or None if the matrix is too small for the iteration."""
+    size = operator.size
+    # Norms of a very large or very small matrix would overflow, or vanish and look like convergence.
+    probe = np.random.default_rng(0).uniform(-1, 1, (size, 1)) / size**0.5
+    scale = _scale_of(operator.product(probe.astype(operator.dtype)))
+    is_traced = concrete(scale) is None
+    # A block of k finds every copy of a repeated eigenvalue. Traced code cannot look and try again.
+    for block in (max(k, 8),) if is_traced else (BLOCK, k):
+        plan = plan_for(size, k, block)
+        if plan is None:
+            return None
+        # LAPACK has only small jobs here, and its idle threads would spin on the cores that XLA needs.
+        with nullcontext() if is_traced else threadpool_limits(1, "blas"):
+            spectrum = jax.block_until_ready(lanczos(operator, plan, order, tolerance, scale))
+        if block >= k or not spectrum.valid or not may_lack_copies(spectrum, block):
+            break
+    return spectrum
