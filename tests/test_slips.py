@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.scoring.protocols import each_once
+from jaxsem.scoring.stepwise import each_once
 from tests import reference
 
 MODEL = jaxsem.BinaryModel([0.9, 0.7, 0.5, 0.3])

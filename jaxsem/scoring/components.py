@@ -53,17 +53,6 @@ def principal_components(vectors: np.ndarray) -> Principal:
     return Principal(coordinates, np.maximum(eigenvalues[::-1], 0))
 
 
-class Independent(NamedTuple):
-    """The stable components come first.
-
-    Attributes:
-        stability: each component's correlation with its best match, in the start that matches it worst.
-    """
-
-    scores: np.ndarray
-    stability: np.ndarray
-
-
 def _search(white: np.ndarray, seed: int) -> np.ndarray:
     """The rotation that one random start leads to."""
     from picard import picard
@@ -77,7 +66,11 @@ def _search(white: np.ndarray, seed: int) -> np.ndarray:
         return picard(white, whiten=False, random_state=seed, **search)[1]
 
 
-def independent_components(principal: Principal, count: int, seed: int) -> Independent:
+def independent_components(principal: Principal, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The scores of the components, with the stable ones first, and the stability of each.
+
+    That is a component's correlation with its best match, in the start that matches it worst.
+    """
     white = principal.whitened(count).T
     turns = [_search(white, int(each)) for each in np.random.SeedSequence(seed).generate_state(STARTS)]
     # The components are white, so the correlation of two is the product of their directions.
@@ -86,7 +79,7 @@ def independent_components(principal: Principal, count: int, seed: int) -> Indep
     turn, stability = turns[central], np.minimum(matches[central].min(0), 1)
     scores, held = (turn @ white).T, turn**2 @ principal.eigenvalues[:count]
     order = np.lexsort((-held, stability < STABLE))
-    return Independent((scores * np.where((scores**3).sum(0) < 0, -1, 1))[:, order], stability[order])
+    return (scores * np.where((scores**3).sum(0) < 0, -1, 1))[:, order], stability[order]
 
 
 def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0) -> np.ndarray:

@@ -8,15 +8,18 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from ..core.arrays import unit_rows
 from ..core.choices import ProtocolName, WordProtocol
 from ..core.lookup import Lookup
 from ..core.questions import Questions, one_family_each
 from ..system.machine import require_memory
-from .averaged import averaged_credits, encode_pairs
 from .intervals import numbered
+from .kernels import tie_tolerance
 from .question_files import Question
 from .scorer import score_on
-from .word_questions import WordQuestions
+from .word_questions import Unanswerable, WordQuestions
+
+BLOCK_CELLS = 2**24
 
 
 class Credits(NamedTuple):
@@ -43,6 +46,19 @@ class Credits(NamedTuple):
         return np.array([np.bincount(self.family, row, len(self.total)) for row in values], np.float32)
 
 
+def distinct_pairs(questions: list[Question]) -> list[tuple[str, tuple[str, ...]]]:
+    """Each first word with its answers. A pair is known by its first answer, since a prompt has no other."""
+    pairs = {(a, b): (b,) for a, b, _, _ in questions} | {(c, ds[0]): ds for _, _, c, ds in questions}
+    return [(word, answers) for (word, _), answers in pairs.items()]
+
+
+def known_pairs(questions: list[Question], lookup: Lookup) -> np.ndarray:
+    """The indices of each pair's first word and first answer, where both are known."""
+    named = [(word, answers[0]) for word, answers in distinct_pairs(questions)]
+    known = [list(map(lookup.first, pair)) for pair in named if all(map(lookup.variants, pair))]
+    return np.array(known, int).reshape(-1, 2)
+
+
 def pair_numbers(words: np.ndarray) -> np.ndarray:
     """From rows of four word indices."""
     return numbered(*words.reshape(-1, 2).T).reshape(-1, 2)
@@ -63,11 +79,7 @@ class Examiner:
 
     def credits(self, vectors: np.ndarray, dims: Sequence[int]) -> Credits:
         if self.protocol == "cosavg":
-            pairs = encode_pairs(self.worded, self.lookup)
-            numbers = pair_numbers(np.array([(pair.own[0], pair.answers[0]) * 2 for pair in pairs.asked]))
-            family = np.array([pair.family for pair in pairs.asked])
-            earned = averaged_credits(vectors, pairs, dims)
-            return Credits(earned, family, numbers, pairs.total)
+            return _averaged_credits(vectors, self.worded, self.lookup, dims)
         questions = self._questions
         earned, echoed = self._each(vectors, questions, dims, self.protocol)
         family, total = np.asarray(questions.family), np.asarray(questions.total)
@@ -116,3 +128,44 @@ def _reversed(worded: WordQuestions, lookup: Lookup) -> WordQuestions:
     return WordQuestions(
         {name: [turned(*each) for each in rows] for name, rows in worded.families.items()}, worded.casing
     )
+
+
+def _averaged_credits(
+    vectors: np.ndarray, worded: WordQuestions, lookup: Lookup, dims: Sequence[int]
+) -> Credits:
+    """3CosAvg (Drozd et al., 2016): each pair is answered with the mean offset of its family's other pairs.
+
+    All words but the spellings of the pair's first are candidates, and tie as under cosadd.
+    """
+    named = [distinct_pairs(questions) for questions in worded.families.values()]
+    examples = [known_pairs(questions, lookup) for questions in worded.families.values()]
+    total, asked = np.array([len(pairs) for pairs in named], np.int32), []
+    for number, pairs in enumerate(named):
+        for word, alternatives in pairs:
+            own, answers = lookup.variants(word), list(dict.fromkeys(lookup.answers(alternatives)))
+            # A pair is among the examples only if its first answer is known.
+            others = len(examples[number]) - bool(lookup.variants(alternatives[0]))
+            if own and answers and others > 0:
+                asked.append((number, own, answers, others))
+    if not asked:
+        raise Unanswerable(
+            f"None of the {total.sum():,} pairs can be asked: cosavg needs two pairs of one family in the "
+            "vocabulary. Use a larger vocabulary or corpus, or other questions."
+        )
+
+    earned, block = np.zeros((len(dims), len(asked)), np.float32), max(BLOCK_CELLS // len(vectors), 1)
+    for row, dim in zip(earned, dims, strict=True):
+        units = unit_rows(vectors[:, :dim])
+        sums = [(units[each[:, 1]] - units[each[:, 0]]).sum(0) for each in examples]
+        targets = np.empty((len(asked), units.shape[1]), units.dtype)
+        for place, (number, own, answers, others) in enumerate(asked):
+            own_offset = units[answers[0]] - units[own[0]] if others < len(examples[number]) else 0
+            targets[place] = units[own[0]] + (sums[number] - own_offset) / others
+        for start in range(0, len(asked), block):
+            for place, merits in enumerate(targets[start : start + block] @ units.T, start):
+                _, own, answers, _ = asked[place]
+                merits[own] = -np.inf
+                is_tied = merits >= merits.max() - tie_tolerance(merits.dtype) / 2
+                row[place] = is_tied[answers].sum() / max(np.count_nonzero(is_tied), 1)
+    corners = np.array([(own[0], answers[0]) * 2 for _, own, answers, _ in asked])
+    return Credits(earned, np.array([number for number, *_ in asked]), pair_numbers(corners), total)

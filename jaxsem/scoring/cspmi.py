@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.cooccurrence import Cooccurrence, sparse_counts
-from .estimates import correlation
+from .intervals import correlation
 
 
 class Pairs:

@@ -1,7 +1,7 @@
 """Analogy accuracy at many dimensions in one pass."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,7 @@ from ..core.arrays import (
     floats,
     integers_like,
     matmul,
+    pad_to,
     power_of_two,
 )
 from ..core.batching import most_of_any_lane
@@ -27,16 +28,20 @@ from ..core.questions import Questions, Scores
 from ..core.spectrum import Embedding, vectors_of
 from ..errors import one_of, require, require_type
 from ..system.progress import progress_bar
-from .kernels import KERNELS
-from .kernels.base import Asked, Job, Kernel, Space
-from .smooth import smooth_scores
+from .every_dimension import EveryDimension
+from .kernels import COSMUL_EPSILON, Asked, Job, Space
+from .stepwise import Stepwise, Tiled
 
 # A vector this many times as large as the questions' words does not count toward the tie tolerance.
 OUTLIER = 2.0**8
 # Past this factor, it is shortened so that its square cannot overflow. It keeps its direction, and stays far.
 FARTHEST = 2.0**40
-# Questions × words: for one step of a progress bar, and in a block that is small enough to `vmap` on a CPU.
-PART_CELLS, CPU_LANE_CELLS = 2**28, 2**13
+# Questions × words: for one step of a progress bar, in a block that is small enough to `vmap` on a CPU, and
+# in a block of smooth scores.
+PART_CELLS, CPU_LANE_CELLS, SMOOTH_CELLS = 2**28, 2**13, 2**22
+Kernel: TypeAlias = type[EveryDimension] | type[Stepwise]
+# The first that supports a job runs it.
+KERNELS: dict[str, Kernel] = {"every_dimension": EveryDimension, "tiled": Tiled, "stepwise": Stepwise}
 
 
 class BlockedJob(NamedTuple):
@@ -45,7 +50,7 @@ class BlockedJob(NamedTuple):
     A block of questions holds at most `distinct` words in its prompts.
     """
 
-    kernel: type[Kernel]
+    kernel: Kernel
     job: Job
     block: int
     distinct: int
@@ -129,7 +134,7 @@ def score_on(
         require(not echoes, "Smooth scores count no echoes. Drop echoes or temperature.")
         require((temperature := floats(temperature)).ndim == 0, "temperature is one number.")
         check_values("temperature", temperature, lambda t: np.isfinite(t) & (t > 0), "above 0")
-        return smooth_scores(protocol, vectors[:, : max(wanted)], questions, np.array(wanted), temperature)
+        return _smooth_scores(protocol, vectors[:, : max(wanted)], questions, np.array(wanted), temperature)
 
     job = Job(
         tuple(ordered.tolist()), protocol, questions.answers.shape[1], bool(echoes), size, backend, is_brief
@@ -150,11 +155,12 @@ def _near_one(vectors: np.ndarray, protocol: ProtocolName) -> np.ndarray:
 
 
 def score_with(
-    kernel: type[Kernel], job: Job, vectors: Array, questions: Questions, progress: bool = False
+    kernel: Kernel, job: Job, vectors: Array, questions: Questions, progress: bool = False
 ) -> Scores:
     count = len(questions.prompts)
     block = kernel.block(job, count)
-    distinct = min(job.words, _most_distinct(questions.prompts, block)) if kernel.reuses_words else 0
+    # Only these kernels use the number, and each value of it is compiled anew.
+    distinct = min(job.words, _most_distinct(questions.prompts, block)) if issubclass(kernel, Stepwise) else 0
     blocked, vectors = BlockedJob(kernel, job, block, distinct), lax.stop_gradient(vectors)
     part = block * ceil_div(PART_CELLS, block * job.words)
     if progress and part < count:
@@ -215,11 +221,13 @@ def _prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, As
 @partial(jax.jit, static_argnums=(0, 1))
 def _outcomes(blocked: BlockedJob, families: int, space: Space, asked: Asked) -> Array:
     kernel = blocked.kernel(blocked.job, space, len(asked.weight), blocked.distinct)
-    blocks = kernel.arranged(asked).in_blocks(blocked.block)
+    count, size = ceil_div(len(asked.weight), blocked.block), blocked.block
+    padded = (pad_to(field, count * size) for field in kernel.arranged(asked))
+    blocks = Asked(*(field.reshape(count, size, *field.shape[1:]) for field in padded))
     totals = lax.fori_loop(
         jnp.int32(0),
         most_of_any_lane(extent((blocks.horizon > 0).any(1))),
-        lambda index, totals: kernel.add_block(totals, blocks.at(index)),
+        lambda index, totals: kernel.add_block(totals, Asked(*(field[index] for field in blocks))),
         kernel.no_totals(families),
     )
     return kernel.outcomes(totals)
@@ -259,3 +267,53 @@ def _filled(start: int, count: int, field: np.ndarray) -> np.ndarray:
     """The last part is filled up with questions of no weight, so that one program serves all."""
     rows = field[start : start + count]
     return np.pad(rows, [(0, count - len(rows))] + [(0, 0)] * (rows.ndim - 1))
+
+
+def _merits(protocol: ProtocolName, vectors: Array, prompts: Array) -> Array:
+    """How good an answer each word is. Except for cosmul, that is a constant less its squared distance."""
+    a, b, c = vectors[prompts]
+    if protocol == "nearest":
+        return 2 * matmul(vectors, b - a + c) - (vectors**2).sum(1)
+    if protocol == "cosadd":
+        return 2 * matmul(vectors, b - a + c)
+    to_a, to_b, to_c = 1 + matmul(vectors[prompts], vectors.T)
+    return to_b * to_c / (to_a + 2 * COSMUL_EPSILON)
+
+
+@partial(jax.jit, static_argnums=0)
+def _smooth_scores(
+    protocol: ProtocolName, vectors: Array, questions: Questions, dims: Array, temperature: Array
+) -> Scores:
+    """Each question earns the share of softmax(merit / temperature) on its answers, which has a gradient."""
+    vectors = at_least_float32(vectors)
+    lengths = jnp.abs(lax.stop_gradient(vectors)).max(None if protocol == "nearest" else 1, keepdims=True)
+    vectors, temperature = vectors / power_of_two(lengths), temperature.astype(vectors.dtype)
+    size, width = vectors.shape
+    own_words = jnp.hstack([questions.prompts, questions.excluded])
+
+    def by_family(values: Array) -> Array:
+        return jax.ops.segment_sum(values, questions.family, len(questions.total))
+
+    def marked(words: Array) -> Array:
+        return jnp.zeros(size, bool).at[words].set(True, mode="drop", wrap_negative_indices=False)
+
+    # Checkpoints keep the memory of a gradient to that of one block at one dimension.
+    @jax.checkpoint
+    def correct(dim: Array) -> Array:
+        kept = jnp.where(jnp.arange(width, dtype=dim.dtype)[None] < dim, vectors, 0)
+        norms = (kept**2).sum(1, keepdims=True)
+        unit = norms.mean() if protocol == "nearest" else norms
+        scaled = kept / jnp.sqrt(jnp.where(unit > 0, unit, 1))
+
+        @jax.checkpoint
+        def credit(question: tuple[Array, Array]) -> Array:
+            own, answers = question
+            allowed = None if protocol == "nearest" else ~marked(own)
+            shares = jax.nn.softmax(_merits(protocol, scaled, own[:3]) / temperature, where=allowed)
+            return jnp.where(marked(answers), shares, 0).sum()
+
+        block = min(len(own_words), max(1, SMOOTH_CELLS // size))
+        credits = lax.map(credit, (own_words, questions.answers), batch_size=block)
+        return by_family(questions.weight.astype(credits.dtype) * credits)
+
+    return Scores(lax.map(correct, dims), by_family(questions.weight), questions.total)

@@ -8,7 +8,7 @@ from scipy import stats
 from ..core.arrays import unit_rows
 from ..core.lookup import Lookup
 from ..errors import require
-from .estimates import bounded_correlation
+from .intervals import bounded_correlation
 from .rating_files import Ratings
 
 LEAST_PAIRS, SHOWN_WORDS = 4, 5

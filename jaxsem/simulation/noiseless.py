@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float
 
 from ..core.arrays import band_tolerance
 from ..core.questions import Questions
-from ..scoring.protocols import tie_tolerance
+from ..scoring.kernels import tie_tolerance
 
 # The questions that are searched for false ties, and the most questions × words for that.
 FEWEST_PROBES, MOST_PROBES, PROBE_CELLS = 8, 64, 2**24

@@ -16,7 +16,7 @@ from ..core.spectrum import Spectrum
 from ..models.base import Model
 from ..models.factors import shapes_of
 from ..reports.turning import TurningPoints
-from ..scoring.kernels.base import ACCELERATOR_CELLS
+from ..scoring.kernels import ACCELERATOR_CELLS
 from .ensemble import Ensemble
 from .noiseless import MOST_PROBES, PROBE_CELLS
 from .options import Measurement, Perturbation

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 
 import jaxsem
 from jaxsem.core.choices import PROTOCOLS
-from jaxsem.scoring import scorer
-from jaxsem.scoring.kernels import KERNELS, every_dimension, tiled
-from jaxsem.scoring.kernels.base import Job
+from jaxsem.scoring import every_dimension, scorer, stepwise
+from jaxsem.scoring.kernels import Job
+from jaxsem.scoring.scorer import KERNELS
 from tests import reference
 
 ROWS = reference.questions(5)
@@ -113,7 +113,7 @@ def test_lanes_that_share_their_loops_as_on_an_accelerator_keep_their_own_credit
 @settings(max_examples=3)
 @given(seed=st.integers(0, 10**6))
 def test_tiles_share_ties_alternatives_and_spellings_as_one_block_does(protocol, seed, x64):
-    rng, size = np.random.default_rng(seed), 2 * tiled.CPU_TILE + 77
+    rng, size = np.random.default_rng(seed), 2 * stepwise.CPU_TILE + 77
     vectors = rng.integers(-1, 2, (size, 7)) + np.eye(7)[0] * 2
     prompts = rng.integers(size - 40, size, (60, 3)) % rng.choice([size, 600], (60, 3))
     a, b, c = vectors[prompts.T]

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import pytest
 
 from jaxsem.linalg.eigen import SOLVERS
-from jaxsem.scoring.kernels import KERNELS
+from jaxsem.scoring.scorer import KERNELS
 from jaxsem.studies.bench import checks, fitness
 
 

@@ -12,7 +12,7 @@ from ...core.options import Record
 from ...errors import require, warn
 from ...montecarlo.identity import digest
 from ...reports.families import accuracy, family_scores, with_intervals
-from ...scoring.alignment import explained, likeness, neighbours
+from ...scoring.agreement import explained, likeness, neighbours
 from ...scoring.components import principal_components
 from ...scoring.credits import Examiner
 from ...scoring.intervals import difference_bounds

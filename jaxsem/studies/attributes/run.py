@@ -12,8 +12,8 @@ from ...linalg.targets import build_target
 from ...models.family_fit import LEAST_PAIRS, FamilyFit, degrees_of_freedom, fit_family
 from ...montecarlo.identity import digest
 from ...reports.families import family_coordinates
-from ...scoring.averaged import distinct_pairs, known_pairs
 from ...scoring.components import STABLE, independent_components, principal_components
+from ...scoring.credits import distinct_pairs, known_pairs
 from ...scoring.word_questions import WordQuestions, read_questions
 from ...system.progress import progress_bar
 from ...text.counts import Counts

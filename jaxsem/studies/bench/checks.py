@@ -21,9 +21,8 @@ from ...linalg.operator import as_operator
 from ...models import banded
 from ...models.base import low_rank_form
 from ...models.binary import BinaryModel
-from ...scoring.kernels import KERNELS
-from ...scoring.kernels.base import Job
-from ...scoring.scorer import score_with
+from ...scoring.kernels import Job
+from ...scoring.scorer import KERNELS, score_with
 from ...training.descent import Problem
 from ...training.objectives import L2, SGNS, GloVe, Objective
 from ...training.trainer import train

@@ -7,8 +7,15 @@ from scipy import sparse, special
 from ...core.questions import Questions
 from ...scoring.credits import pair_numbers
 from ...scoring.cspmi import Pairs
-from ...scoring.estimates import bounded_correlation, bounded_line, bounded_mean, bounded_variance
-from ...scoring.intervals import Spread, accuracy_bounds, jackknife
+from ...scoring.intervals import (
+    Spread,
+    accuracy_bounds,
+    bounded_correlation,
+    bounded_line,
+    bounded_mean,
+    bounded_variance,
+    jackknife,
+)
 
 FREQUENCY_BINS = 5
 # The poster's figures: each family's mean csPMI and mean PMI, and its two correlations.

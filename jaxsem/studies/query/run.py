@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.arrays import row_lengths, unit_rows
 from ...core.lookup import Lookup
-from ...scoring.protocols import COSMUL_EPSILON
+from ...scoring.kernels import COSMUL_EPSILON
 from ...vectors.word_vectors import as_vectors, normalisation
 from ..command import takes
 from .options import QueryOptions

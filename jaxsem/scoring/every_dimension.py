@@ -8,11 +8,19 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from ...core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at
-from ...core.batching import most_of_any_lane
-from ..protocols import tie_tolerance
-from .base import Asked, Job, Kernel, Space
-from .groups import GROUP, descending, distances_after, reduce_together, row_sums
+from ..core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at
+from ..core.batching import most_of_any_lane
+from .kernels import (
+    GROUP,
+    Asked,
+    Job,
+    Space,
+    descending,
+    distances_after,
+    reduce_together,
+    row_sums,
+    tie_tolerance,
+)
 from .sieve import Sieve
 
 CPU_CELLS = 2**17
@@ -43,7 +51,7 @@ class Search(NamedTuple):
         return distances_after(self.distances, self.target, self.words)[-1]
 
 
-class EveryDimension(Kernel):
+class EveryDimension:
     """`nearest` with one answer a question, when most dimensions are wanted: the hot path of sweeps.
 
     It searches all words for the nearest, a group of dimensions at a time, until so few can still win that
@@ -71,6 +79,7 @@ class EveryDimension(Kernel):
         self.sieve = Sieve(job, self.columns, self.tolerances) if has_sieve else None
 
     def arranged(self, asked: Asked) -> Asked:
+        """All questions, in the order in which they are best dealt into blocks, with their horizons."""
         asked = asked._replace(horizon=jnp.minimum(asked.horizon, ceil_div(self.live, GROUP)))
         if self.sieve is None:
             return asked
@@ -121,9 +130,8 @@ class EveryDimension(Kernel):
             asked, prospects = asked._replace(horizon=horizon), prospects._replace(horizon=horizon)
         deepest = most_of_any_lane(asked.horizon.max())
         search_group = partial(self._search_group, asked, corners, bound)
-        distances = jnp.where(jnp.arange(size, dtype=jnp.int32)[None] == asked.answers, jnp.inf, 0).astype(
-            dtype
-        )
+        is_answer = jnp.arange(size, dtype=jnp.int32)[None] == asked.answers
+        distances = jnp.where(is_answer, jnp.inf, 0).astype(dtype)
         nothing_yet = (jnp.zeros(shape, dtype) for shape in ((GROUP, count), (GROUP, size), count))
         start = Search(jnp.int32(0), jnp.int32(0), distances, *nothing_yet, totals[0])  # type: ignore[call-arg]
         if sieve is None:
@@ -171,6 +179,3 @@ def _minima(distances: list[Array], bound: Array) -> tuple[Array, Array]:
         (1,),
     )
     return lax.bitcast_convert_type(jnp.stack(least), distances[0].dtype), within
-
-
-KERNEL = EveryDimension

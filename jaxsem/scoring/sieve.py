@@ -12,24 +12,25 @@ from typing import NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import lax
+from jaxtyping import Array, Bool, Int, UInt32
 
-from ...core.arrays import ceil_div, matmul, pad_to, rows_at
-from ...core.batching import most_of_any_lane
-from . import bit_sets
-from .base import Asked, Job
-from .groups import GROUP, descending, row_sums, running
+from ..core.arrays import ceil_div, matmul, pad_to, rows_at
+from ..core.batching import most_of_any_lane
+from .kernels import GROUP, Asked, Job, descending, reduce_together, row_sums, running
 
 STRETCH = 16  # groups of dimensions for one pass
 RIVAL_COST = 8  # A rival costs about as much as this many words of a full search.
 MAX_RIVALS = 256
 CPU_PLAYERS = 150  # questions in one round
 ROUND_OFF = 1 + 1e-4
+BITS = 32  # Each question's set of rivals is a row of masks, with a bit for each word.
 # A question's verdict on a group has three bytes, with a bit for each place in the group. They mark where a
 # rival beats the answer, where one ties with it, and where several do.
 BEATEN, TIED, TIED_AGAIN = 0, 8, 16
 LOST = 0xFF << BEATEN
 State = TypeVar("State")
+Masks = UInt32[Array, "question mask"]
 
 
 class Prospects(NamedTuple):
@@ -147,14 +148,15 @@ class Sieve:
             count.astype(jnp.float32)
             for count in (ceil_div(horizon - 1, self.width) * self.width, rivals, horizon - searched)
         )
-        listing = self.size / bit_sets.BITS / GROUP
+        listing = self.size / BITS / GROUP
         costs_less = RIVAL_COST * (followed + listing) * each < self.size * left
         return costs_less & (rivals <= self.most_rivals)
 
     def against_rivals(self, corners: Array, prospects: Prospects, is_near: Array, searched: Array) -> Array:
         """The verdicts with those of the words that are near, for the groups past the `searched` ones."""
-        masks = reduce(bit_sets.without, corners[1:3], bit_sets.packed(is_near))
-        counts = jnp.where(prospects.horizon > searched, bit_sets.sizes(masks), 0)
+        masks = reduce(_without, corners[1:3], _packed(is_near))
+        is_open = prospects.horizon > searched
+        counts = jnp.where(is_open, lax.population_count(masks).sum(1, dtype=jnp.int32), 0)
         # Questions with about as many rivals play together, so that few sit out a round.
         size = self.job.block(len(counts), CPU_PLAYERS, 1)
         order = descending(counts, self.most_rivals)
@@ -173,9 +175,9 @@ class Sieve:
     def _follow(self, corners: Array, masks: Array, rounds: Array, horizon: Array, verdicts: Array) -> Array:
         def list_round(number: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             rivals, margins, masks = state
-            rival = bit_sets.last(masks)
+            rival = _last(masks)
             margin = self._first_margins(corners, rival)
-            return _put(rivals, number, rival), _put(margins, number, margin), bit_sets.without(masks, rival)
+            return _put(rivals, number, rival), _put(margins, number, margin), _without(masks, rival)
 
         def add_stretch(stretch: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             verdicts, margins = state
@@ -233,3 +235,22 @@ def _verdict(margins: list[Array], tolerances: Array) -> Array:
         for place, (margin, tolerance) in enumerate(zip(margins, tolerances, strict=True))
     ]
     return reduce(jnp.bitwise_or, bits).astype(jnp.int32)
+
+
+def _packed(is_member: Bool[Array, "question word"]) -> Masks:
+    padded = pad_to(is_member, ceil_div(is_member.shape[1], BITS) * BITS, axis=1)
+    places = 1 << np.arange(BITS, dtype=np.uint32)[None, None]
+    bits = jnp.where(padded.reshape(len(padded), -1, BITS), places, 0)
+    return reduce_together([bits], np.uint32(0), lax.bitwise_or)[0]
+
+
+def _last(masks: Masks) -> Int[Array, " question"]:
+    """Each set's last word, or −1."""
+    ends = BITS * jnp.arange(1, masks.shape[1] + 1, dtype=jnp.int32)[None]
+    return jnp.where(masks > 0, ends - 1 - lax.clz(masks).astype(jnp.int32), -1).max(1)
+
+
+def _without(masks: Masks, word: Int[Array, " question"]) -> Masks:
+    place = word[:, None] - BITS * jnp.arange(masks.shape[1], dtype=jnp.int32)[None]
+    # XLA defines a shift past the width as 0, which leaves the other masks alone.
+    return masks & ~(np.uint32(1) << place.astype(jnp.uint32))

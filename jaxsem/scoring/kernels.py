@@ -1,0 +1,123 @@
+"""What the scoring kernels share: their inputs, the rule for ties, and sums and sorts that XLA makes fast.
+
+A kernel takes a block of questions through the dimensions once, and adds their credits to their families.
+It says which jobs it `supports`, and how large a `block` it wants. The scorer deals the `arranged` questions
+into blocks, starts from `no_totals`, and calls `add_block` for each. From these totals, whose layout is the
+kernel's own, `outcomes` gives the credit of the answers, and that of the questions' own words if wanted.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import reduce
+from itertools import accumulate
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import DTypeLike
+
+from ..core.arrays import ceil_div
+from ..core.choices import ProtocolName
+
+ACCELERATOR_CELLS = 2**24
+GROUP = 8  # dimensions for one pass; their running results fit in registers
+COSMUL_EPSILON = 1e-3  # Levy and Goldberg's
+
+
+def tie_tolerance(dtype: DTypeLike) -> float:
+    """Words tie when their squared distances differ by less than this fraction of the mean squared norm."""
+    return 1e-13 if jnp.dtype(dtype) == jnp.float64 else 1e-5
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is to be scored. It is static: each job is compiled on its own.
+
+    Attributes:
+        dims: ascending.
+        alternatives: the most answers that a question has.
+        echoes: whether a second outcome is wanted, the credit of a question's own words.
+        is_brief: whether it will run so little that compiling quickly matters more than running quickly.
+    """
+
+    dims: tuple[int, ...]
+    protocol: ProtocolName
+    alternatives: int
+    echoes: bool
+    words: int
+    backend: str
+    is_brief: bool = False
+
+    def block(self, questions: int, cpu_cells: int, cells_each: int) -> int:
+        """The size of even blocks of questions.
+
+        A CPU wants a block in its cache, where an accelerator wants enough work to fill it.
+        """
+        cells = cpu_cells if self.backend == "cpu" else ACCELERATOR_CELLS
+        return ceil_div(questions, ceil_div(questions, max(cells // cells_each, 16)))
+
+
+class Space(NamedTuple):
+    """The vectors as kernels take them.
+
+    Attributes:
+        shares: each word's weight in the mean squared norm, to which the tie tolerance is relative.
+        live: the columns up to the last that is not all zero. A kernel stops there.
+    """
+
+    vectors: Array
+    shares: Array
+    live: Array
+
+
+class Asked(NamedTuple):
+    """Questions as kernels take them.
+
+    Attributes:
+        own_words: a, b, c and their other spellings.
+        horizon: how far each question needs searching, in the kernel's own units. At 0 it earns nothing.
+    """
+
+    own_words: Array
+    answers: Array
+    family: Array
+    weight: Array
+    horizon: Array
+
+
+def running(start: Array, steps: Iterable[Array]) -> list[Array]:
+    """The sum after each step."""
+    return list(accumulate(steps, initial=start))[1:]
+
+
+def row_sums(steps: Array) -> Array:
+    # XLA hands a plain sum to a library that is slow on short rows.
+    return reduce(jnp.add, steps.T)
+
+
+def reduce_together(
+    arrays: list[Array], start: np.generic, combine: Callable[[Array, Array], Array]
+) -> list[Array]:
+    """Reduce each array along its last axis."""
+    return lax.reduce(
+        arrays, [start] * len(arrays), lambda x, y: list(map(combine, x, y)), (arrays[0].ndim - 1,)
+    )
+
+
+def distances_after(start: Array, targets: Array, words: Array) -> list[Array]:
+    """The squared distances from targets to words after each further dimension, the first axis of both."""
+    return running(
+        start, ((target[:, None] - word[None]) ** 2 for target, word in zip(targets, words, strict=True))
+    )
+
+
+def descending(keys: Array, most: int) -> Array:
+    """An order of integer keys from 0 to `most`, in which larger ones count as `most`.
+
+    Sorting numbers that hold both key and index is several times as fast as `argsort`.
+    """
+    count, ranks = len(keys), most - jnp.clip(keys, 0, most)
+    if (most + 1) * count >= 2**31:
+        return jnp.argsort(ranks).astype(jnp.int32)
+    return jnp.sort(ranks * count + jnp.arange(count, dtype=jnp.int32)) % count

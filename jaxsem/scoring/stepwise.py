@@ -1,0 +1,333 @@
+"""The kernels for any protocol: `Stepwise` takes any job, and `Tiled` takes real vocabularies."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from ..core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at
+from ..core.batching import most_of_any_lane
+from ..core.choices import ProtocolName
+from .kernels import COSMUL_EPSILON, Asked, Job, Space, descending, tie_tolerance
+
+CPU_CELLS, MAX_SPAN = 2**21, 320
+CPU_TILE, ACCELERATOR_TILE = 512, 4096
+TILES_FROM = 4096  # words
+# The asked words' products with the candidates, the candidates' squared norms, and their own.
+Sums = tuple[Array, Array, Array]
+State = TypeVar("State")
+
+
+def _similarities(
+    protocol: ProtocolName, sums: Sums, mean_norm: Float[Array, ""], asked: Int[Array, " asked"]
+) -> Float[Array, "asked word"]:
+    """From dot products and squared norms, the cosines, or for `nearest` what stands in their place.
+
+    A word's cosine with itself is NaN, which rules it out wherever it is asked. `asked` gives their places.
+    """
+    products, norms, asked_norms = sums
+    if protocol == "nearest":
+        # Combined as b − a + c, these are minus the squared distance, but for a term that all words share.
+        return 2 * products - norms[None]
+
+    def inverse_length(norms: Array) -> Array:
+        # Where a word's first coordinates are mere round-off beside its later ones, they have no direction.
+        has_direction = norms > tie_tolerance(norms.dtype) ** 2 * mean_norm
+        return jnp.where(has_direction, 1 / jnp.sqrt(jnp.where(has_direction, norms, 1)), 0)
+
+    cosines = products * inverse_length(asked_norms)[:, None] * inverse_length(norms)[None]
+    return cosines.at[jnp.arange(len(asked)), asked].set(jnp.nan, mode="drop", wrap_negative_indices=False)
+
+
+def _least_that_ties(protocol: ProtocolName, best: Array, mean_norm: Array) -> Array:
+    """No word of a lower merit ties with one of the merit `best`. It errs on the low side."""
+    tolerance = tie_tolerance(best.dtype)
+    if protocol == "cosmul":
+        return best - tolerance / COSMUL_EPSILON * (2 + best)
+    return best - 2 * tolerance * (mean_norm if protocol == "nearest" else 1) - 1e-6 * jnp.abs(best)
+
+
+class Ranking(NamedTuple):
+    """Some candidate words as answers to a block of questions, at one dimension.
+
+    Attributes:
+        similarities: of the words that are asked to the candidates.
+        prompts: each question's positions among the words that are asked. For `nearest`, that may be the one
+            of b − a + c itself.
+        variants: other spellings of a question's words, among the candidates. The cosine protocols rule them
+            out.
+        mean_norm: the mean squared norm of the whole vocabulary.
+    """
+
+    protocol: ProtocolName
+    similarities: Array
+    prompts: Array
+    variants: Array
+    mean_norm: Array
+
+    def merits(self, words: Int[Array, "question n"] | None = None) -> tuple[Array, Array]:
+        """How good an answer each candidate or each of `words` is, and the best merit that it ties with."""
+        if words is None:
+            parts = [rows_at(self.similarities, rows) for rows in self.prompts.T]
+            words = jnp.arange(self.similarities.shape[1], dtype=jnp.int32)[None]
+        else:
+            parts = [self.similarities.at[rows[:, None], words].get(mode="clip") for rows in self.prompts.T]
+        tolerance = tie_tolerance(self.similarities.dtype)
+        if self.protocol == "nearest":
+            merit = parts[0] if len(parts) == 1 else parts[1] - parts[0] + parts[2]
+            return merit, merit + tolerance * self.mean_norm
+        (a, b, c), slack = parts, tolerance / 2  # between unit vectors, squared distance is 2 − 2·cosine
+        if self.protocol == "cosadd":
+            merit = b - a + c
+            lenient = merit + slack
+        else:
+            merit = (1 + b) * (1 + c) / (1 + a + 2 * COSMUL_EPSILON)
+            lenient = (1 + b + slack) * (1 + c + slack) / (1 + a - slack + 2 * COSMUL_EPSILON)
+        allowed = reduce(
+            jnp.logical_and, [words != column[:, None] for column in self.variants.T], ~jnp.isnan(merit)
+        )
+        return jnp.where(allowed, merit, -jnp.inf), jnp.where(allowed, lenient, jnp.nan)
+
+
+def each_once(words: Int[Array, "question n"]) -> Int[Array, "question n"]:
+    """With −1 in place of a word's repeats."""
+    if words.shape[1] > 8:  # Sorting finds the repeats among many, where comparing all pairs costs n².
+        words = jnp.sort(words, 1)
+        return jnp.where(jnp.diff(words, axis=1, prepend=-1) == 0, -1, words)
+    return jnp.where(jnp.tril(words[:, :, None] == words[:, None, :], -1).any(-1), -1, words)
+
+
+class Prompts(NamedTuple):
+    """A block's distinct words with their vectors as columns, and each question's positions among them."""
+
+    words: Array
+    columns: Array
+    positions: Array
+    variants: Array
+
+
+class Stepwise:
+    """Any protocol: add a span of dimensions to the prompts' dot products, then rank all words."""
+
+    @staticmethod
+    def supports(job: Job) -> bool:
+        return True
+
+    @staticmethod
+    def block(job: Job, questions: int) -> int:
+        return job.block(questions, CPU_CELLS, max(job.words, job.alternatives))
+
+    def __init__(self, job: Job, space: Space, questions: int, distinct: int) -> None:
+        """`distinct` is the most words that the prompts of one block hold."""
+        self.job, self.distinct, self.vectors = job, distinct, space.vectors
+        self.dims, self.live = jnp.asarray((0, *job.dims), jnp.int32), most_of_any_lane(space.live)
+        self.needed = jnp.maximum((self.dims[:-1] < self.live).sum(dtype=jnp.int32), 1)
+        self.mean_norms = jnp.cumsum(matmul(space.shares, space.vectors**2))[np.array(job.dims) - 1]
+        # One span width serves all gaps between dimensions, so compile time does not grow with their number.
+        gap = int(np.median(np.diff((0, *job.dims))))
+        self.span = ceil_div(gap, ceil_div(gap, MAX_SPAN))
+
+    def _columns(self, vectors: Array) -> Array:
+        """With room for the last span to run past the end."""
+        return pad_to(vectors.T, vectors.shape[1] + self.span * (len(self.job.dims) > 1))
+
+    def _prompts(self, asked: Asked) -> Prompts:
+        prompts = asked.own_words[:, :3]
+        if self.job.protocol == "nearest" and self.distinct > len(prompts):
+            # The questions share few words, so b − a + c itself takes fewer products than its parts.
+            a, b, c = (rows_at(self.vectors, words) for words in prompts.T)
+            rows = jnp.arange(len(prompts), dtype=jnp.int32)
+            return Prompts(rows, self._columns(b - a + c), rows[:, None], asked.own_words[:, 3:])
+        words, positions = jnp.unique(prompts, size=self.distinct, return_inverse=True)
+        columns = self._columns(rows_at(self.vectors, words))
+        return Prompts(words, columns, positions.reshape(prompts.shape), asked.own_words[:, 3:])
+
+    def _each_dimension(
+        self,
+        prompts: Prompts,
+        start: Array | int,
+        size: int,
+        visit: Callable[[Array, Ranking, State], State],
+        state: State,
+    ) -> State:
+        """Visit each dimension's index, with the ranking there of the `size` words from `start`."""
+        columns = self._columns(lax.dynamic_slice_in_dim(self.vectors, start, size))
+        protocol = self.job.protocol
+
+        def ranking_at(index: Array | int, sums: Sums) -> Ranking:
+            table = _similarities(protocol, sums, self.mean_norms[index], prompts.words - start)
+            return Ranking(
+                protocol, table, prompts.positions, prompts.variants - start, self.mean_norms[index]
+            )
+
+        def add_dimension(index: Array, carry: tuple[Sums, State]) -> tuple[Sums, State]:
+            low, high = self.dims[index], jnp.minimum(self.dims[index + 1], self.live)
+
+            def add_span(number: Array, sums: Sums) -> Sums:
+                first = low + number * self.span
+                is_wanted = (first + jnp.arange(self.span, dtype=jnp.int32) < high)[:, None]
+                left, right = (
+                    jnp.where(is_wanted, lax.dynamic_slice_in_dim(each, first, self.span), 0)
+                    for each in (prompts.columns, columns)
+                )
+                return jax.tree.map(jnp.add, sums, _sums(left, right))
+
+            sums = lax.fori_loop(0, ceil_div(high - low, self.span), add_span, carry[0])
+            return sums, visit(index, ranking_at(index, sums), carry[1])
+
+        if len(self.job.dims) == 1:
+            return visit(jnp.int32(0), ranking_at(0, _sums(prompts.columns, columns)), state)
+        shapes = (len(prompts.words), size), size, len(prompts.words)
+        sums = tuple(jnp.zeros(shape, columns.dtype) for shape in shapes)
+        return lax.fori_loop(0, self.needed, add_dimension, (sums, state))[1]
+
+    def _sought(self, asked: Asked) -> list[Array]:
+        """The words that earn each outcome."""
+        return [each_once(words) for words in (asked.answers, asked.own_words)[: 1 + self.job.echoes]]
+
+    def _counts(self, asked: Asked) -> Float[Array, "dim count question"]:
+        """How many words tie for best, and then how many of them earn each outcome."""
+        sought = self._sought(asked)
+
+        def count(index: Array, ranking: Ranking, counts: Array) -> Array:
+            merit, lenient = ranking.merits()
+            tied = lenient >= merit.max(1, keepdims=True)
+            hits = (jnp.take_along_axis(tied, jnp.maximum(words, 0), 1) & (words >= 0) for words in sought)
+            return counts.at[index].set(jnp.stack([each.sum(1, dtype=jnp.float32) for each in (tied, *hits)]))
+
+        return self._each_dimension(self._prompts(asked), 0, self.job.words, count, self._no_counts(asked))
+
+    def _no_counts(self, asked: Asked) -> Array:
+        return jnp.zeros((len(self.job.dims), 2 + self.job.echoes, len(asked.weight)), jnp.float32)
+
+    def arranged(self, asked: Asked) -> Asked:
+        return asked
+
+    def no_totals(self, families: int) -> Array:
+        return jnp.zeros((families, len(self.job.dims), 1 + self.job.echoes), jnp.float32)
+
+    def add_block(self, totals: Array, asked: Asked) -> Array:
+        counts = self._counts(asked)
+        credits = counts[:, 1:] / jnp.maximum(counts[:, :1], 1) * asked.weight[None, None]
+        return totals.at[asked.family].add(credits.transpose(2, 0, 1))
+
+    def outcomes(self, totals: Array) -> Float[Array, "outcome dim family"]:
+        return totals.T[:, jnp.minimum(jnp.arange(len(self.job.dims), dtype=jnp.int32), self.needed - 1)]
+
+
+def _sums(asked: Array, candidates: Array) -> Sums:
+    return matmul(asked.T, candidates), (candidates**2).sum(0), (asked**2).sum(0)
+
+
+def _tile(job: Job) -> int:
+    # Each tile looks up every answer, so many answers want wide tiles.
+    widest = max(CPU_TILE if job.backend == "cpu" else ACCELERATOR_TILE, 16 * job.alternatives)
+    return min(widest, job.words)
+
+
+class Findings(NamedTuple):
+    """What a sweep over tiles finds, for each dimension and question.
+
+    Attributes:
+        most: the best merit in each tile.
+        hope: the best merit that one of the words that earn credit would tie with.
+    """
+
+    most: Array
+    hope: Array
+    counts: Array
+
+
+class Tiled(Stepwise):
+    """Many words: thousands of questions meet them a tile at a time.
+
+    The questions share their few words, so a tile's products stay in the cache, and no score is ever stored.
+    One sweep finds each question's best merit. A second counts the words that tie with it, in the few tiles
+    that hold any for a question that earns credit.
+    """
+
+    @staticmethod
+    def supports(job: Job) -> bool:
+        return job.words >= TILES_FROM
+
+    @staticmethod
+    def block(job: Job, questions: int) -> int:
+        tile = _tile(job)
+        return job.block(questions, CPU_CELLS, max(tile, len(job.dims) * ceil_div(job.words, tile) // 8))
+
+    def _sweep(
+        self, prompts: Prompts, sought: list[Array], tiles: Array, count: Array, best: Array, empty: Findings
+    ) -> Findings:
+        """Go through the first `count` of these tiles. The words that tie with `best` are counted."""
+        tile = _tile(self.job)
+
+        def add_tile(place: Array, findings: Findings) -> Findings:
+            number = tiles[place]
+            # The last tile ends with the vocabulary, so it starts with words that the one before holds.
+            start = jnp.minimum(number * tile, self.job.words - tile)
+            repeated = number * tile - start
+
+            def visit(index: Array, ranking: Ranking, findings: Findings) -> Findings:
+                (merit, lenient), level = ranking.merits(), best[index, :, None]
+                is_new = jnp.arange(tile, dtype=jnp.int32)[None] >= repeated
+                most, *counts = _most_and_count(merit, (lenient >= level) & is_new)
+                hope = findings.hope[index]
+                for words in (each - start for each in sought):
+                    lenient = jnp.where(
+                        (words >= repeated) & (words < tile), ranking.merits(words)[1], jnp.nan
+                    )
+                    counts.append((lenient >= level).sum(1, dtype=jnp.float32))
+                    hope = jnp.maximum(hope, jnp.where(jnp.isnan(lenient), -jnp.inf, lenient).max(1))
+                return Findings(
+                    findings.most.at[number, index].set(most),
+                    findings.hope.at[index].set(hope),
+                    findings.counts.at[index].add(jnp.stack(counts)),
+                )
+
+            return self._each_dimension(prompts, start, tile, visit, findings)
+
+        return lax.fori_loop(jnp.int32(0), count, add_tile, empty)
+
+    def _counts(self, asked: Asked) -> Float[Array, "dim count question"]:
+        prompts, sought = self._prompts(asked), self._sought(asked)
+        tiles = ceil_div(self.job.words, _tile(self.job))
+        lowest = jnp.full((len(self.job.dims), len(asked.weight)), -jnp.inf, self.vectors.dtype)
+        empty = Findings(jnp.broadcast_to(lowest, (tiles, *lowest.shape)), lowest, self._no_counts(asked))
+
+        # Both sweeps are turns of one loop, so that they compile once and round alike.
+        def sweep(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            is_needed, best, _ = state
+            count = most_of_any_lane(is_needed.sum(dtype=jnp.int32))
+            found = self._sweep(
+                prompts, sought, descending(is_needed.astype(jnp.int32), 1), count, best, empty
+            )
+            best = found.most.max(0)
+            least = _least_that_ties(self.job.protocol, best, self.mean_norms[:, None])
+            earns = (found.hope >= best) & (best > -jnp.inf) & (asked.weight > 0)[None]
+            return (earns[None] & (found.most >= least[None])).any((1, 2)), best, found.counts
+
+        return lax.fori_loop(0, 2, sweep, (jnp.ones(tiles, bool), lowest, empty.counts))[2]
+
+
+def _most_and_count(values: Array, marks: Array) -> tuple[Array, Array]:
+    """Each row's maximum and its number of marks, in one pass that XLA fuses with what makes them."""
+    # An integer maximum vectorises, where a float one checks for NaN.
+    bits = integers_like(values)
+    info = np.iinfo(bits)
+
+    def flipped(integers: Array) -> Array:
+        """Floats order like their bits, once those of the negative ones are reversed."""
+        return integers ^ (integers >> info.bits - 1 & info.max)
+
+    most, count = lax.reduce(
+        [flipped(lax.bitcast_convert_type(values, bits)), marks.astype(bits)],
+        [bits.type(info.min), bits.type(0)],
+        lambda x, y: [lax.max(x[0], y[0]), x[1] + y[1]],
+        (1,),
+    )
+    return lax.bitcast_convert_type(flipped(most), values.dtype), count.astype(jnp.float32)
