@@ -9,20 +9,35 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import linalg
+from jax import Array
+from jaxtyping import ArrayLike, PyTree
+from scipy import linalg, sparse
 
 from ..core.arrays import ceil_div, floats
+from ..core.cooccurrence import Cooccurrence, sparse_counts
 from ..core.spectrum import Embedding
+from ..linalg.operator import MatrixLike, SparseOperator
 from ..system.machine import usable_cores
 from ..system.progress import progress_bar
-from .balancing import balanced
-from .row_losses import Logistic, RowLoss
-from .row_solver import Block, Cells, Contexts, pack, sampled_negatives, solve_blocks
+from .objectives import SGNS, GloVe, Objective, Source, kept_shares
+from .row_solver import (
+    Batch,
+    Block,
+    Cells,
+    Contexts,
+    Derivatives,
+    Logistic,
+    Squared,
+    pack,
+    sampled_negatives,
+    solve_blocks,
+)
+from .trainer import balanced
 
 
 class Sweep(NamedTuple):
@@ -41,6 +56,85 @@ PRIOR_WEIGHT, WORD_POWER = 0.25, 0.35
 # Rare contexts have the more extreme scores, so they are drawn more often than their share.
 DRAWING_POWER = 0.75
 BATCH_ROWS, BATCH_BLOCKS, LANES = 256, 8, 16
+
+
+class Corner(NamedTuple):
+    """The counts among some of the words, and the objective's terms there, as the whole corpus sets them."""
+
+    counts: Cooccurrence
+    cells: SparseOperator
+    extras: PyTree
+
+
+class OnCorner(Objective):
+    """Lets `train` fit a `Corner`."""
+
+    whole: SGNS | GloVe
+
+    @property
+    def tied(self) -> bool:
+        return self.whole.tied
+
+    @property
+    def biases(self) -> bool:
+        return self.whole.biases
+
+    def prepare(self, source: Source) -> tuple[SparseOperator, PyTree]:
+        return cast(Corner, source)[1:]
+
+    def losses(self, scores: Array, cells: Array, rows: Array, extras: PyTree) -> Array:
+        return self.whole.losses(scores, cells, rows, extras)
+
+    def initial_bias(self, source: Source) -> ArrayLike:
+        return self.whole.initial_bias(cast(Corner, source).counts)
+
+    def spectral_target(self, source: Source) -> MatrixLike:
+        return self.whole.spectral_target(cast(Corner, source).counts)
+
+
+class RowLoss(NamedTuple):
+    """Cell (i, j) expects `negatives[i] * noise[j]` negatives. Both are 0 for GloVe."""
+
+    cells: sparse.csr_array
+    derivatives: Derivatives
+    negatives: np.ndarray
+    noise: np.ndarray
+
+    def corner(self, counts: Cooccurrence, words: np.ndarray) -> Source:
+        """A source for `OnCorner`, from the counts among these words."""
+        cells, extras = self.cells[words][:, words], None
+        if isinstance(self.derivatives, Logistic):
+            # Scaled as for a vocabulary of this size, so that the same learning rates suit it.
+            share = len(words) / len(self.noise)
+            cells *= share
+            negatives = jnp.asarray(self.negatives[words]) * share / self.derivatives.unit
+            extras = negatives, jnp.asarray(self.noise[words])
+        return cast(Source, Corner(counts, SparseOperator(0.0, cells), extras))
+
+
+def is_symmetric(objective: SGNS | GloVe) -> bool:
+    """Whether the loss treats words and contexts alike."""
+    return isinstance(objective, GloVe) or objective.smoothing == 1
+
+
+def suits_rows(source: Cooccurrence, objective: Objective) -> bool:
+    """A tied vector under an asymmetric loss has two roles, and its row holds only one of them."""
+    return (
+        isinstance(objective, SGNS | GloVe)
+        and sparse_counts(source) is not None
+        and (is_symmetric(objective) or not objective.tied)
+    )
+
+
+def row_loss(source: Cooccurrence, objective: SGNS | GloVe) -> RowLoss:
+    operator, extras = objective.prepare(source)
+    cells = cast(SparseOperator, operator).offsets
+    if isinstance(objective, GloVe):
+        zeros = np.zeros(source.size, cells.dtype)
+        return RowLoss(cells, Squared(objective), zeros, zeros)
+    kept = np.asarray(kept_shares(source, objective.subsample), float)
+    unit = cells.dtype.type(kept @ (sparse_counts(source) @ kept) / source.size)
+    return RowLoss(cells, Logistic(jnp.asarray(unit)), unit * np.asarray(extras[0]), np.asarray(extras[1]))
 
 
 @dataclass
@@ -122,16 +216,16 @@ class Sweeper:
         # A scoped setting does not reach other threads.
         precise = partial(jax.enable_x64, axes.dtype == np.float64)
 
-        def sample(drawn_features: jax.Array, rows: np.ndarray) -> None:
+        def sample(drawn_features: Array, rows: np.ndarray) -> None:
             with precise():
                 sampled[rows] = sampled_negatives(vectors[rows], drawn_features, drawn_weights)
 
         def solve(contexts: Contexts, chosen: np.ndarray) -> None:
-            batch = Block(*(part[chosen] for part in blocks))
-            starts = vectors[batch.rows], side.negatives[batch.rows], sampled[batch.rows]
+            block = Block(*(part[chosen] for part in blocks))
+            batch = Batch(block, *(each[block.rows] for each in (vectors, side.negatives, sampled)))
             with precise():
-                found = solve_blocks(self.loss.derivatives, self.cells, contexts, iterations, batch, *starts)
-            vectors[batch.rows[batch.filled]] = np.asarray(found)[batch.filled]
+                found = solve_blocks(self.loss.derivatives, self.cells, contexts, iterations, batch)
+            vectors[block.rows[block.filled]] = np.asarray(found)[block.filled]
 
         for stage in np.array_split(np.arange(len(blocks.rows)), sweep.stages):
             rows = blocks.rows[stage][blocks.filled[stage]]
@@ -170,7 +264,7 @@ def _largeness(size: int, dense: int) -> float:
 
 
 def extend(
-    loss: RowLoss, fit: Embedding, order: np.ndarray, mirrored: bool, key: jax.Array, progress: bool
+    loss: RowLoss, fit: Embedding, order: np.ndarray, mirrored: bool, key: Array, progress: bool
 ) -> Embedding:
     """Vectors for all words, from the balanced `fit` of the first words in `order`.
 

@@ -125,10 +125,10 @@ class L2(Objective):
     biases: bool = eqx.field(static=True, default=False)
 
     def __check_init__(self) -> None:
-        one_of("target", self.target, TARGETS)
+        target = one_of("target", self.target, TARGETS)
         if self.epsilon is not None:
             number("epsilon", self.epsilon, 0)
-            if one_of("target", self.target, TARGETS) != "pmi":
+            if target != "pmi":
                 refuse_idle("epsilon", f"on the target {self.target}: it applies to pmi")
 
     def spectral_target(self, source: Source) -> MatrixLike:

@@ -4,7 +4,7 @@ Vectors are in coordinates where the prior is centred and diagonal, and the cont
 coordinate stays 1, and picks up each context's score at the prior's mean.
 """
 
-from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import equinox as eqx
@@ -14,15 +14,40 @@ import numpy as np
 from jax import Array, lax
 
 from ..core.arrays import ceil_div, matmul
+from .objectives import GloVe
 
 # A row's cells are cut into segments of this length, so that rows of any length share one program.
 SEGMENT = 32
 BLOCK_SEGMENTS, BLOCK_ROWS = 512, 128
 # The quadratic model of a logistic loss is trusted for so large a change of a score.
 TRUSTED_CHANGE = 3.0
+# This weighs GloVe's counts against the prior. Accuracy is level from 0.1 to 1, and similarity best below.
+GLOVE_CURVATURE = 0.2
+
+
+class Logistic(eqx.Module):
+    """`unit` turns the objective's scaled cells back into counts."""
+
+    unit: Array
+
+    def __call__(self, scores: Array, cells: Array, expected: Array) -> tuple[Array, Array]:
+        positives, chance = self.unit * cells, jax.nn.sigmoid(scores)
+        both = (positives + expected) * chance
+        return both - positives, both * (1 - chance)
+
+
+class Squared(eqx.Module):
+    """GloVe's loss, scaled so that a single count has the curvature `GLOVE_CURVATURE`."""
+
+    objective: GloVe
+
+    def __call__(self, scores: Array, cells: Array, expected: Array) -> tuple[Array, Array]:
+        weights = GLOVE_CURVATURE * jnp.minimum(cells, self.objective.x_max) ** self.objective.power
+        return weights * (scores - jnp.log(jnp.where(cells > 0, cells, 1))), weights
+
 
 # From scores, counts and expected negatives to the first and second derivatives of the cells' losses.
-Derivatives: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array]]
+Derivatives: TypeAlias = Logistic | Squared
 
 
 class Block(NamedTuple):
@@ -51,6 +76,15 @@ class Contexts(NamedTuple):
     precision: Array
 
 
+class Batch(NamedTuple):
+    """For each row of some blocks: its vector, how many negatives it expects, and its `sampled_negatives`."""
+
+    block: Block
+    start: Array
+    negatives: Array
+    sampled: Array
+
+
 def pack(row_starts: np.ndarray, rows: np.ndarray) -> Block:
     """The rows in blocks of one shape, stacked along the first axis. No row is split between blocks."""
     first, last = row_starts[rows], row_starts[rows + 1]
@@ -76,15 +110,9 @@ def sampled_negatives(vectors: Array, features: Array, weights: Array) -> Array:
 
 
 def _solve_block(
-    derivatives: Derivatives,
-    cells: Cells,
-    contexts: Contexts,
-    iterations: Array,
-    block: Block,
-    start: Array,
-    negatives: Array,
-    sampled: Array,
+    derivatives: Derivatives, cells: Cells, contexts: Contexts, iterations: Array, batch: Batch
 ) -> Array:
+    block, start, negatives, sampled = batch
     owners, precision = block.owners, contexts.precision[None]
     steps = jnp.arange(SEGMENT, dtype=block.starts.dtype)[None]
     places, is_cell = block.starts[:, None] + steps, steps < block.lengths[:, None]
@@ -134,13 +162,8 @@ def _solve_block(
         largest = jax.ops.segment_max(jnp.where(is_cell, jnp.abs(changes), 0).max(1), owners, BLOCK_ROWS)
         limit = TRUSTED_CHANGE / jnp.maximum(largest, 2 * jnp.sqrt(drift**2 + length))
         size = jnp.where(bend > 0, jnp.clip(-dot(gradient, direction) / bend, -limit, limit), 0)
-        return (
-            vectors + size[:, None] * direction,
-            scores + size[owners, None] * changes,
-            direction,
-            scaled,
-            slope,
-        )
+        vectors, scores = vectors + size[:, None] * direction, scores + size[owners, None] * changes
+        return vectors, scores, direction, scaled, slope
 
     zeros = jnp.zeros_like(start)
     return lax.fori_loop(0, iterations, conjugate_step, (start, scores, zeros, zeros, zeros[:, 0]))[0]
@@ -148,22 +171,7 @@ def _solve_block(
 
 @eqx.filter_jit
 def solve_blocks(
-    derivatives: Derivatives,
-    cells: Cells,
-    contexts: Contexts,
-    iterations: Array,
-    blocks: Block,
-    starts: Array,
-    negatives: Array,
-    sampled: Array,
+    derivatives: Derivatives, cells: Cells, contexts: Contexts, iterations: Array, batch: Batch
 ) -> Array:
-    """Better vectors for the rows of each block, by conjugate gradients with Newton's step sizes.
-
-    Args:
-        negatives: how many each row expects in all.
-        sampled: `sampled_negatives` at the `starts`.
-    """
-    return lax.map(
-        lambda each: _solve_block(derivatives, cells, contexts, iterations, *each),
-        (blocks, starts, negatives, sampled),
-    )
+    """Better vectors for the rows of each block, by conjugate gradients with Newton's step sizes."""
+    return lax.map(partial(_solve_block, derivatives, cells, contexts, iterations), batch)

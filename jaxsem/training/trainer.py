@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
 
 import equinox as eqx
 import jax
@@ -12,16 +11,12 @@ import optax
 from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 
 from ..core.arrays import Readable, concrete, matmul
-from ..core.batching import most_of_any_lane
 from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.spectrum import Embedding
-from ..errors import JaxsemError, number, one_of, positive, refuse_idle, require, require_type, whole
+from ..errors import number, one_of, positive, refuse_idle, require, require_type, whole
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import FullOperator, as_operator
-from ..system.progress import progress_bar
-from .balancing import balanced
-from .conjugate import Conjugate
-from .descent import Problem, State, Stepper, WithOptax, descend, judged
+from .descent import Conjugate, State, Stepper, WithOptax, descend, run_on_host, run_traced
 from .objectives import L2, Objective, Source
 
 # Up to this many words, a step takes the whole table at once.
@@ -30,8 +25,6 @@ BLOCK_ROWS = 128
 WHOLE_STEPS, BLOCKWISE_STEPS = 2000, 20
 RECORDS = 60
 INIT_SCALE = 0.1
-# From a state and the number of a step, to the state there and what is recorded of it.
-Advance: TypeAlias = Callable[[State, Array], tuple[State, PyTree]]
 
 
 class Training(Readable):
@@ -105,24 +98,22 @@ def _positive(name: str, value: ArrayLike) -> ArrayLike:
 
 
 def _named_optimizer(
-    name: str, learning_rate: ArrayLike | None, steps: int, blocks: int
+    name: str, learning_rate: ArrayLike | None, steps: int, blocks: int, dtype: DTypeLike
 ) -> optax.GradientTransformation:
     rate = default_rate(name) if learning_rate is None else _positive("learning rate", learning_rate)
     if name == "lbfgs":
-        return optax.lbfgs()
-    # Adaptive methods hover around a minimum until their rate decays.
-    schedule = rate if name == "sgd" else optax.cosine_decay_schedule(rate, steps * blocks)
-    # In blocks, a word's vector gets a gradient once a pass, and Adam does better with a short memory.
-    return getattr(optax, name)(
-        schedule, **({"b1": 0.7, "b2": 0.99} if name == "adam" and blocks > 1 else {})
-    )
+        optimizer = optax.lbfgs()
+    else:
+        # Adaptive methods hover around a minimum until their rate decays.
+        schedule = rate if name == "sgd" else optax.cosine_decay_schedule(rate, steps * blocks)
+        # In blocks, a word's vector gets a gradient once a pass, and Adam does better with a short memory.
+        decays = {"b1": 0.7, "b2": 0.99} if name == "adam" and blocks > 1 else {}
+        optimizer = getattr(optax, name)(schedule, **decays)
 
-
-def _with_counters(optimizer: optax.GradientTransformation, dtype: DTypeLike) -> optax.GradientTransformation:
-    """Optax mixes its int32 counters with other types, which JAX's strict promotion refuses."""
-
+    # Optax mixes its int32 counters with other types, which JAX's strict promotion refuses. L-BFGS takes its
+    # counter for an index, and the others take theirs for an exponent or a time.
     def cast(leaf: Array) -> Array:
-        return leaf.astype(dtype) if jnp.result_type(leaf) == jnp.int32 else leaf
+        return leaf.astype(int if name == "lbfgs" else dtype) if jnp.result_type(leaf) == jnp.int32 else leaf
 
     return optimizer._replace(init=lambda start: jax.tree.map(cast, optimizer.init(start)))
 
@@ -146,10 +137,8 @@ def _stepper(
         return Conjugate.of(operator)
     table = operator.table(min(rows, 2**30 // operator.size))
     if isinstance(optimizer, str):
-        # L-BFGS takes its counter for an index, and the others take theirs for an exponent or a time.
-        counters = int if optimizer == "lbfgs" else operator.dtype
-        optimizer = _with_counters(_named_optimizer(optimizer, learning_rate, steps, table.blocks), counters)
-    return WithOptax(Problem(objective, table, extras), optax.with_extra_args_support(optimizer))
+        optimizer = _named_optimizer(optimizer, learning_rate, steps, table.blocks, operator.dtype)
+    return WithOptax(objective, table, extras, optax.with_extra_args_support(optimizer))
 
 
 def _start(
@@ -259,12 +248,11 @@ def train(
     optimizer = default_optimizer(objective, size) if optimizer is None else optimizer
     optimizer = one_of("optimizer", optimizer, OPTIMIZERS) if isinstance(optimizer, str) else optimizer
     steps = whole("steps", default_steps(size, optimizer) if steps is None else steps)
-    marks = (
-        recorded_steps(steps)
-        if record is None
-        else np.unique([*(whole("A recorded step", step, 0) for step in record), steps]).astype(np.int32)
+    wanted = (
+        recorded_steps(steps) if record is None else [whole("A recorded step", step, 0) for step in record]
     )
-    require(marks[0] >= 0 and marks[-1] == steps, f"Recorded steps must be from 0 to {steps}.")
+    marks = np.unique([*wanted, steps]).astype(np.int32)
+    require(marks[-1] == steps, f"Recorded steps must be from 0 to {steps}.")
     if tolerance is None:
         tolerance = 1e-10 if operator.dtype == np.float64 else 1e-6
     tolerance = number("tolerance", tolerance, 0)
@@ -276,8 +264,8 @@ def train(
     start = _start(source, objective, shape, init, _positive("init_scale", init_scale), start_key)
 
     def begin(stepper: Stepper, start: Embedding) -> State:
-        zero = jnp.int32(0)
-        state = State(start, *stepper.begin(start), zero, zero, zero, jnp.array(False))
+        (memory, loss), zero = stepper.begin(start), jnp.int32(0)
+        state = State(start, memory, loss, zero, zero, zero, jnp.array(False))
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
 
     def advance(stepper: Stepper, state: State, until: Array, key: Array) -> tuple[State, PyTree]:
@@ -289,10 +277,10 @@ def train(
 
     state = eqx.filter_jit(begin)(stepper, start)
     if any(isinstance(value, jax.core.Tracer) for value in (state.loss, learning_rate)):
-        state, history = _run_traced(stepper, partial(advance, stepper, key=order_key), state, marks)
+        state, history = run_traced(stepper, partial(advance, stepper, key=order_key), state, marks)
     else:
         compiled = partial(eqx.filter_jit(advance), stepper, key=order_key)
-        state, history = _run_on_host(stepper, compiled, state, marks, progress, may_diverge)
+        state, history = run_on_host(stepper, compiled, state, marks, progress, may_diverge)
     losses, singular_values, observed = history
     return Training(
         embedding=_balanced_if_finite(state.embedding),
@@ -310,52 +298,54 @@ def train(
 @jax.jit
 def _balanced_if_finite(embedding: Embedding) -> Embedding:
     """LAPACK may print errors, or never return, when it is given NaN."""
-    is_finite = jnp.isfinite(sum((leaf**2).sum() for leaf in jax.tree.leaves(embedding)))
+    is_finite = jnp.isfinite(optax.tree.norm(embedding, squared=True))
     found = balanced(jax.tree.map(lambda leaf: jnp.where(is_finite, leaf, 0), embedding))
     return jax.tree.map(partial(jnp.where, is_finite), found, embedding)
 
 
-def _run_traced(stepper: Stepper, advance: Advance, state: State, marks: np.ndarray) -> tuple[State, PyTree]:
-    """A verdict costs hundreds of steps, so the lanes of `vmap` all run until they pause, and share one."""
+@partial(jax.jit, static_argnames="power")
+def balanced(embedding: Embedding, weights: Array | None = None, power: float = 0.5) -> Embedding:
+    """The same scores from the vectors of least norm, with their coordinates in order of importance.
 
-    def run(state: State) -> tuple[State, PyTree]:
-        return jax.lax.scan(advance, state, jnp.asarray(marks))
+    A loss sees only wᵢ·cⱼ + bᵢ + b′ⱼ. So training is free to stretch word vectors against context vectors,
+    and to shift both against the biases, which distorts the distances that analogies are scored by.
 
-    def one_round(carry: tuple[State, PyTree, Array]) -> tuple[State, PyTree, Array]:
-        before, history, _ = carry
-        paused, fresh = run(before)
-        keep_earlier = partial(jax.vmap(jnp.where), marks < before.step)
-        state = jax.lax.cond(
-            most_of_any_lane(paused.awaits_verdict),
-            lambda: judged(stepper, paused, int(marks[-1])),
-            lambda: paused,
-        )
-        goes_on = paused.awaits_verdict & ~state.converged & (state.step < marks[-1])
-        return state, jax.tree.map(keep_earlier, history, fresh), most_of_any_lane(goes_on)
-
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(run, state)[1])
-    return jax.lax.while_loop(lambda carry: carry[2], one_round, (state, blank, jnp.array(True)))[:2]
-
-
-def _run_on_host(
-    stepper: Stepper, advance: Advance, state: State, marks: np.ndarray, show: bool, may_diverge: bool
-) -> tuple[State, PyTree]:
-    require(
-        may_diverge or np.isfinite(state.loss),
-        "The loss is not finite at the start. Check the data, and lower init_scale.",
+    Args:
+        weights: positive, for each word's part in the mean and in the norm.
+        power: of each singular value that goes to the word vectors. Only a half gives the least norm.
+    """
+    embedding = _centred(embedding, weights)
+    words, contexts = embedding.vectors, embedding.context
+    if contexts is None:
+        return embedding
+    scale = 1 if weights is None else jnp.sqrt(weights / weights.mean())[:, None]
+    (word_basis, word_part), (context_basis, context_part) = (
+        jnp.linalg.qr(scale * each) for each in (words, contexts)
     )
-    records = []
-    with progress_bar("Training", int(marks[-1]), show) as report:
-        for until, stride in zip(marks, np.diff(marks, prepend=0), strict=True):
-            state, record = advance(state, jnp.asarray(until))
-            while state.awaits_verdict:
-                state = eqx.filter_jit(judged)(stepper, state, int(marks[-1]))
-                state, record = advance(state, jnp.asarray(until))
-            if not may_diverge and not np.isfinite(state.loss):
-                raise JaxsemError(
-                    f"The loss became NaN or infinite at step {state.step}: the steps are too large. "
-                    "Lower the learning rate."
-                )
-            records.append(jax.device_get(record))
-            report(stride)
-    return state, jax.tree.map(lambda *leaves: jnp.asarray(np.stack(leaves)), *records)
+    left, values, right = jnp.linalg.svd(matmul(word_part, context_part.T))
+    # Relative values keep both kinds of vector at about the same size.
+    roots, tilt = jnp.sqrt(values), jnp.where(values > 0, values / values.mean(), 1) ** (power - 0.5)
+    return Embedding(
+        matmul(word_basis, left * (roots * tilt)[None]) / scale,
+        matmul(context_basis, right.T * (roots / tilt)[None]) / scale,
+        embedding.bias,
+        embedding.context_bias,
+    )
+
+
+def _centred(embedding: Embedding, weights: Array | None) -> Embedding:
+    """The biases take up the mean vectors. Without biases, the means are part of the scores and stay."""
+    if embedding.bias is None:
+        return embedding
+
+    def shifted(vectors: Array, bias: Array, others: Array) -> tuple[Array, Array]:
+        mean, other_mean = (jnp.average(each, 0, weights) for each in (vectors, others))
+        return vectors - mean[None], bias + matmul(vectors - mean[None] / 2, other_mean)
+
+    if embedding.context is None:
+        words, bias = shifted(embedding.vectors, embedding.bias, embedding.vectors)
+        return Embedding(words, None, bias)
+    words, bias = shifted(embedding.vectors, embedding.bias, embedding.context)
+    other_bias = embedding.bias if embedding.context_bias is None else embedding.context_bias
+    contexts, context_bias = shifted(embedding.context, other_bias, embedding.vectors)
+    return Embedding(words, contexts, bias, context_bias)

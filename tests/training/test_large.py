@@ -10,7 +10,8 @@ from scipy import optimize, special
 
 import jaxsem
 from jaxsem.training import large, row_solver
-from jaxsem.training.row_losses import GLOVE_CURVATURE, OnCorner, is_symmetric, row_loss
+from jaxsem.training.large import OnCorner, is_symmetric, row_loss
+from jaxsem.training.row_solver import GLOVE_CURVATURE
 
 SIZE, DENSE, DIM = 70, 40, 3
 

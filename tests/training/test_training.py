@@ -7,14 +7,11 @@ from numpy.testing import assert_allclose
 from scipy import linalg, sparse
 
 import jaxsem
-from jaxsem.core.spectrum import Spectrum
 from jaxsem.linalg.operator import as_operator
 from jaxsem.scoring import agreement
-from jaxsem.training.balancing import balanced
-from jaxsem.training.conjugate import Conjugate
-from jaxsem.training.descent import Problem
-from jaxsem.training.minima import is_local_minimum
+from jaxsem.training.descent import Conjugate, Problem, is_local_minimum
 from jaxsem.training.objectives import kept_shares
+from jaxsem.training.trainer import balanced
 from tests import reference
 
 STRENGTHS, WEAK = [0.9, 0.7, 0.5], [0.9, 0.7, 0.05]
@@ -118,8 +115,8 @@ def test_agreement_measures_match_scipy():
     vectors = target @ np.linalg.qr(rng.standard_normal((3, 3)))[0] + 0.1 * rng.standard_normal((8, 3))
     turned, norm = vectors @ linalg.orthogonal_procrustes(vectors, target)[0], np.linalg.norm
     for measure, expected in (
-        (agreement.gram_error, norm(gram(vectors) - gram(target)) / norm(gram(target))),
-        (agreement.procrustes_error, norm(turned - target) / norm(target)),
+        (jaxsem.gram_error, norm(gram(vectors) - gram(target)) / norm(gram(target))),
+        (jaxsem.procrustes_error, norm(turned - target) / norm(target)),
         (agreement.subspace_angles, linalg.subspace_angles(vectors, target)),
     ):
         assert_allclose(jax.jit(measure)(vectors, target), expected)
@@ -127,10 +124,8 @@ def test_agreement_measures_match_scipy():
 
 
 def test_only_a_subspace_of_a_cut_band_is_optimal():
-    spectrum = Spectrum(np.array([9.0, 4, 4, 1]), np.eye(4), np.zeros(4), True)
-    error = jax.jit(
-        lambda vectors: agreement.gram_error(vectors, agreement.nearest_optimum(spectrum, vectors))
-    )
+    spectrum = jaxsem.Spectrum(np.array([9.0, 4, 4, 1]), np.eye(4), np.zeros(4), True)
+    error = jax.jit(lambda vectors: jaxsem.gram_error(vectors, agreement.nearest_optimum(spectrum, vectors)))
     assert error(np.array([[3, 0, 0, 0], [0, 1.2, 1.6, 0]]).T) < 1e-12
     assert error(np.array([[3, 0, 0, 0], [0, 1.2, 0, 1.6]]).T) > 0.1
 

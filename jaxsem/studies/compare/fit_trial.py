@@ -22,8 +22,7 @@ from ...simulation import noiseless
 from ...simulation.sample import SOLVED
 from ...simulation.trial import ACCURACY_SLACK
 from ...system.hosts import Arrays
-from ...training.descent import Problem, scores_of
-from ...training.minima import is_local_minimum
+from ...training.descent import Problem, is_local_minimum, scores_of
 from ...training.objectives import L2, Objective
 from ...training.trainer import default_block_rows, train
 

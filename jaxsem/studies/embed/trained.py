@@ -12,9 +12,8 @@ from ...errors import refuse_idle, require
 from ...linalg.operator import FullOperator
 from ...linalg.targets import build_target
 from ...text.counts import Counts
-from ...training.large import extend, rebalanced
+from ...training.large import OnCorner, extend, is_symmetric, rebalanced, row_loss, suits_rows
 from ...training.objectives import L2, SGNS, GloVe, Objective, Source
-from ...training.row_losses import OnCorner, is_symmetric, row_loss, suits_rows
 from ...training.trainer import WHOLE_TABLE_WORDS, Training, train
 from ..methods import DENSE_WORDS, TRAINING_VERSION, schedule, weighted_objective
 from .options import EmbedOptions
