@@ -1,8 +1,8 @@
 from . import theory as theory
-from .core.questions import Questions as Questions
-from .core.questions import Scores as Scores
-from .core.spectrum import Embedding as Embedding
-from .core.spectrum import Spectrum as Spectrum
+from .core.types import Embedding as Embedding
+from .core.types import Questions as Questions
+from .core.types import Scores as Scores
+from .core.types import Spectrum as Spectrum
 from .errors import JaxsemError as JaxsemError
 from .io.results import load_result as load_result
 from .linalg.eigen import eigenpairs as eigenpairs

@@ -11,11 +11,10 @@ from jaxtyping import Array, Float, Int
 
 from .core.arrays import Numbers, floats, floats_alike
 from .errors import JaxsemError
-from .models import grid, modes
-from .models.base import Model, closed_forms
+from .models import modes
+from .models.base import Model, shortcut
 from .models.binary import pmi_coefficients
-from .models.noisy import NoisySpectrum, noisy_spectrum
-from .models.prediction import predicted_accuracy
+from .models.noisy import NoisySpectrum, noisy_spectrum, predicted_accuracy
 
 __all__ = [
     "NoisySpectrum",
@@ -144,12 +143,12 @@ def ratio_modes(model: Model) -> RatioModes:
         >>> [round(value, 3) for value in modes.values.tolist()]
         [4.0, 1.0, 2.0, 0.5]
     """
-    factors = closed_forms(model).get("ratio")
+    factors = shortcut(model, Model.factors)
     if factors is None:
         raise JaxsemError(
             f"The ratio of {type(model).__name__} is no Kronecker product. Use jaxsem.eigenpairs."
         )
-    attributes = grid.digits(jnp.arange(model.size), [len(factor) for factor in factors])
+    attributes = modes.digits(jnp.arange(model.size), [len(factor) for factor in factors])
     values = modes.kronecker(modes.factor_eigensystems(factors)[0])
     return RatioModes(values, attributes, (attributes > 0).sum(-1))
 

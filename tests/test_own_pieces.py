@@ -141,6 +141,53 @@ def test_overriding_what_no_study_calls_is_refused(name, remedy, beside):
         sweep(model=lambda key, s: doubled(s), attributes=3)
 
 
+class DoubledCore(jaxsem.TernaryModel):
+    def pmi_core(self):
+        return 2 * super().pmi_core()
+
+
+class Skewed(jaxsem.FactorModel):
+    def factors(self):
+        return tuple(factor.at[0, 0].add(1) for factor in super().factors())
+
+
+class DoubledZipf(jaxsem.ZipfModel):
+    def log_ratio_of(self, rows, columns):
+        return 2 * super().log_ratio_of(rows, columns)
+
+    def pmi_core(self):
+        return 2 * super().pmi_core()
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: DoubledCore(STRENGTHS[2:]),
+        lambda: Skewed("category:3,cycle:3", 0.5),
+        lambda: DoubledZipf(jaxsem.TernaryModel(STRENGTHS[2:]), 1, key=jax.random.key(0)),
+    ],
+)
+def test_a_subclass_that_changes_one_closed_form_gets_its_own_spectra(build):
+    @jax.jit
+    def compute():
+        model = build()
+        return model.log_ratio(), model.spectrum("pmi").values, model.spectrum("ratio").values
+
+    log_ratio, of_pmi, of_ratio = compute()
+    assert_allclose(of_pmi, reference.eigh(np.asarray(log_ratio))[0], atol=1e-4)
+    assert_allclose(of_ratio, reference.eigh(np.exp(log_ratio))[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("change", [jaxsem.ZipfModel, jaxsem.MergedModel])
+def test_a_subclass_of_changed_words_is_asked_its_own_questions(change):
+    class OneQuestion(change):
+        def all_questions(self):
+            return jaxsem.Questions([[0, 1, 2]], [3])
+
+    asked = jax.jit(lambda key: OneQuestion(jaxsem.BinaryModel(STRENGTHS), 0.5, key=key).questions())
+    assert asked(jax.random.key(0)).prompts.tolist() == [[0, 1, 2]]
+
+
 def test_a_closed_form_that_is_wrong_is_not_used():
     with pytest.warns(UserWarning, match="pmi_core does not give"):
         result = sweep(model=lambda key, s: FalseCore(s), strengths=STRENGTHS, dims=4, realizations=1)

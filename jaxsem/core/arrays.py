@@ -1,4 +1,4 @@
-"""The project's conventions for arrays."""
+"""The project's conventions for arrays, and what keeps loops cheap and LAPACK safe under `vmap`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +15,8 @@ from ..errors import BadArgument, JaxsemError
 
 Numbers: TypeAlias = ArrayLike | Sequence["Numbers"]
 Count = TypeVar("Count", int, Array, np.ndarray)
+Given = TypeVar("Given")
+Result = TypeVar("Result")
 
 
 def matmul(left: ArrayLike, right: ArrayLike) -> Array:
@@ -141,3 +143,32 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 def row_lengths(vectors: np.ndarray) -> np.ndarray:
     # In float32, the squares of very long or very short vectors would overflow or vanish.
     return np.sqrt(np.einsum("...k,...k->...", vectors, vectors, dtype=np.float64))
+
+
+@jax.custom_batching.custom_vmap
+def most_of_any_lane(count: Array) -> Array:
+    """`count`, or under `vmap` its maximum over the lanes, as one number that they share.
+
+    A loop whose length differs between lanes runs as long as the longest anyway, and at each turn copies all
+    that it carries, to hold the finished lanes still. Where further turns do no harm, this avoids the copies.
+    """
+    return count
+
+
+@most_of_any_lane.def_vmap
+def _over_lanes(lanes: int, is_batched: list[bool], count: Array) -> tuple[Array, bool]:
+    return most_of_any_lane(count.max(0) if is_batched[0] else count), False
+
+
+def in_turn_on_cpu(function: Callable[[Given], Result]) -> Callable[[Given], Result]:
+    """Under `vmap` on a CPU, `function` takes one lane at a time. Its derivative is left as it is."""
+
+    @jax.custom_jvp
+    def in_turn(array: Given) -> Result:
+        # The lambda hides any default arguments, which `custom_vmap` would take for arrays.
+        return jax.lax.platform_dependent(
+            array, cpu=jax.custom_batching.sequential_vmap(lambda lane: function(lane)), default=function
+        )
+
+    in_turn.defjvp(lambda primals, tangents: jax.jvp(function, primals, tangents))
+    return in_turn

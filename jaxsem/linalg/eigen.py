@@ -9,10 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..core.arrays import concrete, matmul, rank_tolerance
-from ..core.batching import in_turn_on_cpu
+from ..core.arrays import concrete, in_turn_on_cpu, matmul, rank_tolerance
 from ..core.choices import ORDERS, Order
-from ..core.spectrum import Spectrum, direct_spectrum, leading
+from ..core.types import Spectrum, direct_spectrum, leading
 from ..errors import JaxsemError, one_of, positive, refuse_idle, require, whole
 from ..system.machine import device_memory, require_memory
 from .lanczos import lanczos_cells, lanczos_spectrum

@@ -13,11 +13,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import DTypeLike
 from threadpoolctl import threadpool_limits
 
 from ..core.arrays import ceil_div, concrete, matmul, power_of_two, rank_tolerance
 from ..core.choices import Order
-from ..core.spectrum import Spectrum, leading
+from ..core.types import Spectrum, leading
 from .operator import FullOperator
 
 BLOCK = 32
@@ -190,3 +191,27 @@ def lanczos_spectrum(operator: FullOperator, k: int, order: Order, tolerance: fl
         if block >= k or not spectrum.valid or not may_lack_copies(spectrum, block):
             break
     return spectrum
+
+
+def ritz_pairs(
+    product: Callable[[Array], Array], size: int, dtype: DTypeLike, steps: int
+) -> tuple[Array, Array]:
+    """A quick look at both ends of a spectrum, where the pairs of a fixed number of products settle first.
+
+    The values ascend, and their vectors are rows. If the Krylov space runs out, the remaining pairs are zero.
+    """
+    steps = min(steps, size)
+
+    def extend(step: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        basis, images, upcoming = carry
+        rest = upcoming - matmul(matmul(basis, upcoming), basis)
+        rest -= matmul(matmul(basis, rest), basis)
+        norm = jnp.linalg.norm(rest)
+        vector = jnp.where(norm > 100 * jnp.finfo(dtype).eps * jnp.linalg.norm(upcoming), rest / norm, 0)
+        image = product(vector)
+        return basis.at[step].set(vector), images.at[step].set(image), image
+
+    empty, start = jnp.zeros((steps, size), dtype), jax.random.normal(jax.random.key(0), (size,), dtype)
+    basis, images, _ = lax.fori_loop(0, steps, extend, (empty, empty, start))
+    values, rotation = jnp.linalg.eigh(matmul(basis, images.T))
+    return values, matmul(rotation.T, basis)

@@ -10,18 +10,47 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 from scipy import sparse
 
-from ..core.arrays import Numbers, concrete, floats, matmul, working_dtype
+from ..core.arrays import Numbers, ceil_div, concrete, floats, matmul, working_dtype
 from ..core.cooccurrence import HostOrDevice, Words, word_indices
 from ..errors import require
 from ..system.machine import device_memory, host_memory, require_memory, usable_cores
-from .tables import Table, dense_table, sparse_table
 
 SLAB_ROWS = 128
 # Beyond this share of non-zeros, a dense product outruns a sparse one.
 DENSE_PRODUCT_FILL = 0.08
+
+
+class Table(eqx.Module):
+    """A V×V table that compiled code reads a block of rows at a time, so that training holds no more.
+
+    Block b holds rows b, b + blocks, b + 2·blocks, …, so each mixes frequent and rare words. A sparse table
+    has `places` and `values` for each block's cells that differ from `constant`.
+    """
+
+    values: Float[Array, "..."]
+    places: Int[Array, "block cell"] | None
+    constant: Float[Array, ""] | None
+    size: int = eqx.field(static=True)
+    blocks: int = eqx.field(static=True)
+
+    def rows(self, block: Array | int) -> Int[Array, " row"]:
+        """The block's rows. The last may lie past the end, as padding."""
+        places = jnp.arange(ceil_div(self.size, self.blocks))
+        return jnp.asarray(block, places.dtype) + self.blocks * places
+
+    def cells(self, block: Array | int) -> Float[Array, "row word"]:
+        rows = self.rows(block)
+        if self.places is None or self.constant is None:
+            return self.values if self.blocks == 1 else self.values[jnp.minimum(rows, self.size - 1)]
+        cells = jnp.full(len(rows) * self.size, self.constant)
+        return cells.at[self.places[block]].set(self.values[block], mode="drop").reshape(-1, self.size)
+
+
+def dense_table(matrix: Float[Array, "word word"], block_rows: int) -> Table:
+    return Table(matrix, None, None, len(matrix), ceil_div(len(matrix), block_rows))
 
 
 @runtime_checkable
@@ -165,7 +194,19 @@ class SparseOperator(FullOperator):
         )
 
     def table(self, block_rows: int) -> Table:
-        return sparse_table(self.constant, self.offsets, block_rows)
+        size, dtype = self.size, self.dtype
+        blocks = ceil_div(size, block_rows)
+        lengths = np.diff(self.offsets.indptr)
+        width = max(int(lengths[block::blocks].sum()) for block in range(blocks))
+        places = np.full((blocks, width), np.iinfo(np.int32).max, np.int32)
+        values = np.zeros((blocks, width), dtype)
+        for block in range(blocks):
+            part = self.offsets[block::blocks]
+            starts = np.arange(part.shape[0], dtype=np.int32) * size
+            places[block, : part.nnz] = np.repeat(starts, np.diff(part.indptr)) + part.indices
+            values[block, : part.nnz] = part.data + self.constant
+        constant = jnp.asarray(self.constant, dtype)
+        return Table(jnp.asarray(values), jnp.asarray(places), constant, size, blocks)
 
     def with_cells(self, mask: sparse.csr_array, value: float) -> FullOperator:
         others = self.offsets - self.offsets.multiply(mask)

@@ -1,7 +1,9 @@
-"""The interface of models."""
+"""The interface of models, and which of its shortcuts still hold in a subclass."""
 
 import abc
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from inspect import getattr_static
+from typing import TYPE_CHECKING, TypeVar
 
 import equinox as eqx
 import jax
@@ -9,18 +11,38 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..core.arrays import Readable
+from ..core.arrays import Readable, in_turn_on_cpu, matmul
 from ..core.choices import TARGETS, Order, Target
 from ..core.cooccurrence import Words, word_indices
-from ..core.questions import Questions
-from ..core.spectrum import Spectrum
+from ..core.types import Questions, Spectrum
 from ..errors import JaxsemError, one_of, require, whole
 from ..linalg.eigen import eigenpairs
 from ..linalg.targets import from_log_ratio
 from . import modes
-from .overrides import DERIVED, redefines, still_holds
 
 MAX_WORDS = 2**22
+# Members that only report on a model, and what to override in order to change them.
+DERIVED = {
+    "ratio": "log_ratio",
+    "pmi": "log_ratio",
+    "joint": "log_ratio or log_weights",
+    "marginals": "log_weights",
+}
+# A class may compute log M from a closed form, so a subclass that changes either form may change the model.
+LOG_RATIO = ("log_ratio", "log_ratio_of", "interaction", "pmi_core", "factors")
+_WORDS = ("size", "levels", "attributes")
+_SUMMED = (*LOG_RATIO, *_WORDS, "log_weights", "features")
+# A shortcut describes the class that gave it. It is not used in a subclass that redefines what it relies on.
+RELIES_ON = {
+    "pmi_core": (*LOG_RATIO, "features"),
+    "factors": (*LOG_RATIO, *_WORDS),
+    "row_sums": _SUMMED,
+    "_row_sum_formula": _SUMMED,
+    "_has_orthogonal_features": (*_WORDS, "features"),
+    "family_attributes": ("questions", "all_questions"),
+    "_choose_questions": ("all_questions",),
+}
+Result = TypeVar("Result")
 
 
 class Model(Readable):
@@ -131,7 +153,7 @@ class Model(Readable):
 
     def row_sums(self) -> Float[Array, " word"]:
         """Σⱼ w(i) w(j) M(i,j) for each word i. Override it if you have a formula that spares the V² terms."""
-        if still_holds(self, "_row_sum_formula") and (sums := self._row_sum_formula()) is not None:
+        if (sums := shortcut(self, Model._row_sum_formula)) is not None:
             return sums
         weights = jnp.exp(self.log_weights())
         return weights * jax.lax.map(
@@ -140,25 +162,22 @@ class Model(Readable):
             batch_size=256,
         )
 
-    def _true_row_sums(self) -> Array:
-        return self.row_sums() if still_holds(self, "row_sums") else Model.row_sums(self)
-
     @property
     def marginals(self) -> Float[Array, " word"]:
         """P(i), the probability of each word."""
-        sums = self._true_row_sums()
+        sums = shortcut(self, Model.row_sums)
         return sums / sums.sum()
 
     def joint(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
         """P(i,j), the probability of each pair. Its rows sum to P(i)."""
-        return jnp.exp(log_pair_weights(self, rows, columns)) / self._true_row_sums().sum()
+        return jnp.exp(log_pair_weights(self, rows, columns)) / shortcut(self, Model.row_sums).sum()
 
     def pmi(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
         """log P(i,j)/(P(i) P(j)), as counts of the model would show it.
 
         It differs from `log_ratio` by a term for each word, which is 0 in the binary and ternary models.
         """
-        sums = self._true_row_sums()
+        sums = shortcut(self, Model.row_sums)
         terms = self.log_weights() - jnp.log(sums) + jnp.log(sums.sum()) / 2
         left, right = terms[self._indices(rows), None], terms[None, self._indices(columns)]
         return self.log_ratio(rows, columns) + left + right
@@ -183,13 +202,12 @@ class Model(Readable):
             not isinstance(kept, np.ndarray) or len(np.unique(kept)) == len(kept) > 0,
             "words must list at least one word, and each word once.",
         )
-        return self._choose_questions(
-            None if kept is None else jnp.asarray(kept),
-            None if sample is None else whole("sample", sample),
-            key,
-        )
+        words = None if kept is None else jnp.asarray(kept)
+        sample = None if sample is None else whole("sample", sample)
+        return shortcut(self, Model._choose_questions, words, sample, key)
 
     def _choose_questions(self, words: Array | None, sample: int | None, key: Array | None) -> Questions:
+        """It lists all questions first. A subclass may know how to find a few without that."""
         asked = self.all_questions()
         prompts, answers, excluded, weight = asked.prompts, asked.answers, asked.excluded, asked.weight
         if words is not None:
@@ -233,10 +251,10 @@ class Model(Readable):
         size = self.size if words is None else len(words)
         k = whole("k", size if k is None else k, 1, size)
         if target == "pmi" and (core := self.pmi_core()) is not None:
-            if still_holds(self, "pmi_core"):
+            if _still_holds(self, "pmi_core"):
                 return modes.low_rank_spectrum(*low_rank_form(self, core, words), k, order)
         elif target == "ratio" and words is None and (factors := self.factors()) is not None:
-            if still_holds(self, "factors"):
+            if _still_holds(self, "factors"):
                 return modes.kronecker_spectrum(factors, k, order)
         else:
             raise JaxsemError(
@@ -246,27 +264,50 @@ class Model(Readable):
         return eigenpairs(from_log_ratio(target, self.log_ratio(words, words)), k, order=order)
 
 
+def definer(model: Model, name: str) -> type:
+    """The class whose definition of `name` the model uses."""
+    return next((base for base in type(model).__mro__ if name in vars(base)), type(model))
+
+
+def redefines(model: Model, since: type, *names: str) -> bool:
+    return any(
+        getattr_static(type(model), name, None) is not getattr_static(since, name, None) for name in names
+    )
+
+
+def _still_holds(model: Model, name: str) -> bool:
+    return not redefines(model, definer(model, name), *RELIES_ON[name])
+
+
+def shortcut(model: Model, general: Callable[..., Result], *arguments: Array | int | None) -> Result:
+    """Call the model's own version of a method of `Model` if it still holds, and else the `general` one."""
+    name = general.__name__
+    return getattr(model, name)(*arguments) if _still_holds(model, name) else general(model, *arguments)
+
+
 def low_rank_form(model: Model, core: Array, words: Array | None) -> tuple[Array, Array]:
     """From the `pmi_core`, orthonormal columns Q and a small Θ such that the words' log M is Q Θ Qᵀ."""
-    is_orthogonal = model._has_orthogonal_features() and still_holds(model, "_has_orthogonal_features")
-    return modes.on_orthonormal_basis(model.features(words), core, is_orthogonal and words is None)
+    features = model.features(words)
+    if words is None and shortcut(model, Model._has_orthogonal_features):
+        return features / len(features) ** 0.5, core * len(features)
+    # The basis holds no parameter, so it needs no derivative, which a rank-deficient QR lacks.
+    basis, triangle = in_turn_on_cpu(jnp.linalg.qr)(jax.lax.stop_gradient(features))
+    return basis, matmul(triangle, matmul(core, triangle.T))
 
 
 def true_core(model: Model) -> Array | None:
-    return model.pmi_core() if still_holds(model, "pmi_core") else None
+    return shortcut(model, Model.pmi_core)
 
 
 def closed_forms(model: Model) -> dict[Target, modes.Factors]:
     """The small parts that give each target's spectrum, where the model has them and they hold."""
-    parts: dict[Target, modes.Factors | None] = {
-        "pmi": true_core(model),
-        "ratio": model.factors() if still_holds(model, "factors") else None,
-    }
+    parts: dict[Target, modes.Factors | None]
+    parts = {"pmi": true_core(model), "ratio": shortcut(model, Model.factors)}
     return {target: part for target, part in parts.items() if part is not None}
 
 
 def attributes_of_families(model: Model) -> np.ndarray | None:
-    return model.family_attributes() if still_holds(model, "family_attributes") else None
+    return shortcut(model, Model.family_attributes)
 
 
 def log_pair_weights(model: Model, rows: Words, columns: Words) -> Float[Array, "row column"]:

@@ -7,13 +7,7 @@ from jaxtyping import Array, Float
 
 from ..core.arrays import Numbers, check_values, floats, floats_alike, matmul
 from ..core.cooccurrence import Words
-from .attribute import AttributeModel, ModelKind, per_attribute
-
-
-def check_strengths(strengths: Numbers) -> None:
-    check_values(
-        "A strength", strengths, lambda s: (s >= 0) & (s < 1), "in [0, 1), since at 1 the PMI is infinite"
-    )
+from .attribute import AttributeModel, ModelKind, check_strengths, per_attribute
 
 
 def check_asymmetry(asymmetry: Numbers) -> None:

@@ -8,8 +8,7 @@ from jaxtyping import Array, Float
 
 from ..core.arrays import Numbers, check_not_negative, check_values, concrete, floats, matmul
 from ..errors import require
-from .attribute import AttributeModel, ModelKind
-from .binary import check_strengths
+from .attribute import AttributeModel, ModelKind, check_strengths
 
 MAX_SPREAD = 0.5
 

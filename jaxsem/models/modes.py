@@ -1,5 +1,6 @@
 """Spectra of Kronecker products and of low-rank matrices, from their small parts."""
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from operator import add
@@ -7,14 +8,13 @@ from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from ..core.arrays import matmul, pad_to
-from ..core.batching import in_turn_on_cpu
 from ..core.choices import Order
-from ..core.spectrum import Spectrum, direct_spectrum, leading
+from ..core.types import Spectrum, direct_spectrum, leading
 from ..linalg.eigen import dense_eigh, eigh_tangents
-from . import grid
 
 # A square matrix for each attribute: stacked, or in a tuple if their sizes differ.
 Factors: TypeAlias = Array | tuple[Array, ...]
@@ -45,6 +45,17 @@ def _small_eigh_jvp(
     return pairs, eigh_tangents(*pairs, *tangents, keeps_products=False)
 
 
+def place_values(levels: Sequence[int]) -> np.ndarray:
+    return (math.prod(levels) // np.cumprod(levels)).astype(np.int32)
+
+
+def digits(words: Array, levels: Sequence[int]) -> Array:
+    """The words' rows in each factor of a Kronecker product, along a last axis. The first varies slowest."""
+    shape = (1,) * words.ndim + (len(levels),)
+    places, sizes = (np.array(each, words.dtype).reshape(shape) for each in (place_values(levels), levels))
+    return words[..., None] // places % sizes
+
+
 def kronecker(parts: Array | Sequence[Array]) -> Float[Array, "word ..."]:
     """The Kronecker product of one vector an attribute, for each index of the trailing axes."""
     product = parts[0]
@@ -55,7 +66,7 @@ def kronecker(parts: Array | Sequence[Array]) -> Float[Array, "word ..."]:
 
 def log_kronecker(factors: Factors, rows: Array, columns: Array) -> Array:
     """The logarithm of these cells of the factors' Kronecker product."""
-    left, right = (grid.digits(words, [len(factor) for factor in factors]).T for words in (rows, columns))
+    left, right = (digits(words, [len(factor) for factor in factors]).T for words in (rows, columns))
     return reduce(
         add, (jnp.log(factor)[u[:, None], v] for factor, u, v in zip(factors, left, right, strict=True))
     )
@@ -72,19 +83,9 @@ def factor_eigensystems(factors: Factors) -> tuple[Factors, Factors]:
 def kronecker_spectrum(factors: Factors, k: int, order: Order) -> Spectrum:
     factor_values, factor_vectors = factor_eigensystems(factors)
     values, chosen = leading(kronecker(factor_values), k, order)
-    columns = grid.digits(chosen, [len(factor) for factor in factors]).T
+    columns = digits(chosen, [len(factor) for factor in factors]).T
     parts = [vectors[:, column] for vectors, column in zip(factor_vectors, columns, strict=True)]
     return direct_spectrum(values, kronecker(parts), order)
-
-
-def on_orthonormal_basis(features: Array, core: Array, orthogonal: bool) -> tuple[Array, Array]:
-    """Q and Θ such that F C Fᵀ = Q Θ Qᵀ. `orthogonal` promises FᵀF = V·I, which saves a QR decomposition."""
-    size = len(features)
-    if orthogonal:
-        return features / size**0.5, core * size
-    # The basis holds no parameter, so it needs no derivative, which a rank-deficient QR lacks.
-    basis, triangle = in_turn_on_cpu(jnp.linalg.qr)(jax.lax.stop_gradient(features))
-    return basis, matmul(triangle, matmul(core, triangle.T))
 
 
 def low_rank_spectrum(basis: Array, core: Array, k: int, order: Order) -> Spectrum:

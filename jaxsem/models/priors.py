@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 from ..core.arrays import Readable, is_traced
 from ..core.parsing import listed
 from ..errors import number, one_of, require
-from .binary import check_strengths
+from .attribute import check_strengths
 
 Prior = Callable[[Array, int], Array]
 BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))

@@ -9,8 +9,7 @@ from jaxtyping import Array, Float
 
 from ..core.arrays import Numbers, check_values, floats, matmul
 from ..core.cooccurrence import Words
-from .attribute import AttributeModel, ModelKind, per_attribute
-from .binary import check_strengths
+from .attribute import AttributeModel, ModelKind, check_strengths, per_attribute
 
 Values = TypeVar("Values", Array, np.ndarray)
 

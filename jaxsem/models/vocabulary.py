@@ -9,12 +9,10 @@ from jaxtyping import Array, Float, Int
 from ..core.arrays import Numbers, check_not_negative, floats
 from ..core.choices import Order, Target
 from ..core.cooccurrence import Words
-from ..core.questions import Questions
-from ..core.spectrum import Spectrum
+from ..core.types import Questions, Spectrum
 from ..errors import number, require, require_type
-from .base import Model, attributes_of_families, closed_forms, true_core
+from .base import LOG_RATIO, Model, attributes_of_families, redefines, shortcut, true_core
 from .modes import Factors
-from .overrides import still_holds
 
 
 class Reworded(Model):
@@ -90,15 +88,15 @@ class ZipfModel(Reworded):
         return true_core(self.base)
 
     def factors(self) -> Factors | None:
-        return closed_forms(self.base).get("ratio")
+        return shortcut(self.base, Model.factors)
 
     def _has_orthogonal_features(self) -> bool:
-        return self.base._has_orthogonal_features() and still_holds(self.base, "_has_orthogonal_features")
+        return shortcut(self.base, Model._has_orthogonal_features)
 
     def spectrum(
         self, target: Target = "pmi", k: int | None = None, *, order: Order = "value", words: Words = None
     ) -> Spectrum:
-        spectrum = self.base.spectrum if still_holds(self, "pmi_core") else super().spectrum
+        spectrum = super().spectrum if redefines(self, ZipfModel, *LOG_RATIO) else self.base.spectrum
         return spectrum(target, k, order=order, words=words)
 
     def family_attributes(self) -> np.ndarray | None:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from ..core.options import Record
 from ..errors import require
 from ..io.results import recorded_options
-from ..models.prediction import predicted_accuracy
+from ..models.noisy import predicted_accuracy
 from ..simulation.ensemble import Ensemble
 from ..simulation.options import Study, study_from
 from ..simulation.vary import PRIOR_PARTS

@@ -12,8 +12,7 @@ from scipy.cluster import hierarchy
 from ..core.arrays import ceil_div
 from ..errors import require
 from ..io.results import recorded_options
-from ..models.factors import shapes_of
-from ..models.shapes import Shape
+from ..models.factors import Shape, shapes_of
 from .layout import Layout
 from .panels import Canvas
 from .recorded import along

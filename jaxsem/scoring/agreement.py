@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ..core.arrays import Numbers, band_tolerance, floats, matmul
-from ..core.spectrum import Spectrum
+from ..core.types import Spectrum
 from ..errors import require
 from .components import principal_components
 

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..core.arrays import Numbers, check_values
-from ..core.spectrum import Embedding, vectors_of
+from ..core.types import Embedding, vectors_of
 from ..errors import require, whole
 from ..system.machine import require_memory
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.arrays import unit_rows
 from ..core.choices import ProtocolName, WordProtocol
 from ..core.lookup import Lookup
-from ..core.questions import Questions, one_family_each
+from ..core.types import Questions, one_family_each
 from ..system.machine import require_memory
 from .intervals import numbered
 from .kernels import tie_tolerance

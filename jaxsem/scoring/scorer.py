@@ -18,14 +18,13 @@ from ..core.arrays import (
     floats,
     integers_like,
     matmul,
+    most_of_any_lane,
     pad_to,
     power_of_two,
 )
-from ..core.batching import most_of_any_lane
 from ..core.choices import PROTOCOLS, ProtocolName
 from ..core.parsing import Several, dimensions_as_given
-from ..core.questions import Questions, Scores
-from ..core.spectrum import Embedding, vectors_of
+from ..core.types import Embedding, Questions, Scores, vectors_of
 from ..errors import one_of, require, require_type
 from ..system.progress import progress_bar
 from .every_dimension import EveryDimension

@@ -15,8 +15,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int, UInt32
 
-from ..core.arrays import ceil_div, matmul, pad_to, rows_at
-from ..core.batching import most_of_any_lane
+from ..core.arrays import ceil_div, matmul, most_of_any_lane, pad_to, rows_at
 from .kernels import GROUP, Asked, Job, descending, reduce_together, row_sums, running
 
 STRETCH = 16  # groups of dimensions for one pass

@@ -10,8 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from ..core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at
-from ..core.batching import most_of_any_lane
+from ..core.arrays import ceil_div, integers_like, matmul, most_of_any_lane, pad_to, rows_at
 from ..core.choices import ProtocolName
 from .kernels import COSMUL_EPSILON, Asked, Job, Space, descending, tie_tolerance
 

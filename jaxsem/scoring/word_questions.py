@@ -11,7 +11,7 @@ import numpy as np
 from ..core.choices import Casing
 from ..core.lookup import Lookup
 from ..core.parsing import PathLike
-from ..core.questions import Questions
+from ..core.types import Questions
 from ..errors import JaxsemError, one_of, require
 from ..io.downloads import resolve
 from .question_files import Question, as_question, read_families

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from ..core.arrays import band_tolerance
-from ..core.questions import Questions
+from ..core.types import Questions
 from ..scoring.kernels import tie_tolerance
 
 # The questions that are searched for false ties, and the most questions × words for that.

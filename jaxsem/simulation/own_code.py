@@ -16,10 +16,9 @@ from ..core.arrays import full_precision, matmul
 from ..core.choices import Target
 from ..core.options import Record
 from ..errors import refuse_idle, require, warn
-from ..models.base import Model, closed_forms
-from ..models.binary import check_strengths
+from ..models.attribute import check_strengths
+from ..models.base import Model, closed_forms, definer
 from ..models.modes import log_kronecker
-from ..models.overrides import definer
 from ..models.vocabulary import innermost
 from ..montecarlo.fingerprint import Call, fingerprints
 from .ensemble import Ensemble

@@ -11,8 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..core.choices import Order, ProtocolName, Target
-from ..core.questions import Questions
-from ..core.spectrum import Spectrum
+from ..core.types import Questions, Spectrum
 from ..models.base import Model
 from ..models.factors import shapes_of
 from ..reports.turning import TurningPoints

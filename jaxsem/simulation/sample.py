@@ -12,10 +12,10 @@ from jax.typing import ArrayLike
 
 from ..core.arrays import full_precision
 from ..core.cooccurrence import Words, word_indices
-from ..core.questions import Questions
+from ..core.types import Questions
 from ..errors import require
-from ..models import grid, perturb
-from ..models.attribute import AttributeModel
+from ..models import perturb
+from ..models.attribute import AttributeModel, representative_questions
 from ..models.base import Model, log_pair_weights
 from ..models.vocabulary import innermost
 from ..montecarlo.table import PARAMETER
@@ -63,7 +63,7 @@ def draw_words(plan: StaticPlan, key: Array) -> Array | None:
 
 def draw_questions(plan: StaticPlan, model: Model, words: Array | None, key: Array) -> Questions:
     if plan.uses_symmetry:
-        return grid.representative_questions(plan.ensemble.attributes)
+        return representative_questions(plan.ensemble.attributes)
     return model.questions(words, sample=plan.questions_sample, key=key)
 
 

@@ -7,7 +7,7 @@ from typing import cast
 import jax
 from jax import Array
 
-from ..core.spectrum import Spectrum
+from ..core.types import Spectrum
 from ..linalg.eigen import SOLVERS, TOLERANCE, eigenpairs
 from ..models.banded import banded_spectrum, rows_needed, solved_size
 from ..models.base import low_rank_form, true_core

@@ -11,8 +11,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ..core.arrays import Readable, full_precision, matmul
-from ..core.questions import Questions, Scores
-from ..core.spectrum import Embedding, Spectrum, sort_key
+from ..core.types import Embedding, Questions, Scores, Spectrum, sort_key
 from ..errors import JaxsemError, require
 from ..linalg.targets import from_log_ratio
 from ..models.base import Model, attributes_of_families

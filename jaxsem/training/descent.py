@@ -14,13 +14,11 @@ from jax.flatten_util import ravel_pytree
 from jax.tree_util import Partial
 from jaxtyping import PyTree
 
-from ..core.arrays import matmul
-from ..core.batching import most_of_any_lane
-from ..core.spectrum import Embedding
+from ..core.arrays import matmul, most_of_any_lane
+from ..core.types import Embedding
 from ..errors import JaxsemError, require
-from ..linalg.krylov import ritz_pairs
-from ..linalg.operator import DenseOperator, FullOperator
-from ..linalg.tables import Table
+from ..linalg.lanczos import ritz_pairs
+from ..linalg.operator import DenseOperator, FullOperator, Table
 from ..system.progress import progress_bar
 from .objectives import Objective
 

@@ -20,7 +20,7 @@ from scipy import linalg, sparse
 
 from ..core.arrays import ceil_div, floats
 from ..core.cooccurrence import Cooccurrence, sparse_counts
-from ..core.spectrum import Embedding
+from ..core.types import Embedding
 from ..linalg.operator import MatrixLike, SparseOperator
 from ..system.machine import usable_cores
 from ..system.progress import progress_bar

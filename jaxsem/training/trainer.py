@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 
 from ..core.arrays import Readable, concrete, matmul
 from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
-from ..core.spectrum import Embedding
+from ..core.types import Embedding
 from ..errors import number, one_of, positive, refuse_idle, require, require_type, whole
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import FullOperator, as_operator

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.arrays import Numbers
-from ..core.spectrum import Embedding
+from ..core.types import Embedding
 from ..errors import require
 
 # float32 reaches 1e±38. The margin leaves room for a vector's smaller coordinates, and for sums.

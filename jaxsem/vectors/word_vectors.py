@@ -15,7 +15,7 @@ from ..core.arrays import Numbers
 from ..core.lookup import Lookup
 from ..core.options import Record
 from ..core.parsing import PathLike
-from ..core.spectrum import Embedding
+from ..core.types import Embedding
 from ..errors import refuse_idle, require, require_type, whole
 from ..io.archives import array_names, checked_words, read_archive, write_archive
 from ..io.output import as_path, file_header

@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import jaxsem
-from jaxsem.linalg.operator import SparseOperator
 from tests import reference
 
 
@@ -29,7 +28,7 @@ def test_targets_follow_their_formulas(source, target):
     options = {"pmi": {"epsilon": 0.1}, "ppmi": {"shift": 1.5, "smoothing": 0.75}}.get(target, {})
     operator = jaxsem.target_matrix(data, target, **options)
     matrix, block = expected(np.asarray(data.joint(), float), target), rng.random((data.size, 3), np.float32)
-    assert isinstance(operator, SparseOperator) or source != "sparse counts"
+    assert source != "sparse counts" or sparse.issparse(operator.offsets)
     assert_allclose(operator.dense(), matrix, rtol=1e-5, atol=1e-5)
     assert_allclose(np.array(operator), matrix, rtol=1e-5, atol=1e-5)
     assert np.array(operator).flags.writeable and np.asarray(operator, float).dtype == float

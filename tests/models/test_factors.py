@@ -94,10 +94,8 @@ def test_uneven_and_merged_words_add_up_as_counts_do():
 
 @pytest.mark.parametrize("change", [jaxsem.ZipfModel, jaxsem.MergedModel])
 def test_changed_words_keep_the_attributes_of_their_families(change):
-    from jaxsem.models.base import attributes_of_families
-
     model = jax.eval_shape(lambda key: change(jaxsem.BinaryModel([0.5] * 3), 0.5, key=key), jax.random.key(0))
-    assert_array_equal(attributes_of_families(model), [[0, 1], [0, 2], [1, 2]])
+    assert_array_equal(model.family_attributes(), [[0, 1], [0, 2], [1, 2]])
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 
 import jaxsem
-from jaxsem.models.family_fit import degrees_of_freedom, fit_family
+from jaxsem.models.fitting import degrees_of_freedom, fit_family
 from tests import planted, reference
 from tests.released.cases import FIXTURES
 

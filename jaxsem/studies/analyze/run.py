@@ -11,8 +11,7 @@ from scipy import sparse
 from ...core.choices import Target
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
-from ...core.questions import Questions
-from ...core.spectrum import Spectrum
+from ...core.types import Questions, Spectrum
 from ...linalg.eigen import eigenpairs
 from ...linalg.operator import FullOperator
 from ...linalg.targets import build_target, from_ratio

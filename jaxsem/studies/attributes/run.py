@@ -9,7 +9,7 @@ from ...core.options import Record
 from ...core.parsing import dimensions_up_to
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target
-from ...models.family_fit import LEAST_PAIRS, FamilyFit, degrees_of_freedom, fit_family
+from ...models.fitting import LEAST_PAIRS, FamilyFit, degrees_of_freedom, fit_family
 from ...montecarlo.identity import digest
 from ...reports.families import family_coordinates
 from ...scoring.components import STABLE, independent_components, principal_components

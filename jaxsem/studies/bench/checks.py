@@ -14,8 +14,7 @@ from jax import Array
 
 from ...core.arrays import matmul
 from ...core.choices import PROTOCOLS, Target
-from ...core.questions import Questions
-from ...core.spectrum import Embedding, Spectrum
+from ...core.types import Embedding, Questions, Spectrum
 from ...linalg.eigen import SOLVERS, TOLERANCE, eigenpairs
 from ...linalg.operator import as_operator
 from ...models import banded

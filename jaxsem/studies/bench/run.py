@@ -10,10 +10,10 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from ...core.spectrum import Embedding
+from ...core.types import Embedding
 from ...errors import require
 from ...linalg.eigen import eigenpairs
-from ...linalg.tables import dense_table
+from ...linalg.operator import dense_table
 from ...models.binary import BinaryModel
 from ...scoring.scorer import score
 from ...system.caches import compiling_afresh

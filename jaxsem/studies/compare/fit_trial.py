@@ -12,8 +12,7 @@ from optax import GradientTransformation
 from ...core.arrays import floats
 from ...core.choices import OptimizerName, ProtocolName
 from ...core.cooccurrence import Cooccurrence
-from ...core.questions import Questions
-from ...core.spectrum import Embedding, Spectrum
+from ...core.types import Embedding, Questions, Spectrum
 from ...linalg.operator import as_operator
 from ...montecarlo.identity import first_difference
 from ...scoring import agreement

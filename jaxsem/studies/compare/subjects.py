@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, PyTree
 from ...core.choices import Target
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
-from ...core.spectrum import Spectrum
+from ...core.types import Spectrum
 from ...errors import require
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target

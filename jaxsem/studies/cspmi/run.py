@@ -13,7 +13,7 @@ from ...core.cooccurrence import Cooccurrence
 from ...core.lookup import Lookup
 from ...core.options import Record
 from ...core.parsing import dimensions_up_to
-from ...core.questions import Questions, one_family_each
+from ...core.types import Questions, one_family_each
 from ...errors import require
 from ...linalg.eigen import eigenpairs
 from ...linalg.targets import build_target

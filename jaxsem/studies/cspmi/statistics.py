@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy import sparse, special
 
-from ...core.questions import Questions
+from ...core.types import Questions
 from ...scoring.credits import pair_numbers
 from ...scoring.cspmi import Pairs
 from ...scoring.intervals import (

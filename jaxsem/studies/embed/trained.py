@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.choices import RATELESS
 from ...core.options import Record, as_record
-from ...core.spectrum import Embedding
+from ...core.types import Embedding
 from ...errors import refuse_idle, require
 from ...linalg.operator import FullOperator
 from ...linalg.targets import build_target
