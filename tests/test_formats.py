@@ -1,5 +1,6 @@
 """Files that each released format version wrote. They must open in every later release."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import pytest
 import xarray as xr
 
 import jaxsem
-from jaxsem.text import counts as counts_module
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STUDY = {"attributes": 2, "target": "pmi", "noise": 0.5, "realizations": 3, "progress": False}
@@ -57,9 +57,9 @@ def test_chunks_resume_without_computing(kind, version, tmp_path, computed, no_p
     assert computed == ([0, 1, 2] if kind == "summary" and version < 3 else []) and "breakdown" in resumed
 
 
-def test_a_newer_version_is_refused(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(counts_module, "FORMAT_VERSION", 99)
-        jaxsem.Counts(np.ones((2, 2))).save(tmp_path / "c.npz")
+def test_a_newer_version_is_refused(tmp_path):
+    arrays = dict(np.load(FIXTURES / "counts-v1.npz"))
+    header = json.loads(str(arrays.pop("header"))) | {"format_version": 99}
+    np.savez(tmp_path / "c.npz", header=json.dumps(header), **arrays)
     with pytest.raises(jaxsem.JaxsemError, match="version 99.*Upgrade"):
         jaxsem.Counts.load(tmp_path / "c.npz")

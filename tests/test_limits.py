@@ -7,7 +7,6 @@ import pytest
 from scipy import sparse
 
 import jaxsem
-from jaxsem.scoring import rating_files
 
 planned = partial(jaxsem.sweep, dry_run=True, progress=False, target="pmi", realizations=1)
 REFUSED = {
@@ -32,10 +31,11 @@ def test_a_study_past_a_limit_is_refused(message):
 
 
 def test_too_many_rated_pairs_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(rating_files, "MAX_QUESTIONS", 2)
+    monkeypatch.setattr("jaxsem.scoring.similarity.MAX_QUESTIONS", 2)
     (tmp_path / "rated").write_text("a b 1\n" * 3)
+    vectors = jaxsem.WordVectors(list("abcd"), np.eye(4))
     with pytest.raises(jaxsem.JaxsemError, match="limit of 2 pairs"):
-        rating_files.read_ratings(tmp_path / "rated")
+        jaxsem.evaluate(vectors, {"f": [list("abcd")]}, similarity=tmp_path / "rated")
 
 
 def test_too_many_counts_for_training_are_refused(text, monkeypatch):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import jaxsem
-from jaxsem.system.timing import seconds
+from jaxsem.system.progress import seconds
 
 from .harness import Finding, Setup, command_cost
 

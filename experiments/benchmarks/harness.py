@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from jaxsem.io.downloads import resolve
-from jaxsem.system.timing import seconds
+from jaxsem.io.streams import resolve
+from jaxsem.system.progress import seconds
 
 T = TypeVar("T")
 # A child's peak memory starts from its parent's, so a small process stands between it and the benchmark.

@@ -12,7 +12,7 @@ import numpy as np
 import jaxsem
 from jaxsem.studies.bench import baseline
 from jaxsem.system.machine import usable_cores
-from jaxsem.system.timing import seconds
+from jaxsem.system.progress import seconds
 
 from .harness import Finding, Setup, interleaved
 

@@ -6,7 +6,7 @@ import numpy as np
 from gensim.models import KeyedVectors
 
 import jaxsem
-from jaxsem.system.timing import seconds
+from jaxsem.system.progress import seconds
 
 from .harness import Finding, Setup, command_cost
 

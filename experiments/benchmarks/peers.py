@@ -10,7 +10,7 @@ from gensim.test.utils import datapath
 import jaxsem
 from jaxsem.studies.methods import COUNTING, TEXT_SUBSAMPLE
 from jaxsem.system.machine import usable_cores
-from jaxsem.system.timing import seconds
+from jaxsem.system.progress import seconds
 
 from .plain_tokens import documents
 

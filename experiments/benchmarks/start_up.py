@@ -6,7 +6,7 @@ import numpy as np
 
 import jaxsem
 from jaxsem.studies.bench import baseline
-from jaxsem.system.timing import steady_seconds
+from jaxsem.system.progress import steady_seconds
 
 from .harness import Finding, Setup, command_cost
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 import jaxsem
-from jaxsem.system.timing import seconds
+from jaxsem.system.progress import seconds
 
 from .harness import Finding, Setup
 

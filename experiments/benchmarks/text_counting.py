@@ -9,7 +9,7 @@ import hyperhyper
 import numpy as np
 
 import jaxsem
-from jaxsem.system.timing import seconds
+from jaxsem.system.progress import seconds
 
 from .harness import Finding, Setup, command_cost
 from .plain_tokens import documents

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gensim.models import KeyedVectors
 
 import jaxsem
-from jaxsem.system.timing import seconds
+from jaxsem.system.progress import seconds
 
 from .harness import Finding, Setup, command_cost
 

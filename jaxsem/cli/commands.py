@@ -52,7 +52,7 @@ def as_function(command: Command) -> Callable[..., None]:
 def run(command: Command, flags: Record) -> None:
     from ..reports.tables import show
     from ..system import hosts
-    from ..system.caches import compiling_with_cache
+    from ..system.runtime import compiling_with_cache
 
     wants_json, declared = flags.pop("json", False), command.options.declared
     defaults: Record = {"progress": True} if "progress" in declared else {}

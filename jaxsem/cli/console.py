@@ -7,7 +7,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import TextIO, cast
 
 from ..errors import JaxsemError
-from ..io.text import printable
+from ..io.streams import printable
 
 
 def say(message: object) -> None:

@@ -1,33 +1,29 @@
-"""Writing files so that nothing is lost, and recording what made them."""
+"""Our own files, written so that nothing is lost, with a record of what made them."""
 
 import json
 import os
 import platform
 import re
 import uuid
-from collections.abc import Hashable, Iterator, Mapping
+import zipfile
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from ..core import parsing
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.options import Record
 from ..core.parsing import PathLike
 from ..errors import JaxsemError, require, whole
-
-_PARTIAL = re.compile(r"\.partial-\d+-(.+)")
-
-
-class TooNew(JaxsemError):
-    """A file from a later release."""
-
-
-def as_path(location: PathLike) -> Path:
-    return parsing.path("a file or folder", location)
+from ..system.machine import require_memory
+from .streams import as_path, reading, unpacking
 
 
 def unfinished_name(path: Path) -> str | None:
     """If `path` is what a killed `atomic` left, the name that it was meant to get."""
-    match = _PARTIAL.fullmatch(path.name)
+    match = re.fullmatch(r"\.partial-\d+-(.+)", path.name)
     return match and match[1]
 
 
@@ -93,7 +89,59 @@ def check_format(
 ) -> None:
     require(header.get("format") == kind, f"{path} is not a {kind} file.")
     stored = whole(f"The format version of {path}", header.get("format_version"))
-    if stored > newest:
-        raise TooNew(
-            f"{path} has format version {stored}, and this jaxsem reads up to {newest}. Upgrade jaxsem."
-        )
+    problem = f"{path} has format version {stored}, and this jaxsem reads up to {newest}."
+    require(stored <= newest, f"{problem} Upgrade jaxsem.")
+
+
+def array_names(path: PathLike) -> set[str]:
+    """The arrays in an `.npz` file; none for any other file."""
+    # Opening a pipe would take its data, or wait for ever.
+    if not os.path.isfile(as_path(path)):
+        return set()
+    try:
+        with zipfile.ZipFile(as_path(path)) as archive:
+            return {name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")}
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return set()
+
+
+def write_archive(path: PathLike, header: str, words: tuple[str, ...], **arrays: ArrayLike) -> None:
+    """Write an `.npz` file of plain arrays and a JSON header, never a pickle."""
+    require(not any(word.endswith("\0") for word in words), "A word that ends in NUL cannot be stored.")
+    with atomic(path) as partial, open(partial, "wb") as file:
+        np.savez(file, header=np.array(header), words=np.array(words, str), **arrays)  # type: ignore[arg-type]
+
+
+def read_archive(
+    path: PathLike, kind: str, newest: int, needed: set[str]
+) -> tuple[Record, dict[str, np.ndarray]]:
+    """The settings, empty in a file from another tool, and the arrays."""
+    path = as_path(path)
+    with reading(path), unpacking(path), zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        require_memory(size, f"Opening {path}", "Use a smaller vocabulary or a larger machine.")
+        missing = needed - array_names(path)
+        require(not missing, f"{path} is not a {kind} file: it lacks {', '.join(sorted(missing))}.")
+        try:
+            with np.load(path, allow_pickle=False) as stored:
+                arrays = dict(stored)
+            header = json.loads(str(arrays.pop("header", "{}")))
+        except (ValueError, MemoryError) as error:
+            problem = "is damaged, or holds a pickle, which is never opened"
+            raise JaxsemError(f"{path} {problem} ({error})") from None
+    if header:
+        check_format(path, header, kind, newest)
+    return header.get("settings") or {}, arrays
+
+
+def checked_words(words: Iterable[str], size: int) -> tuple[str, ...]:
+    """One distinct string for each of `size` rows."""
+    require(not isinstance(words, str), "Give the words as a list, not as one string.")
+    listed = tuple(words.tolist() if isinstance(words, np.ndarray) else words)
+    require(len(listed) == size, f"Got {len(listed)} words for {size} rows.")
+    seen: set[str] = set()
+    for word in listed:
+        require(isinstance(word, str), f"Words must be strings; got {word!r}.")
+        require(word not in seen, f"The word {word!r} appears twice. Keep one.")
+        seen.add(word)
+    return listed

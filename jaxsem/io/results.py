@@ -10,7 +10,8 @@ from ..core.options import Record
 from ..core.parsing import PathLike
 from ..errors import JaxsemError, require
 from ..system.machine import describe_devices
-from .output import as_path, atomic, check_format, versions
+from .output import atomic, check_format, versions
+from .streams import as_path
 
 FORMAT, FORMAT_VERSION = "jaxsem result", 3
 RESULT = "result.nc"

@@ -1,31 +1,45 @@
-"""Opening users' files: any common compression, any line ending."""
+"""Opening users' files: folders, archives, any common compression and any line ending."""
 
 import codecs
 import io
+import os
 import re
 import stat
 import sys
 import tarfile
 import zipfile
-from collections.abc import Generator, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import PurePath
-from typing import IO
+from pathlib import Path, PurePath
+from typing import IO, TypeVar
 
 from xopen import xopen
 
+from ..core import parsing
 from ..core.parsing import PathLike
-from ..errors import JaxsemError, require
-from .folders import is_data
-from .output import as_path
-from .skips import Skips
-from .text import storable
+from ..errors import JaxsemError, require, warn
+from ..system.runtime import cache_folder
+
+Raw = TypeVar("Raw")
+Parsed = TypeVar("Parsed")
+Lines = Iterator[tuple[int, str]]
 
 HEAD_BYTES = 1 << 16
-Lines = Iterator[tuple[int, str]]
+# A file may hold one malformed record in so many. More suggest that it is not what it was taken for.
+ONE_IN = 100
 ENCODING_REMEDY = "Give its encoding, as in --encoding cp1252 or utf-16-le, or save it as UTF-8."
-# pzstd starts with a skippable frame, which xopen does not know for zstd.
-_SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
+DOWNLOADS = {
+    "text8": ("text8.zip", "https://mattmahoney.net/dc/text8.zip", "md5:f26f94c5209bc6159618bad4a559ff81"),
+    "google": (
+        "questions-words.txt",
+        "https://raw.githubusercontent.com/tmikolov/word2vec/master/questions-words.txt",
+        "sha256:8c29b3332afc46f3fb8be04cb5297bf96f39aa7131272dff57869b4485b22a36",
+    ),
+}
+_DOCUMENTATION = re.compile(
+    r"(?i)(read_?me|licen[sc]e|copying)(\.\w+)?|(meta(data)?|state|dataset_(infos?|dict))\.json"
+)
 _LINK = "{} is a link, which cannot be followed within an archive. Unpack the archive, and give its folder."
 _MARKS = {
     "utf-8-sig": (codecs.BOM_UTF8,),
@@ -34,16 +48,114 @@ _MARKS = {
 }
 
 
+def printable(text: object) -> str:
+    """With control characters escaped, so that they cannot drive a terminal."""
+    return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in str(text))
+
+
+def storable(name: str) -> str:
+    """A file's name with the bytes that are not UTF-8 written out, as in caf\\xe9, to be saved."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def as_path(location: PathLike) -> Path:
+    return parsing.path("a file or folder", location)
+
+
+def resolve(source: PathLike, name: str) -> Path:
+    """The cached download if `source` is `name` and no such file exists; otherwise `source` itself."""
+    if str(source) != name or Path(source).exists():
+        return as_path(source)
+    import pooch
+
+    file_name, url, checksum = DOWNLOADS[name]
+    try:
+        return Path(pooch.retrieve(url, checksum, fname=file_name, path=cache_folder()))
+    except (OSError, ValueError) as error:
+        reason = type(error).__name__ if isinstance(error, OSError) else "its checksum is wrong"
+        raise JaxsemError(
+            f"Could not download {name} ({reason}). If you are offline, fetch {url} elsewhere, "
+            f"then give its path or save it as {cache_folder() / file_name}."
+        ) from error
+
+
 @contextmanager
-def unpacking(name: PathLike) -> Iterator[None]:
+def reading(name: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[None]:
+    """Turn the errors of reading a file into messages that name it."""
     try:
         yield
-    except (JaxsemError, MemoryError):
-        raise
-    except Exception as error:  # Each library has its own errors for damage. Only the system's have a number.
-        if getattr(error, "errno", None):
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 10]
+        raise JaxsemError(f"{name} cannot be decoded as {error.encoding}, near {near!r}. {remedy}") from None
+    except UnicodeError as error:
+        raise JaxsemError(f"{name} cannot be decoded: {error}. {remedy}") from None
+    except FileNotFoundError:
+        raise JaxsemError(f"{name} does not exist. Check the path.") from None
+    except OSError as error:
+        raise JaxsemError(f"Cannot read {name}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def unpacking(name: PathLike) -> Iterator[None]:
+    """Each library has its own errors for a damaged file. Only the system's errors have a number."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, JaxsemError | MemoryError) or getattr(error, "errno", None):
             raise
         raise JaxsemError(f"{name} is damaged or cut short ({error}). Fetch it again.") from None
+
+
+class Skips:
+    """Counts what was left out of any number of files, so that each kind gets one warning."""
+
+    def __init__(self, counts_documentation: bool = False) -> None:
+        self.counts_documentation = counts_documentation
+        self.first: dict[str, str] = {}
+        self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, kind: str, file: str, cause: str) -> None:
+        """`kind` is a noun, and `cause` a sentence that starts with the place."""
+        self.first.setdefault(kind, cause)
+        self.counts[kind][file] += 1
+
+    def report(self) -> None:
+        for kind, by_file in self.counts.items():
+            count = by_file.total()
+            files = f" in {len(by_file):,} files" if len(by_file) > 1 and kind != "file" else ""
+            number = f"{count:,} {kind}s{files}. The first:" if count > 1 else f"1 {kind}."
+            warn(f"Skipped {number} {self.first[kind]}")
+
+
+def _is_hidden(name: PurePath) -> bool:
+    return any((part.startswith(".") and part != "..") or part == "__MACOSX" for part in name.parts)
+
+
+def _is_data(name: PurePath, place: str, skips: Skips) -> bool:
+    """Whether a file that was found, rather than named, is to be read."""
+    is_documentation = _DOCUMENTATION.fullmatch(name.name)
+    if is_documentation and skips.counts_documentation and not _is_hidden(name):
+        skips.add("file", place, f"{place} describes the data. To read it too, give it by name.")
+    return not (is_documentation or _is_hidden(name))
+
+
+def files_under(path: Path, skips: Skips) -> list[Path]:
+    """The file itself, or the data below a folder, in order. Links are followed, but to each folder once."""
+    if not path.is_dir():
+        return [path]
+    found, visited = [], set()
+
+    def fail(error: OSError) -> None:
+        raise JaxsemError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    for folder, below, names in os.walk(path, onerror=fail, followlinks=True):
+        is_new = os.path.realpath(folder) not in visited
+        visited.add(os.path.realpath(folder))
+        below[:] = sorted(name for name in below if is_new and not _is_hidden(PurePath(name)))
+        found += [Path(folder, name) for name in names if is_new]
+    # A broken link stays, so that reading it names the fault. A pipe would wait for ever.
+    files = sorted(file for file in found if file.is_file() or not file.exists())
+    return [file for file in files if _is_data(file.relative_to(path), str(file), skips)]
 
 
 class _Replay(io.RawIOBase):
@@ -63,8 +175,8 @@ class _Replay(io.RawIOBase):
 class Stream:
     """Decompressed bytes, with a `name` for messages, their first bytes in `head`, and `length` if known."""
 
-    def __init__(self, name: str, source: IO[bytes], length: int | None = None) -> None:
-        self.name, self.length = storable(name), length
+    def __init__(self, name: str, source: IO[bytes], skips: Skips, length: int | None = None) -> None:
+        self.name, self.skips, self.length = storable(name), skips, length
         with unpacking(self.name):
             self.head = source.read(HEAD_BYTES)
         self.bytes = io.BufferedReader(_Replay(self.name, self.head, source), 1 << 20)
@@ -92,29 +204,32 @@ class Stream:
                 raise JaxsemError(f"{self.name}, line {number} is past the limit of {limit:,} characters.")
             yield number, line.removesuffix("\n")
 
+    def skip_line(self, kind: str, number: int, line: str) -> None:
+        self.skips.add(kind, self.name, f"{self.name}, line {number}: took {line!r:.80} for a {kind}.")
 
-@contextmanager
-def reading(name: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[None]:
-    """Turn the errors of reading a file into messages that name it."""
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        near = error.object[max(0, error.start - 20) : error.end + 10]
-        raise JaxsemError(f"{name} cannot be decoded as {error.encoding}, near {near!r}. {remedy}") from None
-    except UnicodeError as error:
-        raise JaxsemError(f"{name} cannot be decoded: {error}. {remedy}") from None
-    except FileNotFoundError:
-        raise JaxsemError(f"{name} does not exist. Check the path.") from None
-    except OSError as error:
-        raise JaxsemError(f"Cannot read {name}: {error.strerror or error}.") from None
+    def parsed(
+        self, records: Iterable[tuple[int, Raw]], parse: Callable[[Raw], Parsed], unit: str = "line"
+    ) -> Iterator[tuple[int, Parsed]]:
+        """The records on which `parse` raises no error. A few others are skipped, and many are an error."""
+        first, bad, seen = "", 0, 0
+        for seen, (number, record) in enumerate(records, 1):
+            try:
+                yield number, parse(record)
+            except JaxsemError as error:
+                self.skips.add(unit, self.name, cause := f"{self.name}, {unit} {number}: {error}")
+                first, bad = first or cause, bad + 1
+                if bad > max(ONE_IN, seen / 2):  # Do not read all of a large file of another kind.
+                    break
+        require(bad * ONE_IN <= seen, first + f" Of {seen:,} {unit}s, {bad:,} are bad." * (bad > 1))
 
 
-def _contents(stream: Stream, skips: Skips | None) -> Iterator[Stream]:
+def _contents(stream: Stream) -> Iterator[Stream]:
     """The stream decompressed, or the members of the tar archive that it holds."""
-    is_zstd = _SKIPPABLE_FRAME.match(stream.head)
+    # pzstd starts with a skippable frame, which xopen does not know for zstd.
+    is_pzstd, skips = re.match(rb"[\x50-\x5f]\x2a\x4d\x18", stream.head), stream.skips
     with unpacking(stream.name):
-        plain = xopen(stream.bytes, "rb", threads=0, format="zst" if is_zstd else None)
-    stream = stream if plain is stream.bytes else Stream(stream.name, plain)
+        plain = xopen(stream.bytes, "rb", threads=0, format="zst" if is_pzstd else None)
+    stream = stream if plain is stream.bytes else Stream(stream.name, plain, skips)
     if stream.head[257:263] not in (b"ustar\0", b"ustar ") or b"\0" not in stream.head[:257]:
         yield stream
         return
@@ -122,52 +237,52 @@ def _contents(stream: Stream, skips: Skips | None) -> Iterator[Stream]:
         for member in archive:
             name = f"{stream.name}/{PurePath(member.name)}"
             is_link = member.islnk() or member.issym()
-            if (member.isfile() or is_link) and is_data(PurePath(member.name), name, skips):
+            if (member.isfile() or is_link) and _is_data(PurePath(member.name), name, skips):
                 require(not is_link, _LINK.format(name))
-                yield from _contents(Stream(name, archive.extractfile(member), member.size), skips)  # type: ignore[arg-type]
+                yield from _contents(Stream(name, archive.extractfile(member), skips, member.size))  # type: ignore[arg-type]
     # tarfile takes a damaged header for the end, where in truth only zeros follow.
     ends = [not block.strip(b"\0") for block in iter(lambda: stream.bytes.read(HEAD_BYTES), b"")]
     require(ends and all(ends), f"{stream.name} is damaged or cut short. Fetch it again.")
 
 
-def _zip_member(name: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    require(not stat.S_ISLNK(member.external_attr >> 16), _LINK.format(name))
-    try:
-        return archive.open(member)
-    except RuntimeError:
-        cause = "is encrypted, or compressed in a way that Python cannot read, such as Windows's Deflate64"
-        raise JaxsemError(f"{name} {cause}. Unpack the archive first.") from None
+def _zip_contents(path: Path, source: IO[bytes], skips: Skips) -> Iterator[Stream]:
+    require(source.seekable(), "A zip file cannot be read from a pipe. Give its path.")
+    with unpacking(path), zipfile.ZipFile(source) as archive:
+        if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+            raise JaxsemError(f"{path} is an office document or an e-book. Save it as plain text or CSV.")
+        for member in sorted(archive.infolist(), key=lambda member: member.filename):
+            name = f"{path}/{member.filename}"
+            if member.is_dir() or not _is_data(PurePath(member.filename), name, skips):
+                continue
+            require(not stat.S_ISLNK(member.external_attr >> 16), _LINK.format(name))
+            try:
+                unpacked = archive.open(member)
+            except RuntimeError:
+                raise JaxsemError(
+                    f"{name} is encrypted, or compressed in a way that Python cannot read, such as Windows's "
+                    "Deflate64. Unpack the archive first."
+                ) from None
+            with unpacked:
+                yield from _contents(Stream(name, unpacked, skips, member.file_size))
 
 
 def open_streams(path: PathLike, skips: Skips | None = None) -> Generator[Stream, None, None]:
     """The contents of a file, of stdin for "-", or of each member of an archive. Use under `reading`.
 
-    No member is extracted. `skips` hears of those that are left out as documentation.
+    No member is extracted. `skips` hears of all that is left out, here or by a reader of the streams.
     """
-    path = as_path(path)
+    path, skips = as_path(path), skips or Skips()
     with ExitStack() as stack:
         source = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
         length = path.stat().st_size if path.is_file() else None
-        stream = Stream("stdin" if str(path) == "-" else str(path), source, length)
-        if not stream.head.startswith(b"PK\x03\x04"):
-            yield from _contents(stream, skips)
-            return
-        require(source.seekable(), "A zip file cannot be read from a pipe. Give its path.")
-        with unpacking(path), zipfile.ZipFile(source) as archive:
-            require(
-                not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()),
-                f"{path} is an office document or an e-book. Save it as plain text or CSV.",
-            )
-            for member in sorted(archive.infolist(), key=lambda member: member.filename):
-                name = f"{path}/{member.filename}"
-                if not member.is_dir() and is_data(PurePath(member.filename), name, skips):
-                    with _zip_member(name, archive, member) as unpacked:
-                        yield from _contents(Stream(name, unpacked, member.file_size), skips)
+        stream = Stream("stdin" if str(path) == "-" else str(path), source, skips, length)
+        is_zip = stream.head.startswith(b"PK\x03\x04")
+        yield from _zip_contents(path, source, skips) if is_zip else _contents(stream)
 
 
 @contextmanager
 def only_stream(path: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[Stream]:
-    """The contents of a file, or of an archive's only member, under `reading`."""
+    """The contents of a file, or of an archive's only member, under `reading`. Warns of what was skipped."""
     with reading(path, remedy), closing(open_streams(path)) as streams:
         if (stream := next(streams, None)) is None:
             raise JaxsemError(f"{path} holds no files.")
@@ -176,3 +291,4 @@ def only_stream(path: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[S
         finally:  # This also explains why the member could not be read.
             if not isinstance(sys.exception(), KeyboardInterrupt) and (other := next(streams, None)):
                 raise JaxsemError(f"{path} holds {other.name} too. Unpack the one file that you want.")
+    stream.skips.report()

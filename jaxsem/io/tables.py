@@ -11,7 +11,6 @@ from typing import NoReturn
 import numpy as np
 
 from ..errors import JaxsemError
-from .skips import Skips
 from .streams import Lines, Stream
 
 SAMPLE_ROWS, MAX_TITLES, MOST_LISTED = 50, 5, 12
@@ -20,7 +19,11 @@ SEPARATORS = {"\t": r"\S *\t.*\S", ";": ";", "|": r"\|", ",": r"[^\d\s.+−-]\d*
 is_number = re.compile(r"(?ia)[-+−]?((\d+([.,]\d*)?|\.\d+)(e[-+−]?\d+)?|nan|inf(inity)?)").fullmatch
 _is_index_name = re.compile(r"(?i)#|(\w+[ _])?id|index|idx|no\.?|nr|row|rank|unnamed: \d+").fullmatch
 Cells = list[str]
-HeaderTest = Callable[[Cells, Cells], bool]
+
+
+def for_spreadsheet(cell: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def numbers(cells: Cells) -> np.ndarray:
@@ -71,14 +74,14 @@ def _fits(shape: tuple[int, int], usual: tuple[int, int]) -> bool:
     return shape[0] >= min(usual[0], 3) and 2 * shape[1] >= usual[1]
 
 
-def uncommented(stream: Stream, limit: int, skips: Skips) -> Lines:
+def uncommented(stream: Stream, limit: int) -> Lines:
     """The lines that do not start with #, unless words within the file's lines start with it too."""
     comment = r'"?#(?!\w)' if re.search(r"(?m)^(?!# )\S.*[ \t,;|]#\w", stream.preview()) else '"?#'
     for number, line in stream.lines(limit):
         if not re.match(comment, line := line.lstrip("\ufeff")):
             yield number, line
         elif re.match(r"#\w", line):
-            skips.add_line("comment", stream.name, number, line)
+            stream.skip_line("comment", number, line)
 
 
 class Table:
@@ -88,9 +91,9 @@ class Table:
     its cells and the next row's. Earlier rows are titles, and the last names the columns if it has enough.
     """
 
-    def __init__(self, name: str, lines: Lines, skips: Skips, is_header: HeaderTest) -> None:
+    def __init__(self, stream: Stream, lines: Lines, is_header: Callable[[Cells, Cells], bool]) -> None:
         first = dict(itertools.islice((entry for entry in lines if entry[1].strip(" \t")), SAMPLE_ROWS))
-        self.name, self.separator = name, _separator(first.values())
+        self.name, self.separator = stream.name, _separator(first.values())
         # Between spaces and tabs, most writers never quote, and a word may start with a quotation mark.
         has_quotes = most(re.search(r'(^|[ \t])"[^"]+"([ \t]|$)', line) for line in first.values())
         self.is_quoted = has_quotes or self.separator not in " \t"
@@ -106,7 +109,7 @@ class Table:
         )
         start = next(starts, 0)
         for number, _ in rows[: start - has_names[start - 1]]:
-            skips.add_line("title", name, number, first[number])
+            stream.skip_line("title", number, first[number])
         has_header = start and (has_names[start - 1] or shapes[start - 1][0] == self.width)
         self.header, self.sample = rows[start - 1][1] if has_header else [], [row for _, row in rows[start:]]
         self.rows = itertools.chain(rows[start:], self._split(lines))
@@ -118,11 +121,9 @@ class Table:
         self.names = [] if self.separator == " " and len(self.names) > self.width else self.names
         first_is_index = is_numbered or self.names[:1] == [""]
         self.indexes = set(self.named(_is_index_name)) | ({0} if first_is_index else set())
-        are_numbers = {
-            at: most(map(is_number, cells)) for at in range(self.width) if (cells := self.column(at))
-        }
-        self.numeric = [at for at in are_numbers if are_numbers[at]]
-        self.textual = [at for at in are_numbers if not are_numbers[at]]
+        filled = [at for at in range(self.width) if self.column(at)]
+        self.numeric = [at for at in filled if most(map(is_number, self.column(at)))]
+        self.textual = sorted(set(filled) - set(self.numeric))
 
     def _split(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Cells]]:
         for number, line in lines:

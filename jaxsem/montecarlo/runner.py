@@ -19,10 +19,11 @@ from ..core.arrays import ceil_div
 from ..core.options import Record
 from ..errors import JaxsemError, warn
 from ..io.results import FORMAT_VERSION
-from ..system import hosts, timing
+from ..system import hosts
 from ..system.hosts import Arrays
 from ..system.machine import require_memory, usable_cores
 from ..system.progress import Advance, progress_bar
+from ..system.progress import seconds as timed
 from .chunks import ChunkStore, point_name
 from .collect import Collector, SummaryCollector
 from .devices import CompiledTrial, choose_shape
@@ -216,7 +217,7 @@ class Runner:
             with executor.sharing_cores():
                 # A first call also warms the device up. Unless it is long, a second tells more.
                 call = partial(self._compute, points[-1], 0, executor.shape.trials)
-                each = first if (first := timing.seconds(call)[0]) > LONG_CALL else timing.seconds(call)[0]
+                each = first if (first := timed(call)[0]) > LONG_CALL else timed(call)[0]
             calls = ceil_div(self.table.trials, executor.shape.trials * hosts.group_size())
             seconds += each * calls * len(points)
         result = self.table.bytes_for(self.shapes)

@@ -12,7 +12,7 @@ import xarray as xr
 from ..core.options import Record
 from ..errors import one_of, require, require_type
 from ..io.results import recorded_options
-from ..io.text import for_spreadsheet
+from ..io.tables import for_spreadsheet
 from ..montecarlo.folder import Writers
 from .layout import Layout
 from .panels import Canvas

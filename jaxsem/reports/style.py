@@ -11,7 +11,7 @@ from matplotlib.colors import to_hex
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from ..io.text import printable
+from ..io.streams import printable
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Past seven, line styles take over.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")

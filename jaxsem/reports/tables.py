@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..io.text import printable
+from ..io.streams import printable
 
 Parts = Iterator[str | Table]
 MOST_DIMENSIONS = 6

@@ -15,9 +15,8 @@ from ..core.types import Questions, one_family_each
 from ..system.machine import require_memory
 from .intervals import numbered
 from .kernels import tie_tolerance
-from .question_files import Question
 from .scorer import score_on
-from .word_questions import Unanswerable, WordQuestions
+from .word_questions import Question, Unanswerable, WordQuestions
 
 BLOCK_CELLS = 2**24
 

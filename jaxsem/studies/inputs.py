@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, cast
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..errors import require
-from ..io.archives import array_names
-from ..io.output import as_path
+from ..io.output import array_names
+from ..io.streams import as_path
 from ..text.counting import count_corpus
 from ..text.counts import Counts
 from ..text.rules import Rules
@@ -43,7 +43,7 @@ def whole_counts(
     if isinstance(most_dims, int) and isinstance(rules.vocab, int | str) and str(rules.vocab).isdecimal():
         size = int(rules.vocab)
         require(most_dims <= size, f"The dimension {most_dims:,} is above the vocabulary of {size:,} words.")
-    return count_corpus(source, Rules(**defaults | chosen), progress)  # type: ignore[arg-type]
+    return count_corpus(source, Rules(**defaults | chosen), progress, chosen)  # type: ignore[arg-type]
 
 
 def as_counts(

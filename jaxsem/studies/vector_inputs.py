@@ -4,7 +4,7 @@ import os
 from typing import cast
 
 from ..core.parsing import Dims, PathLike, dimensions_up_to
-from ..io.text import storable
+from ..io.streams import storable
 from ..scoring.word_questions import WordQuestions, read_questions
 from .options import Asking
 

@@ -25,9 +25,8 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     require(all(given) or not any(given), remedy)
     if coordinator is not None and processes is not None and process_id is not None:
         require(0 <= process_id < processes, f"--process-id must be from 0 to {processes - 1}.")
-        require(
-            coordinator.rpartition(":")[2].isdigit(), f"--coordinator must be HOST:PORT; got {coordinator}."
-        )
+        port = coordinator.rpartition(":")[2]
+        require(port.isdigit(), f"--coordinator must be HOST:PORT; got {coordinator}.")
     # By default JAX listens on every interface. A job on one machine has no need to be reachable.
     on_loopback = (coordinator or "").startswith(("localhost:", "127.", "[::1]:"))
     # That service swallows SIGTERM, so that kill, timeout and scancel would not stop a run.

@@ -2,10 +2,12 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import psutil
 
@@ -14,6 +16,9 @@ from ..errors import require
 if TYPE_CHECKING:
     import jax
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+MAX_THREADS = 8
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -43,6 +48,19 @@ def usable_cores() -> int:
     return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
 
 
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """An ordered parallel map that reads only a little ahead, so that memory stays bounded."""
+    workers = min(usable_cores(), MAX_THREADS)
+    with ThreadPoolExecutor(workers) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
 def host_memory() -> int:
     """Bytes of memory, or the limit that a container or a Slurm job sets on this process."""
     limits = [*_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
@@ -58,11 +76,8 @@ def device_memory(device: "jax.Device | None" = None) -> int:
 
 def require_memory(needed: float, what: str, remedy: str, available: float | None = None) -> None:
     available = host_memory() if available is None else available
-    require(
-        needed <= available,
-        f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is {available / 1e9:,.1f} GB. "
-        + remedy,
-    )
+    sizes = f"about {needed / 1e9:,.1f} GB of memory, and there is {available / 1e9:,.1f} GB"
+    require(needed <= available, f"{what} needs {sizes}. {remedy}")
 
 
 def describe_devices() -> str:

@@ -1,13 +1,17 @@
-"""Progress on stderr: a bar in a terminal, and a line now and then in a log."""
+"""How long work takes, and its progress on stderr: a bar in a terminal, or a line now and then in a log."""
 
+import statistics
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
+Result = TypeVar("Result")
 Advance = Callable[[float], None]
 LINE_SECONDS = 15.0
 
@@ -36,3 +40,20 @@ def progress_bar(label: str, total: float | None, show: bool) -> Iterator[Advanc
         finally:
             finished.set()
         bar.update(task, total=total or 1, completed=total or 1)
+
+
+def seconds(work: Callable[[], Result]) -> tuple[float, Result]:
+    """How long `work` takes, waiting for JAX to finish, and its result."""
+    import jax
+
+    began = time.perf_counter()
+    result = jax.block_until_ready(work())
+    return time.perf_counter() - began, result
+
+
+def steady_seconds(work: Callable[[], object], budget: float = 0.2) -> float:
+    """The median over as many runs as fit in `budget` seconds, and at least one."""
+    times = [seconds(work)[0]]
+    while sum(times) < budget and len(times) < 100:
+        times.append(seconds(work)[0])
+    return statistics.median(times)

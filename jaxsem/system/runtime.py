@@ -1,13 +1,19 @@
-"""What a study needs of JAX, whatever the user has set."""
+"""How jaxsem runs JAX: on a working backend, with fixed draws, and with a cache of compiled programs."""
 
 import os
+import re
 import sys
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 
-from ..errors import JaxsemError, require
+from ..errors import JaxsemError, require, warn
 
 EXTRAS = {"cuda": "cuda12 or cuda13", "gpu": "cuda12 or cuda13", "tpu": "tpu"}
+MAX_BYTES = 500 * 10**6
+# Even a program that compiles in this many seconds loads faster.
+LEAST_SECONDS = 0.03
 _is_forked_from_jax = False
 
 
@@ -36,10 +42,9 @@ def require_working_jax() -> None:
         try:
             jax.devices()
         except (RuntimeError, AssertionError) as error:
-            extra = EXTRAS.get(platforms.split(",")[0])
-            remedy = (
-                f"Use a machine that has one, and jaxsem's extra {extra}." if extra else "Unset the variable."
-            )
+            remedy = "Unset the variable."
+            if extra := EXTRAS.get(platforms.split(",")[0]):
+                remedy = f"Use a machine that has one, and jaxsem's extra {extra}."
             raise JaxsemError(f"JAX found no device for JAX_PLATFORMS={platforms}. {remedy}") from error
 
 
@@ -50,3 +55,106 @@ def fixed_generator() -> Iterator[None]:
 
     with jax.default_prng_impl("threefry2x32"), jax.threefry_partitionable(True):
         yield
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("JAXSEM_CACHE") or platformdirs.user_cache_dir("jaxsem")).expanduser()
+
+
+@contextmanager
+def _jax_settings(**settings: object) -> Iterator[None]:
+    import jax
+    from jax.experimental.compilation_cache.compilation_cache import reset_cache
+
+    def apply(values: dict[str, object]) -> None:
+        for name, value in values.items():
+            jax.config.update(name, value)
+        reset_cache()
+
+    before = {name: jax.config.values[name] for name in settings}
+    apply(settings)
+    try:
+        yield
+    finally:
+        apply(before)
+
+
+def compiling_afresh() -> AbstractContextManager[None]:
+    return _jax_settings(jax_enable_compilation_cache=False)
+
+
+def _objection(folder: Path) -> str | None:
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError as error:
+        return f"it cannot be made ({error.strerror})"
+    # Whoever can write an entry can run code as the user who loads it.
+    if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o077):
+        return "others have access to it"
+    return None if os.access(folder, os.W_OK) else "it is not writable"
+
+
+def _trim(folder: Path) -> None:
+    """Drop the programs that were used longest ago. Given a limit, JAX would lock and scan at each write."""
+    with suppress(OSError):  # Another job may be trimming too.
+        size = 0
+        for entry in sorted(folder.iterdir(), key=os.path.getatime, reverse=True):
+            size += entry.stat().st_size
+            if size > MAX_BYTES:
+                entry.unlink()
+
+
+@contextmanager
+def _mended_on_error(folder: Path) -> Iterator[None]:
+    """JAX warns of each entry that it cannot read or write, compiles instead, and leaves the damage."""
+    problems: list[str] = []
+    show = warnings.showwarning
+
+    def collect(message: Warning | str, *details: object, **more: object) -> None:
+        if "persistent compilation cache" in str(message):
+            problems.append(str(message))
+        else:
+            show(message, *details, **more)  # type: ignore[arg-type]
+
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("always", ".*persistent compilation cache")
+            warnings.showwarning = collect
+            yield
+    finally:
+        # Other jobs share the cache, so only the functions that could not be read lose their entries.
+        for function in re.findall(r"Error reading .*? entry for '(\w+)'", "\n".join(problems)):
+            for entry in folder.glob(f"{function}-*"):
+                with suppress(OSError):
+                    entry.unlink()
+        _trim(folder)
+    if problems:
+        warn(f"The cache in {folder} failed, which cost some time. No result is affected. {problems[0]}")
+
+
+@contextmanager
+def compiling_with_cache() -> Iterator[None]:
+    """Keep compiled programs for later runs, unless the user has set JAX's cache up or turned it off."""
+    import jax
+
+    folder, values = cache_folder() / "compiled", jax.config.values
+    if not values["jax_enable_compilation_cache"] or values["jax_compilation_cache_dir"]:
+        yield
+    elif objection := _objection(folder):
+        warn(
+            f"Compiled programs are not kept in {folder}, since {objection}. "
+            "Set JAXSEM_CACHE to another folder, or JAX_ENABLE_COMPILATION_CACHE to false."
+        )
+        yield
+    else:
+        settings = _jax_settings(
+            jax_compilation_cache_dir=str(folder),
+            jax_persistent_cache_min_compile_time_secs=LEAST_SECONDS,
+            # XLA's own caches on a GPU would grow beside JAX's, with no bound.
+            jax_persistent_cache_enable_xla_caches="none",
+        )
+        with settings, _mended_on_error(folder):
+            yield

@@ -13,17 +13,13 @@ from ..core.cooccurrence import Words, sparse_counts, word_indices
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..errors import JaxsemError, require
-from ..io.archives import checked_words, read_archive, write_archive
-from ..io.output import file_header
+from ..io.output import checked_words, file_header, read_archive, write_archive
 
 FORMAT, FORMAT_VERSION = "jaxsem counts", 1
 COUNTS_ARRAYS = {"data", "indices", "indptr", "shape", "format", "words"}
-# Each with what it means where counts do not record it.
-_MUST_MATCH = {
-    **dict.fromkeys(["window", "weighting", "tokenizer", "unknown"]),
-    "casing": "default",
-    "rules_version": 1,
-}
+# The rules that merged counts must share, and what they were in counts that do not record them.
+_MUST_MATCH = ("window", "weighting", "tokenizer", "unknown", "casing", "rules_version")
+_UNRECORDED: Record = {"casing": "default", "rules_version": 1}
 
 
 class Counts:
@@ -56,9 +52,8 @@ class Counts:
         settings: Record | None = None,
     ) -> None:
         shape = np.shape(matrix)
-        require(
-            len(shape) == 2 and shape[0] == shape[1], f"Counts must be a square matrix; got shape {shape}."
-        )
+        is_square = len(shape) == 2 and shape[0] == shape[1]
+        require(is_square, f"Counts must be a square matrix; got shape {shape}.")
         matrix = sparse.csr_array(matrix)
         matrix = matrix.astype(np.float64 if matrix.dtype.kind == "f" else np.int64, copy=False)
         if not (matrix.has_canonical_format and matrix.data.all()):
@@ -66,17 +61,14 @@ class Counts:
             matrix.sum_duplicates()
             matrix.eliminate_zeros()
         require(matrix.nnz, "There are no counts: no two words occur together.")
-        require(
-            0 < matrix.data.min() <= matrix.data.max() < np.inf, "Counts must be finite and not negative."
-        )
-        self.matrix = matrix
+        are_counts = matrix.data.min() > 0 and matrix.data.max() < np.inf
+        require(are_counts, "Counts must be finite and not negative.")
         require(_is_symmetric(matrix), "Counts must be symmetric. Use matrix + matrix.T.")
+        self.matrix = matrix
         self.words = checked_words(map(str, range(shape[0])) if words is None else words, shape[0])
         self.frequencies = None if frequencies is None else np.asarray(frequencies, np.int64)
-        require(
-            self.frequencies is None or self.frequencies.shape == shape[:1],
-            "Give one frequency for each word.",
-        )
+        if self.frequencies is not None:
+            require(self.frequencies.shape == shape[:1], "Give one frequency for each word.")
         self.settings: Record = dict(settings or {})
 
     def __repr__(self) -> str:
@@ -128,11 +120,8 @@ class Counts:
     def fingerprint(self) -> str:
         """A checksum of the words and the counts."""
         digest = hashlib.sha256("\n".join(self.words).encode())
-        for array in (
-            self.matrix.indptr.astype(np.int64),
-            self.matrix.indices.astype(np.int32),
-            self.matrix.data,
-        ):
+        matrix = self.matrix
+        for array in (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data):
             digest.update(np.ascontiguousarray(array).data)
         if sparse_counts(self) is None:  # A subclass has statistics of its own.
             digest.update(np.ascontiguousarray([self.joint(), self.log_ratio()]).data)
@@ -143,8 +132,8 @@ class Counts:
             set(self.words) == set(other.words),
             "Counts with different vocabularies cannot be merged. Count every part with one --vocab FILE.",
         )
-        for rule, implied in _MUST_MATCH.items():
-            mine, theirs = self.settings.get(rule, implied), other.settings.get(rule, implied)
+        for rule in _MUST_MATCH:
+            mine, theirs = (_UNRECORDED | self.settings).get(rule), (_UNRECORDED | other.settings).get(rule)
             require(
                 mine == theirs,
                 f"Counts with {rule} {mine} and {theirs} cannot be merged. Count them again, with the same "
@@ -161,9 +150,8 @@ class Counts:
             return Counts(matrix, self.words, None, settings)
         frequencies = self.frequencies + other.frequencies[aligned]
         order = np.array(sorted(range(self.size), key=lambda index: (-frequencies[index], self.words[index])))
-        return Counts(
-            matrix[order][:, order], [self.words[index] for index in order], frequencies[order], settings
-        )
+        words = [self.words[index] for index in order]
+        return Counts(matrix[order][:, order], words, frequencies[order], settings)
 
     def save(self, path: PathLike) -> None:
         """Write an .npz file to `path`, which `Counts.load` and `scipy.sparse.load_npz` open."""
@@ -178,9 +166,8 @@ class Counts:
         """Read the counts that `save` or `jaxsem count` wrote to `path`."""
         settings, arrays = read_archive(path, FORMAT, FORMAT_VERSION, COUNTS_ARRAYS)
         try:
-            matrix = sparse.csr_array(
-                (arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"])
-            )
+            cells = arrays["data"], arrays["indices"], arrays["indptr"]
+            matrix = sparse.csr_array(cells, tuple(arrays["shape"]))
             matrix.check_format()
             return cls(matrix, arrays["words"], arrays.get("frequencies"), settings)
         except ValueError as error:
@@ -191,8 +178,6 @@ def _is_symmetric(matrix: sparse.csr_array) -> bool:
     """Compares Ax with Aᵀx for a random x, which costs far less than a transpose."""
     probe = np.random.default_rng(0).integers(1, 1 << 20, matrix.shape[0]).astype(matrix.dtype)
     left, right = matrix @ probe, probe @ matrix
-    return (
-        np.allclose(left, right, rtol=1e-6, atol=0)
-        if matrix.dtype.kind == "f"
-        else np.array_equal(left, right)
-    )
+    if matrix.dtype.kind == "f":
+        return np.allclose(left, right, rtol=1e-6, atol=0)
+    return np.array_equal(left, right)

@@ -1,40 +1,146 @@
-"""Corpus files of every format, as one stream of text in which `END` closes each document."""
+"""A corpus in any format, as one stream of text in which `END` closes each document."""
 
+import csv
 import glob
+import html
+import io
+import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
 from importlib.util import find_spec
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
+import polars as pl
+
 from ..core.parsing import PathLike
 from ..errors import JaxsemError, require
-from ..io.downloads import resolve
-from ..io.folders import files_under
-from ..io.skips import Skips
-from ..io.streams import ENCODING_REMEDY, Stream, open_streams, reading
-from . import records
-from .formats import DOC_TAG, detect, is_wrapped
-from .markup import without_html, without_wiki_markup
+from ..io.streams import ENCODING_REMEDY, Lines, Skips, Stream, files_under, open_streams, reading, resolve
+from ..io.tables import MAX_TITLES, Cells, split
+from ..system import hosts
+from ..system.progress import Advance
 from .rules import Rules
 
 END = "\0"
 READ_CHARACTERS = MAX_ALIGNED = 1 << 20
+MAX_RECORD = 1 << 26
+# So many of the first documents are looked at, to see whether they are paths given as strings.
+PEEKED = 100
+WRAP_WIDTHS = range(30, 133)
 _BLANK_LINE = re.compile(r"^[^\S\n]*\n", re.MULTILINE)
+_ATTRIBUTE = r"""\s+[\w:-]+\s*=\s*(?:"[^"\n]*"|'[^'\n]*')"""
+_DOC_TAG = re.compile(rf"<(?:/doc\s*>|doc(?:{_ATTRIBUTE})*\s*>|doc\s[^\n]*>)", re.IGNORECASE)
+# Counting these would count their markup.
+_NOT_TEXT = {
+    r"(?m)^(1\t(?:[^\t\n]*\t){8}[^\t\n]*$|-DOCSTART-)": "annotated text, with a word a line as in CoNLL",
+    r"(?i)\A(<[?!][^>]*>\s*)*<(!doctype html|html)[\s>]": "a web page",
+    r"\A<\?xml\s": "XML",
+    r"\A%PDF-\d": "a PDF document",
+    r"\A\{\\rtf\d": "an RTF document",
+    r"\AWARC/\d": "a web archive",
+    r"\A(WEBVTT|\d+\s+\d\d:\d\d:\d\d[,.]\d+ -->)": "a file of subtitles",
+}
+# Text that was escaped twice has &amp;lt; for <.
+_ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)")
+_REFERENCE = re.compile(r"<ref\b[^<>]*(?:/>|>(?:[^<]|<(?!/?ref\b))*+</ref\s*>)", re.IGNORECASE)
+# Extractors leave some references half removed. A stray tag must not swallow the paragraphs up to the next.
+_REFERENCE_IN_A_LINE = re.compile(_REFERENCE.pattern.replace("[^<", r"[^\n\0<"), re.IGNORECASE)
+_TAG = re.compile(r"""</?[A-Za-z]\w*(?:\s+[\w:-]+\s*=\s*(?:"[^"\n\0]*"|'[^'\n\0]*'|[^\s\0<>"']+))*\s*/?>""")
+# Each wiki has its own names for the namespace of files, and its dump does not list the older ones.
+_MEDIA = re.compile(
+    r"(?i)[^:]+:.*\.(jpe?g|png|gif|svg|tiff?|webp|xcf|og[agv]|webm|mp3|wav|flac|midi?|pdf|djvu)"
+)
+_OTHER_LANGUAGE = re.compile(r"([a-z]{2,3}(-[a-z]+)*|simple):.*")
+_SWITCH_OR_STYLE = re.compile(r"__[A-Z_]+__|''+")
 
 
-def _matches(path: Path) -> list[Path]:
-    """A name that exists is no pattern, though it may hold [ or *. That goes for the folders above it too."""
-    if str(path) == "-" or path.exists():
-        return [path]
-    root = next((folder for folder in path.parents if folder.is_dir()), Path(path.anchor))
-    return sorted(
-        root / name for name in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
-    )
+class Corpus:
+    """Files, strings or lists of tokens. Each process of a job reads its own share of them.
+
+    Attributes:
+        files: All the files, if the corpus is in files.
+        documents: This process's strings or lists of tokens, if it is not.
+        consulted: The rules that the corpus has a use for. Reading the files adds to them.
+        wrapped_files: How many were found to be wrapped, and so were taken by paragraph.
+    """
+
+    def __init__(self, source: object, rules: Rules) -> None:
+        kind = type(source).__name__
+        if isinstance(source, str | os.PathLike):
+            source = [Path(source)]
+        if not isinstance(source, Iterable):
+            raise JaxsemError(f"Cannot read a corpus from {kind}.")
+        require(
+            not isinstance(source, Mapping) and not hasattr(source, "columns"),
+            f"Counting a {kind} would count its keys or its columns. Give just the texts, as in "
+            "table['text'].",
+        )
+        # Only strings are read ahead: a generator of token lists may reuse its list.
+        first = list(islice(items := iter(source), 1))
+        require(first, "The corpus is empty: it holds no documents.")
+        first += islice(items, PEEKED - 1 if isinstance(first[0], str) else 0)
+        self.rules, self.skips, self.wrapped_files = rules, Skips(counts_documentation=True), 0
+        self.consulted: set[str] = set()
+        self.files: list[Path] = []
+        self.documents = islice(chain(first, items), hosts.rank(), None, hosts.group_size())
+        if isinstance(first[0], os.PathLike):
+            self.files = _corpus_files(chain(first, items), self.skips)
+            self.consulted = {"tokenizer", "document", "format"}
+        elif isinstance(first[0], str):
+            require(
+                2 * sum(_looks_like_path(str(item)) for item in first) < len(first),  # A stray one is text.
+                f"Strings in a list are documents, and these look like paths, as {first[0]!r:.80} does. "
+                "Wrap each in pathlib.Path.",
+            )
+            self.consulted = {"tokenizer"}
+
+    def texts(self, advance: Advance) -> Iterator[str]:
+        """The text of the files or the strings. `advance` hears of each finished file."""
+        for file in self.files[hosts.rank() :: hosts.group_size()]:
+            with reading(file, ENCODING_REMEDY):
+                for stream in open_streams(file, self.skips):
+                    yield from self._read(stream)
+            advance(1)
+        for text in () if self.files else self.documents:
+            if not isinstance(text, str):
+                raise JaxsemError(f"Documents must be all strings or all lists of tokens; got {text!r:.60}.")
+            yield text.replace(END, " ") + END
+
+    def _read(self, stream: Stream) -> Iterator[str]:
+        rules, unit = self.rules, self.rules.document
+        kind = _detect_format(stream, rules) if rules.format == "auto" else rules.format
+        if kind in ("jsonl", "csv", "parquet"):
+            self.consulted.add("text_field")
+        if kind != "parquet" and not stream.overrules(rules.encoding):
+            self.consulted.add("encoding")
+        if unit == "auto" and kind == "text":
+            unit = "paragraph" if _is_wrapped(stream.preview(rules.encoding)) else "line"
+            self.wrapped_files += unit == "paragraph"
+        for text in _READERS[kind](stream, rules):
+            text = text if kind in ("text", "wikiextractor") else text.replace(END, " ") + END
+            text = _BLANK_LINE.sub(END, text) if unit == "paragraph" else text
+            text = text.replace("\n", END) if unit == "line" else text
+            yield text.replace(END, " ") if unit == "file" else text
+        yield END
 
 
-def corpus_files(locations: Iterable[PathLike], skips: Skips) -> list[Path]:
+def _looks_like_path(text: str) -> bool:
+    """Whether it names something on disk, or has the form of a path."""
+    if len(text) > 4096 or "\0" in text or "\n" in text:
+        return False
+    form = r"(?i)\S*([/\\*]\S*|\.(txt|jsonl?|[ct]sv|xml|tar|parquet|gz|bz2|xz|zip|zst))"
+    path = os.path.expanduser(text)
+    # With a space in it, a mistyped name or a pattern still shows by its folder.
+    is_on_disk = os.path.exists(path) or os.path.isdir(os.path.dirname(path).rstrip("/"))
+    return is_on_disk or bool(re.fullmatch(form, text))
+
+
+def _corpus_files(locations: Iterable[PathLike], skips: Skips) -> list[Path]:
     """The files that paths, folders, glob patterns, "-" and "text8" stand for, each of them once."""
     files: dict[str, Path] = {}
     for location in locations:
@@ -49,28 +155,175 @@ def corpus_files(locations: Iterable[PathLike], skips: Skips) -> list[Path]:
     return list(files.values())
 
 
-def read_file(
-    path: Path, rules: Rules, consulted: set[str], wrapped: list[str], skips: Skips
-) -> Iterator[str]:
-    """Adds to `consulted` the rules that only some files need, and to `wrapped` those taken by paragraph."""
-    with reading(path, ENCODING_REMEDY):
-        for stream in open_streams(path, skips):
-            kind, unit = detect(stream, rules) if rules.format == "auto" else rules.format, rules.document
-            consulted |= {"text_field"} if kind in ("jsonl", "csv", "parquet") else set()
-            consulted |= set() if kind == "parquet" or stream.overrules(rules.encoding) else {"encoding"}
-            if unit == "auto" and kind == "text":
-                unit = "paragraph" if is_wrapped(stream.preview(rules.encoding)) else "line"
-                wrapped += [stream.name] * (unit == "paragraph")
-            for text in _READERS[kind](stream, rules, skips):
-                text = text if kind in ("text", "wikiextractor") else as_document(text)
-                text = _BLANK_LINE.sub(END, text) if unit == "paragraph" else text
-                text = text.replace("\n", END) if unit == "line" else text
-                yield text.replace(END, " ") if unit == "file" else text
-            yield END
+def _matches(path: Path) -> list[Path]:
+    """A name that exists is no pattern, though it may hold [ or *. That goes for the folders above it too."""
+    if str(path) == "-" or path.exists():
+        return [path]
+    root = next((folder for folder in path.parents if folder.is_dir()), Path(path.anchor))
+    names = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
+    return sorted(root / name for name in names)
 
 
-def as_document(text: str) -> str:
-    return text.replace(END, " ") + END
+def _matching_fields(names: list[str], wanted: str) -> list[str]:
+    return [wanted] if wanted in names else [name for name in names if name.lower() == wanted.lower()]
+
+
+def _table_header(start: str, field: str) -> tuple[int, str, list[str]]:
+    """The number, separator and cells of a first line that names `field`, or else of the widest."""
+    lines = enumerate(start.splitlines()[:MAX_TITLES] or [""], 1)
+    headers = [(number, mark, split(line, mark)) for number, line in lines for mark in ",\t;|"]
+    return max(headers, key=lambda header: (bool(_matching_fields(header[2], field)), len(header[2])))
+
+
+def _is_wrapped(start: str) -> bool:
+    """Whether there are paragraphs, most of whose lines end where the next word would not have fitted."""
+    lines = [line.rstrip() for line in start.strip().splitlines()]
+    breaks = [(len(line), len(after.split()[0])) for line, after in pairwise(lines) if line and after]
+    if all(lines) or len(breaks) < 2:
+        return False
+    # A few lines are longer than the rest, such as those with an address. Some wrappers stop a little early.
+    width = sorted(length for length, _ in breaks)[len(breaks) * 19 // 20]
+    full = sum(length + 1 + word > 0.93 * width for length, word in breaks)
+    return width in WRAP_WIDTHS and full > 2 / 3 * len(breaks)
+
+
+def _detect_format(stream: Stream, rules: Rules) -> str:
+    if stream.head.startswith(b"PAR1") and b"\0" in stream.head:
+        return "parquet"
+    start = stream.preview(rules.encoding).lstrip()
+    if re.match(r"(<[?!][^>]*>\s*)*<(\w+:)?mediawiki\b", start):
+        return "mediawiki"
+    first_lines = [line.strip() for line in start.splitlines() if line.strip()][:MAX_TITLES]
+    # A bare <doc> that is never closed is only a word of the text.
+    opening = r"<doc[\s>]" if "</doc" in start.lower() else r"<doc\s+[\w:-]+\s*="
+    if any(re.match(opening, line, re.IGNORECASE) for line in first_lines):
+        return "wikiextractor"
+    require(
+        not re.match(r'(\[\s*)++(\{\s*"|"(\\.|[^"\\])*+("\s*[],]|\\?$))', start),
+        f"{stream.name} is a JSON array. Convert it to JSON Lines, as with `jq -c '.[]'` for records or "
+        "`jq -c '{text: .[]}'` for texts, or give --format text to count it as it is.",
+    )
+    if re.match(r'\{\s*"', start) or any(re.match(r'\{\s*"[^"]*"\s*:', line) for line in first_lines):
+        return "jsonl"
+    number, _, names = _table_header(start, rules.text_field)
+    # A sentence can hold the field's name between commas, but then has spaces about it.
+    is_header = names[1:] and " " not in names[0] and ", " not in start.splitlines()[number - 1]
+    has_suffix = re.search(r"(?i)\.[ct]sv(\.\w+)?$", stream.name)
+    if has_suffix or (is_header and _matching_fields(names, rules.text_field)):
+        return "csv"
+    for pattern, kind in _NOT_TEXT.items():
+        require(
+            not re.search(pattern, start),
+            f"{stream.name} is {kind}. Extract its plain text, or give --format text to count it as it is.",
+        )
+    return "text"
+
+
+def _without_html(text: str) -> str:
+    """Entities become their characters. Tags go, and so does a reference within a line."""
+    text = _ENTITY.sub(lambda found: html.unescape(f"&{found[1]}"), text)
+    return _TAG.sub(" ", _REFERENCE_IN_A_LINE.sub("", text))
+
+
+def _without_wiki_markup(markup: str, namespaces: Collection[str]) -> str:
+    """Without templates, references, and links to files, to other languages or into these namespaces."""
+    import mwparserfromhell
+
+    # Left to the parser, one unclosed '' would turn a whole table into text.
+    code = mwparserfromhell.parse(_REFERENCE.sub("", markup), skip_style_tags=True)
+    for link in code.filter_wikilinks():
+        title = str(link.title).strip()
+        is_outside = ":" in title and title.partition(":")[0].strip().lower() in namespaces
+        if is_outside or _MEDIA.fullmatch(title) or (_OTHER_LANGUAGE.fullmatch(title) and not link.text):
+            link.text = " "
+    for tag in code.filter_tags():
+        if str(tag.tag).lower() in ("td", "th", "br", "li", "p", "div"):
+            tag.contents.append(" ")
+    return _TAG.sub(" ", _SWITCH_OR_STYLE.sub("", code.strip_code()))
+
+
+def _field(names: Iterable[str], wanted: str, where: str) -> str:
+    matches = _matching_fields(names := list(names), wanted)
+    remedy = "Name the right one with --text-field, or give --format text to count all of it."
+    require(matches, f"{where} has no field {wanted!r}, only {names!s:.300}. {remedy}")
+    return matches[0]
+
+
+def _text(value: object, where: str) -> str:
+    require(value is None or isinstance(value, str), f"{where} has {type(value).__name__} in its text field.")
+    return str(value or "")
+
+
+def _json_text(line: str, field: str) -> str:
+    try:
+        record = json.loads(line, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise JaxsemError(f"it is not JSON ({error}). For plain text, give --format text.") from None
+    require(isinstance(record, dict), "it is not a JSON object.")
+    text = _text(record[_field(record, field, "it")], "it")
+    # WikiExtractor, whose addresses have this form, escapes HTML in JSON too.
+    return _without_html(text) if "?curid=" in str(record.get("url")) else text
+
+
+def _json_lines(stream: Stream, rules: Rules) -> Iterator[str]:
+    def records() -> Lines:
+        has_started = False
+        for number, line in stream.lines(MAX_RECORD, rules.encoding):
+            line = line.lstrip("\ufeff").strip()
+            if line and (has_started := has_started or number > MAX_TITLES or line[0] in "{["):
+                yield number, line
+            elif line:
+                stream.skip_line("title", number, line)
+
+    return (text for _, text in stream.parsed(records(), partial(_json_text, field=rules.text_field)))
+
+
+def _are_quotes_text(start: str) -> bool:
+    """Many writers of tab-separated files never quote, so a field of theirs can begin with a quotation."""
+    try:
+        list(csv.reader(io.StringIO(start, None), delimiter="\t", strict=True))
+    except csv.Error as error:
+        return "expected after" in str(error)
+    return False
+
+
+def _table(stream: Stream, rules: Rules) -> Iterator[str]:
+    start = stream.preview(rules.encoding)
+    if not start.strip():
+        return
+    skipped, separator, names = _table_header(start, rules.text_field)
+    column = names.index(_field(names, rules.text_field, f"The table {stream.name}"))
+    lines = (line + "\n" for number, line in stream.lines(MAX_RECORD, rules.encoding) if number > skipped)
+    quote = None if separator == "\t" and _are_quotes_text(start) else '"'
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    rows = csv.reader(lines, delimiter=separator, quotechar=quote, strict=True)
+
+    def text(row: Cells) -> str:
+        fits = len(row) >= len(names) and not any(row[len(names) :])
+        require(fits, f"it has {len(row)} fields, and the header has {len(names)}.")
+        return row[column]
+
+    filled = ((skipped + rows.line_num, row) for row in rows if "".join(row).strip())
+    try:
+        yield from (found for _, found in stream.parsed(filled, text))
+    except csv.Error as error:
+        where = f"{stream.name}, up to line {skipped + rows.line_num},"
+        raise JaxsemError(f"{where} is not CSV ({error}). Check the quotes of that row.") from None
+
+
+def _parquet(stream: Stream, rules: Rules) -> Iterator[str]:
+    # Parquet keeps its index at the end, so the stream has to become a file that can seek.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "corpus.parquet")
+        with open(path, "wb") as copy:
+            shutil.copyfileobj(stream.bytes, copy)
+        try:
+            stored = pl.scan_parquet(path, glob=False)
+            column = stored.select(_field(stored.collect_schema(), rules.text_field, stream.name))
+            for batch in column.collect_batches(chunk_size=1000):
+                yield from (_text(value, stream.name) for value in batch.to_series())
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise JaxsemError(f"{stream.name} is not a whole Parquet file ({error}).") from None
 
 
 def _blocks(stream: Stream, rules: Rules) -> Iterator[str]:
@@ -80,20 +333,20 @@ def _blocks(stream: Stream, rules: Rules) -> Iterator[str]:
         yield (block + text.readline(MAX_ALIGNED)).replace(END, " ")
 
 
-def _wikiextractor(stream: Stream, rules: Rules, skips: Skips) -> Iterator[str]:
+def _wikiextractor(stream: Stream, rules: Rules) -> Iterator[str]:
     title, has_started = "", False
     for block in _blocks(stream, rules):
-        block = DOC_TAG.sub(END, block)
+        block = _DOC_TAG.sub(END, block)
         if not has_started:
             before, mark, block = block.partition(END)
             title, has_started = title or before.strip(), bool(mark)
-        yield without_html(block)
+        yield _without_html(block)
     if title:
         cause = f"{stream.name} has text before the first <doc>, from {title!r:.60}. --format text counts it."
-        skips.add("preamble", stream.name, cause)
+        stream.skips.add("preamble", stream.name, cause)
 
 
-def _mediawiki(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:
+def _mediawiki(stream: Stream, rules: Rules) -> Iterator[str]:
     """The latest text of each article."""
     require(find_spec("mwparserfromhell"), f"The MediaWiki dump {stream.name} needs jaxsem's extra `wiki`.")
     namespaces, root, markup = {"file", "image", "category"}, None, ""
@@ -107,18 +360,19 @@ def _mediawiki(stream: Stream, rules: Rules, _: Skips) -> Iterator[str]:
             element.clear()
         elif tag == "page":
             if (element.findtext("{*}ns") or "0").strip() == "0" and element.find("{*}redirect") is None:
-                yield f"{element.findtext('{*}title') or ''}\n{without_wiki_markup(markup, namespaces)}"
+                yield f"{element.findtext('{*}title') or ''}\n{_without_wiki_markup(markup, namespaces)}"
             root.clear()
             markup = ""
 
 
 def _xml_events(stream: Stream, rules: Rules) -> Iterator[tuple[str, ElementTree.Element]]:
     parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(("start", "end"))
-    held, limit = 0, records.MAX_RECORD
+    held = 0
     try:
         for block in _blocks(stream, rules):
             held = len(block) + (0 if "revision>" in block else held)
-            require(held <= limit, f"{stream.name} has a page past the limit of {limit:,} characters.")
+            if held > MAX_RECORD:
+                raise JaxsemError(f"{stream.name} has a page past the limit of {MAX_RECORD:,} characters.")
             parser.feed(block)
             yield from parser.read_events()  # type: ignore[misc]
         parser.close()
@@ -128,11 +382,11 @@ def _xml_events(stream: Stream, rules: Rules) -> Iterator[tuple[str, ElementTree
 
 
 # The first two give blocks of text with their documents marked, and the others whole documents.
-_READERS: dict[str, Callable[[Stream, Rules, Skips], Iterator[str]]] = {
-    "text": lambda stream, rules, _: _blocks(stream, rules),
+_READERS: dict[str, Callable[[Stream, Rules], Iterator[str]]] = {
+    "text": _blocks,
     "wikiextractor": _wikiextractor,
-    "jsonl": records.json_lines,
-    "csv": records.table,
-    "parquet": records.parquet,
+    "jsonl": _json_lines,
+    "csv": _table,
+    "parquet": _parquet,
     "mediawiki": _mediawiki,
 }

@@ -4,6 +4,7 @@ Text is first cut at ASCII separators into *pieces*, which are numbered and spoo
 tokenizer's rules turn each distinct piece into its words: nearly always one, sometimes none or several.
 """
 
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import IO
 
@@ -12,14 +13,15 @@ import polars as pl
 
 from ..core.choices import Casing
 from ..errors import JaxsemError, require
+from ..system.machine import in_threads
+from ..system.progress import Advance
 from .readers import END
 from .rules import Tokenizer
-from .threads import in_threads
+from .windows import BOUNDARY, GAP
 
 BLOCK_CHARACTERS = 1 << 21
 BLOCK_TOKENS = 1 << 18
 MAX_UNBROKEN = 1 << 20
-MAX_WORD_LENGTH = 256
 _SEPARATORS = " \t\n\r\0"
 _SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
 # "<", "=" and ">" stay, since NFC can fuse them with a following mark. What I becomes depends on the casing.
@@ -68,12 +70,10 @@ def as_tokens(words: list[str], tokenizer: Tokenizer, casing: Casing) -> list[st
 
     if len(missed := lost(tokenizer)):
         others: list[Tokenizer] = ["words", "whitespace"]
-        remedy = next(
-            (f"Give --tokenizer {each}, or remove" for each in others if lost(each).is_empty()), "Remove"
-        )
+        remedies = (f"Give --tokenizer {each}, or remove" for each in others if lost(each).is_empty())
         raise JaxsemError(
             f"The tokenizer {tokenizer} never makes {len(missed):,} of the vocabulary's words, such as "
-            f"{missed[0]!r:.60}. {remedy} them."
+            f"{missed[0]!r:.60}. {next(remedies, 'Remove')} them."
         )
     return table["word"].to_list()
 
@@ -121,14 +121,14 @@ def _checked(block: str) -> str:
     return block
 
 
-def token_blocks(documents: Iterable[Iterable[str]]) -> Iterator[list[str]]:
+def token_blocks(documents: Iterable[object]) -> Iterator[list[str]]:
     block: list[str] = []
     for document in documents:
-        require(
-            isinstance(document, Iterable) and not isinstance(document, str | bytes | Mapping | Set),
-            f"Documents must be all strings or all lists of tokens; got {type(document).__name__}. "
-            "From records, take the text field.",
-        )
+        if not isinstance(document, Iterable) or isinstance(document, str | bytes | Mapping | Set):
+            raise JaxsemError(
+                f"Documents must be all strings or all lists of tokens; got {type(document).__name__}. "
+                "From records, take the text field."
+            )
         for token in document:
             block.append(token)
             if len(block) >= BLOCK_TOKENS:
@@ -152,9 +152,8 @@ class Pieces:
     def _number(self, block: str | list[str]) -> np.ndarray:
         try:
             if isinstance(block, str):
-                data = block.encode(errors="replace").translate(
-                    _SPACES if self.tokenizer == "whitespace" else _ALPHANUMERIC
-                )
+                separators = _SPACES if self.tokenizer == "whitespace" else _ALPHANUMERIC
+                data = block.encode(errors="replace").translate(separators)
                 pieces = pl.Series([data.replace(b"\0", b" \0 ")]).cast(pl.String).str.split(" ")[0]
             else:
                 pieces = pl.Series(block, dtype=pl.String)
@@ -165,24 +164,45 @@ class Pieces:
         return numbers[numbers != self.empty]
 
     def add(self, blocks: Iterable[str | list[str]]) -> None:
-        for numbers in in_threads(self._number, blocks):
-            self.spool.write(numbers.data)
-            seen = np.bincount(numbers, minlength=len(self.frequencies))
-            seen[: len(self.frequencies)] += self.frequencies
-            self.frequencies = seen
+        try:
+            for numbers in in_threads(self._number, blocks):
+                self.spool.write(numbers.data)
+                seen = np.bincount(numbers, minlength=len(self.frequencies))
+                seen[: len(self.frequencies)] += self.frequencies
+                self.frequencies = seen
+            self.spool.flush()
+        except OSError as error:
+            raise JaxsemError(
+                f"Counting stopped: {error}. It needs four bytes a token in {tempfile.gettempdir()}; "
+                "TMPDIR can name a larger disk."
+            ) from error
 
     def words(self, casing: Casing) -> pl.DataFrame:
         """Each piece's words in order: the columns `piece`, `word` and the piece's `frequency`."""
-        table = pl.DataFrame(
-            {"word": self.categories.to_series()[: len(self.frequencies)], "frequency": self.frequencies}
-        )
+        pieces = self.categories.to_series()[: len(self.frequencies)]
+        table = pl.DataFrame({"word": pieces, "frequency": self.frequencies})
         table = table.with_row_index("piece").filter(pl.col("frequency") > 0, pl.col("piece") != self.end)
         if self.tokenizer:
             table = table.with_columns(_tokens(pl.col("word"), self.tokenizer, casing))
             table = table.explode("word", empty_as_null=False)
         return table.drop_nulls()
 
-    def batches(self, size: int) -> Iterator[np.ndarray]:
+    def word_indices(
+        self, table: pl.DataFrame, words: pl.Series, keep_gaps: bool, size: int, advance: Advance
+    ) -> Iterator[np.ndarray]:
+        """The corpus as indices into `words`, from `size` pieces at a time. `table` is from `self.words`."""
+        index = pl.col("word").replace_strict(words, range(len(words)), default=GAP, return_dtype=pl.Int32)
+        known = table.select("piece", index=index).filter(keep_gaps | (pl.col("index") != GAP))
+        boundary = pl.DataFrame({"piece": [self.end], "index": [BOUNDARY]}, known.schema)
+        known = pl.concat([known, boundary]).sort("piece", maintain_order=True)
+        # Each piece stands for a span of `indices`, which is empty if it holds no known word.
+        indices = known["index"].to_numpy()
+        lengths = np.bincount(known["piece"].to_numpy(), minlength=len(self.frequencies)).astype(np.int32)
+        ends = np.cumsum(lengths, dtype=np.int32)
         self.spool.seek(0)
-        for data in iter(lambda: self.spool.read(4 * size), b""):
-            yield np.frombuffer(data, np.uint32)
+        while data := self.spool.read(4 * size):
+            batch = np.frombuffer(data, np.uint32)
+            spans = lengths.take(batch)
+            shifts: np.ndarray = np.repeat(ends.take(batch) - np.cumsum(spans, dtype=np.int32), spans)
+            yield indices.take(shifts + np.arange(len(shifts), dtype=np.int32))
+            advance(1)

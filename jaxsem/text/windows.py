@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from ..system.machine import in_threads
 from .rules import Rules
-from .threads import in_threads
-from .vocabulary import BOUNDARY
 
 BATCH_PAIRS = 1 << 23
+# Among word indices, the end of a document and the place of an unknown word.
+BOUNDARY, GAP = -1, -2
 Sort = Callable[[np.ndarray], np.ndarray]
 
 

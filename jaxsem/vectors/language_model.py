@@ -1,19 +1,32 @@
-"""A language model's token embeddings. Only JSON and safetensors are read, so none of its code runs."""
+"""A language model's token embeddings, from a folder or from the Hugging Face Hub.
 
+Only JSON and safetensors are read, so none of the model's code runs.
+"""
+
+import itertools
 import json
 import re
-from pathlib import Path
+import unicodedata
+from http import HTTPStatus
+from importlib.util import find_spec
+from pathlib import Path, PurePath, PurePosixPath
 
 import numpy as np
 
+from ..core.lookup import normalised
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..errors import JaxsemError, require
-from ..io.streams import reading, unpacking
+from ..io.streams import as_path, reading, unpacking
 from ..system.machine import require_memory
-from .model_files import INDEX, TOKENIZER, WEIGHTS, ModelFiles
-from .whole_words import whole_words
 
+HUB_PREFIX = "hf:"
+TOKENIZER, WEIGHTS, INDEX = "tokenizer.json", "model.safetensors", "model.safetensors.index.json"
+# Byte-level BPE writes a byte as its Latin-1 character if that is visible, and the others as U+0100 onwards.
+_HIDDEN_BYTES = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
+_AS_BYTES = dict(enumerate(_HIDDEN_BYTES, 256))
+# So many single letters in a row are a tokenizer's alphabet, and not its most frequent words.
+LEAST_ALPHABET = 20
 # What architectures call their input embeddings. An encoder and a decoder may each repeat those they share.
 NAMES = (
     r"(.*\.)?shared\.weight",
@@ -24,8 +37,127 @@ NAMES = (
 HEAD = re.compile(
     r"(.*\.)?(lm_head(\.decoder)?|embed_out|output|vocab_projector|predictions\.decoder)\.weight"
 )
-FLOATS = ("F64", "F32", "F16", "BF16")
 MOST_LISTED = 12
+
+
+def is_model(location: PathLike) -> bool:
+    path = as_path(location)
+    return path.is_dir() or (str(location).startswith(HUB_PREFIX) and not path.exists())
+
+
+class ModelFiles:
+    """A file of the Hub is fetched when it is first asked for, into the Hub's own cache."""
+
+    def __init__(self, location: PathLike) -> None:
+        self.name, self.is_local = str(location), as_path(location).is_dir()
+        require(
+            all(map(find_spec, ("huggingface_hub", "safetensors"))),
+            f'{self.name} is taken for a language model, which needs an extra: pip install "jaxsem[hub]".',
+        )
+        place, _, self.revision = self.name.removeprefix(HUB_PREFIX).partition("@")
+        self.repository = "/".join(place.split("/")[:2])
+        self.folder = as_path(location) if self.is_local else PurePosixPath(*place.split("/")[2:])
+
+    def file(self, name: str, folder: PurePath | None = None) -> Path | None:
+        path = (folder or self.folder) / name
+        if self.is_local:
+            return Path(path) if Path(path).is_file() else None
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+        revision = self.revision or None
+        try:
+            return Path(hf_hub_download(self.repository, str(path), revision=revision))
+        except errors.GatedRepoError:
+            problem = "is gated. Accept its terms on huggingface.co, then set HF_TOKEN or run `hf auth login`"
+        except errors.RevisionNotFoundError:
+            problem = f"does not exist: that model has no revision {revision!r}"
+        except errors.RepositoryNotFoundError:
+            problem = "is not on huggingface.co, or is private. Check the name, or set HF_TOKEN"
+        except errors.HFValidationError:
+            problem = "is not a model's name. Write hf:OWNER/NAME, as in hf:openai-community/gpt2"
+        except errors.RemoteEntryNotFoundError:
+            return None
+        except errors.LocalEntryNotFoundError as error:
+            # A mirror answers with a bare 404. The tokenizer is asked for first, and proves the model's name.
+            status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+            # Offline, an index in the cache shows that the weights are in shards.
+            index = try_to_load_from_cache(self.repository, str(self.folder / INDEX), revision=revision)
+            is_sharded = name == WEIGHTS and isinstance(index, str)
+            if is_sharded or (name != TOKENIZER and status == HTTPStatus.NOT_FOUND):
+                return None
+            problem = (
+                f"did not give its {name} ({_first_line(error.__cause__ or error)}), which is not in the "
+                "cache. Check the name, your access and your connection, or give a folder with the model"
+            )
+        except Exception as error:  # The Hub's client lets through the errors of whichever transport it uses.
+            problem = f"could not be fetched ({_first_line(error)})"
+        raise JaxsemError(f"{self.name} {problem}.")
+
+
+def _first_line(error: BaseException) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+
+
+def _is_letters(text: str) -> bool:
+    """Many scripts write their vowels or accents as marks upon a letter."""
+    return text[:1].isalpha() and all(unicodedata.category(each)[0] in "LM" for each in text)
+
+
+def _from_bytes(token: str) -> str:
+    return token.translate(_AS_BYTES).encode("latin-1", "replace").decode(errors="replace")
+
+
+def _alphabet_last(words: dict[str, int]) -> dict[str, int]:
+    """Ids go roughly by frequency, but BERT's start with every letter of every script."""
+    entries = list(words.items())
+    letters = list(itertools.takewhile(lambda entry: len(entry[0]) == 1, entries))
+    return dict(entries[len(letters) :] + letters) if len(letters) >= LEAST_ALPHABET else words
+
+
+def _normalisation(normalizer: Record | None) -> list[str]:
+    """The steps that change a word's letters. The others are for white space and punctuation."""
+    match normalizer:
+        case {"normalizers": list(parts)}:
+            return [step for part in parts for step in _normalisation(part)]
+        case {"type": "BertNormalizer", "lowercase": lowers, "strip_accents": strips}:
+            steps = ["NFD", "StripAccents"] if (lowers if strips is None else strips) else []
+            return [*steps, "Lowercase"] if lowers else steps
+        case {"type": "Precompiled"}:  # SentencePiece's table, which is made from this form.
+            return ["NFKC"]
+        case {"type": "NFC" | "NFD" | "NFKC" | "NFKD" | "Lowercase" | "StripAccents" as step}:
+            return [step]
+    return []
+
+
+def _whole_words(path: Path) -> tuple[dict[str, int], list[str]]:
+    """The ids of the tokens that begin a word and hold only letters, and the normalisation of words."""
+    tokenizer = json.loads(path.read_bytes())
+    model, steps = tokenizer["model"], repr([tokenizer.get("pre_tokenizer"), tokenizer.get("decoder")])
+    if model.get("end_of_word_suffix"):
+        raise JaxsemError(f"{path} marks the tokens that end a word, so those that begin one are not known.")
+    vocabulary = model["vocab"]
+    if isinstance(vocabulary, list):  # A unigram model lists its tokens, each with a score.
+        vocabulary = {token: index for index, (token, _) in enumerate(vocabulary)}
+    if "ByteLevel" in steps:
+        marker, vocabulary = " ", {_from_bytes(token): index for token, index in vocabulary.items()}
+    elif "▁" in steps:
+        marker = "▁"
+    elif model.get("continuing_subword_prefix") or model.get("type") == "WordLevel":
+        marker = ""  # The mark is on the other tokens, and is no letter.
+    else:
+        raise JaxsemError(f"{path} is not byte-level BPE, WordPiece or SentencePiece, which jaxsem reads.")
+    normalisation, added = _normalisation(tokenizer.get("normalizer")), tokenizer.get("added_tokens") or []
+    words = {token[len(marker) :]: index for token, index in vocabulary.items() if token.startswith(marker)}
+    # No text becomes a token that the normalisation would change. An added token is looked for first.
+    words = {word: index for word, index in words.items() if normalised(word, normalisation) == word}
+    for token in (token for token in added if not token["special"]):
+        content = normalised(token["content"], normalisation if token.get("normalized") else [])
+        words[content.lstrip(" ▁")] = token["id"]
+    special = {token["id"] for token in added if token["special"]}
+    ranked = sorted(words.items(), key=lambda entry: entry[1])
+    words = {word: int(index) for word, index in ranked if _is_letters(word) and index not in special}
+    require(words, f"No token of {path} begins a word and holds only letters.")
+    return _alphabet_last(words), normalisation
 
 
 def _tokenizer(model: ModelFiles) -> Path:
@@ -46,13 +178,6 @@ def _is_tied(model: ModelFiles) -> bool:
     with unpacking(path):
         config = json.loads(path.read_bytes())
         return bool(((config.get("text_config") or {}) | config).get("tie_word_embeddings", True))
-
-
-def _shapes(path: Path) -> dict[str, list[int]]:
-    from safetensors import safe_open
-
-    with unpacking(path), safe_open(path, "numpy") as file:
-        return {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
 
 
 def _chosen(model: ModelFiles, names: list[str], tall: list[str], tensor: str | None) -> str:
@@ -89,9 +214,15 @@ def _located(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, st
 
     As in `transformers`, whole weights go before an index of shards, which may be left from earlier ones.
     """
+    from safetensors import safe_open
+
     if (whole := model.file(WEIGHTS)) or (index := model.file(INDEX)) is None:
-        files = [whole] if whole else model.other_weights()
-        found = {name: (path, shape) for path in files for name, shape in _shapes(path).items()}
+        # An adapter's file may hold a copy of the embeddings, but without its own change to them.
+        local = sorted(Path(model.folder).glob("*.safetensors")) if model.is_local else []
+        found: dict[str, tuple[Path, list[int]]] = {}
+        for path in [whole] if whole else [path for path in local if not path.name.startswith("adapter")]:
+            with unpacking(path), safe_open(path, "numpy") as file:
+                found |= {name: (path, file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
         require(
             found,
             f"{model.name} has no safetensors weights. jaxsem never opens pickles such as pytorch_model.bin: "
@@ -123,9 +254,8 @@ def _table(path: Path, name: str, ids: list[int]) -> np.ndarray:
             len(shape) == 2 and shape[0] >= needed,
             f"{name} in {path} has the shape {tuple(shape)}, but the tokenizer needs {needed:,} rows.",
         )
-        require(
-            kind in FLOATS, f"{name} in {path} is quantised ({kind}). Use the model's unquantised weights."
-        )
+        if kind not in ("F64", "F32", "F16", "BF16"):
+            raise JaxsemError(f"{name} in {path} is quantised ({kind}). Use the model's unquantised weights.")
         cells = max(needed, len(rows)) * shape[1]
         require_memory(12 * cells, f"Reading {name}", "Read fewer words with --restrict.")
         table = stored[:needed][rows].astype(np.float64 if kind == "F64" else np.float32)
@@ -134,13 +264,11 @@ def _table(path: Path, name: str, ids: list[int]) -> np.ndarray:
         return table
 
 
-def read(
-    location: PathLike, restrict: int | None, tensor: str | None
-) -> tuple[list[str], np.ndarray, Record]:
-    with reading(location):
-        model = ModelFiles(location)
+def read(source: PathLike, restrict: int | None, tensor: str | None) -> tuple[list[str], np.ndarray, Record]:
+    with reading(source):
+        model = ModelFiles(source)
         with unpacking(tokenizer := _tokenizer(model)):
-            words, steps = whole_words(tokenizer)
+            words, steps = _whole_words(tokenizer)
         path, name = _located(model, max(words.values()) + 1, tensor)
         table = _table(path, name, list(words.values())[:restrict])
     return list(words)[:restrict], table, {"model": model.name, "tensor": name, "normalisation": steps}

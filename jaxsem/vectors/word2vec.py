@@ -1,23 +1,28 @@
-"""Vector files of other tools: word2vec text and binary, and GloVe text. One stream tells which."""
+"""Vector files of other tools: word2vec's text and binary formats, GloVe's text, and tables."""
 
 import itertools
 import re
+from collections.abc import Callable, Iterator
+from statistics import mode
 
 import numpy as np
 
 from ..core.parsing import PathLike
-from ..errors import refuse_idle, require
+from ..errors import JaxsemError, refuse_idle, require
 from ..io.output import atomic
-from ..io.skips import Skips
 from ..io.streams import ENCODING_REMEDY, Lines, Stream, only_stream
-from ..io.tables import Table
+from ..io.tables import Cells, Table, counts_up, is_number, most, numbers
 from ..system.machine import require_memory
-from .binary_rows import MAX_WORD_BYTES, binary_records, binary_sizes
-from .precision import FLOAT32_REACH, fits_float32
-from .text_rows import declared_sizes, is_header, row_parser, tabbed
 
-MAX_DIM, MAX_LINE = 1 << 16, 1 << 22
+# float32 reaches 1e±38. The margin leaves room for a vector's smaller coordinates, and for sums.
+FLOAT32_REACH = 1e30
+MAX_WORD_BYTES, MAX_DIM, MAX_LINE = 2048, 1 << 16, 1 << 22
 DIMENSIONS = f"vectors must have 1 to {MAX_DIM:,} dimensions"
+# Characters of UTF-8, other than spaces and controls, and then a space.
+_WORD = rb"(?:[!-~]|[\xc2-\xf4][\x80-\xbf]{1,3})* "
+_REST_OF_WORD, _NEXT_WORD = re.compile(_WORD), re.compile(rb"\n?(?:%b|\Z)" % _WORD)
+_is_word_name = re.compile(r"(?i)words?|tokens?|terms?|vocab\w*|keys?|labels?|names?").fullmatch
+_is_whole = re.compile(r"[-+]?[0-9]+").fullmatch
 _UNDECODED = re.compile("[\udc80-\udcff]")
 # word2vec shortens a long word by its bytes, and so can leave the start of a character of UTF-8.
 _CUT = re.compile("[\udcc2-\udcf4][\udc80-\udcbf]{0,2}$")
@@ -29,13 +34,131 @@ _LOOKALIKES = {
 }
 
 
-def check_words(words: tuple[str, ...]) -> None:
-    for word in words:
+def fits_float32(vectors: np.ndarray) -> bool:
+    """Whether each vector keeps its direction in float32. NaN and infinity are left to other checks."""
+    if vectors.dtype != np.float64:
+        return True
+    sizes = np.abs(vectors).max(-1, initial=0)
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return bool(((sizes > 1 / FLOAT32_REACH) & (sizes < FLOAT32_REACH)).all())
+
+
+def _binary_sizes(stream: Stream, encoding: str | None) -> tuple[int, int] | None:
+    """The header's numbers of words and of dimensions, if the file is in this format."""
+    if not (header := re.match(rb"(\d{1,30}) +(\d{1,30})[ \r]*\n", stream.head)):
+        return None
+    # A damaged text file still reads as text, and should get a text file's error.
+    body, dim = stream.head[header.end() :][:4096].decode(encoding or "utf-8", "replace"), int(header[2])
+    fields = body.lstrip().partition("\n")[0].split()
+    ends_in_numbers = len(fields) >= dim > 0 and all(map(is_number, fields[-dim:]))
+    is_text = ends_in_numbers or not re.search("[\0-\b\x0e-\x1f\ufffd]", body[:-1])
+    return None if is_text else (int(header[1]), dim)
+
+
+def _is_in_step(buffer: bytes, start: int, dim: int) -> bool:
+    """Whether a vector seems to start here. Out of step, its numbers are absurd, or no word follows it."""
+    if start + 4 * dim > len(buffer) or not _NEXT_WORD.match(buffer, start + 4 * dim):
+        return False
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(np.frombuffer(buffer, "<f4", dim, start))
+        return bool(((sizes == 0) | ((sizes > 1e-9) & (sizes < 1e7))).all())
+
+
+def _word_goes_on(buffer: bytes, start: int, dim: int) -> bool:
+    """Whether the vector at `start` is in truth the rest of a word with a space, and then the vector."""
+    place = start
+    while rest := _REST_OF_WORD.match(buffer, place):
+        if _is_in_step(buffer, place := rest.end(), dim):
+            return not _is_in_step(buffer, start, dim)
+    return False
+
+
+def _binary_records(stream: Stream, dim: int, encoding: str) -> Iterator[tuple[int, tuple[str, np.ndarray]]]:
+    require(" ".encode(encoding) == b" ", f"{stream.name} is binary, and its words cannot be in {encoding}.")
+    stream.bytes.readline()
+    buffer, start = b"", 0
+    for number in itertools.count(1):
+        if len(buffer) - start < 2 * MAX_WORD_BYTES + 4 * dim + 2:
+            buffer, start = buffer[start:] + stream.bytes.read(1 << 20), 0
+        space, where = buffer.find(b" ", start, start + MAX_WORD_BYTES + 2), f"{stream.name}, record {number}"
+        if space < 0 and not buffer[start:].strip():
+            return
+        require(space >= 0, f"{where}: no word of up to {MAX_WORD_BYTES} bytes is here. Is the header right?")
+        require(space + 4 * dim < len(buffer), f"{where} is cut short.")
+        # Some writers end each vector with a newline.
+        word = buffer[start:space].lstrip(b"\n").decode(encoding, "surrogateescape")
         require(
-            word and not re.search(r"[ \t\r\n]", word) and len(word.encode()) <= MAX_WORD_BYTES,
-            f"The word {word!r:.80} is empty, too long or holds white space, so a word2vec file with it "
-            "could not be read back. Save as .npz.",
+            not _word_goes_on(buffer, space + 1, dim),
+            f"{where}: the word that starts with {word!r} holds a space. Save the vectors as text.",
         )
+        yield number, (word, np.frombuffer(buffer, "<f4", dim, space + 1))
+        start = space + 1 + 4 * dim
+
+
+def _declared_sizes(cells: Cells) -> tuple[int, int] | None:
+    """The numbers of words and of dimensions, if this is word2vec's header."""
+    found = re.fullmatch(r"(\d{1,30}) +(\d{1,30})", " ".join(cells))
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def _is_header(cells: Cells, following: Cells) -> bool:
+    if sizes := _declared_sizes(cells):
+        return not _declared_sizes(following) and (len(following) > 2 or sizes[1] == 1)
+    labels = list(itertools.takewhile(lambda cell: not is_number(cell), cells))
+    are_names = any(_is_word_name(label) or label in ("", "V1") for label in labels) or not labels
+    is_above_vectors = len(cells) > 4 and _are_fractions(following[1:])
+    return counts_up(cells[len(labels) :]) and (are_names or is_above_vectors)
+
+
+def _tabbed(line: str) -> str:
+    """After a word and a tab, spaces may part the numbers. So may commas, if the numbers have points."""
+    word, tab, rest = line.rpartition("\t")
+    cells = re.split("[ ,]+" if "." in rest else " +", rest.strip(" ")) if tab else [""]
+    return "\t".join([word, *cells]) if is_number(cells[0]) and is_number(cells[-1]) else line
+
+
+def _are_fractions(cells: Cells) -> bool:
+    return len(cells) > 1 and all(map(is_number, cells)) and not most(map(_is_whole, cells))
+
+
+def _row_parser(table: Table) -> tuple[int, Callable[[Cells], tuple[str, np.ndarray]]]:
+    """The dimension, and what parses a row. The words are in the column so named, or the first of text."""
+    sizes, is_spaced = _declared_sizes(table.header), table.separator == " "
+    left_out = set() if sizes else table.indexes & {0} if is_spaced else table.indexes
+    texts = sorted(set(range(table.width)) - set(table.numeric) - left_out)
+    word = next(iter(table.named(_is_word_name) or texts), 0) if left_out or not is_spaced else 0
+    left_out = left_out | {word}
+
+    def ordered(cells: Cells) -> Cells:
+        return cells[word : word + 1] + [cell for at, cell in enumerate(cells) if at not in left_out]
+
+    rows = list(map(ordered, table.sample))
+    usual = mode(len(list(itertools.takewhile(is_number, reversed(cells[1:])))) for cells in reversed(rows))
+    dim = sizes[1] if sizes else usual
+    if not usual or (not is_spaced and set(texts) - left_out):
+        table.refuse("is no vector file", "A line holds one word and its numbers, and nothing else.")
+    # Every row of the next two kinds of table could be read, but wrongly.
+    before, first, last = ([row[at] for row in rows if len(row) > dim > 0] for at in (-dim - 1, -dim, -1))
+    if _are_fractions(before):
+        problem = f"has more numbers than its header's {dim}" if sizes else "has no column of words"
+        table.refuse(problem, "Put each word before its numbers, as `paste metadata.tsv vectors.tsv` does.")
+    if not sizes and _are_fractions(last) and all(map(_is_whole, first)):
+        remedy = "Remove it, or start the file with a line that gives the numbers of words and of dimensions."
+        table.refuse("has a whole number after each word, which could be a count or a coordinate", remedy)
+
+    def parsed(cells: Cells) -> tuple[str, np.ndarray]:
+        cells = cells if left_out == {0} else ordered(cells)
+        # Between spaces, a word can be blank, and only a header shows that it ends in a number.
+        is_blank = len(cells) == dim and is_number(cells[0])
+        is_phrase = len(cells) > dim and (sizes or not is_number(cells[-dim - 1]))
+        try:
+            require(len(cells) == dim + 1 or (is_spaced and (is_blank or is_phrase)), f"got {len(cells) - 1}")
+            vector = numbers(cells[-dim:])
+        except ValueError as error:
+            raise JaxsemError(f"expected a word and {dim} numbers; {error}.") from None
+        return _checked(" ".join(cells[:-dim]), vector)
+
+    return dim, parsed
 
 
 def write(path: PathLike, words: tuple[str, ...], vectors: np.ndarray, binary: bool) -> None:
@@ -54,19 +177,18 @@ def write(path: PathLike, words: tuple[str, ...], vectors: np.ndarray, binary: b
             file.write(word.encode() + b" " + numbers + b"\n")
 
 
-def _checked(entry: tuple[str, np.ndarray]) -> tuple[str, np.ndarray]:
+def _checked(word: str, vector: np.ndarray) -> tuple[str, np.ndarray]:
     """With the vector in float32 if that holds it."""
-    word, size = entry[0], float(np.abs(entry[1]).max())
+    size = float(np.abs(vector).max())
     is_short = len(word.encode(errors="replace")) <= MAX_WORD_BYTES
     require(is_short, f"a word is past the limit of {MAX_WORD_BYTES:,} bytes.")
     require(not _UNDECODED.search(_CUT.sub("", word)), f"{word!r} cannot be decoded. {ENCODING_REMEDY}")
     require(size < np.inf, f"the vector of {word!r} holds NaN or infinity.")
-    return word, entry[1].astype(
-        np.float32 if not size or 1 / FLOAT32_REACH < size < FLOAT32_REACH else float
-    )
+    is_narrow = not size or 1 / FLOAT32_REACH < size < FLOAT32_REACH
+    return word, vector.astype(np.float32 if is_narrow else np.float64)
 
 
-def _table(stream: Stream, encoding: str | None, skips: Skips) -> Table:
+def _table(stream: Stream, encoding: str | None) -> Table:
     is_utf_32 = "32" in (stream.marked or encoding or "")  # Its zeros look like fastText's.
     for signature, description in _LOOKALIKES.items():
         require(is_utf_32 or not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
@@ -82,30 +204,31 @@ def _table(stream: Stream, encoding: str | None, skips: Skips) -> Table:
             if len(line) > 2 * MAX_DIM:  # Refuse it before each of its cells is looked at.
                 cells = max(len(line.split()), *map(line.count, ",;|"))
                 require(cells <= MAX_DIM + MAX_WORD_BYTES, f"{stream.name}, line {number}: {DIMENSIONS}.")
-            yield number, tabbed(line)
+            yield number, _tabbed(line)
 
-    table = Table(stream.name, lines(), skips, is_header)
+    table = Table(stream, lines(), _is_header)
     require(table.sample, f"{stream.name} is empty.")
     return table
 
 
 def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[list[str], np.ndarray]:
     found: dict[str, np.ndarray] = {}
+
+    def has_room(_record: object) -> bool:
+        return len(found) != restrict
+
     with only_stream(path, ENCODING_REMEDY) as stream:
-        name, skips = stream.name, Skips()
+        name = stream.name
         if encoding is not None and stream.overrules(encoding):
             refuse_idle("encoding", f"on {name}, whose byte-order mark gives another")
-        if sizes := binary_sizes(stream, encoding):
+        if sizes := _binary_sizes(stream, encoding):
             unit, dim = "record", sizes[1]
-            records = itertools.takewhile(
-                lambda _: len(found) != restrict, binary_records(stream, dim, encoding or "utf-8")
-            )
-            entries = skips.parsed(unit, name, records, _checked)
+            records = itertools.takewhile(has_room, _binary_records(stream, dim, encoding or "utf-8"))
+            entries = stream.parsed(records, lambda record: _checked(*record), unit)
         else:
-            table = _table(stream, encoding, skips)
-            unit, sizes, (dim, parse) = "line", declared_sizes(table.header), row_parser(table)
-            rows = itertools.takewhile(lambda _: len(found) != restrict, table.rows)
-            entries = skips.parsed(unit, name, rows, lambda cells: _checked(parse(cells)))
+            table = _table(stream, encoding)
+            unit, sizes, (dim, parse) = "line", _declared_sizes(table.header), _row_parser(table)
+            entries = stream.parsed(itertools.takewhile(has_room, table.rows), parse)
         require(1 <= dim <= MAX_DIM, f"{name}: {DIMENSIONS}; got {dim:,}.")
         promised = f"{name}: its header promises {(declared := sizes[0] if sizes else 0):,} vectors"
         fits = stream.length is None or 2 * declared * dim <= stream.length
@@ -113,17 +236,15 @@ def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[li
         wanted = min(declared, restrict or declared)
         require_memory(8 * wanted * dim, f"{name}, by its header,", "Read fewer words with --restrict.")
         for number, (word, vector) in entries:
-            if word in found or not word or _CUT.search(word):  # Published files have a few of each.
-                flaw = (
-                    "comes again" if word in found else "is cut, or needs --encoding" if word else "is blank"
-                )
-                skips.add(unit, name, f"{name}, {unit} {number}: the word {word!r} {flaw}.")
-            else:
+            if word and word not in found and not _CUT.search(word):
                 found[word] = vector
-    skips.report()
+                continue
+            # Published files have a few of each, so these do not count as malformed.
+            flaw = "comes again" if word in found else "is cut, or needs --encoding" if word else "is blank"
+            stream.skips.add(unit, name, f"{name}, {unit} {number}: the word {word!r} {flaw}.")
     require(found, f"{name} holds no vectors.")
     # GloVe's header leaves out the row that it adds for unknown words.
-    held = len(found) + skips.counts[unit].total()
+    held = len(found) + stream.skips.counts[unit].total()
     is_whole = not sizes or len(found) == restrict or held in (declared, declared + ("<unk>" in found))
     require(is_whole, f"{promised}, and it holds {held:,}.")
     return list(found), np.array(list(found.values()))

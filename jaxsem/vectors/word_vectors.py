@@ -3,12 +3,16 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Protocol, TypeAlias, cast, runtime_checkable
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core import parsing
 from ..core.arrays import Numbers
@@ -16,27 +20,51 @@ from ..core.lookup import Lookup
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..core.types import Embedding
-from ..errors import refuse_idle, require, require_type, whole
-from ..io.archives import array_names, checked_words, read_archive, write_archive
-from ..io.output import as_path, file_header
+from ..errors import JaxsemError, refuse_idle, require, require_type, whole
+from ..io.output import array_names, checked_words, file_header, read_archive, write_archive
+from ..io.streams import as_path
 from . import language_model, word2vec
-from .model_files import is_model
-from .precision import embedding_of
+from .language_model import is_model
 
 FORMAT, FORMAT_VERSION = "jaxsem vectors", 1
 PARTS = ("vectors", "context", "bias", "context_bias")
-SUFFIXES = (".txt", ".vec", ".bin", ".npz")
+# float64 must hold the fourth powers that comparing two sets takes.
+FLOAT64_REACH = 1e70
 
 
 def check_savable(path: PathLike, words: tuple[str, ...]) -> str:
     """The format that the name asks for, if it can hold these words."""
     suffix = as_path(path).suffix.lower()
-    require(
-        suffix in SUFFIXES, f"Cannot tell a format from the name {path}. End it in {', '.join(SUFFIXES)}."
-    )
-    if suffix != ".npz":
-        word2vec.check_words(words)
+    if suffix not in (".txt", ".vec", ".bin", ".npz"):
+        raise JaxsemError(f"Cannot tell a format from the name {path}. End it in .txt, .vec, .bin, .npz.")
+    for word in () if suffix == ".npz" else words:
+        require(
+            word and not re.search(r"[ \t\r\n]", word) and len(word.encode()) <= word2vec.MAX_WORD_BYTES,
+            f"The word {word!r:.80} is empty, too long or holds white space, so a word2vec file with it "
+            "could not be read back. Save as .npz.",
+        )
     return suffix
+
+
+def _embedding_of(vectors: Numbers, **others: ArrayLike) -> Embedding:
+    """An embedding in JAX's precision, or in NumPy's float64 if float32 would lose its vectors."""
+
+    def built() -> Embedding:
+        return Embedding(vectors, **{name: jnp.asarray(part) for name, part in others.items()})
+
+    if isinstance(vectors, list | tuple):
+        with suppress(ValueError):  # `Embedding` names the fault of ragged rows.
+            vectors = np.array(vectors)
+    if not isinstance(vectors, np.ndarray) or vectors.ndim != 2 or word2vec.fits_float32(vectors):
+        return built()
+    largest = np.abs(vectors[np.isfinite(vectors)]).max()
+    require(
+        1 / FLOAT64_REACH < largest < FLOAT64_REACH,
+        f"The vectors' largest coordinate must lie between {1 / FLOAT64_REACH:g} and {FLOAT64_REACH:g} in "
+        f"size; got {largest:g}. Multiply them all by one factor.",
+    )
+    with jax.enable_x64(True):
+        return cast(Embedding, jax.device_get(built()))
 
 
 class WordVectors:
@@ -64,7 +92,7 @@ class WordVectors:
     def __init__(
         self, words: Iterable[str], embedding: Embedding | Numbers, settings: Record | None = None
     ) -> None:
-        self.embedding = embedding if isinstance(embedding, Embedding) else embedding_of(embedding)
+        self.embedding = embedding if isinstance(embedding, Embedding) else _embedding_of(embedding)
         self.words = checked_words(words, len(self.embedding.vectors))
         self.settings: Record = dict(settings or {})
         finite = all(np.isfinite(part).all() for part in jax.tree.leaves(self.embedding))
@@ -133,22 +161,16 @@ class WordVectors:
         if encoding is not None and not takes_encoding(path):
             refuse_idle("encoding", "on a language model or an .npz file")
         if is_model(path):
-            return cls(
-                *language_model.read(
-                    path, restrict, None if tensor is None else parsing.text("tensor", tensor)
-                )
-            )
+            tensor = None if tensor is None else parsing.text("tensor", tensor)
+            return cls(*language_model.read(path, restrict, tensor))
         if tensor is not None:
             refuse_idle("tensor", "on a file of vectors")
         if not array_names(path):
-            return cls(
-                *word2vec.read(
-                    path, restrict, None if encoding is None else parsing.encoding("encoding", encoding)
-                )
-            )
+            encoding = None if encoding is None else parsing.encoding("encoding", encoding)
+            return cls(*word2vec.read(path, restrict, encoding))
         settings, arrays = read_archive(path, FORMAT, FORMAT_VERSION, {"words", "vectors"})
         parts = {name: arrays[name][:restrict] for name in PARTS if name in arrays}
-        return cls(arrays["words"][:restrict], embedding_of(**parts), settings)
+        return cls(arrays["words"][:restrict], _embedding_of(**parts), settings)
 
 
 @runtime_checkable
@@ -189,15 +211,13 @@ def as_vectors(
         keys = [str(key) for key in vectors.index_to_key[:restrict] if key is not None]  # not spare rows
         vectors = WordVectors(keys, vectors.vectors[: len(keys)])
     elif not isinstance(vectors, WordVectors):
-        vectors = WordVectors.load(
-            cast(PathLike, vectors), restrict=restrict, encoding=encoding, tensor=tensor
-        )
+        path = cast(PathLike, vectors)
+        vectors = WordVectors.load(path, restrict=restrict, encoding=encoding, tensor=tensor)
     words, table = vectors.words[:restrict], np.asarray(vectors.embedding.vectors)[:restrict]
     # Among the pieces of SentencePiece or of byte-level BPE, those without the mark are the insides of words.
     marker = next((mark for mark in "▁Ġ" if 4 * sum(word[:1] == mark for word in words) > len(words)), "")
-    rows = [
-        row for row in np.flatnonzero(table.any(1)) if words[row].startswith(marker) and words[row] != marker
-    ]
+    filled = np.flatnonzero(table.any(1))
+    rows = [row for row in filled if words[row].startswith(marker) and words[row] != marker]
     require(rows, "All the vectors are zero.")
     if len(rows) == len(vectors.words) and not marker:
         return vectors

@@ -23,12 +23,16 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 import jaxsem
-from jaxsem.scoring.rating_files import read_ratings
-from jaxsem.text import records
+from jaxsem.text import readers
 from tests.text.test_readers import FORMS as CORPORA
 from tests.vectors.test_word_vectors import FORMS as VECTORS
 
 load = jaxsem.WordVectors.load
+
+
+def read_ratings(path):
+    vectors = jaxsem.WordVectors(list("abcd"), np.eye(4))
+    return jaxsem.evaluate(vectors, {"f": [list("abcd")]}, similarity=path)
 
 
 def zstd(content):
@@ -189,8 +193,8 @@ LIMITS = {
 @pytest.mark.parametrize("packing", ["plain", "zst", "tar.gz"])
 @pytest.mark.parametrize("message", LIMITS)
 def test_input_past_a_limit_is_refused(message, packing, tmp_path, monkeypatch, request):
-    assert records.MAX_RECORD == 2**26
-    monkeypatch.setattr(records, "MAX_RECORD", RECORD)
+    assert readers.MAX_RECORD == 2**26
+    monkeypatch.setattr(readers, "MAX_RECORD", RECORD)
     request.addfinalizer(partial(csv.field_size_limit, csv.field_size_limit(RECORD)))
     read, content = LIMITS[message]
     (tmp_path / "file").write_bytes(PACKINGS[packing](content))

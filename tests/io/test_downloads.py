@@ -7,7 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 import jaxsem
-from jaxsem.io.downloads import DOWNLOADS
+from jaxsem.io.streams import DOWNLOADS
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import sys
 import jax
 import pytest
 
-from jaxsem.system import caches
+from jaxsem.system import runtime
 
 SWEEP = "sweep --attributes 2 --target pmi --noise 0.25 --realizations 2"
 
@@ -13,7 +13,7 @@ SWEEP = "sweep --attributes 2 --target pmi --noise 0.25 --realizations 2"
 @pytest.fixture
 def folder(tmp_path, monkeypatch, no_plots):
     monkeypatch.setenv("JAXSEM_CACHE", str(tmp_path / "cache"))
-    with caches._jax_settings(jax_compilation_cache_dir=None):
+    with runtime._jax_settings(jax_compilation_cache_dir=None):
         yield tmp_path / "cache" / "compiled"
 
 
@@ -45,9 +45,9 @@ def test_programs_are_kept_privately_used_again_and_replaced_when_damaged(folder
 
 
 def test_the_cache_stays_within_its_bound(folder, monkeypatch):
-    monkeypatch.setattr(caches, "MAX_BYTES", 20_000)
-    monkeypatch.setattr(caches, "LEAST_SECONDS", 0)
-    with caches.compiling_with_cache():
+    monkeypatch.setattr(runtime, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(runtime, "LEAST_SECONDS", 0)
+    with runtime.compiling_with_cache():
         assert jax.config.values["jax_compilation_cache_max_size"] == -1  # or JAX would lock and scan it
         for power in range(30):
             jax.jit(lambda x, power=power: x**power + 0.123)(1.0)
@@ -61,12 +61,12 @@ def test_a_folder_that_is_unfit_is_not_used(fault, folder):
     else:
         folder.mkdir(parents=True)
         folder.chmod(0o777)
-    with pytest.warns(UserWarning, match=fault), caches.compiling_with_cache():
+    with pytest.warns(UserWarning, match=fault), runtime.compiling_with_cache():
         assert not jax.config.values["jax_compilation_cache_dir"]
 
 
 def test_bench_bypasses_even_a_cache_of_the_users_own(folder, run):
-    with caches._jax_settings(
+    with runtime._jax_settings(
         jax_compilation_cache_dir=str(folder), jax_persistent_cache_min_compile_time_secs=0
     ):
         assert run("bench --attributes 3 --batch 2 --precision float32 --stages matrix").code == 0

@@ -11,7 +11,6 @@ import pytest
 from gensim.test.utils import datapath
 
 import jaxsem
-from jaxsem.text import readers
 from tests import reference
 
 DOCUMENTS = ["the king rules the café", "мир the queen rules"]
@@ -93,7 +92,7 @@ def assert_right(counts, documents=DOCUMENTS):
 @pytest.mark.parametrize("block", [3, 1 << 20])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_counts(form, block, tmp_path, monkeypatch):
-    monkeypatch.setattr(readers, "READ_CHARACTERS", block)
+    monkeypatch.setattr("jaxsem.text.readers.READ_CHARACTERS", block)
     (tmp_path / "corpus").write_bytes(FORMS[form])
     assert_right(jaxsem.count(tmp_path / "corpus"))
 

@@ -175,7 +175,7 @@ def test_slips(tmp_path, monkeypatch):
     WordVectors.load(folder).save(tmp_path / "v.txt")
     with pytest.raises(JaxsemError, match="tensor has no effect"):
         WordVectors.load(tmp_path / "v.txt", tensor="wte.weight")
-    monkeypatch.setattr("jaxsem.vectors.model_files.find_spec", lambda _: None)
+    monkeypatch.setattr("jaxsem.vectors.language_model.find_spec", lambda _: None)
     with pytest.raises(JaxsemError, match=r"jaxsem\[hub\]"):
         WordVectors.load(folder)
 

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxsem
-from jaxsem.io.tables import is_number
 
 PIECES = st.text("abcé1209.,;:-_/#'\"|мир猫ه\u00a0\u0085", min_size=1, max_size=6) | st.sampled_from(
     ["66", "1.5", "nan", "1e5", "word", "1,000", "-0"]
@@ -53,7 +52,7 @@ def binary(words, vectors, end):
 
 
 def ends_in_a_number(word):
-    return " " in word and is_number(word.rpartition(" ")[2])
+    return re.search(r" (-?(\d+([.,]\d*)?|\.\d+)|1e5|nan)$", word)
 
 
 # Each format's writer, and the words that it cannot hold without doubt.

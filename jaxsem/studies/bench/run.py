@@ -16,10 +16,9 @@ from ...linalg.eigen import eigenpairs
 from ...linalg.operator import dense_table
 from ...models.binary import BinaryModel
 from ...scoring.scorer import score
-from ...system.caches import compiling_afresh
 from ...system.machine import describe_devices, device_memory, host_memory, require_memory
-from ...system.progress import progress_bar
-from ...system.timing import seconds, steady_seconds
+from ...system.progress import progress_bar, seconds, steady_seconds
+from ...system.runtime import compiling_afresh
 from ...training.descent import Problem
 from ...training.objectives import L2
 from ..command import takes

@@ -8,14 +8,13 @@ import xarray as xr
 
 from ...core.lookup import Lookup
 from ...core.options import Record
-from ...io.text import storable
+from ...io.streams import storable
 from ...montecarlo.identity import digest
 from ...reports.families import family_scores, with_intervals
 from ...scoring.components import principal_components
 from ...scoring.credits import Examiner
 from ...scoring.intervals import accuracy_bounds
-from ...scoring.rating_files import Ratings, read_ratings
-from ...scoring.similarity import correlations
+from ...scoring.similarity import Ratings, correlations, read_ratings
 from ...vectors.word_vectors import as_vectors, checksum, normalisation
 from ..command import takes
 from ..results import check_writable, describe, destination
