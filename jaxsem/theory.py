@@ -35,10 +35,6 @@ __all__ = [
 MOST_ERROR = 0.05
 
 
-def _nan_unless(holds: Array, values: Array) -> Array:
-    return jnp.where(holds, values, jnp.nan)
-
-
 def _columns(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
     return jnp.stack([jnp.stack(first, -1), jnp.stack(second, -1)], -1)
 
@@ -102,7 +98,9 @@ def weak_signal_eigensystem(
     true_values, true_vectors = factor_eigensystem(s, q)
     is_weak = (jnp.abs(values - true_values) <= MOST_ERROR * jnp.abs(true_values)).all(-1)
     is_weak &= (jnp.abs(vectors - true_vectors) <= MOST_ERROR).all((-2, -1))
-    return _nan_unless(is_weak[..., None], values), _nan_unless(is_weak[..., None, None], vectors)
+    return jnp.where(is_weak[..., None], values, jnp.nan), jnp.where(
+        is_weak[..., None, None], vectors, jnp.nan
+    )
 
 
 class RatioModes(NamedTuple):
@@ -171,7 +169,7 @@ def noise_edge(noise: Numbers, size: Numbers) -> Array:
         16.0
     """
     noise, size = floats_alike(noise, size)
-    return _nan_unless(noise >= 0, 2 * noise * jnp.sqrt(size))
+    return jnp.where(noise >= 0, 2 * noise * jnp.sqrt(size), jnp.nan)
 
 
 def weyl_bound(perturbation: Float[Array, "word word"]) -> Array:
@@ -193,7 +191,7 @@ def weyl_bound(perturbation: Float[Array, "word word"]) -> Array:
     matrix = floats(perturbation)
     # Δ is often a small difference of large matrices, and keeps their round-off.
     is_symmetric = jnp.abs(matrix - matrix.T).max() <= 1e-3 * jnp.abs(matrix).max()
-    return _nan_unless(is_symmetric, jnp.abs(modes.small_eigh(matrix)[0]).max())
+    return jnp.where(is_symmetric, jnp.abs(modes.small_eigh(matrix)[0]).max(), jnp.nan)
 
 
 def breakdown_dimension(noise: Numbers, attributes: Numbers) -> Array:
@@ -216,7 +214,7 @@ def breakdown_dimension(noise: Numbers, attributes: Numbers) -> Array:
         32
     """
     noise, attributes = floats_alike(noise, attributes)
-    return _nan_unless(noise >= 0, 2 ** (attributes / 2) / noise)
+    return jnp.where(noise >= 0, 2 ** (attributes / 2) / noise, jnp.nan)
 
 
 def marchenko_pastur_edges(attributes: Numbers, kept: Numbers) -> tuple[Array, Array]:

@@ -13,7 +13,6 @@ import optax
 from jax import Array
 from jax.scipy.special import logsumexp, xlogy
 from scipy import sparse, special, stats
-from scipy.special import kl_div
 
 from ..core.arrays import Numbers
 from ..core.cooccurrence import Cooccurrence
@@ -286,8 +285,8 @@ def fit_family(observed: np.ndarray, independent: np.ndarray) -> FamilyFit:
             by_side = seen.sum(1) / (expected @ by_pair)
             by_pair = seen.sum(0) / (by_side @ expected)
         # A pair of words adds to two cells, which cancels the deviance's factor 2.
-        deviance = kl_div(observed, independent * by_side[sides] * by_pair[is_same]).sum()
-        at_most = kl_div(observed, independent * seen.sum() / expected.sum()).sum()
+        deviance = special.kl_div(observed, independent * by_side[sides] * by_pair[is_same]).sum()
+        at_most = special.kl_div(observed, independent * seen.sum() / expected.sum()).sum()
         return FamilyFit(
             _strength(np.sqrt(by_side[0] * by_side[2]), by_side[1], 2),
             _strength(by_pair[1], by_pair[0], size),

@@ -14,18 +14,15 @@ from jaxtyping import Array, Float
 from ..core.arrays import matmul, pad_to
 from ..core.choices import Order
 from ..core.types import Spectrum, direct_spectrum, leading
-from ..linalg.eigen import dense_eigh, eigh_tangents
+from ..linalg.eigen import dense_eigh, differentiable
 
 # A square matrix for each attribute: stacked, or in a tuple if their sizes differ.
 Factors: TypeAlias = Array | tuple[Array, ...]
 
 
-@jax.custom_jvp
+@differentiable
 def small_eigh(matrix: Float[Array, "n n"]) -> tuple[Float[Array, " n"], Float[Array, "n n"]]:
-    """`eigh`, descending, with each vector's first large entry positive.
-
-    Its derivative stays finite at repeated eigenvalues, by holding the basis of their band fixed.
-    """
+    """`eigh`, descending, with each vector's first large entry positive."""
     values, vectors = dense_eigh(-(matrix + matrix.T) / 2)
     # A diagonal matrix keeps the unit vectors on every backend, even where its entries repeat.
     diagonal = jnp.diagonal(matrix)
@@ -35,14 +32,6 @@ def small_eigh(matrix: Float[Array, "n n"]) -> tuple[Float[Array, " n"], Float[A
     vectors = jnp.where(is_diagonal, jnp.eye(len(matrix), dtype=matrix.dtype)[:, ranking], vectors)
     pivot = jnp.argmax(jnp.abs(vectors) > 0.3 * jnp.abs(vectors).max(0, keepdims=True), axis=0)
     return values, vectors * jnp.sign(jnp.take_along_axis(vectors, pivot[None], 0))
-
-
-@small_eigh.defjvp
-def _small_eigh_jvp(
-    primals: tuple[Array], tangents: tuple[Array]
-) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    pairs = small_eigh(*primals)
-    return pairs, eigh_tangents(*pairs, *tangents, keeps_products=False)
 
 
 def place_values(levels: Sequence[int]) -> np.ndarray:

@@ -120,9 +120,9 @@ def test_labelled_modes_have_bands_and_gradients_at_equal_strengths():
 
 def test_the_constant_mode_is_negative_and_magnitude_order_puts_it_first():
     model = jaxsem.BinaryModel(np.linspace(0.9, 0.2, 8))
-    by_magnitude = jax.jit(lambda: model.spectrum("pmi", 9, order="magnitude"))()
+    by_magnitude, asked = jax.jit(lambda: (model.spectrum("pmi", 9, order="magnitude"), model.questions()))()
     assert np.round(by_magnitude.values[:2]).tolist() == [-563, 377]
-    assert_allclose(jaxsem.score(by_magnitude.embedding(), model.questions(), [8, 9]).accuracy, [0.5, 1])
+    assert_allclose(jaxsem.score(by_magnitude.embedding(), asked, [8, 9]).accuracy, [0.5, 1])
 
 
 def test_random_matrix_scales():

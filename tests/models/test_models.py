@@ -35,10 +35,9 @@ def test_ratio_follows_the_definition_and_rows_sum_to_marginals(name, x64):
 
 def test_marginals_are_products_of_the_attributes_probabilities():
     model, plus = jaxsem.BinaryModel(S, Q), Q / (1 + Q)
-    assert_allclose(model.marginals, np.where(reference.words(3) > 0, plus, 1 - plus).prod(1), rtol=1e-5)
-    assert_allclose(
-        model.log_ratio([5, 0], [2]), np.log(reference.binary_ratio(S, Q))[[5, 0]][:, [2]], rtol=1e-5
-    )
+    marginals, block = jax.jit(lambda m: (m.marginals, m.log_ratio([5, 0], [2])))(model)
+    assert_allclose(marginals, np.where(reference.words(3) > 0, plus, 1 - plus).prod(1), rtol=1e-5)
+    assert_allclose(block, np.log(reference.binary_ratio(S, Q))[[5, 0]][:, [2]], rtol=1e-5)
 
 
 def test_the_normalised_correlated_model_has_a_pmi_of_rank_d_plus_2(x64):
