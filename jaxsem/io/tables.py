@@ -98,6 +98,7 @@ class Table:
         has_quotes = most(re.search(r'(^|[ \t])"[^"]+"([ \t]|$)', line) for line in first.values())
         self.is_quoted = has_quotes or self.separator not in " \t"
 
+        # Find where the data start, and what stands above them.
         rows = list(self._split(first.items()))
         shapes = [(len(cells), _count_numbers(cells)) for _, cells in rows] or [(0, 0)]
         self.width, _ = usual = mode(reversed(shapes))
@@ -114,6 +115,7 @@ class Table:
         self.header, self.sample = rows[start - 1][1] if has_header else [], [row for _, row in rows[start:]]
         self.rows = itertools.chain(rows[start:], self._split(lines))
 
+        # Sort the columns into indexes, numbers and text.
         leading = self.column(0)
         is_numbered = all(map(str.isdecimal, leading)) and all(np.diff(list(map(float, leading))) > 0)
         # R gives its row numbers no name, and spaces would part a name such as "Word 1".

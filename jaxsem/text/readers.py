@@ -75,11 +75,9 @@ class Corpus:
             source = [Path(source)]
         if not isinstance(source, Iterable):
             raise JaxsemError(f"Cannot read a corpus from {kind}.")
-        require(
-            not isinstance(source, Mapping) and not hasattr(source, "columns"),
-            f"Counting a {kind} would count its keys or its columns. Give just the texts, as in "
-            "table['text'].",
-        )
+        if isinstance(source, Mapping) or hasattr(source, "columns"):
+            remedy = "Give just the texts, as in table['text']."
+            raise JaxsemError(f"Counting a {kind} would count its keys or its columns. {remedy}")
         # Only strings are read ahead: a generator of token lists may reuse its list.
         first = list(islice(items := iter(source), 1))
         require(first, "The corpus is empty: it holds no documents.")
@@ -164,29 +162,6 @@ def _matches(path: Path) -> list[Path]:
     return sorted(root / name for name in names)
 
 
-def _matching_fields(names: list[str], wanted: str) -> list[str]:
-    return [wanted] if wanted in names else [name for name in names if name.lower() == wanted.lower()]
-
-
-def _table_header(start: str, field: str) -> tuple[int, str, list[str]]:
-    """The number, separator and cells of a first line that names `field`, or else of the widest."""
-    lines = enumerate(start.splitlines()[:MAX_TITLES] or [""], 1)
-    headers = [(number, mark, split(line, mark)) for number, line in lines for mark in ",\t;|"]
-    return max(headers, key=lambda header: (bool(_matching_fields(header[2], field)), len(header[2])))
-
-
-def _is_wrapped(start: str) -> bool:
-    """Whether there are paragraphs, most of whose lines end where the next word would not have fitted."""
-    lines = [line.rstrip() for line in start.strip().splitlines()]
-    breaks = [(len(line), len(after.split()[0])) for line, after in pairwise(lines) if line and after]
-    if all(lines) or len(breaks) < 2:
-        return False
-    # A few lines are longer than the rest, such as those with an address. Some wrappers stop a little early.
-    width = sorted(length for length, _ in breaks)[len(breaks) * 19 // 20]
-    full = sum(length + 1 + word > 0.93 * width for length, word in breaks)
-    return width in WRAP_WIDTHS and full > 2 / 3 * len(breaks)
-
-
 def _detect_format(stream: Stream, rules: Rules) -> str:
     if stream.head.startswith(b"PAR1") and b"\0" in stream.head:
         return "parquet"
@@ -205,125 +180,28 @@ def _detect_format(stream: Stream, rules: Rules) -> str:
     )
     if re.match(r'\{\s*"', start) or any(re.match(r'\{\s*"[^"]*"\s*:', line) for line in first_lines):
         return "jsonl"
-    number, _, names = _table_header(start, rules.text_field)
+    number, _, names = _csv_header(start, rules.text_field)
     # A sentence can hold the field's name between commas, but then has spaces about it.
     is_header = names[1:] and " " not in names[0] and ", " not in start.splitlines()[number - 1]
     has_suffix = re.search(r"(?i)\.[ct]sv(\.\w+)?$", stream.name)
     if has_suffix or (is_header and _matching_fields(names, rules.text_field)):
         return "csv"
+    remedy = "Extract its plain text, or give --format text to count it as it is."
     for pattern, kind in _NOT_TEXT.items():
-        require(
-            not re.search(pattern, start),
-            f"{stream.name} is {kind}. Extract its plain text, or give --format text to count it as it is.",
-        )
+        require(not re.search(pattern, start), f"{stream.name} is {kind}. {remedy}")
     return "text"
 
 
-def _without_html(text: str) -> str:
-    """Entities become their characters. Tags go, and so does a reference within a line."""
-    text = _ENTITY.sub(lambda found: html.unescape(f"&{found[1]}"), text)
-    return _TAG.sub(" ", _REFERENCE_IN_A_LINE.sub("", text))
-
-
-def _without_wiki_markup(markup: str, namespaces: Collection[str]) -> str:
-    """Without templates, references, and links to files, to other languages or into these namespaces."""
-    import mwparserfromhell
-
-    # Left to the parser, one unclosed '' would turn a whole table into text.
-    code = mwparserfromhell.parse(_REFERENCE.sub("", markup), skip_style_tags=True)
-    for link in code.filter_wikilinks():
-        title = str(link.title).strip()
-        is_outside = ":" in title and title.partition(":")[0].strip().lower() in namespaces
-        if is_outside or _MEDIA.fullmatch(title) or (_OTHER_LANGUAGE.fullmatch(title) and not link.text):
-            link.text = " "
-    for tag in code.filter_tags():
-        if str(tag.tag).lower() in ("td", "th", "br", "li", "p", "div"):
-            tag.contents.append(" ")
-    return _TAG.sub(" ", _SWITCH_OR_STYLE.sub("", code.strip_code()))
-
-
-def _field(names: Iterable[str], wanted: str, where: str) -> str:
-    matches = _matching_fields(names := list(names), wanted)
-    remedy = "Name the right one with --text-field, or give --format text to count all of it."
-    require(matches, f"{where} has no field {wanted!r}, only {names!s:.300}. {remedy}")
-    return matches[0]
-
-
-def _text(value: object, where: str) -> str:
-    require(value is None or isinstance(value, str), f"{where} has {type(value).__name__} in its text field.")
-    return str(value or "")
-
-
-def _json_text(line: str, field: str) -> str:
-    try:
-        record = json.loads(line, strict=False)
-    except (ValueError, RecursionError) as error:
-        raise JaxsemError(f"it is not JSON ({error}). For plain text, give --format text.") from None
-    require(isinstance(record, dict), "it is not a JSON object.")
-    text = _text(record[_field(record, field, "it")], "it")
-    # WikiExtractor, whose addresses have this form, escapes HTML in JSON too.
-    return _without_html(text) if "?curid=" in str(record.get("url")) else text
-
-
-def _json_lines(stream: Stream, rules: Rules) -> Iterator[str]:
-    def records() -> Lines:
-        has_started = False
-        for number, line in stream.lines(MAX_RECORD, rules.encoding):
-            line = line.lstrip("\ufeff").strip()
-            if line and (has_started := has_started or number > MAX_TITLES or line[0] in "{["):
-                yield number, line
-            elif line:
-                stream.skip_line("title", number, line)
-
-    return (text for _, text in stream.parsed(records(), partial(_json_text, field=rules.text_field)))
-
-
-def _are_quotes_text(start: str) -> bool:
-    """Many writers of tab-separated files never quote, so a field of theirs can begin with a quotation."""
-    try:
-        list(csv.reader(io.StringIO(start, None), delimiter="\t", strict=True))
-    except csv.Error as error:
-        return "expected after" in str(error)
-    return False
-
-
-def _table(stream: Stream, rules: Rules) -> Iterator[str]:
-    start = stream.preview(rules.encoding)
-    if not start.strip():
-        return
-    skipped, separator, names = _table_header(start, rules.text_field)
-    column = names.index(_field(names, rules.text_field, f"The table {stream.name}"))
-    lines = (line + "\n" for number, line in stream.lines(MAX_RECORD, rules.encoding) if number > skipped)
-    quote = None if separator == "\t" and _are_quotes_text(start) else '"'
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-    rows = csv.reader(lines, delimiter=separator, quotechar=quote, strict=True)
-
-    def text(row: Cells) -> str:
-        fits = len(row) >= len(names) and not any(row[len(names) :])
-        require(fits, f"it has {len(row)} fields, and the header has {len(names)}.")
-        return row[column]
-
-    filled = ((skipped + rows.line_num, row) for row in rows if "".join(row).strip())
-    try:
-        yield from (found for _, found in stream.parsed(filled, text))
-    except csv.Error as error:
-        where = f"{stream.name}, up to line {skipped + rows.line_num},"
-        raise JaxsemError(f"{where} is not CSV ({error}). Check the quotes of that row.") from None
-
-
-def _parquet(stream: Stream, rules: Rules) -> Iterator[str]:
-    # Parquet keeps its index at the end, so the stream has to become a file that can seek.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "corpus.parquet")
-        with open(path, "wb") as copy:
-            shutil.copyfileobj(stream.bytes, copy)
-        try:
-            stored = pl.scan_parquet(path, glob=False)
-            column = stored.select(_field(stored.collect_schema(), rules.text_field, stream.name))
-            for batch in column.collect_batches(chunk_size=1000):
-                yield from (_text(value, stream.name) for value in batch.to_series())
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise JaxsemError(f"{stream.name} is not a whole Parquet file ({error}).") from None
+def _is_wrapped(start: str) -> bool:
+    """Whether there are paragraphs, most of whose lines end where the next word would not have fitted."""
+    lines = [line.rstrip() for line in start.strip().splitlines()]
+    breaks = [(len(line), len(after.split()[0])) for line, after in pairwise(lines) if line and after]
+    if all(lines) or len(breaks) < 2:
+        return False
+    # A few lines are longer than the rest, such as those with an address. Some wrappers stop a little early.
+    width = sorted(length for length, _ in breaks)[len(breaks) * 19 // 20]
+    full = sum(length + 1 + word > 0.93 * width for length, word in breaks)
+    return width in WRAP_WIDTHS and full > 2 / 3 * len(breaks)
 
 
 def _blocks(stream: Stream, rules: Rules) -> Iterator[str]:
@@ -344,6 +222,12 @@ def _wikiextractor(stream: Stream, rules: Rules) -> Iterator[str]:
     if title:
         cause = f"{stream.name} has text before the first <doc>, from {title!r:.60}. --format text counts it."
         stream.skips.add("preamble", stream.name, cause)
+
+
+def _without_html(text: str) -> str:
+    """Entities become their characters. Tags go, and so does a reference within a line."""
+    text = _ENTITY.sub(lambda found: html.unescape(f"&{found[1]}"), text)
+    return _TAG.sub(" ", _REFERENCE_IN_A_LINE.sub("", text))
 
 
 def _mediawiki(stream: Stream, rules: Rules) -> Iterator[str]:
@@ -381,12 +265,124 @@ def _xml_events(stream: Stream, rules: Rules) -> Iterator[tuple[str, ElementTree
         raise JaxsemError(f"{stream.name} is not well-formed XML ({error}). Is it cut short?") from None
 
 
+def _without_wiki_markup(markup: str, namespaces: Collection[str]) -> str:
+    """Without templates, references, and links to files, to other languages or into these namespaces."""
+    import mwparserfromhell
+
+    # Left to the parser, one unclosed '' would turn a whole table into text.
+    code = mwparserfromhell.parse(_REFERENCE.sub("", markup), skip_style_tags=True)
+    for link in code.filter_wikilinks():
+        title = str(link.title).strip()
+        is_outside = ":" in title and title.partition(":")[0].strip().lower() in namespaces
+        if is_outside or _MEDIA.fullmatch(title) or (_OTHER_LANGUAGE.fullmatch(title) and not link.text):
+            link.text = " "
+    for tag in code.filter_tags():
+        if str(tag.tag).lower() in ("td", "th", "br", "li", "p", "div"):
+            tag.contents.append(" ")
+    return _TAG.sub(" ", _SWITCH_OR_STYLE.sub("", code.strip_code()))
+
+
+def _matching_fields(names: list[str], wanted: str) -> list[str]:
+    return [wanted] if wanted in names else [name for name in names if name.lower() == wanted.lower()]
+
+
+def _field(names: Iterable[str], wanted: str, where: str) -> str:
+    matches = _matching_fields(names := list(names), wanted)
+    remedy = "Name the right one with --text-field, or give --format text to count all of it."
+    require(matches, f"{where} has no field {wanted!r}, only {names!s:.300}. {remedy}")
+    return matches[0]
+
+
+def _text(value: object, where: str) -> str:
+    require(value is None or isinstance(value, str), f"{where} has {type(value).__name__} in its text field.")
+    return str(value or "")
+
+
+def _json_lines(stream: Stream, rules: Rules) -> Iterator[str]:
+    def records() -> Lines:
+        has_started = False
+        for number, line in stream.lines(MAX_RECORD, rules.encoding):
+            line = line.lstrip("\ufeff").strip()
+            if line and (has_started := has_started or number > MAX_TITLES or line[0] in "{["):
+                yield number, line
+            elif line:
+                stream.skip_line("title", number, line)
+
+    return (text for _, text in stream.parsed(records(), partial(_json_text, field=rules.text_field)))
+
+
+def _json_text(line: str, field: str) -> str:
+    try:
+        record = json.loads(line, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise JaxsemError(f"it is not JSON ({error}). For plain text, give --format text.") from None
+    require(isinstance(record, dict), "it is not a JSON object.")
+    text = _text(record[_field(record, field, "it")], "it")
+    # WikiExtractor, whose addresses have this form, escapes HTML in JSON too.
+    return _without_html(text) if "?curid=" in str(record.get("url")) else text
+
+
+def _csv(stream: Stream, rules: Rules) -> Iterator[str]:
+    start = stream.preview(rules.encoding)
+    if not start.strip():
+        return
+    skipped, separator, names = _csv_header(start, rules.text_field)
+    column = names.index(_field(names, rules.text_field, f"The table {stream.name}"))
+    lines = (line + "\n" for number, line in stream.lines(MAX_RECORD, rules.encoding) if number > skipped)
+    quote = None if separator == "\t" and _are_quotes_text(start) else '"'
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    rows = csv.reader(lines, delimiter=separator, quotechar=quote, strict=True)
+
+    def text(row: Cells) -> str:
+        fits = len(row) >= len(names) and not any(row[len(names) :])
+        require(fits, f"it has {len(row)} fields, and the header has {len(names)}.")
+        return row[column]
+
+    filled = ((skipped + rows.line_num, row) for row in rows if "".join(row).strip())
+    try:
+        yield from (found for _, found in stream.parsed(filled, text))
+    except csv.Error as error:
+        where = f"{stream.name}, up to line {skipped + rows.line_num},"
+        raise JaxsemError(f"{where} is not CSV ({error}). Check the quotes of that row.") from None
+
+
+def _csv_header(start: str, field: str) -> tuple[int, str, list[str]]:
+    """The number, separator and cells of a first line that names `field`, or else of the widest."""
+    lines = enumerate(start.splitlines()[:MAX_TITLES] or [""], 1)
+    headers = [(number, mark, split(line, mark)) for number, line in lines for mark in ",\t;|"]
+    return max(headers, key=lambda header: (bool(_matching_fields(header[2], field)), len(header[2])))
+
+
+def _are_quotes_text(start: str) -> bool:
+    """Many writers of tab-separated files never quote, so a field of theirs can begin with a quotation."""
+    try:
+        list(csv.reader(io.StringIO(start, None), delimiter="\t", strict=True))
+    except csv.Error as error:
+        return "expected after" in str(error)
+    return False
+
+
+def _parquet(stream: Stream, rules: Rules) -> Iterator[str]:
+    # Parquet keeps its index at the end, so the stream has to become a file that can seek.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "corpus.parquet")
+        with open(path, "wb") as copy:
+            shutil.copyfileobj(stream.bytes, copy)
+        try:
+            stored = pl.scan_parquet(path, glob=False)
+            column = stored.select(_field(stored.collect_schema(), rules.text_field, stream.name))
+            for batch in column.collect_batches(chunk_size=1000):
+                yield from (_text(value, stream.name) for value in batch.to_series())
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise JaxsemError(f"{stream.name} is not a whole Parquet file ({error}).") from None
+
+
 # The first two give blocks of text with their documents marked, and the others whole documents.
 _READERS: dict[str, Callable[[Stream, Rules], Iterator[str]]] = {
     "text": _blocks,
     "wikiextractor": _wikiextractor,
     "jsonl": _json_lines,
-    "csv": _table,
+    "csv": _csv,
     "parquet": _parquet,
     "mediawiki": _mediawiki,
 }

@@ -28,13 +28,13 @@ _AS_BYTES = dict(enumerate(_HIDDEN_BYTES, 256))
 # So many single letters in a row are a tokenizer's alphabet, and not its most frequent words.
 LEAST_ALPHABET = 20
 # What architectures call their input embeddings. An encoder and a decoder may each repeat those they share.
-NAMES = (
+INPUT_NAMES = (
     r"(.*\.)?shared\.weight",
     r"(.*\.)?(wte|word_embeddings?|embed_tokens|embed_in|tok_embeddings|token_embedding|embeddings?)\.weight",
     "embeddings",
 )
 # And their output embeddings, which are another matrix unless the model ties the two.
-HEAD = re.compile(
+OUTPUT_NAME = re.compile(
     r"(.*\.)?(lm_head(\.decoder)?|embed_out|output|vocab_projector|predictions\.decoder)\.weight"
 )
 MOST_LISTED = 12
@@ -98,35 +98,26 @@ def _first_line(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
 
 
-def _is_letters(text: str) -> bool:
-    """Many scripts write their vowels or accents as marks upon a letter."""
-    return text[:1].isalpha() and all(unicodedata.category(each)[0] in "LM" for each in text)
+def read(source: PathLike, restrict: int | None, tensor: str | None) -> tuple[list[str], np.ndarray, Record]:
+    """The first `restrict` words, their embeddings, and a record of where these were found."""
+    with reading(source):
+        model = ModelFiles(source)
+        with unpacking(tokenizer := _tokenizer_file(model)):
+            words, steps = _whole_words(tokenizer)
+        path, name = _locate_tensor(model, max(words.values()) + 1, tensor)
+        table = _read_rows(path, name, list(words.values())[:restrict])
+    return list(words)[:restrict], table, {"model": model.name, "tensor": name, "normalisation": steps}
 
 
-def _from_bytes(token: str) -> str:
-    return token.translate(_AS_BYTES).encode("latin-1", "replace").decode(errors="replace")
-
-
-def _alphabet_last(words: dict[str, int]) -> dict[str, int]:
-    """Ids go roughly by frequency, but BERT's start with every letter of every script."""
-    entries = list(words.items())
-    letters = list(itertools.takewhile(lambda entry: len(entry[0]) == 1, entries))
-    return dict(entries[len(letters) :] + letters) if len(letters) >= LEAST_ALPHABET else words
-
-
-def _normalisation(normalizer: Record | None) -> list[str]:
-    """The steps that change a word's letters. The others are for white space and punctuation."""
-    match normalizer:
-        case {"normalizers": list(parts)}:
-            return [step for part in parts for step in _normalisation(part)]
-        case {"type": "BertNormalizer", "lowercase": lowers, "strip_accents": strips}:
-            steps = ["NFD", "StripAccents"] if (lowers if strips is None else strips) else []
-            return [*steps, "Lowercase"] if lowers else steps
-        case {"type": "Precompiled"}:  # SentencePiece's table, which is made from this form.
-            return ["NFKC"]
-        case {"type": "NFC" | "NFD" | "NFKC" | "NFKD" | "Lowercase" | "StripAccents" as step}:
-            return [step]
-    return []
+def _tokenizer_file(model: ModelFiles) -> Path:
+    """A pipeline keeps the tokenizer of text_encoder_2/ apart, in tokenizer_2/."""
+    apart = model.folder.parent / re.sub(r"^text_encoder(?=(_\d+)?$)", "tokenizer", model.folder.name)
+    if path := model.file(TOKENIZER, apart) or model.file(TOKENIZER):
+        return path
+    raise JaxsemError(
+        f"{model.name} is a folder without {TOKENIZER}. Give a vector file, or a language model with its "
+        "fast tokenizer. If the model lies in a subfolder, add that to the name, as in NAME/text_encoder."
+    )
 
 
 def _whole_words(path: Path) -> tuple[dict[str, int], list[str]]:
@@ -160,56 +151,38 @@ def _whole_words(path: Path) -> tuple[dict[str, int], list[str]]:
     return _alphabet_last(words), normalisation
 
 
-def _tokenizer(model: ModelFiles) -> Path:
-    """A pipeline keeps the tokenizer of text_encoder_2/ apart, in tokenizer_2/."""
-    apart = model.folder.parent / re.sub(r"^text_encoder(?=(_\d+)?$)", "tokenizer", model.folder.name)
-    if path := model.file(TOKENIZER, apart) or model.file(TOKENIZER):
-        return path
-    raise JaxsemError(
-        f"{model.name} is a folder without {TOKENIZER}. Give a vector file, or a language model with its "
-        "fast tokenizer. If the model lies in a subfolder, add that to the name, as in NAME/text_encoder."
-    )
+def _normalisation(normalizer: Record | None) -> list[str]:
+    """The steps that change a word's letters. The others are for white space and punctuation."""
+    match normalizer:
+        case {"normalizers": list(parts)}:
+            return [step for part in parts for step in _normalisation(part)]
+        case {"type": "BertNormalizer", "lowercase": lowers, "strip_accents": strips}:
+            steps = ["NFD", "StripAccents"] if (lowers if strips is None else strips) else []
+            return [*steps, "Lowercase"] if lowers else steps
+        case {"type": "Precompiled"}:  # SentencePiece's table, which is made from this form.
+            return ["NFKC"]
+        case {"type": "NFC" | "NFD" | "NFKC" | "NFKD" | "Lowercase" | "StripAccents" as step}:
+            return [step]
+    return []
 
 
-def _is_tied(model: ModelFiles) -> bool:
-    """`transformers` ties the embeddings unless config.json says otherwise, and stores only one of them."""
-    if (path := model.file("config.json")) is None:
-        return False
-    with unpacking(path):
-        config = json.loads(path.read_bytes())
-        return bool(((config.get("text_config") or {}) | config).get("tie_word_embeddings", True))
+def _is_letters(text: str) -> bool:
+    """Many scripts write their vowels or accents as marks upon a letter."""
+    return text[:1].isalpha() and all(unicodedata.category(each)[0] in "LM" for each in text)
 
 
-def _chosen(model: ModelFiles, names: list[str], tall: list[str], tensor: str | None) -> str:
-    """`tall` are those of `names` that could hold a row for each token."""
-    # Neither the factors of an adapter nor the weights of numbered layers are embeddings.
-    candidates = [name for name in tall if not re.search(r"lora|\.\d+\.", name)]
-    by_name = ([name for name in candidates if re.fullmatch(pattern, name)] for pattern in NAMES)
-    likely = next(filter(None, by_name), candidates)
-    listed = ", ".join(likely[:MOST_LISTED]) + ", …" * (len(likely) > MOST_LISTED)
-    if tensor in names:
-        return tensor
-    require(likely, f"{model.name} has no tensor with a row for each token. Is it only an adapter?")
-    if tensor is not None:
-        is_missing_head = HEAD.fullmatch(tensor) and not any(map(HEAD.fullmatch, candidates))
-        require(
-            is_missing_head and _is_tied(model),
-            f"{model.name} has no tensor {tensor!r}. The candidates are {listed}.",
-        )
-    require(
-        len(likely) == 1,
-        f"Cannot tell which tensor of {model.name} holds the token embeddings. Choose one with --tensor: "
-        f"{listed}.",
-    )
-    require(
-        not HEAD.fullmatch(likely[0]) or _is_tied(model),
-        f"{model.name} has no input embeddings, and no config.json that ties them to its output embeddings. "
-        f"To read the latter, give --tensor {likely[0]}.",
-    )
-    return likely[0]
+def _from_bytes(token: str) -> str:
+    return token.translate(_AS_BYTES).encode("latin-1", "replace").decode(errors="replace")
 
 
-def _located(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, str]:
+def _alphabet_last(words: dict[str, int]) -> dict[str, int]:
+    """Ids go roughly by frequency, but BERT's start with every letter of every script."""
+    entries = list(words.items())
+    letters = list(itertools.takewhile(lambda entry: len(entry[0]) == 1, entries))
+    return dict(entries[len(letters) :] + letters) if len(letters) >= LEAST_ALPHABET else words
+
+
+def _locate_tensor(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, str]:
     """The file and the name of the embeddings. Of sharded weights, only that file is fetched.
 
     As in `transformers`, whole weights go before an index of shards, which may be left from earlier ones.
@@ -231,17 +204,55 @@ def _located(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, st
         tall = [name for name, (_, shape) in found.items() if len(shape) == 2 and shape[0] >= rows]
         if {"embeddings", "mapping"} <= found.keys():  # model2vec's tokens can share rows.
             tall = ["embeddings"]
-        name = _chosen(model, list(found), tall, tensor)
+        name = _choose_tensor(model, list(found), tall, tensor)
         return found[name][0], name
     with unpacking(index):
         shards = {name: Path(file) for name, file in json.loads(index.read_bytes())["weight_map"].items()}
-    name = _chosen(model, list(shards), list(shards), tensor)
+    name = _choose_tensor(model, list(shards), list(shards), tensor)
     if (shard := model.file(shards[name].name)) is None:
         raise JaxsemError(f"{model.name} lacks {shards[name].name}, where {INDEX} places {name}.")
     return shard, name
 
 
-def _table(path: Path, name: str, ids: list[int]) -> np.ndarray:
+def _choose_tensor(model: ModelFiles, names: list[str], tall: list[str], tensor: str | None) -> str:
+    """`tall` are those of `names` that could hold a row for each token."""
+    # Neither the factors of an adapter nor the weights of numbered layers are embeddings.
+    candidates = [name for name in tall if not re.search(r"lora|\.\d+\.", name)]
+    by_name = ([name for name in candidates if re.fullmatch(pattern, name)] for pattern in INPUT_NAMES)
+    likely = next(filter(None, by_name), candidates)
+    listed = ", ".join(likely[:MOST_LISTED]) + ", …" * (len(likely) > MOST_LISTED)
+    if tensor in names:
+        return tensor
+    require(likely, f"{model.name} has no tensor with a row for each token. Is it only an adapter?")
+    if tensor is not None:
+        is_missing_head = OUTPUT_NAME.fullmatch(tensor) and not any(map(OUTPUT_NAME.fullmatch, candidates))
+        require(
+            is_missing_head and _is_tied(model),
+            f"{model.name} has no tensor {tensor!r}. The candidates are {listed}.",
+        )
+    require(
+        len(likely) == 1,
+        f"Cannot tell which tensor of {model.name} holds the token embeddings. Choose one with --tensor: "
+        f"{listed}.",
+    )
+    require(
+        not OUTPUT_NAME.fullmatch(likely[0]) or _is_tied(model),
+        f"{model.name} has no input embeddings, and no config.json that ties them to its output embeddings. "
+        f"To read the latter, give --tensor {likely[0]}.",
+    )
+    return likely[0]
+
+
+def _is_tied(model: ModelFiles) -> bool:
+    """`transformers` ties the embeddings unless config.json says otherwise, and stores only one of them."""
+    if (path := model.file("config.json")) is None:
+        return False
+    with unpacking(path):
+        config = json.loads(path.read_bytes())
+        return bool(((config.get("text_config") or {}) | config).get("tie_word_embeddings", True))
+
+
+def _read_rows(path: Path, name: str, ids: list[int]) -> np.ndarray:
     from safetensors import safe_open
 
     with unpacking(path), safe_open(path, "numpy") as file:
@@ -262,13 +273,3 @@ def _table(path: Path, name: str, ids: list[int]) -> np.ndarray:
         if "weights" in beside:
             table *= file.get_tensor("weights")[ids, None]
         return table
-
-
-def read(source: PathLike, restrict: int | None, tensor: str | None) -> tuple[list[str], np.ndarray, Record]:
-    with reading(source):
-        model = ModelFiles(source)
-        with unpacking(tokenizer := _tokenizer(model)):
-            words, steps = _whole_words(tokenizer)
-        path, name = _located(model, max(words.values()) + 1, tensor)
-        table = _table(path, name, list(words.values())[:restrict])
-    return list(words)[:restrict], table, {"model": model.name, "tensor": name, "normalisation": steps}

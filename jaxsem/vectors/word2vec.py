@@ -43,6 +43,74 @@ def fits_float32(vectors: np.ndarray) -> bool:
     return bool(((sizes > 1 / FLOAT32_REACH) & (sizes < FLOAT32_REACH)).all())
 
 
+def write(path: PathLike, words: tuple[str, ...], vectors: np.ndarray, binary: bool) -> None:
+    is_narrow = fits_float32(vectors)
+    require(
+        is_narrow or not binary,
+        "word2vec's binary format is in float32, for which these vectors are too long or too short. Save "
+        "them as .txt or .npz.",
+    )
+    # Nine digits give a float32 back exactly, and seventeen a float64.
+    layout = " ".join(["%.9g" if is_narrow else "%.17g"] * vectors.shape[1])
+    with atomic(path) as partial, open(partial, "wb") as file:
+        file.write(b"%d %d\n" % vectors.shape)
+        for word, vector in zip(words, vectors.astype("<f4") if is_narrow else vectors, strict=True):
+            row = vector.tobytes() if binary else (layout % tuple(vector.tolist())).encode()
+            file.write(word.encode() + b" " + row + b"\n")
+
+
+def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[list[str], np.ndarray]:
+    """The first `restrict` words and their vectors. The content tells the format."""
+    found: dict[str, np.ndarray] = {}
+
+    def has_room(_record: object) -> bool:
+        return len(found) != restrict
+
+    with only_stream(path, ENCODING_REMEDY) as stream:
+        name = stream.name
+        if encoding is not None and stream.overrules(encoding):
+            refuse_idle("encoding", f"on {name}, whose byte-order mark gives another")
+        if sizes := _binary_sizes(stream, encoding):
+            unit, dim = "record", sizes[1]
+            records = itertools.takewhile(has_room, _binary_records(stream, dim, encoding or "utf-8"))
+            entries = stream.parsed(records, lambda record: _checked(*record), unit)
+        else:
+            table = _text_table(stream, encoding)
+            unit, sizes, (dim, parse) = "line", _declared_sizes(table.header), _row_parser(table)
+            entries = stream.parsed(itertools.takewhile(has_room, table.rows), parse)
+        require(1 <= dim <= MAX_DIM, f"{name}: {DIMENSIONS}; got {dim:,}.")
+        declared = sizes[0] if sizes else 0
+        promised = f"{name}: its header promises {declared:,} vectors"
+        fits = stream.length is None or 2 * declared * dim <= stream.length
+        require(fits, f"{promised}, more than the file could hold. It is cut short, or the header is wrong.")
+        wanted = min(declared, restrict or declared)
+        require_memory(8 * wanted * dim, f"{name}, by its header,", "Read fewer words with --restrict.")
+        for number, (word, vector) in entries:
+            if word and word not in found and not _CUT.search(word):
+                found[word] = vector
+                continue
+            # Published files have a few of each, so these do not count as malformed.
+            flaw = "comes again" if word in found else "is cut, or needs --encoding" if word else "is blank"
+            stream.skips.add(unit, name, f"{name}, {unit} {number}: the word {word!r} {flaw}.")
+    require(found, f"{name} holds no vectors.")
+    # GloVe's header leaves out the row that it adds for unknown words.
+    held = len(found) + stream.skips.counts[unit].total()
+    is_whole = not sizes or len(found) == restrict or held in (declared, declared + ("<unk>" in found))
+    require(is_whole, f"{promised}, and it holds {held:,}.")
+    return list(found), np.array(list(found.values()))
+
+
+def _checked(word: str, vector: np.ndarray) -> tuple[str, np.ndarray]:
+    """With the vector in float32 if that holds it."""
+    size = float(np.abs(vector).max())
+    is_short = len(word.encode(errors="replace")) <= MAX_WORD_BYTES
+    require(is_short, f"a word is past the limit of {MAX_WORD_BYTES:,} bytes.")
+    require(not _UNDECODED.search(_CUT.sub("", word)), f"{word!r} cannot be decoded. {ENCODING_REMEDY}")
+    require(size < np.inf, f"the vector of {word!r} holds NaN or infinity.")
+    is_narrow = not size or 1 / FLOAT32_REACH < size < FLOAT32_REACH
+    return word, vector.astype(np.float32 if is_narrow else np.float64)
+
+
 def _binary_sizes(stream: Stream, encoding: str | None) -> tuple[int, int] | None:
     """The header's numbers of words and of dimensions, if the file is in this format."""
     if not (header := re.match(rb"(\d{1,30}) +(\d{1,30})[ \r]*\n", stream.head)):
@@ -53,24 +121,6 @@ def _binary_sizes(stream: Stream, encoding: str | None) -> tuple[int, int] | Non
     ends_in_numbers = len(fields) >= dim > 0 and all(map(is_number, fields[-dim:]))
     is_text = ends_in_numbers or not re.search("[\0-\b\x0e-\x1f\ufffd]", body[:-1])
     return None if is_text else (int(header[1]), dim)
-
-
-def _is_in_step(buffer: bytes, start: int, dim: int) -> bool:
-    """Whether a vector seems to start here. Out of step, its numbers are absurd, or no word follows it."""
-    if start + 4 * dim > len(buffer) or not _NEXT_WORD.match(buffer, start + 4 * dim):
-        return False
-    with np.errstate(invalid="ignore"):
-        sizes = np.abs(np.frombuffer(buffer, "<f4", dim, start))
-        return bool(((sizes == 0) | ((sizes > 1e-9) & (sizes < 1e7))).all())
-
-
-def _word_goes_on(buffer: bytes, start: int, dim: int) -> bool:
-    """Whether the vector at `start` is in truth the rest of a word with a space, and then the vector."""
-    place = start
-    while rest := _REST_OF_WORD.match(buffer, place):
-        if _is_in_step(buffer, place := rest.end(), dim):
-            return not _is_in_step(buffer, start, dim)
-    return False
 
 
 def _binary_records(stream: Stream, dim: int, encoding: str) -> Iterator[tuple[int, tuple[str, np.ndarray]]]:
@@ -95,10 +145,52 @@ def _binary_records(stream: Stream, dim: int, encoding: str) -> Iterator[tuple[i
         start = space + 1 + 4 * dim
 
 
-def _declared_sizes(cells: Cells) -> tuple[int, int] | None:
-    """The numbers of words and of dimensions, if this is word2vec's header."""
-    found = re.fullmatch(r"(\d{1,30}) +(\d{1,30})", " ".join(cells))
-    return (int(found[1]), int(found[2])) if found else None
+def _word_goes_on(buffer: bytes, start: int, dim: int) -> bool:
+    """Whether the vector at `start` is in truth the rest of a word with a space, and then the vector."""
+    place = start
+    while rest := _REST_OF_WORD.match(buffer, place):
+        if _is_in_step(buffer, place := rest.end(), dim):
+            return not _is_in_step(buffer, start, dim)
+    return False
+
+
+def _is_in_step(buffer: bytes, start: int, dim: int) -> bool:
+    """Whether a vector seems to start here. Out of step, its numbers are absurd, or no word follows it."""
+    if start + 4 * dim > len(buffer) or not _NEXT_WORD.match(buffer, start + 4 * dim):
+        return False
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(np.frombuffer(buffer, "<f4", dim, start))
+        return bool(((sizes == 0) | ((sizes > 1e-9) & (sizes < 1e7))).all())
+
+
+def _text_table(stream: Stream, encoding: str | None) -> Table:
+    is_utf_32 = "32" in (stream.marked or encoding or "")  # Its zeros look like fastText's.
+    for signature, description in _LOOKALIKES.items():
+        require(is_utf_32 or not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
+    require(
+        "\0" not in stream.preview(encoding),
+        f"{stream.name} is a binary file without word2vec's header. If it is GloVe's .bin, it has no words: "
+        "give the .txt that was written beside it. If it is text, give its --encoding, such as utf-16-le.",
+    )
+
+    def lines() -> Lines:
+        # Undecodable bytes are let through as surrogates, so that only their own line is lost.
+        for number, line in stream.lines(MAX_LINE, encoding, "surrogateescape"):
+            if len(line) > 2 * MAX_DIM:  # Refuse it before each of its cells is looked at.
+                cells = max(len(line.split()), *map(line.count, ",;|"))
+                require(cells <= MAX_DIM + MAX_WORD_BYTES, f"{stream.name}, line {number}: {DIMENSIONS}.")
+            yield number, _tabbed(line)
+
+    table = Table(stream, lines(), _is_header)
+    require(table.sample, f"{stream.name} is empty.")
+    return table
+
+
+def _tabbed(line: str) -> str:
+    """After a word and a tab, spaces may part the numbers. So may commas, if the numbers have points."""
+    word, tab, rest = line.rpartition("\t")
+    cells = re.split("[ ,]+" if "." in rest else " +", rest.strip(" ")) if tab else [""]
+    return "\t".join([word, *cells]) if is_number(cells[0]) and is_number(cells[-1]) else line
 
 
 def _is_header(cells: Cells, following: Cells) -> bool:
@@ -110,11 +202,10 @@ def _is_header(cells: Cells, following: Cells) -> bool:
     return counts_up(cells[len(labels) :]) and (are_names or is_above_vectors)
 
 
-def _tabbed(line: str) -> str:
-    """After a word and a tab, spaces may part the numbers. So may commas, if the numbers have points."""
-    word, tab, rest = line.rpartition("\t")
-    cells = re.split("[ ,]+" if "." in rest else " +", rest.strip(" ")) if tab else [""]
-    return "\t".join([word, *cells]) if is_number(cells[0]) and is_number(cells[-1]) else line
+def _declared_sizes(cells: Cells) -> tuple[int, int] | None:
+    """The numbers of words and of dimensions, if this is word2vec's header."""
+    found = re.fullmatch(r"(\d{1,30}) +(\d{1,30})", " ".join(cells))
+    return (int(found[1]), int(found[2])) if found else None
 
 
 def _are_fractions(cells: Cells) -> bool:
@@ -159,92 +250,3 @@ def _row_parser(table: Table) -> tuple[int, Callable[[Cells], tuple[str, np.ndar
         return _checked(" ".join(cells[:-dim]), vector)
 
     return dim, parsed
-
-
-def write(path: PathLike, words: tuple[str, ...], vectors: np.ndarray, binary: bool) -> None:
-    is_narrow = fits_float32(vectors)
-    require(
-        is_narrow or not binary,
-        "word2vec's binary format is in float32, for which these vectors are too long or too short. Save "
-        "them as .txt or .npz.",
-    )
-    # Nine digits give a float32 back exactly, and seventeen a float64.
-    layout = " ".join(["%.9g" if is_narrow else "%.17g"] * vectors.shape[1])
-    with atomic(path) as partial, open(partial, "wb") as file:
-        file.write(b"%d %d\n" % vectors.shape)
-        for word, vector in zip(words, vectors.astype("<f4") if is_narrow else vectors, strict=True):
-            numbers = vector.tobytes() if binary else (layout % tuple(vector.tolist())).encode()
-            file.write(word.encode() + b" " + numbers + b"\n")
-
-
-def _checked(word: str, vector: np.ndarray) -> tuple[str, np.ndarray]:
-    """With the vector in float32 if that holds it."""
-    size = float(np.abs(vector).max())
-    is_short = len(word.encode(errors="replace")) <= MAX_WORD_BYTES
-    require(is_short, f"a word is past the limit of {MAX_WORD_BYTES:,} bytes.")
-    require(not _UNDECODED.search(_CUT.sub("", word)), f"{word!r} cannot be decoded. {ENCODING_REMEDY}")
-    require(size < np.inf, f"the vector of {word!r} holds NaN or infinity.")
-    is_narrow = not size or 1 / FLOAT32_REACH < size < FLOAT32_REACH
-    return word, vector.astype(np.float32 if is_narrow else np.float64)
-
-
-def _table(stream: Stream, encoding: str | None) -> Table:
-    is_utf_32 = "32" in (stream.marked or encoding or "")  # Its zeros look like fastText's.
-    for signature, description in _LOOKALIKES.items():
-        require(is_utf_32 or not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
-    require(
-        "\0" not in stream.preview(encoding),
-        f"{stream.name} is a binary file without word2vec's header. If it is GloVe's .bin, it has no words: "
-        "give the .txt that was written beside it. If it is text, give its --encoding, such as utf-16-le.",
-    )
-
-    def lines() -> Lines:
-        # Undecodable bytes are let through as surrogates, so that only their own line is lost.
-        for number, line in stream.lines(MAX_LINE, encoding, "surrogateescape"):
-            if len(line) > 2 * MAX_DIM:  # Refuse it before each of its cells is looked at.
-                cells = max(len(line.split()), *map(line.count, ",;|"))
-                require(cells <= MAX_DIM + MAX_WORD_BYTES, f"{stream.name}, line {number}: {DIMENSIONS}.")
-            yield number, _tabbed(line)
-
-    table = Table(stream, lines(), _is_header)
-    require(table.sample, f"{stream.name} is empty.")
-    return table
-
-
-def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[list[str], np.ndarray]:
-    found: dict[str, np.ndarray] = {}
-
-    def has_room(_record: object) -> bool:
-        return len(found) != restrict
-
-    with only_stream(path, ENCODING_REMEDY) as stream:
-        name = stream.name
-        if encoding is not None and stream.overrules(encoding):
-            refuse_idle("encoding", f"on {name}, whose byte-order mark gives another")
-        if sizes := _binary_sizes(stream, encoding):
-            unit, dim = "record", sizes[1]
-            records = itertools.takewhile(has_room, _binary_records(stream, dim, encoding or "utf-8"))
-            entries = stream.parsed(records, lambda record: _checked(*record), unit)
-        else:
-            table = _table(stream, encoding)
-            unit, sizes, (dim, parse) = "line", _declared_sizes(table.header), _row_parser(table)
-            entries = stream.parsed(itertools.takewhile(has_room, table.rows), parse)
-        require(1 <= dim <= MAX_DIM, f"{name}: {DIMENSIONS}; got {dim:,}.")
-        promised = f"{name}: its header promises {(declared := sizes[0] if sizes else 0):,} vectors"
-        fits = stream.length is None or 2 * declared * dim <= stream.length
-        require(fits, f"{promised}, more than the file could hold. It is cut short, or the header is wrong.")
-        wanted = min(declared, restrict or declared)
-        require_memory(8 * wanted * dim, f"{name}, by its header,", "Read fewer words with --restrict.")
-        for number, (word, vector) in entries:
-            if word and word not in found and not _CUT.search(word):
-                found[word] = vector
-                continue
-            # Published files have a few of each, so these do not count as malformed.
-            flaw = "comes again" if word in found else "is cut, or needs --encoding" if word else "is blank"
-            stream.skips.add(unit, name, f"{name}, {unit} {number}: the word {word!r} {flaw}.")
-    require(found, f"{name} holds no vectors.")
-    # GloVe's header leaves out the row that it adds for unknown words.
-    held = len(found) + stream.skips.counts[unit].total()
-    is_whole = not sizes or len(found) == restrict or held in (declared, declared + ("<unk>" in found))
-    require(is_whole, f"{promised}, and it holds {held:,}.")
-    return list(found), np.array(list(found.values()))
