@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
-from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
 import jaxsem
@@ -50,7 +49,7 @@ def as_function(command: Command) -> Callable[..., None]:
 
 
 def run(command: Command, flags: Record) -> None:
-    from ..reports.tables import show
+    from ..reports.tables import show_plain
     from ..system import hosts
     from ..system.runtime import compiling_with_cache
 
@@ -91,7 +90,7 @@ def run(command: Command, flags: Record) -> None:
     elif stored:
         jaxsem.report(cast("Dataset", result))
     else:
-        show(import_module(f"jaxsem.reports.{command.name}_view").tables(result, options.record()))
+        show_plain(command.name, result, options.record())
     if "out" in given and stored.get("kind") not in command.kinds:
         say(f"Wrote {'result.nc, summary.csv and plots to ' if stored else ''}{given['out']}")
     require("failure" not in stored, stored.get("failure", ""))

@@ -1,1 +1,1 @@
-"""The tables and plots that several commands share."""
+"""From a result's dataset to its tables, its CSV file and its plots."""

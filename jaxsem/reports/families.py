@@ -1,7 +1,8 @@
-"""Scores by family, by BATS's categories, and over all questions."""
+"""Scores by family, by BATS's categories, and over all questions. Plots give each its coverage."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
@@ -9,10 +10,14 @@ from numpy.typing import ArrayLike
 
 from ..scoring.credits import Credits
 from ..scoring.intervals import Bounds, Spread, jackknife
+from .plots import COLOURS, SHARE_LIMITS, Canvas, curve, literal, look
 
 CATEGORIES = {"I": "inflectional", "D": "derivational", "E": "encyclopedic", "L": "lexicographic"}
 ENDS = ("low", "high")
 COUNTED = ("correct", "echoed", "answered", "total")
+CURVES_A_PANEL, MOST_CURVES, MOST_ROWS = 14, 112, 60
+PANEL_INCHES, ROW_INCHES = (7.5, 3.6), 0.24
+MARKERS = "osD^vx"
 
 
 def categories(families: Iterable[object]) -> list[str]:
@@ -105,3 +110,87 @@ def accuracy(scores: xr.Dataset, name: str = "correct") -> xr.DataArray:
 def bounded(estimate: xr.DataArray, scores: xr.Dataset, name: str) -> np.ndarray:
     """The estimate and the bounds that are stored under this name, along a first axis."""
     return np.array([estimate, *(scores[f"{name}_{end}"] for end in ENDS)])
+
+
+def _named(name: object, scores: xr.Dataset) -> str:
+    return f"{literal(name)} ({coverage(scores)})"
+
+
+def fullest(sizes: ArrayLike, most: int) -> np.ndarray:
+    """The places of up to `most` of the largest sizes above 0, in their own order."""
+    sizes = np.asarray(sizes)
+    return np.sort(np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))])
+
+
+def say_if_cut(canvas: Canvas, shown: int, sizes: ArrayLike) -> None:
+    if shown < (count := np.count_nonzero(sizes)):
+        text = f"The {shown} largest of {count:,} families. summary.csv has all."
+        canvas.panels[0].figure.suptitle(text, fontsize="medium")
+
+
+def category_curves(result: xr.Dataset, canvas: Canvas, suffix: str = "") -> None:
+    """BATS's categories, thin, on a plot that has the overall accuracy."""
+    (ax,), total = canvas.panels, overall(result)
+    for index, (category, scores) in enumerate(category_rows(result)):
+        if scores["answered"]:
+            name = _named(category + suffix, scores)
+            ax.plot(result["dim"], accuracy(scores), ".:", color=COLOURS[-1 - index], label=name)
+    ax.set_title(f"{int(total['answered']):,} of {int(total['total']):,} questions answerable")
+
+
+def family_curves(result: xr.Dataset, canvas: Canvas, title: str = "") -> None:
+    """Accuracy against dimension. BATS gets a panel for each category, and any long list several panels."""
+    shown = fullest(result["answered"], MOST_CURVES)
+    members = category_members(result["family"].values) if canvas.ax is None else {}
+    panels = [(name, some) for name, each in members.items() if len(some := np.intersect1d(each, shown))]
+    if not panels:
+        count = math.ceil(len(shown) / CURVES_A_PANEL) if canvas.ax is None else 1
+        panels = [("", some) for some in np.array_split(shown, count)]
+    dims, count, ylabel = result["dim"], len(panels), f"accuracy, {result.protocol}"
+    inches = (2 * PANEL_INCHES[0], math.ceil(count / 2) * PANEL_INCHES[1]) if count > 1 else None
+    axes = canvas.grid(count, min(count, 2), dims, inches, ylabel=ylabel, ylim=SHARE_LIMITS)
+    canvas.legend_title, canvas.has_legend_in_each_panel = "questions answered/all", True
+    for ax, (category, families) in zip(axes, panels, strict=True):
+        for index, scores in enumerate(result.isel(family=family) for family in families):
+            curve(ax, dims, accuracy(scores), **look(index, _named(scores["family"].item(), scores)))
+        if category:
+            scores = overall(result.isel(family=members[category]))
+            ax.plot(dims, accuracy(scores), color="black", linewidth=2.5, label=_named(category, scores))
+        ax.set_title(f"{title}{category or 'by family'}")
+    say_if_cut(canvas, len(shown), result["answered"])
+
+
+def dot_rows(
+    canvas: Canvas, rows: Sequence[str], series: Mapping[str, ArrayLike], **settings: object
+) -> None:
+    """A marker for each series in each row. A series may give each row its estimate and two bounds."""
+    places = np.arange(len(rows))
+    ax = canvas.single(None, (9, 1.6 + ROW_INCHES * len(rows)), ylim=(len(rows) - 0.5, -0.5), **settings)
+    for index, (name, values) in enumerate(series.items()):
+        estimates, *bounds = np.asarray(values, float).reshape(len(rows), -1).T
+        if bounds:
+            ax.hlines(places, *bounds, color=COLOURS[index])
+        face = "none" if index else COLOURS[index]
+        ax.plot(estimates, places, MARKERS[index], color=COLOURS[index], mfc=face, markersize=5, label=name)
+    ax.set_yticks(places, rows, fontsize="small")
+
+
+def family_dots(
+    result: xr.Dataset,
+    canvas: Canvas,
+    values: Callable[[xr.Dataset], Mapping[str, ArrayLike]],
+    **settings: object,
+) -> None:
+    """A row for each family that fits, for each category and for all. `values` gives its markers."""
+    families = [result.isel(family=index) for index in fullest(result["answered"], MOST_ROWS)]
+    rows = [
+        *((each["family"].item(), each) for each in families),
+        *category_rows(result),
+        ("all", overall(result)),
+    ]
+    names = [_named(name, scores) for name, scores in rows if scores["answered"]]
+    found = [values(scores) for _, scores in rows if scores["answered"]]
+    dot_rows(
+        canvas, names, {series: np.array([each[series] for each in found]) for series in found[0]}, **settings
+    )
+    say_if_cut(canvas, MOST_ROWS, result["answered"])

@@ -1,11 +1,13 @@
-"""Which axis of a result goes where in a table or a plot. The names are xarray's."""
+"""Tidy frames, and which of their axes goes where in a table or a plot. The roles' names are xarray's."""
 
-import itertools
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
+import numpy as np
+import pandas as pd
 import xarray as xr
+from rich.table import Table
 
 from ..errors import require, whole
 from .tables import Parts, label, table
@@ -13,6 +15,37 @@ from .tables import Parts, label, table
 ROLES = ("x", "y", "hue", "col", "row")
 # A grid of more points than this is shown in pivoted tables only. A pivot of more columns is split.
 MAX_ROWS, MAX_COLUMNS = 12, 4
+
+
+def tidy(data: xr.Dataset) -> pd.DataFrame:
+    """A row for each point. The axes are the categorical columns, which keep the order of their values."""
+    arrays = xr.broadcast(*data.data_vars.values())
+    columns = {name: values.values.ravel() for name, values in zip(data, arrays, strict=True)}
+    for axis, places in zip(arrays[0].dims, np.indices(arrays[0].shape), strict=True):
+        values = pd.Index(data[axis].values)
+        if not values.is_unique:  # Runs were joined, or two values have the same text.
+            values = pd.Index([f"{label(value)} #{number}" for number, value in enumerate(values, 1)])
+        columns[axis] = pd.Categorical.from_codes(places.ravel(), values)
+    return pd.DataFrame(columns)
+
+
+def axes_of(frame: pd.DataFrame) -> dict[str, pd.Index]:
+    return {axis: frame[axis].cat.categories for axis in frame.select_dtypes("category")}
+
+
+def is_numeric(values: pd.Index) -> bool:
+    return values.dtype.kind in "iuf"
+
+
+def groups(frame: pd.DataFrame, axes: Sequence[str]) -> list[tuple[dict[str, str], pd.DataFrame]]:
+    """The labels and the rows of each combination of values on these axes."""
+    parts = frame.groupby(list(axes), observed=True) if axes else [((), frame)]
+    return [(dict(zip(axes, map(label, values), strict=True)), part) for values, part in parts]
+
+
+def spread(count: int, most: int) -> np.ndarray:
+    """Up to `most` of `count` places, evenly from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 @dataclass(frozen=True)
@@ -53,48 +86,41 @@ class Layout:
         )
 
     def arranged(
-        self, data: xr.DataArray, roles: Sequence[str], fixed: Sequence[str] = ()
+        self, frame: pd.DataFrame, roles: Sequence[str], fixed: Sequence[str] = ()
     ) -> dict[str, list[str]]:
         """The axes for each role. Those not given go to the free roles in turn, and the rest join the last.
 
         Numbers come before words, and long axes before short ones. `fixed` axes have a place already.
         """
-        axes = [str(axis) for axis in data.dims if axis not in fixed]
+        axes = {axis: values for axis, values in axes_of(frame).items() if axis not in fixed}
         chosen = {role: self.given[role] for role in roles if role in self.given}
         for role, axis in chosen.items():
             require(axis in axes, f"{role} must be one of the axes {', '.join(axes)}; got {axis!r}.")
-        free = [axis for axis in axes if data.sizes[axis] > 1 and axis not in chosen.values()]
-        free.sort(key=lambda axis: (not is_numeric(data[axis]), -data.sizes[axis]))
+        free = [axis for axis in axes if len(axes[axis]) > 1 and axis not in chosen.values()]
+        free.sort(key=lambda axis: (not is_numeric(axes[axis]), -len(axes[axis])))
         places = {role: [chosen[role]] if role in chosen else [free.pop(0)] if free else [] for role in roles}
         places[roles[-1]] += free
         return places
 
-
-def is_numeric(axis: xr.DataArray) -> bool:
-    return axis.dtype.kind in "iuf"
-
-
-def places(data: xr.Dataset | xr.DataArray, axes: Sequence[str]) -> Iterator[dict[str, int]]:
-    """Each combination of positions along these axes, for `isel`."""
-    for positions in itertools.product(*(range(data.sizes[axis]) for axis in axes)):
-        yield dict(zip(axes, positions, strict=True))
+    def pivots(self, grid: pd.DataFrame) -> bool:
+        """Whether the tables of this grid are pivoted, rather than listed."""
+        has_columns = self.arranged(grid, ("row", "col", "rest"))["col"]
+        return bool(self.given or (has_columns and len(grid) > MAX_ROWS))
 
 
-def values_at(data: xr.Dataset | xr.DataArray, place: dict[str, int]) -> dict[str, str]:
-    return {axis: label(data[axis][position].item()) for axis, position in place.items()}
+def listed(grid: pd.DataFrame, columns: Mapping[str, Iterable[object]]) -> Table:
+    """A row for each point. Each of the `columns` has a cell for each of them."""
+    axes = {axis: map(label, grid[axis]) for axis in axes_of(grid)}
+    return table([*axes, *columns], zip(*axes.values(), *columns.values(), strict=True), len(axes))
 
 
-def pivoted(
-    summary: xr.Dataset, rows: list[str], columns: list[str], cell: Callable[[xr.Dataset], str]
-) -> Parts:
-    across = list(places(summary, columns))
-    for start in range(0, len(across), MAX_COLUMNS):
-        part = across[start : start + MAX_COLUMNS]
-        header = [
-            "".join(f"{axis}\n{value}" for axis, value in values_at(summary, place).items()) for place in part
-        ]
-        cells = [
-            [*values_at(summary, row).values(), *(cell(summary.isel(row | column)) for column in part)]
-            for row in places(summary, rows)
-        ]
-        yield table([*rows, *header], cells, len(rows))
+def pivoted(grid: pd.DataFrame, cells: Iterable[str], layout: Layout) -> Parts:
+    """A cell for each point, with one axis across and the others down."""
+    found, grid = layout.arranged(grid, ("row", "col", "rest")), grid.assign(**{".cell": list(cells)})
+    down = found["rest"] + found["row"]
+    header = ["".join(map("\n".join, at.items())) for at, _ in groups(grid, found["col"])]
+    lines = groups(grid, down)
+    for start in range(0, len(header), MAX_COLUMNS):
+        shown = slice(start, start + MAX_COLUMNS)
+        rows = [[*at.values(), *line[".cell"].iloc[shown]] for at, line in lines]
+        yield table([*down, *header[shown]], rows, len(down))

@@ -1,10 +1,9 @@
-"""Results as the commands record, save, print and draw them."""
+"""Results as the commands save, print and draw them, and what shows each kind."""
 
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import pandas as pd
 import xarray as xr
@@ -13,44 +12,70 @@ from ..core.options import Record
 from ..errors import one_of, require, require_type
 from ..io.results import recorded_options
 from ..io.tables import for_spreadsheet
+from ..io.upgrades import with_stability, without_narrow_intervals, without_unbalanced_measures
 from ..montecarlo.folder import Writers
+from . import attributes, bench, compare, cspmi, own_trials, sweep, vectors
 from .layout import Layout
-from .panels import Canvas
-from .tables import show
+from .plots import Canvas
+from .summary import summarize
+from .tables import Parts, show
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 DPI = 200
+Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]
+
+
+class View(NamedTuple):
+    """What shows one kind of result."""
+
+    tables: Callable[..., Parts]  # of the result and its options, and for one of GRIDS its layout
+    columns: Callable[[xr.Dataset], xr.Dataset] = xr.Dataset.copy  # the variables of summary.csv
+    figures: Figures | Callable[[xr.Dataset], Figures] = {}  # with the default first
+    saved: Callable[[Record], Iterable[str]] | None = None  # if a study saves only some figures
+    upgraded: Callable[[xr.Dataset], xr.Dataset] = xr.Dataset.copy
 
 
 GRIDS = ("sweep", "compare", "monte_carlo")
-KINDS = (*GRIDS, "analyze", "evaluate", "align", "attributes", "cspmi", "bench")
-# What a dry run and a device check return, and whose tables print those.
-PRINTED_BY = {"estimate": "sweep", "check": "bench"}
+VIEWS = {
+    "sweep": View(sweep.tables, sweep.columns, sweep.FIGURES, sweep.saved),
+    "compare": View(
+        compare.tables, compare.columns, compare.FIGURES, compare.saved, without_unbalanced_measures
+    ),
+    "monte_carlo": View(own_trials.tables, summarize, own_trials.figures, own_trials.saved),
+    "analyze": View(vectors.analyze_tables, vectors.analyze_columns, vectors.ANALYZE_FIGURES),
+    "evaluate": View(
+        vectors.evaluate_tables, vectors.evaluate_columns, vectors.EVALUATE_FIGURES, vectors.evaluate_saved
+    ),
+    "align": View(vectors.align_tables, vectors.align_columns, vectors.ALIGN_FIGURES),
+    "attributes": View(
+        attributes.tables, attributes.columns, attributes.FIGURES, attributes.saved, with_stability
+    ),
+    "cspmi": View(cspmi.tables, cspmi.columns, cspmi.FIGURES, upgraded=without_narrow_intervals),
+    "bench": View(bench.tables, figures={"timings": bench.timings}),
+    # What a dry run and a check of the device return is only printed.
+    "estimate": View(bench.estimate_tables),
+    "check": View(bench.check_tables),
+}
 
 
-def _part(kind: str, module: str) -> ModuleType:
-    return import_module(f"{__package__}.{PRINTED_BY.get(kind, kind)}_{module}")
-
-
-def _kind(result: xr.Dataset) -> str:
+def _view(result: xr.Dataset) -> View:
     require_type(result, xr.Dataset, "the dataset that a jaxsem study returned.")
-    is_known = result.attrs.get("kind") in (*KINDS, *PRINTED_BY)
-    require(is_known, "Expected the dataset that a jaxsem study returned.")
-    return result.attrs["kind"]
+    require(result.attrs.get("kind") in VIEWS, "Expected the dataset that a jaxsem study returned.")
+    return VIEWS[result.attrs["kind"]]
 
 
 def writers(kind: str, options: Record) -> Writers:
     """What makes each file beside the `result.nc` of a study with these options."""
-    plots = _part(kind, "plots")
-    figures = plots.saved(options) if hasattr(plots, "saved") else plots.FIGURES
-    return {"summary.csv": _save_table, **{f"{name}.png": partial(save_figure, name) for name in figures}}
+    view = VIEWS[kind]
+    names = view.saved(options) if view.saved else cast(Figures, view.figures)
+    return {"summary.csv": _save_table, **{f"{name}.png": partial(save_figure, name) for name in names}}
 
 
 def as_json(result: xr.Dataset) -> Record:
-    return _part(_kind(result), "view").as_json(result)
+    return vectors.evaluate_json(result) if result.attrs["kind"] == "evaluate" else bench.as_json(result)
 
 
 def table(result: xr.Dataset) -> pd.DataFrame:
@@ -70,8 +95,9 @@ def table(result: xr.Dataset) -> pd.DataFrame:
         >>> jaxsem.table(result)[["dim", "accuracy_mean"]].values.tolist()
         [[1.0, 0.25], [2.0, 0.5], [3.0, 1.0]]
     """
-    require(_kind(result) in KINDS and result.data_vars, "This result has no table.")
-    tidy = _part(result.kind, "view").tidy(result)
+    view = _view(result)
+    require(view.figures and result.data_vars, "This result has no table.")
+    tidy = view.columns(view.upgraded(result))
     every = dict.fromkeys(values.dims for values in tidy.data_vars.values())
     widest = {
         frozenset(axes): axes for axes in reversed(every) if not any(set(axes) < set(each) for each in every)
@@ -96,7 +122,7 @@ def save_figure(name: str | None, result: xr.Dataset, path: Path, layout: Layout
     from matplotlib.figure import Figure
 
     # A bare Figure needs no display, and leaves the user's pyplot state alone.
-    _draw(result, name, Canvas(Figure), layout or Layout()).figure.savefig(path, dpi=DPI)  # type: ignore[union-attr]
+    _draw(result, name, layout or Layout(), Figure).figure.savefig(path, dpi=DPI)  # type: ignore[union-attr]
 
 
 def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None) -> None:
@@ -114,24 +140,36 @@ def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None
         Model: binary; d = 3; strengths uniform:0.0,1.0; asymmetry 1
         ...
     """
-    kind, layout = _kind(result), Layout(row, col)
-    require(kind in GRIDS or not layout.given, "Only the tables of a grid take row and col.")
+    view, layout = _view(result), Layout(row, col)
+    tables = view.tables
+    if result.attrs["kind"] in GRIDS:
+        tables = partial(tables, layout=layout.or_recorded(result, ("row", "col")))
+    else:
+        require(not layout.given, "Only the tables of a grid take row and col.")
     if result.data_vars:
-        tables = _part(kind, "view").tables
-        show(tables(result, recorded_options(result), *[layout] * (kind in GRIDS)))
+        show(tables(view.upgraded(result), recorded_options(result)))
 
 
-def _draw(result: xr.Dataset, figure: str | None, canvas: Canvas, layout: Layout) -> "Axes":
-    kind = _kind(result)
-    require(kind in KINDS, f"Only the results of {', '.join(KINDS)} have plots.")
-    plots = _part(kind, "plots")
-    figures = plots.figures(result) if hasattr(plots, "figures") else plots.FIGURES
-    figure = figure or next(iter(figures))
-    draw = figures.get(figure) or figures[one_of("figure", figure, figures)]
-    if kind in GRIDS:
-        return draw(result, canvas, layout)
-    layout.only((), f"the plots of {kind}")
-    return draw(result, canvas)
+def _draw(
+    result: xr.Dataset,
+    name: str | None,
+    layout: Layout,
+    new_figure: Callable[..., "Figure"],
+    ax: "Axes | None" = None,
+) -> "Axes":
+    view, kind = _view(result), result.attrs["kind"]
+    drawn = ", ".join(each for each in VIEWS if VIEWS[each].figures)
+    require(view.figures, f"Only the results of {drawn} have plots.")
+    figures = view.figures(result) if callable(view.figures) else view.figures
+    name = name or next(iter(figures))
+    draw = figures.get(name) or figures[one_of("figure", name, figures)]
+    if kind not in GRIDS:
+        layout.only((), f"the plots of {kind}")
+    canvas = Canvas(
+        new_figure, ax, layout, layout.or_recorded(result, ["hue"] if ax else ["row", "col", "hue"])
+    )
+    draw(view.upgraded(result), canvas)
+    return canvas.finish()
 
 
 def plot(
@@ -193,4 +231,4 @@ def plot(
 
         return pyplot.figure(**keywords)  # type: ignore[arg-type]
 
-    return _draw(result, figure, Canvas(new_figure, ax), Layout(row, col, hue, x, y, value, col_wrap))
+    return _draw(result, figure, Layout(row, col, hue, x, y, value, col_wrap), new_figure, ax)

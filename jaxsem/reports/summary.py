@@ -1,26 +1,89 @@
-"""Means over trials, and what they say about where analogies emerge and break down."""
+"""A result's options at each point of its grid, its means over trials, and their turning points."""
 
 import itertools
 import json
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import cast
 
 import numpy as np
 import xarray as xr
 
-from ..errors import fraction, refuse_idle, require, require_type
+from ..core.options import Record
+from ..errors import JaxsemError, fraction, refuse_idle, require, require_type
 from ..io.results import recorded_options
-from ..io.upgrades import noiseless_curves_are_sound, without_retired_summaries
+from ..io.upgrades import UNRECORDED, noiseless_curves_are_sound, without_retired_summaries
+from ..models import MODELS
 from ..montecarlo.merging import held_realizations
 from ..montecarlo.moments import STATISTICS
-from ..simulation.options import Study
-from .recorded import along, kept_words
+from ..simulation.vary import MODEL_PARAMETERS, PRIOR_PARTS
+from .tables import label
 from .turning import CURVES, TALLY, TALLY_AXES, Turns, medians, tallies
 
 TRIAL_AXES = ("realization", "noise_seed")
 UNIT = "independent unit"
 MOST_LEFT_OUT = 0.02
+PAIRED = "_difference"
+
+
+def varied_in(options: Record) -> Mapping[str, list[object]]:
+    return cast(Mapping[str, list[object]], options.get("vary") or {})
+
+
+def along(result: xr.Dataset, name: str) -> xr.DataArray:
+    """The values of a scalar option, which is no axis of the result if it has only one."""
+    if name in result.coords:
+        return result[name].reset_coords(drop=True)
+    options = recorded_options(result)
+    return xr.DataArray(np.ravel(np.asarray(varied_in(options).get(name, options.get(name))))[0])
+
+
+def with_vocabulary(result: xr.Dataset, sizes: xr.DataArray, attributes: Sequence[object]) -> xr.Dataset:
+    """Record the models' sizes: for each d in `attributes`, or as a coordinate if they depend on more."""
+    rows = sizes.transpose("attributes", ..., missing_dims="ignore").values.reshape(len(attributes), -1)
+    result.attrs.pop("vocabulary", None)
+    if np.ptp(rows, 1).any():
+        return result.assign_coords(vocabulary=sizes)
+    return result.assign_attrs(vocabulary=json.dumps(dict(zip(attributes, rows[:, 0].tolist(), strict=True))))
+
+
+def vocabulary_of(result: xr.Dataset) -> xr.DataArray:
+    if "vocabulary" in result.coords:
+        return along(result, "vocabulary")
+    sizes = json.loads(result.attrs.get("vocabulary", "{}"))
+    # Results of the first format record no sizes, and have one model.
+    kind = MODELS.get(str(recorded_options(result)["model"]))
+    levels = len(kind.model.levels) if kind else 2
+    return xr.apply_ufunc(np.vectorize(lambda d: sizes.get(str(d), levels**d)), along(result, "attributes"))
+
+
+def kept_words(result: xr.Dataset) -> xr.DataArray:
+    return (along(result, "keep") * vocabulary_of(result)).round()
+
+
+def _described(value: object) -> str:
+    """A function is recorded by its name, and a lambda's name says nothing."""
+    return "from your own function" if value == "<<lambda>>" else label(value)
+
+
+def model_line(options: Record) -> Iterator[str]:
+    """Which model ran, if one did. A list of parameters is one model, where a list of noises is a grid."""
+    if "model" not in options:
+        return
+    varied = varied_in(options)
+    model = options.get("factors") or options["model"] or varied["model"]
+    parts = [f"Model: {_described(model)}", f"d = {label(options['attributes'])}"]
+    for name in ("strengths", *MODEL_PARAMETERS, "zipf", "merge"):
+        if (value := options.get(name)) is not None and (value or name not in ("zipf", "merge")):
+            if name == "strengths" and varied.keys() & PRIOR_PARTS.keys():
+                law, *numbers = str(value).replace(":", ",").split(",")
+                names = [part for part, prior in PRIOR_PARTS.items() if prior.startswith(law)]
+                value = f"{law}:" + ",".join(
+                    part if part in varied else number for part, number in zip(names, numbers, strict=True)
+                )
+            is_listed = isinstance(value, list) and len(value) > 1
+            parts.append(f"{name} {_described(value)}" + " (one for each attribute)" * is_listed)
+    yield "; ".join(parts)
 
 
 def _refuse_repeats(result: xr.Dataset, axis: str) -> None:
@@ -63,22 +126,34 @@ def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
         if name not in result:
             parts |= {key: result[key] for key in keys}
             continue
-        is_own = result.attrs.get("kind") == "monte_carlo"
-        units = _units(result[name].where(np.isfinite(result[name])) if is_own else result[name])
+        values = result[name]
+        # A fit that blows up has an infinite loss, which is a finding.
+        if result.attrs.get("kind") != "compare" and np.isinf(values).any():
+            values = values.where(np.isfinite(values))
+        units = _units(values)
         count, mean = units.count(UNIT), units.mean(UNIT, dtype=np.float64)
         variance = ((units - mean.astype(units.dtype)) ** 2).sum(UNIT) / (count - 1).where(count > 1)
         parts |= zip(keys, (mean, (variance / count) ** 0.5, count), strict=True)
     return _without_selected_means(xr.Dataset(parts), result)
 
 
-def _without_selected_means(summary: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
+def means(result: xr.Dataset, name: str) -> xr.Dataset:
+    """A variable's `.mean` and `.se`, and how many realizations those have `.missed`.
+
+    The dots keep these names apart from those of a user's axes.
+    """
+    mean, error, count = statistics(result, name).data_vars.values()
+    return xr.Dataset({".mean": mean, ".se": error, ".missed": unit_count(result) - count})
+
+
+def _without_selected_means(summary: xr.Dataset, result: xr.Dataset, suffix: str = "") -> xr.Dataset:
     """Without noise, the trials that have an accuracy at some K are no fair sample, unless nearly all do."""
     options = recorded_options(result)
     if result.attrs.get("kind") != "sweep" or "keep" not in options:
         return summary
     # Whether a trial has any question to ask is pure chance, and the same at every K.
     may_lack_questions = (along(result, "keep") < 1) | along(result, "questions_sample").astype(bool)
-    for name in (curve + kind for curve in CURVES for kind in ("", "_difference")):
+    for name in (curve + suffix for curve in CURVES):
         if (count := summary.get(f"{name}_count")) is not None:
             most = count.max("dim") if "dim" in count.dims else count
             expected = xr.where(may_lack_questions, most, unit_count(result))
@@ -89,21 +164,27 @@ def _without_selected_means(summary: xr.Dataset, result: xr.Dataset) -> xr.Datas
     return summary
 
 
+def _trial_variables(result: xr.Dataset) -> list[str]:
+    """The variables that have a value for each trial. A summary has none."""
+    outputs = cast(Iterable[str], recorded_options(result).get("outputs", CURVES))
+    if not (held := [name for name in outputs if name in result]):
+        return []
+    # A slice may have lost the axes that tell trials from other variables.
+    trial_axes = set(TRIAL_AXES) & set(result[held[0]].dims)
+    return [str(name) for name, values in result.data_vars.items() if trial_axes <= set(values.dims)]
+
+
 def _trial_counts(result: xr.Dataset) -> tuple[int, int]:
     """The realizations and noise seeds, which after slicing or joining are not what the options say."""
-    if _has_trials(result):
+    if _trial_variables(result):
         return result.sizes.get("realization", 1), result.sizes.get("noise_seed", 1)
     return len(held_realizations(result)), cast(int, recorded_options(result).get("noise_seeds", 1))
-
-
-def _has_trials(result: xr.Dataset) -> bool:
-    return bool(set(result) & set(cast(Iterable[str], recorded_options(result).get("outputs", CURVES))))
 
 
 def unit_count(result: xr.Dataset) -> int:
     """How many independent values a mean has, if it leaves none out."""
     realizations, seeds = _trial_counts(result)
-    is_shard = recorded_options(result).get("shard") and not _has_trials(result)
+    is_shard = recorded_options(result).get("shard") and not _trial_variables(result)
     return realizations if realizations > 1 or is_shard else seeds
 
 
@@ -123,8 +204,8 @@ def summarize(
 
     The noise seeds of a realization are averaged first, so the standard error is across realizations. With
     one realization, it is across noise seeds. Without noise, a trial may have no accuracy at some K. If
-    over 2% have none, the mean is NaN there. The means of `monte_carlo` leave out values that are not finite,
-    and `NAME_count` says how many remain.
+    over 2% have none, the mean is NaN there. The means of `sweep` and `monte_carlo` leave out values
+    that are not finite, and `NAME_count` says how many remain.
 
     A sweep also gets the median realization's turning points, each with a 95% interval from `NAME_low` to
     `NAME_high`:
@@ -156,50 +237,39 @@ def summarize(
         3.0
     """
     require_type(result, xr.Dataset, "the dataset that sweep, compare or monte_carlo returned.")
-    levels = {"emergence_level": emergence_level, "breakdown_level": breakdown_level}
-    if result.attrs.get("kind") == "monte_carlo":
-        _refuse_levels(levels)
-        trials = result if _has_trials(result) else xr.Dataset()
-        summary = statistics(result, *map(str, result)).assign_attrs(result.attrs) if trials else result
-        return summary if reference is None else summary.assign(_differences(trials, reference))
+    kind = result.attrs.get("kind", "sweep")
+    has_accuracy = kind in ("sweep", "compare") and {"accuracy", "accuracy_mean"} & set(result)
     require(
-        {"accuracy", "accuracy_mean"} & set(result)
-        and result.attrs.get("kind", "sweep") in ("sweep", "compare"),
+        kind == "monte_carlo" or has_accuracy,
         "Only the results of sweep, compare and monte_carlo have trials to summarize.",
     )
     result = without_retired_summaries(result)
-    # A slice may have lost the axes that tell trials from other variables.
-    trial_axes = set(TRIAL_AXES) & set(result["accuracy"].dims) if "accuracy" in result else {"no trials"}
-    per_trial = [str(name) for name, values in result.data_vars.items() if trial_axes <= set(values.dims)]
-    others = [
-        name
+    trials = result[names := _trial_variables(result)]
+    others = {
+        name: values
         for name, values in result.data_vars.items()
-        if name not in per_trial and ("realization" not in values.dims or "accuracy" not in result)
-    ]
-    summary = (
-        statistics(result, *per_trial)
-        .assign({name: result[name] for name in others})
-        .assign_attrs(result.attrs)
-    )
-    trials = result[per_trial]
+        if name not in names and not (names and "realization" in values.dims)
+    }
+    summary = statistics(result, *names).assign(others).assign_attrs(result.attrs)
+    options = recorded_options(result)
+    if "realizations" in options and (counts := _trial_counts(result)) != _trial_counts(summary):
+        # The summary of a slice, or of joined runs, has to say how many trials it stands for.
+        held = {"realizations": counts[0], "noise_seeds": counts[1], "shard": None}
+        summary.attrs["options"] = json.dumps(options | held)
+    levels = {"emergence_level": emergence_level, "breakdown_level": breakdown_level}
     if result.attrs.get("kind") == "sweep" and "dim" in summary["accuracy_mean"].dims:
-        emergence, breakdown = _settled(levels, summary, has_trials=bool(per_trial))
-        summary = _with_turning_points(summary, trials, emergence, breakdown)
-    else:
-        _refuse_levels(levels)
-    summary = summary if reference is None else summary.assign(_differences(trials, reference))
+        summary = _with_turning_points(summary, trials, *_settled(levels, summary, has_trials=bool(names)))
+    elif given := [name for name in levels if levels[name] is not None]:
+        refuse_idle(given[0], "on a result without a sweep's curves over dim")
+    if reference is not None:
+        summary = summary.assign(_without_selected_means(_differences(trials, reference), result, PAIRED))
     return _without_selected_means(summary, result)
-
-
-def _refuse_levels(levels: Mapping[str, float | None]) -> None:
-    for name in (name for name in levels if levels[name] is not None):
-        refuse_idle(name, "on a result without a sweep's curves over dim")
 
 
 def _settled(given: Mapping[str, float | None], summary: xr.Dataset, has_trials: bool) -> list[float]:
     """The levels that apply, which are then recorded in the summary."""
     options = recorded_options(summary)
-    held = {name: fraction(name, options.get(name, Study.declared[name].default)) for name in given}
+    held = {name: fraction(name, options.get(name, UNRECORDED[name])) for name in given}
     levels = {name: held[name] if level is None else fraction(name, level) for name, level in given.items()}
     if levels != held:
         require(has_trials, "A summary holds no curves to apply another level to. Give the level to sweep.")
@@ -256,9 +326,10 @@ def _differences(trials: xr.Dataset, reference: Mapping[str, object]) -> xr.Data
         require(wanted in labels, f"The reference needs {axis} to be one of {labels}; got {value!r}.")
         places[axis] = labels.index(wanted)
     differences = {
-        f"{name}_difference": values - values.isel(places, drop=True)
+        f"{name}{PAIRED}": values - values.isel(places, drop=True)
         for name, values in trials.data_vars.items()
         if places.keys() <= set(values.dims)
     }
-    paired = xr.Dataset(differences)
-    return statistics(paired.where(np.isfinite(paired)), *differences)
+    for name in differences.keys() & trials.keys():
+        raise JaxsemError(f"The paired differences need the name {name}. Rename or drop your output.")
+    return statistics(xr.Dataset(differences), *differences)

@@ -1,9 +1,9 @@
-"""One look for all printed tables."""
+"""One look for all printed tables. `count` prints through this file, so it imports nothing that is slow."""
 
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import SupportsFloat
+from typing import TYPE_CHECKING, SupportsFloat, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..core.options import Record
 from ..io.streams import printable
+
+if TYPE_CHECKING:
+    from ..text.counts import Counts
+    from ..vectors.word_vectors import WordVectors
 
 Parts = Iterator[str | Table]
 MOST_DIMENSIONS = 6
 ROUND_OFF = 1e-7
+QUERY_MEASURES = {"nearest": "distance", "cosadd": "cosine", "cosmul": "3CosMul"}
 
 
 def table(header: Iterable[object], rows: Iterable[Iterable[object]], left: int = 1) -> Table:
@@ -33,7 +39,7 @@ def table(header: Iterable[object], rows: Iterable[Iterable[object]], left: int 
     return result
 
 
-def show(parts: Parts) -> None:
+def show(parts: Iterable[str | Table]) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     # In a file or a pipe there is no width to fit.
     console.width = console.width if console.is_terminal else 200
@@ -64,15 +70,11 @@ def interval(values: ArrayLike, form: str = ".2f") -> str:
     return figure(estimate, form) + (f" [{low:{form}}, {high:{form}}]" if np.isfinite(low) else "")
 
 
-def share(part: SupportsFloat, total: SupportsFloat) -> str:
-    return figure(float(part) / float(total)) if total else "–"
-
-
 def label(value: object) -> str:
     """A value of an axis or an option."""
     if isinstance(value, Sequence) and not isinstance(value, str):
         return ",".join(map(label, value))
-    return str(value) if isinstance(value, str | bool) else f"{value:g}"
+    return str(value) if isinstance(value, str | bool | np.bool_) else f"{value:g}"
 
 
 def spread_out(dims: np.ndarray, most: int, anchor: int = 1) -> list[int]:
@@ -88,3 +90,37 @@ def dimension_table(header: list[str], dims: np.ndarray, rows: Iterable[Sequence
     shown = np.isin(dims, spread_out(dims, MOST_DIMENSIONS))
     cells = ([*row[:-1], *map(figure, np.asarray(row[-1])[shown])] for row in rows)
     return table([*header, *(f"K={dim}" for dim in dims[shown])], cells)
+
+
+def _counting_line(settings: object) -> str:
+    """How counts were made, in a line."""
+    known = settings if isinstance(settings, dict) else {}
+    rules = [
+        f"--{name} {known[name]}"
+        for name in ("window", "weighting", "tokenizer", "unknown")
+        if known.get(name)
+    ]
+    if not rules or "tokens" not in known:
+        return "The counts were made by another tool"
+    line = f"{known['tokens']:,} tokens, counted with {' '.join(rules)}"
+    if wrapped := known.get("wrapped_files"):
+        files = f"{wrapped:,} files have" if wrapped > 1 else "1 file has"
+        line += (
+            f". {files} wrapped lines, so paragraphs were taken as the documents. --document line takes lines"
+        )
+    return line
+
+
+def show_plain(command: str, result: object, options: Record) -> None:
+    """Print what `count`, `embed` or `query` returned, which is no dataset."""
+    if command == "count":
+        counts = cast("Counts", result)
+        sizes = f"{counts.size:,} words and {counts.matrix.nnz:,} non-zero cells"
+        show([sizes, _counting_line(counts.settings)])
+    elif command == "embed":
+        vectors = cast("WordVectors", result)
+        sizes = f"{len(vectors.words):,} {options['method']} vectors of {options['dim']} dimensions"
+        show([sizes, _counting_line(vectors.settings["counting"])])
+    else:
+        rows = [[word, f"{value:.4f}"] for word, value in cast(list[tuple[str, float]], result)]
+        show([table(["word", QUERY_MEASURES[str(options["protocol"])]], rows)])

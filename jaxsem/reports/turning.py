@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
 
 from ..montecarlo.moments import Values
 from ..montecarlo.table import DERIVED
@@ -115,6 +114,8 @@ def medians(tally: np.ndarray, dims: np.ndarray) -> Turns:
 
 def _outer_rank(count: int) -> int:
     """The highest rank whose value exceeds the true median with a probability of at most `TAIL`."""
+    from scipy.special import bdtr
+
     reach = 2 * int(count**0.5) + 2
     ranks = np.arange(max(count // 2 - reach, 0), count // 2 + 1)
     return int(ranks[0] + (bdtr(ranks, count, 0.5) <= TAIL).sum())

@@ -170,3 +170,4 @@ def test_a_stored_result_is_shown_without_intervals_over_questions(capsys):
     printed = capsys.readouterr().out
     assert f"r = {old['distance_r'][0]:.3f}" in printed and "[" not in printed
     assert "[" not in jaxsem.plot(old, "distance").get_title()
+    assert jaxsem.table(old).filter(regex="_(low|high)$").isna().all(axis=None)

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -124,8 +125,52 @@ def test_joined_runs_count_each_draw_once(result, capsys):
     assert (jaxsem.summarize(joined)["accuracy_count"] == 40).all()
     jaxsem.report(joined)
     assert "of 40 realizations" in capsys.readouterr().out
-    jaxsem.report(result.isel(realization=slice(7)))
-    assert "of 7 realizations" in capsys.readouterr().out
+
+
+def test_some_realizations_are_shown_alike_from_their_trials_and_their_summary(result, capsys):
+    some = result.isel(realization=slice(7))
+    peaks = some["accuracy"].mean(["realization", "noise_seed"]).max("dim").values.ravel()
+    for shown in (some, jaxsem.summarize(some)):
+        jaxsem.report(shown)
+        assert "of 7 realizations" in (printed := capsys.readouterr().out) and f" {peaks[0]:.3f} " in printed
+        assert jaxsem.table(shown)["accuracy_mean"].max() == pytest.approx(peaks[0])
+        ax = jaxsem.plot(shown, "breakdown", Figure().subplots(), value="accuracy")
+        assert_allclose(ax.lines[0].get_ydata().astype(float), peaks, 1e-6)
+
+
+def measured(result, **outputs):
+    """As if the sweep had a `measure` that returned these."""
+    options = json.loads(result.attrs["options"]) | {"measure": "<measure>"}
+    return result.assign(outputs).assign_attrs(options=json.dumps(options))
+
+
+def test_a_measurement_may_be_named_like_a_paired_difference(result, capsys):
+    own = measured(result, top_difference=result["answered"] * 0 + 7)
+    for shown in (own, jaxsem.summarize(own), jaxsem.summarize(own, reference={"noise": 30})):
+        frame = jaxsem.table(shown)
+        assert [name for name in frame if name.endswith("difference_mean")] == ["top_difference_mean"]
+        assert (frame["top_difference_mean"] == 7).all()
+        jaxsem.report(shown, col="noise")
+        assert {"top_difference:", "Emergence:"} <= set(capsys.readouterr().out.splitlines())
+    with pytest.raises(jaxsem.JaxsemError, match="need the name top_difference"):
+        jaxsem.summarize(own.assign(top=own["answered"]), reference={"noise": 30})
+
+
+def test_an_infinite_measurement_is_left_out_and_counted(result, capsys):
+    own = measured(result, gap=(result["answered"] * 0 + 2.0).where(result["realization"] > 0, np.inf))
+    assert jaxsem.table(own)[["gap_mean", "gap_count"]].drop_duplicates().values.tolist() == [[2, 19]]
+    jaxsem.report(own)
+    assert "gap is not finite in 2 of its 40 values" in capsys.readouterr().out
+
+
+def test_an_axis_may_have_the_name_of_a_statistic_and_a_value_twice(capsys):
+    grid = {"mean": [2.0, 1.0]}
+    result = jaxsem.monte_carlo(lambda key, mean: {"triple": 3 * mean}, grid, realizations=2, progress=False)
+    jaxsem.report(result)
+    assert "6.000±0.000" in capsys.readouterr().out
+    assert jaxsem.plot(result, "triple", Figure().subplots()).lines[0].get_ydata().tolist() == [3, 6]
+    jaxsem.report(xr.concat([result, result], "mean"))
+    assert capsys.readouterr().out.count("6.000±0.000") == 2
 
 
 def test_a_small_error_gets_the_digits_to_show_it(result, capsys):

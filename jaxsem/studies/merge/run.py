@@ -15,8 +15,7 @@ from ...montecarlo.chunks import ChunkStore
 from ...montecarlo.identity import key_of
 from ...montecarlo.merging import Grid, held_realizations, joint_study, pooled, require_whole
 from ...montecarlo.table import coordinate
-from ...reports.recorded import varied_in, vocabulary_of, with_vocabulary
-from ...reports.summary import summarize
+from ...reports.summary import summarize, varied_in, vocabulary_of, with_vocabulary
 from ...simulation.vary import AXES, OPTIONAL_AXES
 from ...system.progress import progress_bar
 from ..command import takes

@@ -22,7 +22,7 @@ from ...montecarlo.fingerprint import fingerprints, source_checksum
 from ...montecarlo.moments import STATISTICS
 from ...montecarlo.runner import GridPoint, Runner
 from ...montecarlo.table import Table
-from ...reports.means import not_finite, with_missed
+from ...reports.own_trials import not_finite
 from ...system import hosts
 from ..command import takes
 from ..results import check_writable, describe, destination
@@ -205,6 +205,6 @@ def monte_carlo(options: MonteCarloOptions) -> xr.Dataset:
             {axis: np.arange(result.sizes[axis]) for axes in outputs.values() for axis in axes}
         )
         result = place.save(result.assign_attrs(options.recorded_layout))
-    if lines := list(not_finite(result, {name: with_missed(result, name) for name in outputs})):
+    if lines := list(not_finite(result, outputs)):
         warn(" ".join(lines))
     return result

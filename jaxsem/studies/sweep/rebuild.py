@@ -16,8 +16,7 @@ from ...io.results import recorded_options
 from ...io.upgrades import has_todays_rules
 from ...montecarlo.devices import use_all_cores
 from ...montecarlo.fingerprint import changed_functions
-from ...reports.recorded import varied_in
-from ...reports.summary import TRIAL_AXES
+from ...reports.summary import TRIAL_AXES, varied_in
 from ...simulation.options import Study, axes_of, study_from
 from ...simulation.planning import PlannedPoint, PlannedStudy, plan_study
 from ...simulation.sample import CHECKS, SYMMETRIC, is_symmetric

@@ -13,8 +13,7 @@ from ...io.results import stamp
 from ...montecarlo.devices import CompiledTrial, use_all_cores
 from ...montecarlo.runner import GridPoint, Runner
 from ...montecarlo.table import DERIVED, Table
-from ...reports.recorded import with_vocabulary
-from ...reports.summary import summarize
+from ...reports.summary import summarize, with_vocabulary
 from ...reports.turning import TALLY, TALLY_AXES
 from ...simulation.plan import StaticPlan
 from ...simulation.planning import plan_study, remedy_for

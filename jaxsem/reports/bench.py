@@ -1,4 +1,4 @@
-"""The tables of `bench`."""
+"""What tells how long things take: `bench`, its check of a device, and the estimate of a dry run."""
 
 import json
 
@@ -6,10 +6,15 @@ import pandas as pd
 import xarray as xr
 
 from ..core.options import Record
+from .plots import Canvas, bars
 from .tables import Parts, figure, table
 
 
-def _checks(result: xr.Dataset) -> Parts:
+def _listed(result: xr.Dataset, *names: str) -> pd.DataFrame:
+    return result[list(names)].to_dataframe(result[names[0]].dims).reset_index()
+
+
+def check_tables(result: xr.Dataset, _: Record) -> Parts:
     rows = [
         [
             row.check,
@@ -29,14 +34,7 @@ def _checks(result: xr.Dataset) -> Parts:
         yield f"On {result.device}: the PMI with noise 0.1, at all dimensions and on all questions."
 
 
-def _listed(result: xr.Dataset, *names: str) -> pd.DataFrame:
-    return result[list(names)].to_dataframe(result[names[0]].dims).reset_index()
-
-
 def tables(result: xr.Dataset, _: Record) -> Parts:
-    if result.attrs["kind"] == "check":
-        yield from _checks(result)
-        return
     frame = result.to_dataframe()
     numpy = frame[frame["variant"] == "numpy"].set_index(["stage", "attributes", "precision"])["seconds"]
     rows = [
@@ -50,15 +48,17 @@ def tables(result: xr.Dataset, _: Record) -> Parts:
         for stage in frame["stage"].unique()
         for row in frame[frame["stage"] == stage].itertuples()
     ]
-    yield table(
-        ["stage", "variant", "d", "batch", "precision", "compile s", "ms/trial", "× NumPy", "peak MB"],
-        rows,
-        2,
-    )
+    header = ["stage", "variant", "d", "batch", "precision", "compile s", "ms/trial", "× NumPy", "peak MB"]
+    yield table(header, rows, 2)
 
 
-def tidy(result: xr.Dataset) -> xr.Dataset:
-    return result
+def estimate_tables(result: xr.Dataset, _: Record) -> Parts:
+    seconds = float(result["seconds"])
+    short = f"{seconds / 60:.0f} min" if seconds > 120 else f"{seconds:.0f} s"
+    time = f"{seconds / 3600:,.1f} h" if seconds > 7200 else short
+    sizes = [f"{float(result[name]) / 1e6:,.1f} MB" for name in ("memory_bytes", "disk_bytes")]
+    row = [f"{int(result['trials']):,}", time, *sizes]
+    yield table(["trials", "time", "memory beyond JAX's own", "disk"], [row], 0)
 
 
 def as_json(result: xr.Dataset) -> Record:
@@ -71,3 +71,15 @@ def as_json(result: xr.Dataset) -> Record:
         name: json.loads(part.to_json(orient="records", double_precision=15)) for name, part in parts.items()
     }
     return {"device": result.device, "versions": json.loads(result.versions)} | listed
+
+
+def timings(result: xr.Dataset, canvas: Canvas) -> None:
+    frame = result.to_dataframe()
+    d, precision = frame[["attributes", "precision"]].iloc[0]
+    frame = frame[(frame["attributes"] == d) & (frame["precision"] == precision)]
+    stages, series = list(frame["stage"].unique()), {}
+    for (variant, batch), rows in frame.groupby(["variant", "batch"], sort=False):
+        name = f"{variant}, batch {batch}" if "vmap" in variant else variant
+        series[name] = [1e3 * rows.set_index("stage")["seconds"].reindex(stages)]
+    title = f"d = {d}, {precision}, {result.device}"
+    bars(canvas.single(ylabel="milliseconds for one trial", yscale="log", title=title), stages, series)

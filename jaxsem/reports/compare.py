@@ -1,0 +1,191 @@
+"""The tables and plots of `compare`: trained embeddings against the spectral ones."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..core.options import Record
+from ..errors import require
+from .layout import Layout, axes_of, groups, listed, pivoted, tidy
+from .plots import COLOURS, CURVE_ROLES, SHARE_LIMITS, Canvas, against_axis, bars, curve, heat_map, literal
+from .summary import TRIAL_AXES, means, model_line, statistics, varied_in
+from .tables import Parts, figure, label, table, with_error
+
+OPTIMA = {
+    "l2": "the spectral solution",
+    "sgns": "its optimum, shifted PMI,",
+    "glove": "its optimum, log counts,",
+}
+ERRORS = {
+    "gram_error": "Gram error",
+    "procrustes_error": "Procrustes error",
+    "subspace_angles": "subspace angle (rad)",
+    "product_error": "error of products",
+    "excess_loss": "loss above optimum",
+    "context_mismatch": "‖C − λW‖/‖C‖",
+}
+ACCURACIES, USUAL_AXES = ("accuracy", "spectral_accuracy"), ("method", "dim")
+# A fit on its way to infinity would leave no room for the others.
+LARGEST_ERROR_SHOWN = 1e3
+
+
+def columns(result: xr.Dataset) -> xr.Dataset:
+    """The variables that have one number for each fit."""
+    return result[[name for name in result if set(result[name].dims) <= set(result["accuracy"].dims)]]
+
+
+def _grid_axes(result: xr.Dataset) -> list[str]:
+    return [str(axis) for axis in result["accuracy"].dims if axis not in TRIAL_AXES]
+
+
+def _endings(fits: pd.DataFrame) -> str:
+    """Counts of how the fits that do not match ended, in words."""
+    is_open = (fits["matches"] != 1) & (fits["valid"] == 1)
+    is_trapped = is_open & (fits["at_local_minimum"] == 1)
+    has_stopped = is_open & ~is_trapped & (fits["converged"] != 0)
+    cases = {
+        "diverged": fits["valid"] == 0,
+        "converged to a true local minimum": is_trapped,
+        "came to rest": has_stopped,
+        "ran out of steps": is_open & ~is_trapped & ~has_stopped,
+    }
+    return ", ".join(f"{int(case.sum()):,} {name}" for name, case in cases.items() if case.any())
+
+
+def _verdict(fits: pd.DataFrame, tolerance: object) -> str:
+    """For the trials at one point of the grid."""
+    matches, optimum = fits["matches"], OPTIMA[fits["method"].iloc[0]]
+    known, good = int(matches.count()), int(matches.sum())
+    if not known:
+        return f"no verdict, since no optimum is known at this dimension: {_endings(fits)}."
+    judged = f"{optimum} within {tolerance:g} in"
+    if good < known:
+        causes = _endings(fits[matches == 0])
+        text = f"does not match {judged} {known - good:,} of {known:,} trials: {causes}."
+    else:
+        text = f"matches {judged} all {known:,} trials."
+    if known < matches.size:
+        text += f" For the others no optimum is known: {_endings(fits[matches.isnull()])}."
+    return text
+
+
+def _mean(fits: pd.DataFrame, name: str) -> str:
+    return with_error(fits[f"{name}_mean"].iloc[0], fits[f"{name}_se"].iloc[0])
+
+
+def _matching(fits: pd.DataFrame) -> str:
+    known = int(fits["matches"].count())
+    return f"{int(fits['matches'].sum()):,} of {known:,}" if known else "–"
+
+
+def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
+    yield from model_line(options)
+    result = result.expand_dims([axis for axis in USUAL_AXES if axis not in result.dims])
+    summary, angles = statistics(result, *ACCURACIES), result["subspace_angles"].max("rank")
+    fits, grid = tidy(columns(result).assign(summary).assign(subspace_angles=angles)), tidy(summary)
+    axes, tolerance = list(axes_of(grid)), options["tolerance"]
+    points = groups(fits, axes)
+    matching, accuracies = (
+        [_matching(fit) for _, fit in points],
+        [_mean(fit, "accuracy") for _, fit in points],
+    )
+    if not layout.given and set(axes) == set(USUAL_AXES):
+        for at, fit in groups(fits, ["dim"]):
+            yield from _at_dimension(at["dim"], fit, options)
+    elif layout.pivots(grid):
+        yield f"Fits that match their optimum within {tolerance:g}:"
+        yield from pivoted(grid, matching, layout)
+        yield "Accuracy, without the fits that diverged:"
+        yield from pivoted(grid, accuracies, layout)
+        if others := _endings(fits):
+            yield f"Of the fits that do not match, {others}."
+    else:
+        errors = [figure(fit["gram_error"].median(), ".1e") for _, fit in points]
+        yield listed(grid, {"match": matching, "Gram error,\nmedian": errors, "accuracy": accuracies})
+        for at, fit in points:
+            varied = "".join(f", {axis} {value}" for axis, value in at.items() if axis not in USUAL_AXES)
+            yield f"{at['method']} at K = {at['dim']}{varied}: {_verdict(fit, tolerance)}"
+
+
+def _at_dimension(dim: str, trials: pd.DataFrame, options: Record) -> Parts:
+    methods = {at["method"]: fit for at, fit in groups(trials, ["method"])}
+    fits = methods.values()
+    rows = [[f"{ERRORS[name]}, worst", *(figure(fit[name].max(), ".1e") for fit in fits)] for name in ERRORS]
+    rows += [[name.replace("_", " "), *(_mean(fit, name) for fit in fits)] for name in ACCURACIES]
+    for name in ("optimizer", "learning_rate"):
+        if used := options.get(name):
+            each = [used[method] if isinstance(used, dict) else used for method in methods]
+            rows.append([name.replace("_", " "), *(str(value or "–") for value in each)])
+    rows.append(["steps, most", *(f"{fit['steps_taken'].max():.0f}" for fit in fits)])
+    yield table([f"K = {dim}", *methods], rows)
+    for method, fit in methods.items():
+        yield f"{method} at K = {dim}: {_verdict(fit, options['tolerance'])}"
+
+
+def gram_error(result: xr.Dataset, canvas: Canvas) -> None:
+    canvas.layout.only(CURVE_ROLES, "the plot of Gram errors")
+    # A fit that diverged counts as the worst, so that a median does not improve when it drops out.
+    course = result["gram_error_course"].isel(step=slice(1, None))
+    course = course.fillna(np.inf).where(course.notnull().any("step") | (result["valid"] == 0))
+    parts = {
+        ".median": course.median(TRIAL_AXES),
+        ".low": course.min(TRIAL_AXES),
+        ".high": course.max(TRIAL_AXES),
+    }
+    frame, steps = tidy(xr.Dataset(parts).clip(max=LARGEST_ERROR_SHOWN)), course["step"]
+    note = f"\nErrors above {LARGEST_ERROR_SHOWN:,.0f}, and fits that diverged, are drawn at that height."
+    xlabel, ylabel = (
+        "step" + note * bool((course > LARGEST_ERROR_SHOWN).any()),
+        "Gram error (median and range)",
+    )
+    for ax, rows, style in canvas.curves(
+        frame, "step", result["step"], xlabel=xlabel, ylabel=ylabel, yscale="log"
+    ):
+        curve(ax, steps, rows[".median"], rows[".low"], rows[".high"], **style)
+
+
+def _shown(result: xr.Dataset, name: str) -> tuple[pd.DataFrame, str]:
+    known = list(map(str, columns(result)))
+    require(name in known, f"value must be one of {', '.join(known)}; got {name!r}.")
+    missed = result[name].isnull().sum([axis for axis in TRIAL_AXES if axis in result[name].dims])
+    return tidy(means(result, name).assign({".missed": missed})), name
+
+
+def accuracy(result: xr.Dataset, canvas: Canvas) -> None:
+    varied = [axis for axis in _grid_axes(result) if axis not in USUAL_AXES]
+    if canvas.layout.given or any(result.sizes[axis] > 1 for axis in varied):
+        return against_axis(*_shown(result, canvas.layout.value or "accuracy"), canvas)
+    methods = groups(tidy(statistics(result, *ACCURACIES)), ["method"])
+    series = {at["method"]: (rows["accuracy_mean"], rows["accuracy_se"].fillna(0)) for at, rows in methods}
+    _, first = methods[0]
+    series["spectral"] = first["spectral_accuracy_mean"], first["spectral_accuracy_se"].fillna(0)
+    ylabel = f"accuracy, {result.attrs.get('protocol')} (mean ± standard error)"
+    bars(canvas.single(xlabel="dimension K", ylabel=ylabel, ylim=SHARE_LIMITS), first["dim"], series)
+
+
+def singular_values(result: xr.Dataset, canvas: Canvas) -> None:
+    canvas.layout.only((), "the plot of singular values")
+    axes = _grid_axes(result)
+    first = result["singular_values_course"].isel(
+        dict.fromkeys([*axes, *TRIAL_AXES], 0), missing_dims="ignore"
+    )
+    title = ", ".join([*(literal(f"{axis} {label(first[axis].item())}") for axis in axes), "first trial"])
+    ax = canvas.single(result["step"], xlabel="step", ylabel="singular values of the vectors", title=title)
+    ax.plot(first["step"][1:], first[1:], color=COLOURS[0], linewidth=1)
+
+
+def matches(result: xr.Dataset, canvas: Canvas) -> None:
+    against_axis(*_shown(result, canvas.layout.value or "matches"), canvas)
+
+
+def heatmap(result: xr.Dataset, canvas: Canvas) -> None:
+    heat_map(*_shown(result, canvas.layout.value or "matches"), canvas)
+
+
+FIGURES = {each.__name__: each for each in (gram_error, accuracy, singular_values, matches, heatmap)}
+
+
+def saved(options: Record) -> list[str]:
+    spanned = sum(len(values) > 1 for values in varied_in(options).values())
+    wanted = {"matches": spanned > 0, "heatmap": spanned > 1}
+    return [name for name in FIGURES if wanted.get(name, True)]

@@ -1,0 +1,107 @@
+"""The tables and plots of a user's own outputs, from `monte_carlo` or from a sweep's `measure`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..core.options import Record
+from ..errors import require
+from ..io.results import recorded_options
+from .layout import MAX_COLUMNS, Layout, listed, pivoted, spread, tidy
+from .plots import COLOURS, Canvas, against_axis, heat_map, literal
+from .summary import means, trials_line, unit_count
+from .tables import Parts, label, with_error
+
+MOST_ROWS = 60
+
+
+def not_finite(result: xr.Dataset, names: Iterable[str]) -> Iterator[str]:
+    """A line for each of these outputs whose means leave out some values."""
+    for name in names:
+        if total := (missed := means(result, name)[".missed"]).sum().item():
+            size = missed.size * unit_count(result)
+            yield f"{name} is not finite in {total:,} of its {size:,} values, which its means leave out."
+
+
+def _cells(frame: pd.DataFrame) -> Iterator[str]:
+    for mean, error, missed in zip(frame[".mean"], frame[".se"], frame[".missed"], strict=True):
+        form = ".3f" if not mean or 0.01 <= abs(mean) < 1e6 else ".2e"
+        yield with_error(mean, error, form) + "*" * bool(missed)
+
+
+def _columns(result: xr.Dataset, name: str, grid: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
+    """A number has one column, and an array one for each of a few of its places."""
+    data = means(result, name)
+    own = {axis: size for axis, size in data[".mean"].sizes.items() if axis not in grid}
+    for flat in spread(int(np.prod(list(own.values()))), MAX_COLUMNS):
+        at = dict(zip(own, np.unravel_index(flat, list(own.values())), strict=True))
+        lines = [f"{axis} {label(data[axis][place].item())}" for axis, place in at.items()]
+        yield "\n".join([name, *lines]), tidy(data.isel(at))
+
+
+def mean_tables(result: xr.Dataset, names: Sequence[str], grid: Sequence[str], layout: Layout) -> Parts:
+    """A row for each point of the `grid`, unless the layout asks for a pivot."""
+    columns = [column for name in names for column in _columns(result, name, grid)]
+    if layout.given:
+        for title, frame in columns:
+            yield title.replace("\n", ", ") + ":"
+            yield from pivoted(frame, _cells(frame), layout)
+    elif columns:
+        points = columns[0][1]
+        for start in range(0, len(columns), MAX_COLUMNS + 1):
+            shown = columns[start : start + MAX_COLUMNS + 1]
+            yield listed(points[:MOST_ROWS], {title: _cells(frame[:MOST_ROWS]) for title, frame in shown})
+        if len(points) > MOST_ROWS:
+            yield f"These are the first {MOST_ROWS} points. summary.csv and jaxsem.table have all of them."
+    yield from (f"* {line}" for line in not_finite(result, names))
+
+
+def _outputs(result: xr.Dataset) -> dict[str, list[str]]:
+    """Each output's own axes. A slice may have dropped some outputs."""
+    outputs = cast(dict[str, list[str]], recorded_options(result)["outputs"])
+    return {name: axes for name, axes in outputs.items() if name in result or f"{name}_mean" in result}
+
+
+def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
+    yield f"Mean ± standard error of {trials_line(result)}"
+    grid = [axis for axis in cast(Record, options["grid"]) if axis in result.dims]
+    yield from mean_tables(result, list(_outputs(result)), grid, layout)
+
+
+def _shown(result: xr.Dataset, name: str) -> tuple[pd.DataFrame, str]:
+    require(name in _outputs(result), f"value must be one of {', '.join(_outputs(result))}; got {name!r}.")
+    return tidy(means(result, name)), name
+
+
+def heatmap(result: xr.Dataset, canvas: Canvas) -> None:
+    heat_map(*_shown(result, canvas.layout.value or next(iter(_outputs(result)))), canvas)
+
+
+def output(name: str, result: xr.Dataset, canvas: Canvas) -> None:
+    """Its means along an axis. A matrix is a heat map, and a single point a histogram of its trials."""
+    frame, name = _shown(result, canvas.layout.value or name)
+    own = [axis for axis in _outputs(result)[name] if result.sizes.get(axis, 0) > 1]
+    if len(own) > 1 and not canvas.layout.given.keys() - {"value"}:
+        canvas.layout = replace(canvas.layout, x=own[-1], y=own[-2])
+        return heat_map(frame, name, canvas)
+    if len(frame) > 1:
+        return against_axis(frame, name, canvas)
+    canvas.layout.only(["value"], "a single point")
+    if name not in result:
+        return canvas.notice(f"The mean of {literal(name)} is {frame['.mean'].item():.4g}.")
+    ax = canvas.single(xlabel=literal(name), ylabel="realizations with a finite value")
+    values = result[name].values.astype(float)
+    ax.hist(values[np.isfinite(values)], bins="sturges", color=COLOURS[0])
+
+
+def figures(result: xr.Dataset) -> dict[str, Callable[[xr.Dataset, Canvas], None]]:
+    return {**{name: partial(output, name) for name in _outputs(result)}, "heatmap": heatmap}
+
+
+def saved(options: Record) -> list[str]:
+    return list(cast(Record, options["outputs"]))

@@ -1,0 +1,358 @@
+"""One look for all plots, and the plots of a tidy frame: curves in panels, points and heat maps.
+
+Matplotlib is imported only once something is drawn.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..errors import require
+from ..io.streams import printable
+from .layout import Layout, axes_of, groups, is_numeric, spread
+from .tables import label
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers. Past seven, line styles take over.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+DASHES = ("-", "--", ":", "-.")
+# In inches.
+FIGURE_SIZE, PANEL_SIZE, MARGINS = (7.5, 4.2), (2.9, 2.3), (1.9, 0.7)
+MAX_PANELS_A_SIDE, MAX_LEGEND, MAX_TICKS, MAX_WRITTEN_CELLS = 8, 28, 8, 64
+MAX_NAMED = 12  # Of more shades than this, the legend names only some.
+CURVE_ROLES, MAP_ROLES = ("row", "col", "hue", "col_wrap"), ("x", "y", "col", "row")
+SHARES, SHARE_LIMITS = ("matches", "valid", "converged", "accuracy"), (-0.02, 1.02)
+
+
+class Look(TypedDict):
+    color: str
+    linestyle: str
+    label: str | None
+
+
+def look(index: int, name: str | None = None, dash: str | None = None) -> Look:
+    cycle, colour = divmod(index, len(COLOURS))
+    return Look(color=COLOURS[colour], linestyle=dash or DASHES[cycle % len(DASHES)], label=name)
+
+
+def shade(index: int, count: int) -> str:
+    """For the values of a numeric axis, from dark to light."""
+    from matplotlib import colormaps, colors
+
+    return colors.to_hex(colormaps["viridis"](0.88 * index / max(count - 1, 1)))
+
+
+def literal(text: object) -> str:
+    """Users' text, safe from Matplotlib, which reads $…$ as a formula and hides labels that start with _."""
+    shown = printable(text)[:60].replace("$", r"\$")
+    return f" {shown}" if shown.startswith("_") else shown
+
+
+def curve(ax: "Axes", x: ArrayLike, y: ArrayLike, *bounds: ArrayLike, **style: Unpack[Look]) -> None:
+    """A line, in a band if it has a lower and an upper bound."""
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    # A line would not show a value that lies between two gaps.
+    is_gap = np.pad(np.isnan(y), 1, constant_values=True)
+    is_marked = (is_gap[:-2] & is_gap[2:]) | (len(x) <= 20)
+    marker = "o" if (is_marked & ~np.isnan(y)).any() else None
+    ax.plot(x, y, marker=marker, markevery=is_marked, markersize=3.5, **style)
+    if bounds and len(x) == 1:
+        ax.vlines(x, bounds[0], bounds[1], color=style["color"])
+    elif bounds:
+        ax.fill_between(x, bounds[0], bounds[1], color=style["color"], alpha=0.2, linewidth=0)
+
+
+def bars(ax: "Axes", names: Sequence[object], series: Mapping[str, Sequence[ArrayLike]]) -> None:
+    """For each name, a bar of each series. A series has its heights, and then perhaps their errors."""
+    width = 0.8 / len(series)
+    for index, (name, (heights, *errors)) in enumerate(series.items()):
+        places, error = np.arange(len(names)) + (index + 0.5) * width - 0.4, errors[0] if errors else None
+        ax.bar(places, heights, width, yerr=error, label=name, color=look(index)["color"])
+    ax.set_xticks(range(len(names)), map(str, names))
+
+
+def spectrum_axes(eigenvalues: ArrayLike) -> dict[str, str]:
+    scale = "log" if (np.asarray(eigenvalues) > 0).any() else "linear"
+    return {"xlabel": "rank", "ylabel": "eigenvalue (positive ones)", "yscale": scale}
+
+
+def _count_along(ax: "Axes", counts: np.ndarray) -> None:
+    """An x axis for dimensions, ranks or steps."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    if counts.max() > 10 * max(counts.min(), 1):
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if counts.max() <= 1000 else (1,)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+
+
+@dataclass
+class Canvas:
+    """Where a plot is drawn: on the user's `ax`, or on the panels of a figure that `new_figure` makes.
+
+    `layout` is what the user asks for now, and `placed` falls back on what the study asked for. The methods
+    hand their `settings` to `Axes.set` of each panel.
+    """
+
+    new_figure: Callable[..., "Figure"]
+    ax: "Axes | None"
+    layout: Layout
+    placed: Layout
+    panels: list["Axes"] = field(default_factory=list)
+    legend_title: str | None = None
+    has_legend_in_each_panel: bool = False
+
+    def grid(
+        self,
+        count: int,
+        columns: int,
+        dims: ArrayLike | None = None,
+        inches: Sequence[float] | None = None,
+        shared: bool = True,
+        **settings: object,
+    ) -> list["Axes"]:
+        """Make the panels. Their x axis suits `dims`, if those are given."""
+        if dims is not None:
+            settings.setdefault("xlabel", "dimension K")
+        if self.ax is not None:
+            require(count == 1, f"This plot has {count} panels, and ax is one. Drop ax, or plot a slice.")
+            self.panels = [self.ax]
+        else:
+            rows = math.ceil(count / columns)
+            size = np.multiply(PANEL_SIZE, (columns, rows)) + MARGINS if count > 1 else FIGURE_SIZE
+            figure = self.new_figure(figsize=tuple(inches or size), layout="constrained")
+            axes = list(figure.subplots(rows, columns, sharex=shared, sharey=shared, squeeze=False).flat)
+            for place in range(count, len(axes)):
+                axes[place].remove()
+                axes[place - columns].tick_params(labelbottom=True)
+            self.panels = axes[:count]
+            if count > 1 and shared:
+                figure.supxlabel(str(settings.pop("xlabel")), fontsize="medium")
+                figure.supylabel(str(settings.pop("ylabel")), fontsize="medium")
+        for ax in self.panels:
+            ax.set(**settings)
+            ax.spines[["top", "right"]].set_visible(False)
+            ax.grid(alpha=0.2)
+            if dims is not None:
+                _count_along(ax, np.asarray(dims))
+        return self.panels
+
+    def single(
+        self, dims: ArrayLike | None = None, inches: Sequence[float] | None = None, **settings: object
+    ) -> "Axes":
+        return self.grid(1, 1, dims, inches, True, **settings)[0]
+
+    def notice(self, text: str) -> None:
+        """In place of a plot that has nothing to show."""
+        ax = self.single()
+        ax.text(0.5, 0.5, text, horizontalalignment="center")
+        ax.set_axis_off()
+
+    def facets(
+        self,
+        frame: pd.DataFrame,
+        found: Mapping[str, list[str]],
+        dims: ArrayLike | None = None,
+        **settings: object,
+    ) -> Iterator[tuple["Axes", pd.DataFrame]]:
+        """A titled panel, and its rows, for each combination of values on the axes of "row" and "col"."""
+        axes, wrap = found["row"] + found["col"], self.layout.col_wrap
+        total, across = (math.prod(frame[axis].nunique() for axis in each) for each in (axes, found["col"]))
+        if wrap or across == total:
+            fitting = total if total <= 5 else min(max(4, math.ceil(total**0.5)), MAX_PANELS_A_SIDE)
+            width, shown = min(wrap or fitting, total), spread(total, MAX_PANELS_A_SIDE**2)
+        else:
+            rows, columns = spread(total // across, MAX_PANELS_A_SIDE), spread(across, MAX_PANELS_A_SIDE)
+            width, shown = len(columns), (across * rows[:, None] + columns).ravel()
+        panels = self.grid(len(shown), width, dims, None, True, **settings)
+        if len(shown) < total:
+            panels[0].figure.suptitle(f"{len(shown)} of {total} panels. Plot a slice to see the others.")
+            frame = frame[frame.groupby(axes, observed=True).ngroup().isin(shown)]
+        for ax, (at, part) in zip(panels, groups(frame, axes), strict=True):
+            if at:
+                ax.set_title("\n".join(literal(f"{axis} = {value}") for axis, value in at.items()))
+            yield ax, part
+
+    def curves(
+        self, frame: pd.DataFrame, along: str, dims: ArrayLike | None = None, **settings: object
+    ) -> Iterator[tuple["Axes", pd.DataFrame, Look]]:
+        """The panel, the rows and the look of each curve along this axis. Few curves share one panel."""
+        layout, are_few = self.placed, len(frame) <= len(COLOURS) * frame[along].nunique()
+        if not layout.given.keys() & {"row", "col", "col_wrap"} and (self.ax or (are_few and not layout.hue)):
+            found = {"row": [], "col": [], **layout.arranged(frame, ["hue"], [along])}
+            if not layout.hue:
+                found["hue"].sort(key=list(frame).index)
+        else:
+            roles = ("col", "hue", "row") if layout.col_wrap and not layout.col else ("hue", "col", "row")
+            found = layout.arranged(frame, roles, [along])
+        self.legend_title = literal(found["hue"][0]) if len(found["hue"]) == 1 else None
+        for ax, panel in self.facets(frame, found, dims, **settings):
+            yield from ((ax, part, style) for part, style in _looks(panel, found["hue"]))
+
+    def finish(self) -> "Axes":
+        """Add the legends, and return the first panel."""
+        shared: dict[str, Artist] = {}
+        style = {"title": self.legend_title, "frameon": False, "fontsize": "small", "title_fontsize": "small"}
+        for ax in self.panels:
+            ax.title.set_fontsize("medium")
+            handles, names = ax.get_legend_handles_labels()
+            if not names or (len(names) > MAX_LEGEND and not self.has_legend_in_each_panel):
+                continue
+            if len(self.panels) == 1 or self.has_legend_in_each_panel:
+                columns = math.ceil(len(names) / MAX_LEGEND)
+                ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=columns, **style)
+            else:
+                shared |= dict(zip(names, handles, strict=True))
+        if shared:
+            self.panels[0].figure.legend(
+                list(shared.values()), list(shared), loc="outside right center", **style
+            )
+        return self.panels[0]
+
+
+def _looks(panel: pd.DataFrame, hue: list[str]) -> Iterator[tuple[pd.DataFrame, Look]]:
+    """The curves that the axes `hue` tell apart. Beside another axis, targets differ by dash."""
+    dashed = ["target"] if "target" in hue and len(hue) > 1 else []
+    is_ordered = len(hue) == 1 and is_numeric(axes_of(panel)[hue[0]])
+    for dash, (target, rows) in enumerate(groups(panel, dashed)[::-1]):
+        coloured = groups(rows, [axis for axis in hue if axis not in dashed])
+        for index, (at, part) in enumerate(coloured):
+            named = [*target.values(), *(at.values() if len(hue) == 1 else map(" ".join, at.items()))]
+            style = look(
+                index, ", ".join(map(literal, named)), DASHES[dash % len(DASHES)] if dashed else None
+            )
+            if is_ordered and (count := len(coloured)) > 3:
+                is_named = index % math.ceil(count / MAX_NAMED) == 0 or index == count - 1
+                style = Look(
+                    color=shade(index, count), linestyle="-", label=style["label"] if is_named else None
+                )
+            yield part, style
+
+
+def _ascending(frame: pd.DataFrame, *axes: str) -> pd.DataFrame:
+    """Sorted along these axes: by size where they hold numbers."""
+    for axis, values in axes_of(frame).items():
+        if axis in axes and is_numeric(values):
+            frame = frame.assign(**{axis: frame[axis].cat.reorder_categories(values.sort_values())})
+    return frame.sort_values(list(axes))
+
+
+def _is_share(name: str, frame: pd.DataFrame) -> bool:
+    """A user's own output may have such a name, and any values."""
+    return name in SHARES and not (abs(frame[".mean"] - 0.5) > 0.501).any()
+
+
+def is_partial(frame: pd.DataFrame) -> np.ndarray:
+    """Which of these means leave out some realizations."""
+    return np.asarray(frame[".mean"].notna() & (frame.get(".missed", 0) > 0))
+
+
+def _centres(axis: str, values: pd.Index) -> np.ndarray:
+    """Where an axis has its values: evenly spaced, except that many dimensions are on a log scale."""
+    is_long = axis == "dim" and len(values) > 32 and is_numeric(values) and values.min() > 0
+    return np.log(values.to_numpy()) if is_long else np.arange(len(values))
+
+
+def _ticks(centres: np.ndarray, values: pd.Index) -> tuple[np.ndarray, list[str]]:
+    if centres.dtype.kind == "f":
+        chosen = np.unique(abs(centres - np.linspace(centres[0], centres[-1], MAX_TICKS)[:, None]).argmin(1))
+    else:
+        chosen = np.arange(0, len(values), math.ceil(len(values) / MAX_TICKS))
+    return centres[chosen], [literal(label(value)) for value in values[chosen]]
+
+
+def _draw_points(ax: "Axes", x: np.ndarray, points: pd.DataFrame, style: Look) -> None:
+    y, colour = points[".mean"].to_numpy(), style["color"]
+    if ".se" in points:
+        ax.errorbar(x, y, points[".se"].to_numpy(), marker="o", markersize=4, capsize=2, **style)
+        if (hollow := is_partial(points)).any():
+            ax.plot(x[hollow], y[hollow], "o", color=colour, markerfacecolor="white", markersize=5, zorder=3)
+    else:
+        last, is_above = points[".last"].to_numpy(), np.isinf(y)
+        ax.plot(x, np.where(is_above, np.nan, y), marker="o", markersize=4, **style)
+        ax.vlines(x, points[".low"].clip(1, last), points[".high"].clip(1, last), color=colour, linewidth=1)
+        if is_above.any():
+            ax.plot(x[is_above], last[is_above], "^", color=colour, markersize=7)
+    # Points without a value keep their place on the axis.
+    ax.update_datalim(np.column_stack([x, x]), updatey=False)
+
+
+def against_axis(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
+    """One number for each point of a grid, which has the columns of `means`.
+
+    For a median dimension, `.mean` holds that, between `.low` and `.high`. It is infinite past `.last`.
+    """
+    canvas.layout.only((*CURVE_ROLES, "x", "value"), "a plot against one axis")
+    placed = canvas.placed
+    is_full = all(
+        len(values) == 1 or axis in placed.given.values() for axis, values in axes_of(frame).items()
+    )
+    if placed != canvas.layout and is_full:  # The study's own layout leaves no axis for x.
+        canvas.placed = placed = replace(placed, hue=None) if placed.hue else canvas.layout
+    taken = [axis for role, axis in placed.given.items() if role in CURVE_ROLES]
+    across = placed.arranged(frame, ("x", "rest"), taken)["x"]
+    require(across, "This plot needs an axis with several values for x, such as vary makes.")
+    frame = _ascending(frame, along := across[0])
+    values, mean = axes_of(frame)[along], frame[".mean"]
+    x = values.to_numpy() if is_numeric(values) else np.arange(len(values))
+    xlabel = literal(along)
+    xlabel += "\nHollow points leave out realizations that have no such value." * bool(
+        is_partial(frame).any()
+    )
+    xlabel += "\nA triangle lies above all dimensions that were scored." * bool(np.isinf(mean).any())
+    ylabel = f"{literal(name)} ({'mean ± standard error' if '.se' in frame else 'median, 95% interval'})"
+    for ax, points, style in canvas.curves(frame, along, xlabel=xlabel, ylabel=ylabel):
+        _draw_points(ax, x, points, style)
+    for ax in canvas.panels:
+        if not is_numeric(values):
+            ax.set_xticks(*_ticks(x, values))
+        elif x.min() > 0 and x.max() >= 30 * x.min():
+            ax.set_xscale("log")
+        if _is_share(name, frame):
+            ax.set_ylim(SHARE_LIMITS)
+        elif ".last" in frame and mean.clip(upper=frame[".last"]).max() >= 10 * mean.min():
+            ax.set_yscale("log")
+        elif ".last" in frame:
+            ax.locator_params(axis="y", integer=True)
+
+
+def heat_map(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
+    """The same numbers as in `against_axis`, over two axes."""
+    canvas.layout.only((*MAP_ROLES, "col_wrap", "value"), "a heat map")
+    found = canvas.layout.arranged(frame, MAP_ROLES)
+    require(found["x"] and found["y"], "A heat map needs two axes with several values, such as vary makes.")
+    (x,), (y,) = found["x"], found["y"]
+    frame, last = _ascending(frame, y, x), frame[".last"].max() if ".last" in frame else np.inf
+    axes = axes_of(frame)
+    across, up = _centres(x, axes[x]), _centres(y, axes[y])
+    finite = (shades := frame[".mean"].clip(upper=last))[np.isfinite(shades)]
+    low, high = (finite.min(), finite.max()) if finite.size and not _is_share(name, frame) else (0, 1)
+    for ax, cells in canvas.facets(frame, found, xlabel=literal(x), ylabel=literal(y)):
+        means, stars = (
+            np.reshape(each, (len(up), -1)) for each in (cells[".mean"].values, is_partial(cells))
+        )
+        ax.grid(False)
+        image = ax.pcolormesh(across, up, means.clip(max=last), vmin=low, vmax=high)
+        is_written = means.size <= MAX_WRITTEN_CELLS and len(across) <= MAX_TICKS
+        for (row, column), mean in np.ndenumerate(means) if is_written else ():
+            text = f">{last}" if mean > last else "–" if np.isnan(mean) else f"{mean:.3g}"
+            colour = "white" if mean < (low + high) / 2 or min(mean, last) == low else "black"
+            text += "*" * int(stars[row, column])
+            ax.text(across[column], up[row], text, ha="center", va="center", fontsize="small", color=colour)
+        ax.set_xticks(*_ticks(across, axes[x]))
+        ax.set_yticks(*_ticks(up, axes[y]))
+    title = f"{literal(name)} ({'mean' if '.se' in frame else 'median'})"
+    title += "\n* some realizations have no such value" * bool(is_partial(frame).any())
+    ax.figure.colorbar(image, ax=canvas.panels, label=title)
