@@ -22,7 +22,8 @@ PIXELS = 1680  # twice the width of a page of the manual
 
 
 def make_figure(name: str, run: Run, out: Path) -> None:
-    with matplotlib.rc_context(STYLE):
+    # Embedding TrueType fonts, as journals ask, takes longer than drawing a small figure.
+    with matplotlib.rc_context(STYLE | run.size({}, {"pdf.fonttype": 3})):
         figure, data = importlib.import_module(f"{figures.__name__}.{name}").make(run)
         save_png(figure, out / f"{name}.png", run.size(PIXELS, 300))
         figure.savefig(out / f"{name}.pdf")
@@ -55,7 +56,10 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
         # The first study gives JAX a CPU device for each core, which it cannot do once JAX has started.
-        jaxsem.sweep(attributes=2, target="pmi", noise=0, realizations=1, progress=False)
+        if run.quick:
+            run.sweep(2)  # Several figures use the same program.
+        else:
+            jaxsem.sweep(attributes=2, target="pmi", noise=0, realizations=1, progress=False)
         for name in names:
             began = time.perf_counter()
             if name == "claims":

@@ -19,6 +19,7 @@ PROTOCOLS: Final = "cosadd", "nearest"
 class Run:
     """`quick` shrinks every experiment until it only shows that the code works.
 
+    Then most of the time goes to compiling, so quick sizes are chosen to let experiments share programs.
     A run is hashed by its identity, so that a figure's `measure` can be cached for the claims.
     """
 

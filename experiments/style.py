@@ -42,7 +42,7 @@ def panels(columns: int = 1, rows: int = 1, height: float = 3.5, **layout: Any) 
 def save_png(figure: Figure, path: Path, pixels: int) -> None:
     """With 256 colours, which takes a third of the space."""
     figure.savefig(path, dpi=pixels / figure.get_figwidth())
-    figure.set_layout_engine("none")  # Finding the layout takes longer than drawing, and a PDF can reuse it.
+    figure.set_layout_engine(None)  # Finding the layout takes longer than drawing, and a PDF can reuse it.
     picture = Image.open(path).convert("RGB")
     picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
 

@@ -4,6 +4,7 @@ import math
 import re
 import runpy
 import shlex
+import shutil
 import sys
 import time
 from functools import cache
@@ -40,9 +41,8 @@ NEED_FULL_SIZE = [
 one_run = cache(Run)
 
 
-@pytest.fixture
-def short_text(wikipedia):
-    """The stand-in with a fifth of its news, and the questions on the first five pairs of each family."""
+def shorten_text():
+    """Keep a fifth of the stand-in's news, and the questions on the first five pairs of each family."""
     part = Path("wikipedia/part")
     # The benchmarks also score two sets of similar words, which start with these pairs.
     similar = "tiger cat book paper computer keyboard old new smart intelligent hard difficult " * 20
@@ -53,6 +53,19 @@ def short_text(wikipedia):
         lines += [f": {name}", *(" ".join(one + other) for one, other in permutations(pairs, 2))]
     lines.append("king queen woman man")  # One claim is about errors, so one question must fail.
     Path("few.txt").write_text("\n".join(lines))
+
+
+@pytest.fixture
+def short_text(request, tmp_path, tmp_path_factory, monkeypatch):
+    """It is made once, and each test gets a copy."""
+    original = tmp_path_factory.getbasetemp() / "short-text"
+    if not original.exists():
+        request.getfixturevalue("wikipedia")
+        shorten_text()
+        shutil.copytree(tmp_path, original)
+    shutil.copytree(original, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setenv("JAXSEM_CACHE", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

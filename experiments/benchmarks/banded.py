@@ -19,13 +19,20 @@ CASES: list[dict[str, Any]] = [
     {"attributes": 8, "noise": 0.3, "dims": "8,12,16,24", "asymmetry": 0.5},
     {"attributes": 9, "noise": 0.5, "dims": "9,12,16,24", "keep": 0.6},
 ]
+QUICK_CASE = {
+    "attributes": 3,
+    "noise": 1,
+    "dims": "1..3",
+    "strengths": "uniform:0,1",
+    "questions_sample": 2000,
+}
 sweep = partial(jaxsem.sweep, target="pmi", progress=False)
 
 
 def _agreement(case: dict[str, Any], realizations: int) -> Iterator[Finding]:
-    strengths = np.linspace(0.9, 0.15, case["attributes"]).tolist()
+    options = {"strengths": np.linspace(0.9, 0.15, case["attributes"]).tolist()} | case
     dense, banded = (
-        sweep(solver=solver, strengths=strengths, realizations=realizations, **case)["accuracy"]
+        sweep(solver=solver, realizations=realizations, **options)["accuracy"]
         .mean("realization")
         .values.ravel()
         for solver in ("auto", "banded")
@@ -38,10 +45,10 @@ def _agreement(case: dict[str, Any], realizations: int) -> Iterator[Finding]:
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    for case in setup.size(CASES, [{"attributes": 3, "noise": 1, "dims": 3}]):
+    for case in setup.size(CASES, [QUICK_CASE]):
         yield from _agreement(case, setup.size(200, 2))
 
-    d, top, large, dims = setup.size((14, 32, 20, "20,64"), (3, 3, 4, "4"))
+    d, top, large, dims = setup.size((14, 32, 20, "20,64"), (3, 3, 3, "1..3"))
     trials = partial(sweep, attributes=d, noise=1, dims=f"1..{top}", questions_sample=2000, realizations=2)
     # Each solver's first run compiles.
     dense, banded = (

@@ -23,6 +23,8 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 @dataclass(frozen=True)
 class Setup:
+    """A `quick` run is mostly compiling, so its sizes are chosen to let benchmarks share programs."""
+
     quick: bool
     corpus: Path
     questions: str
@@ -36,6 +38,11 @@ class Setup:
     @property
     def vocab(self) -> int:
         return self.size(10_000, 250)
+
+    @property
+    def training(self) -> str:
+        """The flags that cut a quick run's training short."""
+        return self.size("", "--optimizer adam --steps 3")
 
     @property
     def questions_file(self) -> str:

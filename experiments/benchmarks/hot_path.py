@@ -46,7 +46,7 @@ def _floor(d: int, count: int) -> float:
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    d, rounds, trials, numpy_trials = setup.size((8, 7, 1000, 10), (4, 1, 4, 2))
+    d, rounds, trials, numpy_trials = setup.size((8, 7, 1000, 10), (5, 1, 2, 2))
     questions = jaxsem.BinaryModel(np.zeros(d)).questions()
     prompts, answers = np.asarray(questions.prompts), np.asarray(questions.answers[:, 0])
     rng = np.random.default_rng(0)

@@ -11,16 +11,17 @@ from .harness import Finding, Setup, command_cost, python_cost
 SPECTRUM = """
 import numpy, jaxsem
 model = jaxsem.BinaryModel(numpy.linspace(0.9, 0.2, {d}))
-model.spectrum("{target}", 64).embedding().vectors.block_until_ready()
+model.spectrum("{target}", {dim}).embedding().vectors.block_until_ready()
 """
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    d, noisy_d = setup.size((20, 14), (6, 5))
+    d, dim = setup.size((20, 64), (2, 3))
     for target in ("pmi", "ratio"):
-        cost = python_cost("-c", SPECTRUM.format(d=d, target=target))
-        yield Finding(f"{target} embedding at d = {d}, K = 64, GB", cost.gigabytes, at_most=2)
+        cost = python_cost("-c", SPECTRUM.format(d=d, dim=dim, target=target))
+        yield Finding(f"{target} embedding at d = {d}, K = {dim}, GB", cost.gigabytes, at_most=2)
 
+    d, noisy_d = setup.size((20, 14), (5, 5))
     out = setup.scratch / "exact"
     cost = command_cost(
         f"sweep --attributes {d} --target pmi --noise 0 --dims {d - 2}..{d} --realizations 2 --out", out

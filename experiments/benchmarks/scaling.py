@@ -6,8 +6,8 @@ from .harness import Finding, Setup, command_cost
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    d, trials = setup.size((8, 1500), (3, 2))
-    line = f"sweep --attributes {d} --target pmi --noise 0.1 --summary-only --realizations"
+    d, trials, chunks = setup.size((8, 1500, ""), (5, 2, "--chunk-size 1"))
+    line = f"sweep --attributes {d} --target pmi --noise 0.1 --summary-only {chunks} --realizations"
     few, many = (
         command_cost(line, count, "--out", setup.scratch / str(count)) for count in (trials, 10 * trials)
     )

@@ -23,14 +23,14 @@ def _numpy_trial(d: int) -> float:
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    line = setup.size("sweep", "sweep --attributes 2 --realizations 2 --dry-run")
+    line = setup.size("sweep", "sweep --attributes 5 --noise 0.1 --realizations 2 --dry-run")
     rounds = []
     for number in range(setup.size(5, 1)):
         folder = setup.scratch / str(number)
         costs = [
             command_cost(line, "--seed", seed, "--out", folder / str(seed), cache=folder) for seed in (0, 1)
         ]
-        rounds.append([*(cost.seconds for cost in costs), _numpy_trial(setup.size(8, 2))])
+        rounds.append([*(cost.seconds for cost in costs), _numpy_trial(setup.size(8, 5))])
     first, second, numpy = np.transpose(rounds)
     yield Finding("The first default `jaxsem sweep`, from start to plots, s", np.median(first))
     yield Finding("The same in NumPy trials", np.median(first / numpy), at_most=40)

@@ -13,11 +13,11 @@ from .harness import Finding, Setup
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    sizes, chunks, host = setup.size((64, 16_384), (1, 2)), setup.size(20, 2), []
+    sizes, chunks, host = setup.size((64, 16_384), (1, 1)), setup.size(20, 2), []
     for size in sizes:
         sweep = partial(
             jaxsem.sweep,
-            attributes=2,
+            attributes=setup.size(2, 5),
             target="pmi",
             noise=0.5,
             summary_only=True,

@@ -8,7 +8,8 @@ from .harness import Finding, Setup, command_cost
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    line, times = f"compare --vocab {setup.vocab} --dims {setup.size(100, 10)} --steps 100", {}
+    dim, steps = setup.size((100, 100), (10, 3))
+    line, times = f"compare --vocab {setup.vocab} --dims {dim} --steps {steps}", {}
     for optimizer in ("cg", "lbfgs"):
         out = setup.scratch / optimizer
         more = "--optimizer", optimizer, "--questions", setup.questions, "--out", out

@@ -15,7 +15,8 @@ from .peers import accuracy, fasttext_skipgram, gensim_skipgram, known_texts, qu
 
 def _embed(setup: Setup, method: str, vocab: int, dim: int) -> tuple[Cost, KeyedVectors]:
     out = setup.scratch / f"{method}-{vocab}.bin"
-    cost = command_cost(f"embed --method {method} --vocab {vocab} --dim {dim} --out", out, setup.corpus)
+    line = f"embed --method {method} --vocab {vocab} --dim {dim} {setup.training} --out"
+    cost = command_cost(line, out, setup.corpus)
     return cost, KeyedVectors.load_word2vec_format(out, binary=True)
 
 

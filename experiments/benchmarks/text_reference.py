@@ -11,7 +11,7 @@ from .harness import Finding, Setup, command_cost
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    dims = setup.size("10,30,100,300,1000", "10")
+    dims = setup.size("10,30,100,300,1000", "3,10,30")
     for protocol in ("cosadd", "nearest"):
         out = setup.scratch / protocol
         line = f"analyze --vocab {setup.vocab} --dims {dims} --protocol {protocol} --out"

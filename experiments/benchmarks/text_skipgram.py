@@ -10,7 +10,8 @@ from .peers import FAMILIES, gensim_skipgram, known_texts, quality
 
 def measure(setup: Setup) -> Iterator[Finding]:
     dim, out = setup.size(100, 10), setup.scratch / "vectors.bin"
-    cost = command_cost(f"embed --method sgns --vocab {setup.vocab} --dim {dim} --out", out, setup.corpus)
+    line = f"embed --method sgns --vocab {setup.vocab} --dim {dim} {setup.training} --out"
+    cost = command_cost(line, out, setup.corpus)
     ours = KeyedVectors.load_word2vec_format(out, binary=True)
     yield Finding("jaxsem, s", cost.seconds)
     yield Finding("Its peak, GB", cost.gigabytes)

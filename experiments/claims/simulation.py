@@ -23,7 +23,10 @@ def claims(run: Run) -> list[Claim]:
 
 
 def _accuracy(run: Run, realizations: int, **options: Any) -> Any:
-    return run.sweep(realizations, **options)["accuracy"].mean(TRIALS).squeeze()
+    # With both targets and every K, a quick run can use the programs of the figures.
+    axes = {"target": "target", "dims": "dim"}
+    chosen = {axis: options.pop(name) for name, axis in axes.items() if run.quick and name in options}
+    return run.sweep(realizations, **options)["accuracy"].sel(chosen).mean(TRIALS).squeeze()
 
 
 def _stability(trial: Any) -> dict[str, Any]:
@@ -99,7 +102,9 @@ def _bands(run: Run) -> Iterator[Claim]:
         narrow[:3].min(),
         PERFECT,
     )
-    below, above = (_accuracy(run, 1, target="ratio", strengths=s, dims=2**run.d) for s in (0.32, 0.35))
+    below, above = (
+        run.sweep(1, target="ratio", strengths=s, dims=2**run.d)["accuracy"].item() for s in (0.32, 0.35)
+    )
     yield near(
         "At full rank they are perfect only if s < 1/3.",
         "The accuracy at s = 0.32 minus that at s = 0.35.",

@@ -5,8 +5,8 @@ from ..style import Made, accuracy_axes, legend, panels, shades
 
 
 def make(run: Run) -> Made:
-    result = run.sweep(1, target="ratio")
-    one = result.squeeze()
+    result = run.sweep(run.size(1, 2), target=run.size("ratio", "ratio,pmi"))
+    one = result.sel(target="ratio").isel(realization=0).squeeze()
     figure, ax = panels()
     for attribute, colour in zip(one["attribute"].sortby(one["strengths"]), shades(run.d), strict=True):
         at = one.sel(attribute=attribute)

@@ -12,7 +12,7 @@ from ..style import Made, panels
 
 
 def make(run: Run) -> Made:
-    d = run.size(12, 7)
+    d = run.size(12, 5)
     strength_key, word_key = jax.random.split(jax.random.key(0))
     model = jaxsem.BinaryModel(jaxsem.UniformPrior()(strength_key, d))
     words = jaxsem.keep_words(word_key, model.size, 0.15)

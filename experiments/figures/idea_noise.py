@@ -1,5 +1,7 @@
 """Why noise breaks analogies: it adds eigenvalues, whose coordinates push the answer away."""
 
+from typing import Any
+
 import numpy as np
 
 import jaxsem
@@ -11,8 +13,9 @@ NOISE = 0.5
 
 
 def make(run: Run) -> Made:
-    d, dims = run.d, np.arange(1, run.size(64, 16) + 1)
-    result = run.sweep(20, strengths=np.linspace(0.7, 0.4, d), target="pmi", noise=[0, NOISE], dims=dims)
+    d, dims, quiet = run.d, np.arange(1, run.size(64, 32) + 1), run.size(0, 0.001)
+    strengths: Any = run.size(np.linspace(0.7, 0.4, d), "uniform:0,1")
+    result = run.sweep(20, strengths=strengths, target="pmi", noise=[quiet, NOISE], dims=dims)
     trial = jaxsem.rebuild_trial(result, noise=NOISE)
     vectors = np.asarray(trial.embedding.vectors)
     a, b, c = vectors[np.asarray(trial.questions.prompts).T]
@@ -21,7 +24,7 @@ def make(run: Run) -> Made:
     means = result[["eigenvalues", "accuracy"]].sel(target="pmi").mean(TRIALS)
 
     figure, (spectrum, distances, accuracy) = panels(3, height=3.1)
-    for noise, label in ((0, "no noise"), (NOISE, f"noise σ = {NOISE}")):
+    for noise, label in ((quiet, "no noise"), (NOISE, f"noise σ = {NOISE}")):
         spectrum.plot(dims, means["eigenvalues"].sel(noise=noise), ".", label=label)
         accuracy.plot(dims, means["accuracy"].sel(noise=noise), label=label)
     distances.plot(dims, to_answer, color=COLOURS[2], label="to the answer")

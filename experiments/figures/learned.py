@@ -9,7 +9,7 @@ from ..style import COLOURS, THEORY, TRIALS, Made, accuracy_axes, band, panels
 
 
 def make(run: Run) -> Made:
-    d, dims, noises = run.size((6, [2, 4, 6, 12], [0.0, 0.3]), (4, [4], [0.1]))
+    d, dims, noises = run.size((6, [2, 4, 6, 12], [0.0, 0.3]), (3, [3], [0.0]))
     results = [
         jaxsem.compare(attributes=d, dims=dims, noise=noise, realizations=run.size(10, 2), progress=False)
         for noise in noises
