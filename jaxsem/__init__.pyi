@@ -1,3 +1,14 @@
+import collections.abc
+import os
+import typing
+
+import xarray
+
+import jaxsem.scoring.word_questions
+import jaxsem.simulation.trial
+import jaxsem.studies.study
+import jaxsem.vectors.word_vectors
+
 from . import theory as theory
 from .core.types import Embedding as Embedding
 from .core.types import Questions as Questions
@@ -33,22 +44,8 @@ from .scoring.agreement import procrustes_error as procrustes_error
 from .scoring.components import find_attributes as find_attributes
 from .scoring.scorer import score as score
 from .scoring.word_questions import read_questions as read_questions
-from .simulation.options import Study as Study
 from .simulation.trial import Trial as Trial
-from .studies.align.run import align as align
-from .studies.analyze.run import analyze as analyze
-from .studies.attributes.run import attributes as attributes
-from .studies.bench.run import bench as bench
-from .studies.compare.run import compare as compare
-from .studies.count.run import count as count
-from .studies.cspmi.run import cspmi as cspmi
-from .studies.embed.run import embed as embed
-from .studies.evaluate.run import evaluate as evaluate
-from .studies.merge.run import merge as merge
-from .studies.monte_carlo.run import monte_carlo as monte_carlo
-from .studies.query.run import query as query
-from .studies.sweep.rebuild import rebuild_trial as rebuild_trial
-from .studies.sweep.run import sweep as sweep
+from .studies.rebuild import rebuild_trial as rebuild_trial
 from .text.counts import Counts as Counts
 from .training.objectives import L2 as L2
 from .training.objectives import SGNS as SGNS
@@ -59,3 +56,297 @@ from .training.trainer import train as train
 from .vectors.word_vectors import WordVectors as WordVectors
 
 __version__: str
+
+if not typing.TYPE_CHECKING:  # These take flat keywords, which the rest of this file spells out.
+    from .simulation.trial import AnalogyTrial as AnalogyTrial
+    from .studies.align import align as align
+    from .studies.analyze import analyze as analyze
+    from .studies.attributes import attributes as attributes
+    from .studies.bench import bench as bench
+    from .studies.compare import compare as compare
+    from .studies.count import count as count
+    from .studies.cspmi import cspmi as cspmi
+    from .studies.embed import embed as embed
+    from .studies.evaluate import evaluate as evaluate
+    from .studies.merge import merge as merge
+    from .studies.monte_carlo import monte_carlo as monte_carlo
+    from .studies.query import query as query
+    from .studies.study import Study as Study
+    from .studies.sweep import sweep as sweep
+
+# The rest is written by `python -m experiments.manual.commands`.
+_T = typing.TypeVar("_T")
+_Several: typing.TypeAlias = _T | collections.abc.Iterable[_T] | str
+_Path: typing.TypeAlias = str | os.PathLike[str]
+
+class _Cutting(typing.TypedDict, total=False):
+    dims: _Several[int] | None
+    order: typing.Literal["variance", "file"] | None
+    protocol: typing.Literal["nearest", "cosadd", "cosmul", "cosavg"] | None
+
+class _Reading(typing.TypedDict, total=False):
+    tensor: str | None
+    restrict: int | None
+    fold_case: bool | None
+    casing: typing.Literal["default", "turkish"] | None
+    encoding: str | None
+
+class _Saving(typing.TypedDict, total=False):
+    out: _Path | None
+    force: bool | None
+    progress: bool | None
+
+class _TargetShape(typing.TypedDict, total=False):
+    epsilon: float | None
+    shift: float | None
+    smoothing: float | None
+
+class _Rules(typing.TypedDict, total=False):
+    vocab: object
+    window: int | None
+    weighting: typing.Literal["even", "linear", "harmonic"] | None
+    tokenizer: typing.Literal["letters", "words", "whitespace"] | None
+    casing: typing.Literal["default", "turkish"] | None
+    unknown: typing.Literal["drop", "gap"] | None
+    document: typing.Literal["auto", "line", "paragraph", "file"] | None
+    format: typing.Literal["auto", "text", "wikiextractor", "jsonl", "csv", "parquet", "mediawiki"] | None
+    text_field: str | None
+    encoding: str | None
+
+class _Descent(typing.TypedDict, total=False):
+    optimizer: object
+    learning_rate: float | None
+    steps: int | None
+    init_scale: float | None
+    bias: bool | None
+    negatives: float | None
+    subsample: float | None
+    x_max: float | None
+    power: float | None
+
+class _Ensemble(typing.TypedDict, total=False):
+    model: object
+    attributes: _Several[int] | None
+    strengths: object
+    factors: _Several[str] | None
+    reach: float | None
+    zipf: float | None
+    merge: float | None
+
+class _ModelParameters(typing.TypedDict, total=False):
+    asymmetry: _Several[float] | None
+    neutral: _Several[float] | None
+    coupling: float | None
+
+class _Perturbations(typing.TypedDict, total=False):
+    noise: _Several[float] | None
+    keep: _Several[float] | None
+    pairs: _Several[float] | None
+    prune_attribute: object
+    questions_sample: int | None
+    perturb: collections.abc.Callable[..., object] | None
+
+class _Running(typing.TypedDict, total=False):
+    memory: float | None
+    chunk_size: int | None
+    row: str | None
+    col: str | None
+    hue: str | None
+
+class _Repeating(typing.TypedDict, total=False):
+    shard: _Several[int] | None
+    dry_run: bool | None
+
+class _Scoring(typing.TypedDict, total=False):
+    target: _Several[typing.Literal["ratio", "pmi", "ppmi", "mstar"]] | None
+    epsilon: float | None
+    order: typing.Literal["value", "magnitude"] | None
+    solver: typing.Literal["auto", "eigh", "lanczos", "banded"] | None
+    dims: _Several[int] | None
+    protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
+
+class _Study(typing.TypedDict, total=False):
+    vary: object
+    realizations: int | None
+    noise_seeds: int | None
+    seed: int | None
+    float64: bool | None
+    summary_only: bool | None
+    measure: collections.abc.Callable[..., object] | None
+    emergence_level: float | None
+    breakdown_level: float | None
+
+class _align_options(_Cutting, _Reading, _Saving, total=False):
+    neighbours: int | None
+    other_tensor: str | None
+
+def align(
+    vectors: jaxsem.vectors.word_vectors.VectorSource | None,
+    other: jaxsem.vectors.word_vectors.VectorSource | None,
+    questions: jaxsem.scoring.word_questions.QuestionSource | None = ...,
+    **options: typing.Unpack[_align_options],
+) -> xarray.Dataset:
+    """Compare two sets of word vectors on the words that they share."""
+
+class _analyze_options(_TargetShape, _Rules, _Saving, total=False):
+    target: _Several[typing.Literal["ratio", "pmi", "ppmi", "mstar"]] | None
+    dims: _Several[int] | None
+    protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
+    order: typing.Literal["value", "magnitude"] | None
+    solver: typing.Literal["auto", "eigh", "lanczos"] | None
+    prune_family: typing.Literal["each", "all"] | None
+    prune_to: typing.Literal["zero", "independent"] | None
+    float64: bool | None
+
+def analyze(
+    source: object,
+    questions: jaxsem.scoring.word_questions.QuestionSource | None = ...,
+    **options: typing.Unpack[_analyze_options],
+) -> xarray.Dataset:
+    """Embed a corpus by its eigenvectors, and score each family of analogies at each dimension."""
+
+class _attributes_options(_Rules, _Saving, total=False):
+    vectors: jaxsem.vectors.word_vectors.VectorSource | None
+    dim: int | None
+    restrict: int | None
+    tensor: str | None
+    seed: int | None
+
+def attributes(
+    source: object = ...,
+    questions: jaxsem.scoring.word_questions.QuestionSource | None = ...,
+    **options: typing.Unpack[_attributes_options],
+) -> xarray.Dataset:
+    """Find the attributes in word vectors, as `find_attributes` does, and relate them to the families."""
+
+class _bench_options(_Saving, total=False):
+    attributes: _Several[int] | None
+    batch: _Several[int] | None
+    precision: _Several[typing.Literal["float32", "float64"]] | None
+    stages: _Several[typing.Literal["matrix", "eigh", "score", "trial", "train"]] | None
+    check: bool | None
+
+def bench(**options: typing.Unpack[_bench_options]) -> xarray.Dataset:
+    """Time the stages of a trial on the first device. Each answer is checked before it is timed."""
+
+class _compare_options(
+    _Descent, _Ensemble, _ModelParameters, _Perturbations, _Rules, _Saving, _Running, total=False
+):
+    method: _Several[typing.Literal["l2", "sgns", "glove"]] | None
+    dims: _Several[int] | None
+    target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
+    epsilon: float | None
+    protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
+    smoothing: float | None
+    tolerance: float | None
+    vary: object
+    realizations: int | None
+    noise_seeds: int | None
+    seed: int | None
+    float64: bool | None
+
+def compare(
+    source: object = ...,
+    questions: jaxsem.scoring.word_questions.QuestionSource | None = ...,
+    **options: typing.Unpack[_compare_options],
+) -> xarray.Dataset:
+    """Train embeddings from random starts, and measure how near they come to the known optimum."""
+
+class _count_options(_Rules, total=False):
+    out: _Path | None
+    force: bool | None
+    progress: bool | None
+
+def count(corpus: object, **options: typing.Unpack[_count_options]) -> Counts:
+    """Count how often words occur within `window` places of each other, in the same document."""
+
+class _cspmi_options(_Ensemble, _ModelParameters, _Perturbations, _Rules, _Saving, total=False):
+    vectors: jaxsem.vectors.word_vectors.VectorSource | None
+    tensor: str | None
+    words: object
+    dim: int | None
+    sample: int | None
+    protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
+    seed: int | None
+
+def cspmi(
+    source: object = ...,
+    questions: jaxsem.scoring.word_questions.QuestionSource | None = ...,
+    **options: typing.Unpack[_cspmi_options],
+) -> xarray.Dataset:
+    """Relate csPMI to analogy accuracy and to distance, as Ethayarajh et al. (2019) do."""
+
+class _embed_options(_TargetShape, _Descent, _Rules, total=False):
+    method: typing.Literal["spectral", "l2", "sgns", "glove"] | None
+    dim: int | None
+    target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
+    init: typing.Literal["random", "spectral"] | None
+    tied: bool | None
+    seed: int | None
+    out: _Path | None
+    force: bool | None
+    progress: bool | None
+
+def embed(source: object, **options: typing.Unpack[_embed_options]) -> WordVectors:
+    """Make word vectors from a corpus or from counts."""
+
+class _evaluate_options(_Cutting, _Reading, _Saving, total=False):
+    baselines: bool | None
+    similarity: _Several[_Path] | None
+    similarity_columns: _Several[str] | None
+
+def evaluate(
+    vectors: jaxsem.vectors.word_vectors.VectorSource | None,
+    questions: jaxsem.scoring.word_questions.QuestionSource | None = ...,
+    **options: typing.Unpack[_evaluate_options],
+) -> xarray.Dataset:
+    """Score any word vectors on analogies, with 95% intervals, and on word similarity."""
+
+class _merge_options(_Saving, total=False): ...
+
+def merge(folders: _Several[_Path] | None, **options: typing.Unpack[_merge_options]) -> xarray.Dataset:
+    """Join shards, or studies of `sweep` or `monte_carlo` that differ only in their grids or realizations."""
+
+class _monte_carlo_options(_Saving, _Running, _Repeating, total=False):
+    realizations: int | None
+    axes: object
+    seed: int | None
+    float64: bool | None
+    summary_only: bool | None
+
+def monte_carlo(
+    trial: collections.abc.Callable[..., object] | None,
+    grid: object = ...,
+    **options: typing.Unpack[_monte_carlo_options],
+) -> xarray.Dataset:
+    """Run any function of a key many times at each point of a grid, on all devices."""
+
+class _query_options(_Reading, total=False):
+    top: int | None
+    protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
+
+def query(
+    vectors: jaxsem.vectors.word_vectors.VectorSource | None,
+    a: str | None,
+    b: str | None,
+    c: str | None,
+    **options: typing.Unpack[_query_options],
+) -> list[tuple[str, float]]:
+    """Find the best answers to "a is to b as c is to ?"."""
+
+class _sweep_options(
+    _Ensemble, _ModelParameters, _Perturbations, _Scoring, _Study, _Saving, _Running, _Repeating, total=False
+): ...
+
+def sweep(study: object = ..., **options: typing.Unpack[_sweep_options]) -> xarray.Dataset:
+    """Measure analogy accuracy against dimension in a model, by Monte Carlo, on all devices."""
+
+class _Study_options(_Ensemble, _ModelParameters, _Perturbations, _Scoring, _Study, total=False): ...
+
+class Study(jaxsem.studies.study.Study):
+    def __init__(self, **options: typing.Unpack[_Study_options]) -> None: ...
+
+class _AnalogyTrial_options(_Ensemble, _ModelParameters, _Perturbations, _Scoring, total=False): ...
+
+class AnalogyTrial(jaxsem.simulation.trial.AnalogyTrial):
+    def __init__(self, **options: typing.Unpack[_AnalogyTrial_options]) -> None: ...

@@ -150,6 +150,19 @@ def computed(monkeypatch):
 
 
 @pytest.fixture
+def programs(caplog):
+    """Tells how many programs a study traces."""
+
+    def count(study):
+        caplog.clear()
+        with jax.log_compiles():
+            study()
+        return caplog.text.count("Compiling jit(on_device)")
+
+    return count
+
+
+@pytest.fixture
 def no_plots(monkeypatch):
     """Drawing takes most of the time of a small study."""
     monkeypatch.setattr(

@@ -29,7 +29,7 @@ def gaps(thing):
     found = [name for name in wanted if name not in described(docstring)]
     if inspect.isfunction(thing) and inspect.signature(thing).return_annotation is not None:
         found += ["Returns:"] * ("\nReturns:\n" not in docstring)
-    if inspect.isclass(thing) and thing is not jaxsem.Study:  # Its methods are hooks of the options.
+    if inspect.isclass(thing):
         methods = [name for name, member in vars(thing).items() if hasattr(member, "__get__")]
         found += [name for name in methods if name[0] != "_" and not inspect.getdoc(getattr(thing, name))]
     return found + ["Examples:"] * ("\nExamples:\n    >>> " not in docstring)

@@ -39,15 +39,15 @@ def test_too_many_rated_pairs_are_refused(tmp_path, monkeypatch):
 
 
 def test_too_many_counts_for_training_are_refused(text, monkeypatch):
-    monkeypatch.setattr("jaxsem.studies.embed.trained.DENSE_WORDS", 8)
-    monkeypatch.setattr("jaxsem.studies.embed.trained.MAX_CELLS", 100)
+    monkeypatch.setattr("jaxsem.studies.embed.DENSE_WORDS", 8)
+    monkeypatch.setattr("jaxsem.studies.embed.MAX_CELLS", 100)
     with pytest.raises(jaxsem.JaxsemError, match="non-zero"):
         jaxsem.embed(text.counts, method="sgns", dim=2, steps=1, progress=False)
 
 
 def test_neighbours_and_fits_take_only_the_first_words(monkeypatch):
-    monkeypatch.setattr("jaxsem.studies.align.run.NEIGHBOURHOOD", 10)
-    monkeypatch.setattr("jaxsem.studies.attributes.run.MOST_FITTED_PAIRS", 4)
+    monkeypatch.setattr("jaxsem.studies.align.NEIGHBOURHOOD", 10)
+    monkeypatch.setattr("jaxsem.studies.attributes.MOST_FITTED_PAIRS", 4)
     cells = np.random.default_rng(0).poisson(9, (30, 30))
     counts, pairs = jaxsem.Counts(cells + cells.T), [(str(n), str(n + 9)) for n in range(9)]
     vectors, questions = (

@@ -12,9 +12,10 @@ from numpy.testing import assert_allclose
 
 from experiments.manual import commands as command_page
 from experiments.manual import tutorials
-from jaxsem.cli import app
+from jaxsem.cli import COMMANDS, app_for
 
 ROOT = Path(__file__).parent.parent
+REMEDY = "Run python -m experiments.manual.commands"
 PAGES = {name: ROOT / name for name in ("README.md", "CHANGELOG.md")}
 PAGES |= {path.relative_to(ROOT / "docs").as_posix(): path for path in sorted(ROOT.glob("docs/**/*.md"))}
 
@@ -113,7 +114,7 @@ def test_commands(page, wikipedia, language_model, cli):
 
 
 def test_every_flag_that_the_manual_names_exists():
-    subcommands = typer.main.get_command(app).commands.values()
+    subcommands = typer.main.get_command(app_for(*COMMANDS)).commands.values()
     flags = {
         name for each in subcommands for option in each.params for name in option.opts + option.secondary_opts
     }
@@ -129,14 +130,17 @@ def test_every_flag_that_the_manual_names_exists():
 
 
 def test_the_page_of_commands_is_current():
-    assert command_page.PAGE.read_text(encoding="utf-8") == command_page.page(), (
-        "Run python -m experiments.manual.commands"
-    )
+    assert command_page.PAGE.read_text(encoding="utf-8") == command_page.page(), REMEDY
+
+
+@pytest.mark.slow  # It needs ruff.
+def test_the_stub_has_the_current_keywords():
+    assert command_page.STUB.read_text(encoding="utf-8") == command_page.stub(), REMEDY
 
 
 def test_that_page_has_every_flag():
     sections = dict(re.findall(r"^## (\w+)$(.*?)(?=^## |\Z)", command_page.page(), re.DOTALL | re.MULTILINE))
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(app_for(*COMMANDS)).commands.items():
         flags = {
             flag
             for each in command.params

@@ -10,7 +10,7 @@ from typing import IO, cast
 import numpy as np
 
 import jaxsem
-from jaxsem.studies.bench import baseline
+from jaxsem.studies import baseline
 from jaxsem.system.machine import usable_cores
 from jaxsem.system.progress import seconds
 
@@ -21,7 +21,7 @@ NOISE = 0.1
 EIGH = """
 import time, numpy as np
 from scipy.linalg.lapack import ssyevd
-from jaxsem.studies.bench.baseline import noisy_pmi
+from jaxsem.studies.baseline import noisy_pmi
 matrices = [noisy_pmi(np.random.default_rng(seed), {d}, {noise}) for seed in range(20)]
 input("ready\\n")
 began = time.perf_counter()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import jaxsem
-from jaxsem.studies.bench import baseline
+from jaxsem.studies import baseline
 from jaxsem.system.progress import steady_seconds
 
 from .harness import Finding, Setup, command_cost

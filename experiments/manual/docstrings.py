@@ -5,7 +5,7 @@ import inspect
 import griffe
 
 import jaxsem
-from jaxsem.studies import COMMANDS
+from jaxsem.cli import COMMANDS
 
 
 def _parameters(thing: object) -> griffe.Parameters:
@@ -22,11 +22,14 @@ def _parameters(thing: object) -> griffe.Parameters:
 
 
 class BuiltOnImport(griffe.Extension):
-    """Commands take their keywords from `Options`, and Equinox modules theirs from their fields."""
+    """Commands take keywords from the dataclasses that they hold, and Equinox modules from their fields."""
 
     def on_package(self, *, pkg: griffe.Module, **_: object) -> None:
-        for name in (*COMMANDS, "Study", "L2", "SGNS", "GloVe"):
-            live, read = getattr(jaxsem, name), pkg[name].final_target
+        for name in {*COMMANDS, "monte_carlo", "Study", "AnalogyTrial", "L2", "SGNS", "GloVe"} - {"report"}:
+            live = getattr(jaxsem, name)
+            pkg.set_member(
+                name, griffe.Alias(name, read := pkg[f"{live.__module__}.{name}".partition(".")[2]])
+            )
             read.docstring.value = inspect.cleandoc(live.__doc__)
             if read.is_class:
                 read.set_member("__init__", griffe.Function("__init__", parameters=_parameters(live)))

@@ -2,25 +2,126 @@
 
 import atexit
 import gc
+import json
 import os
+import signal
 import sys
 import warnings
-from contextlib import suppress
-from typing import Annotated
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 import jaxsem
 
-from ..errors import JaxsemError, LostContact
-from ..studies import COMMANDS
-from .commands import as_function
+from ..core.options import Call, Record, built, options_of
+from ..errors import JaxsemError, LostContact, require
 from .console import say, tolerant_streams
-from .flags import RefusesRepeats
+from .flags import Job, RefusesRepeats, as_function, default_out, function_of
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _name, _command in COMMANDS.items():
-    app.command(_name, help=_command.summary, cls=RefusesRepeats)(as_function(_command))
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+# Each is the function of that name, in the file of that name in studies/.
+COMMANDS = {
+    "sweep": """Measure analogy accuracy against dimension in an attribute model, by Monte Carlo.
+
+    --target, --noise, --attributes, --keep, --pairs and --prune-attribute take comma-separated lists, and
+    --vary NAME=V1,V2 makes an axis of another option of the model or of the scoring.
+
+    Example: jaxsem sweep --attributes 8 --target pmi --noise 0,0.1 --dims 1..64 --out results/first""",
+    "merge": """Join shards, or studies that differ only in their grids or their numbers of realizations.
+
+    Example: jaxsem merge results/shard-* --out results/whole""",
+    "report": """Print the tables of a saved result again, and draw one of its plots.
+
+    Example: jaxsem report results/sweep --plot heatmap --x dim --y noise""",
+    "count": """Count how often words occur together.
+
+    It reads plain text, WikiExtractor's files, JSON Lines, CSV, Parquet and MediaWiki dumps, also compressed.
+
+    Example: jaxsem count wikipedia/ --vocab 10000 --window 5 --out counts.npz""",
+    "analyze": """Measure analogy accuracy against dimension on real text.
+
+    Example: jaxsem analyze counts.npz --questions google --dims 10,30,100,300""",
+    "embed": """Make word vectors from a corpus or from counts.
+
+    Example: jaxsem embed wikipedia/ --method sgns --dim 100 --out vectors.bin""",
+    "evaluate": """Score word vectors, or a language model's, on analogy questions and word similarity.
+
+    Example: jaxsem evaluate hf:openai-community/gpt2 --dims 10,30,100,300 --out results/gpt2""",
+    "query": """Answer one analogy: A is to B as C is to what?
+
+    Example: jaxsem query vectors.bin man king woman""",
+    "align": """Compare two sets of word vectors on the words that they share.
+
+    Example: jaxsem align hf:openai-community/gpt2 vectors.bin""",
+    "attributes": """Find the attributes in word vectors, and fit the model to each family's words.
+
+    Example: jaxsem attributes counts.npz --questions google --dim 100""",
+    "cspmi": """Relate csPMI to analogy accuracy and to distance, beside the figures of Ethayarajh et al.
+
+    Example: jaxsem cspmi counts.npz --words man woman king queen""",
+    "compare": """Check that embeddings learned by gradient descent match the closed form.
+
+    --vary NAME=V1,V2 makes an axis of an option of the training or of the model, such as learning_rate.
+
+    Example: jaxsem compare --attributes 8 --dims 8 --method l2""",
+    "bench": """Time NumPy, eager JAX, jit and vmap on this machine's CPU, GPU or TPU.
+
+    With --check, test the device against float64 references instead, and measure its trials a minute.
+
+    Example: jaxsem bench --attributes 8 --batch 1,64 --precision float32""",
+}
+# These say which devices will run, since a plain install falls back to the CPU quietly.
+ON_DEVICES = ("sweep", "analyze", "embed", "cspmi", "compare", "bench")
+KEEPING_NO_PROGRAMS = ("merge", "report", "count", "bench")
+
+
+def run(name: str, flags: Record) -> None:
+    from ..system import hosts
+    from ..system.runtime import compiling_with_cache, require_working_jax
+
+    function, wants_json = function_of(name), flags.pop("json", False)
+    if name == "sweep":
+        from ..studies.study import with_stored_options
+
+        flags = with_stored_options(flags)
+    job = Call(Job, {option: flags.pop(option, None) for option in options_of(Job)})
+    defaults: Record = {} if flags.get("check") else {"out": default_out(name)}
+    given = {
+        key: value for key, value in (defaults | {"progress": True}).items() if key in options_of(function)
+    } | flags
+    call = Call(function, given)
+    built(Job, job.values).join()
+    if name in ON_DEVICES:
+        from ..montecarlo.programs import use_all_cores
+        from ..system.machine import describe_devices
+
+        require_working_jax()
+        if name == "sweep" or flags.get("check") or (name == "compare" and "source" not in flags):
+            use_all_cores()
+        say(f"Devices: {describe_devices()}")
+    with nullcontext() if name in KEEPING_NO_PROGRAMS else compiling_with_cache():
+        result = function(**given)
+    if hosts.rank():
+        return
+    out, stored = call.values.get("out"), getattr(result, "attrs", {})
+    if name == "report":
+        out = result
+    elif wants_json:
+        from ..reports.results import as_json
+
+        print(json.dumps(as_json(cast("Dataset", result)), indent=2))
+    elif stored:
+        jaxsem.report(cast("Dataset", result))
+    else:
+        from ..reports.tables import show_plain
+
+        show_plain(name, result, call.values)
+    if out and not call.values.get("dry_run"):
+        say(f"Wrote {'result.nc, summary.csv and plots to ' if stored else ''}{out}")
+    require("failure" not in stored, stored.get("failure", ""))
 
 
 def _print_version(asked: bool) -> None:
@@ -29,7 +130,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _jaxsem(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
@@ -41,6 +141,26 @@ def _jaxsem(
     """
 
 
+def app_for(*names: str) -> typer.Typer:
+    """Only these commands are imported and get their flags, so that `jaxsem --help` need not wait for JAX."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_jaxsem)
+    for name, summary in COMMANDS.items():
+        function = as_function(name, _interruptible) if name in names else lambda: None
+        app.command(name, help=summary, cls=RefusesRepeats)(function)
+    return app
+
+
+def _interruptible(name: str, flags: Record) -> None:
+    try:
+        run(name, flags)
+    except KeyboardInterrupt as interrupt:
+        say(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]))
+        sys.stdout.flush()
+        # A compiled call may still be running. Python's own exit would wait for it, or crash under it.
+        os._exit(128 + signal.SIGINT)
+
+
 def main(arguments: list[str] | None = None) -> None:
     # Imports and tracing make many objects that last. Searching them for cycles, again and again and once
     # more at exit, is wasted time.
@@ -50,7 +170,8 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
             with tolerant_streams():
-                app(arguments, prog_name="jaxsem")
+                arguments = sys.argv[1:] if arguments is None else arguments
+                app_for(*[word for word in arguments if word in COMMANDS][:1])(arguments, prog_name="jaxsem")
         except JaxsemError as error:
             with suppress(OSError):
                 say(f"Error: {error}")

@@ -1,80 +1,144 @@
-"""Flags, made from the declarations of options.
+"""Flags, made from the signature and the docstring of each command.
 
 Values stay text for the options' own parsers. A flag that is not given is None and is left out, so that the
 default, or a study file's value, applies.
 """
 
 import inspect
+import re
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from typing import Annotated, get_args
 
 import typer
 from typer.core import TyperCommand
 
-from ..core.options import REQUIRED, Option, Options
-from ..core.parsing import switch, text, whole_from
+from ..core.options import REQUIRED, Option, Record, as_record, options_of
+from ..core.parsing import whole_from
 from ..errors import require
 
+OPPOSITES = {"float64": "float32", "summary_only": "all-trials", "fold_case": "keep-case"}
+OPPOSITES |= {"bias": "no-bias", "tied": "separate"}
+ONLY_IN_PYTHON = ("perturb", "measure", "progress")
+# These take any number of words, are given once for each value, or take four words.
+FORMS: dict[str, object] = {
+    **dict.fromkeys(["source", "corpus", "folders"], list[Path]),
+    **dict.fromkeys(["vary", "similarity"], list[str]),
+    "words": tuple[str, str, str, str],
+}
+METAVARS = {"source": "INPUT", "study": "STUDY.toml", "other": "VECTORS", "folders": "DIR", "folder": "DIR"}
+METAVARS |= {"vary": "NAME=V1,V2", "shard": "I/N", "words": "A B X Y", "similarity_columns": "A,B,SCORE"}
+METAVARS |= {"out": "PATH", "similarity": "FILE"} | dict.fromkeys(["row", "col", "hue", "x", "y"], "AXIS")
+PANELS = {"Rules": "Counting", "Descent": "Training"}
+PANELS |= dict.fromkeys(["Ensemble", "ModelParameters", "Perturbations"], "Model")
+PANELS |= dict.fromkeys(["Saving", "Running", "Repeating", "Job"], "Running")
 
-class JobOptions(Options, panel="Running"):
-    """How a process joins a multi-host job."""
 
-    distributed: Option[bool, bool] = Option(
-        switch, "Join a multi-host job, as under Slurm or on a TPU pod.", False, flag="--distributed"
+@dataclass(frozen=True)
+class Job:
+    """How a process joins a multi-host job.
+
+    Args:
+        distributed: Join a multi-host job, as under Slurm or on a TPU pod.
+        coordinator: HOST:PORT of process 0. The port is not authenticated, so use it only on a trusted
+            network.
+        processes: How many processes the job has.
+        process_id: This process's number, counted from 0.
+    """
+
+    distributed: bool = False
+    coordinator: str | None = None
+    processes: Annotated[int | None, whole_from(1, 2**31)] = None
+    process_id: Annotated[int | None, whole_from(0, 2**31)] = None
+
+    def join(self) -> None:
+        from ..system import hosts
+
+        if self != Job():
+            hosts.join(self.coordinator, self.processes, self.process_id)
+
+
+def function_of(command: str) -> Callable[..., object]:
+    return getattr(import_module(f"jaxsem.studies.{command}"), command)
+
+
+def default_out(command: str) -> str | None:
+    """Unlike a function in Python, most commands save their result without being asked."""
+    others = {"count": "counts.npz", "embed": "vectors.txt", "evaluate": None, "report": None}
+    return others.get(command, f"results/{command}")
+
+
+def flags_of(command: str) -> list[Option]:
+    """With the help and the default that the command line has."""
+    options = options_of(function_of(command)) | (
+        options_of(Job) if command in ("sweep", "count", "compare") else {}
     )
-    coordinator: Option[str, str | None] = Option(
-        text, "HOST:PORT of process 0. The port is not authenticated, so use it only on a trusted network."
-    )
-    processes: Option[int, int | None] = Option(whole_from(1, 2**31), "How many processes the job has.")
-    process_id: Option[int, int | None] = Option(
-        whole_from(0, 2**31), "This process's number, counted from 0."
-    )
+    if command in ("evaluate", "bench"):
+        options["json"] = Option("json", bool, False, "Print JSON in place of the table.", False, "", False)
+    return [
+        option._replace(
+            help=re.sub(r" In Python, .*", "", option.help),
+            default=default_out(command) if name == "out" else option.default,
+            is_positional=option.is_positional and name != "questions",
+        )
+        for name, option in options.items()
+        if name not in ONLY_IN_PYTHON
+    ]
 
 
-class JsonOptions(Options):
-    json: Option[bool, bool] = Option(switch, "Print JSON in place of the table.", False, flag="--json")
+def spelling(option: Option) -> str:
+    opposite = OPPOSITES.get(option.name)
+    return f"--{option.name.replace('_', '-')}" + f"/--{opposite}" * bool(opposite)
 
 
-def is_argument(option: Option[object, object]) -> bool:
-    return not option.kw_only and option.flag is True
-
-
-def spelling(name: str, option: Option[object, object]) -> str:
-    return option.flag if isinstance(option.flag, str) else f"--{name.replace('_', '-')}"
-
-
-def shown_default(command: str, option: Option[object, object]) -> str | bool:
-    if shown := option.shown or option.flag_default:
-        return shown.format(command=command)
+def shown_default(option: Option) -> str | None:
+    """None where it goes without saying, or where the help explains it."""
+    if option.default is None or "Default: " in option.help:
+        return None
+    if isinstance(option.default, bool):
+        return (
+            spelling(option).replace("--", "").split("/")[not option.default]
+            if option.name in OPPOSITES
+            else None
+        )
     values = option.default if isinstance(option.default, tuple) else (option.default,)
-    if any(value is None or isinstance(value, bool) for value in values):
-        return False
-    return ",".join(f"{value:g}" if isinstance(value, float) else str(value) for value in values)
+    return ",".join(f"{value:g}" if isinstance(value, float) else str(as_record(value)) for value in values)
 
 
-def parameter(command: str, name: str, option: Option[object, object]) -> inspect.Parameter:
+def _parameter(option: Option) -> inspect.Parameter:
     """The option as Typer wants it in a signature."""
-    annotation: object = str | None
-    if is_argument(option):
-        annotation = list[Path] | None if option.words < 0 else annotation
+    name, is_switch = option.name, bool in (option.annotation, *get_args(option.annotation))
+    if option.is_positional:
         default = ... if option.default is REQUIRED else None
-        declaration = typer.Argument(default, help=option.help, metavar=option.metavar, show_default=False)
+        declaration = typer.Argument(
+            default, help=option.help, metavar=METAVARS.get(name), show_default=False
+        )
     else:
-        if option.parse is switch:
-            annotation = bool | None
-        elif option.repeats:
-            annotation = list[str] | None
-        elif option.words > 1:
-            annotation = tuple[(str,) * option.words] | None  # type: ignore[misc]
         declaration = typer.Option(
             None,
-            spelling(name, option),
+            spelling(option),
             help=option.help,
-            show_default=shown_default(command, option),
-            rich_help_panel=option.panel,
-            metavar=option.metavar or (None if option.parse is switch else "VALUE"),
+            show_default=shown_default(option) or False,
+            rich_help_panel=PANELS.get(option.group),
+            metavar=None if is_switch else METAVARS.get(name, "VALUE"),
         )
+    annotation = FORMS.get(name, bool if is_switch else str) | None  # type: ignore[operator]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=declaration, annotation=annotation)
+
+
+def as_function(command: str, run: Callable[[str, Record], None]) -> Callable[..., None]:
+    """A function with the signature from which Typer makes the command."""
+
+    def function(**flags: object) -> None:
+        run(command, {name: value for name, value in flags.items() if value not in (None, [])})
+
+    parameters = list(map(_parameter, flags_of(command)))
+    vars(function)["__signature__"] = inspect.Signature(parameters)
+    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    return function
 
 
 class RefusesRepeats(TyperCommand):

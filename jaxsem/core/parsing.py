@@ -2,19 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Literal, TypeAlias, TypeVar, cast
+from types import UnionType
+from typing import Annotated, Literal, TypeAlias, TypeVar, Union, cast, get_args, get_origin
 
-from ..errors import number, one_of, require, require_type, whole
+from ..errors import fraction, number, one_of, positive, require, require_type, whole
 
 MAX_RANGE = 2**22
 Value = TypeVar("Value")
 Parser: TypeAlias = Callable[[str, object], Value]
 # What an option with several values takes: one value, a list, or text such as "0,0.1,1".
 Several: TypeAlias = Value | Iterable[Value] | str
-Dims: TypeAlias = tuple[int, ...] | Literal["all"]
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
@@ -41,10 +41,6 @@ def several(parse: Parser[Value], distinct: bool = True) -> Parser[tuple[Value, 
     return partial(listed, parse=parse, distinct=distinct)
 
 
-def choice(choices: Collection[str]) -> Parser[str]:
-    return partial(one_of, choices=choices)
-
-
 def whole_from(minimum: int, maximum: float) -> Parser[int]:
     return partial(whole, minimum=minimum, maximum=maximum)
 
@@ -57,7 +53,7 @@ def _is_all(value: object) -> bool:
     return isinstance(value, str) and value.strip().lower() == "all"
 
 
-def dimensions(name: str, value: object) -> Dims:
+def dimensions(name: str, value: object) -> "Dims":
     return "all" if _is_all(value) else tuple(sorted(listed(name, value, whole)))
 
 
@@ -67,7 +63,7 @@ def dimensions_as_given(name: str, value: object, most: int) -> tuple[int, ...]:
 
 
 def dimensions_up_to(
-    dims: Dims, size: int, flag: str = "--dims", limit: str = "the vocabulary of {:,} words"
+    dims: "Dims", size: int, flag: str = "--dims", limit: str = "the vocabulary of {:,} words"
 ) -> tuple[int, ...]:
     if dims == "all":
         return tuple(range(1, size + 1))
@@ -89,11 +85,6 @@ def as_keyword(name: object) -> str:
     return str(name).strip().lower().lstrip("-").replace("-", "_").replace(" ", "_")
 
 
-def as_given(_name: str, value: object) -> object:
-    """For inputs, which are checked as they are read."""
-    return value
-
-
 def text(name: str, value: object) -> str:
     require_type(value, str, f"text for {name}.")
     return str(value)
@@ -110,6 +101,12 @@ def path(name: str, value: object) -> Path:
     return Path(os.path.expanduser(cast(PathLike, value)))
 
 
+def paths(name: str, value: object) -> tuple[Path, ...]:
+    """One path or several, each of them once."""
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | os.PathLike)
+    return tuple(dict.fromkeys(path(name, each) for each in (value if is_several else [value])))  # type: ignore[attr-defined]
+
+
 def encoding(name: str, value: object) -> str:
     try:
         # Unlike a look-up, this also refuses codecs such as hex, which make no text.
@@ -119,3 +116,28 @@ def encoding(name: str, value: object) -> str:
         is_known = False
     require(is_known, f"Unknown encoding {value!r}. Try utf-8, cp1252 or latin-1.")
     return str(value)
+
+
+Count = Annotated[int, whole]
+Positive = Annotated[float, positive]
+NotNegative = Annotated[float, not_negative]
+Fraction = Annotated[float, fraction]
+Dims = Annotated[tuple[int, ...] | Literal["all"], dimensions]
+Seed = Annotated[int, whole_from(0, 2**31 - 1), "The seed that fixes every random draw."]
+Float64 = Annotated[bool, "Whether to compute in double precision."]
+Encoding = Annotated[str, encoding]
+
+
+def parsed(name: str, value: object, annotation: object) -> object:
+    """`value`, checked by the parser in its annotation or else by its type. Inputs are left as they are."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated and callable(parts[1]):
+        return parts[1](name, value)
+    if origin is Annotated or (origin in (Union, UnionType) and parts[1:] == (type(None),)):
+        return parsed(name, value, parts[0])
+    if origin is Literal:
+        return one_of(name, value, parts)
+    if origin is tuple:
+        return listed(name, value, partial(parsed, annotation=parts[0]))
+    parsers: dict[object, Parser[object]] = {bool: switch, str: text, Path: path, Callable: function}
+    return parsers.get(origin or annotation, lambda _, value: value)(name, value)

@@ -20,8 +20,8 @@ from ..errors import JaxsemError
 from ..system.hosts import Arrays
 from ..system.machine import usable_cores
 from ..system.runtime import fixed_generator
-from .devices import CallShape, CompiledTrial, vectorised
 from .moments import Derivation, partial_moments
+from .programs import CallShape, Program
 from .table import PARAMETER
 
 # Each XLA version knows only some options, so the first set that it accepts is used. These halve the time to
@@ -47,21 +47,22 @@ class Span(NamedTuple):
 class Executor:
     """Runs a program. If compiling or a call runs out of memory, it tries fewer trials at once."""
 
-    def __init__(self, program: CompiledTrial, shape: CallShape, traced: PyTree) -> None:
-        self.program, self.shape, self.example = program, shape, traced
+    def __init__(self, program: Program, shape: CallShape, traced: PyTree) -> None:
+        self.program, self.traits, self.shape, self.example = program, program.traits, shape, traced
 
     def lower(self) -> Lowered:
         program, shape = self.program, self.shape
         if shape not in program.lowered:
-            function = (
-                program.brief_function if shape.is_short_run and program.brief_function else program.function
-            )
 
             def on_device(traced: PyTree, span: Span) -> dict[str, Array]:
                 numbers, _ = _own_trials(span, shape.lanes * shape.rounds)
-                return vectorised(function, shape.lanes)(traced, *jnp.divmod(numbers, span.noise_seeds))
+                return jax.lax.map(
+                    lambda pair: program(traced, *pair, is_brief=shape.is_short_run),
+                    jnp.divmod(numbers, span.noise_seeds),
+                    batch_size=shape.lanes if shape.lanes > 1 else None,
+                )
 
-            with jax.enable_x64(program.x64), fixed_generator():
+            with jax.enable_x64(self.traits.x64), fixed_generator():
                 sharded = _sharded(on_device, shape.devices, (PartitionSpec(), PartitionSpec()))
                 program.lowered[shape] = jax.jit(sharded).lower(self.example, Span(*np.ones(3, np.int32)))
         if shape.lanes > 1 and _may_deadlock(program.lowered[shape]):
@@ -74,7 +75,7 @@ class Executor:
             lowered = self.lower()
             has_core_each = jax.default_backend() == "cpu" and self.shape.devices >= usable_cores()
             options = QUICK_COMPILING if self.shape.is_tiny_run else CORE_EACH if has_core_each else ()
-            with jax.enable_x64(self.program.x64):
+            with jax.enable_x64(self.traits.x64):
                 self.program.compiled[self.shape] = _compiled(lowered, options)
         return self.program.compiled[self.shape]
 
@@ -84,8 +85,8 @@ class Executor:
     def output_shapes(self, with_derived: bool) -> dict[str, tuple[int, ...]]:
         """The shape of each array that one trial returns, and of each that a summary derives from them."""
         shapes = {name: info.shape[1:] for name, info in self.lower().out_info.items()}
-        if with_derived and self.program.derive:
-            derived = self.program.derive({name: np.empty((0, *shape)) for name, shape in shapes.items()})
+        if with_derived and self.traits.derive:
+            derived = self.traits.derive({name: np.empty((0, *shape)) for name, shape in shapes.items()})
             shapes |= {name: values.shape[1:] for name, values in derived.items()}
         return shapes
 
@@ -98,9 +99,9 @@ class Executor:
         self, traced: PyTree, start: int, stop: int, noise_seeds: int, group: int | None
     ) -> tuple[Arrays, int]:
         """As many of the trials as one call takes, and where they stop."""
-        with jax.enable_x64(self.program.x64):
-            if self.program.on_host:
-                record = self.program.function(traced, *np.divmod(np.int32(start), np.int32(noise_seeds)))
+        with jax.enable_x64(self.traits.x64):
+            if self.traits.on_host:
+                record = self.program(traced, *np.divmod(np.int32(start), np.int32(noise_seeds)))
                 return {name: np.asarray(value)[None] for name, value in record.items()}, start + 1
             compiled = self._compile()
             stop = min(stop, start + self.shape.trials)
@@ -110,7 +111,7 @@ class Executor:
             return {name: values[: stop - start] for name, values in jax.device_get(results).items()}, stop
         # A TPU has no fast float64.
         with jax.enable_x64(jax.default_backend() != "tpu"):
-            checks, derive = tuple(self.program.checks), self.program.derive
+            checks, derive = tuple(self.traits.checks), self.traits.derive
             return jax.device_get(_summarized(self.shape.devices, group, checks, derive, results, span)), stop
 
     def __call__(
@@ -145,7 +146,7 @@ class Executor:
         elif shape.devices > 1 and jax.default_backend() == "cpu":
             self.shape = replace(shape, devices=shape.devices // 2)
         else:
-            raise JaxsemError(f"A single trial ran out of memory. {self.program.remedy}") from error
+            raise JaxsemError(f"A single trial ran out of memory. {self.traits.remedy}") from error
 
 
 def _finished(results: Result) -> Result:

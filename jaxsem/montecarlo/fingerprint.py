@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
+import equinox as eqx
 import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, Var
@@ -15,22 +16,31 @@ from ..io.output import versions
 
 # A function that calls back into Python computes something that no trace shows.
 OPAQUE = "opaque"
-Call = tuple[Callable[..., PyTree], tuple[PyTree, ...]]
+# A function and its arguments. The arrays in both are traced.
+Traceable = tuple[Callable[..., PyTree], tuple[PyTree, ...]]
 
 
-def fingerprints(calls: Mapping[str, Sequence[Call]]) -> dict[str, str]:
+def fingerprints(calls: Mapping[str, Sequence[Traceable]]) -> dict[str, str]:
     """A checksum for each name, from its function traced on each set of abstract arguments."""
     # Another JAX may trace the same function differently, and another jaxsem may pass it other arguments.
     found = {"traced_by": "jax {jax}, jaxsem {jaxsem}".format(**versions())}
     for name, traced in calls.items():
-        checksum, is_opaque = hashlib.sha256(), False
-        for function, arguments in traced:
-            program, outputs = jax.make_jaxpr(function, return_shape=True)(*arguments)
-            for part in (*_parts(program), *_parts(str(jax.tree.structure(outputs)))):
-                is_opaque |= part is None
-                checksum.update(b"%d:%b" % (len(part or b""), part or b""))
-        found[name] = OPAQUE if is_opaque else checksum.hexdigest()[:16]
+        checksums = {_checksum(function, arguments) for function, arguments in traced}
+        found[name] = OPAQUE if OPAQUE in checksums else _hashed(sorted(checksums))
     return found
+
+
+def _hashed(value: object) -> str:
+    parts = list(_parts(value))
+    framed = b"".join(b"%d:%b" % (len(part), part) for part in parts if part is not None)
+    return OPAQUE if None in parts else hashlib.sha256(framed).hexdigest()[:16]
+
+
+def _checksum(function: Callable[..., PyTree], arguments: tuple[PyTree, ...]) -> str:
+    # JAX remembers its trace of a function, and would miss that an array which it reads has changed.
+    fresh = eqx.filter_make_jaxpr(lambda function, *arguments: function(*arguments))
+    program, arrays, constants = fresh(function, *arguments)
+    return _hashed([program, str(jax.tree.structure(arrays)), jax.tree.leaves(constants)])
 
 
 def source_checksum(function: Callable[..., PyTree]) -> str:
@@ -46,7 +56,7 @@ def source_checksum(function: Callable[..., PyTree]) -> str:
     leaves = [
         each for each in jax.tree.leaves(held) if isinstance(each, str | int | float | np.ndarray | jax.Array)
     ]
-    return hashlib.sha256(b"".join(part or b"" for part in _parts(leaves))).hexdigest()[:16]
+    return _hashed(leaves)
 
 
 def changed_functions(stored: object, fresh: object) -> list[str] | None:

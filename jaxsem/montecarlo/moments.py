@@ -43,7 +43,7 @@ def partial_moments(
     only those.
     """
     trials = _flat(arrays)
-    is_known = is_wanted[:, None] & ~jnp.isnan(trials)
+    is_known = is_wanted[:, None] & jnp.isfinite(trials)
     unit, units = numbers // group - numbers[0] // group, len(numbers) // group + 2
     seen, total = (
         jax.ops.segment_sum(values, unit, units, indices_are_sorted=True)
@@ -62,7 +62,7 @@ def partial_moments(
 
 
 class Moments:
-    """A running count, mean and sum of squared deviations, skipping NaN. Its state is a few arrays."""
+    """A running count, mean and sum of squared deviations, of the finite values. Its state is a few arrays."""
 
     def __init__(self, shape: tuple[int, ...], group: int) -> None:
         self.group = group

@@ -4,13 +4,14 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from types import FrameType
+from typing import NamedTuple
 
+import equinox as eqx
 import numpy as np
 import xarray as xr
 from jaxtyping import PyTree
@@ -26,24 +27,33 @@ from ..system.progress import Advance, progress_bar
 from ..system.progress import seconds as timed
 from .chunks import ChunkStore, point_name
 from .collect import Collector, SummaryCollector
-from .devices import CompiledTrial, choose_shape
 from .executor import NO_TRIAL, Executor, concatenated
+from .programs import Point, PointTrial, Program, choose_shape, one_of_each, structure_of
 from .table import PARAMETER, Shape, Table
 
 LONG_CALL = 5.0  # seconds
 
 
-@dataclass(frozen=True)
-class GridPoint:
-    """All trials `at` one value of each axis. Points that share a `program` differ in `traced`.
+KEPT_PROGRAMS = 32
+_programs: dict[Hashable, Program] = {}
 
-    `revision` goes up whenever the same trials come to give other numbers. Those of another are not resumed.
-    """
+
+def _program_of(trial: PointTrial) -> Program:
+    program = _programs.pop(key := structure_of(trial), None) or Program(trial)
+    if program.traits.is_reusable:
+        _programs[key] = program
+    if len(_programs) > KEPT_PROGRAMS:
+        del _programs[next(iter(_programs))]
+    return program
+
+
+class Task(NamedTuple):
+    """A point, split into its program and the values that are traced."""
 
     at: Record
-    program: CompiledTrial
+    program: Program
     traced: PyTree
-    revision: int = 0
+    revision: int
 
 
 class Runner:
@@ -52,53 +62,64 @@ class Runner:
     Args:
         memory: a budget in GB for the trials in flight, on each accelerator or on the host.
         chunk_size: trials for one call on one device.
-        remedy: what to change when the result does not fit in memory.
     """
 
     def __init__(
-        self, points: list[GridPoint], table: Table, memory: float | None, chunk_size: int | None, remedy: str
+        self, points: list[Point], table: Table, seed: int, memory: float | None, chunk_size: int | None
     ) -> None:
-        self.points, self.table = points, table
-        budget = None if memory is None else 1e9 * memory
-        share = ceil_div(table.trials, hosts.group_size())
-        sharers = Counter(point.program for point in points)
-        self.executors: dict[CompiledTrial, Executor] = {}
-        for point in points:
-            if point.program not in self.executors:
-                call = choose_shape(point.program, share, sharers[point.program], budget, chunk_size)
-                self.executors[point.program] = Executor(point.program, call, point.traced)
+        programs = {structure_of(trial): _program_of(trial) for trial in one_of_each(points)}
+        self.table, self.points = (
+            table,
+            [
+                Task(
+                    each.at,
+                    programs[structure_of(each.trial)],
+                    (np.int32(seed), eqx.filter(each.trial, eqx.is_array)),
+                    each.revision,
+                )
+                for each in points
+            ],
+        )
+        budget, share = memory and 1e9 * memory, ceil_div(table.trials, hosts.group_size())
+        sharers = Counter(point.program for point in self.points)
+        self.executors: dict[Program, Executor] = {}
+        for _, program, traced, _ in self.points:
+            if program not in self.executors:
+                call = choose_shape(program.traits, share, sharers[program], budget, chunk_size)
+                self.executors[program] = Executor(program, call, traced)
         self.shapes: dict[str, Shape] = {}
-        for executor in self._compilable(points):
+        for executor in self._compilable(self.points):
             for name, shape in executor.output_shapes(table.summary_only).items():
-                if name not in executor.program.checks:
+                if name not in executor.program.traits.checks:
                     self.shapes[name] = tuple(map(max, shape, self.shapes.get(name, shape)))
+        remedy = "Use fewer --realizations or --dims, or --summary-only where the study has it."
         require_memory(1.5 * table.bytes_for(self.shapes), "The result", remedy)
 
-    def _compilable(self, points: list[GridPoint]) -> list[Executor]:
+    def _compilable(self, points: list[Task]) -> list[Executor]:
         return [
             self.executors[program]
             for program in dict.fromkeys(point.program for point in points)
-            if not program.on_host
+            if not program.traits.on_host
         ]
 
-    def _compile(self, points: list[GridPoint]) -> None:
+    def _compile(self, points: list[Task]) -> None:
         with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(Executor.compile, self._compilable(points)))
 
-    def _compute(self, point: GridPoint, start: int, stop: int, *, is_summarized: bool = True) -> Arrays:
+    def _compute(self, point: Task, start: int, stop: int, *, is_summarized: bool = True) -> Arrays:
         seeds = self.table.noise_seeds
         group = self.table.unit if self.table.summary_only and is_summarized else None
         arrays = self.executors[point.program](point.traced, start, stop, seeds, group)
-        for name in [name for name in point.program.checks if name in arrays]:
+        for name in [name for name in point.program.traits.checks if name in arrays]:
             found = arrays.pop(name)
             for failed in found[found != NO_TRIAL] if group else start + np.flatnonzero(~found):
                 where = ", ".join(f"{axis} {point.at[axis]}" for axis in self.table.axes)
                 trial = f"realization {failed // seeds}, noise seed {failed % seeds}"
-                raise JaxsemError(f"At {where}, {trial}: {point.program.checks[name]}")
+                raise JaxsemError(f"At {where}, {trial}: {point.program.traits.checks[name]}")
         return arrays
 
     def _stored_trial(
-        self, point: GridPoint, store: ChunkStore | None, result: xr.Dataset | None, revision: int
+        self, point: Task, store: ChunkStore | None, result: xr.Dataset | None, revision: int
     ) -> tuple[int, Arrays]:
         """The number and the arrays of one trial. What its revision has outdated is NaN."""
         name = point_name(point.at, revision)
@@ -108,7 +129,7 @@ class Runner:
         if result is not None and not self.table.summary_only:
             stored = self.table.first_trial(result, point.at)
             is_current = not point.revision or result.attrs["format_version"] == FORMAT_VERSION
-        outdated = () if is_current else point.program.revised
+        outdated = () if is_current else point.program.traits.revised
         return start, stored | {name: np.nan * stored[name] for name in outdated if name in stored}
 
     def reproduces(
@@ -118,7 +139,7 @@ class Runner:
 
         With `only_resumed`, trials that will be computed again anyway are passed over.
         """
-        checked: set[CompiledTrial] = set()
+        checked: set[Program] = set()
         revisions = store.revisions() if store else {}
         for point in self.points:
             revision = max(revisions.get(point_name(point.at), [0]))
@@ -127,7 +148,7 @@ class Runner:
             start, stored = self._stored_trial(point, store, result, revision)
             if stored:
                 fresh = _first(self._compute(point, start, start + 1, is_summarized=False))
-                if point.program.disagreement(stored, fresh):
+                if point.program.traits.disagreement(stored, fresh):
                     return False
                 checked.add(point.program)
         return True if checked else None
@@ -150,7 +171,9 @@ class Runner:
         """Fill the table. In a group, only the first process has a `store` and gets the trials."""
         is_leader = hosts.rank() == 0
         collectors = [
-            SummaryCollector(self.table, point.at, point.revision, store, self.shapes, point.program.derive)
+            SummaryCollector(
+                self.table, point.at, point.revision, store, self.shapes, point.program.traits.derive
+            )
             if self.table.summary_only
             else Collector(self.table, point.at, point.revision, store, self.shapes)
             for point in self.points
@@ -186,9 +209,7 @@ class Runner:
                 )
             raise
 
-    def _run_span(
-        self, point: GridPoint, collector: Collector, start: int, stop: int, advance: Advance
-    ) -> None:
+    def _run_span(self, point: Task, collector: Collector, start: int, stop: int, advance: Advance) -> None:
         executor = self.executors[point.program]
         # Each process takes as many trials a turn as its own devices can.
         edges = np.cumsum([0, *hosts.agree(lambda: executor.shape.trials)]).tolist()
@@ -221,7 +242,7 @@ class Runner:
             calls = ceil_div(self.table.trials, executor.shape.trials * hosts.group_size())
             seconds += each * calls * len(points)
         result = self.table.bytes_for(self.shapes)
-        working = max(p.bytes_per_trial * e.shape.devices * e.shape.lanes for p, e in self.executors.items())
+        working = max(p.traits.bytes * e.shape.devices * e.shape.lanes for p, e in self.executors.items())
         # Chunks repeat the result. A summary keeps two states, of five arrays where the result has three.
         disk = result * (1 + 10 / 3 if self.table.summary_only else 2)
         trials = self.table.trials * len(self.points)

@@ -1,6 +1,6 @@
 """The arrays of a result, filled trial by trial."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -51,6 +51,11 @@ class Table:
     parameter_axes: Collection[str] = ()
     shard: Sequence[int] | None = None
     arrays: Arrays = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require(
+            self.realizations * self.noise_seeds < 2**31, "realizations × noise_seeds must be below 2^31."
+        )
 
     @property
     def held(self) -> range:
@@ -117,13 +122,18 @@ class Table:
         trial = result.isel(places | {"realization": 0, "noise_seed": 0}, missing_dims="ignore")
         return {str(name): values.values for name, values in trial.data_vars.items()}
 
-    def dataset(self, inner_axes: Callable[[str, Shape], Sequence[str] | None]) -> xr.Dataset:
-        """`inner_axes` names the axes within one trial's array, or leaves them to be numbered."""
+    def dataset(self, inner_axes: Mapping[str, Sequence[str]], attributes: int = 0) -> xr.Dataset:
+        """The axes within one trial's array have the names in `inner_axes`, or else numbers.
+
+        Those of a parameter that has a value for each of the `attributes`, or for each two, are named so.
+        """
         variables: dict[Hashable, xr.DataArray] = {}
         for key, values in self.arrays.items():
             name, outer = key.removeprefix(PARAMETER).removeprefix(DERIVED), list(self._outer(key))
             shape = values.shape[len(outer) :]
-            inner = inner_axes(key, shape) or [f"{name}_{axis}" for axis in range(len(shape))]
+            inner = inner_axes.get(key) or [f"{name}_{axis}" for axis in range(len(shape))]
+            if key.startswith(PARAMETER) and len(shape) <= 2 and set(shape) == {attributes}:
+                inner = ("attribute", "other_attribute")[: len(shape)]
             array = xr.DataArray(values, dims=[*outer, *inner])
             parts: dict[Hashable, xr.DataArray] = {name: array}
             if self.summary_only:
@@ -136,4 +146,7 @@ class Table:
         require(not clash, f"The result has an axis named {clash}. Rename yours.")
         coordinates = {axis: coordinate(values) for axis, values in self.axes.items()}
         trials = {"realization": np.array(self.held), "noise_seed": np.arange(self.noise_seeds)}
+        trials |= {
+            axis: 1 + np.arange(sizes.get(axis, 0)) for axis in ("attribute", "other_attribute", "rank")
+        }
         return xr.Dataset(variables, coordinates | {axis: trials[axis] for axis in trials if axis in sizes})

@@ -1,5 +1,6 @@
 """The tables and plots of `sweep`."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,9 +19,10 @@ from ..io.results import recorded_options
 from ..io.upgrades import UNRECORDED, noiseless_curves_are_sound
 from ..models.factors import Shape, shapes_of
 from ..models.noisy import predicted_accuracy
+from ..models.priors import as_prior
 from ..montecarlo.moments import STATISTICS
+from ..montecarlo.programs import realization_key
 from ..simulation.ensemble import Ensemble
-from ..simulation.options import Study, study_from
 from ..simulation.vary import AXES, PRIOR_PARTS
 from ..system.runtime import fixed_generator
 from .layout import Layout, axes_of, listed, pivoted, tidy
@@ -273,19 +275,13 @@ def _strengths(options: Record, point: xr.Dataset, d: int) -> np.ndarray:
     """Those of the point's first realizations. A summary has not kept them, so they are drawn again."""
     if "drawn" in point:
         return np.atleast_2d(point["drawn"].values)[:MOST_REALIZATIONS, :d]
-    at = {
-        name: [along(point, name).item()]
-        for name in varied_in(options)
-        if name in ("strengths", *PRIOR_PARTS)
-    }
-    study = study_from({"strengths": options["strengths"], "attributes": d, "vary": at})
-    ensemble = Ensemble.of(cast(Study, study.variants[0].options), d)
-    count = min(cast(int, options["realizations"]), MOST_REALIZATIONS)
-    return np.asarray(
-        jax.vmap(lambda number: vars(ensemble.draw(cast(int, options["seed"]), number))["strengths"])(
-            np.arange(count)
-        )
-    )
+    varied = {name: along(point, name).item() for name in varied_in(options)}
+    parts = {name.removeprefix("strengths_"): varied[name] for name in varied if name in PRIOR_PARTS}
+    prior = dataclasses.replace(as_prior("strengths", varied.get("strengths", options["strengths"])), **parts)  # type: ignore[type-var]
+    numbers = np.arange(min(cast(int, options["realizations"]), MOST_REALIZATIONS))
+    keys = jax.vmap(partial(realization_key, cast(int, options["seed"])))(numbers)
+    models = jax.vmap(partial(Ensemble(attributes=d, strengths=prior).draw, dtype=np.float32))(keys)
+    return np.asarray(vars(models)["strengths"])
 
 
 def _theory_applies(options: Record, point: xr.Dataset) -> bool:

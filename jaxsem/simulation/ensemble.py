@@ -1,94 +1,171 @@
-"""The distribution of a study's models."""
+"""The distribution from which each realization draws its model."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, TypeAlias, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
-from ..core.arrays import Numbers
-from ..errors import require
+from ..core.arrays import Numbers, Readable, full_precision, is_traced
+from ..core.options import Call, Idle, Record
+from ..core.parsing import Parser, listed, not_negative, several
+from ..errors import number, one_of, positive, require, whole
 from ..models import MODELS
+from ..models.attribute import ModelKind, check_size
 from ..models.base import Model
-from ..models.factors import FactorModel
-from ..models.priors import Prior
+from ..models.factors import FactorModel, shapes_of
+from ..models.priors import BUILT_IN, FixedPrior, Prior, UniformPrior, as_prior
 from ..models.vocabulary import MergedModel, ZipfModel
-from .options import FACTORS, ModelFunction, Study
 
+Tree = TypeVar("Tree")
+Precision: TypeAlias = type[np.floating]
+FACTORS, USUAL_REACH, USUAL_ATTRIBUTES = "factors", 0.25, 8
 # A realization's key is split in two for its model, and noise seeds fold in the numbers from 2 to 2³¹ + 1.
 ZIPF_STREAM, MERGE_STREAM = np.uint32(2**32 - 1), np.uint32(2**32 - 2)
 
 
-def realization_key(seed: ArrayLike, realization: ArrayLike) -> Array:
-    # Any two words make a Threefry key. Each hash that is spared is a loop less to compile.
-    words = jnp.stack([jnp.asarray(word, jnp.uint32) for word in (seed, realization)])
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
+def traceable(parse: Parser[object]) -> Parser[object]:
+    """Under `jit`, `vmap` or `grad` a value cannot be checked, and is taken as it is."""
+    return lambda name, value: value if is_traced(value) else parse(name, value)
 
 
-def parameter_name(model: object) -> str | None:
-    """The option that a model with a name takes beside its strengths."""
-    names = {FACTORS: "reach"} | {name: kind.parameter for name, kind in MODELS.items()}
-    return names.get(model) if isinstance(model, str) else None
+def single(parse: Parser[object]) -> Parser[object]:
+    """For an option of which a sweep takes several values."""
 
-
-@dataclass(frozen=True)
-class Ensemble:
-    """`parameter` is the value of the option that `parameter_name` names. `zipf` is None for even words."""
-
-    model: str | ModelFunction
-    prior: Prior
-    parameter: Numbers | None
-    attributes: int
-    dtype: type[np.floating]
-    factors: tuple[str, ...] | None
-    zipf: ArrayLike | None
-    merge: float
-
-    @classmethod
-    def of(cls, study: Study, attributes: int) -> "Ensemble":
-        parameter = getattr(study, parameter_name(study.model) or "", None)
-        dtype = np.float64 if study.float64 else np.float32
-        return cls(
-            study.model,
-            study.strengths,
-            parameter,
-            attributes,
-            dtype,
-            study.factors,
-            study.zipf or None,
-            study.merge,
-        )
-
-    def draw(self, seed: ArrayLike, realization: ArrayLike) -> Model:
-        d, key = self.attributes, realization_key(seed, realization)
-        strength_key, other_key = jax.random.split(key)
-        strengths = jnp.asarray(self.prior(strength_key, d), self.dtype)
-        require(strengths.shape == (d,), f"The prior must return {d} strengths; got {strengths.shape}.")
-        model = self.build(other_key, strengths)
-        if self.zipf is not None:
-            model = ZipfModel(
-                model, jnp.asarray(self.zipf, self.dtype), key=jax.random.fold_in(key, ZIPF_STREAM)
-            )
-        return (
-            MergedModel(model, self.merge, key=jax.random.fold_in(key, MERGE_STREAM)) if self.merge else model
-        )
-
-    def build(self, key: Array, strengths: Array) -> Model:
-        if isinstance(self.model, str):
-            parameter = jnp.asarray(self.parameter, self.dtype)
-            if self.factors:
-                return FactorModel(self.factors, strengths, parameter)
-            kind = MODELS[self.model]
-            return kind.model(strengths, kind.draw(key, self.attributes, parameter))
-        model = self.model(key, strengths)
+    def parse_one(name: str, value: object) -> object:
         require(
-            isinstance(model, Model), "The function in `model` must return a jaxsem.Model or AttributeModel."
+            not is_traced(value),
+            f"{name} sets a shape or a branch, so it cannot be traced. On a grid, give its values as text.",
         )
-        return jax.tree.map(
-            lambda leaf: leaf.astype(self.dtype) if eqx.is_inexact_array(leaf) else leaf, model
+        values = listed(name, value, parse)
+        require(len(values) == 1, f"Give one value of {name}. Only sweep takes several.")
+        return values[0]
+
+    return parse_one
+
+
+def is_set(value: object) -> bool:
+    """Whether a number may be other than 0."""
+    return eqx.is_array(value) or bool(value)
+
+
+def is_own(value: object) -> bool:
+    """Whether an option holds a user's function or module."""
+    return callable(value) and type(value) not in BUILT_IN
+
+
+def as_arrays(tree: Tree, dtype: Precision) -> Tree:
+    """A study traces arrays, so points that differ only in these floats then share a program."""
+    return jax.tree.map(lambda leaf: dtype(leaf) if type(leaf) is float else leaf, tree)
+
+
+def _model(name: str, value: object) -> object:
+    if hasattr(value, "log_ratio"):
+        is_class = isinstance(value, type)
+        kind = getattr(value, "__name__", type(value).__name__)
+        require(
+            callable(value) and not (is_class and value.__module__.startswith("jaxsem.")),
+            f"{name} is a name, or a function that makes the model of each realization. Pass "
+            f"model=lambda key, strengths: {f'{kind}(strengths)' if is_class else 'your_model'}.",
+        )
+    return value if callable(value) else one_of(name, value, (*MODELS, FACTORS))
+
+
+def _prior(name: str, value: object) -> Prior:
+    if not is_traced(value):
+        return as_prior(name, value)
+    return value if callable(value) else FixedPrior(tuple(jnp.atleast_1d(jnp.asarray(value))))
+
+
+def _factors(name: str, value: object) -> tuple[str, ...]:
+    return tuple(shape.name for shape in shapes_of(name, value))
+
+
+def _share(name: str, value: object) -> float:
+    require(0 <= (share := number(name, value)) <= 1, f"{name} must be from 0 to 1; got {value}.")
+    return share
+
+
+attribute_count = partial(whole, minimum=2)
+_ForEachAttribute = Annotated[tuple[float, ...] | None, traceable(several(number, distinct=False))]
+_ForAll = Annotated[float | None, traceable(not_negative)]
+
+
+class ModelParameters(Readable):
+    """Has a field for each named model, with the option that it takes beside its strengths."""
+
+    __annotations__ = {
+        kind.parameter: Annotated[_ForEachAttribute if kind.per_attribute else _ForAll, kind.help]
+        for kind in MODELS.values()
+    }
+    vars().update(dict.fromkeys(__annotations__))
+
+
+class Ensemble(Readable):
+    """Which model is drawn.
+
+    Args:
+        model: The model's name, such as binary, ternary or correlated. If you give factors, it is factors.
+            In Python, it may be a function (key, strengths) → `Model`.
+        attributes: The number of attributes, d. A binary model has 2^d words. Default: as many as the fixed
+            strengths, else 8, or 5 for ternary.
+        strengths: How strongly each attribute draws like words together. Give uniform:LOW,HIGH or
+            normal:MEAN,SD to draw the strengths at random, or fixed values. In Python, it may be a function
+            (key, d) → strengths.
+        factors: Build the model from a list of attributes with these shapes: binary, category:L, cycle:L,
+            line:L or tree:BxD. L is the number of levels, and a tree has B^D.
+        reach: The share of a cycle or line over which likeness falls by the factor e. Default: 0.25.
+        zipf: Give the words random ranks, and frequencies that fall as the rank to minus this power.
+        merge: Join this fraction of the words in random pairs, into words with two senses.
+    """
+
+    model: Annotated[str | Callable[[Array, Array], Model], _model] = "binary"
+    attributes: Annotated[int | None, single(attribute_count)] = None
+    strengths: Annotated[Prior, _prior] = UniformPrior()
+    parameters: ModelParameters = ModelParameters()
+    factors: Annotated[tuple[str, ...] | None, _factors] = None
+    reach: Annotated[float | None, traceable(positive)] = None
+    zipf: Annotated[float, traceable(not_negative)] = 0.0
+    merge: Annotated[float, single(_share)] = 0.0
+
+    @property
+    def kind(self) -> ModelKind | None:
+        return MODELS.get(self.model) if isinstance(self.model, str) and not self.factors else None
+
+    @property
+    def _fixed_strengths(self) -> int:
+        return len(self.strengths.values) if type(self.strengths) is FixedPrior else 0
+
+    @property
+    def d(self) -> int:
+        """The number of attributes."""
+        if self.attributes or self.factors:
+            return self.attributes or len(self.factors or ())
+        usual = self.kind.default_attributes if self.kind else USUAL_ATTRIBUTES
+        return self._fixed_strengths if self._fixed_strengths > 1 else usual
+
+    @property
+    def parameter(self) -> Numbers:
+        """What the model takes beside its strengths."""
+        if not (kind := self.kind):
+            return USUAL_REACH if self.reach is None else self.reach
+        value = getattr(self.parameters, kind.parameter)
+        return ((kind.default,) if kind.per_attribute else kind.default) if value is None else value
+
+    @property
+    def _known_parameter(self) -> np.ndarray | None:
+        return None if is_traced(self.parameter) else np.asarray(self.parameter)
+
+    @property
+    def usual_dim(self) -> int:
+        """A dimension for each attribute, or L − 1 for a factor of L levels."""
+        return (
+            sum(shape.levels - 1 for shape in shapes_of("factors", self.factors)) if self.factors else self.d
         )
 
     @property
@@ -99,5 +176,80 @@ class Ensemble:
         if self.factors:
             # The constant mode mixes with the modes of a line, and so mixes those of two lines together.
             return sum(name.startswith("line") for name in self.factors) < 2
-        kind = MODELS.get(self.model) if isinstance(self.model, str) else None
-        return kind is not None and kind.has_exact_ties(np.asarray(self.parameter))
+        value = self._known_parameter
+        return self.kind is not None and value is not None and self.kind.has_exact_ties(value)
+
+    def check(self) -> None:
+        require(
+            self.factors or self.model != FACTORS, "Say which factors, such as --factors binary,cycle:12."
+        )
+        require(
+            not self.factors or self.d == len(self.factors),
+            "Each factor is one attribute, so factors set their number. Drop --attributes.",
+        )
+        counts = {"strengths": self._fixed_strengths}
+        if self.kind:
+            check_size(len(self.kind.model.levels), self.d)
+            if (value := self._known_parameter) is not None:
+                self.kind.check(value.astype(np.float32))
+                counts[self.kind.parameter] = value.size
+        for name, count in counts.items():
+            require(
+                count in (0, 1, self.d),
+                f"Got {count} values of {name} for {self.d} attributes. Give one, or one each.",
+            )
+
+    def idle(self) -> Idle:
+        others = {name: kind for name, kind in MODELS.items() if kind is not self.kind}
+        idle = {kind.parameter: f"here: it belongs to --model {name}" for name, kind in others.items()}
+        if not any(name.startswith(("cycle", "line")) for name in self.factors or ()):
+            idle["reach"] = "here: it belongs to --factors with a cycle or a line"
+        return idle
+
+    def settled(self) -> Record:
+        """The defaults that depend on other options."""
+        name = self.kind.parameter if self.kind else "reach"
+        parameter = {} if name in self.idle() else {name: self.parameter}
+        return {"attributes": self.d, **parameter} | ({"model": FACTORS} if self.factors else {})
+
+    def traced(self, dtype: Precision, with_prior: bool = True) -> "Ensemble":
+        """A traced prior's draws differ in their last bits, so a study traces only one that it varies."""
+        numbers = {"parameters": self.parameters, "reach": self.reach, "zipf": self.zipf or 0}
+        numbers |= {"strengths": self.strengths} if with_prior and not is_own(self.strengths) else {}
+        return replace(self, **as_arrays(numbers, dtype))  # type: ignore[arg-type]
+
+    @full_precision()
+    def draw(self, key: Array, dtype: Precision) -> Model:
+        strength_key, other_key = jax.random.split(key)
+        strengths = jnp.asarray(self.strengths(strength_key, self.d), dtype)
+        require(
+            strengths.shape == (self.d,), f"The prior must return {self.d} strengths; got {strengths.shape}."
+        )
+        model = self.build(other_key, strengths)
+        if is_set(self.zipf):
+            model = ZipfModel(model, jnp.asarray(self.zipf, dtype), key=jax.random.fold_in(key, ZIPF_STREAM))
+        if self.merge:
+            model = MergedModel(model, self.merge, key=jax.random.fold_in(key, MERGE_STREAM))
+        return model
+
+    def build(self, key: Array, strengths: Array) -> Model:
+        """In the precision of the strengths."""
+        dtype = strengths.dtype
+        if callable(self.model):
+            model = self.model(key, strengths)
+            require(isinstance(model, Model), "The function in `model` must return a jaxsem.Model.")
+            return jax.tree.map(
+                lambda leaf: leaf.astype(dtype) if eqx.is_inexact_array(leaf) else leaf, model
+            )
+        parameter = jnp.asarray(self.parameter, dtype)
+        if kind := self.kind:
+            return kind.model(strengths, kind.draw(key, self.d, parameter))
+        return FactorModel(self.factors or (), strengths, parameter)
+
+
+def refuse_two_models(call: Call) -> None:
+    is_named = "model" in call.given or "model" in (call.values.get("vary") or ())  # type: ignore[operator]
+    require(
+        not (call.values["factors"] and is_named) or call.values["model"] == FACTORS,
+        "factors make a model of their own. Drop --model.",
+    )

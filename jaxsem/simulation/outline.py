@@ -1,73 +1,96 @@
-"""What can be known of a study's models before any is drawn."""
+"""What can be known of an ensemble's models before a trial is compiled, and checks of a user's own."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import Array
 
+from ..core.arrays import concrete, full_precision, matmul
 from ..core.choices import Target
-from ..errors import require
+from ..errors import refuse_idle, require, warn
+from ..models.attribute import check_strengths
 from ..models.base import Model, closed_forms
-from ..models.modes import Factors
-from . import own_code
-from .ensemble import Ensemble
-from .options import BANDED, Study
+from ..models.modes import Factors, log_kronecker
+from ..models.perturb import kept_count
+from ..models.vocabulary import innermost
+from .ensemble import Ensemble, Precision, is_own
+from .sample import Perturbations
+
+CHECKED_WORDS = 32
 
 
-@dataclass(frozen=True)
-class Outline:
-    """What all models of an ensemble share.
+class Outline(NamedTuple):
+    """Of the models' `size` words, a trial has `kept`. `rank` is the size of their PMI's core, or 0."""
 
-    Attributes:
-        rank: the size of their PMI's core, or 0 if they have none.
-        example: one of them, if a user's own function made it.
-    """
-
-    ensemble: Ensemble
     size: int
+    kept: int
     attributes: int
-    closed_forms: tuple[Target, ...]
     rank: int
-    has_exact_ties: bool
-    example: Model | None = None
+    closed_forms: tuple[Target, ...]
 
 
-def _has_own_draws(study: Study) -> bool:
-    return bool({"model", "strengths"} & set(study.own_code))
+def outline_of(
+    ensemble: Ensemble, damage: Perturbations, dtype: Precision, keys: Iterable[Array], wants_forms: bool
+) -> Outline:
+    """Values cannot be checked once compiled, so a user's own functions are run now, on these keys."""
 
-
-def _outline(study: Study, d: int) -> Outline:
-    ensemble = Ensemble.of(study, d)
-
-    def shapes() -> tuple[Model, jax.Array, dict[Target, Factors]]:
-        model = ensemble.draw(0, 0)
+    def shapes() -> tuple[Model, Array, dict[Target, Factors]]:
+        model = ensemble.draw(jax.random.key(0), dtype)
         return model, model.attributes(jnp.arange(1)), closed_forms(model)
 
     model, attributes, forms = eqx.filter_eval_shape(shapes)
     count, rank = attributes.shape[-1], forms["pmi"].shape[0] if "pmi" in forms else 0
-    for pruned in study.prune_attribute or ():
+    if (pruned := damage.prune_attribute) is not None:
         is_known = hasattr(model, "strengths") if isinstance(pruned, str) else pruned <= count
         require(is_known and count, f"Cannot prune attribute {pruned} of {count}.")
-    outline = Outline(ensemble, model.size, count, tuple(forms), rank, ensemble.has_exact_ties)
-    first = own_code.check_first_draws(ensemble, study) if _has_own_draws(study) else None
-    if first is None or isinstance(study.model, str):
+    outline = Outline(model.size, kept_count(model.size, damage.keep), count, rank, tuple(forms))
+    if not (is_own(ensemble.model) or is_own(ensemble.strengths)):
         return outline
-    usable = own_code.true_closed_forms(first) if study.solver in ("auto", BANDED) else ()
-    return replace(outline, closed_forms=usable, example=first)
+    with jax.ensure_compile_time_eval(), full_precision():
+        models = [ensemble.draw(key, dtype) for key in keys]
+        if is_own(ensemble.model):
+            _check_questions(models[0], damage, outline.kept)
+            return outline._replace(closed_forms=_true_closed_forms(models[0]) if wants_forms else ())
+        for each in models:
+            check_strengths(vars(innermost(each))["strengths"])
+    return outline
 
 
-def shared_outline(studies: list[Study], d: int) -> Outline:
-    """For studies that differ only in traced values. It takes a shortcut only if that holds in them all."""
-    # The one with most uneven words comes first, so that the program has their weights.
-    studies = sorted(studies, key=lambda study: -study.zipf)
-    outlines = [_outline(study, d) for study in (studies if _has_own_draws(studies[0]) else studies[:1])]
-    return replace(
-        outlines[0],
-        closed_forms=tuple(
-            target
-            for target in outlines[0].closed_forms
-            if all(target in each.closed_forms for each in outlines)
-        ),
-        has_exact_ties=all(Ensemble.of(study, d).has_exact_ties for study in studies),
+def _true_closed_forms(model: Model) -> tuple[Target, ...]:
+    """Those of the model's closed forms that agree with its log M, on a sample of words."""
+    words = jnp.asarray(np.random.default_rng(0).permutation(model.size)[:CHECKED_WORDS])
+    if (log_ratio := concrete(model.log_ratio(words, words))) is None:
+        return ()
+    true = []
+    for target, part in closed_forms(model).items():
+        if target == "pmi":
+            features = model.features(words)
+            claimed = matmul(matmul(features, jnp.asarray(part)), features.T)
+        else:
+            claimed = log_kronecker(part, words, words)
+        if np.allclose(claimed, log_ratio, rtol=0, atol=1e-4 * max(np.abs(log_ratio).max(), 1)):
+            true.append(target)
+        else:
+            method = "pmi_core" if target == "pmi" else "factors"
+            warn(f"{type(model).__name__}.{method} does not give its log M, so the matrix is solved.")
+    return tuple(true)
+
+
+def _check_questions(model: Model, damage: Perturbations, kept: int) -> None:
+    key, sample = jax.random.key(0), damage.questions_sample
+    asked = model.questions(damage.draw_words(model, key), sample=sample, key=key)
+    require(
+        asked.prompts.min() >= 0 and max(asked.prompts.max(), asked.answers.max()) < kept,
+        f"Your model's questions must index its {kept:,} kept words. Override all_questions, which need not "
+        "know which are kept.",
     )
+    require(
+        0 <= asked.family.min() <= asked.family.max() < len(asked.total),
+        "Each family needs an entry in `total`.",
+    )
+    if sample and (asked.weight > 0).sum() > sample:
+        refuse_idle("questions_sample", "on this model, whose questions method ignores `sample`")

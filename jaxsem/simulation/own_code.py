@@ -1,10 +1,9 @@
-"""A user's own functions in a study: checking them before they are compiled, and telling them apart."""
+"""A user's own functions in a study: telling them apart, and tracing their parameters where they allow it."""
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import cast
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import equinox as eqx
 import jax
@@ -12,78 +11,21 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from ..core.arrays import full_precision, matmul
-from ..core.choices import Target
 from ..core.options import Record
-from ..errors import refuse_idle, require, warn
-from ..models.attribute import check_strengths
-from ..models.base import Model, closed_forms, definer
-from ..models.modes import log_kronecker
-from ..models.vocabulary import innermost
-from ..montecarlo.fingerprint import Call, fingerprints
-from .ensemble import Ensemble
-from .options import Measurement, Study
-from .plan import StaticPlan, TracedValues
-from .sample import draw_questions, draw_words
-from .trial import measured_by, record_trial, run_trial, wants_key
+from ..errors import refuse_idle
+from ..models.base import closed_forms, definer
+from ..models.priors import UniformPrior
+from ..montecarlo.fingerprint import Traceable, fingerprints
+from ..montecarlo.programs import Point, abstract_key
+from .ensemble import Ensemble, Precision, is_own
+from .outline import Outline
+from .sample import Perturbations
 
-CHECKED_DRAWS, CHECKED_WORDS = 20, 32
 # The methods through which a model's class can change a trial, with the arguments that mean all words.
 MODEL_METHODS: dict[str, tuple[None, ...]] = {
     **dict.fromkeys(["log_weights", "attributes", "features", "questions"], (None,)),
     **dict.fromkeys(["all_questions", "family_attributes", "pmi_core", "factors"], ()),
 }
-
-
-def check_first_draws(ensemble: Ensemble, study: Study) -> Model:
-    """Values cannot be checked once compiled, so look at a few now. Returns the first model."""
-    models = [ensemble.draw(study.seed, number) for number in range(min(study.realizations, CHECKED_DRAWS))]
-    for model in models if isinstance(ensemble.model, str) else ():
-        check_strengths(vars(innermost(model))["strengths"])
-    return models[0]
-
-
-@full_precision()
-def true_closed_forms(model: Model) -> tuple[Target, ...]:
-    """Those of the model's closed forms that agree with its log M, on a sample of words."""
-    words = jnp.asarray(np.random.default_rng(0).permutation(model.size)[:CHECKED_WORDS])
-    log_ratio, true = np.asarray(model.log_ratio(words, words)), []
-    for target, part in closed_forms(model).items():
-        if target == "pmi":
-            features = model.features(words)
-            claimed = matmul(matmul(features, jnp.asarray(part)), features.T)
-        else:
-            claimed = log_kronecker(part, words, words)
-        if np.allclose(claimed, log_ratio, rtol=0, atol=1e-4 * max(np.abs(log_ratio).max(), 1)):
-            true.append(target)
-        else:
-            method = "pmi_core" if target == "pmi" else "factors"
-            warn(f"{type(model).__name__}.{method} does not give its log M, so the matrix is solved.")
-    return tuple(true)
-
-
-def check_questions(plan: StaticPlan, model: Model) -> None:
-    key = jax.random.key(0)
-    asked = draw_questions(plan, model, draw_words(plan, key), key)
-    require(
-        asked.prompts.min() >= 0 and max(asked.prompts.max(), asked.answers.max()) < plan.kept,
-        f"Your model's questions must index its {plan.kept:,} kept words. Override all_questions, which "
-        "need not know which are kept.",
-    )
-    require(
-        0 <= asked.family.min() <= asked.family.max() < len(asked.total),
-        "Each family needs an entry in `total`.",
-    )
-    if plan.questions_sample and (asked.weight > 0).sum() > plan.questions_sample:
-        refuse_idle("questions_sample", "on this model, whose questions method ignores `sample`")
-
-
-def _model_inputs(ensemble: Ensemble) -> tuple[PyTree, ...]:
-    return _abstract_key(), jax.ShapeDtypeStruct((ensemble.attributes,), ensemble.dtype)
-
-
-def _abstract_key() -> PyTree:
-    return jax.eval_shape(lambda: jax.random.key(0, impl="threefry2x32"))
 
 
 def _is_built_in(kind: type) -> bool:
@@ -103,55 +45,74 @@ def _behaviour(ensemble: Ensemble, key: Array, strengths: Array) -> dict[str, Py
             found[name] = getattr(model, name)(*arguments, **keywords)
     if not _is_built_in(definer(model, "spectrum")):
         found["spectrum"] = [model.spectrum(target, k=model.size) for target in closed_forms(model)]
-    return {name: jax.tree.leaves(value) for name, value in found.items()}
+    return {name: list(map(jnp.asarray, jax.tree.leaves(value))) for name, value in found.items()}
 
 
-def can_be_traced(plan: StaticPlan, traced: TracedValues) -> bool:
-    """Whether the user's functions work without knowing the values of the `keywords`."""
-    try:
-        with jax.enable_x64(plan.needs_x64), warnings.catch_warnings():
-            # Equinox only warns of a traced value in a static field.
-            warnings.filterwarnings("error", ".*static")
-            jax.eval_shape(partial(record_trial, plan, "cpu"), traced, np.int32(0), np.int32(0))
-    except Exception:  # A branch, a shape or a slice each fail in their own way. A true fault comes up again.
-        return False
-    return True
+def own_calls(
+    ensemble: Ensemble, damage: Perturbations, outline: Outline, dtype: Precision
+) -> dict[str, Traceable]:
+    """Each function of the user's that draws a trial's inputs, with the shapes that it is given."""
+    key, calls = abstract_key(), dict[str, Traceable]()
+    if is_own(ensemble.strengths):
+        calls["strengths"] = ensemble.strengths, (key, ensemble.d)
+    if is_own(ensemble.model):
+        calls["model"] = _behaviour, (ensemble, key, jax.ShapeDtypeStruct((ensemble.d,), dtype))
+    if damage.perturb is not None:
+        attributes = jax.eval_shape(
+            lambda key: ensemble.draw(key, dtype).attributes(jnp.arange(outline.kept)), key
+        )
+        calls["perturb"] = damage.perturb, (key, jax.ShapeDtypeStruct((outline.kept,) * 2, dtype), attributes)
+    return calls
 
 
-def ignores_strengths(ensemble: Ensemble) -> bool:
-    program = jax.make_jaxpr(partial(_behaviour, ensemble))(*_model_inputs(ensemble)).jaxpr
-    used = [*program.outvars, *(value for equation in program.eqns for value in equation.invars)]
-    return not any(value is program.invars[-1] for value in used)
+def fingerprint(programs: Iterable[Mapping[str, Traceable]]) -> Record:
+    """What a result records of the `own_calls` of its programs. Nothing, if there are none."""
+    calls = defaultdict(list)
+    for own in programs:
+        for name, call in own.items():
+            calls[name].append(call)
+    return {"own_code": fingerprints(calls)} if calls else {}
 
 
-def _calls(plan: StaticPlan, traced: TracedValues, name: str) -> Call:
-    ensemble = plan.ensemble
-    if name == "strengths":
-        return lambda key: ensemble.prior(key, ensemble.attributes), (_abstract_key(),)
-    if name == "model":
-        return partial(_behaviour, ensemble), _model_inputs(ensemble)
-    if name == "perturb":
-        attributes = jax.eval_shape(lambda: ensemble.draw(0, 0).attributes(jnp.arange(plan.kept)))
-        matrix = jax.ShapeDtypeStruct((plan.kept, plan.kept), plan.dtype)
-        return _fresh(plan.perturb), (_abstract_key(), matrix, attributes)
-    outline = eqx.filter_eval_shape(partial(run_trial, plan, "cpu"), traced, np.int32(0), np.int32(0))
-    arrays, rest = eqx.partition(outline, lambda leaf: isinstance(leaf, jax.ShapeDtypeStruct))
-    measure = cast(Measurement, plan.measure)
-    keys = [_abstract_key()] if wants_key(measure) else []
-    return lambda arrays, *key: dict(measured_by(measure, eqx.combine(arrays, rest), *key)), (arrays, *keys)
+def refuse_unused_strengths(ensembles: Sequence[Ensemble], dtype: Precision) -> None:
+    def ignores_strengths(ensemble: Ensemble) -> bool:
+        inputs = abstract_key(), jax.ShapeDtypeStruct((ensemble.d,), dtype)
+        program = jax.make_jaxpr(lambda *given: _behaviour(ensemble, *given))(*inputs).jaxpr
+        used = [*program.outvars, *(value for equation in program.eqns for value in equation.invars)]
+        return not any(value is program.invars[-1] for value in used)
+
+    is_given = any(is_own(each.strengths) or each.strengths != UniformPrior() for each in ensembles)
+    if is_own(ensembles[0].model) and is_given and all(map(ignores_strengths, ensembles)):
+        refuse_idle("strengths", "on your model function, which does not use them")
 
 
-def _fresh(function: Callable[..., PyTree] | None) -> Callable[..., PyTree]:
-    """JAX remembers its trace of a function, and would miss that an array which it reads has changed."""
-    assert function is not None
-    return lambda *arguments: function(*arguments)
+def with_traced_parameters(points: list[Point], names: Iterable[str], dtype: Precision) -> list[Point]:
+    """The varied parameters of a user's functions become arrays, if those work without knowing them."""
 
+    def traced(point: Point, name: str) -> Point:
+        def convert(path: jax.tree_util.KeyPath, leaf: object) -> object:
+            is_named = path[-1] == jax.tree_util.DictKey(name)
+            return np.array(leaf, dtype if type(leaf) is float else np.int32) if is_named else leaf
 
-def fingerprint(names: Iterable[str], programs: Iterable[tuple[StaticPlan, TracedValues]]) -> Record:
-    """What a result records of the user's functions in these options. Nothing, if there are none."""
-    calls: dict[str, list[Call]] = defaultdict(list)
-    programs = list(programs)
-    with jax.enable_x64(programs[0][0].needs_x64):
-        for name in names:
-            calls[name] += [_calls(plan, traced, name) for plan, traced in programs]
-        return {"own_code": fingerprints(calls)} if calls else {}
+        return replace(point, trial=jax.tree.map_with_path(convert, point.trial))
+
+    def can_be_traced(name: str) -> bool:
+        values = (point.at[name] for point in points)
+        if not all(type(value) is float or (type(value) is int and abs(value) < 2**31) for value in values):
+            return False
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings(
+                    "error", ".*static"
+                )  # Equinox only warns of a tracer in such a field.
+                trial = traced(points[0], name).trial
+                eqx.filter_eval_shape(type(trial).__call__, trial, abstract_key(), np.int32(0), True)
+        except (
+            Exception
+        ):  # A branch, a shape or a slice each fail in their own way. A true fault comes up again.
+            return False
+        return True
+
+    for name in list(filter(can_be_traced, names)):
+        points = [traced(point, name) for point in points]
+    return points

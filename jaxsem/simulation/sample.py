@@ -1,33 +1,99 @@
 """A trial's random inputs: its model, its words, its perturbed log M and its questions."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import cast
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Literal, NamedTuple, cast
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ..core.arrays import full_precision
+from ..core.arrays import Readable, full_precision
+from ..core.choices import MAX_PAIRS
 from ..core.cooccurrence import Words, word_indices
+from ..core.options import Idle
+from ..core.parsing import Count, not_negative
 from ..core.types import Questions
-from ..errors import require
+from ..errors import fraction, one_of, require, whole
 from ..models import perturb
 from ..models.attribute import AttributeModel, representative_questions
 from ..models.base import Model, log_pair_weights
 from ..models.vocabulary import innermost
 from ..montecarlo.table import PARAMETER
-from .ensemble import realization_key
-from .plan import PRUNED_BY_STRENGTH, UNSOLVED, Sample, StaticPlan, TracedValues
+from .ensemble import Ensemble, Precision, is_set, single, traceable
 
-SYMMETRIC = "check:symmetric"
-SOLVED = "check:solved"
+SYMMETRIC, SOLVED = "check:symmetric", "check:solved"
 CHECKS = {
     SYMMETRIC: "your model or perturbation gave a log M that is not symmetric.",
-    SOLVED: UNSOLVED,
+    SOLVED: "the eigensolver failed or did not converge. A target that holds NaN or overflows does that: "
+    "lower the noise, or try --float64 or --solver eigh.",
 }
+Pruned = int | Literal["strongest", "weakest"]
+pair_count = partial(whole, maximum=MAX_PAIRS)
+
+
+def pruned_attribute(name: str, value: object) -> int | str:
+    is_word = isinstance(value, str) and value.isalpha()
+    return one_of(name, value, ("strongest", "weakest")) if is_word else whole(name, value)
+
+
+class Perturbations(Readable):
+    """How a model is damaged.
+
+    Args:
+        noise: The standard deviation σ of the symmetric noise that is added to log M.
+        keep: Keep only this fraction of the words, chosen at random.
+        pairs: Draw a corpus of this many word pairs, such as 1e6, and estimate M from its counts.
+        prune_attribute: Set M = 1 for the pairs of words that differ only in this attribute. Give its number,
+            counted from 1, or strongest or weakest.
+        questions_sample: Ask at most this many questions in each trial, chosen at random.
+        perturb: A function (key, log M, attributes) → log M, applied after the other perturbations.
+    """
+
+    noise: Annotated[float, traceable(single(not_negative))] = 0.0
+    keep: Annotated[float, single(fraction)] = 1.0
+    pairs: Annotated[float | None, traceable(single(pair_count))] = None
+    prune_attribute: Annotated[Pruned | None, single(pruned_attribute)] = None
+    questions_sample: Count | None = None
+    perturb: Callable[[Array, Array, Array], Array] | None = None
+
+    @property
+    def changes_cells(self) -> bool:
+        """Whether anything but noise does."""
+        return any(each is not None for each in (self.pairs, self.prune_attribute, self.perturb))
+
+    def idle_frequencies(self, ensemble: Ensemble) -> Idle:
+        """For what depends on M alone."""
+        reason = "without pairs or merge, since M does not depend on how frequent words are"
+        return {} if self.pairs or ensemble.merge else {"zipf": reason}
+
+    def traced(self, dtype: Precision) -> "Perturbations":
+        numbers: dict[str, ArrayLike] = {"noise": dtype(self.noise)} if self.noise else {}
+        numbers |= {"pairs": np.float64(self.pairs)} if self.pairs else {}
+        if isinstance(self.prune_attribute, int):
+            numbers["prune_attribute"] = np.int32(self.prune_attribute)
+        return replace(self, **numbers)  # type: ignore[arg-type]
+
+    def draw_words(self, model: Model, key: Array) -> Array | None:
+        keeps_all = perturb.kept_count(model.size, self.keep) == model.size
+        return None if keeps_all else perturb.keep_words(key, model.size, self.keep)
+
+
+class Sample(NamedTuple):
+    """`words` is None if all are kept, and `key` is for what comes after."""
+
+    model: Model
+    words: Array | None
+    log_ratio: Array
+    log_weights: Array
+    questions: Questions
+    is_symmetric: Array
+    noise_key: Array
+    key: Array
 
 
 @dataclass(frozen=True)
@@ -57,74 +123,52 @@ class Perturbed:
         return matrix if columns is None else matrix[:, word_indices(columns, self.size)]
 
 
-def draw_words(plan: StaticPlan, key: Array) -> Array | None:
-    return None if plan.kept == plan.size else perturb.keep_words(key, plan.size, plan.keep)
-
-
-def draw_questions(plan: StaticPlan, model: Model, words: Array | None, key: Array) -> Questions:
-    if plan.uses_symmetry:
-        return representative_questions(plan.ensemble.attributes)
-    return model.questions(words, sample=plan.questions_sample, key=key)
-
-
-def trial_keys(seed: ArrayLike, realization: ArrayLike, noise_seed: ArrayLike) -> Array:
-    """For the words, the questions, the pairs, the noise, a user's perturbation, and what comes after."""
-    # Splitting a key is folding 0, 1, … into it, so the offset keeps these apart from the model's keys.
-    return jax.random.split(jax.random.fold_in(realization_key(seed, realization), noise_seed + 2), 6)
-
-
 @full_precision()
 def draw_sample(
-    plan: StaticPlan, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
+    ensemble: Ensemble,
+    damage: Perturbations,
+    dtype: Precision,
+    key: Array,
+    noise_seed: ArrayLike = 0,
+    by_symmetry: bool = False,
 ) -> Sample:
-    plan = plan.given(traced)
-    model = plan.ensemble.draw(traced.seed, realization)
-    word_key, question_key, pair_key, noise_key, own_key, key = trial_keys(
-        traced.seed, realization, noise_seed
-    )
-    words = draw_words(plan, word_key)
+    """With `by_symmetry`, one question stands for each family."""
+    model = ensemble.draw(key, dtype)
+    # Splitting a key is folding 0, 1, … into it, so the offset keeps these apart from the model's keys.
+    keys = jax.random.split(jax.random.fold_in(key, noise_seed + 2), 6)
+    word_key, question_key, pair_key, noise_key, own_key, next_key = keys
+    words = damage.draw_words(model, word_key)
     log_ratio, log_weights = model.log_ratio(words, words), model.log_weights(words)
-    if plan.has_pairs:
-        counts = jnp.asarray(
-            perturb.draw_pairs(pair_key, jnp.exp(log_pair_weights(model, words, words)), traced.pairs)
-        )
+    if damage.pairs is not None:
+        joint = jnp.exp(log_pair_weights(model, words, words))
+        counts = jnp.asarray(perturb.draw_pairs(pair_key, joint, damage.pairs))
         log_ratio = perturb.estimate_log_ratio(counts)
-        log_weights = jnp.log((counts + 0.5).mean(1) / traced.pairs)
-    log_ratio = log_ratio.astype(plan.dtype)
-    if plan.has_noise and not plan.solver.draws_noise:
-        log_ratio = perturb.add_noise(noise_key, log_ratio, traced.noise)
-    if plan.has_pruning:
-        log_ratio = perturb.prune_pairs(
-            log_ratio, model.attributes(words), _pruned_attribute(model, traced.pruned)
-        )
-    if plan.perturb:
-        shape, log_ratio = log_ratio.shape, plan.perturb(own_key, log_ratio, model.attributes(words))
+        log_weights = jnp.log((counts + 0.5).mean(1) / damage.pairs)
+    log_ratio = log_ratio.astype(dtype)
+    if is_set(damage.noise):
+        log_ratio = perturb.add_noise(noise_key, log_ratio, damage.noise)
+    if (pruned := damage.prune_attribute) is not None:
+        log_ratio = perturb.prune_pairs(log_ratio, model.attributes(words), _numbered(pruned, model))
+    if damage.perturb is not None:
+        shape, log_ratio = log_ratio.shape, damage.perturb(own_key, log_ratio, model.attributes(words))
         require(jnp.shape(log_ratio) == shape, f"perturb must return a matrix of shape {shape}.")
-    questions = draw_questions(plan, model, words, question_key)
+    if by_symmetry:
+        questions = representative_questions(ensemble.d)
+    else:
+        questions = model.questions(words, sample=damage.questions_sample, key=question_key)
+    log_ratio, is_symmetric = log_ratio.astype(dtype), jnp.array(True)
+    if damage.perturb is not None or callable(ensemble.model):  # eigh would quietly read just one triangle.
+        is_symmetric = ~(jnp.abs(log_ratio - log_ratio.T) > 1e-4 * (1 + jnp.abs(log_ratio))).any()
     return Sample(
-        model, words, log_ratio.astype(plan.dtype), log_weights.astype(plan.dtype), questions, noise_key, key
+        model, words, log_ratio, log_weights.astype(dtype), questions, is_symmetric, noise_key, next_key
     )
 
 
-def _pruned_attribute(model: Model, pruned: ArrayLike) -> Array:
-    if not hasattr(model, "strengths"):
+def _numbered(pruned: Pruned, model: Model) -> Array:
+    if not isinstance(pruned, str):
         return jnp.asarray(pruned)
-    strengths, pruned = cast(AttributeModel, model).strengths, jnp.asarray(pruned)
-    by_strength = 1 + jnp.where(
-        pruned == PRUNED_BY_STRENGTH["strongest"], strengths.argmax(), strengths.argmin()
-    )
-    return jnp.where(pruned > 0, pruned, by_strength.astype(pruned.dtype))
-
-
-def is_symmetric(plan: StaticPlan, log_ratio: Array | None) -> Array:
-    """Checked for users' code only, since `eigh` would quietly read just one triangle."""
-    if (
-        log_ratio is None
-        or not plan.solver.needs_matrix
-        or not (plan.perturb or callable(plan.ensemble.model))
-    ):
-        return jnp.array(True)
-    return ~(jnp.abs(log_ratio - log_ratio.T) > 1e-4 * (1 + jnp.abs(log_ratio))).any()
+    strengths = cast(AttributeModel, model).strengths
+    return 1 + (strengths.argmax() if pruned == "strongest" else strengths.argmin())
 
 
 def parameters_of(model: Model, axes: Collection[str] = ()) -> dict[str, Array]:

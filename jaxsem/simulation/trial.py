@@ -1,9 +1,8 @@
-"""One trial of a sweep, from its seeds to its scores."""
+"""jaxsem's own trial: draw a model, perturb it, embed it, and score its analogies."""
 
-import inspect
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -11,25 +10,21 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ..core.arrays import Readable, full_precision, matmul
+from ..core.options import Call, built, options_of, show_options
 from ..core.types import Embedding, Questions, Scores, Spectrum, sort_key
-from ..errors import JaxsemError, require
+from ..errors import require
 from ..linalg.targets import from_log_ratio
 from ..models.base import Model, attributes_of_families
-from ..montecarlo.identity import first_difference
 from ..scoring.scorer import score_on
-from ..system.hosts import Arrays
 from . import noiseless
-from .options import Measurement
-from .plan import StaticPlan, TracedValues
-from .sample import SOLVED, SYMMETRIC, draw_sample, is_symmetric, parameters_of, trial_keys
-
-# Questions on a knife's edge may fall either way on another device.
-ACCURACY_SLACK = 0.05
-SCORES = ("accuracy", "attribute_accuracy")
+from .ensemble import Ensemble, Precision, refuse_two_models
+from .outline import outline_of
+from .sample import SOLVED, SYMMETRIC, Perturbations, Sample, draw_sample
+from .solving import BANDED, Plan, Scoring, plan_of
 
 
 class Trial(Readable):
-    """Everything about one trial of a sweep. `rebuild_trial` returns it, and your `measure` is given it.
+    """Everything about one trial. `rebuild_trial` and `AnalogyTrial.run` return it, and a `measure` gets it.
 
     Attributes:
         model: The model of this realization.
@@ -60,70 +55,126 @@ class Trial(Readable):
     scores: Scores
 
 
+@show_options
+class AnalogyTrial(Readable):
+    """The trial of `sweep`, as a function of a key. It works under `jit`, `vmap` and `grad`.
+
+    Give it to `monte_carlo`, or call it within a trial of your own. A key there gives the same draws as the
+    same realization of a sweep. It computes in float64 under `jax.enable_x64`, which `pairs` needs.
+
+    Its three fields hold the options as leaves for `eqx.tree_at`. `ensemble` has those of the model, such as
+    `strengths`. `perturbations` has `noise` and the other kinds of damage, and `scoring` has the rest.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> trial = jaxsem.AnalogyTrial(attributes=3, dims="1..3")
+        >>> trial(jax.random.key(0))["accuracy"].tolist()
+        [0.25, 0.5, 1.0]
+        >>> jaxsem.monte_carlo(trial, {"noise": [0.1, 1.0]}, realizations=5).accuracy.shape
+        (2, 5, 3)
+    """
+
+    ensemble: Ensemble
+    perturbations: Perturbations
+    scoring: Scoring
+
+    def __init__(self, **options: object) -> None:
+        call = Call(AnalogyTrial, options)
+        self.ensemble, self.scoring = built(Ensemble, call.values), built(Scoring, call.values)
+        self.perturbations = built(Perturbations, call.values)
+        refuse_two_models(call)
+        call.set_idle(self.ensemble.idle() | self.scoring.idle())
+        self.ensemble.check()
+        self.scoring.check(self.ensemble, self.perturbations)
+
+    def __call__(self, key: Array, **changes: object) -> dict[str, Array]:
+        """The `accuracy`, `attribute_accuracy`, `eigenvalues` and `answered` that a sweep keeps.
+
+        `changes` replace options for this call, so `monte_carlo` can make an axis of any. All four are NaN if
+        the eigensolver failed, or if your own functions gave a log M that is not symmetric.
+        """
+        found, checks, _ = self._changed(changes)._unplanned(key, 0)
+        is_sound = checks[SOLVED] & checks[SYMMETRIC]
+        return {name: jnp.where(is_sound, value, jnp.nan) for name, value in outputs_of(found).items()}
+
+    def run(self, key: Array, noise_seed: ArrayLike = 0) -> Trial:
+        """The whole `Trial`. Each `noise_seed` perturbs the key's model in another way."""
+        found, checks, _ = self._unplanned(key, noise_seed)
+        valid = checks[SOLVED] & checks[SYMMETRIC]
+        return replace(found, spectrum=replace(found.spectrum, valid=valid))
+
+    def _changed(self, changes: dict[str, object]) -> "AnalogyTrial":
+        parts = self.ensemble, self.ensemble.parameters, self.perturbations, self.scoring
+        held = {name: value for part in parts for name, value in vars(part).items()}
+        options = {name: held[name] for name in options_of(AnalogyTrial)}
+        # The default model gives way to factors.
+        options["model"] = None if options["model"] == "binary" else options["model"]
+        return AnalogyTrial(**options | changes) if changes else self
+
+    def _unplanned(self, key: Array, noise_seed: ArrayLike) -> tuple[Trial, dict[str, Array], Sample]:
+        dtype, scoring = cast(Precision, jnp.result_type(float).type), self.scoring
+        keys = (jax.random.key(seed) for seed in [0])  # It is made only if needed, and outside any trace.
+        outline = outline_of(
+            self.ensemble, self.perturbations, dtype, keys, scoring.solver in ("auto", BANDED)
+        )
+        plan = plan_of(self.ensemble, self.perturbations, scoring, outline, dtype, (scoring.target,))
+        return run_trial(self, plan, 0, key, noise_seed)
+
+
 @full_precision()
 def run_trial(
-    plan: StaticPlan, backend: str, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
-) -> Trial:
-    """Under `jit`, matrices that nothing uses are never formed, as on the closed-form path."""
-    sample, k = draw_sample(plan, traced, realization, noise_seed), plan.dims[-1]
-    epsilon = traced.epsilon if plan.has_epsilon else 0.0
-    branches = [partial(from_log_ratio, name, epsilon=epsilon) for name in plan.targets]
-    target = jax.lax.switch(traced.target, branches, sample.log_ratio)
+    trial: AnalogyTrial,
+    plan: Plan,
+    target: ArrayLike,
+    key: Array,
+    noise_seed: ArrayLike,
+    is_brief: bool = False,
+) -> tuple[Trial, dict[str, Array], Sample]:
+    """The trial, the checks that say whether it can be trusted, and its random inputs.
+
+    Args:
+        target: an index into the plan's targets.
+        is_brief: whether so few trials are to run that compiling quickly matters most.
+    """
+    damage, k, protocol = trial.perturbations, plan.dims[-1], trial.scoring.protocol
+    sample = draw_sample(trial.ensemble, damage, plan.dtype, key, noise_seed, plan.by_symmetry)
+    branches = [partial(from_log_ratio, name, epsilon=trial.scoring.epsilon) for name in plan.targets]
+    matrix = jax.lax.switch(target, branches, sample.log_ratio)
     # Only the next eigenvalue shows whether the last dimension cuts a band.
-    has_next = k < plan.solver.most_pairs(plan.kept) and plan.may_be_noiseless
-    found = plan.solver.spectrum(plan, traced, sample, target, k + has_next)
+    has_next = k < plan.most_pairs and plan.may_be_noiseless
+    found = plan.spectrum(sample, matrix, target, damage.noise, k + has_next)
     spectrum = Spectrum(found.values[:k], found.vectors[:, :k], found.residuals[:k], found.valid, found.order)
     embedding = spectrum.embedding()
-    scores = _scores(plan, backend, traced, found.values, embedding.vectors, sample.questions)
-    words = jnp.arange(plan.size) if sample.words is None else sample.words
-    log_ratio, embedded = (None, None) if plan.solver.draws_noise else (sample.log_ratio, target)
-    return Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores)
 
+    # A count of answers has no gradient. An iterative solver's error would break the ties of float64.
+    vectors = jax.lax.stop_gradient(embedding.vectors).astype(np.float32 if plan.is_iterative else plan.dtype)
+    backend = jax.default_backend()
+    scores = score_on(backend, vectors, sample.questions, plan.dims, protocol, False, is_brief=is_brief)
+    if plan.may_be_noiseless:
+        # The closed form of M multiplies the eigenvalues of its factors. A binary one's cannot be equal.
+        is_binary = trial.ensemble.model == "binary" and not trial.ensemble.factors
+        of_products = 0 if plan.needs_matrix else 1 if is_binary else 0.5
+        own_shares = jnp.array([of_products * (name == "ratio") for name in plan.targets], found.values.dtype)
+        is_open = noiseless.cuts_band(sort_key(found.values, plan.order), own_shares[target])[:k]
+        if protocol == "nearest" and not plan.has_exact_ties:
+            is_open |= noiseless.has_false_ties(vectors, sample.questions)
+        is_open = is_open[np.array(plan.dims) - 1] & (jnp.asarray(damage.noise) == 0)
+        scores = replace(scores, correct=jnp.where(is_open[:, None], jnp.nan, scores.correct))
 
-def _scores(
-    plan: StaticPlan, backend: str, traced: TracedValues, values: Array, vectors: Array, questions: Questions
-) -> Scores:
-    if plan.solver.is_iterative:  # Its error would break the ties of float64.
-        vectors = vectors.astype(jnp.float32)
-    scores = score_on(backend, vectors, questions, plan.dims, plan.protocol, False, is_brief=plan.is_brief)
-    if not plan.may_be_noiseless:
-        return scores
-    # The closed form of M multiplies the eigenvalues of its factors. Those of a binary one cannot be equal.
-    of_products = 0 if plan.solver.needs_matrix else 1 if plan.ensemble.model == "binary" else 0.5
-    own_shares = jnp.array([of_products * (name == "ratio") for name in plan.targets], values.dtype)
-    is_open = noiseless.cuts_band(sort_key(values, plan.order), own_shares[traced.target])[: plan.dims[-1]]
-    if plan.protocol == "nearest" and not plan.has_exact_ties:
-        is_open |= noiseless.has_false_ties(vectors, questions)
-    is_open = is_open[np.array(plan.dims) - 1] & (jnp.asarray(traced.noise) == 0)
-    return replace(scores, correct=jnp.where(is_open[:, None], jnp.nan, scores.correct))
-
-
-def wants_key(measure: Measurement) -> bool:
-    """A measure asks for one with a second parameter, named key, that has no default."""
-    parameters = list(inspect.signature(measure).parameters.values())[1:]
-    return any(each.name == "key" and each.default is each.empty for each in parameters)
+    words = jnp.arange(plan.outline.size) if sample.words is None else sample.words
+    log_ratio, embedded = (None, None) if plan.solver == BANDED else (sample.log_ratio, matrix)
+    checks = {SYMMETRIC: sample.is_symmetric if plan.needs_matrix else jnp.array(True), SOLVED: found.valid}
+    return (
+        Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores),
+        checks,
+        sample,
+    )
 
 
 @full_precision()
-def measured_by(measure: Measurement, trial: Trial, key: Array | None = None) -> Mapping[str, ArrayLike]:
-    try:
-        return measure(trial, key=key) if wants_key(measure) else measure(trial)
-    except (AttributeError, TypeError, ValueError) as error:
-        if trial.target is None and "None" in str(error):
-            raise JaxsemError(
-                "The solver banded draws no matrix, so measure cannot use trial.target or trial.log_ratio. "
-                f"It failed with: {error}"
-            ) from error
-        raise
-
-
-def record_trial(
-    plan: StaticPlan, backend: str, traced: TracedValues, realization: ArrayLike, noise_seed: ArrayLike
-) -> dict[str, Array]:
-    """What a sweep keeps of a trial."""
-    trial = run_trial(plan, backend, traced, realization, noise_seed)
+def outputs_of(trial: Trial) -> dict[str, Array]:
     scores = trial.scores
-    record = {
+    outputs = {
         "accuracy": scores.accuracy,
         "eigenvalues": trial.spectrum.values,
         "answered": scores.answered.sum(),
@@ -132,29 +183,7 @@ def record_trial(
         attributes = np.arange(trial.model.attributes(jnp.arange(1)).shape[-1])
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
         members = (jnp.asarray(involved)[..., None] == attributes[None, None]).any(1).astype(jnp.float32)
-        record["attribute_accuracy"] = matmul(scores.correct, members) / matmul(
+        outputs["attribute_accuracy"] = matmul(scores.correct, members) / matmul(
             scores.answered[None], members
         )
-    measure = plan.given(traced).measure
-    measured = (
-        measured_by(measure, trial, trial_keys(traced.seed, realization, noise_seed)[-1]) if measure else {}
-    )
-    require(isinstance(measured, Mapping), "measure must return a dict of arrays.")
-    for name, value in measured.items():
-        is_free = name not in (*record, *plan.varied)
-        require(str(name).isidentifier() and is_free, f"measure cannot use the name {name!r}.")
-        require(not jnp.iscomplexobj(value), f"measure must return real numbers; {name} is complex.")
-        record[name] = jnp.asarray(value)
-    checks = {SYMMETRIC: is_symmetric(plan, trial.log_ratio), SOLVED: trial.spectrum.valid}
-    return record | parameters_of(trial.model, plan.varied) | checks
-
-
-def differing_parameter(stored: Arrays, fresh: Arrays) -> str | None:
-    return first_difference(stored, fresh, fresh.keys() - {*SCORES, "eigenvalues"})
-
-
-def disagreement(stored: Arrays, fresh: Arrays) -> str | None:
-    """What shows that two records are not of one trial, if anything does."""
-    return first_difference(stored, fresh, fresh.keys() - SCORES) or first_difference(
-        stored, fresh, ["accuracy"], ACCURACY_SLACK
-    )
+    return outputs

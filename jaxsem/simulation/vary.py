@@ -1,22 +1,28 @@
-"""The option `vary`, which makes an axis of another option or of a parameter of a user's function."""
+"""The grid of a study's options. `vary` makes an axis of an option, or of a function's own parameter."""
 
 import dataclasses
-import difflib
 import inspect
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
-from typing import ClassVar, NamedTuple, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Annotated, cast
 
-from ..core.options import Option, Options, Record
+import jax
+import numpy as np
+
+from ..core.options import Call, Idle, Record, as_record, built, suggestion
 from ..core.parsing import as_keyword, listed
 from ..errors import JaxsemError, number, one_of, refuse_idle, require, require_type
 from ..models import MODELS
-from ..studies.options import Idle
+from ..models.priors import NormalPrior, UniformPrior
+from ..montecarlo.programs import MAX_POINTS, realization_key, structure_of
+from .ensemble import Ensemble, Precision, is_own, refuse_two_models
+from .outline import Outline, outline_of
+from .own_code import refuse_unused_strengths
+from .sample import Perturbations
 
-MAX_POINTS = 100_000
-# These make an axis of the result only when they have several values. `target` and `noise` always do.
+# These make an axis of a sweep only when they have several values. `target` and `noise` always do.
 OPTIONAL_AXES = ("attributes", "keep", "pairs", "prune_attribute")
 AXES = (*OPTIONAL_AXES, "target", "noise")
 # The prior to which each belongs, as it is when `strengths` is not given.
@@ -24,50 +30,19 @@ PRIOR_PARTS = {
     **dict.fromkeys(["strengths_mean", "strengths_sd"], "normal:0.5,0.1"),
     **dict.fromkeys(["strengths_low", "strengths_high"], "uniform:0,1"),
 }
-MODEL_PARAMETERS = ("asymmetry", "neutral", "coupling", "reach")
-TRIAL_SCALARS = (
-    *("model", "strengths", *PRIOR_PARTS, *MODEL_PARAMETERS, "zipf", "merge", "questions_sample"),
-    *("epsilon", "protocol", *AXES),
-)
-TRAINING_SCALARS = (
-    *("method", "optimizer", "learning_rate", "init_scale", "bias"),
-    *("negatives", "subsample", "smoothing", "x_max", "power"),
-)
-SCALARS = (*TRIAL_SCALARS, "order", "solver")
+MODEL_PARAMETERS = (*(kind.parameter for kind in MODELS.values()), "reach")
+NUMBERS = ("strengths", *PRIOR_PARTS, *MODEL_PARAMETERS)
+TRIAL_SCALARS = ("model", *NUMBERS, "zipf", "merge", "questions_sample", "epsilon", "protocol", *AXES)
 # The options that take a user's function, and how many arguments a study gives it.
 OWN_FUNCTIONS = {"strengths": 2, "model": 2, "perturb": 3, "measure": 1}
 RESERVED = (
     *("dim", "rank", "realization", "noise_seed", "attribute", "other_attribute", "statistic", "vocabulary"),
     *("accuracy", "attribute_accuracy", "eigenvalues", "answered", "emergence", "breakdown"),
 )
+CHECKED_DRAWS = 20
 
 
-class Varied(Mapping[str, tuple[Hashable, ...]]):
-    """The values of each varied name. Unlike a dict, it can be hashed."""
-
-    def __init__(self, axes: Mapping[str, tuple[Hashable, ...]]) -> None:
-        self._axes = dict(axes)
-
-    def __getitem__(self, name: str) -> tuple[Hashable, ...]:
-        return self._axes[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._axes)
-
-    def __len__(self) -> int:
-        return len(self._axes)
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self._axes.items()))
-
-    def __repr__(self) -> str:
-        return repr(self._axes)
-
-    def _as_record(self) -> Record:
-        return {name: list(values) for name, values in self._axes.items()}
-
-
-def _scalar(name: str, value: object) -> Hashable:
+def _scalar(name: str, value: object) -> object:
     """A number, a truth value or a word. Text that spells a number is that number."""
     value = value.item() if getattr(value, "shape", None) == () else value  # type: ignore[attr-defined]
     if isinstance(value, str):
@@ -78,215 +53,217 @@ def _scalar(name: str, value: object) -> Hashable:
     return value if isinstance(value, int) else number(f"Each value of {name}", value)
 
 
-def as_varied(name: str, value: object) -> Varied | None:
+def as_varied(name: str, value: object) -> dict[str, tuple[object, ...]] | None:
     """From a mapping, or from one or more texts such as "asymmetry=0.5,1"."""
     require_type(value, Iterable, f'a dict for {name}, such as {{"asymmetry": [0.5, 1]}}.')
-    if isinstance(value, Mapping):
-        pairs = list(value.items())
-    else:
-        texts = [value] if isinstance(value, str) else list(cast(Iterable[object], value))
-        for text in texts:
-            require("=" in str(text), f"Write {name} as NAME=V1,V2,…; got {text!r}.")
-        pairs = [cast(tuple[str, str], str(text).split("=", 1)) for text in texts]
+    items = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
     axes = {}
-    for key, values in pairs:
-        axis = as_keyword(key) if as_keyword(key) in (*SCALARS, *TRAINING_SCALARS) else str(key).strip()
-        require(axis not in axes, f"{name} names {axis} twice. Give all its values in one list.")
-        axes[axis] = listed(axis, values, _scalar)
-    return Varied(axes) if axes else None
+    for item in cast(Iterable[object], items):
+        require(
+            isinstance(value, Mapping) or "=" in str(item), f"Write {name} as NAME=V1,V2,…; got {item!r}."
+        )
+        key, values = item if isinstance(item, tuple) else str(item).split("=", 1)
+        require(str(key).strip() not in axes, f"{name} names {key} twice. Give all its values in one list.")
+        axes[str(key).strip()] = listed(str(key), values, _scalar)
+    return axes or None
 
 
-def _parameters(function: object, given: int) -> tuple[list[str], bool]:
-    """The keywords that a function takes beyond the arguments that it is given, and whether it takes any."""
+Vary = Annotated[
+    dict[str, tuple[object, ...]] | None,
+    as_varied,
+    "Run the study at each of these values of an option of the model or of the method, as an axis. Write "
+    "NAME=V1,V2, and repeat it for a grid. NAME may also be strengths_mean, strengths_sd, strengths_low or "
+    'strengths_high. In Python, it is a dict such as {"asymmetry": [0.5, 1]}, which may name a parameter of '
+    "your own function.",
+]
+
+
+def _keywords(function: Callable[..., object], given: int) -> list[str]:
+    """The keywords that a function takes beyond the arguments that it is given. ** stands for any."""
     try:
-        found = list(inspect.signature(cast(Callable[..., object], function)).parameters.values())
+        found = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
-        return [], False
-    names = [
-        each.name
+        return []
+    return [
+        "**" if each.kind is each.VAR_KEYWORD else each.name
         for place, each in enumerate(found)
-        if each.kind is each.KEYWORD_ONLY or (each.kind is each.POSITIONAL_OR_KEYWORD and place >= given)
+        if each.kind >= each.KEYWORD_ONLY or (each.kind is each.POSITIONAL_OR_KEYWORD and place >= given)
     ]
-    return names, any(each.kind is each.VAR_KEYWORD for each in found)
 
 
-class Variant(NamedTuple):
-    """The options `at` one value of each axis that `vary` adds."""
+class OptionGrid:
+    """The options of a call at each combination of its varied values.
 
-    at: Record
-    options: "Varying"
-
-
-class Varying(Options, panel="Model"):
-    """Options that are checked once for each combination of the varied values.
-
-    Subclasses extend `validate_alone` and `idle_alone`, which see one combination, for the usual hooks.
+    Args:
+        scalars: the options that can be varied.
+        lists: those of them that take several values themselves.
 
     Attributes:
-        scalars: the names that can be varied.
-        list_options: those of them that take several values themselves, and so need no variants.
+        varied: the values that `vary` names, in their standard form.
+        axes: those of them that are no `lists`, and then the `lists`.
+        takers: for each varied name that is no option, the options whose functions take it.
+        points: the place of each point on the axes, and the values of all options there.
     """
 
-    scalars: ClassVar[tuple[str, ...]] = SCALARS
-    list_options: ClassVar[tuple[str, ...]] = AXES
+    def __init__(self, call: Call, scalars: Sequence[str], lists: Sequence[str] = ()) -> None:
+        self.call, self.scalars, self.lists, self.values = call, scalars, lists, dict(call.values)
+        given = cast(Record, call.values.get("vary") or {})
+        named = {as_keyword(name) if as_keyword(name) in scalars else name: given[name] for name in given}
+        require(len(named) == len(given), "vary names an option twice. Give all its values in one list.")
+        self.takers = {name: takers for name in named if (takers := self._takers(name))}
+        self.varied = {name: self.axis_values(name, values) for name, values in named.items()}
+        call.values["vary"] = self.varied or None
+        refuse_two_models(call)
+        for name in self.varied.keys() - self.takers.keys():
+            self._make_room_for(name)
+        self.axes = {name: values for name, values in self.varied.items() if name not in lists}
+        self.axes |= {name: cast(tuple[object, ...], self.values[name] or (None,)) for name in lists}
+        require(
+            math.prod(map(len, self.axes.values())) <= MAX_POINTS,
+            f"A study has at most {MAX_POINTS:,} points.",
+        )
+        # A bare partial is no pytree, so what a user's function holds is never traced.
+        self._functions = {
+            name: partial(each) for name in OWN_FUNCTIONS if is_own(each := self.values.get(name))
+        }  # type: ignore[arg-type]
+        places = (
+            dict(zip(self.axes, values, strict=True)) for values in itertools.product(*self.axes.values())
+        )
+        self.points = [(at, self._options_at(at)) for at in places]
 
-    vary: Option[Mapping[str, object] | Iterable[str] | str, Varied | None] = Option(
-        as_varied,
-        "Run the study at each of these values of an option of the model or of the method, as an axis. "
-        "NAME may also be strengths_mean, strengths_sd, strengths_low or strengths_high. Repeat it for "
-        "a grid.",
-        in_python='A dict such as {"asymmetry": [0.5, 1]}. It may name a parameter of your own function.',
-        metavar="NAME=V1,V2",
-        repeats=True,
-    )
-
-    def variant(self, options: Record) -> "Varying":
-        return type(self)(**options)  # type: ignore[arg-type]
-
-    def validate_alone(self) -> None:
-        super().validate()
-
-    def idle_alone(self) -> Idle:
-        return super().idle()
-
-    def takers(self, name: str) -> list[str]:
-        """The options whose function of the user's takes the parameter `name`."""
-        found = {
-            option: _parameters(function, given)
-            for option, given in OWN_FUNCTIONS.items()
-            if callable(function := vars(self).get(option))
+    def _takers(self, name: str) -> list[str]:
+        functions = {option: self.values.get(option) for option in OWN_FUNCTIONS}
+        taken = {
+            option: _keywords(each, OWN_FUNCTIONS[option])
+            for option, each in functions.items()
+            if callable(each)
         }
-        named = [option for option, (names, _) in found.items() if name in names]
-        if named or name in (*self.declared, *SCALARS):
-            return named
-        return [option for option, (_, takes_any) in found.items() if takes_any]
+        named = [option for option in taken if name in taken[option]]
+        is_option = name in (*self.call.options, *self.scalars)
+        return named if named or is_option else [option for option in taken if "**" in taken[option]]
 
-    @cached_property
-    def own_parameters(self) -> dict[str, list[str]]:
-        """The varied names that are no options, each with its `takers`."""
-        return {name: takers for name in self.vary or () if (takers := self.takers(name))}
+    def axis_values(self, name: str, given: object) -> tuple[object, ...]:
+        """Values for the axis `name`, checked and in their standard form."""
+        values, options = listed(name, given, _scalar), self.call.options
+        if takers := self.takers.get(name):
+            is_free = name in MODEL_PARAMETERS and callable(self.values["model"])
+            require(
+                name.isidentifier()
+                and name not in RESERVED
+                and (is_free or name not in (*options, *self.scalars)),
+                f"Your {takers[0]} function has a parameter {name}, a name that studies use. Rename it.",
+            )
+            kinds = set(map(type, values))
+            require(str not in kinds or kinds == {str}, f"The values of {name} mix words and numbers.")
+            return listed(name, values, lambda _, value: float(value)) if float in kinds else values  # type: ignore[arg-type]
+        if name not in self.scalars:
+            cause = "all points share it" if name in options else "it is no option, and no parameter of yours"
+            raise JaxsemError(f"{name} cannot be varied, since {cause}. {suggestion(name, self.scalars)}")
+        if name in self.lists:
+            return cast(tuple[object, ...], options[name].parse(values))
+        if name == "model":
+            return listed(name, values, partial(one_of, choices=MODELS))
+        return listed(
+            name, values, number if name in NUMBERS else lambda _, value: options[name].parse(value)
+        )
+
+    def _make_room_for(self, name: str) -> None:
+        if name in self.lists:
+            require(
+                name not in self.call.given or self.values[name] == self.varied[name],
+                f"{name} has values of its own, and others in vary. Drop one.",
+            )
+            self.values[name] = self.varied[name]
+        elif name in PRIOR_PARTS:
+            require("strengths" not in self.varied, f"Vary either strengths or {name}, not both.")
+            usual = next(PRIOR_PARTS[part] for part in self.varied if part in PRIOR_PARTS)
+            self.values["strengths"] = self.call.options["strengths"].parse(
+                self.call.given.get("strengths", usual)
+            )
+            require(
+                type(self.values["strengths"])
+                is (NormalPrior if "normal" in PRIOR_PARTS[name] else UniformPrior),
+                f"{name} belongs to a prior such as --strengths {PRIOR_PARTS[name]}.",
+            )
+
+    def _options_at(self, at: Record) -> Record:
+        values, options = dict(self.values), self.call.options
+        for name in at.keys() & options.keys() - self.takers.keys():
+            values[name] = at[name] if name in self.lists else options[name].parse(at[name])
+        if parts := {name.removeprefix("strengths_"): at[name] for name in at if name in PRIOR_PARTS}:
+            values["strengths"] = dataclasses.replace(values["strengths"], **parts)  # type: ignore[type-var]
+        for option, function in self._functions.items():
+            keywords = {name: at[name] for name, takers in self.takers.items() if option in takers}
+            values[option] = jax.tree_util.Partial(function, **keywords)
+        return values
 
     @property
     def model_axes(self) -> list[str]:
         """The axes along which a model's parameters may change."""
-        own = self.own_parameters
-        built_in = ["attributes", "model", "strengths", *PRIOR_PARTS, *MODEL_PARAMETERS]
-        return [name for name in built_in if name not in own] + [
-            name for name in own if {"model", "strengths"} & set(own[name])
-        ]
+        own = [name for name, takers in self.takers.items() if {"model", "strengths"} & set(takers)]
+        return [name for name in ("attributes", "model", *NUMBERS) if name not in self.takers] + own
 
-    @cached_property
-    def variants(self) -> list[Variant]:
-        if not self.vary:
-            return [Variant({}, self)]
-        added = {name: values for name, values in self.vary.items() if name not in self.list_options}
-        shared = {name: vars(self)[name] for name in self.given - {"vary"}}
-        shared |= {name: values for name, values in self.vary.items() if name in self.list_options}
-        points = (dict(zip(added, values, strict=True)) for values in itertools.product(*added.values()))
-        return [Variant(at, self.variant(self._changed(shared, at))) for at in points]
+    @property
+    def varies_prior(self) -> bool:
+        return bool(self.varied.keys() & {"strengths", *PRIOR_PARTS})
 
-    def _changed(self, shared: Record, at: Record) -> Record:
-        options = shared | {
-            name: at[name] for name in at.keys() - PRIOR_PARTS.keys() - self.own_parameters.keys()
-        }
-        if parts := {name.removeprefix("strengths_"): at[name] for name in at if name in PRIOR_PARTS}:
-            options["strengths"] = dataclasses.replace(vars(self)["strengths"], **parts)
-        for name, takers in self.own_parameters.items():
-            options |= {
-                taker: partial(cast(Callable[..., object], options[taker]), **{name: at[name]})
-                for taker in takers
-            }
-        if "model" in at:  # Each model takes its own parameter, and leaves those of the others on the axis.
-            models = cast(Varied, self.vary)["model"]
-            others = {MODELS[str(name)].parameter for name in models if name != at["model"]}
-            options = {name: value for name, value in options.items() if name not in others}
-        return options
-
-    def axis_values(self, name: str, given: object) -> tuple[Hashable, ...]:
-        """Values for the axis `name`, checked and in their standard form."""
-        values = listed(name, given, _scalar)
-        if takers := self.own_parameters.get(name):
-            is_free = name in MODEL_PARAMETERS and callable(vars(self)["model"])
+    def settle(self, ensembles: Sequence[Ensemble]) -> Record:
+        """The options of the whole, with what its points settle. One that is varied has no single value."""
+        settled = {name: value for each in ensembles for name, value in each.settled().items()}
+        if not self.values["attributes"]:
             require(
-                name.isidentifier()
-                and name not in RESERVED
-                and (is_free or name not in (*self.declared, *SCALARS)),
-                f"Your {takers[0]} function has a parameter {name}, a name that studies use. Rename it.",
+                len({each.d for each in ensembles}) <= 1,
+                "These models differ in their usual number of attributes. Give --attributes.",
             )
-            has_floats = any(isinstance(value, float) for value in values)
-            if any(isinstance(value, str) for value in values):
-                require(
-                    all(isinstance(value, str) for value in values),
-                    f"The values of {name} mix words and numbers.",
-                )
-            return tuple(float(cast(float, value)) for value in values) if has_floats else values
-        if name not in self.scalars:
-            require(
-                name not in self.declared,
-                f"{name} cannot be varied, since all points share it. vary takes {', '.join(self.scalars)}.",
-            )
-            close = difflib.get_close_matches(name, self.scalars, 1)
-            raise JaxsemError(
-                f"Cannot vary {name!r}: it is no option, and no parameter of a function of yours. "
-                + (f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(self.scalars)}.")
-            )
-        if name in (*AXES, *self.list_options):
-            return cast(tuple[Hashable, ...], self.declared[name].parse(name, values))
-        if name == "model":
-            return listed(name, values, partial(one_of, choices=MODELS))
-        is_number = name in ("strengths", *PRIOR_PARTS, *MODEL_PARAMETERS)
-        return listed(name, values, number if is_number else self.declared[name].parse)
+        whole = {name: self.values[name] for name in self.call.options} | {"vary": self.varied or None}
+        whole |= {name: value for name, value in settled.items() if name == "model" or whole[name] is None}
+        for name in (name for name in AXES if name in whole):  # A result records these as lists.
+            whole[name] = whole[name] if whole[name] is None or type(whole[name]) is tuple else (whole[name],)
+        return whole | dict.fromkeys(self._replaced)
 
-    def _settle_prior(self, names: Iterable[str]) -> None:
-        for name in (name for name in names if name in PRIOR_PARTS):
-            require("strengths" not in (self.vary or ()), f"Vary either strengths or {name}, not both.")
-            self.settle(strengths=PRIOR_PARTS[name])
-            usual = self.declared["strengths"].parse("strengths", PRIOR_PARTS[name])
-            require(
-                type(vars(self)["strengths"]) is type(usual),
-                f"{name} belongs to a prior such as --strengths {PRIOR_PARTS[name]}.",
-            )
-            vars(self)["given"] = self.given | {"strengths"}
-
-    def validate(self) -> None:
-        if not self.vary:
-            self.validate_alone()
-            return
-        vary = vars(self)["vary"] = Varied(
-            {name: self.axis_values(name, values) for name, values in self.vary.items()}
-        )
-        require(
-            math.prod(map(len, vary.values())) <= MAX_POINTS, f"A study has at most {MAX_POINTS:,} points."
-        )
-        for name in vary.keys() & self.given & set(self.list_options):
-            require(
-                vars(self)[name] == vary[name], f"{name} has values of its own, and others in vary. Drop one."
-            )
-        self._settle_prior(vary)
-        variants = [variant.options for variant in self.variants]
-        require(
-            len({vars(each)["attributes"] for each in variants}) == 1,
-            "These models differ in their usual number of attributes. Give --attributes.",
-        )
-        # What the variants settled holds for the whole, and what is varied has no single value.
-        for name in variants[0].declared.keys() - self.given - {"vary"}:
-            settled = (vars(each)[name] for each in variants)
-            vars(self)[name] = next((value for value in settled if value is not None), None)
-        vars(self).update(dict.fromkeys(self._replaced()))
-
+    @property
     def _replaced(self) -> list[str]:
-        return [name for name in self.vary or () if name in self.declared and name not in self.list_options]
+        return [name for name in self.varied if name in self.call.options and name not in self.lists]
 
-    def idle_throughout(self) -> dict[str, str]:
-        """The options that have no effect in any variant."""
-        each = [dict(variant.options.idle_alone()) for variant in self.variants]
-        return {name: reason for name, reason in each[0].items() if all(name in other for other in each)}
+    def checked_ensembles(self) -> list[Ensemble]:
+        """That of each point. Refuses the parameters of models that no point has."""
+        ensembles = [built(Ensemble, values) for _, values in self.points]
+        self.set_idle([each.idle() for each in ensembles])
+        for each in ensembles:
+            each.check()
+        return ensembles
 
-    def idle(self) -> Idle:
-        yield from self.idle_throughout().items()
-        yield from ((name, "beside vary, which sets it") for name in self._replaced())
+    def set_idle(self, at_each_point: Sequence[Idle]) -> None:
+        """Refuse the options that have no effect at any point."""
+        idle = {
+            name: why for name, why in at_each_point[0].items() if all(name in each for each in at_each_point)
+        }
+        for name in idle.keys() & self.varied.keys() - self.takers.keys():
+            refuse_idle(f"Varying {name}", idle[name])
+        self.call.set_idle(idle | dict.fromkeys(self._replaced, "beside vary, which sets it"))
 
-    def refuse_idle_axes(self) -> None:
-        for name, reason in self.idle_throughout().items():
-            if name in (self.vary or ()):
-                refuse_idle(f"Varying {name}", reason)
+    def record(self, whole: Record) -> Record:
+        """From the options that `settle` gave."""
+        return {
+            name: None if name in self.call.idle else as_record(whole[name]) for name in self.call.record()
+        }
+
+    def outlines(self, dtype: Precision) -> list[Outline]:
+        """For each point. Points whose models have the same shapes share the work."""
+        found, outlines, ensembles = dict[object, Outline](), [], []
+        seed, realizations = cast(tuple[int, int], (self.values["seed"], self.values.get("realizations", 1)))
+        has_own_draws = {"model", "strengths"} & self._functions.keys()
+        for at, values in self.points:
+            ensemble, damage = built(Ensemble, values), built(Perturbations, values)
+            wants_forms = values.get("solver") in ("auto", "banded")
+            shapes = structure_of(ensemble.traced(dtype)), damage.keep, damage.questions_sample
+            drawn = tuple(at.get(axis) for axis in self.model_axes if has_own_draws)
+            if (key := (shapes, damage.prune_attribute, wants_forms, drawn)) not in found:
+                keys = (realization_key(seed, number) for number in range(min(realizations, CHECKED_DRAWS)))
+                with jax.enable_x64(dtype is np.float64):
+                    found[key] = outline_of(ensemble, damage, dtype, keys, wants_forms)
+                ensembles.append(ensemble)
+            outlines.append(found[key])
+        with jax.enable_x64(dtype is np.float64):
+            refuse_unused_strengths(ensembles, dtype)
+        return outlines

@@ -1,59 +1,149 @@
-"""What the studies of text take as input: counts, a counts file, or a corpus to count."""
+"""What the studies of text and of word vectors take as input: counts, vectors and questions."""
 
-import dataclasses
 import os
-from functools import reduce
-from operator import add
-from typing import TYPE_CHECKING, cast
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, cast
 
-from ..core.options import Record
-from ..core.parsing import PathLike
-from ..errors import require
-from ..io.output import array_names
-from ..io.streams import as_path
-from ..text.counting import count_corpus
+from ..core.choices import TEXT_EPSILON, Casing, ProtocolName, Target, WordProtocol
+from ..core.options import Call, Idle, Record, Unrecorded
+from ..core.parsing import Count, Dims, Encoding, Fraction, NotNegative, PathLike, Positive, dimensions_up_to
+from ..io.streams import storable
+from ..linalg.operator import FullOperator
+from ..linalg.targets import build_target
+from ..montecarlo.identity import digest
+from ..scoring.word_questions import QuestionSource, WordQuestions, read_questions
 from ..text.counts import Counts
 from ..text.rules import Rules
+from ..vectors.word_vectors import VectorSource, WordVectors, as_vectors
+from .count import counts_of
 
-if TYPE_CHECKING:
-    from ..scoring.word_questions import WordQuestions
+USUAL_DIM = 100
+Corpus = Annotated[
+    object, "A counts file, or a corpus, which is counted first. In Python, it may be `Counts`."
+]
+Asked = Annotated[
+    QuestionSource,
+    "The analogy questions: a file or folder in Google's or BATS's format. google downloads Google's. In "
+    "Python, it may be anything that `read_questions` takes.",
+]
+Vectors = Annotated[
+    VectorSource | None,
+    "A word2vec, GloVe or .npz file, or a language model: hf:NAME or its folder. In Python, it may be "
+    "`WordVectors`, or gensim's `KeyedVectors`.",
+]
+Tensor = Annotated[
+    Unrecorded[str | None],
+    "The tensor that holds a language model's token embeddings. Default: found by its name.",
+]
+Restriction = Annotated[Count | None, "Use only this many words, from the start of the vectors."]
+Protocol = Annotated[
+    ProtocolName,
+    "How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use cosines, "
+    "and rule out a, b and c.",
+]
 
 
-def _counts_files(source: object) -> list[PathLike]:
-    paths = cast(list[PathLike], source if isinstance(source, list | tuple) else [source])
-    is_path = isinstance(source, str) or all(isinstance(path, os.PathLike) for path in paths)
-    if not (is_path and all(map(array_names, paths))):
-        return []
-    return list({os.path.realpath(as_path(path)): path for path in paths}.values())
+def seen_counts(source: object, rules: Rules, call: Call, progress: bool, most_dims: object = None) -> Counts:
+    """Without the words that have no pair, whose vectors would be made up."""
+    return counts_of(source, rules, call, progress, most_dims)._without_unseen_words()
 
 
-def whole_counts(
-    source: object, rules: Rules, progress: bool, most_dims: object = None, **defaults: object
-) -> Counts:
-    """Several counts files are merged, each of them once.
+def asked_of(counts: Counts, questions: WordQuestions) -> tuple[WordQuestions, Record]:
+    """The questions, which fold their letter case as the counting did, and what a result records of both."""
+    if counts.settings.get("casing") == "turkish":
+        questions = replace(questions, casing="turkish")
+    # Where a word has several spellings, stored solves that took the first are no part of this study.
+    has_variants = len(questions.lookup(counts.words).indices) < counts.size
+    return questions, {
+        **({"spelling": "as asked"} if has_variants else {}),
+        "counting": counts.settings,
+        "counts_checksum": counts.fingerprint()[:16],
+        "questions_checksum": digest(questions.families),
+    }
+
+
+def spectral_dim(dim: int | None, counts: Counts) -> int:
+    return dimensions_up_to((dim or min(USUAL_DIM, counts.size),), counts.size, "--dim")[0]
+
+
+@dataclass(frozen=True)
+class TargetShape:
+    """What shapes the targets of counts.
 
     Args:
-        most_dims: lets a dimension above the vocabulary fail before the counting.
-        defaults: for the rules that were not set.
+        epsilon: The ε in the target pmi, which is log(M + ε). It keeps pairs that never occur finite.
+        shift: The shift in the target ppmi, which is max(log(M/shift), 0).
+        smoothing: The power to which the target ppmi raises the words' probabilities.
     """
-    chosen: Record = rules.set_among(Rules)
-    if (files := _counts_files(source)) or isinstance(source, Counts):
-        rules.refuse(chosen, "applies to text, and these are counts already. Count the text again.")
-        return source if isinstance(source, Counts) else reduce(add, map(Counts.load, files))
-    if isinstance(most_dims, int) and isinstance(rules.vocab, int | str) and str(rules.vocab).isdecimal():
-        size = int(rules.vocab)
-        require(most_dims <= size, f"The dimension {most_dims:,} is above the vocabulary of {size:,} words.")
-    return count_corpus(source, Rules(**defaults | chosen), progress, chosen)  # type: ignore[arg-type]
+
+    epsilon: NotNegative = TEXT_EPSILON
+    shift: Positive = 1.0
+    smoothing: Fraction = 1.0
+
+    def idle(self, targets: tuple[Target, ...]) -> Idle:
+        owners = {"epsilon": "pmi", "shift": "ppmi", "smoothing": "ppmi"}
+        reason = f"on the target {' or '.join(targets)}: it applies to"
+        return {name: f"{reason} {owner}" for name, owner in owners.items() if owner not in targets}
+
+    def build(self, counts: Counts, target: Target) -> FullOperator:
+        return build_target(counts, target, self.epsilon, self.shift, self.smoothing)
 
 
-def as_counts(
-    source: object, rules: Rules, progress: bool, most_dims: object = None, **defaults: object
-) -> Counts:
-    """Those of `whole_counts`, less the words without a pair, whose vectors would be made up."""
-    return whole_counts(source, rules, progress, most_dims, **defaults)._without_unseen_words()
+def name_of(source: object) -> str | None:
+    """The file or the model, as it was given. None for vectors that are loaded already."""
+    return storable(os.fspath(cast(PathLike, source))) if isinstance(source, str | os.PathLike) else None
 
 
-def cased_as(counts: Counts, questions: "WordQuestions") -> "WordQuestions":
-    """Questions about counts fold their letter case as the counting did."""
-    is_turkish = counts.settings.get("casing") == "turkish"
-    return dataclasses.replace(questions, casing="turkish") if is_turkish else questions
+def idle_if_loaded(source: object, *names: str) -> Idle:
+    reason = "without vectors" if source is None else "on vectors that are loaded already"
+    return dict.fromkeys(names, reason) if name_of(source) is None else {}
+
+
+def dimensions_within(dims: Dims, width: int, flag: str = "--dims") -> tuple[int, ...]:
+    return dimensions_up_to(dims, width, flag, "the vectors' {:,}")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How vectors are read, and how words are found in them.
+
+    Args:
+        fold_case: Whether words match in any letter case. The spelling that was asked for wins, and
+            any spelling of an answer is right.
+        casing: How capitals are lowered: default, or turkish, which turns I into ı and İ into i.
+        encoding: The encoding of the words in the file. Default: utf-8.
+    """
+
+    tensor: Tensor = None
+    restrict: Restriction = None
+    fold_case: bool = True
+    casing: Casing = "default"
+    encoding: Unrecorded[Encoding | None] = None
+
+    def idle(self, source: object) -> Idle:
+        of_case = {} if self.fold_case else {"casing": "where the letter case is kept"}
+        return idle_if_loaded(source, "tensor", "encoding") | of_case
+
+    def load(self, source: object) -> WordVectors:
+        return as_vectors(source, self.restrict, self.encoding, self.tensor)
+
+    def questions(self, source: QuestionSource, call: Call) -> WordQuestions:
+        """Questions that were read already keep their casing, unless the call sets one."""
+        return read_questions(source, casing=self.casing if "casing" in call.given else None)
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """How vectors are cut to their first K dimensions, and scored.
+
+    Args:
+        dims: Cut the vectors to each of these dimensions, such as 10,30,100 or all, and score each.
+        order: How the vectors are cut. variance keeps the first principal components of the centred vectors.
+            file keeps the first columns as they are, which suits spectral vectors.
+        protocol: How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use
+            cosines, and rule out a, b and c. cosavg adds the family's mean offset to c.
+    """
+
+    dims: Dims | None = None
+    order: Literal["variance", "file"] = "variance"
+    protocol: WordProtocol = "cosadd"

@@ -1,14 +1,17 @@
 """The named ways to get vectors, and the defaults that suit each on text."""
 
-from typing import TypedDict
+from dataclasses import dataclass
+from typing import Annotated, TypedDict
 
 from optax import GradientTransformation
 
 from ..core.arrays import ceil_div
-from ..core.choices import RATELESS, OptimizerName
+from ..core.choices import OPTIMIZERS, RATELESS, OptimizerName, check_takes_rate
+from ..core.options import Idle
+from ..core.parsing import Count, NotNegative, Positive
+from ..errors import one_of
 from ..training.objectives import SGNS, GloVe, Objective
 from ..training.trainer import INIT_SCALE, default_block_rows, default_optimizer, default_rate, default_steps
-from .options import Descent, Losses
 
 # Results record this, so that a folder never mixes two ways to train. Raise it whenever fits change.
 TRAINING_VERSION = 3
@@ -35,27 +38,66 @@ class Schedule(TypedDict):
     init_scale: float
 
 
-def schedule(options: Descent, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
-    """The options, completed with the defaults of `train` or with those tuned for a method on text."""
-    optimizer, rate, steps = options.optimizer, options.learning_rate, options.steps
-    if tuned_for in ADAM_ON_TEXT and optimizer in (None, "adam"):
-        tuned_rate, passes = ADAM_ON_TEXT[tuned_for]
-        # A smaller table has fewer blocks, and needs more passes for as many updates.
-        passes = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
-        optimizer, rate, steps = "adam", rate or tuned_rate, steps or passes
-    optimizer = optimizer or default_optimizer(objective, size)
-    if isinstance(optimizer, str) and optimizer not in RATELESS:
-        rate = rate or default_rate(optimizer)
-    steps = steps or default_steps(size, optimizer)
-    return Schedule(
-        optimizer=optimizer, learning_rate=rate, steps=steps, init_scale=options.init_scale or INIT_SCALE
-    )
+def _optimizer(name: str, value: object) -> object:
+    return value if hasattr(value, "update") and hasattr(value, "init") else one_of(name, value, OPTIMIZERS)
 
 
-def weighted_objective(
-    method: str, options: Losses, smoothing: float, biases: bool, tied: bool = False, is_text: bool = True
-) -> SGNS | GloVe:
-    if method == "glove":
-        return GloVe(options.x_max or GloVe().x_max, options.power or GloVe().power, tied, biases)
-    subsample = TEXT_SUBSAMPLE if options.subsample is None and is_text else options.subsample or None
-    return SGNS(options.negatives or SGNS().negatives, subsample, smoothing, tied, biases)
+@dataclass(frozen=True)
+class Descent:
+    """How vectors are trained.
+
+    Args:
+        optimizer: The optimiser: one of lbfgs, adam, sgd, adamw, nadam, radam, amsgrad, adagrad, rmsprop,
+            lion and cg. Default: adam if you give a learning rate, else one that suits the method and size.
+            In Python, it may be any Optax optimiser.
+        learning_rate: The learning rate. It decays along a cosine, except for sgd. Default: one that suits
+            the optimiser.
+        steps: The most passes over all pairs of words. Default: a number that suits the size.
+        init_scale: The standard deviation of the coordinates of a random start. Default: 0.1.
+        bias: Whether sgns and glove give each word and context a bias.
+        negatives: How many negative samples sgns takes for each pair. Default: 5.
+        subsample: sgns thins out words whose probability is above this threshold, as word2vec does. 0 turns
+            that off. Default: 1e-4 on text.
+        x_max: The count from which glove gives a pair its full weight. Default: 100.
+        power: The power to which glove raises a pair's count, to get its weight. Default: 0.75.
+    """
+
+    optimizer: Annotated[OptimizerName | GradientTransformation | None, _optimizer] = None
+    learning_rate: Positive | None = None
+    steps: Count | None = None
+    init_scale: Positive | None = None
+    bias: bool = True
+    negatives: Positive | None = None
+    subsample: NotNegative | None = None
+    x_max: Positive | None = None
+    power: Positive | None = None
+
+    def idle(self, method: str) -> Idle:
+        owners = {"negatives": "sgns", "subsample": "sgns", "x_max": "glove", "power": "glove"}
+        idle = {name: f"here: it applies to {owner}" for name, owner in owners.items() if owner != method}
+        if self.optimizer in RATELESS:
+            idle["learning_rate"] = f"on {self.optimizer}, which finds its own step size"
+        elif self.learning_rate and self.optimizer:
+            check_takes_rate(self.optimizer)
+        return idle | ({} if method in owners.values() else {"bias": f"on the method {method}"})
+
+    def schedule(self, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
+        """Completed with the defaults of `train`, or with those tuned for a method on text."""
+        optimizer, steps = self.optimizer or ("adam" if self.learning_rate else None), self.steps
+        rate = None if optimizer in RATELESS else self.learning_rate
+        if tuned_for in ADAM_ON_TEXT and optimizer in (None, "adam"):
+            tuned_rate, passes = ADAM_ON_TEXT[tuned_for]
+            # A smaller table has fewer blocks, and needs more passes for as many updates.
+            passes = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
+            optimizer, rate, steps = "adam", rate or tuned_rate, steps or passes
+        optimizer = optimizer or default_optimizer(objective, size)
+        if isinstance(optimizer, str) and optimizer not in RATELESS:
+            rate = rate or default_rate(optimizer)
+        steps, scale = steps or default_steps(size, optimizer), self.init_scale or INIT_SCALE
+        return Schedule(optimizer=optimizer, learning_rate=rate, steps=steps, init_scale=scale)
+
+    def objective(self, method: str, smoothing: float, is_text: bool, tied: bool = False) -> SGNS | GloVe:
+        if method == "glove":
+            return GloVe(self.x_max or GloVe().x_max, self.power or GloVe().power, tied, self.bias)
+        subsample = TEXT_SUBSAMPLE if self.subsample is None and is_text else self.subsample or None
+        return SGNS(self.negatives or SGNS().negatives, subsample, smoothing, tied, self.bias)

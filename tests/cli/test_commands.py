@@ -10,7 +10,7 @@ import pytest
 from matplotlib import image
 
 import jaxsem
-from jaxsem.studies.bench import baseline
+from jaxsem.studies import baseline
 
 COMMANDS = [
     "sweep",

@@ -125,7 +125,7 @@ def test_analyze_keeps_each_finished_solve(tmp_path, text, monkeypatch):
         return jaxsem.eigenpairs(*arguments, **options)
 
     expected = analyze()
-    monkeypatch.setattr("jaxsem.studies.analyze.run.eigenpairs", interrupted)
+    monkeypatch.setattr("jaxsem.studies.analyze.eigenpairs", interrupted)
     with pytest.raises(KeyboardInterrupt):
         analyze(out=tmp_path)
     xr.testing.assert_equal(analyze(out=tmp_path), expected)

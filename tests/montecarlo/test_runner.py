@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.montecarlo import collect, devices, executor
+from jaxsem.montecarlo import collect, executor, programs
 from jaxsem.montecarlo.moments import Moments, partial_moments
 from jaxsem.montecarlo.runner import Runner
 
@@ -136,12 +136,12 @@ def test_an_accelerators_batch_follows_its_memory(monkeypatch):
             return {"bytes_limit": 10**9}
 
     monkeypatch.setattr(jax, "local_devices", lambda: [Card()] * 4)
-    program = devices.CompiledTrial(dict, bytes_per_trial=10**7, work=1e6, x64=False)
-    layout = devices.choose_shape(program, 10**6, 1, None, None)
+    program = programs.Traits(bytes=10**7, work=1e6, x64=False)
+    layout = programs.choose_shape(program, 10**6, 1, None, None)
     assert layout.devices == 4 and 35 < layout.lanes <= 70
-    assert devices.choose_shape(program, 10**6, 1, 5e7, None).lanes == 5
+    assert programs.choose_shape(program, 10**6, 1, 5e7, None).lanes == 5
     # However long a trial takes.
-    assert devices.choose_shape(replace(program, work=1e13), 10**6, 1, None, None).lanes == 70
+    assert programs.choose_shape(replace(program, work=1e13), 10**6, 1, None, None).lanes == 70
 
 
 @pytest.fixture
@@ -163,7 +163,7 @@ def test_cpu_devices_vmap_over_small_trials_unless_that_hands_lapack_a_batch(sha
     in_turn = run(measure=lambda trial: {"norm": jnp.linalg.svdvals(trial.target)[0]})
     assert {shape.lanes for shape in shapes} == {1}
     xr.testing.assert_allclose(vmapped, in_turn.drop_vars("norm"), atol=1e-5)
-    assert devices.choose_shape(devices.CompiledTrial(dict, 1, 1e9, False), 1000, 1, None, None).lanes == 1
+    assert programs.choose_shape(programs.Traits(1, 1e9, False), 1000, 1, None, None).lanes == 1
 
 
 def test_running_out_of_memory_while_compiling_is_retried_smaller(monkeypatch, shapes):
@@ -254,7 +254,7 @@ def test_results_are_written_and_read_without_a_lock_of_hdf5(monkeypatch, tmp_pa
 
 def test_vmapped_trials_as_on_an_accelerator_give_the_same_result(monkeypatch):
     expected = sweep(realizations=5, keep=0.9)
-    monkeypatch.setattr("jaxsem.montecarlo.runner.choose_shape", lambda *_: devices.CallShape(1, 3, 2))
+    monkeypatch.setattr("jaxsem.montecarlo.runner.choose_shape", lambda *_: programs.CallShape(1, 3, 2))
     xr.testing.assert_allclose(sweep(realizations=5, keep=0.9), expected, atol=1e-5)
 
 

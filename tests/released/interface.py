@@ -6,10 +6,17 @@ import json
 import typer
 
 import jaxsem
-from jaxsem.cli import app
+from jaxsem.cli import COMMANDS, app_for
 from tests.released.cases import FIXTURES
 
 PINNED = FIXTURES / "interface.json"
+
+
+def _forms(default):
+    """The default, and the other ways in which users may write the same value."""
+    if isinstance(default, jaxsem.UniformPrior):
+        return [f"uniform:{default.low:g},{default.high:g}"]
+    return [default, *default] if type(default) is tuple and len(default) == 1 else [default]
 
 
 def _arguments(name, function):
@@ -19,7 +26,7 @@ def _arguments(name, function):
         if each.kind is each.POSITIONAL_OR_KEYWORD:
             found.add(f"{name}({each.name}) at {place}")
         if each.default is not each.empty:
-            found.add(f"{name}({each.name}) = {each.default!r}")
+            found |= {f"{name}({each.name}) = {form!r}" for form in _forms(each.default)}
     return found
 
 
@@ -32,12 +39,12 @@ def shown():
         found |= _arguments(name, value)
         # A page lists what a class defines itself.
         own = {*vars(value), *inspect.get_annotations(value)} if inspect.isclass(value) else ()
-        for member in ("own_code", "to_dict") if name == "Study" else own:
+        for member in own:
             if not member.startswith("_"):
                 found.add(f"{name}.{member}")
                 if inspect.isroutine(method := getattr(value, member, None)):
                     found |= _arguments(f"{name}.{member}", method)
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(app_for(*COMMANDS)).commands.items():
         for place, each in enumerate(command.params):
             for flag in each.opts + each.secondary_opts:
                 found.add(f"jaxsem {name} {flag if flag.startswith('-') else place} takes {each.nargs}")

@@ -55,7 +55,7 @@ def test_its_command_takes_the_folder_for_its_own(name, tmp_path, monkeypatch, n
     cases.write_inputs()
     old, line = jaxsem.load_result(shutil.copytree(cases.FIXTURES / name, "out")), cases.STORED[name[8:]]
     if old.kind == "bench":  # Timings belong to the devices that made them.
-        monkeypatch.setattr("jaxsem.studies.bench.run.describe_devices", lambda: old.device)
+        monkeypatch.setattr("jaxsem.studies.bench.describe_devices", lambda: old.device)
     cases.run_line(line.replace("--realizations 2", "--realizations 3"), "out")
     new = jaxsem.load_result("out")
     assert new.format_version > old.format_version

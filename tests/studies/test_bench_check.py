@@ -5,7 +5,7 @@ import pytest
 
 from jaxsem.linalg.eigen import SOLVERS
 from jaxsem.scoring.scorer import KERNELS
-from jaxsem.studies.bench import checks, fitness
+from jaxsem.studies import device_check
 
 
 @pytest.mark.slow
@@ -25,9 +25,9 @@ def test_a_device_that_rounds_its_products_fails(cli, monkeypatch):
     def rounded(left, right):
         return jnp.matmul(left.astype(jnp.float16), right.astype(jnp.float16)).astype(left.dtype)
 
-    monkeypatch.setattr(checks, "matmul", rounded)
-    chosen = list(checks.checks("float32"))[:2]
-    monkeypatch.setattr(fitness, "checks", lambda precision: chosen)
+    monkeypatch.setattr(device_check, "matmul", rounded)
+    chosen = list(device_check.checks("float32"))[:2]
+    monkeypatch.setattr(device_check, "checks", lambda precision: chosen)
     done = cli("bench --check --attributes 3")
     assert done.code == 2 and done.out.count("MISMATCH") == 1 and "trials a minute" not in done.out
     assert "disagrees with float64 NumPy in: products at full precision." in done.err

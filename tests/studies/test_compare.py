@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.studies.compare import fit_trial
+from jaxsem.studies import fits
 from tests import reference
 
 compare = partial(jaxsem.compare, progress=False, realizations=2)
@@ -95,8 +95,8 @@ def test_text(text):
 
 @pytest.mark.slow
 def test_a_fit_that_diverges_is_a_result_and_rates_share_a_program(monkeypatch, capsys):
-    traces, train = [], fit_trial.train
-    monkeypatch.setattr(fit_trial, "train", lambda *given, **more: traces.append(1) or train(*given, **more))
+    traces, train = [], fits.train
+    monkeypatch.setattr(fits, "train", lambda *given, **more: traces.append(1) or train(*given, **more))
     options = {"strengths": "0.9,0.7,0.5,0.3", "optimizer": "sgd"}
     alone = compare(learning_rate=0.05, **options)
     for_one_rate = len(traces)
@@ -159,7 +159,7 @@ def test_an_old_result_shows_no_number_of_unbalanced_vectors(release, capsys):
 def test_a_folder_never_mixes_two_versions_of_training(tmp_path, monkeypatch, computed, no_plots):
     study = partial(compare, attributes=2, optimizer="sgd", steps=2, out=tmp_path)
     study(realizations=1)
-    monkeypatch.setattr("jaxsem.studies.compare.run.TRAINING_VERSION", 4)
+    monkeypatch.setattr("jaxsem.studies.compare.TRAINING_VERSION", 4)
     with pytest.warns(UserWarning, match="computed again"):
         study(realizations=2)
     assert computed == [0, 0, 1]

@@ -8,7 +8,7 @@ from scipy import spatial, stats
 
 import jaxsem
 from jaxsem.scoring.cspmi import Pairs
-from jaxsem.studies.cspmi.statistics import by_distance, by_family, by_frequency
+from jaxsem.studies.cspmi_statistics import by_distance, by_family, by_frequency
 from tests import planted, reference
 from tests.released.cases import FIXTURES
 

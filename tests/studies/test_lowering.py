@@ -1,7 +1,6 @@
 """With no accelerator at hand: the programs lower for one, stay on it, and ask for full precision."""
 
 import re
-from functools import partial
 
 import jax
 import jax.extend.core
@@ -9,10 +8,9 @@ import numpy as np
 import pytest
 
 import jaxsem
-from jaxsem.montecarlo.devices import vectorised
 from jaxsem.scoring.scorer import score_on
-from jaxsem.simulation.planning import plan_study
-from jaxsem.simulation.trial import record_trial
+
+KEY = jax.random.key(0)
 
 
 def assert_fit_for(platform, function, *arguments):
@@ -41,10 +39,10 @@ def assert_fit_for(platform, function, *arguments):
     ],
     ids=["eigh", "closed", "lanczos", "banded with the sieve", "banded with tiles"],
 )
-def test_a_trial(platform, options):
-    _, plan, traced = plan_study(jaxsem.Study(**{"attributes": 4} | options)).points[0]
-    trials = vectorised(partial(record_trial, plan, platform), lanes=2)
-    assert_fit_for(platform, trials, traced, *np.zeros((2, 4), np.int32))
+def test_a_trial(platform, options, monkeypatch):
+    trials, keys = jax.vmap(jaxsem.AnalogyTrial(**{"attributes": 4} | options)), jax.random.split(KEY)
+    monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu"}.get(platform, platform))
+    assert_fit_for(platform, trials, keys)
 
 
 class Plain(jaxsem.AttributeModel):
@@ -55,14 +53,26 @@ class Plain(jaxsem.AttributeModel):
 
 
 def test_the_products_in_a_users_own_code_are_not_rounded():
-    study = jaxsem.Study(
-        attributes=3,
-        model=lambda key, strengths: Plain(strengths @ np.eye(3, dtype=np.float32)),
-        perturb=lambda key, log_m, attributes: log_m + attributes @ attributes.T / 9,
-        measure=lambda trial: {"gram": trial.embedding.vectors.T @ trial.embedding.vectors},
+    precisions = set()
+
+    def product(left, right):
+        precisions.add(jax.config.jax_default_matmul_precision)
+        return left @ right
+
+    own = {
+        "model": lambda key, strengths: Plain(product(strengths, np.eye(3, dtype=np.float32))),
+        "perturb": lambda key, log_m, attributes: log_m + product(attributes, attributes.T) / 9,
+    }
+    assert_fit_for("cuda", jaxsem.AnalogyTrial(attributes=3, **own), KEY)
+    jaxsem.sweep(
+        attributes=2,
+        target="pmi",
+        noise=0,
+        realizations=1,
+        measure=lambda trial: {"gram": product(trial.embedding.vectors.T, trial.embedding.vectors)},
+        progress=False,
     )
-    _, plan, traced = plan_study(study).points[0]
-    assert_fit_for("cuda", partial(record_trial, plan, "gpu"), traced, np.int32(0), np.int32(0))
+    assert precisions == {"highest"}
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

@@ -39,7 +39,7 @@ def test_the_result_is_that_of_a_loop_over_the_keys(whole):
     for scale, law, number in itertools.product(*GRID.values(), range(7)):
         at = whole.sel(scale=scale, law=law, realization=number)
         with jax.threefry_partitionable(True):
-            expected = trial(jax.random.fold_in(jax.random.key(3), number), scale, law)
+            expected = trial(jax.random.wrap_key_data(np.array([3, number], np.uint32)), scale, law)
         for name, value in expected.items():
             assert_allclose(at[name], value, atol=1e-6)
 
@@ -172,6 +172,7 @@ def test_the_options_for_running_work_here_too(capsys):
         (lambda key, x: {"y": x}, {"axes": {"y": ["rank"]}}, "0 distinct names"),
         (lambda key, x: {"y": jnp.ones(2), "z": jnp.ones(3)}, {"axes": {"y": "at", "z": "at"}}, "length"),
         (lambda key, x: {"y": x}, {"grid": {"x": [1.0, 1]}}, "labels that differ"),
+        (lambda key, x: {"y": x}, {"grid": {"x": [True, 1]}}, "labels that differ"),
         (lambda key, x: {"y": x}, {"grid": {"x": [np.nan]}}, "finite"),
         (lambda key, x: {"y": x}, {"grid": {"x": []}}, "empty"),
         (lambda key, x: {"y": x}, {"shard": "3/3"}, "counted from 0"),

@@ -1,5 +1,6 @@
 """No option is silently ignored: each changes the plan or the result, or is refused with the reason."""
 
+import inspect
 import json
 import re
 from functools import partial
@@ -11,9 +12,8 @@ import pytest
 import xarray as xr
 
 import jaxsem
-from jaxsem.simulation.planning import plan_study
-from jaxsem.studies import COMMANDS
-from jaxsem.studies.bench.checks import Check
+from jaxsem.cli import COMMANDS
+from jaxsem.studies.device_check import Check
 from tests import planted
 
 # These say where a result goes and how it is computed, and must change none of its numbers.
@@ -154,7 +154,7 @@ QUICK = ("sweep", "count", "query", "embed")
 def inputs(tmp_path, monkeypatch, no_plots):
     """Text and vectors on which every rule of counting and of matching words makes a difference."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("jaxsem.studies.bench.fitness.checks", lambda _: [Check("one", lambda: 1, 0)])
+    monkeypatch.setattr("jaxsem.studies.device_check.checks", lambda _: [Check("one", lambda: 1, 0)])
     rng = np.random.default_rng(0)
     words = [*planted.WORDS * 3, "MMMM", "é", "é", "é", "rare", "rarer", *"IIII"]
     records = [{field: " ".join(rng.choice(words, 9)) for field in ("text", "title")} for _ in range(150)]
@@ -174,9 +174,20 @@ def inputs(tmp_path, monkeypatch, no_plots):
 
 def outcome(command, options):
     """What a call computes, without its record of the options."""
-    if command == "sweep" and not {"out", "dry_run", "shard", "memory", "chunk_size"} & options.keys():
-        study = COMMANDS["sweep"].options(**options)
-        return repr((plan_study(study).points, study.realizations, study.noise_seeds, study.summary_only))
+    if command == "sweep" and not {*NEUTRAL, "dry_run", "shard"} & options.keys() - {
+        "progress",
+        "row",
+        "col",
+        "hue",
+    }:
+        # Compiling a program for each option would take minutes.
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(
+                "jaxsem.studies.sweep.run_study",
+                lambda _, points, table, *rest: (points, table, _.options["seed"]),
+            )
+            points, table, seed = jaxsem.sweep(**options)
+        return repr(([jax.tree.leaves(point.trial) for point in points], table, seed))
     result = getattr(jaxsem, command)(**options)
     if isinstance(result, xr.Dataset):
         timings = ["seconds", "compile_seconds", "peak_bytes"]
@@ -191,7 +202,10 @@ def outcome(command, options):
 )
 def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
     command, (base, own_changes) = case.split()[0], CASES[case]
-    declared, changes = COMMANDS[command].options.declared, NEUTRAL | CHANGES | own_changes
+    declared, changes = (
+        inspect.signature(getattr(jaxsem, command)).parameters,
+        NEUTRAL | CHANGES | own_changes,
+    )
     base = base | ({"progress": False} if "progress" in declared else {})
     before, ignored, unexplained = outcome(command, base), [], {}
     neutral = {name: changes[name] for name in NEUTRAL if name in declared}

@@ -1,3 +1,4 @@
+import re
 from functools import partial
 
 import equinox as eqx
@@ -9,7 +10,6 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.simulation.planning import plan_study
 from tests import reference
 
 sweep = partial(jaxsem.sweep, progress=False)
@@ -92,8 +92,17 @@ def test_reference_values_hold_in_float32():
 )
 def test_closed_forms_and_eigh_give_the_same_sweep(options):
     options = options | {"noise": 0, "realizations": 2, "float64": True}
-    assert not any(point.plan.solver.needs_matrix for point in plan_study(jaxsem.Study(**options)).points)
-    xr.testing.assert_allclose(sweep(**options), sweep(solver="eigh", **options), atol=1e-9)
+    closed = sweep(**options)
+    for target in closed["target"].values:
+        alone = {name: options[name] for name in options.keys() - {"realizations", "float64"}} | {
+            "target": target
+        }
+        program, size = (
+            str(jax.make_jaxpr(jaxsem.AnalogyTrial(**alone))(jax.random.key(0))),
+            closed.sizes["dim"],
+        )
+        assert not re.search(rf"\[{size},{size}\] \S+ = eigh", program)
+    xr.testing.assert_allclose(closed, sweep(solver="eigh", **options), atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -101,13 +110,12 @@ def test_closed_forms_and_eigh_give_the_same_sweep(options):
     [{"asymmetry": 0.9}, {"noise": 0.1}, {"keep": 0.9}, {"solver": "eigh"}, {"pairs": 99}, {"epsilon": 1}],
 )
 def test_symmetry_is_used_only_where_it_holds(options):
-    plain = {"attributes": 3, "target": "pmi", "noise": 0}
-    assert [
-        plan_study(jaxsem.Study(**plain | more)).points[0].plan.uses_symmetry for more in ({}, options)
-    ] == [
-        True,
-        False,
-    ]
+    plain = {"attributes": 4, "target": "pmi", "noise": 0}
+    for more in ({}, options):
+        trial = jaxsem.AnalogyTrial(**plain | more)
+        with jax.enable_x64():
+            asked = jax.eval_shape(trial.run, jax.random.key(0)).questions
+        assert (len(asked.prompts) == len(asked.total)) == (not more)  # One question for each family.
 
 
 @pytest.mark.slow

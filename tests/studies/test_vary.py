@@ -10,8 +10,6 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsem
-from jaxsem.simulation.planning import plan_study
-from jaxsem.studies.sweep.options import read_study_file
 from tests import reference
 
 SMALL = {"attributes": 4, "target": "pmi", "noise": 0.3}
@@ -28,10 +26,6 @@ def scaled(key, log_m, attributes, scale=1.0, copies=1):
     return log_m * scale * jnp.ones(copies).sum()
 
 
-def programs(vary, **options):
-    return len({id(point.plan) for point in plan_study(jaxsem.Study(**SMALL | options, vary=vary)).points})
-
-
 def test_a_point_is_the_separate_sweep(grid):
     alone = sweep(asymmetry=0.7, strengths="uniform:0.6,1", noise=0.2)
     point = grid.sel(asymmetry=0.7, strengths_low=0.6, noise=[0.2], drop=True)
@@ -40,9 +34,12 @@ def test_a_point_is_the_separate_sweep(grid):
     assert_allclose(grid["model_asymmetry"].sel(asymmetry=0.7), 0.7)
 
 
-def test_traced_values_share_a_program():
-    assert programs({"asymmetry": np.linspace(0.1, 1, 12), "strengths_sd": [0, 0.1]}) == 1
-    assert programs({"scale": [1, 2, 3.5], "copies": [1, 2]}, perturb=scaled) == 2
+def test_traced_values_share_a_program(programs):
+    vary = {"asymmetry": np.linspace(0.1, 1, 4), "strengths_sd": [0, 0.1]}
+    assert programs(partial(sweep, vary=vary, dims=3)) == 1
+    assert (
+        programs(partial(sweep, vary={"scale": [1, 2, 3.5], "copies": [1, 2]}, perturb=scaled, dims=3)) == 2
+    )
 
 
 def test_a_parameter_of_your_own_function_is_an_axis():
@@ -82,8 +79,14 @@ def test_a_bad_axis_names_its_cause(vary, message):
 )
 def test_a_study_file_holds_a_vary_table(start, options, tmp_path):
     (tmp_path / "study.toml").write_text(f"{start}[Vary]\nstrengths-sd = [0, 0.1]\n")
-    found = jaxsem.Study(**read_study_file(tmp_path / "study.toml"))
-    assert found == jaxsem.Study(vary="strengths_sd=0,0.1", **options)
+    found, expected = (
+        sweep(*arguments, **keywords, dims=3)
+        for arguments, keywords in (
+            ([tmp_path / "study.toml"], {}),
+            ([], {"vary": "strengths_sd=0,0.1", **options}),
+        )
+    )
+    xr.testing.assert_identical(found, expected)
 
 
 def test_a_summary_gives_turning_points_and_paired_differences(grid):

@@ -20,9 +20,8 @@ def folder(tmp_path, monkeypatch, no_plots):
 @pytest.fixture
 def run(cli, monkeypatch):
     """Runs a command as a new process would: with no program left in memory."""
-    from jaxsem.studies.sweep import run
-
-    monkeypatch.setattr(run, "_cached_program", run._program)
+    monkeypatch.setattr("jaxsem.montecarlo.runner.KEPT_PROGRAMS", 0)
+    monkeypatch.setattr("jaxsem.montecarlo.runner._programs", {})
     return cli
 
 

@@ -11,7 +11,6 @@ import pytest
 import xarray as xr
 
 import jaxsem
-from jaxsem.studies.sweep import run
 
 STUDY = {"attributes": 3, "target": "pmi", "noise": 0.3, "keep": 0.9, "realizations": 2, "progress": False}
 
@@ -31,8 +30,8 @@ def other_generator():
 
 
 def test_a_seed_gives_the_same_trials_under_any_generator(monkeypatch):
-    monkeypatch.setattr(run, "_cached_program", run._program)
     expected = jaxsem.sweep(**STUDY)
+    monkeypatch.setattr("jaxsem.montecarlo.runner._programs", {})
     with other_generator():
         xr.testing.assert_identical(jaxsem.sweep(**STUDY), expected)
         assert np.array_equal(jaxsem.rebuild_trial(expected, 1).model.strengths, expected["strengths"][1])

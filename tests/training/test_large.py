@@ -114,7 +114,7 @@ def test_the_sample_of_negatives_is_unbiased_and_exact_for_frequent_contexts():
     ids=["sgns", "tied glove", "smoothed"],
 )
 def test_embed_places_the_words_beyond_the_dense_fit(options, text, monkeypatch, capsys):
-    monkeypatch.setattr("jaxsem.studies.embed.trained.DENSE_WORDS", 13)
+    monkeypatch.setattr("jaxsem.studies.embed.DENSE_WORDS", 13)
     order = np.random.default_rng(0).permutation(text.counts.size)
     shuffled = jaxsem.Counts(text.counts.matrix[order][:, order], np.array(text.counts.words)[order])
     vectors = jaxsem.embed(shuffled, dim=6, steps=300, **options)
@@ -127,7 +127,7 @@ def test_embed_places_the_words_beyond_the_dense_fit(options, text, monkeypatch,
 @pytest.mark.parametrize("method", ["sgns", "glove"])
 def test_one_word_beyond_the_dense_fit_leaves_the_others_as_they_were(method, counts, monkeypatch):
     # The last word has no counts, so it tells nothing about the others.
-    monkeypatch.setattr("jaxsem.studies.embed.trained.DENSE_WORDS", SIZE - 1)
+    monkeypatch.setattr("jaxsem.studies.embed.DENSE_WORDS", SIZE - 1)
     grams = []
     for size in (SIZE - 1, SIZE):
         made = jaxsem.embed(jaxsem.Counts(counts[:size, :size]), method=method, dim=DIM, progress=False)

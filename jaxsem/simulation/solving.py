@@ -1,0 +1,200 @@
+"""How a trial gets its spectrum: the options, the choice of a solver, and what each one costs."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Literal, cast
+
+import jax
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from ..core.arrays import Readable
+from ..core.choices import TARGETS, Order, ProtocolName, Target
+from ..core.options import Idle
+from ..core.parsing import Dims, dimensions_up_to, not_negative
+from ..core.types import Spectrum
+from ..errors import JaxsemError, one_of, require
+from ..linalg.eigen import SOLVERS, TOLERANCE, choose_solver, eigenpairs
+from ..models.banded import banded_spectrum, rows_needed, solved_size
+from ..models.base import low_rank_form, true_core
+from ..scoring.kernels import ACCELERATOR_CELLS
+from .ensemble import Ensemble, Precision, is_set, single, traceable
+from .noiseless import MOST_PROBES, PROBE_CELLS
+from .outline import Outline
+from .sample import Perturbations, Sample
+
+BANDED, CLOSED_FORM = "banded", "closed form"
+# Tight enough that accuracies match those of dense `eigh`.
+ITERATIVE_TOLERANCE = 1e-4
+BANDED_REMEDY = "For a noisy PMI, --solver banded with --target pmi and explicit --dims needs no matrix."
+BANDED_FAILURE = (
+    "the band matrix overflowed, or its first rows did not hold its eigenvectors. Lower the noise, ask for "
+    "more --dims, which takes more rows, or try --float64."
+)
+OneTarget = Annotated[
+    Target,
+    single(partial(one_of, choices=TARGETS)),
+    "The matrix to embed: ratio (M), pmi (log M), ppmi (positive PMI) or mstar (2(M − 1)/(M + 1)).",
+]
+
+
+class Scoring(Readable):
+    """How a model is embedded and scored.
+
+    Args:
+        epsilon: The ε in the target pmi, which is log(M + ε).
+        order: Whether to rank eigenvalues by value or, as an SVD does, by magnitude.
+        solver: The eigensolver: eigh, lanczos, or auto, which takes a closed form or else chooses by size.
+            banded draws the spectrum of a noisy pmi without its matrix, for up to millions of words.
+        dims: The dimensions K at which to score the vectors, such as 1..64, 8,16,32 or all.
+        protocol: How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use
+            cosines, and rule out a, b and c.
+    """
+
+    target: OneTarget = "pmi"
+    epsilon: Annotated[float, traceable(not_negative)] = 0.0
+    order: Order = "value"
+    solver: Literal["auto", "eigh", "lanczos", "banded"] = "auto"
+    dims: Dims = "all"
+    protocol: ProtocolName = "nearest"
+
+    def idle(self) -> Idle:
+        return {} if self.target == "pmi" else {"epsilon": f"on the target {self.target}: it applies to pmi"}
+
+    def check(self, ensemble: Ensemble, damage: Perturbations) -> None:
+        if self.solver != BANDED:
+            return
+        for needs_matrix, what in (
+            (self.target != "pmi", "any target but pmi. Give --target pmi"),
+            (is_set(self.epsilon), "an epsilon above 0. Drop --epsilon"),
+            (is_set(damage.pairs), "drawn pairs. Drop --pairs"),
+            (is_set(damage.prune_attribute), "pruning. Drop --prune-attribute"),
+            (ensemble.merge, "merged words. Drop --merge"),
+            (damage.perturb is not None, "your own perturbation. Drop perturb"),
+        ):
+            require(
+                not needs_matrix,
+                f"The solver banded never forms the matrix, so it cannot take {what}, or use another solver.",
+            )
+        require(
+            self.dims != "all",
+            "The solver banded draws only the top of the spectrum. Give --dims, such as 1..32.",
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is settled before a trial is traced.
+
+    Attributes:
+        targets: those among which the compiled trial can switch.
+        may_be_noiseless: whether it may be free of the randomness that keeps eigenvalues apart.
+        has_exact_ties: whether words that nearly coincide then do so exactly.
+        by_symmetry: whether one question may stand for each family.
+    """
+
+    outline: Outline
+    dtype: Precision
+    dims: tuple[int, ...]
+    order: Order
+    solver: str
+    targets: tuple[Target, ...]
+    may_be_noiseless: bool
+    has_exact_ties: bool
+    by_symmetry: bool
+
+    @property
+    def needs_matrix(self) -> bool:
+        return self.solver in SOLVERS
+
+    @property
+    def is_iterative(self) -> bool:
+        return self.needs_matrix and SOLVERS[self.solver].is_iterative
+
+    @property
+    def most_pairs(self) -> int:
+        return self.outline.kept - self.outline.rank * (self.solver == BANDED)
+
+    def spectrum(
+        self, sample: Sample, matrix: Array, target: ArrayLike, noise: ArrayLike, k: int
+    ) -> Spectrum:
+        """Under `jit`, the `matrix` is formed only if the solver needs it. `target` indexes `targets`."""
+        if self.solver == CLOSED_FORM:
+            closed_form = partial(sample.model.spectrum, k=k, order=self.order, words=sample.words)
+            return jax.lax.switch(target, [partial(closed_form, name) for name in self.targets])
+        if self.solver == BANDED:
+            parts = low_rank_form(sample.model, cast(Array, true_core(sample.model)), sample.words)
+            basis, core = (part.astype(self.dtype) for part in parts)
+            return banded_spectrum(sample.noise_key, basis, core, noise, k, self.order)
+        tolerance = ITERATIVE_TOLERANCE if self.is_iterative else TOLERANCE
+        return eigenpairs(matrix, k, order=self.order, solver=self.solver, tolerance=tolerance)
+
+    def cost(self, rows: int, families: int, has_pairs: bool) -> tuple[int, float]:
+        """Roughly, the bytes and the floating-point operations of a trial with so many questions."""
+        (size, words, d, rank, _), k = self.outline, self.dims[-1]
+        block = 2**21 if jax.default_backend() == "cpu" else ACCELERATOR_CELLS
+        cells = 4.0 * words * (k + max(d, rank)) + 16 * rows + 8 * k * families
+        cells += 4 * min(rows * words, max(16 * words, block))
+        work = 1e6 + 4.0 * rows * words * k
+        if self.may_be_noiseless and not self.has_exact_ties:
+            cells += 4 * min(MOST_PROBES * words, 2 * PROBE_CELLS)
+        if words < size:
+            cells += 4 * size + 4 * words * families
+        if self.needs_matrix:
+            cells += (12 if has_pairs else 2.5) * words**2 + SOLVERS[self.solver].cells(
+                words, k, is_traced=True
+            )
+            work += 20 * words**2 * min(words, 200 * k)
+        elif self.solver == BANDED:
+            band, solved = rows_needed(words, rank, k), solved_size(words, rank, k, self.order)
+            cells += 5 * band * solved
+            work += 20 * band * solved**2 + 4 * words * (k + rank) ** 2
+        return int(cells * np.dtype(self.dtype).itemsize), work
+
+
+def has_exact_ties(ensemble: Ensemble, damage: Perturbations, outline: Outline) -> bool:
+    is_hypercube = outline.kept == outline.size == 2**ensemble.d
+    return is_hypercube and damage.perturb is None and ensemble.has_exact_ties
+
+
+def plan_of(
+    ensemble: Ensemble,
+    damage: Perturbations,
+    scoring: Scoring,
+    outline: Outline,
+    dtype: Precision,
+    targets: tuple[Target, ...],
+) -> Plan:
+    """`targets` are all those of a study. The ones that go the same way as this trial's share its plan."""
+    dims, is_noisy = dimensions_up_to(scoring.dims, outline.kept), is_set(damage.noise)
+    applies = {"pmi": not is_set(scoring.epsilon), "ratio": outline.kept == outline.size}
+    closed = tuple(target for target in targets if target in outline.closed_forms and applies[target])
+    if scoring.solver == "auto" and scoring.target in closed and not (is_noisy or damage.changes_cells):
+        solver, targets = CLOSED_FORM, closed
+    else:
+        solver = _solver(scoring.solver, outline, dims[-1])
+    # Noise that comes as an array may turn out to be 0.
+    may_be_noiseless = damage.pairs is None and not (isinstance(damage.noise, float) and is_noisy)
+    is_exact = may_be_noiseless and has_exact_ties(ensemble, damage, outline)
+    by_symmetry = solver == CLOSED_FORM and is_exact and not damage.questions_sample
+    return Plan(outline, dtype, dims, scoring.order, solver, targets, may_be_noiseless, is_exact, by_symmetry)
+
+
+def _solver(name: str, outline: Outline, k: int) -> str:
+    if name != BANDED:
+        try:
+            return choose_solver(name, outline.kept, k)
+        except JaxsemError as error:
+            raise JaxsemError(f"{error} {BANDED_REMEDY}") from None
+    require(
+        "pmi" in outline.closed_forms,
+        "The solver banded needs a PMI of low rank, which a model declares with pmi_core and features. "
+        "This one does not, so use another solver.",
+    )
+    require(
+        k <= (most := outline.kept - outline.rank),
+        f"With {outline.kept:,} words and a PMI of rank {outline.rank}, the solver banded gives at most "
+        f"{max(most, 0):,} dimensions; got {k:,}. Lower --dims, or use another solver.",
+    )
+    return BANDED

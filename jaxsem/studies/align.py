@@ -1,0 +1,183 @@
+"""Two sets of vectors, side by side."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+import xarray as xr
+
+from ..core.arrays import unit_rows
+from ..core.lookup import Lookup
+from ..core.options import Call, Record
+from ..core.parsing import whole_from
+from ..errors import require, warn
+from ..montecarlo.identity import digest
+from ..reports.families import accuracy, family_scores, with_intervals
+from ..scoring.agreement import explained, likeness, neighbours
+from ..scoring.components import principal_components
+from ..scoring.credits import Examiner
+from ..scoring.intervals import difference_bounds
+from ..scoring.word_questions import Unanswerable
+from ..system.machine import require_memory
+from ..system.progress import progress_bar
+from ..vectors.word_vectors import WordVectors, as_vectors, checksum, normalisation, takes_encoding
+from .command import Saving, command, describe
+from .inputs import Asked, Cutting, Reading, Tensor, Vectors, dimensions_within, idle_if_loaded, name_of
+
+SIDES = ["first", "second"]
+LEAST_WORDS = 4
+USUAL_DIMS = (3, 10, 30, 100, 300, 1000, 3000)
+# Neighbours are sought among the first shared words, since those of rare words are mostly noise.
+NEIGHBOURHOOD, CHANGED_WORDS, LISTED_NEIGHBOURS = 10_000, 50, 10
+
+
+@command
+def align(
+    vectors: Vectors,
+    other: Vectors,
+    questions: Asked = "google",
+    *,
+    neighbours: Annotated[int, whole_from(1, 1000)] = 50,
+    other_tensor: Tensor = None,
+    cutting: Cutting,
+    reading: Reading,
+    saving: Saving,
+    call: Call,
+) -> xr.Dataset:
+    r"""Compare two sets of word vectors on the words that they share.
+
+    With X and Y for the first K principal components of each set, the Procrustes error is
+
+    $$\min_{s,\, R} \frac{\lVert s X R - Y \rVert}{\lVert Y \rVert}$$
+
+    over scales s and orthogonal matrices R.
+
+    Args:
+        other: The second set of vectors.
+        neighbours: How many of each word's nearest neighbours to compare.
+        other_tensor: The tensor that holds the token embeddings, if the second set is a language model.
+        dims: Cut the vectors to each of these dimensions, and compare them. A set that has fewer is used
+            whole. Default: 3, 10, 30, 100, … and both widths.
+
+    Returns:
+        A dataset over `dim`. It has `procrustes_error`, `cka`, and the share of each `side`'s variance that
+        the other has `explained` on held-out words. Both sets answer the same questions, and `correct` and
+        `accuracy` are by side. `difference` is the first's accuracy less the second's, with a paired 95%
+        interval from `difference_low` to `difference_high`. `overlap` is the share of a word's neighbours
+        that both sides agree on, and `neighbours` lists those of the words on which they agree least.
+
+    Examples:
+        >>> import jaxsem
+        >>> words = ["man", "woman", "king", "queen"]
+        >>> vectors = jaxsem.WordVectors(words, [[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        >>> turned = jaxsem.WordVectors(words, [[3, -3], [-3, -3], [3, 3], [-3, 3]])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> round(jaxsem.align(vectors, turned, questions).procrustes_error.item(), 3)
+        0.0
+    """
+    names = [name_of(vectors), name_of(other)]
+    idle = reading.idle(vectors) | idle_if_loaded(other, "other_tensor")
+    call.set_idle({name: reason for name, reason in idle.items() if name != "encoding" or not any(names)})
+    saving.check()
+    worded = reading.questions(questions, call)
+    loaded = _load([vectors, other], [reading.tensor, other_tensor], reading)
+    rows = _shared(loaded[0].words, loaded[1].words, partial(worded.lookup, fold_case=reading.fold_case))
+    require(
+        len(rows) >= LEAST_WORDS,
+        f"The two sets share {len(rows)} words, and a comparison needs at least {LEAST_WORDS}.",
+    )
+    words = [loaded[0].words[row] for row in rows[:, 0]]
+    widths = [each.embedding.vectors.shape[1] for each in loaded]
+    usual = tuple(sorted({*(dim for dim in USUAL_DIMS if dim < max(widths)), *widths}))
+    dims = dimensions_within(cutting.dims or usual, max(widths))
+    require_memory(
+        48 * len(words) * sum(widths), f"Aligning {len(words):,} words", "Use fewer with --restrict."
+    )
+    found: Record = {"dims": dims, "vectors": names, "vectors_checksum": list(map(checksum, loaded))}
+    found["questions_checksum"] = digest(worded.families)
+
+    with saving.claim(describe(call, found, retired=["vectors"])) as place:
+        tables = [np.asarray(each.embedding.vectors)[own] for each, own in zip(loaded, rows.T, strict=True)]
+        for side, table in zip(SIDES, tables, strict=True):
+            require(np.ptp(table, 0).any(), f"The {side} set gives all shared words the same vector.")
+        with progress_bar("Aligning", None, saving.progress):
+            tables = [np.ldexp(table.astype(float), -np.frexp(np.abs(table).max())[1]) for table in tables]
+            if cutting.order == "variance":
+                tables = [principal_components(table).coordinates for table in tables]
+            centred = [table - table.mean(0) for table in tables]
+            result = _geometry(centred, dims).merge(_neighbours(centred, words, neighbours))
+        try:
+            lookup = worded.lookup(words, reading.fold_case, max(map(normalisation, loaded), key=len))
+            examiner = Examiner(lookup, worded, cutting.protocol, saving.progress)
+            result.update(_analogies(examiner, tables, dims))
+        except Unanswerable:
+            warn(f"The {len(words):,} shared words answer none of the questions, so no accuracy is compared.")
+        result["words"], result["shared"] = ("side", [len(each.words) for each in loaded]), len(words)
+        return place.save(result.assign(width=("side", widths)).assign_coords(dim=list(dims), side=SIDES))
+
+
+def _load(sources: list[object], tensors: list[str | None], reading: Reading) -> list[WordVectors]:
+    # A file that takes no encoding refuses one, which is wrong if the other file needs it.
+    needs = list(map(takes_encoding, sources))
+    needs = needs if any(needs) else [name_of(source) is not None for source in sources]
+    return [
+        as_vectors(source, reading.restrict, reading.encoding if need else None, tensor)
+        for source, tensor, need in zip(sources, tensors, needs, strict=True)
+    ]
+
+
+def _shared(
+    first: Sequence[str], second: Sequence[str], lookup: Callable[[Sequence[str]], Lookup]
+) -> np.ndarray:
+    """A word's row in each set, in the order of the first. An exact spelling goes before another case."""
+    mine, theirs = lookup(first), lookup(second)
+    rows: list[tuple[int, int]] = []
+    for variants in mine.indices.values():
+        others = {second[row]: row for row in theirs.variants(first[variants[0]])}
+        exact = [(row, others[first[row]]) for row in variants if first[row] in others]
+        rows += exact or [(variants[0], row) for row in list(others.values())[:1]]
+    return np.array(sorted(rows), int).reshape(-1, 2)
+
+
+def _geometry(centred: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
+    first, second = centred
+    errors, alignments = likeness(first, second, dims)
+    shares = [explained(first, second, dims), explained(second, first, dims)]
+    return xr.Dataset(
+        {
+            "procrustes_error": ("dim", errors),
+            "cka": ("dim", alignments),
+            "explained": (("side", "dim"), shares),
+        }
+    )
+
+
+def _neighbours(centred: list[np.ndarray], words: list[str], wanted: int) -> xr.Dataset:
+    named = np.array(words[:NEIGHBOURHOOD], object)
+    count = min(wanted, len(named) // 2)
+    found = np.array(
+        [neighbours(unit_rows(each[: len(named)].astype(np.float32)), count) for each in centred]
+    )
+    overlap = (np.diff(np.sort(np.hstack(list(found)))) == 0).sum(1) / count
+    changed = np.argsort(overlap, kind="stable")[:CHANGED_WORDS]
+    return xr.Dataset(
+        {
+            "overlap": ("word", overlap),
+            "neighbours": (("side", "changed", "place"), named[found[:, changed, :LISTED_NEIGHBOURS]]),
+            "neighbours_compared": count,
+        },
+        {"word": named, "changed": named[changed]},
+    )
+
+
+def _analogies(examiner: Examiner, tables: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
+    earned = []
+    for table in tables:
+        own, places = np.unique(np.minimum(dims, table.shape[1]), return_inverse=True)
+        credits = examiner.credits(table.astype(np.float32), own.tolist())
+        earned.append(credits.earned[places])
+    families = list(examiner.worded.families)
+    result = family_scores(("side", "dim"), list(map(credits.by_family, earned)), credits, families)
+    result["accuracy"], gains = accuracy(result), earned[0] - earned[1]
+    return result.merge(with_intervals("difference", gains, credits, families, difference_bounds))

@@ -1,0 +1,207 @@
+"""The attributes of real word vectors, and the model of each family."""
+
+import numpy as np
+import xarray as xr
+
+from ..core.choices import TEXT_EPSILON
+from ..core.lookup import Lookup
+from ..core.options import Call, Record, Unrecorded, options_of
+from ..core.parsing import Count, Seed
+from ..errors import require
+from ..linalg.eigen import eigenpairs
+from ..linalg.targets import build_target
+from ..models.fitting import LEAST_PAIRS, FamilyFit, degrees_of_freedom, fit_family
+from ..montecarlo.identity import digest
+from ..reports.families import family_coordinates
+from ..scoring.components import STABLE, independent_components, principal_components
+from ..scoring.credits import distinct_pairs, known_pairs
+from ..scoring.word_questions import WordQuestions, read_questions
+from ..system.progress import progress_bar
+from ..text.counts import Counts
+from ..text.rules import Rules
+from ..vectors.word_vectors import as_vectors, checksum, normalisation
+from .command import Saving, command, describe
+from .inputs import (
+    USUAL_DIM,
+    Asked,
+    Corpus,
+    Restriction,
+    Tensor,
+    Vectors,
+    asked_of,
+    dimensions_within,
+    idle_if_loaded,
+    name_of,
+    seen_counts,
+    spectral_dim,
+)
+
+WORDS_AT_EACH_END = 10
+SHUFFLES, MOST_FITTED_PAIRS = 100, 500
+
+
+@command
+def attributes(
+    source: Corpus = None,
+    questions: Asked = "google",
+    *,
+    vectors: Unrecorded[Vectors] = None,
+    dim: Count | None = None,
+    restrict: Restriction = None,
+    tensor: Tensor = None,
+    seed: Seed = 0,
+    rules: Rules,
+    saving: Saving,
+    call: Call,
+) -> xr.Dataset:
+    """Find the attributes in word vectors, as `find_attributes` does, and relate them to the families.
+
+    Given counts, it also fits each family's words with a model of two factors. One is the side of its pair
+    that a word is on, and the other is the pair that it belongs to.
+
+    Args:
+        source: A counts file, or a corpus, which is counted first. The model is fitted to these counts. In
+            Python, it may be `Counts`.
+        vectors: A word2vec, GloVe or .npz file, or a language model: hf:NAME or its folder. Default: spectral
+            vectors of the PMI of the counts.
+        dim: How many attributes to look for. Only those that every start finds are shown. Default: 100, or as
+            many as the vectors hold.
+
+    Returns:
+        A dataset with each word's `scores`, and the `extreme_words` at both ends of each attribute. An
+        attribute's `stability` is its correlation with its best match, in the start that matches it worst.
+        Only those that are `stable`, at 0.9 or more, are findings, and they come first. `offset` is a
+        family's mean b − a in these scores, and `principal_offset` is the same in the whitened principal
+        components. The fits add `side_strength`, `pair_strength`, the `deviance`, and the share of it that is
+        `explained`. The same names after `shuffled_` hold the fits with the words paired at random.
+
+    Examples:
+        >>> import jaxsem
+        >>> words = ["man", "woman", "king", "queen"]
+        >>> vectors = jaxsem.WordVectors(words, [[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> result = jaxsem.attributes(vectors=vectors, questions=questions, dim=2)
+        >>> sorted(abs(result.offset.values[0]).round(1).tolist())  # one attribute holds all of it
+        [0.0, 2.0]
+    """
+    require(source is not None or vectors is not None, "Give counts or a corpus, or vectors, or both.")
+    if source is None:  # Two of the rules then apply to the vectors.
+        unused = options_of(Rules).keys() - {"encoding", "casing"}
+        call.refuse(unused, "applies to a corpus, and only vectors were given.")
+        call.set_idle(idle_if_loaded(vectors, "encoding"))
+    call.set_idle(idle_if_loaded(vectors, "tensor", *["restrict"] * (vectors is None)))
+    saving.check()
+    worded, counts, loaded = read_questions(questions), None, None
+    found: Record = {"vectors": name_of(vectors), "questions_checksum": digest(worded.families)}
+    if vectors is not None:
+        loaded = as_vectors(vectors, restrict, rules.encoding if source is None else None, tensor)
+        dimensions_within((dim or 1,), loaded.embedding.vectors.shape[1], "--dim")
+        found["vectors_checksum"] = checksum(loaded)
+    if source is not None:
+        counts = seen_counts(source, rules, call, saving.progress, None if loaded else dim)
+        worded, inputs = asked_of(counts, worded)
+        found |= inputs
+    elif "casing" in call.given:
+        worded, found["casing"] = read_questions(worded, casing=rules.casing), rules.casing
+    with (
+        saving.claim(describe(call, found, retired=["vectors"])) as place,
+        progress_bar("Finding attributes", None, saving.progress),
+    ):
+        if loaded:
+            words, embedding = loaded.words, loaded.embedding
+        elif counts:
+            spectrum = eigenpairs(build_target(counts, "pmi", TEXT_EPSILON), spectral_dim(dim, counts))
+            words, embedding = counts.words, spectrum.embedding()
+        lookup = worded.lookup(words, normalisation=normalisation(loaded) if loaded else ())
+        result = _components(lookup, np.asarray(embedding.vectors), worded, dim, seed)
+        if counts:
+            result.update(_fits(counts, worded, seed))
+        return place.save(result.assign_coords(family_coordinates(worded.families)))
+
+
+def _components(
+    lookup: Lookup, vectors: np.ndarray, worded: WordQuestions, dim: int | None, seed: int
+) -> xr.Dataset:
+    principal, words = principal_components(vectors), lookup.words
+    count = dim or max(min(USUAL_DIM, principal.rank), 1)
+    scores, stability = independent_components(principal, count, seed)
+    scores = scores.astype(np.float32)
+    pairs = [known_pairs(questions, lookup) for questions in worded.families.values()]
+
+    def offsets(table: np.ndarray) -> list[np.ndarray]:
+        return [
+            np.diff(table[each], axis=1).mean((0, 1)) if len(each) else np.full(count, np.nan)
+            for each in pairs
+        ]
+
+    named = np.array(words, object)
+    ends = np.array([[np.argsort(sign * each)[:WORDS_AT_EACH_END] for sign in (-1, 1)] for each in scores.T])
+    return xr.Dataset(
+        {
+            "offset": (("family", "attribute"), offsets(scores)),
+            "principal_offset": (("family", "rank"), offsets(principal.whitened(count))),
+            "pairs": ("family", [len(each) for each in pairs]),
+            "total_pairs": ("family", [len(distinct_pairs(each)) for each in worded.families.values()]),
+            "extreme_words": (("attribute", "end", "place"), named[ends]),
+            "stability": ("attribute", stability),
+            "stable": ("attribute", stability >= STABLE),
+            "scores": (("word", "attribute"), scores),
+        },
+        {
+            **dict.fromkeys(["attribute", "rank"], 1 + np.arange(count)),
+            "end": ["positive", "negative"],
+            "place": 1 + np.arange(ends.shape[-1]),
+            "word": named,
+        },
+    )
+
+
+def _disjoint(pairs: np.ndarray, marginals: np.ndarray) -> np.ndarray:
+    """The model has a word for each pair and side, so a pair that repeats an earlier word is left out."""
+    used, kept = set(np.flatnonzero(marginals == 0)), []
+    for first, second in pairs:
+        if first != second and not used & {first, second}:
+            used |= {first, second}
+            kept.append((first, second))
+    return np.array(kept[:MOST_FITTED_PAIRS], int).reshape(-1, 2)
+
+
+def _fit_and_controls(
+    counts: Counts, total: float, pairs: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The true pairs' fit, and then the controls', as rows of the fields of `FamilyFit`."""
+    if (size := len(pairs)) < LEAST_PAIRS:
+        return np.full((1 + SHUFFLES, len(FamilyFit._fields)), np.nan)
+    words = pairs.T.ravel()
+    observed = total * counts.joint(words, words)
+    independent = total * np.outer(*[counts.marginals[words]] * 2)
+    partners = [np.arange(size)]
+    for _ in range(SHUFFLES):
+        # One cycle through all pairs leaves no word with its own partner.
+        cycle = rng.permutation(size)
+        partners.append(np.roll(cycle, 1)[np.argsort(cycle)])
+    orders = (np.concatenate([np.arange(size), size + each]) for each in partners)
+    return np.array(
+        [fit_family(*(cells[np.ix_(each, each)] for cells in (observed, independent))) for each in orders]
+    )
+
+
+def _fits(counts: Counts, worded: WordQuestions, seed: int) -> xr.Dataset:
+    lookup, rng, marginals = worded.lookup(counts.words), np.random.default_rng(seed), counts.marginals
+    pairs = [_disjoint(known_pairs(questions, lookup), marginals) for questions in worded.families.values()]
+    total = counts.matrix.sum()
+    fits = np.array([_fit_and_controls(counts, total, each, rng) for each in pairs])
+    sizes = [len(each) for each in pairs]
+    result = xr.Dataset(
+        {
+            "fitted_pairs": ("family", sizes),
+            "degrees_of_freedom": (
+                "family",
+                [degrees_of_freedom(n) if n >= LEAST_PAIRS else 0 for n in sizes],
+            ),
+        }
+    )
+    for name, values in zip(FamilyFit._fields, np.moveaxis(fits, -1, 0), strict=True):
+        result[name] = ("family", values[:, 0])
+        result[f"shuffled_{name}"] = (("family", "shuffle"), values[:, 1:])
+    return result

@@ -1,0 +1,215 @@
+"""What NumPy, eager JAX, `jit` and `vmap` each cost on this machine."""
+
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Literal, NamedTuple, get_args
+
+import jax
+import numpy as np
+import xarray as xr
+from jax import Array
+
+from ..core.options import Call
+from ..core.parsing import whole_from
+from ..core.types import Embedding
+from ..errors import require, whole
+from ..io.results import stamp
+from ..linalg.eigen import eigenpairs
+from ..linalg.operator import dense_table
+from ..models.binary import BinaryModel
+from ..scoring.scorer import score
+from ..system.machine import describe_devices, device_memory, host_memory, require_memory
+from ..system.progress import progress_bar, seconds, steady_seconds
+from ..system.runtime import compiling_afresh
+from ..training.descent import Problem
+from ..training.objectives import L2
+from . import baseline
+from .command import Saving, command, describe
+from .device_check import check_device
+
+VARIANTS = ("numpy", "eager", "jit", "jit+vmap")
+NOISE, RATE = 0.1, 0.02
+MAX_ATTRIBUTES, MAX_CHECKED_ATTRIBUTES = 11, 12
+StageName = Literal["matrix", "eigh", "score", "trial", "train"]
+
+
+class Case(NamedTuple):
+    attributes: int
+    batch: int
+    precision: str
+
+
+class Stage(NamedTuple):
+    """The same job in NumPy and in JAX, on a batch of `inputs`. Answers must agree within `tolerance`."""
+
+    numpy: Callable[..., np.ndarray]
+    jax: Callable[..., Array]
+    inputs: tuple[np.ndarray, ...]
+    tolerance: float
+
+
+def _stages(d: int, batch: int, dtype: type[np.floating]) -> dict[str, Stage]:
+    rng, size = np.random.default_rng(0), 2**d
+    strengths = rng.uniform(0.05, 0.95, (batch, d)).astype(dtype)
+    upper = np.triu(NOISE * rng.standard_normal((batch, size, size)))
+    noise = (upper + np.triu(upper, 1).swapaxes(1, 2)).astype(dtype)
+    matrices = np.stack([baseline.pmi(row) for row in strengths]) + noise
+    vectors = np.stack([baseline.embed(matrix) for matrix in matrices])
+    questions = jax.device_get(jax.jit(BinaryModel.questions)(BinaryModel(strengths[0])))
+    prompts, answers = questions.prompts, questions.answers[:, 0]
+
+    # Below d, NumPy's argmax breaks near-ties that jaxsem shares, so the answers are compared from d on.
+    def numpy_score(vectors: np.ndarray) -> np.ndarray:
+        return baseline.accuracy(vectors, prompts, answers)[d - 1 :]
+
+    def jax_score(vectors: Array | Embedding) -> Array:
+        return score(vectors, questions, range(1, size + 1)).accuracy[d - 1 :]
+
+    def jax_matrix(strengths: Array) -> Array:
+        return BinaryModel(strengths).log_ratio()
+
+    def numpy_eigh(matrix: np.ndarray) -> np.ndarray:
+        return (baseline.embed(matrix) ** 2).sum(1)
+
+    def jax_eigh(matrix: Array) -> Array:
+        return (eigenpairs(matrix, solver="eigh").embedding().vectors ** 2).sum(1)
+
+    def jax_step(vectors: Array, matrix: Array) -> Array:
+        problem = Problem(L2(), dense_table(matrix, size), None)
+        return vectors - RATE * jax.grad(problem.loss)(Embedding(vectors)).vectors
+
+    # A handful of questions sit on a knife's edge, where precision decides.
+    close, few_questions = 1e-3 if dtype == np.float32 else 1e-9, 0.005 + 2 / len(answers)
+    return {
+        "matrix": Stage(baseline.pmi, jax_matrix, (strengths,), close),
+        "eigh": Stage(numpy_eigh, jax_eigh, (matrices,), close),
+        "score": Stage(numpy_score, jax_score, (vectors,), few_questions),
+        "trial": Stage(
+            lambda s, xi: numpy_score(baseline.embed(baseline.pmi(s) + xi)),
+            lambda s, xi: jax_score(eigenpairs(jax_matrix(s) + xi, solver="eigh").embedding()),
+            (strengths, noise),
+            few_questions,
+        ),
+        "train": Stage(
+            partial(baseline.l2_step, rate=RATE),
+            jax_step,
+            (rng.standard_normal((batch, size, d)).astype(dtype), matrices),
+            close,
+        ),
+    }
+
+
+def _measure(stage: Stage, variant: str, expected: np.ndarray, label: str) -> dict[str, float]:
+    """Times for one item. `expected` is NumPy's float64 answer for the first item."""
+    is_batched = variant == "jit+vmap"
+    inputs = stage.inputs if is_batched else tuple(array[0] for array in stage.inputs)
+    compile_seconds = peak = np.nan
+    function: Callable[..., object]
+    if variant == "numpy":
+        function = stage.numpy
+    elif variant == "eager":
+        function, inputs = jax.disable_jit()(stage.jax), jax.device_put(inputs)
+    else:
+        inputs = jax.device_put(inputs)
+        staged = jax.jit(jax.vmap(stage.jax) if is_batched else stage.jax)
+        compile_seconds, function = seconds(lambda: staged.lower(*inputs).compile())
+        if use := function.memory_analysis():  # type: ignore[attr-defined]
+            peak = use.temp_size_in_bytes + use.output_size_in_bytes
+
+    if variant == "numpy":
+        tracemalloc.start()
+    answer = np.asarray(function(*inputs))
+    if variant == "numpy":
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    error = np.abs((answer[0] if is_batched else answer) - expected).max() / max(np.abs(expected).max(), 1)
+    require(
+        error <= stage.tolerance, f"{label} gave a wrong answer (off by {error:.2g}), so it was not timed."
+    )
+    each = steady_seconds(lambda: function(*inputs)) / (len(inputs[0]) if is_batched else 1)
+    return {"compile_seconds": compile_seconds, "seconds": each, "peak_bytes": peak, "error": error}
+
+
+@command
+def bench(
+    *,
+    attributes: tuple[Annotated[int, whole_from(3, MAX_CHECKED_ATTRIBUTES)], ...] = (7, 6, 8),
+    batch: tuple[Annotated[int, whole_from(1, 1 << 14)], ...] = (4, 16),
+    precision: tuple[Literal["float32", "float64"], ...] = ("float32", "float64"),
+    stages: tuple[StageName, ...] = get_args(StageName),
+    check: bool = False,
+    saving: Saving,
+    call: Call,
+) -> xr.Dataset:
+    """Time the stages of a trial on the first device. Each answer is checked before it is timed.
+
+    The first values of `attributes`, `batch` and `precision` make the base case. It runs in NumPy, in eager
+    JAX, with `jit`, and with `jit` and `vmap`. Each further value changes just that one thing, and runs in
+    NumPy and with `jit` and `vmap`.
+
+    Args:
+        attributes: The numbers of attributes to time. The first value of each list makes the base case, and
+            each other value changes just that. Default: 7,6,8, or 8,10,12 with --check.
+        batch: The batch sizes to time under vmap.
+        precision: The precisions to time: float32, float64 or both. Default: both, or float32 with --check.
+        stages: The stages to time: any of matrix, eigh, score, trial and train.
+        check: Test every solver, scoring kernel and objective on the device against float64 NumPy, and then
+            measure how many trials it runs in a minute. A mismatch is an error. No folder is written.
+
+    Returns:
+        A dataset with a `case` for each stage and variant. Its `seconds` are for one trial, and its
+        `peak_bytes` for the whole batch. With `check`, it has each check's `error`, its `tolerance` and
+        whether it `passed`. If all passed, it also has the `trials_a_minute` of a sweep of the PMI with noise
+        0.1, at all dimensions and on all questions.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.bench(attributes=3, batch=2, precision="float32", stages="matrix")
+        >>> result.variant.values.tolist()
+        ['numpy', 'eager', 'jit', 'jit+vmap']
+    """
+    with compiling_afresh():
+        if not check:
+            whole("attributes", max(attributes), 3, MAX_ATTRIBUTES)
+            base, lists = Case(attributes[0], batch[0], precision[0]), (attributes, batch, precision)
+            others = [
+                {name: value} for name, each in zip(Case._fields, lists, strict=True) for value in each[1:]
+            ]
+            return _timings([base, *(base._replace(**change) for change in others)], stages, saving, call)  # type: ignore[arg-type]
+        call.set_idle(dict.fromkeys(["batch", "stages", "out"], "with --check"))
+        attributes = attributes if "attributes" in call.given else (8, 10, 12)
+        precision = precision if "precision" in call.given else ("float32",)
+        result = check_device(attributes, precision, saving.progress)
+        return stamp(result, "check", call.record() | {"attributes": attributes, "precision": precision})
+
+
+def _timings(cases: list[Case], stages: tuple[str, ...], saving: Saving, call: Call) -> xr.Dataset:
+    base = cases[0]
+    for case in cases:
+        require_memory(
+            120 * case.batch * 4**case.attributes,
+            "That batch",
+            "Lower --batch or --attributes.",
+            min(host_memory(), device_memory()),
+        )
+    rows = []
+    with (
+        saving.claim(describe(call, {"device": describe_devices()})) as place,
+        progress_bar("Timing", len(cases) * len(stages), saving.progress) as advance,
+    ):
+        for case in cases:
+            # NumPy takes one trial at a time, so the batch size is nothing to it.
+            variants = (
+                VARIANTS if case is base else VARIANTS[::3] if case.batch == base.batch else VARIANTS[3:]
+            )
+            with jax.enable_x64(case.precision == "float64"):
+                jobs = _stages(case.attributes, case.batch, np.dtype(case.precision).type)
+                for name in stages:
+                    expected = jobs[name].numpy(*(array[0].astype(np.float64) for array in jobs[name].inputs))
+                    for variant in variants:
+                        measured = _measure(jobs[name], variant, expected, f"The {variant} variant of {name}")
+                        size = {} if variant == "jit+vmap" else {"batch": 1}
+                        rows.append({"stage": name, "variant": variant, **case._asdict(), **size, **measured})
+                    advance(1)
+        return place.save(xr.Dataset({name: ("case", [row[name] for row in rows]) for name in rows[0]}))

@@ -1,0 +1,219 @@
+"""The csPMI analysis of Ethayarajh et al. (2019), for counts and for models."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, cast
+
+import equinox as eqx
+import jax
+import numpy as np
+import xarray as xr
+
+from ..core.choices import TEXT_EPSILON, ProtocolName
+from ..core.cooccurrence import Cooccurrence
+from ..core.lookup import Lookup
+from ..core.options import Call, Record, Unrecorded, built, options_of
+from ..core.parsing import Count, Seed, dimensions_up_to, whole_from
+from ..core.types import Questions, one_family_each
+from ..errors import require
+from ..linalg.eigen import eigenpairs
+from ..linalg.targets import build_target
+from ..models.base import attributes_of_families
+from ..montecarlo.programs import realization_key
+from ..scoring.cspmi import Pairs, four_word_checks
+from ..scoring.scorer import score
+from ..scoring.word_questions import WordQuestions, read_questions
+from ..simulation.ensemble import Ensemble
+from ..simulation.noiseless import cuts_band
+from ..simulation.own_code import fingerprint, own_calls
+from ..simulation.sample import CHECKS, SYMMETRIC, Perturbations, Perturbed, draw_sample
+from ..simulation.vary import OptionGrid
+from ..system.machine import device_memory, host_memory, require_memory
+from ..system.progress import progress_bar
+from ..text.counts import Counts
+from ..text.rules import Rules
+from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
+from .command import Saving, command, describe
+from .compare import CorpusOrModel, OpenProtocol, check_subject
+from .cspmi_statistics import by_distance, by_family, by_frequency
+from .inputs import Asked, Tensor, Vectors, asked_of, idle_if_loaded, seen_counts, spectral_dim
+from .study import Study
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """`shared` gives each vector's word as an index of `source`. Questions index the vectors.
+
+    `vectors` are the user's, or the dimension of spectral ones. `found` is recorded beside the
+    """
+
+    found: Record
+    source: Cooccurrence
+    lookup: Lookup
+    families: list[str]
+    questions: Questions
+    shared: np.ndarray
+    vectors: np.ndarray | int
+    epsilon: float
+
+
+def _four_words(_name: str, value: object) -> tuple[str, ...]:
+    words = tuple(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else ()
+    require(len(words) == 4, "Give four words: A B X Y.")
+    return words
+
+
+@command
+def cspmi(
+    source: CorpusOrModel = None,
+    questions: Asked = "google",
+    *,
+    vectors: Unrecorded[Vectors] = None,
+    tensor: Tensor = None,
+    words: Annotated[tuple[str | int, ...] | None, _four_words] = None,
+    dim: Count | None = None,
+    sample: Annotated[int, whole_from(3, 10**6)] = 10_000,
+    protocol: OpenProtocol = None,
+    seed: Seed = 0,
+    ensemble: Ensemble,
+    perturbations: Perturbations,
+    rules: Rules,
+    saving: Saving,
+    call: Call,
+) -> xr.Dataset:
+    r"""Relate csPMI to analogy accuracy and to distance, as Ethayarajh et al. (2019) do.
+
+    $$\mathrm{csPMI}(x,y) = \mathrm{PMI}(x,y) + \log P(x,y)$$
+
+    Without a source, it studies one realization of a model in float64, and each attribute is a family.
+
+    Args:
+        vectors: Word vectors that were made from the same text. Default: spectral vectors of the PMI.
+        words: Check the theorem's conditions for A : B :: X : Y. For a model, give word indices.
+        dim: The dimension of the spectral vectors. Default: one for each attribute, L − 1 for a factor of L
+            levels, or 100 for text.
+        sample: How many word pairs to draw, among those that occur, to relate csPMI to distance.
+
+    Returns:
+        A dataset with each family's `cspmi_mean`, `cspmi_variance` and `accuracy`, and the correlations
+        `variance_accuracy_r` and `distance_r`. Along the axis `bound`, each has its estimate and the ends of
+        its 95% interval, which allows for the pairs that questions share and the words that pairs share.
+
+    Examples:
+        >>> import jaxsem
+        >>> cells = [[9, 3, 6, 2], [3, 9, 2, 6], [6, 2, 9, 3], [2, 6, 3, 9]]
+        >>> counts = jaxsem.Counts(cells, ["man", "woman", "king", "queen"])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> result = jaxsem.cspmi(counts, questions, dim=2)
+        >>> round(result.cspmi_mean.sel(bound="estimate").item(), 2)  # log 0.6 + log(3/80)
+        -3.79
+    """
+    if is_model := source is None:
+        call.refuse(["vectors"], "needs the counts or the corpus that they came from.")
+    if vectors is not None:
+        call.refuse(["dim"], "sets the size of spectral vectors, so it cannot go with vectors.")
+    check_subject(source, call)
+    call.set_idle(idle_if_loaded(vectors, "tensor"))
+    saving.check()
+    if is_model:
+        subject = _model(OptionGrid(call, ()), dim, seed)
+    else:
+        worded, loaded = (
+            read_questions(questions),
+            None if vectors is None else as_vectors(vectors, tensor=tensor),
+        )
+        subject = _text(seen_counts(source, rules, call, saving.progress, dim), worded, loaded, dim)
+    four, protocol = (
+        [subject.lookup.first(str(word)) for word in words or ()],
+        cast(ProtocolName, call.values["protocol"]),
+    )
+    # Stored results may record any option of a sweep.
+    study = describe(call, subject.found, retired=options_of(Study).keys() - call.options.keys())
+    with (
+        saving.claim(study) as place,
+        progress_bar("Solving and scoring", None, saving.progress),
+        jax.enable_x64(is_model),
+    ):
+        table = subject.vectors
+        if isinstance(table, int):
+            table = _spectral(subject, table, is_model)
+        pairs, asked = Pairs(subject.source), subject.questions
+        credit = np.asarray(score(table, one_family_each(asked), None, protocol).correct[0], float)
+        corners = subject.shared[np.column_stack([asked.prompts, asked.answers[:, 0]])]
+        result = xr.merge(
+            [
+                by_family(subject.families, asked, pairs, corners, credit, is_model),
+                by_frequency(pairs, corners, credit, is_model),
+                by_distance(pairs, subject.shared, np.asarray(table, float), sample, seed),
+            ]
+        ).assign_coords(bound=["estimate", "low", "high"])
+        if four:
+            checks = four_word_checks(pairs, four[0], four[1], four[2], four[3], subject.epsilon)
+            result["four_words"] = xr.DataArray(list(checks.values()), {"check": list(checks)})
+        return place.save(result)
+
+
+def _spectral(subject: _Subject, dim: int, is_model: bool) -> np.ndarray:
+    # Only a model has equal eigenvalues, and the next one shows whether `dim` parts them.
+    count = min(dim + is_model, subject.source.size)
+    spectrum = eigenpairs(build_target(subject.source, "pmi", subject.epsilon), count)
+    require(
+        not cuts_band(spectrum.values)[dim - 1],
+        f"Eigenvalues {dim} and {dim + 1} are equal, so the vectors would be arbitrary. Give another --dim.",
+    )
+    return np.asarray(spectrum.embedding(dim).vectors)
+
+
+def _model(grid: OptionGrid, dim: int | None, seed: int) -> _Subject:
+    """The first realization of a sweep."""
+    (ensemble,), damage = grid.checked_ensembles(), built(Perturbations, grid.points[0][1])
+    (outline,) = grid.outlines(np.float64)
+    available = min(host_memory(), device_memory())
+    require_memory(
+        80 * outline.kept**2, f"csPMI of {outline.kept:,} words", "Lower --attributes or --keep.", available
+    )
+    d = outline.attributes
+    usual = min(ensemble.usual_dim, outline.kept) if ensemble.factors else d or ensemble.d
+    dim = dimensions_up_to((dim or usual,), outline.kept, "--dim")[0]
+    found = grid.record(grid.settle([ensemble])) | {"dim": dim, "float64": True}
+    with jax.enable_x64(True):
+        found |= fingerprint([own_calls(ensemble, damage, outline, np.float64)])
+        drawn = eqx.filter_jit(draw_sample)(
+            ensemble, damage.traced(np.float64), np.float64, realization_key(seed, 0)
+        )
+    require(drawn.is_symmetric, f"In this trial, {CHECKS[SYMMETRIC]}")
+    asked = jax.device_get(drawn.questions)
+    kept = asked.weight > 0
+    require(kept.any(), "No question has all its four words among those kept. Raise --keep.")
+    prompts, answers, families = asked.prompts[kept], asked.answers[kept], asked.family[kept]
+    names = [f"family {number}" for number in range(1, len(asked.total) + 1)]
+    if (involved := attributes_of_families(drawn.model)) is not None:
+        # A question involves two attributes. It serves the second with b and c swapped.
+        prompts, answers = np.vstack([prompts, prompts[:, [0, 2, 1]]]), np.vstack([answers, answers])
+        families = np.asarray(involved)[families].T.ravel()
+        names = [f"attribute {number}" for number in range(1, d + 1)]
+    questions = Questions(prompts, answers, families, total=np.bincount(families, minlength=len(names)))
+    kept_words = np.arange(outline.size) if drawn.words is None else drawn.words
+    lookup, source = (
+        Lookup(list(map(str, kept_words.tolist()))),
+        Perturbed(drawn.log_ratio, drawn.log_weights),
+    )
+    return _Subject(found, source, lookup, names, questions, np.arange(outline.kept), dim, 0.0)
+
+
+def _text(counts: Counts, worded: WordQuestions, loaded: WordVectors | None, dim: int | None) -> _Subject:
+    (worded, found), shared = asked_of(counts, worded), np.arange(counts.size)
+    table: np.ndarray | int
+    if loaded is None:
+        table = found["dim"] = spectral_dim(dim, counts)
+    else:
+        # Only words with both counts and vectors take part.
+        lookup = worded.lookup(loaded.words, normalisation=normalisation(loaded))
+        shared = np.array([index for index, word in enumerate(counts.words) if lookup.variants(word)], int)
+        require(len(shared), "The vectors and the counts have no word in common.")
+        table = np.asarray(loaded.embedding.vectors)[[lookup.first(counts.words[index]) for index in shared]]
+        found["vectors_checksum"] = hashlib.sha256(table.tobytes()).hexdigest()[:16]
+    questions = worded.encode([counts.words[index] for index in shared])
+    lookup = worded.lookup(counts.words)
+    return _Subject(found, counts, lookup, list(worded.families), questions, shared, table, TEXT_EPSILON)

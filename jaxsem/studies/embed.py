@@ -1,0 +1,175 @@
+"""From text to word vectors in one call."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, cast
+
+import jax
+import numpy as np
+
+from ..core.choices import RATELESS, Start, Target
+from ..core.options import Call, Record, Unrecorded, as_record
+from ..core.parsing import Count, Seed, dimensions_up_to
+from ..core.types import Embedding
+from ..errors import refuse_idle, require
+from ..linalg.eigen import eigenpairs
+from ..system.machine import describe_devices
+from ..system.progress import progress_bar
+from ..text.counts import Counts
+from ..text.rules import Rules, Weighting, Window
+from ..training.large import OnCorner, extend, is_symmetric, rebalanced, row_loss, suits_rows
+from ..training.objectives import L2, SGNS, GloVe, Objective, Source
+from ..training.trainer import WHOLE_TABLE_WORDS, Training, train
+from ..vectors.word_vectors import WordVectors, check_savable
+from .command import command
+from .count import check_file
+from .inputs import Corpus, TargetShape, seen_counts
+from .methods import COUNTING, DENSE_WORDS, TRAINING_VERSION, Descent
+
+MAX_CELLS = 2**31 - 1  # The solver of rows finds cells by 32-bit indices.
+HARDLY_RANDOM = "is random only in columns that would be all zero"
+UNUSED = {
+    "spectral": ("seed",),
+    "l2": (),
+    "sgns": ("target", "epsilon", "shift"),
+    "glove": ("target", "epsilon", "shift", "smoothing"),
+}
+
+
+@command
+def embed(
+    source: Corpus,
+    *,
+    method: Literal["spectral", "l2", "sgns", "glove"] = "spectral",
+    dim: Count = 100,
+    target: Target = "pmi",
+    shape: TargetShape,
+    descent: Descent,
+    init: Start | None = None,
+    tied: bool | None = None,
+    seed: Seed = 0,
+    rules: Rules,
+    window: Unrecorded[Window | None] = None,
+    weighting: Unrecorded[Weighting | None] = None,
+    out: Unrecorded[Path | None] = None,
+    force: Unrecorded[bool] = False,
+    progress: Unrecorded[bool] = True,
+    call: Call,
+) -> WordVectors:
+    """Make word vectors from a corpus or from counts.
+
+    By default, "sgns" and "glove" run Adam from spectral vectors, and "l2" descends from random ones. Beyond
+    the 10,000 most frequent words, "sgns" and "glove" fit one word at a time, on its non-zero counts. After
+    training, the vectors are centred and balanced against their context vectors, which changes none of their
+    scores.
+
+    Args:
+        method: How to make the vectors. spectral takes eigenvectors. l2, sgns (skip-gram) and glove train
+            them.
+        dim: The dimension of the vectors.
+        target: The matrix that spectral and l2 embed: ratio (M), pmi (log M), ppmi (positive PMI) or mstar
+            (2(M − 1)/(M + 1)).
+        smoothing: The power to which ppmi raises the words' probabilities, and sgns those of its negative
+            samples.
+        init: Whether training starts from random or from spectral vectors. Default: random for l2, else
+            spectral.
+        tied: Whether the word vectors also serve as context vectors. Default: tied for l2 only.
+        window: Two words occur together if they are at most this many places apart. Default: 10 for sgns and
+            glove, else 5.
+        weighting: What a pair at distance n counts: 1 (even), (window + 1 − n)/window (linear) or 1/n
+            (harmonic). Default: harmonic for sgns and glove, else even.
+        out: The file to write. Its name chooses the format: .txt, .bin or .npz.
+        force: Replace a file of that name.
+        progress: Show progress on stderr.
+
+    Returns:
+        The `WordVectors`, with the settings that made them.
+
+    Examples:
+        >>> import jaxsem
+        >>> jaxsem.embed(["the king rules", "the queen rules"], dim=2)
+        WordVectors(4 words, 2 dimensions)
+    """
+    if method == "spectral":
+        training = "optimizer", "learning_rate", "steps", "init_scale", "init", "tied"
+        call.refuse(training, "applies to training. Choose --method l2, sgns or glove.")
+    elif (init := init or ("random" if method == "l2" else "spectral")) == "spectral":
+        call.set_idle({"init_scale": f"on a spectral start, which {HARDLY_RANDOM}"})
+    call.set_idle(dict.fromkeys(UNUSED[method], f"on the method {method}") | descent.idle(method))
+    call.set_idle({} if "target" in UNUSED[method] else shape.idle((target,)))
+    if out is not None:
+        check_savable(out, ())
+    check_file(out, force)
+    usual = {name: value for name, value in COUNTING[method].items() if name not in call.given}
+    counts = seen_counts(source, replace(rules, **usual), call, progress, dim)  # type: ignore[arg-type]
+    dimensions_up_to((dim,), counts.size, "--dim")
+    if out is not None:
+        check_savable(out, counts.words)
+    if init is None:
+        with progress_bar("Solving", None, progress):
+            embedding, found = eigenpairs(shape.build(counts, target), dim).embedding(), Record()
+    else:
+        tied = method == "l2" if tied is None else tied
+        objective = (
+            L2(tied=tied) if method == "l2" else descent.objective(method, shape.smoothing, True, tied)
+        )
+        data = shape.build(counts, target) if method == "l2" else counts
+        embedding, found = _trained(counts, data, objective, method, dim, descent, init, seed, progress)
+    settings = call.record() | {name: None if name in call.idle else value for name, value in found.items()}
+    settings |= {"counting": counts.settings, "device": describe_devices()}
+    vectors = WordVectors(counts.words, embedding, settings | {"precision": str(embedding.vectors.dtype)})
+    if out is not None:
+        vectors.save(out)
+    return vectors
+
+
+def _trained(
+    counts: Counts,
+    data: Source,
+    objective: Objective,
+    method: str,
+    dim: int,
+    descent: Descent,
+    init: Start,
+    seed: int,
+    progress: bool,
+) -> tuple[Embedding, Record]:
+    """The vectors, and what is recorded of their training. The steps and the loss are the dense fit's."""
+    key, by_rows = jax.random.key(seed), dim <= DENSE_WORDS < counts.size and suits_rows(counts, objective)
+    chosen = descent.schedule(objective, DENSE_WORDS if by_rows else counts.size, method)
+    has_no_blocks = counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] in RATELESS
+    uses_seed = init != "spectral" or by_rows or not has_no_blocks
+    if seed and not uses_seed:
+        refuse_idle("seed", f"here: a spectral start {HARDLY_RANDOM}")
+
+    def fit(source: Source, objective: Objective) -> Training:
+        return train(source, objective, dim, key=key, init=init, progress=progress, **chosen)
+
+    if by_rows:
+        require(
+            counts.matrix.nnz <= MAX_CELLS,
+            f"Training takes up to {MAX_CELLS:,} non-zero counts. Lower --vocab.",
+        )
+        weighted = cast(SGNS | GloVe, objective)
+        loss, order = row_loss(counts, weighted), np.argsort(-counts.marginals, kind="stable")
+        # In the vocabulary's own order, these words get the start and the blocks that they would get alone.
+        dense = np.sort(order[:DENSE_WORDS])
+        result = fit(loss.corner(Counts(counts.matrix[dense][:, dense]), dense), OnCorner(weighted))
+        ranked = jax.tree.map(
+            lambda leaf: leaf[np.searchsorted(dense, order[:DENSE_WORDS])], result.embedding
+        )
+        embedding = extend(loss, ranked, order, is_symmetric(weighted), key, progress)
+        embedding = rebalanced(embedding, counts.marginals, DENSE_WORDS)
+    else:
+        result = fit(data, objective)
+        embedding = result.embedding
+    # L2 is given its target ready made, so its own fields for one say nothing.
+    fields = {name: value for name, value in vars(objective).items() if name not in ("target", "epsilon")}
+    found = {name: as_record(value) for name, value in {**fields, **chosen, "init": init}.items()}
+    if not uses_seed:
+        found["seed"] = None
+    return embedding, found | {
+        "steps_taken": int(result.steps_taken),
+        "loss": float(result.loss[-1]),
+        "training_version": TRAINING_VERSION,
+    }

@@ -1,0 +1,141 @@
+"""Scoring any word vectors."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import xarray as xr
+
+from ..core.lookup import Lookup
+from ..core.options import Call, Record, Unrecorded
+from ..core.parsing import paths
+from ..errors import require
+from ..io.streams import storable
+from ..montecarlo.identity import digest
+from ..reports.families import family_scores, with_intervals
+from ..scoring.components import principal_components
+from ..scoring.credits import Examiner
+from ..scoring.intervals import accuracy_bounds
+from ..scoring.similarity import Ratings, correlations, read_ratings
+from ..vectors.word_vectors import checksum, normalisation
+from .command import Saving, command, describe
+from .inputs import Asked, Cutting, Reading, Vectors, dimensions_within, name_of
+
+
+def _three_columns(name: str, value: object) -> tuple[str, ...]:
+    given = value.split(",") if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
+    columns = tuple(str(each).strip() for each in given)
+    require(
+        len(columns) == 3, f"{name} takes three columns, as in word1,word2,score or 1,2,4; got {value!r}."
+    )
+    return columns
+
+
+@command
+def evaluate(
+    vectors: Vectors,
+    questions: Asked = "google",
+    *,
+    baselines: bool = False,
+    similarity: Unrecorded[Annotated[tuple[Path, ...] | None, paths]] = None,
+    similarity_columns: Unrecorded[Annotated[tuple[str, ...] | None, _three_columns]] = None,
+    cutting: Cutting,
+    reading: Reading,
+    saving: Saving,
+    call: Call,
+) -> xr.Dataset:
+    """Score any word vectors on analogies, with 95% intervals, and on word similarity.
+
+    The intervals come from a jackknife over the pairs of words that the questions share.
+
+    Args:
+        baselines: Also score Linzen's baselines, which show how many answers need no offset: c alone, b + c,
+            c − (b − a), and the reversed question.
+        similarity: A file of word pairs with ratings, such as WordSim-353, to correlate with their cosines.
+            Repeat it for several files.
+        similarity_columns: The columns of the two words and of the rating in each such file, by name or by
+            number from 1, as in word1,word2,score. Default: found by their names and contents.
+
+    Returns:
+        A dataset with `correct`, `answered` and `total` by family, and the `accuracy` with its bounds
+        `accuracy_low` and `accuracy_high`. The same three names after `overall_` and `category_` are for all
+        questions and for a category of BATS. The option `dims` adds the axis `dim`. `baselines` adds
+        `correct_only_c`, `correct_sum`, `correct_opposite` and `correct_reversed`, and `similarity` adds
+        Spearman's `rho` for each file, with the `rated_columns` that were read and the number `rated_known`.
+
+    Examples:
+        >>> import jaxsem
+        >>> words = ["man", "woman", "king", "queen"]
+        >>> vectors = jaxsem.WordVectors(words, [[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        >>> questions = {"gender": [("man", "woman", "king", "queen")]}
+        >>> result = jaxsem.evaluate(vectors, questions)
+        >>> result.accuracy.item()
+        1.0
+    """
+    require(
+        not baselines or cutting.protocol != "cosavg",
+        "The baselines are for questions of two pairs, and cosavg asks single pairs. Drop one of the two.",
+    )
+    call.set_idle(reading.idle(vectors))
+    call.set_idle({} if similarity else {"similarity_columns": "without similarity"})
+    call.set_idle({} if cutting.dims else {"order": "without dims"})
+    saving.check()
+    worded, ratings = (
+        reading.questions(questions, call),
+        _read_all(similarity or (), similarity_columns or ()),
+    )
+    loaded = reading.load(vectors)
+    table = np.asarray(loaded.embedding.vectors)
+    dims = dimensions_within(cutting.dims or (table.shape[1],), table.shape[1])
+    found: Record = {"dims": cutting.dims and dims, "vectors": name_of(vectors)}
+    found["similarity"] = list(ratings) or None
+    if saving.out is not None:
+        found["vectors_checksum"] = checksum(loaded)
+        found["questions_checksum"] = digest(
+            [worded.families, {name: ratings[name].pairs for name in ratings}]
+        )
+    with saving.claim(describe(call, found, retired=["vectors"])) as place:
+        spectrum = xr.Dataset()
+        if cutting.dims and cutting.order == "variance":
+            table, values = principal_components(table)
+            spectrum = xr.Dataset({"eigenvalues": ("rank", values)}, {"rank": 1 + np.arange(len(values))})
+        lookup = worded.lookup(loaded.words, reading.fold_case, normalisation(loaded))
+        examiner = Examiner(lookup, worded, cutting.protocol, saving.progress)
+        rated = _similarities(table, lookup, ratings, dims) if ratings else xr.Dataset()
+        result = _analogies(examiner, table, dims, baselines).merge(spectrum).merge(rated)
+        return place.save(result.assign_coords(dim=list(dims)) if cutting.dims else result.isel(dim=0))
+
+
+def _read_all(paths: Sequence[Path], columns: Sequence[str]) -> dict[str, Ratings]:
+    """By their short names, if those tell them apart."""
+    are_apart = len({path.stem for path in paths}) == len(paths)
+    return {storable(path.stem if are_apart else str(path)): read_ratings(path, columns) for path in paths}
+
+
+def _analogies(examiner: Examiner, vectors: np.ndarray, dims: Sequence[int], baselines: bool) -> xr.Dataset:
+    credits, families = examiner.credits(vectors, dims), list(examiner.worded.families)
+    result = family_scores(("dim",), credits.by_family(credits.earned), credits, families)
+    further = {} if credits.echoed is None else {"echoed": credits.echoed}
+    if baselines:
+        further |= {f"correct_{name}": each for name, each in examiner.baselines(vectors, dims).items()}
+    result.update({name: (("dim", "family"), credits.by_family(each)) for name, each in further.items()})
+    return result.merge(with_intervals("accuracy", credits.earned, credits, families, accuracy_bounds))
+
+
+def _similarities(
+    vectors: np.ndarray, lookup: Lookup, ratings: dict[str, Ratings], dims: Sequence[int]
+) -> xr.Dataset:
+    bounded, known = zip(
+        *(correlations(vectors, lookup, *each, dims) for each in ratings.items()), strict=True
+    )
+    columns = zip(("rho", "rho_low", "rho_high"), np.stack(bounded, -1), strict=True)
+    return xr.Dataset(
+        {
+            **{name: (("dim", "similarity"), values) for name, values in columns},
+            "rated_known": ("similarity", list(known)),
+            "rated_total": ("similarity", [len(each.pairs) for each in ratings.values()]),
+            "rated_columns": ("similarity", [each.columns for each in ratings.values()]),
+        },
+        {"similarity": list(ratings)},
+    )

@@ -1,0 +1,346 @@
+"""Any trial over any grid."""
+
+import itertools
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, cast
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jaxtyping import Array, ArrayLike
+
+from ..core.arrays import full_precision
+from ..core.options import Call, Record, Unrecorded
+from ..core.parsing import Count, Float64, Positive, Seed, whole_from
+from ..errors import JaxsemError, number, one_of, require, require_type, warn, whole
+from ..io.results import stamp
+from ..montecarlo.fingerprint import fingerprints, source_checksum
+from ..montecarlo.identity import Description
+from ..montecarlo.moments import STATISTICS
+from ..montecarlo.programs import MAX_POINTS, Point, Traits, abstract_key, traced_cost, use_all_cores
+from ..montecarlo.runner import Runner
+from ..montecarlo.table import Table
+from ..reports.own_trials import not_finite
+from ..system import hosts
+from .command import Saving, command, describe
+
+Grid = dict[str, tuple[object, ...]]
+Shapes = dict[str, jax.ShapeDtypeStruct]
+SummaryOnly = Annotated[
+    bool, "Whether to keep only means, standard errors and counts, in place of every trial."
+]
+RESERVED = ("realization", "noise_seed", "statistic", "heatmap")
+
+
+@dataclass(frozen=True)
+class Running:
+    """How the trials of a study are run and shown.
+
+    Args:
+        memory: The memory, in GB, for the trials that run at the same time. Default: 70% of the device's.
+        chunk_size: How many trials go into one call on one device. It does not change the random draws.
+        row: The axis for the rows of panels and of tables.
+        col: The axis for the columns of panels and of tables.
+        hue: The axis for the colours of curves.
+    """
+
+    is_recorded = False
+
+    saving: Saving
+    memory: Positive | None = None
+    chunk_size: Annotated[int | None, whole_from(1, 1 << 16)] = None
+    row: str | None = None
+    col: str | None = None
+    hue: str | None = None
+
+    def layout(self, axes: Iterable[str]) -> dict[str, str]:
+        """As attributes of the result."""
+        spellings = {axis.lower(): axis for axis in axes}
+        named = {role: axis.replace("-", "_") for role in ("row", "col", "hue") if (axis := vars(self)[role])}
+        layout = {role: spellings[one_of(role, axis, spellings)] for role, axis in named.items()}
+        require(len(set(layout.values())) == len(layout), "row, col and hue must be different axes.")
+        return {"layout": json.dumps(layout)} if layout else {}
+
+    def __post_init__(self) -> None:
+        use_all_cores()
+
+
+def _shard(name: str, value: object) -> tuple[int, int] | None:
+    parts = value if isinstance(value, tuple | list) else str(value).split("/")
+    require(len(parts) == 2, f"Write {name} as I/N, such as 0/10; got {value!r}.")
+    count = whole(f"N in {name}", parts[1])
+    index = whole(f"I in {name}, counted from 0,", parts[0], 0, count - 1)
+    return (index, count) if count > 1 else None
+
+
+@dataclass(frozen=True)
+class Repeating:
+    """For studies of many trials.
+
+    Args:
+        shard: Run only the I-th of N parts of the realizations, written I/N and counted from 0. Give each
+            part its own folder, and join those with merge.
+        dry_run: Estimate the time, memory and disk space, and do not run the study.
+    """
+
+    is_recorded = False
+
+    shard: Annotated[tuple[int, int] | None, _shard] = None
+    dry_run: bool = False
+
+    def record(self) -> Record:
+        """Only a shard says that it is one, so that the options of a whole sweep are those of a `Study`."""
+        return {"shard": list(self.shard)} if self.shard else {}
+
+
+def run_study(
+    study: Description,
+    points: list[Point],
+    table: Table,
+    as_dataset: Callable[[], xr.Dataset],
+    running: Running,
+    dry_run: bool = False,
+) -> xr.Dataset:
+    """Fill the table with the points' trials, from the folder or else afresh, and save it `as_dataset`."""
+    layout = running.layout(table.axes)
+    runner = Runner(points, table, cast(int, study.options["seed"]), running.memory, running.chunk_size)
+    if dry_run:
+        return stamp(xr.Dataset(runner.estimate()), "estimate", study.options)
+    with running.saving.claim(study, runner.reproduces) as place:
+        runner.run(place.store, running.saving.progress, table.summary_only and "own_code" in study.options)
+        return place.save(xr.Dataset() if hosts.rank() else as_dataset().assign_attrs(layout))
+
+
+def _require_name(name: object, what: str) -> None:
+    is_free = isinstance(name, str) and name.isidentifier() and name not in RESERVED
+    require(
+        is_free, f"{what} cannot have the name {name!r}. Use an identifier other than {', '.join(RESERVED)}."
+    )
+
+
+def _label(value: object) -> object:
+    """What stands for a value on its axis. A function has its name."""
+    return value if isinstance(value, str | int | float) else getattr(value, "__name__", None) or str(value)
+
+
+def _axis(name: str, given: object) -> tuple[object, ...]:
+    """Whole numbers among floats are floats too."""
+    _require_name(name, "An axis")
+    is_several = (
+        isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "shape", None) != ()
+    )
+    listed = cast(Iterable[object], given) if is_several else [given]
+    values = [each.item() if getattr(each, "shape", None) == () else each for each in listed]  # type: ignore[attr-defined]
+    require(values, f"The axis {name} is empty. Give at least one value.")
+    if float in map(type, values) and all(type(value) in (int, float) for value in values):
+        values = [number(f"Each value of {name}", value) for value in values]
+    labels = [str(_label(value)) for value in values]
+    are_apart = len(set(labels)) == len(set(map(_label, values))) == len(values)
+    require(
+        are_apart and not any(" at 0x" in each for each in labels),
+        f"The values of {name} need labels that differ, and that last beyond this run; got {labels!s:.200}. "
+        "Put names on the axis, and look the objects up in the trial.",
+    )
+    return tuple(values)
+
+
+def _as_dict(name: str, given: object, example: str) -> Mapping[str, object]:
+    require_type(given, Mapping, f"a dict for {name}, such as {example}.")
+    return cast(Mapping[str, object], given)
+
+
+def _grid(name: str, given: object) -> Grid:
+    named = _as_dict(name, given, '{"noise": [0.1, 1.0]}')
+    grid = {axis: _axis(axis, values) for axis, values in named.items()}
+    require(math.prod(map(len, grid.values())) <= MAX_POINTS, f"A study has at most {MAX_POINTS:,} points.")
+    return grid
+
+
+def _own_axes(name: str, given: object) -> dict[str, tuple[str, ...]]:
+    named = cast(Mapping[str, str | Sequence[str]], _as_dict(name, given, '{"values": ["rank"]}'))
+    return {output: (axes,) if isinstance(axes, str) else tuple(axes) for output, axes in named.items()}
+
+
+class OwnTrial(eqx.Module):
+    """A user's `function`, which holds the static values of a point, and the `floats` of that point."""
+
+    function: Callable[..., Mapping[str, ArrayLike]]
+    floats: dict[str, ArrayLike]
+    found: Traits | None = None
+
+    @full_precision()
+    def __call__(self, key: Array, noise_seed: ArrayLike = 0, is_brief: bool = False) -> dict[str, Array]:
+        outputs = self.function(key, **self.floats)
+        require(
+            isinstance(outputs, Mapping) and outputs, 'A trial returns a dict of arrays, such as {"x": x}.'
+        )
+        record = {}
+        for name, given in outputs.items():
+            _require_name(name, "An output")
+            value = jnp.asarray(given)
+            is_real = any(
+                jnp.issubdtype(value.dtype, kind) for kind in (jnp.bool_, jnp.integer, jnp.floating)
+            )
+            require(is_real and value.size, f"The output {name} must hold real numbers; got {value.aval}.")
+            record[name] = value
+        return record
+
+    def traits(self) -> Traits:
+        return cast(Traits, self.found)
+
+
+def _examined(trial: OwnTrial, where: str, axes: Iterable[str], x64: bool) -> tuple[OwnTrial, Shapes]:
+    """The trial with what its trace shows of its cost, and the shapes that it returns."""
+    try:
+        # A list keeps the order of the outputs, where JAX would sort a dict.
+        trace, shapes, names = eqx.filter_make_jaxpr(lambda own, key: [*own(key).items()])(
+            trial, abstract_key()
+        )
+    except JaxsemError:
+        raise
+    except Exception as error:  # A branch, a shape or a NumPy call each fail in their own way.
+        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]:.300}"
+        call = ", ".join(["key", *(f"{axis}=…" for axis in axes)])
+        raise JaxsemError(
+            f"The trial cannot be traced{where} ({cause}). It is called as trial({call}), where the key and "
+            "the floats are traced. Compute with jax.numpy, and give a value that sets a shape or a branch "
+            "as a whole number or a word."
+        ) from error
+    work, cells = traced_cost(trace.jaxpr)
+    traits = Traits(cells * (8 if x64 else 4), work, x64, "Make the trial's arrays smaller.")
+    return replace(trial, found=traits), dict(eqx.combine(shapes, names))
+
+
+def _common_shapes(shapes: dict[str, Shapes]) -> Shapes:
+    """From those at each place where the static values differ."""
+    sizes = {where: {name: each.shape for name, each in own.items()} for where, own in shapes.items()}
+    (first, expected), *others = sizes.items()
+    for where, found in others:
+        require(
+            found == expected,
+            f"The trial returns the shapes {expected}{first}, and {found}{where}. Every point must give the "
+            "same outputs: cut them to one size, or run a study for each.",
+        )
+    return shapes[first]
+
+
+def _output_axes(axes: Mapping[str, Sequence[str]], grid: Grid, shapes: Shapes) -> dict[str, list[str]]:
+    for name in axes.keys() - shapes.keys():
+        raise JaxsemError(f"axes names {name!r}, and the trial returns only {', '.join(shapes)}.")
+    named: dict[str, list[str]] = {}
+    sizes: dict[str, int] = {}
+    for name, output in shapes.items():
+        named[name] = list(axes.get(name, [f"{name}_{at}" for at in range(output.ndim)]))
+        fits = len(set(named[name])) == len(named[name]) == output.ndim
+        require(
+            fits, f"{name} has the shape {output.shape}, so axes must give it {output.ndim} distinct names."
+        )
+        require(name not in grid, f"An output and an axis are both named {name}. Rename one.")
+        for taken in {f"{name}_{part}" for part in STATISTICS} & {*shapes, *grid}:
+            raise JaxsemError(f"The summary of {name} needs the name {taken}. Rename yours.")
+        for axis, size in zip(named[name], output.shape, strict=True):
+            _require_name(axis, "An axis")
+            require(axis not in (*grid, *shapes), f"The name {axis} in axes is in use. Choose another.")
+            require(
+                sizes.setdefault(axis, size) == size,
+                f"Two outputs differ in the length of their axis {axis}.",
+            )
+    return named
+
+
+@command
+def monte_carlo(
+    trial: Callable[..., Mapping[str, ArrayLike]],
+    grid: Annotated[Grid | None, _grid] = None,
+    *,
+    realizations: Count = 50,
+    axes: Unrecorded[Annotated[dict[str, tuple[str, ...]] | None, _own_axes]] = None,
+    seed: Seed = 0,
+    float64: Float64 = False,
+    summary_only: SummaryOnly = False,
+    running: Running,
+    repeating: Repeating,
+    call: Call,
+) -> xr.Dataset:
+    """Run any function of a key many times at each point of a grid, on all devices.
+
+    Realization r gets the same key at every point, so points can be compared in pairs. It is the key whose
+    two words are the seed and r, as in `sweep`. At seed 0, that is `jax.random.key(r)`.
+
+    With `out`, trials are saved as they finish. The same call then resumes the study, and one with more
+    realizations, or more values on an axis, computes only what is new.
+
+    Args:
+        trial: A function or an Equinox module that JAX can trace. It gets a key, and one value of each axis
+            by name. It returns a dict of arrays, which have the same shapes at every point.
+        grid: The values of each axis. Floats are traced, so their points share one compiled program. Other
+            values, such as whole numbers and words, are static, and may set shapes or choose branches.
+            Default: a single point.
+        realizations: How many keys to run at each point.
+        axes: Names for the axes of outputs that are arrays, such as {"values": ["rank"]}. Default: NAME_0,
+            NAME_1, …
+
+    Returns:
+        A dataset with each output, over the axes of the grid, then `realization`, then its own axes.
+        `summarize`, `table`, `report` and `plot` take it. Their means leave out values that are not finite,
+        and count them.
+
+    Examples:
+        >>> import jax, jaxsem
+        >>> def trial(key, scale):
+        ...     return {"square": (scale * jax.random.normal(key)) ** 2}
+        >>> result = jaxsem.monte_carlo(trial, {"scale": [1.0, 2.0]}, realizations=10_000)
+        >>> jaxsem.summarize(result).square_mean.round().values.tolist()
+        [1.0, 4.0]
+    """
+    grid, dtype = grid or {}, np.float64 if float64 else np.float32
+    traced = [axis for axis, values in grid.items() if all(type(each) is float for each in values)]
+    points, trials, shapes = [], dict[str, OwnTrial](), dict[str, Shapes]()
+    with jax.enable_x64(float64):
+        for values in itertools.product(*grid.values()):
+            at = dict(zip(grid, values, strict=True))
+            floats: dict[str, ArrayLike] = {axis: dtype(cast(float, at[axis])) for axis in traced}
+            static = {axis: at[axis] for axis in sorted(at) if axis not in traced}
+            where = " at " * bool(static) + ", ".join(f"{axis} {_label(static[axis])}" for axis in static)
+            if where not in trials:
+                first = OwnTrial(partial(trial, **static), floats)
+                trials[where], shapes[where] = _examined(first, where, grid, float64)
+            points.append(
+                Point({axis: _label(at[axis]) for axis in at}, replace(trials[where], floats=floats))
+            )
+        own_code = fingerprints(
+            {f"the trial{where}": [(trials[where], (abstract_key(),))] for where in trials}
+        )
+    outputs = _output_axes(axes or {}, grid, _common_shapes(shapes))
+    labels = {axis: list(map(_label, values)) for axis, values in grid.items()}
+    found = {
+        "grid": labels,
+        "outputs": outputs,
+        "own_code": own_code,
+        "source_checksum": source_checksum(trial),
+    }
+    study = describe(call, {**found, **repeating.record()}, ["outputs", "source_checksum"], ["grid"])
+    # float32 would round a large whole number.
+    has_counts = any(jnp.isdtype(each.dtype, "integral") for own in shapes.values() for each in own.values())
+    table = Table(
+        labels, realizations, 1, np.float64 if has_counts else dtype, summary_only, (), repeating.shard
+    )
+
+    def as_dataset() -> xr.Dataset:
+        table.arrays = {name: table.arrays[name] for name in outputs}
+        result = table.dataset(outputs).isel(noise_seed=0, drop=True, missing_dims="ignore")
+        return result.assign_coords(
+            {axis: np.arange(result.sizes[axis]) for own in outputs.values() for axis in own}
+        )
+
+    result = run_study(study, points, table, as_dataset, running, repeating.dry_run)
+    has_trials = not (repeating.dry_run or hosts.rank())
+    if has_trials and (lines := list(not_finite(result, outputs))):
+        warn(" ".join(lines))
+    return result

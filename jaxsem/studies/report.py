@@ -1,0 +1,70 @@
+"""A saved result, printed and drawn again."""
+
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from ..core.options import with_flat_options
+from ..core.parsing import Count
+from ..errors import require
+from ..io.output import atomic, require_replaceable
+from ..io.results import load_result, recorded_options
+from ..montecarlo.ledger import Ledger
+from ..reports import results
+from ..reports.layout import Layout
+
+PICTURE, SUFFIXES = "report.png", (".png", ".pdf", ".svg")
+
+
+@with_flat_options
+def report(
+    folder: Path,
+    *,
+    plot: str | None = None,
+    value: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    hue: str | None = None,
+    row: str | None = None,
+    col: str | None = None,
+    col_wrap: Count | None = None,
+    out: Path | None = None,
+    force: bool = False,
+) -> Path:
+    """Print the tables of a saved result, draw one of its plots, and return the name of the picture.
+
+    Args:
+        folder: A study's folder.
+        plot: The plot to draw, such as heatmap. Default: the study's first.
+        value: What the plot shows, such as emergence.
+        x: The axis for the plot's horizontal.
+        y: The axis for a heat map's vertical.
+        hue: The axis for the colours of curves.
+        row: The axis for the rows of panels and of tables.
+        col: The axis for the columns of panels and of tables.
+        col_wrap: Start a new row after this many panels.
+        out: The .png, .pdf or .svg file to draw to. Default: report.png in the study's folder.
+        force: Replace another file of that name.
+    """
+    result = load_result(folder)
+    folder = folder if folder.is_dir() else folder.parent
+    path, ledger = out or folder / PICTURE, Ledger(folder)
+    require(path.suffix.lower() in SUFFIXES, f"End the name {path} in one of {', '.join(SUFFIXES)}.")
+    require_replaceable(path, force or not (out or ledger.is_foreign(PICTURE)))
+    names = (name and name.replace("-", "_") for name in (row, col, hue, x, y, value))
+    layout = Layout(*names, col_wrap=col_wrap)  # type: ignore[misc]
+    draw = partial(results.save_figure, plot, result, layout=layout)
+    if out:
+        with atomic(path) as unfinished:
+            draw(unfinished)
+    else:
+        ledger.write(PICTURE, draw)
+    # A plot can also have panels along an axis within the trials, which the tables lay out in their own way.
+    grid = cast(
+        Collection[str], recorded_options(result).get("grid") or result.sizes.keys() - {"dim", "rank"}
+    )
+    results.report(
+        result, **{role: axis for role in ("row", "col") if (axis := getattr(layout, role)) in grid}
+    )
+    return path

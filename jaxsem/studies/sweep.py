@@ -1,0 +1,277 @@
+"""Monte Carlo studies of jaxsem's own trial."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jaxtyping import Array, ArrayLike
+
+from ..core.arrays import full_precision
+from ..core.options import Call, Record
+from ..core.parsing import PathLike, dimensions_up_to
+from ..errors import JaxsemError, require
+from ..io.results import stamp
+from ..montecarlo.fingerprint import Traceable
+from ..montecarlo.identity import first_difference
+from ..montecarlo.programs import Point, Traits, abstract_key, one_of_each
+from ..montecarlo.table import DERIVED, Table
+from ..reports.summary import summarize, with_vocabulary
+from ..reports.turning import TALLY, TALLY_AXES, TurningPoints
+from ..simulation.ensemble import as_arrays, is_set
+from ..simulation.own_code import fingerprint, own_calls, with_traced_parameters
+from ..simulation.sample import CHECKS, SOLVED, draw_sample, parameters_of
+from ..simulation.solving import BANDED, BANDED_FAILURE, BANDED_REMEDY, Plan, plan_of
+from ..simulation.trial import AnalogyTrial, Trial, outputs_of, run_trial
+from ..simulation.vary import AXES, OPTIONAL_AXES
+from ..system.hosts import Arrays
+from .command import command, describe
+from .monte_carlo import Repeating, Running, run_study
+from .study import Study, with_stored_options
+
+INNER_AXES: dict[str, tuple[str, ...]] = {
+    "accuracy": ("dim",),
+    "attribute_accuracy": ("dim", "attribute"),
+    "eigenvalues": ("rank",),
+    DERIVED + TALLY: TALLY_AXES,
+    f"{DERIVED}attribute_{TALLY}": ("attribute", *TALLY_AXES),
+}
+SCORES, LEVELS = ("accuracy", "attribute_accuracy"), ("emergence_level", "breakdown_level")
+# A further target can give epsilon an effect.
+GROWING = (*AXES, "vary", "epsilon")
+# Questions on a knife's edge may fall either way on another device.
+ACCURACY_SLACK = 0.05
+REMEDY = "Use fewer --attributes or --dims, a smaller --keep, or --questions-sample."
+
+
+def disagreement(stored: Arrays, fresh: Arrays) -> str | None:
+    """What shows that two records are not of one trial, if anything does."""
+    exact = first_difference(stored, fresh, fresh.keys() - SCORES)
+    return exact or first_difference(stored, fresh, ["accuracy"], ACCURACY_SLACK)
+
+
+def _differing_parameter(stored: Arrays, fresh: Arrays) -> str | None:
+    return first_difference(stored, fresh, fresh.keys() - {*SCORES, "eigenvalues"})
+
+
+class SweepTrial(eqx.Module):
+    """An `AnalogyTrial` with its plan, and what a sweep keeps of it.
+
+    Attributes:
+        target: an index into the plan's targets.
+        varied: the axes that `vary` adds, whose names no variable may have.
+    """
+
+    trial: AnalogyTrial
+    plan: Plan
+    target: ArrayLike
+    measure: Callable[..., Mapping[str, ArrayLike]] | None
+    wants_key: bool
+    has_own_code: bool
+    varied: tuple[str, ...]
+    turning_points: TurningPoints
+
+    def __call__(self, key: Array, noise_seed: ArrayLike, is_brief: bool) -> dict[str, Array]:
+        found, checks, sample = run_trial(self.trial, self.plan, self.target, key, noise_seed, is_brief)
+        record = outputs_of(found)
+        for name, value in self._measured(found, sample.key).items():
+            require(
+                str(name).isidentifier() and name not in (*record, *self.varied),
+                f"measure cannot use the name {name!r}.",
+            )
+            require(not jnp.iscomplexobj(value), f"measure must return real numbers; {name} is complex.")
+            record[name] = jnp.asarray(value)
+        return record | parameters_of(found.model, self.varied) | checks
+
+    @full_precision()
+    def _measured(self, found: Trial, key: Array) -> dict[str, ArrayLike]:
+        try:
+            measured = self.measure(found, **{"key": key} if self.wants_key else {}) if self.measure else {}
+        except (AttributeError, TypeError, ValueError) as error:
+            if found.target is None and "None" in str(error):
+                raise JaxsemError(
+                    "The solver banded draws no matrix, so measure cannot use trial.target or "
+                    f"trial.log_ratio. It failed with: {error}"
+                ) from error
+            raise
+        require(isinstance(measured, Mapping), "measure must return a dict of arrays.")
+        return dict(measured)
+
+    def traits(self) -> Traits:
+        plan, damage = self.plan, self.trial.perturbations
+        has_pairs = damage.pairs is not None
+        with jax.enable_x64(x64 := has_pairs or plan.dtype is np.float64):
+            asked = eqx.filter_eval_shape(
+                draw_sample,
+                self.trial.ensemble,
+                replace(damage, noise=0.0),
+                plan.dtype,
+                abstract_key(),
+                0,
+                plan.by_symmetry,
+            ).questions
+        return Traits(
+            *plan.cost(len(asked.prompts), len(asked.total), has_pairs),
+            x64,
+            f"{REMEDY} {BANDED_REMEDY}" if plan.needs_matrix and is_set(damage.noise) else REMEDY,
+            is_reusable=not self.has_own_code,
+            checks=CHECKS | ({SOLVED: BANDED_FAILURE} if plan.solver == BANDED else {}),
+            # Drawn pairs may differ between processors, so they can only prove what nothing else can.
+            disagreement=disagreement if self.has_own_code or not has_pairs else _differing_parameter,
+            revised=SCORES,
+            derive=self.turning_points,
+        )
+
+    def own_calls(self) -> dict[str, Traceable]:
+        trial, plan = self.trial, self.plan
+        calls = own_calls(trial.ensemble, trial.perturbations, plan.outline, plan.dtype)
+        if self.measure:
+            found = eqx.filter_eval_shape(run_trial, trial, plan, self.target, abstract_key(), 0)[0]
+            calls["measure"] = SweepTrial._measured, (replace(self, trial=None), found, abstract_key())  # type: ignore[arg-type]
+        return calls
+
+
+def _wants_key(measure: Callable[..., object] | None) -> bool:
+    """A measure asks for one with a further parameter, named key, that has no default."""
+    parameters = list(inspect.signature(measure).parameters.values())[1:] if measure else []
+    return any(each.name == "key" and each.default is each.empty for each in parameters)
+
+
+def needs_x64(study: Study) -> bool:
+    return study.float64 or study.pairs is not None
+
+
+def points_of(study: Study) -> list[Point]:
+    """In the order of the result's axes."""
+    (grid, trials), dtype = study._parts(), np.float64 if study.float64 else np.float32
+    outlines = grid.outlines(dtype)
+    dimensions_up_to(trials[0].scoring.dims, max(outline.kept for outline in outlines))
+    points, wants_key, has_own_code = [], _wants_key(study.measure), bool(study.own_code)
+    for (at, values), trial, outline in zip(grid.points, trials, outlines, strict=True):
+        ensemble, damage, scoring = trial.ensemble, trial.perturbations, trial.scoring
+        if scoring.dims != "all":  # A smaller model is scored at the dimensions that it has.
+            scoring = replace(
+                scoring, dims=tuple(k for k in scoring.dims if k <= outline.kept) or scoring.dims[:1]
+            )
+        plan = plan_of(ensemble, damage, scoring, outline, dtype, study.target)
+        # The plan has the target and the dimensions, so points that differ in the first share a program.
+        shared = replace(scoring, target="pmi", dims="all", epsilon=as_arrays(scoring.epsilon or 0, dtype))
+        traced = eqx.tree_at(
+            lambda each: (each.ensemble, each.perturbations, each.scoring),
+            trial,
+            (ensemble.traced(dtype, grid.varies_prior), damage.traced(dtype), shared),
+        )
+        levels = study.emergence_level, study.breakdown_level
+        kept = SweepTrial(
+            traced,
+            plan,
+            np.int32(plan.targets.index(scoring.target)),
+            values["measure"],  # type: ignore[arg-type]
+            wants_key,
+            has_own_code,
+            tuple(name for name in grid.varied if name not in AXES),
+            TurningPoints(outline.kept, scoring.protocol, plan.dims, *levels),
+        )
+        # Revision 0 is for the trials that every release has scored alike.
+        is_revised = (
+            study.summary_only or plan.may_be_noiseless or study.float64 or scoring.protocol != "nearest"
+        )
+        points.append(Point(at | {"attributes": ensemble.d}, kept, int(is_revised)))
+    with jax.enable_x64(needs_x64(study)):
+        return with_traced_parameters(points, grid.takers, dtype)
+
+
+def own_code_of(study: Study, points: list[Point]) -> Record:
+    with jax.enable_x64(needs_x64(study)):
+        return fingerprint(cast(SweepTrial, trial).own_calls() for trial in one_of_each(points))
+
+
+def axes_of(options: Mapping[str, object]) -> tuple[dict[str, list[object]], list[str]]:
+    """From a sweep's recorded options, the values of all its axes, and those that its result shows."""
+    lists = cast(dict[str, list[object]], options)
+    varied = cast(dict[str, list[object]], options.get("vary") or {})
+    axes = {axis: varied[axis] for axis in varied if axis not in AXES} | {
+        axis: lists[axis] or [None] for axis in AXES
+    }
+    return axes, [axis for axis in axes if axis not in OPTIONAL_AXES or len(axes[axis]) > 1 or axis in varied]
+
+
+def marks_of(summary: xr.Dataset) -> np.ndarray:
+    """A number for each grid point. They tie a summary, which holds no trial, to its options."""
+    weighted = (summary["eigenvalues_mean"] * summary["rank"]).sum("rank")
+    return (weighted + summary["accuracy_mean"].sum("dim")).values.ravel()
+
+
+def marked(summary: xr.Dataset) -> xr.Dataset:
+    return summary.assign_attrs(marks=json.dumps(marks_of(summary).tolist()))
+
+
+@partial(command, gather=with_stored_options)
+def sweep(
+    study: Study | PathLike | Mapping[str, object] | None = None,
+    *,
+    options: Study,
+    running: Running,
+    repeating: Repeating,
+    call: Call,
+) -> xr.Dataset:
+    """Measure analogy accuracy against dimension in a model, by Monte Carlo, on all devices.
+
+    With `out`, trials are saved as they finish. The same call then resumes the study, and a call with more
+    `realizations`, or more values on an axis, computes only what is new.
+
+    Args:
+        study: A TOML file of options. An option that you also give directly overrides the file. In Python, it
+            may be a `Study`.
+
+    Returns:
+        A dataset with the `accuracy`, `attribute_accuracy`, `eigenvalues` and `answered` of each trial, and
+        the parameters of each realization. In a multi-host job, only process 0 gets them.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.sweep(attributes=3, target="pmi", noise=0, dims="1..3", realizations=2)
+        >>> result.accuracy.mean(["realization", "noise_seed"]).values.ravel().tolist()
+        [0.25, 0.5, 1.0]
+    """
+    grid, trials = options._parts()
+    grid.set_idle(
+        [
+            each.scoring.idle()
+            | ({} if options.measure else each.perturbations.idle_frequencies(each.ensemble))
+            for each in trials
+        ]
+    )
+    call.idle, points = grid.call.idle, points_of(options)
+    plans = [cast(SweepTrial, point.trial).plan for point in points]
+    found = grid.record(options._options()) | own_code_of(options, points) | repeating.record()
+    # Where the trials are kept, the levels can change without them.
+    described = describe(call, found, () if options.summary_only else LEVELS, GROWING)
+    axes, shown = axes_of(options.to_dict())
+    table = Table(
+        {axis: axes[axis] for axis in shown},
+        options.realizations,
+        options.noise_seeds,
+        plans[0].dtype,
+        options.summary_only,
+        grid.model_axes,
+        repeating.shard,
+    )
+
+    def as_dataset() -> xr.Dataset:
+        result = table.dataset(INNER_AXES, max(plan.outline.attributes for plan in plans))
+        result = result.assign_coords(dim=list(max((plan.dims for plan in plans), key=len)))
+        sizes = np.reshape([plan.outline.size for plan in plans], [len(axes[axis]) for axis in shown])
+        result = with_vocabulary(result, xr.DataArray(sizes, dims=shown), axes["attributes"])
+        # A shard keeps the tallies from which the medians of all shards follow.
+        is_summarized = options.summary_only and not repeating.shard
+        return marked(summarize(stamp(result, "sweep", described.options))) if is_summarized else result
+
+    return run_study(described, points, table, as_dataset, running, repeating.dry_run)
