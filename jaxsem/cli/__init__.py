@@ -88,10 +88,8 @@ def run(name: str, flags: Record) -> None:
 
         flags = with_stored_options(flags)
     job = Call(Job, {option: flags.pop(option, None) for option in options_of(Job)})
-    defaults: Record = {} if flags.get("check") else {"out": default_out(name)}
-    given = {
-        key: value for key, value in (defaults | {"progress": True}).items() if key in options_of(function)
-    } | flags
+    defaults: Record = {"progress": True, "out": None if flags.get("check") else default_out(name)}
+    given = {option: defaults[option] for option in defaults.keys() & options_of(function)} | flags
     call = Call(function, given)
     built(Job, job.values).join()
     if name in ON_DEVICES:

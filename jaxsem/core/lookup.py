@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from ..errors import UnknownWord
-from .choices import Casing
+from .parsing import Casing
 
 
 def normalised(word: str, steps: Sequence[str]) -> str:

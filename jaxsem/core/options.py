@@ -130,10 +130,11 @@ class Call:
                 refuse_idle(name, why)
             self.idle.add(name)
 
-    def record(self) -> Record:
-        """The values that applied, as JSON can hold them."""
+    def record(self, settled: Record | None = None) -> Record:
+        """The values that applied, as JSON can hold them. `settled` are those that the command chose."""
+        values = self.values | (settled or {})
         names = [name for name, option in self.options.items() if option.is_recorded]
-        return {name: None if name in self.idle else as_record(self.values[name]) for name in names}
+        return {name: None if name in self.idle else as_record(values[name]) for name in names}
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

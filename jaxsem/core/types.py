@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ..errors import one_of, require, whole
 from .arrays import Numbers, Readable, check_not_negative, check_values, floats, is_traced, rank_tolerance
-from .choices import ORDERS, Order
+from .parsing import ORDERS, Order
 
 
 class Embedding(Readable):

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from ..core.arrays import concrete, in_turn_on_cpu, matmul, rank_tolerance
-from ..core.choices import ORDERS, Order
+from ..core.parsing import ORDERS, Order
 from ..core.types import Spectrum, direct_spectrum, leading
 from ..errors import JaxsemError, one_of, positive, refuse_idle, require, whole
 from ..system.machine import device_memory, require_memory

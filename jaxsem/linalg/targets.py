@@ -9,8 +9,8 @@ from jax.typing import ArrayLike
 from scipy import sparse
 
 from ..core.arrays import concrete, floats, working_dtype
-from ..core.choices import TARGETS, TEXT_EPSILON, Target
 from ..core.cooccurrence import Cooccurrence, is_counted, sparse_counts
+from ..core.parsing import TARGETS, TEXT_EPSILON, Target
 from ..errors import fraction, number, one_of, positive, refuse_idle, require
 from ..system.machine import device_memory, require_memory
 from .operator import DenseOperator, FullOperator, SparseOperator

@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ..core.arrays import ceil_div, check_not_negative, check_values, concrete, floats, matmul
-from ..core.choices import MAX_PAIRS
 from ..core.cooccurrence import HostOrDevice
+from ..core.parsing import MAX_PAIRS
 from ..errors import require, whole
 
 

@@ -57,7 +57,7 @@ class Executor:
             def on_device(traced: PyTree, span: Span) -> dict[str, Array]:
                 numbers, _ = _own_trials(span, shape.lanes * shape.rounds)
                 return jax.lax.map(
-                    lambda pair: program(traced, *pair, is_brief=shape.is_short_run),
+                    lambda pair: program(traced, pair[0], pair[1], shape.is_short_run),
                     jnp.divmod(numbers, span.noise_seeds),
                     batch_size=shape.lanes if shape.lanes > 1 else None,
                 )

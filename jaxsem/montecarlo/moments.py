@@ -62,7 +62,7 @@ def partial_moments(
 
 
 class Moments:
-    """A running count, mean and sum of squared deviations, of the finite values. Its state is a few arrays."""
+    """A running count, mean and sum of squared deviations, of the finite values. Its state is an array."""
 
     def __init__(self, shape: tuple[int, ...], group: int) -> None:
         self.group = group

@@ -1,8 +1,9 @@
 """The points of a study, the compiled programs that they share, and how many trials each call takes."""
 
+import itertools
 import math
 import os
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -17,6 +18,7 @@ from jaxtyping import Array, ArrayLike, PyTree
 
 from ..core.arrays import ceil_div
 from ..core.options import Record
+from ..errors import require
 from ..system.hosts import Arrays
 from ..system.machine import device_memory, require_memory, usable_cores
 from .identity import first_difference
@@ -122,10 +124,16 @@ class Point:
     revision: int = 0
 
 
+def places_of(axes: Mapping[str, Sequence[object]]) -> Iterator[Record]:
+    """Each combination of one value from each axis."""
+    require(math.prod(map(len, axes.values())) <= MAX_POINTS, f"A study has at most {MAX_POINTS:,} points.")
+    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+
+
 def structure_of(tree: PyTree) -> Hashable:
     """All but the values of its arrays. Trials of one structure share a program."""
     leaves, outline = jax.tree.flatten(tree)
-    return outline, *((x.shape, x.dtype) if eqx.is_array(x) else (type(x), x) for x in leaves)
+    return outline, tuple((x.shape, x.dtype) if eqx.is_array(x) else (type(x), x) for x in leaves)
 
 
 def one_of_each(points: list[Point]) -> list[PointTrial]:

@@ -25,10 +25,9 @@ from ..system.hosts import Arrays
 from ..system.machine import require_memory, usable_cores
 from ..system.progress import Advance, progress_bar
 from ..system.progress import seconds as timed
-from .chunks import ChunkStore, point_name
-from .collect import Collector, SummaryCollector
 from .executor import NO_TRIAL, Executor, concatenated
 from .programs import Point, PointTrial, Program, choose_shape, one_of_each, structure_of
+from .store import ChunkStore, Collector, SummaryCollector, point_name
 from .table import PARAMETER, Shape, Table
 
 LONG_CALL = 5.0  # seconds
@@ -68,18 +67,10 @@ class Runner:
         self, points: list[Point], table: Table, seed: int, memory: float | None, chunk_size: int | None
     ) -> None:
         programs = {structure_of(trial): _program_of(trial) for trial in one_of_each(points)}
-        self.table, self.points = (
-            table,
-            [
-                Task(
-                    each.at,
-                    programs[structure_of(each.trial)],
-                    (np.int32(seed), eqx.filter(each.trial, eqx.is_array)),
-                    each.revision,
-                )
-                for each in points
-            ],
-        )
+        self.table, self.points = table, list[Task]()
+        for point in points:
+            traced = np.int32(seed), eqx.filter(point.trial, eqx.is_array)
+            self.points.append(Task(point.at, programs[structure_of(point.trial)], traced, point.revision))
         budget, share = memory and 1e9 * memory, ceil_div(table.trials, hosts.group_size())
         sharers = Counter(point.program for point in self.points)
         self.executors: dict[Program, Executor] = {}
@@ -96,11 +87,8 @@ class Runner:
         require_memory(1.5 * table.bytes_for(self.shapes), "The result", remedy)
 
     def _compilable(self, points: list[Task]) -> list[Executor]:
-        return [
-            self.executors[program]
-            for program in dict.fromkeys(point.program for point in points)
-            if not program.traits.on_host
-        ]
+        programs = dict.fromkeys(point.program for point in points)
+        return [self.executors[program] for program in programs if not program.traits.on_host]
 
     def _compile(self, points: list[Task]) -> None:
         with ThreadPoolExecutor(usable_cores()) as pool:

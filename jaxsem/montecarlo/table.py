@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import xarray as xr
@@ -9,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from ..core.options import Record
 from ..errors import require
+from ..io.results import recorded_options
 from ..system.hosts import Arrays
 from .moments import STATISTICS
 
@@ -26,6 +28,11 @@ def share_of(realizations: int, shard: Sequence[int] | None) -> range:
         count <= realizations, f"{count:,} shards need at least as many realizations; got {realizations:,}."
     )
     return range(realizations * index // count, realizations * (index + 1) // count)
+
+
+def held_realizations(part: xr.Dataset) -> range:
+    options = recorded_options(part)
+    return share_of(cast(int, options["realizations"]), cast(Sequence[int] | None, options.get("shard")))
 
 
 def coordinate(values: Sequence[object]) -> list[object]:

@@ -14,8 +14,8 @@ from ..errors import JaxsemError, fraction, refuse_idle, require, require_type
 from ..io.results import recorded_options
 from ..io.upgrades import UNRECORDED, noiseless_curves_are_sound, without_retired_summaries
 from ..models import MODELS
-from ..montecarlo.merging import held_realizations
 from ..montecarlo.moments import STATISTICS
+from ..montecarlo.table import held_realizations
 from ..simulation.vary import MODEL_PARAMETERS, PRIOR_PARTS
 from .tables import label
 from .turning import CURVES, TALLY, TALLY_AXES, Turns, medians, tallies

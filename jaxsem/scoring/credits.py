@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from ..core.arrays import unit_rows
-from ..core.choices import ProtocolName, WordProtocol
 from ..core.lookup import Lookup
+from ..core.parsing import ProtocolName, WordProtocol
 from ..core.types import Questions, one_family_each
 from ..system.machine import require_memory
 from .intervals import numbered

@@ -18,7 +18,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from ..core.arrays import ceil_div
-from ..core.choices import ProtocolName
+from ..core.parsing import ProtocolName
 
 ACCELERATOR_CELLS = 2**24
 GROUP = 8  # dimensions for one pass; their running results fit in registers

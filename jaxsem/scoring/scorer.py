@@ -22,8 +22,7 @@ from ..core.arrays import (
     pad_to,
     power_of_two,
 )
-from ..core.choices import PROTOCOLS, ProtocolName
-from ..core.parsing import Several, dimensions_as_given
+from ..core.parsing import PROTOCOLS, ProtocolName, Several, dimensions_as_given
 from ..core.types import Embedding, Questions, Scores, vectors_of
 from ..errors import one_of, require, require_type
 from ..system.progress import progress_bar

@@ -11,7 +11,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from ..core.arrays import ceil_div, integers_like, matmul, most_of_any_lane, pad_to, rows_at
-from ..core.choices import ProtocolName
+from ..core.parsing import ProtocolName
 from .kernels import COSMUL_EPSILON, Asked, Job, Space, descending, tie_tolerance
 
 CPU_CELLS, MAX_SPAN = 2**21, 320

@@ -15,9 +15,8 @@ from typing import TypeAlias, get_args
 
 import numpy as np
 
-from ..core.choices import Casing
 from ..core.lookup import Lookup
-from ..core.parsing import PathLike
+from ..core.parsing import Casing, PathLike
 from ..core.types import Questions
 from ..errors import JaxsemError, one_of, require
 from ..io.streams import Lines, Skips, Stream, files_under, open_streams, reading, resolve

@@ -214,7 +214,7 @@ class Ensemble(Readable):
 
     def traced(self, dtype: Precision, with_prior: bool = True) -> "Ensemble":
         """A traced prior's draws differ in their last bits, so a study traces only one that it varies."""
-        numbers = {"parameters": self.parameters, "reach": self.reach, "zipf": self.zipf or 0}
+        numbers: Record = {"parameters": self.parameters, "reach": self.reach, "zipf": self.zipf or 0}
         numbers |= {"strengths": self.strengths} if with_prior and not is_own(self.strengths) else {}
         return replace(self, **as_arrays(numbers, dtype))  # type: ignore[arg-type]
 

@@ -13,10 +13,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..core.arrays import Readable, full_precision
-from ..core.choices import MAX_PAIRS
 from ..core.cooccurrence import Words, word_indices
 from ..core.options import Idle
-from ..core.parsing import Count, not_negative
+from ..core.parsing import MAX_PAIRS, Count, not_negative
 from ..core.types import Questions
 from ..errors import fraction, one_of, require, whole
 from ..models import perturb

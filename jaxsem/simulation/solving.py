@@ -10,9 +10,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..core.arrays import Readable
-from ..core.choices import TARGETS, Order, ProtocolName, Target
 from ..core.options import Idle
-from ..core.parsing import Dims, dimensions_up_to, not_negative
+from ..core.parsing import TARGETS, Dims, Order, ProtocolName, Target, dimensions_up_to, not_negative
 from ..core.types import Spectrum
 from ..errors import JaxsemError, one_of, require
 from ..linalg.eigen import SOLVERS, TOLERANCE, choose_solver, eigenpairs

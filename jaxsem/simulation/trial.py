@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ..core.arrays import Readable, full_precision, matmul
-from ..core.options import Call, built, options_of, show_options
+from ..core.options import Call, built, show_options
 from ..core.types import Embedding, Questions, Scores, Spectrum, sort_key
 from ..errors import require
 from ..linalg.targets import from_log_ratio
@@ -19,7 +19,7 @@ from ..scoring.scorer import score_on
 from . import noiseless
 from .ensemble import Ensemble, Precision, refuse_two_models
 from .outline import outline_of
-from .sample import SOLVED, SYMMETRIC, Perturbations, Sample, draw_sample
+from .sample import SOLVED, SYMMETRIC, Perturbations, draw_sample
 from .solving import BANDED, Plan, Scoring, plan_of
 
 
@@ -93,44 +93,37 @@ class AnalogyTrial(Readable):
         `changes` replace options for this call, so `monte_carlo` can make an axis of any. All four are NaN if
         the eigensolver failed, or if your own functions gave a log M that is not symmetric.
         """
-        found, checks, _ = self._changed(changes)._unplanned(key, 0)
-        is_sound = checks[SOLVED] & checks[SYMMETRIC]
+        found, is_sound = self._changed(changes)._unplanned(key, 0)
         return {name: jnp.where(is_sound, value, jnp.nan) for name, value in outputs_of(found).items()}
 
     def run(self, key: Array, noise_seed: ArrayLike = 0) -> Trial:
         """The whole `Trial`. Each `noise_seed` perturbs the key's model in another way."""
-        found, checks, _ = self._unplanned(key, noise_seed)
-        valid = checks[SOLVED] & checks[SYMMETRIC]
-        return replace(found, spectrum=replace(found.spectrum, valid=valid))
+        found, is_sound = self._unplanned(key, noise_seed)
+        return replace(found, spectrum=replace(found.spectrum, valid=is_sound))
 
     def _changed(self, changes: dict[str, object]) -> "AnalogyTrial":
         parts = self.ensemble, self.ensemble.parameters, self.perturbations, self.scoring
-        held = {name: value for part in parts for name, value in vars(part).items()}
-        options = {name: held[name] for name in options_of(AnalogyTrial)}
-        # The default model gives way to factors.
-        options["model"] = None if options["model"] == "binary" else options["model"]
-        return AnalogyTrial(**options | changes) if changes else self
+        held = {name: value for part in parts for name, value in vars(part).items() if name != "parameters"}
+        held["model"] = None if held["model"] == "binary" else held["model"]  # It gives way to factors.
+        return AnalogyTrial(**held | changes) if changes else self
 
-    def _unplanned(self, key: Array, noise_seed: ArrayLike) -> tuple[Trial, dict[str, Array], Sample]:
-        dtype, scoring = cast(Precision, jnp.result_type(float).type), self.scoring
-        keys = (jax.random.key(seed) for seed in [0])  # It is made only if needed, and outside any trace.
+    def _unplanned(self, key: Array, noise_seed: ArrayLike) -> tuple[Trial, Array]:
+        """The trial, and whether it passed its checks."""
+        ensemble, damage, scoring = self.ensemble, self.perturbations, self.scoring
+        dtype = cast(Precision, jnp.result_type(float).type)
         outline = outline_of(
-            self.ensemble, self.perturbations, dtype, keys, scoring.solver in ("auto", BANDED)
+            ensemble, damage, dtype, map(jax.random.key, [0]), scoring.solver in ("auto", BANDED)
         )
-        plan = plan_of(self.ensemble, self.perturbations, scoring, outline, dtype, (scoring.target,))
-        return run_trial(self, plan, 0, key, noise_seed)
+        plan = plan_of(ensemble, damage, scoring, outline, dtype, (scoring.target,))
+        found, checks, _ = run_trial(self, plan, 0, key, noise_seed, False)
+        return found, checks[SOLVED] & checks[SYMMETRIC]
 
 
 @full_precision()
 def run_trial(
-    trial: AnalogyTrial,
-    plan: Plan,
-    target: ArrayLike,
-    key: Array,
-    noise_seed: ArrayLike,
-    is_brief: bool = False,
-) -> tuple[Trial, dict[str, Array], Sample]:
-    """The trial, the checks that say whether it can be trusted, and its random inputs.
+    trial: AnalogyTrial, plan: Plan, target: ArrayLike, key: Array, noise_seed: ArrayLike, is_brief: bool
+) -> tuple[Trial, dict[str, Array], Array]:
+    """The trial, the checks that say whether it can be trusted, and a key for what comes after.
 
     Args:
         target: an index into the plan's targets.
@@ -164,26 +157,19 @@ def run_trial(
     words = jnp.arange(plan.outline.size) if sample.words is None else sample.words
     log_ratio, embedded = (None, None) if plan.solver == BANDED else (sample.log_ratio, matrix)
     checks = {SYMMETRIC: sample.is_symmetric if plan.needs_matrix else jnp.array(True), SOLVED: found.valid}
-    return (
-        Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores),
-        checks,
-        sample,
-    )
+    whole = Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores)
+    return whole, checks, sample.key
 
 
 @full_precision()
 def outputs_of(trial: Trial) -> dict[str, Array]:
     scores = trial.scores
-    outputs = {
-        "accuracy": scores.accuracy,
-        "eigenvalues": trial.spectrum.values,
-        "answered": scores.answered.sum(),
-    }
+    outputs = {"accuracy": scores.accuracy, "eigenvalues": trial.spectrum.values}
+    outputs["answered"] = scores.answered.sum()
     if (involved := attributes_of_families(trial.model)) is not None:
         attributes = np.arange(trial.model.attributes(jnp.arange(1)).shape[-1])
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
         members = (jnp.asarray(involved)[..., None] == attributes[None, None]).any(1).astype(jnp.float32)
-        outputs["attribute_accuracy"] = matmul(scores.correct, members) / matmul(
-            scores.answered[None], members
-        )
+        correct, answered = matmul(scores.correct, members), matmul(scores.answered[None], members)
+        outputs["attribute_accuracy"] = correct / answered
     return outputs

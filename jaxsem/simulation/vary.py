@@ -2,24 +2,20 @@
 
 import dataclasses
 import inspect
-import itertools
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Annotated, cast
+from typing import Annotated, NamedTuple, cast
 
 import jax
 import numpy as np
 
-from ..core.options import Call, Idle, Record, as_record, built, suggestion
+from ..core.options import Call, Idle, Record, built, suggestion
 from ..core.parsing import as_keyword, listed
 from ..errors import JaxsemError, number, one_of, refuse_idle, require, require_type
 from ..models import MODELS
-from ..models.priors import NormalPrior, UniformPrior
-from ..montecarlo.programs import MAX_POINTS, realization_key, structure_of
+from ..montecarlo.programs import places_of, realization_key, structure_of
 from .ensemble import Ensemble, Precision, is_own, refuse_two_models
-from .outline import Outline, outline_of
-from .own_code import refuse_unused_strengths
+from .outline import Outline, outline_of, refuse_unused_strengths
 from .sample import Perturbations
 
 # These make an axis of a sweep only when they have several values. `target` and `noise` always do.
@@ -40,6 +36,7 @@ RESERVED = (
     *("accuracy", "attribute_accuracy", "eigenvalues", "answered", "emergence", "breakdown"),
 )
 CHECKED_DRAWS = 20
+TWICE = "vary names an axis twice. Give all its values in one list."
 
 
 def _scalar(name: str, value: object) -> object:
@@ -56,15 +53,15 @@ def _scalar(name: str, value: object) -> object:
 def as_varied(name: str, value: object) -> dict[str, tuple[object, ...]] | None:
     """From a mapping, or from one or more texts such as "asymmetry=0.5,1"."""
     require_type(value, Iterable, f'a dict for {name}, such as {{"asymmetry": [0.5, 1]}}.')
-    items = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
-    axes = {}
-    for item in cast(Iterable[object], items):
-        require(
-            isinstance(value, Mapping) or "=" in str(item), f"Write {name} as NAME=V1,V2,…; got {item!r}."
-        )
-        key, values = item if isinstance(item, tuple) else str(item).split("=", 1)
-        require(str(key).strip() not in axes, f"{name} names {key} twice. Give all its values in one list.")
-        axes[str(key).strip()] = listed(str(key), values, _scalar)
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    else:
+        texts = [value] if isinstance(value, str) else list(map(str, cast(Iterable[object], value)))
+        for text in texts:
+            require("=" in text, f"Write {name} as NAME=V1,V2,…; got {text!r}.")
+        pairs = [text.partition("=")[::2] for text in texts]
+    axes = {str(key).strip(): listed(str(key), values, _scalar) for key, values in pairs}
+    require(len(axes) == len(pairs), TWICE)
     return axes or None
 
 
@@ -91,8 +88,17 @@ def _keywords(function: Callable[..., object], given: int) -> list[str]:
     ]
 
 
+class Setting(NamedTuple):
+    """The `values` of all options `at` one place on the axes, and the model that they describe."""
+
+    at: Record
+    values: Record
+    ensemble: Ensemble
+    damage: Perturbations
+
+
 class OptionGrid:
-    """The options of a call at each combination of its varied values.
+    """The options of a call at each combination of its varied values. Each is checked.
 
     Args:
         scalars: the options that can be varied.
@@ -102,42 +108,35 @@ class OptionGrid:
         varied: the values that `vary` names, in their standard form.
         axes: those of them that are no `lists`, and then the `lists`.
         takers: for each varied name that is no option, the options whose functions take it.
-        points: the place of each point on the axes, and the values of all options there.
     """
 
-    def __init__(self, call: Call, scalars: Sequence[str], lists: Sequence[str] = ()) -> None:
+    def __init__(self, call: Call, scalars: Sequence[str] = (), lists: Sequence[str] = ()) -> None:
         self.call, self.scalars, self.lists, self.values = call, scalars, lists, dict(call.values)
+        # A bare partial is no pytree, so what a user's function holds is never traced.
+        own = {name: cast(Callable[..., object], self.values.get(name)) for name in OWN_FUNCTIONS}
+        self._functions = {name: partial(each) for name, each in own.items() if is_own(each)}
         given = cast(Record, call.values.get("vary") or {})
         named = {as_keyword(name) if as_keyword(name) in scalars else name: given[name] for name in given}
-        require(len(named) == len(given), "vary names an option twice. Give all its values in one list.")
+        require(len(named) == len(given), TWICE)
         self.takers = {name: takers for name in named if (takers := self._takers(name))}
         self.varied = {name: self.axis_values(name, values) for name, values in named.items()}
-        call.values["vary"] = self.varied or None
+        call.values["vary"] = self.values["vary"] = self.varied or None
         refuse_two_models(call)
         for name in self.varied.keys() - self.takers.keys():
             self._make_room_for(name)
         self.axes = {name: values for name, values in self.varied.items() if name not in lists}
         self.axes |= {name: cast(tuple[object, ...], self.values[name] or (None,)) for name in lists}
+        self.settings = list(map(self._setting, places_of(self.axes)))
+        self.set_idle([each.ensemble.idle() for each in self.settings])
+        for each in self.settings:
+            each.ensemble.check()
         require(
-            math.prod(map(len, self.axes.values())) <= MAX_POINTS,
-            f"A study has at most {MAX_POINTS:,} points.",
+            self.values["attributes"] or len({each.ensemble.d for each in self.settings}) == 1,
+            "These models differ in their usual number of attributes. Give --attributes.",
         )
-        # A bare partial is no pytree, so what a user's function holds is never traced.
-        self._functions = {
-            name: partial(each) for name in OWN_FUNCTIONS if is_own(each := self.values.get(name))
-        }  # type: ignore[arg-type]
-        places = (
-            dict(zip(self.axes, values, strict=True)) for values in itertools.product(*self.axes.values())
-        )
-        self.points = [(at, self._options_at(at)) for at in places]
 
     def _takers(self, name: str) -> list[str]:
-        functions = {option: self.values.get(option) for option in OWN_FUNCTIONS}
-        taken = {
-            option: _keywords(each, OWN_FUNCTIONS[option])
-            for option, each in functions.items()
-            if callable(each)
-        }
+        taken = {option: _keywords(each, OWN_FUNCTIONS[option]) for option, each in self._functions.items()}
         named = [option for option in taken if name in taken[option]]
         is_option = name in (*self.call.options, *self.scalars)
         return named if named or is_option else [option for option in taken if "**" in taken[option]]
@@ -146,11 +145,9 @@ class OptionGrid:
         """Values for the axis `name`, checked and in their standard form."""
         values, options = listed(name, given, _scalar), self.call.options
         if takers := self.takers.get(name):
-            is_free = name in MODEL_PARAMETERS and callable(self.values["model"])
+            is_unused = name in MODEL_PARAMETERS and "model" in self._functions
             require(
-                name.isidentifier()
-                and name not in RESERVED
-                and (is_free or name not in (*options, *self.scalars)),
+                is_unused or name.isidentifier() and name not in (*RESERVED, *options, *self.scalars),
                 f"Your {takers[0]} function has a parameter {name}, a name that studies use. Rename it.",
             )
             kinds = set(map(type, values))
@@ -161,32 +158,24 @@ class OptionGrid:
             raise JaxsemError(f"{name} cannot be varied, since {cause}. {suggestion(name, self.scalars)}")
         if name in self.lists:
             return cast(tuple[object, ...], options[name].parse(values))
-        if name == "model":
-            return listed(name, values, partial(one_of, choices=MODELS))
-        return listed(
-            name, values, number if name in NUMBERS else lambda _, value: options[name].parse(value)
-        )
+        if name in ("model", *NUMBERS):
+            return listed(name, values, number if name in NUMBERS else partial(one_of, choices=MODELS))
+        return listed(name, values, lambda _, value: options[name].parse(value))
 
     def _make_room_for(self, name: str) -> None:
         if name in self.lists:
-            require(
-                name not in self.call.given or self.values[name] == self.varied[name],
-                f"{name} has values of its own, and others in vary. Drop one.",
-            )
+            is_free = name not in self.call.given or self.values[name] == self.varied[name]
+            require(is_free, f"{name} has values of its own, and others in vary. Drop one.")
             self.values[name] = self.varied[name]
         elif name in PRIOR_PARTS:
             require("strengths" not in self.varied, f"Vary either strengths or {name}, not both.")
+            parse = self.call.options["strengths"].parse
             usual = next(PRIOR_PARTS[part] for part in self.varied if part in PRIOR_PARTS)
-            self.values["strengths"] = self.call.options["strengths"].parse(
-                self.call.given.get("strengths", usual)
-            )
-            require(
-                type(self.values["strengths"])
-                is (NormalPrior if "normal" in PRIOR_PARTS[name] else UniformPrior),
-                f"{name} belongs to a prior such as --strengths {PRIOR_PARTS[name]}.",
-            )
+            self.values["strengths"] = prior = parse(self.call.given.get("strengths", usual))
+            fits = type(prior) is type(parse(PRIOR_PARTS[name]))
+            require(fits, f"{name} belongs to a prior such as --strengths {PRIOR_PARTS[name]}.")
 
-    def _options_at(self, at: Record) -> Record:
+    def _setting(self, at: Record) -> Setting:
         values, options = dict(self.values), self.call.options
         for name in at.keys() & options.keys() - self.takers.keys():
             values[name] = at[name] if name in self.lists else options[name].parse(at[name])
@@ -195,7 +184,7 @@ class OptionGrid:
         for option, function in self._functions.items():
             keywords = {name: at[name] for name, takers in self.takers.items() if option in takers}
             values[option] = jax.tree_util.Partial(function, **keywords)
-        return values
+        return Setting(at, values, built(Ensemble, values), built(Perturbations, values))
 
     @property
     def model_axes(self) -> list[str]:
@@ -204,66 +193,42 @@ class OptionGrid:
         return [name for name in ("attributes", "model", *NUMBERS) if name not in self.takers] + own
 
     @property
-    def varies_prior(self) -> bool:
-        return bool(self.varied.keys() & {"strengths", *PRIOR_PARTS})
-
-    def settle(self, ensembles: Sequence[Ensemble]) -> Record:
-        """The options of the whole, with what its points settle. One that is varied has no single value."""
-        settled = {name: value for each in ensembles for name, value in each.settled().items()}
-        if not self.values["attributes"]:
-            require(
-                len({each.d for each in ensembles}) <= 1,
-                "These models differ in their usual number of attributes. Give --attributes.",
-            )
-        whole = {name: self.values[name] for name in self.call.options} | {"vary": self.varied or None}
-        whole |= {name: value for name, value in settled.items() if name == "model" or whole[name] is None}
-        for name in (name for name in AXES if name in whole):  # A result records these as lists.
-            whole[name] = whole[name] if whole[name] is None or type(whole[name]) is tuple else (whole[name],)
-        return whole | dict.fromkeys(self._replaced)
-
-    @property
     def _replaced(self) -> list[str]:
         return [name for name in self.varied if name in self.call.options and name not in self.lists]
 
-    def checked_ensembles(self) -> list[Ensemble]:
-        """That of each point. Refuses the parameters of models that no point has."""
-        ensembles = [built(Ensemble, values) for _, values in self.points]
-        self.set_idle([each.idle() for each in ensembles])
-        for each in ensembles:
-            each.check()
-        return ensembles
-
-    def set_idle(self, at_each_point: Sequence[Idle]) -> None:
-        """Refuse the options that have no effect at any point."""
-        idle = {
-            name: why for name, why in at_each_point[0].items() if all(name in each for each in at_each_point)
-        }
+    def set_idle(self, each: Sequence[Idle]) -> None:
+        """From what is idle in `each` setting, refuse the options that have no effect in any."""
+        idle = {name: why for name, why in each[0].items() if all(name in other for other in each)}
         for name in idle.keys() & self.varied.keys() - self.takers.keys():
             refuse_idle(f"Varying {name}", idle[name])
         self.call.set_idle(idle | dict.fromkeys(self._replaced, "beside vary, which sets it"))
 
-    def record(self, whole: Record) -> Record:
-        """From the options that `settle` gave."""
-        return {
-            name: None if name in self.call.idle else as_record(whole[name]) for name in self.call.record()
-        }
+    def whole(self) -> Record:
+        """The options, with the defaults that the settings chose. One that is varied has no single value."""
+        settled = {name: value for each in self.settings for name, value in each.ensemble.settled().items()}
+        values = self.values | {n: settled[n] for n in settled if n == "model" or self.values[n] is None}
+        lists = {name: (values[name],) for name in AXES if not isinstance(values.get(name), tuple | None)}
+        return {name: (values | lists | dict.fromkeys(self._replaced))[name] for name in self.call.options}
+
+    def traced(self, setting: Setting, dtype: Precision) -> tuple[Ensemble, Perturbations]:
+        varies_prior = bool(self.varied.keys() & {"strengths", *PRIOR_PARTS})
+        return setting.ensemble.traced(dtype, varies_prior), setting.damage.traced(dtype)
 
     def outlines(self, dtype: Precision) -> list[Outline]:
-        """For each point. Points whose models have the same shapes share the work."""
+        """For each setting. Those whose models have the same shapes share the work."""
         found, outlines, ensembles = dict[object, Outline](), [], []
-        seed, realizations = cast(tuple[int, int], (self.values["seed"], self.values.get("realizations", 1)))
-        has_own_draws = {"model", "strengths"} & self._functions.keys()
-        for at, values in self.points:
-            ensemble, damage = built(Ensemble, values), built(Perturbations, values)
-            wants_forms = values.get("solver") in ("auto", "banded")
-            shapes = structure_of(ensemble.traced(dtype)), damage.keep, damage.questions_sample
-            drawn = tuple(at.get(axis) for axis in self.model_axes if has_own_draws)
-            if (key := (shapes, damage.prune_attribute, wants_forms, drawn)) not in found:
-                keys = (realization_key(seed, number) for number in range(min(realizations, CHECKED_DRAWS)))
-                with jax.enable_x64(dtype is np.float64):
-                    found[key] = outline_of(ensemble, damage, dtype, keys, wants_forms)
-                ensembles.append(ensemble)
-            outlines.append(found[key])
+        seed, count = cast(tuple[int, int], (self.values["seed"], self.values.get("realizations", 1)))
+        own_axes = self.model_axes if {"model", "strengths"} & self._functions.keys() else []
         with jax.enable_x64(dtype is np.float64):
+            for at, values, ensemble, damage in self.settings:
+                wants_forms = values.get("solver") in ("auto", "banded")
+                shapes = structure_of(ensemble.traced(dtype)), damage.keep, damage.questions_sample
+                if (
+                    key := (shapes, damage.prune_attribute, wants_forms, *map(at.get, own_axes))
+                ) not in found:
+                    keys = (realization_key(seed, number) for number in range(min(count, CHECKED_DRAWS)))
+                    found[key] = outline_of(ensemble, damage, dtype, keys, wants_forms)
+                    ensembles.append(ensemble)
+                outlines.append(found[key])
             refuse_unused_strengths(ensembles, dtype)
         return outlines

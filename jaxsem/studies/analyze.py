@@ -8,9 +8,8 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from ..core.choices import Order, Target
 from ..core.options import Call, Record
-from ..core.parsing import Dims, Float64, dimensions_up_to
+from ..core.parsing import Dims, Float64, Order, Target, dimensions_up_to
 from ..core.types import Spectrum
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import FullOperator

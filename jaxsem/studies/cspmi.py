@@ -10,23 +10,22 @@ import jax
 import numpy as np
 import xarray as xr
 
-from ..core.choices import TEXT_EPSILON, ProtocolName
 from ..core.cooccurrence import Cooccurrence
 from ..core.lookup import Lookup
-from ..core.options import Call, Record, Unrecorded, built, options_of
-from ..core.parsing import Count, Seed, dimensions_up_to, whole_from
+from ..core.options import Call, Record, Unrecorded, options_of
+from ..core.parsing import TEXT_EPSILON, Count, ProtocolName, Seed, dimensions_up_to, whole_from
 from ..core.types import Questions, one_family_each
 from ..errors import require
 from ..linalg.eigen import eigenpairs
 from ..linalg.targets import build_target
 from ..models.base import attributes_of_families
 from ..montecarlo.programs import realization_key
-from ..scoring.cspmi import Pairs, four_word_checks
+from ..scoring.cspmi import Pairs, by_distance, by_family, by_frequency, four_word_checks
 from ..scoring.scorer import score
 from ..scoring.word_questions import WordQuestions, read_questions
 from ..simulation.ensemble import Ensemble
 from ..simulation.noiseless import cuts_band
-from ..simulation.own_code import fingerprint, own_calls
+from ..simulation.outline import fingerprint, own_calls
 from ..simulation.sample import CHECKS, SYMMETRIC, Perturbations, Perturbed, draw_sample
 from ..simulation.vary import OptionGrid
 from ..system.machine import device_memory, host_memory, require_memory
@@ -35,9 +34,18 @@ from ..text.counts import Counts
 from ..text.rules import Rules
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .command import Saving, command, describe
-from .compare import CorpusOrModel, OpenProtocol, check_subject
-from .cspmi_statistics import by_distance, by_family, by_frequency
-from .inputs import Asked, Tensor, Vectors, asked_of, idle_if_loaded, seen_counts, spectral_dim
+from .inputs import (
+    Asked,
+    CorpusOrModel,
+    OpenProtocol,
+    Tensor,
+    Vectors,
+    asked_of,
+    check_subject,
+    idle_if_loaded,
+    seen_counts,
+    spectral_dim,
+)
 from .study import Study
 
 
@@ -117,7 +125,7 @@ def cspmi(
     call.set_idle(idle_if_loaded(vectors, "tensor"))
     saving.check()
     if is_model:
-        subject = _model(OptionGrid(call, ()), dim, seed)
+        subject = _model(OptionGrid(call), dim, seed)
     else:
         worded, loaded = (
             read_questions(questions),
@@ -167,8 +175,7 @@ def _spectral(subject: _Subject, dim: int, is_model: bool) -> np.ndarray:
 
 def _model(grid: OptionGrid, dim: int | None, seed: int) -> _Subject:
     """The first realization of a sweep."""
-    (ensemble,), damage = grid.checked_ensembles(), built(Perturbations, grid.points[0][1])
-    (outline,) = grid.outlines(np.float64)
+    (_, _, ensemble, damage), outline = grid.settings[0], grid.outlines(np.float64)[0]
     available = min(host_memory(), device_memory())
     require_memory(
         80 * outline.kept**2, f"csPMI of {outline.kept:,} words", "Lower --attributes or --keep.", available
@@ -176,7 +183,7 @@ def _model(grid: OptionGrid, dim: int | None, seed: int) -> _Subject:
     d = outline.attributes
     usual = min(ensemble.usual_dim, outline.kept) if ensemble.factors else d or ensemble.d
     dim = dimensions_up_to((dim or usual,), outline.kept, "--dim")[0]
-    found = grid.record(grid.settle([ensemble])) | {"dim": dim, "float64": True}
+    found = grid.call.record(grid.whole()) | {"dim": dim, "float64": True}
     with jax.enable_x64(True):
         found |= fingerprint([own_calls(ensemble, damage, outline, np.float64)])
         drawn = eqx.filter_jit(draw_sample)(

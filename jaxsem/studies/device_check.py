@@ -14,7 +14,7 @@ import xarray as xr
 from jax import Array
 
 from ..core.arrays import matmul
-from ..core.choices import PROTOCOLS, Target
+from ..core.parsing import PROTOCOLS, Target
 from ..core.types import Embedding, Questions, Spectrum
 from ..linalg.eigen import SOLVERS, TOLERANCE, eigenpairs
 from ..linalg.operator import as_operator

@@ -7,9 +7,8 @@ from typing import Literal, cast
 import jax
 import numpy as np
 
-from ..core.choices import RATELESS, Start, Target
 from ..core.options import Call, Record, Unrecorded, as_record
-from ..core.parsing import Count, Seed, dimensions_up_to
+from ..core.parsing import RATELESS, Count, Seed, Start, Target, dimensions_up_to
 from ..core.types import Embedding
 from ..errors import refuse_idle, require
 from ..linalg.eigen import eigenpairs

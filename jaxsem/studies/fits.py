@@ -1,8 +1,11 @@
 """One trial of `compare`: train from a random start, and hold the result against the known optimum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -10,23 +13,43 @@ from jax.typing import ArrayLike
 from optax import GradientTransformation
 
 from ..core.arrays import floats
-from ..core.choices import OptimizerName, ProtocolName
 from ..core.cooccurrence import Cooccurrence
+from ..core.parsing import OptimizerName, ProtocolName, Target
 from ..core.types import Embedding, Questions, Spectrum
+from ..linalg.eigen import eigenpairs
 from ..linalg.operator import as_operator
+from ..linalg.targets import build_target
 from ..montecarlo.identity import first_difference
+from ..montecarlo.programs import Traits
 from ..scoring import agreement
 from ..scoring.scorer import score
 from ..simulation import noiseless
-from ..simulation.sample import SOLVED
+from ..simulation.ensemble import Ensemble, Precision
+from ..simulation.outline import Outline
+from ..simulation.sample import (
+    CHECKS,
+    SOLVED,
+    SYMMETRIC,
+    Perturbations,
+    Perturbed,
+    draw_sample,
+    parameters_of,
+)
 from ..system.hosts import Arrays
+from ..text.counts import Counts
 from ..training.descent import Problem, is_local_minimum, scores_of
 from ..training.objectives import L2, Objective
 from ..training.trainer import default_block_rows, train
-from .sweep import ACCURACY_SLACK
+from .sweep import ACCURACY_SLACK, REMEDY
 
 # The ideal score of a pair that never occurs is −inf. Its loss at this score is nil.
 LOWEST_SCORE = -80.0
+
+
+# However small the model, a step takes as long as this many operations.
+STEP_WORK = 2e6
+# Eigenpairs beyond K that are found for text, to see a band of equal eigenvalues that K cuts.
+BAND_MARGIN = 16
 
 
 class Pace(NamedTuple):
@@ -39,6 +62,8 @@ class Pace(NamedTuple):
 @dataclass(frozen=True)
 class Fit:
     objective: Objective
+    target: Target
+    epsilon: float
     dim: int
     protocol: ProtocolName
     tolerance: float
@@ -129,11 +154,74 @@ class Fit:
         }
 
 
+class Drawn(eqx.Module):
+    """Gives a fit the draws of a model. `varied` are the axes whose names no parameter may have."""
+
+    ensemble: Ensemble
+    damage: Perturbations
+    outline: Outline = eqx.field(static=True)
+    dtype: Precision
+    has_exact_ties: bool
+    varied: tuple[str, ...]
+
+    def __call__(self, fit: Fit, pace: Pace, key: Array, noise_seed: ArrayLike) -> dict[str, Array]:
+        sample = draw_sample(self.ensemble, self.damage, self.dtype, key, noise_seed)
+        source = Perturbed(sample.log_ratio, sample.log_weights)
+        spectrum = eigenpairs(build_target(source, fit.target, fit.epsilon), solver="eigh")
+        record = fit(source, spectrum, sample.questions, sample.key, pace, self.has_exact_ties)
+        return record | parameters_of(sample.model, self.varied) | {SYMMETRIC: sample.is_symmetric}
+
+
+Subject = Callable[[Fit, Pace, Array, ArrayLike], dict[str, Array]]
+
+
+def counted(counts: Counts, questions: Questions, most_dims: int, x64: bool) -> Subject:
+    """Gives a fit the counts of a corpus, and a random start."""
+
+    @cache
+    def spectrum(target: Target, epsilon: float) -> Spectrum:
+        pairs = min(most_dims + BAND_MARGIN, counts.size)
+        return eigenpairs(build_target(counts, target, epsilon), pairs, tolerance=1e-8 if x64 else 1e-4)
+
+    def subject(fit: Fit, pace: Pace, key: Array, _: ArrayLike) -> dict[str, Array]:
+        seed, realization = jax.random.key_data(key).tolist()
+        start = jax.random.fold_in(jax.random.key(seed), realization)
+        return fit(counts, spectrum(fit.target, fit.epsilon), questions, start, pace)
+
+    return subject
+
+
+class FitTrial(eqx.Module):
+    """A fit to a `subject` of up to `size` words."""
+
+    subject: Subject
+    fit: Fit
+    pace: Pace
+    size: int
+    x64: bool
+
+    def __call__(self, key: Array, noise_seed: ArrayLike, is_brief: bool) -> dict[str, Array]:
+        return self.subject(self.fit, self.pace, key, noise_seed)
+
+    def traits(self) -> Traits:
+        size, dim = self.size, self.fit.dim
+        return Traits(
+            8 * (12 * size**2 + 60 * size * dim),
+            self.fit.steps * (STEP_WORK + 20.0 * size**2 * dim),
+            self.x64,
+            REMEDY,
+            on_host=not isinstance(self.subject, Drawn),
+            checks=CHECKS,
+            disagreement=_disagreement,
+            revised=("spectral_accuracy",),
+        )
+
+
 def _where(is_sound: Array, values: dict[str, Array]) -> dict[str, Array]:
     return {name: jnp.where(is_sound, floats(value), jnp.nan) for name, value in values.items()}
 
 
-def disagreement(stored: Arrays, fresh: Arrays) -> str | None:
+def _disagreement(stored: Arrays, fresh: Arrays) -> str | None:
     """Training magnifies round-off, so only what does not depend on its course can tell two studies apart."""
     old, new = (
         {"optimal_loss": each["optimal_loss"], "loss_course": each["loss_course"][0]}

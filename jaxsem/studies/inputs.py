@@ -1,17 +1,35 @@
-"""What the studies of text and of word vectors take as input: counts, vectors and questions."""
+"""What commands take as input: counts, vectors, questions, or a model in place of a corpus."""
 
 import os
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, cast
 
-from ..core.choices import TEXT_EPSILON, Casing, ProtocolName, Target, WordProtocol
-from ..core.options import Call, Idle, Record, Unrecorded
-from ..core.parsing import Count, Dims, Encoding, Fraction, NotNegative, PathLike, Positive, dimensions_up_to
+from ..core.options import Call, Idle, Record, Unrecorded, options_of
+from ..core.parsing import (
+    TEXT_EPSILON,
+    Casing,
+    Count,
+    Dims,
+    Encoding,
+    Fraction,
+    NotNegative,
+    PathLike,
+    Positive,
+    ProtocolName,
+    Target,
+    WordProtocol,
+    as_keyword,
+    dimensions_up_to,
+)
+from ..errors import require
 from ..io.streams import storable
 from ..linalg.operator import FullOperator
 from ..linalg.targets import build_target
 from ..montecarlo.identity import digest
 from ..scoring.word_questions import QuestionSource, WordQuestions, read_questions
+from ..simulation.ensemble import Ensemble
+from ..simulation.sample import Perturbations
+from ..simulation.vary import PRIOR_PARTS
 from ..text.counts import Counts
 from ..text.rules import Rules
 from ..vectors.word_vectors import VectorSource, WordVectors, as_vectors
@@ -36,11 +54,11 @@ Tensor = Annotated[
     "The tensor that holds a language model's token embeddings. Default: found by its name.",
 ]
 Restriction = Annotated[Count | None, "Use only this many words, from the start of the vectors."]
-Protocol = Annotated[
-    ProtocolName,
+_PROTOCOLS = (
     "How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use cosines, "
-    "and rule out a, b and c.",
-]
+    "and rule out a, b and c."
+)
+Protocol = Annotated[ProtocolName, _PROTOCOLS]
 
 
 def seen_counts(source: object, rules: Rules, call: Call, progress: bool, most_dims: object = None) -> Counts:
@@ -140,10 +158,31 @@ class Cutting:
         dims: Cut the vectors to each of these dimensions, such as 10,30,100 or all, and score each.
         order: How the vectors are cut. variance keeps the first principal components of the centred vectors.
             file keeps the first columns as they are, which suits spectral vectors.
-        protocol: How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use
-            cosines, and rule out a, b and c. cosavg adds the family's mean offset to c.
     """
 
     dims: Dims | None = None
     order: Literal["variance", "file"] = "variance"
-    protocol: WordProtocol = "cosadd"
+    protocol: Annotated[WordProtocol, f"{_PROTOCOLS} cosavg adds the family's mean offset to c."] = "cosadd"
+
+
+MODEL_OPTIONS = (*options_of(Ensemble), *options_of(Perturbations), "noise_seeds")
+CorpusOrModel = Annotated[
+    object, "A counts file or a corpus. Without it, a model is studied. In Python, it may be `Counts`."
+]
+OpenProtocol = Annotated[ProtocolName | None, f"{_PROTOCOLS} Default: nearest for a model, cosadd for text."]
+
+
+def check_subject(source: object, call: Call) -> None:
+    """Of a command that studies either a corpus or a model. The options of the other are refused."""
+    require(
+        not hasattr(source, "all_questions"),
+        "A model is not given as the source. Pass model=lambda key, strengths: your_model.",
+    )
+    call.values["protocol"] = call.values["protocol"] or ("nearest" if source is None else "cosadd")
+    if source is None:
+        call.refuse(options_of(Rules), "applies to text. Give a corpus.")
+        call.set_idle({"questions": "on a model, which has its own"})
+        return
+    for name in [*call.given, *map(as_keyword, cast(Record, call.values.get("vary") or {}))]:
+        require(name not in (*MODEL_OPTIONS, *PRIOR_PARTS), f"{name} applies to a model, not to text.")
+    call.options = {name: option for name, option in call.options.items() if name not in MODEL_OPTIONS}

@@ -6,9 +6,8 @@ from typing import Annotated, TypedDict
 from optax import GradientTransformation
 
 from ..core.arrays import ceil_div
-from ..core.choices import OPTIMIZERS, RATELESS, OptimizerName, check_takes_rate
 from ..core.options import Idle
-from ..core.parsing import Count, NotNegative, Positive
+from ..core.parsing import OPTIMIZERS, RATELESS, Count, NotNegative, OptimizerName, Positive, check_takes_rate
 from ..errors import one_of
 from ..training.objectives import SGNS, GloVe, Objective
 from ..training.trainer import INIT_SCALE, default_block_rows, default_optimizer, default_rate, default_steps

@@ -1,8 +1,6 @@
 """Any trial over any grid."""
 
-import itertools
 import json
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,10 +18,9 @@ from ..core.options import Call, Record, Unrecorded
 from ..core.parsing import Count, Float64, Positive, Seed, whole_from
 from ..errors import JaxsemError, number, one_of, require, require_type, warn, whole
 from ..io.results import stamp
-from ..montecarlo.fingerprint import fingerprints, source_checksum
-from ..montecarlo.identity import Description
+from ..montecarlo.identity import Description, fingerprints, source_checksum
 from ..montecarlo.moments import STATISTICS
-from ..montecarlo.programs import MAX_POINTS, Point, Traits, abstract_key, traced_cost, use_all_cores
+from ..montecarlo.programs import Point, Traits, abstract_key, places_of, traced_cost, use_all_cores
 from ..montecarlo.runner import Runner
 from ..montecarlo.table import Table
 from ..reports.own_trials import not_finite
@@ -157,9 +154,7 @@ def _as_dict(name: str, given: object, example: str) -> Mapping[str, object]:
 
 def _grid(name: str, given: object) -> Grid:
     named = _as_dict(name, given, '{"noise": [0.1, 1.0]}')
-    grid = {axis: _axis(axis, values) for axis, values in named.items()}
-    require(math.prod(map(len, grid.values())) <= MAX_POINTS, f"A study has at most {MAX_POINTS:,} points.")
-    return grid
+    return {axis: _axis(axis, values) for axis, values in named.items()}
 
 
 def _own_axes(name: str, given: object) -> dict[str, tuple[str, ...]]:
@@ -303,8 +298,7 @@ def monte_carlo(
     traced = [axis for axis, values in grid.items() if all(type(each) is float for each in values)]
     points, trials, shapes = [], dict[str, OwnTrial](), dict[str, Shapes]()
     with jax.enable_x64(float64):
-        for values in itertools.product(*grid.values()):
-            at = dict(zip(grid, values, strict=True))
+        for at in places_of(grid):
             floats: dict[str, ArrayLike] = {axis: dtype(cast(float, at[axis])) for axis in traced}
             static = {axis: at[axis] for axis in sorted(at) if axis not in traced}
             where = " at " * bool(static) + ", ".join(f"{axis} {_label(static[axis])}" for axis in static)

@@ -15,7 +15,7 @@ from ..core.options import Record
 from ..errors import require, whole
 from ..io.results import recorded_options
 from ..io.upgrades import has_todays_rules
-from ..montecarlo.fingerprint import changed_functions
+from ..montecarlo.identity import changed_functions
 from ..montecarlo.programs import Point, realization_key, use_all_cores
 from ..reports.summary import TRIAL_AXES, varied_in
 from ..simulation.solving import BANDED
@@ -75,7 +75,7 @@ def rebuild_trial(
     at = {}
     for axis, values in axes.items():
         given = (named | chosen).get(axis)
-        wanted = values if given is None else study._parts()[0].axis_values(axis, given)
+        wanted = values if given is None else study._grid.axis_values(axis, given)
         require(len(wanted) == 1 and wanted[0] in values, f"Give {axis}= one of {values}.")
         at[axis] = wanted[0]
     place = [each.at for each in points].index(at)
@@ -115,13 +115,13 @@ def _compiled(trial: SweepTrial, seed: int) -> Run:
     require_memory(
         traits.bytes + matrices, "One trial with its matrices", "Use fewer attributes.", device_memory()
     )
-    program = eqx.filter_jit(lambda *arguments: run_trial(*arguments, is_brief=True)[:2])
+    program = eqx.filter_jit(lambda *arguments: run_trial(*arguments)[:2])
 
     @cache
     def run(realization: int, noise_seed: int) -> Trial:
         with jax.enable_x64(traits.x64):
             key = realization_key(seed, realization)
-            found, checks = program(trial.trial, plan, trial.target, key, np.int32(noise_seed))
+            found, checks = program(trial.trial, plan, trial.target, key, np.int32(noise_seed), True)
         for name, cause in traits.checks.items():
             require(checks[name], f"In this trial, {cause}")
         return found

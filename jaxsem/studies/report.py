@@ -10,7 +10,7 @@ from ..core.parsing import Count
 from ..errors import require
 from ..io.output import atomic, require_replaceable
 from ..io.results import load_result, recorded_options
-from ..montecarlo.ledger import Ledger
+from ..montecarlo.folder import Ledger
 from ..reports import results
 from ..reports.layout import Layout
 
@@ -52,8 +52,10 @@ def report(
     path, ledger = out or folder / PICTURE, Ledger(folder)
     require(path.suffix.lower() in SUFFIXES, f"End the name {path} in one of {', '.join(SUFFIXES)}.")
     require_replaceable(path, force or not (out or ledger.is_foreign(PICTURE)))
-    names = (name and name.replace("-", "_") for name in (row, col, hue, x, y, value))
-    layout = Layout(*names, col_wrap=col_wrap)  # type: ignore[misc]
+    named = {"row": row, "col": col, "hue": hue, "x": x, "y": y, "value": value}
+    layout = Layout(
+        **{role: name and name.replace("-", "_") for role, name in named.items()}, col_wrap=col_wrap
+    )
     draw = partial(results.save_figure, plot, result, layout=layout)
     if out:
         with atomic(path) as unfinished:

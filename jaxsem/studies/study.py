@@ -5,13 +5,12 @@ import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 from jax.typing import ArrayLike
 
-from ..core.choices import Target
 from ..core.options import Call, Record, as_record, built, options_of, show_options
-from ..core.parsing import Count, Float64, Fraction, NotNegative, PathLike, Seed, as_keyword
+from ..core.parsing import Count, Float64, Fraction, NotNegative, PathLike, Seed, Target, as_keyword
 from ..errors import JaxsemError, require, require_type
 from ..io.streams import open_streams, reading
 from ..simulation.ensemble import attribute_count, is_own
@@ -23,6 +22,7 @@ from .monte_carlo import SummaryOnly
 
 SCALARS = (*TRIAL_SCALARS, "order", "solver")
 MAX_STUDY_FILE = 1 << 20
+Measure = Callable[..., Mapping[str, ArrayLike]] | None
 NoiseSeeds = Annotated[
     Count, "How many times to draw the noise, the kept words and the pairs for each realization."
 ]
@@ -64,26 +64,20 @@ class Study:
     seed: Seed = 0
     float64: Float64 = False
     summary_only: SummaryOnly = False
-    measure: Callable[..., Mapping[str, ArrayLike]] | None = None
+    measure: Measure = None
     emergence_level: Fraction = 0.9
     breakdown_level: Fraction = 0.5
 
+    if TYPE_CHECKING:
+
+        @property
+        def _grid(self) -> OptionGrid: ...
+
     def __init__(self, **options: object) -> None:
         grid = OptionGrid(Call(Study, options), SCALARS, AXES)
-        ensembles, trials = grid.checked_ensembles(), []
-        for ensemble, (_, values) in zip(ensembles, grid.points, strict=True):
-            used = (
-                options_of(AnalogyTrial).keys()
-                - ensemble.idle().keys()
-                - built(Scoring, values).idle().keys()
-            )
-            values = values | ensemble.settled()
-            trials.append(AnalogyTrial(**{name: values[name] for name in used}))
-        vars(self).update(grid.settle(ensembles), _grid=grid, _trials=trials)
-
-    def _parts(self) -> tuple[OptionGrid, list[AnalogyTrial]]:
-        """The grid, and the trial at each of its points."""
-        return vars(self)["_grid"], vars(self)["_trials"]
+        for _, values, ensemble, damage in grid.settings:
+            built(Scoring, values).check(ensemble, damage)
+        vars(self).update(grid.whole(), _grid=grid)
 
     def _options(self) -> Record:
         return {name: vars(self)[name] for name in options_of(Study)}
@@ -112,7 +106,7 @@ class Study:
 
 def options_in(study: object) -> Record:
     if isinstance(study, Study):
-        call = study._parts()[0].call
+        call = study._grid.call
         return {name: call.values[name] for name in call.given}
     if study is None or isinstance(study, Mapping):
         return dict(study or {})
@@ -126,13 +120,9 @@ def with_stored_options(given: Record) -> Record:
     changes = {name: value for name, value in given.items() if name != "study"}
     stored = options_in(given.get("study"))
     if stored.get("vary") and changes.get("vary"):
-        axes = [
-            *(as_varied("vary", stored["vary"]) or {}).items(),
-            *(as_varied("vary", changes["vary"]) or {}).items(),
-        ]
-        # An option may be spelled in two ways.
+        axes = {**(as_varied("vary", stored["vary"]) or {}), **(as_varied("vary", changes["vary"]) or {})}
         changes["vary"] = {
-            as_keyword(name) if as_keyword(name) in SCALARS else name: each for name, each in axes
+            as_keyword(name) if as_keyword(name) in SCALARS else name: axes[name] for name in axes
         }
     return stored | changes
 

@@ -2,9 +2,10 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import cast
 
 import equinox as eqx
@@ -15,26 +16,25 @@ import xarray as xr
 from jaxtyping import Array, ArrayLike
 
 from ..core.arrays import full_precision
-from ..core.options import Call, Record
-from ..core.parsing import PathLike, dimensions_up_to
+from ..core.options import Call, Record, built
+from ..core.parsing import Dims, PathLike, dimensions_up_to
 from ..errors import JaxsemError, require
 from ..io.results import stamp
-from ..montecarlo.fingerprint import Traceable
-from ..montecarlo.identity import first_difference
+from ..montecarlo.identity import Traceable, first_difference
 from ..montecarlo.programs import Point, Traits, abstract_key, one_of_each
 from ..montecarlo.table import DERIVED, Table
 from ..reports.summary import summarize, with_vocabulary
 from ..reports.turning import TALLY, TALLY_AXES, TurningPoints
 from ..simulation.ensemble import as_arrays, is_set
-from ..simulation.own_code import fingerprint, own_calls, with_traced_parameters
+from ..simulation.outline import fingerprint, own_calls, with_traced_parameters
 from ..simulation.sample import CHECKS, SOLVED, draw_sample, parameters_of
-from ..simulation.solving import BANDED, BANDED_FAILURE, BANDED_REMEDY, Plan, plan_of
+from ..simulation.solving import BANDED, BANDED_FAILURE, BANDED_REMEDY, Plan, Scoring, plan_of
 from ..simulation.trial import AnalogyTrial, Trial, outputs_of, run_trial
 from ..simulation.vary import AXES, OPTIONAL_AXES
 from ..system.hosts import Arrays
 from .command import command, describe
 from .monte_carlo import Repeating, Running, run_study
-from .study import Study, with_stored_options
+from .study import Measure, Study, with_stored_options
 
 INNER_AXES: dict[str, tuple[str, ...]] = {
     "accuracy": ("dim",),
@@ -72,20 +72,18 @@ class SweepTrial(eqx.Module):
     trial: AnalogyTrial
     plan: Plan
     target: ArrayLike
-    measure: Callable[..., Mapping[str, ArrayLike]] | None
+    measure: Measure
     wants_key: bool
     has_own_code: bool
     varied: tuple[str, ...]
     turning_points: TurningPoints
 
     def __call__(self, key: Array, noise_seed: ArrayLike, is_brief: bool) -> dict[str, Array]:
-        found, checks, sample = run_trial(self.trial, self.plan, self.target, key, noise_seed, is_brief)
+        found, checks, own_key = run_trial(self.trial, self.plan, self.target, key, noise_seed, is_brief)
         record = outputs_of(found)
-        for name, value in self._measured(found, sample.key).items():
-            require(
-                str(name).isidentifier() and name not in (*record, *self.varied),
-                f"measure cannot use the name {name!r}.",
-            )
+        for name, value in self._measured(found, own_key).items():
+            is_free = str(name).isidentifier() and name not in (*record, *self.varied)
+            require(is_free, f"measure cannot use the name {name!r}.")
             require(not jnp.iscomplexobj(value), f"measure must return real numbers; {name} is complex.")
             record[name] = jnp.asarray(value)
         return record | parameters_of(found.model, self.varied) | checks
@@ -107,16 +105,9 @@ class SweepTrial(eqx.Module):
     def traits(self) -> Traits:
         plan, damage = self.plan, self.trial.perturbations
         has_pairs = damage.pairs is not None
+        draw = partial(draw_sample, self.trial.ensemble, replace(damage, noise=0.0), plan.dtype)
         with jax.enable_x64(x64 := has_pairs or plan.dtype is np.float64):
-            asked = eqx.filter_eval_shape(
-                draw_sample,
-                self.trial.ensemble,
-                replace(damage, noise=0.0),
-                plan.dtype,
-                abstract_key(),
-                0,
-                plan.by_symmetry,
-            ).questions
+            asked = eqx.filter_eval_shape(draw, abstract_key(), 0, plan.by_symmetry).questions
         return Traits(
             *plan.cost(len(asked.prompts), len(asked.total), has_pairs),
             x64,
@@ -133,12 +124,12 @@ class SweepTrial(eqx.Module):
         trial, plan = self.trial, self.plan
         calls = own_calls(trial.ensemble, trial.perturbations, plan.outline, plan.dtype)
         if self.measure:
-            found = eqx.filter_eval_shape(run_trial, trial, plan, self.target, abstract_key(), 0)[0]
+            found = eqx.filter_eval_shape(run_trial, trial, plan, self.target, abstract_key(), 0, True)[0]
             calls["measure"] = SweepTrial._measured, (replace(self, trial=None), found, abstract_key())  # type: ignore[arg-type]
         return calls
 
 
-def _wants_key(measure: Callable[..., object] | None) -> bool:
+def _wants_key(measure: Measure) -> bool:
     """A measure asks for one with a further parameter, named key, that has no default."""
     parameters = list(inspect.signature(measure).parameters.values())[1:] if measure else []
     return any(each.name == "key" and each.default is each.empty for each in parameters)
@@ -150,40 +141,32 @@ def needs_x64(study: Study) -> bool:
 
 def points_of(study: Study) -> list[Point]:
     """In the order of the result's axes."""
-    (grid, trials), dtype = study._parts(), np.float64 if study.float64 else np.float32
-    outlines = grid.outlines(dtype)
-    dimensions_up_to(trials[0].scoring.dims, max(outline.kept for outline in outlines))
-    points, wants_key, has_own_code = [], _wants_key(study.measure), bool(study.own_code)
-    for (at, values), trial, outline in zip(grid.points, trials, outlines, strict=True):
-        ensemble, damage, scoring = trial.ensemble, trial.perturbations, trial.scoring
-        if scoring.dims != "all":  # A smaller model is scored at the dimensions that it has.
-            scoring = replace(
-                scoring, dims=tuple(k for k in scoring.dims if k <= outline.kept) or scoring.dims[:1]
-            )
-        plan = plan_of(ensemble, damage, scoring, outline, dtype, study.target)
-        # The plan has the target and the dimensions, so points that differ in the first share a program.
-        shared = replace(scoring, target="pmi", dims="all", epsilon=as_arrays(scoring.epsilon or 0, dtype))
-        traced = eqx.tree_at(
-            lambda each: (each.ensemble, each.perturbations, each.scoring),
-            trial,
-            (ensemble.traced(dtype, grid.varies_prior), damage.traced(dtype), shared),
+    grid, dtype = study._grid, np.float64 if study.float64 else np.float32
+    outlines, asked = grid.outlines(dtype), cast(Dims, grid.values["dims"])
+    dimensions_up_to(asked, max(outline.kept for outline in outlines))
+    shared = _wants_key(study.measure), bool(study.own_code), tuple(sorted(grid.axes.keys() - AXES))
+    points, usual = [], AnalogyTrial()
+    for setting, outline in zip(grid.settings, outlines, strict=True):
+        # A smaller model is scored at the dimensions that it has.
+        dims = asked if asked == "all" else tuple(k for k in asked if k <= outline.kept) or asked[:1]
+        scoring = built(Scoring, setting.values | {"dims": dims})
+        plan = plan_of(setting.ensemble, setting.damage, scoring, outline, dtype, study.target)
+        target = np.int32(plan.targets.index(scoring.target))
+        # The plan has the targets and the dimensions, so points that differ in their target share a program.
+        scoring = replace(scoring, target="pmi", dims="all", epsilon=as_arrays(scoring.epsilon or 0, dtype))
+        parts = *grid.traced(setting, dtype), scoring
+        trial = eqx.tree_at(attrgetter("ensemble", "perturbations", "scoring"), usual, parts)
+        levels, measure = (
+            (study.emergence_level, study.breakdown_level),
+            cast(Measure, setting.values["measure"]),
         )
-        levels = study.emergence_level, study.breakdown_level
-        kept = SweepTrial(
-            traced,
-            plan,
-            np.int32(plan.targets.index(scoring.target)),
-            values["measure"],  # type: ignore[arg-type]
-            wants_key,
-            has_own_code,
-            tuple(name for name in grid.varied if name not in AXES),
-            TurningPoints(outline.kept, scoring.protocol, plan.dims, *levels),
-        )
+        turns = TurningPoints(outline.kept, scoring.protocol, plan.dims, *levels)
         # Revision 0 is for the trials that every release has scored alike.
-        is_revised = (
-            study.summary_only or plan.may_be_noiseless or study.float64 or scoring.protocol != "nearest"
+        revision = int(
+            study.summary_only or study.float64 or plan.may_be_noiseless or scoring.protocol != "nearest"
         )
-        points.append(Point(at | {"attributes": ensemble.d}, kept, int(is_revised)))
+        at = setting.at | {"attributes": setting.ensemble.d}
+        points.append(Point(at, SweepTrial(trial, plan, target, measure, *shared, turns), revision))
     with jax.enable_x64(needs_x64(study)):
         return with_traced_parameters(points, grid.takers, dtype)
 
@@ -197,9 +180,8 @@ def axes_of(options: Mapping[str, object]) -> tuple[dict[str, list[object]], lis
     """From a sweep's recorded options, the values of all its axes, and those that its result shows."""
     lists = cast(dict[str, list[object]], options)
     varied = cast(dict[str, list[object]], options.get("vary") or {})
-    axes = {axis: varied[axis] for axis in varied if axis not in AXES} | {
-        axis: lists[axis] or [None] for axis in AXES
-    }
+    axes = {axis: varied[axis] for axis in varied if axis not in AXES}
+    axes |= {axis: lists[axis] or [None] for axis in AXES}
     return axes, [axis for axis in axes if axis not in OPTIONAL_AXES or len(axes[axis]) > 1 or axis in varied]
 
 
@@ -241,33 +223,23 @@ def sweep(
         >>> result.accuracy.mean(["realization", "noise_seed"]).values.ravel().tolist()
         [0.25, 0.5, 1.0]
     """
-    grid, trials = options._parts()
+    grid = options._grid
+    grid.set_idle([built(Scoring, each.values).idle() for each in grid.settings])
     grid.set_idle(
-        [
-            each.scoring.idle()
-            | ({} if options.measure else each.perturbations.idle_frequencies(each.ensemble))
-            for each in trials
-        ]
+        [{} if options.measure else each.damage.idle_frequencies(each.ensemble) for each in grid.settings]
     )
     call.idle, points = grid.call.idle, points_of(options)
     plans = [cast(SweepTrial, point.trial).plan for point in points]
-    found = grid.record(options._options()) | own_code_of(options, points) | repeating.record()
+    found = call.record(grid.whole()) | own_code_of(options, points) | repeating.record()
     # Where the trials are kept, the levels can change without them.
     described = describe(call, found, () if options.summary_only else LEVELS, GROWING)
     axes, shown = axes_of(options.to_dict())
-    table = Table(
-        {axis: axes[axis] for axis in shown},
-        options.realizations,
-        options.noise_seeds,
-        plans[0].dtype,
-        options.summary_only,
-        grid.model_axes,
-        repeating.shard,
-    )
+    counts, labels = (options.realizations, options.noise_seeds), {axis: axes[axis] for axis in shown}
+    table = Table(labels, *counts, plans[0].dtype, options.summary_only, grid.model_axes, repeating.shard)
 
     def as_dataset() -> xr.Dataset:
         result = table.dataset(INNER_AXES, max(plan.outline.attributes for plan in plans))
-        result = result.assign_coords(dim=list(max((plan.dims for plan in plans), key=len)))
+        result = result.assign_coords(dim=sorted({dim for plan in set(plans) for dim in plan.dims}))
         sizes = np.reshape([plan.outline.size for plan in plans], [len(axes[axis]) for axis in shown])
         result = with_vocabulary(result, xr.DataArray(sizes, dims=shown), axes["attributes"])
         # A shard keeps the tallies from which the medians of all shards follow.

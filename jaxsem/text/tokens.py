@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from ..core.choices import Casing
+from ..core.parsing import Casing
 from ..errors import JaxsemError, require
 from ..system.machine import in_threads
 from ..system.progress import Advance

@@ -13,8 +13,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
 from ..core.arrays import Readable, check_not_negative, floats
-from ..core.choices import TARGETS, Target
 from ..core.cooccurrence import Cooccurrence, HostOrDevice, is_counted, sparse_counts
+from ..core.parsing import TARGETS, Target
 from ..errors import fraction, number, one_of, positive, refuse_idle, require
 from ..linalg.operator import DenseOperator, FullOperator, MatrixLike, SparseOperator, as_operator
 from ..linalg.targets import build_target, scaled_cells

@@ -11,7 +11,7 @@ import optax
 from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 
 from ..core.arrays import Readable, concrete, matmul
-from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
+from ..core.parsing import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.types import Embedding
 from ..errors import number, one_of, positive, refuse_idle, require, require_type, whole
 from ..linalg.eigen import eigenpairs

@@ -11,7 +11,7 @@ import xarray as xr
 
 import jaxsem
 from jaxsem.io import results as result_file
-from jaxsem.montecarlo import chunks
+from jaxsem.montecarlo import store
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 sweep = partial(jaxsem.sweep, attributes=2, target="pmi", noise=0.5, realizations=3, progress=False)
@@ -90,7 +90,7 @@ def test_zeroed_data_is_noticed(with_checksum, tmp_path):
         jaxsem.load_result(tmp_path)
 
 
-@pytest.mark.parametrize("module", [chunks, result_file])
+@pytest.mark.parametrize("module", [store, result_file])
 def test_the_same_study_in_a_newer_format_is_refused(module, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(module, "FORMAT_VERSION", 99)

@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.montecarlo.fingerprint import changed_functions, fingerprints
+from jaxsem.montecarlo.identity import changed_functions, fingerprints
 from tests.released import cases
 
 pytestmark = pytest.mark.usefixtures("no_plots")

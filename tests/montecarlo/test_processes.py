@@ -86,9 +86,9 @@ def test_hosts_share_the_files_of_a_corpus(start, tmp_path):
 SLOWED = """
 import time
 from jaxsem.cli import main
-from jaxsem.montecarlo import collect
-collect.SAVE_SECONDS, add = 0, collect.Collector.add
-collect.Collector.add = lambda *arguments: (add(*arguments), time.sleep(0.05))
+from jaxsem.montecarlo import store
+store.SAVE_SECONDS, add = 0, store.Collector.add
+store.Collector.add = lambda *arguments: (add(*arguments), time.sleep(0.05))
 main()
 """
 

@@ -7,8 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import spatial, stats
 
 import jaxsem
-from jaxsem.scoring.cspmi import Pairs
-from jaxsem.studies.cspmi_statistics import by_distance, by_family, by_frequency
+from jaxsem.scoring.cspmi import Pairs, by_distance, by_family, by_frequency
 from tests import planted, reference
 from tests.released.cases import FIXTURES
 
