@@ -63,6 +63,7 @@ nav:
       - large-studies.md
       - training.md
       - architecture.md
+      - contributing.md
   - Reference:
       - command-line.md
       - Commands and flags: commands.md

@@ -161,7 +161,7 @@ class _Scoring(typing.TypedDict, total=False):
     target: _Several[typing.Literal["ratio", "pmi", "ppmi", "mstar"]] | None
     epsilon: float | None
     order: typing.Literal["value", "magnitude"] | None
-    solver: typing.Literal["auto", "eigh", "lanczos", "banded"] | None
+    solver: str | None
     dims: _Several[int] | None
     protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
 
@@ -193,7 +193,7 @@ class _analyze_options(_TargetShape, _Rules, _Saving, total=False):
     dims: _Several[int] | None
     protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
     order: typing.Literal["value", "magnitude"] | None
-    solver: typing.Literal["auto", "eigh", "lanczos"] | None
+    solver: str | None
     prune_family: typing.Literal["each", "all"] | None
     prune_to: typing.Literal["zero", "independent"] | None
     float64: bool | None

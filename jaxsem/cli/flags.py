@@ -31,7 +31,9 @@ FORMS: dict[str, object] = {
 }
 METAVARS = {"source": "INPUT", "study": "STUDY.toml", "other": "VECTORS", "folders": "DIR", "folder": "DIR"}
 METAVARS |= {"vary": "NAME=V1,V2", "shard": "I/N", "words": "A B X Y", "similarity_columns": "A,B,SCORE"}
-METAVARS |= {"out": "PATH", "similarity": "FILE"} | dict.fromkeys(["row", "col", "hue", "x", "y"], "AXIS")
+METAVARS |= {"out": "PATH", "similarity": "FILE", "zipf": "A"} | dict.fromkeys(
+    ["row", "col", "hue", "x", "y"], "AXIS"
+)
 PANELS = {"Rules": "Counting", "Descent": "Training"}
 PANELS |= dict.fromkeys(["Ensemble", "ModelParameters", "Perturbations"], "Model")
 PANELS |= dict.fromkeys(["Saving", "Running", "Repeating", "Job"], "Running")

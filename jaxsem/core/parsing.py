@@ -16,6 +16,30 @@ Parser: TypeAlias = Callable[[str, object], Value]
 # What an option with several values takes: one value, a list, or text such as "0,0.1,1".
 Several: TypeAlias = Value | Iterable[Value] | str
 PathLike: TypeAlias = str | os.PathLike[str]
+Count = Annotated[int, whole]
+Positive = Annotated[float, positive]
+Fraction = Annotated[float, fraction]
+Float64 = Annotated[bool, "Whether to compute in double precision."]
+Target = Literal["ratio", "pmi", "ppmi", "mstar"]
+Order = Literal["value", "magnitude"]
+ProtocolName = Literal["nearest", "cosadd", "cosmul"]
+# cosavg needs to know the pairs behind the questions, which their words tell.
+WordProtocol = Literal[ProtocolName, "cosavg"]
+OptimizerName = Literal[
+    "lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion", "cg"
+]
+Casing = Literal["default", "turkish"]
+Start = Literal["random", "spectral"]
+TARGETS: tuple[Target, ...] = get_args(Target)
+ORDERS: tuple[Order, ...] = get_args(Order)
+PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)
+OPTIMIZERS: tuple[OptimizerName, ...] = get_args(OptimizerName)
+# These find their own step size.
+RATELESS = ("lbfgs", "cg")
+STARTS: tuple[Start, ...] = get_args(Start)
+# Counts have zeros, so their PMI is log(M + ε) with this ε by default.
+TEXT_EPSILON = 0.01
+MAX_PAIRS = 10**15
 
 
 def listed(name: str, value: object, parse: Parser[Value], distinct: bool = True) -> tuple[Value, ...]:
@@ -118,13 +142,9 @@ def encoding(name: str, value: object) -> str:
     return str(value)
 
 
-Count = Annotated[int, whole]
-Positive = Annotated[float, positive]
 NotNegative = Annotated[float, not_negative]
-Fraction = Annotated[float, fraction]
 Dims = Annotated[tuple[int, ...] | Literal["all"], dimensions]
 Seed = Annotated[int, whole_from(0, 2**31 - 1), "The seed that fixes every random draw."]
-Float64 = Annotated[bool, "Whether to compute in double precision."]
 Encoding = Annotated[str, encoding]
 
 
@@ -141,30 +161,6 @@ def parsed(name: str, value: object, annotation: object) -> object:
         return listed(name, value, partial(parsed, annotation=parts[0]))
     parsers: dict[object, Parser[object]] = {bool: switch, str: text, Path: path, Callable: function}
     return parsers.get(origin or annotation, lambda _, value: value)(name, value)
-
-
-Target = Literal["ratio", "pmi", "ppmi", "mstar"]
-Order = Literal["value", "magnitude"]
-ProtocolName = Literal["nearest", "cosadd", "cosmul"]
-# cosavg needs to know the pairs behind the questions, which their words tell.
-WordProtocol = Literal[ProtocolName, "cosavg"]
-OptimizerName = Literal[
-    "lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion", "cg"
-]
-Casing = Literal["default", "turkish"]
-Start = Literal["random", "spectral"]
-
-TARGETS: tuple[Target, ...] = get_args(Target)
-ORDERS: tuple[Order, ...] = get_args(Order)
-PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)
-OPTIMIZERS: tuple[OptimizerName, ...] = get_args(OptimizerName)
-# These find their own step size.
-RATELESS = ("lbfgs", "cg")
-STARTS: tuple[Start, ...] = get_args(Start)
-
-# Counts have zeros, so their PMI is log(M + ε) with this ε by default.
-TEXT_EPSILON = 0.01
-MAX_PAIRS = 10**15
 
 
 def check_takes_rate(optimizer: object) -> None:

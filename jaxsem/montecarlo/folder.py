@@ -26,6 +26,7 @@ NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, 524)
 Writers = Mapping[str, Callable[[xr.Dataset, Path], None]]
 # As `Runner.reproduces`: whether stored trials come out the same again, or None if there are none to try.
 Proof = Callable[[ChunkStore | None, xr.Dataset | None, bool], bool | None]
+LEDGER = ".jaxsem-files.json"
 
 
 class Folder:
@@ -174,9 +175,6 @@ def claimed(
     with ExitStack() as stack:
         hosts.on_leader(lambda: folder.claim(stack, force, proof) if folder else None)
         yield Destination(study, folder)
-
-
-LEDGER = ".jaxsem-files.json"
 
 
 def _checksum(path: Path) -> str:

@@ -20,6 +20,10 @@ from ..system.hosts import Arrays
 
 # Two computations of one trial agree to this fraction of an array's largest value, on any device.
 ROUND_OFF = 1e-4
+# A function that calls back into Python computes something that no trace shows.
+OPAQUE = "opaque"
+# A function and its arguments. The arrays in both are traced.
+Traceable = tuple[Callable[..., PyTree], tuple[PyTree, ...]]
 
 
 def digest(value: object) -> str:
@@ -118,12 +122,6 @@ def _padded(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     padded = np.full(shape, np.nan)
     padded[tuple(map(slice, values.shape))] = values
     return padded
-
-
-# A function that calls back into Python computes something that no trace shows.
-OPAQUE = "opaque"
-# A function and its arguments. The arrays in both are traced.
-Traceable = tuple[Callable[..., PyTree], tuple[PyTree, ...]]
 
 
 def fingerprints(calls: Mapping[str, Sequence[Traceable]]) -> dict[str, str]:

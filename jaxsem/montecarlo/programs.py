@@ -133,7 +133,7 @@ def places_of(axes: Mapping[str, Sequence[object]]) -> Iterator[Record]:
 def structure_of(tree: PyTree) -> Hashable:
     """All but the values of its arrays. Trials of one structure share a program."""
     leaves, outline = jax.tree.flatten(tree)
-    return outline, tuple((x.shape, x.dtype) if eqx.is_array(x) else (type(x), x) for x in leaves)
+    return (outline, tuple((x.shape, x.dtype) if eqx.is_array(x) else (type(x), x) for x in leaves))  # type: ignore[return-value]
 
 
 def one_of_each(points: list[Point]) -> list[PointTrial]:

@@ -25,6 +25,8 @@ MANIFEST = "study.json"
 LATER_SHARD = "_from"
 _CHUNK = re.compile(r"([0-9a-f]{16})-(\w+)-(\d+)-(\d+)\.npz")
 _POINT = re.compile(r"([0-9a-f]{16})(?:_r(\d+))?")
+SAVE_SECONDS = 2.0
+SAVE_BYTES = 1 << 24
 
 
 def point_name(at: Record, revision: int = 0) -> str:
@@ -154,10 +156,6 @@ def _checksum(path: Path, arrays: Arrays) -> str:
     for name in sorted(arrays):
         checksum.update(f"{name}{arrays[name].shape}{arrays[name].dtype}".encode() + arrays[name].tobytes())
     return checksum.hexdigest()
-
-
-SAVE_SECONDS = 2.0
-SAVE_BYTES = 1 << 24
 
 
 class Collector:

@@ -21,6 +21,26 @@ from .intervals import (
     jackknife,
 )
 
+FREQUENCY_BINS = 5
+# The poster's figures: each family's mean csPMI and mean PMI, and its two correlations.
+REPORTED = {
+    "capital-world": (-9.294, 6.103),
+    "capital-common-countries": (-9.818, 4.339),
+    "city-in-state": (-10.127, 4.003),
+    "gram6-nationality-adjective": (-10.691, 3.733),
+    "family": (-11.163, 4.111),
+    "gram8-plural": (-11.787, 4.208),
+    "gram5-present-participle": (-14.530, 2.416),
+    "gram9-plural-verbs": (-14.688, 2.409),
+    "gram7-past-tense": (-14.840, 1.006),
+    "gram3-comparative": (-15.111, 1.894),
+    "gram2-opposite": (-15.630, 2.897),
+    "gram4-superlative": (-15.632, 2.015),
+    "currency": (-15.900, 3.025),
+    "gram1-adjective-to-adverb": (-17.497, 1.113),
+}
+REPORTED_VARIANCE_R, REPORTED_DISTANCE_R = -0.70, 0.502
+
 
 class Pairs:
     """Looks up the statistics of word pairs, given as an array of shape (pairs, 2)."""
@@ -79,27 +99,6 @@ def four_word_checks(pairs: Pairs, a: int, b: int, x: int, y: int, epsilon: floa
         "ratio_rms_log_gap": float(np.sqrt(np.mean((left - right) ** 2))) if len(left) else np.nan,
         "shared_contexts": len(left),
     }
-
-
-FREQUENCY_BINS = 5
-# The poster's figures: each family's mean csPMI and mean PMI, and its two correlations.
-REPORTED = {
-    "capital-world": (-9.294, 6.103),
-    "capital-common-countries": (-9.818, 4.339),
-    "city-in-state": (-10.127, 4.003),
-    "gram6-nationality-adjective": (-10.691, 3.733),
-    "family": (-11.163, 4.111),
-    "gram8-plural": (-11.787, 4.208),
-    "gram5-present-participle": (-14.530, 2.416),
-    "gram9-plural-verbs": (-14.688, 2.409),
-    "gram7-past-tense": (-14.840, 1.006),
-    "gram3-comparative": (-15.111, 1.894),
-    "gram2-opposite": (-15.630, 2.897),
-    "gram4-superlative": (-15.632, 2.015),
-    "currency": (-15.900, 3.025),
-    "gram1-adjective-to-adverb": (-17.497, 1.113),
-}
-REPORTED_VARIANCE_R, REPORTED_DISTANCE_R = -0.70, 0.502
 
 
 def _spread(credit: np.ndarray, corners: np.ndarray) -> Spread:

@@ -92,15 +92,18 @@ def _share(name: str, value: object) -> float:
 
 
 attribute_count = partial(whole, minimum=2)
-_ForEachAttribute = Annotated[tuple[float, ...] | None, traceable(several(number, distinct=False))]
-_ForAll = Annotated[float | None, traceable(not_negative)]
+# A model's own option takes one number, or else one for each attribute.
+_FORMS = (
+    Annotated[float | None, traceable(not_negative)],
+    Annotated[tuple[float, ...] | None, traceable(several(number, distinct=False))],
+)
 
 
 class ModelParameters(Readable):
     """Has a field for each named model, with the option that it takes beside its strengths."""
 
     __annotations__ = {
-        kind.parameter: Annotated[_ForEachAttribute if kind.per_attribute else _ForAll, kind.help]
+        kind.parameter: Annotated[_FORMS[kind.per_attribute], f"{kind.help} Default: {kind.default:g}."]
         for kind in MODELS.values()
     }
     vars().update(dict.fromkeys(__annotations__))
@@ -120,7 +123,7 @@ class Ensemble(Readable):
         factors: Build the model from a list of attributes with these shapes: binary, category:L, cycle:L,
             line:L or tree:BxD. L is the number of levels, and a tree has B^D.
         reach: The share of a cycle or line over which likeness falls by the factor e. Default: 0.25.
-        zipf: Give the words random ranks, and frequencies that fall as the rank to minus this power.
+        zipf: Give the words random ranks, and frequencies that fall as rank^(−A), with this A.
         merge: Join this fraction of the words in random pairs, into words with two senses.
     """
 

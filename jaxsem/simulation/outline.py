@@ -10,7 +10,6 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from jaxtyping import Array, PyTree
 
 from ..core.arrays import concrete, full_precision, matmul
@@ -29,6 +28,11 @@ from .ensemble import Ensemble, Precision, is_own
 from .sample import Perturbations
 
 CHECKED_WORDS = 32
+# The methods through which a model's class can change a trial, with the arguments that mean all words.
+MODEL_METHODS: dict[str, tuple[None, ...]] = {
+    **dict.fromkeys(["log_weights", "attributes", "features", "questions"], (None,)),
+    **dict.fromkeys(["all_questions", "family_attributes", "pmi_core", "factors"], ()),
+}
 
 
 class Outline(NamedTuple):
@@ -102,13 +106,6 @@ def _check_questions(model: Model, damage: Perturbations, kept: int) -> None:
     )
     if sample and (asked.weight > 0).sum() > sample:
         refuse_idle("questions_sample", "on this model, whose questions method ignores `sample`")
-
-
-# The methods through which a model's class can change a trial, with the arguments that mean all words.
-MODEL_METHODS: dict[str, tuple[None, ...]] = {
-    **dict.fromkeys(["log_weights", "attributes", "features", "questions"], (None,)),
-    **dict.fromkeys(["all_questions", "family_attributes", "pmi_core", "factors"], ()),
-}
 
 
 def _is_built_in(kind: type) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, cast
+from typing import Annotated, cast
 
 import jax
 import numpy as np
@@ -54,7 +54,7 @@ class Scoring(Readable):
     target: OneTarget = "pmi"
     epsilon: Annotated[float, traceable(not_negative)] = 0.0
     order: Order = "value"
-    solver: Literal["auto", "eigh", "lanczos", "banded"] = "auto"
+    solver: Annotated[str, partial(one_of, choices=("auto", *SOLVERS, BANDED))] = "auto"
     dims: Dims = "all"
     protocol: ProtocolName = "nearest"
 

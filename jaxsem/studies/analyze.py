@@ -1,7 +1,7 @@
 """Accuracy against dimension on real text."""
 
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 import jax
 import numpy as np
@@ -11,7 +11,8 @@ from scipy import sparse
 from ..core.options import Call, Record
 from ..core.parsing import Dims, Float64, Order, Target, dimensions_up_to
 from ..core.types import Spectrum
-from ..linalg.eigen import eigenpairs
+from ..errors import one_of
+from ..linalg.eigen import SOLVERS, eigenpairs
 from ..linalg.operator import FullOperator
 from ..linalg.targets import from_ratio
 from ..reports.families import family_coordinates
@@ -44,7 +45,7 @@ def analyze(
     dims: Dims = (10, 30, 100, 300),
     protocol: Protocol = "cosadd",
     order: Order = "value",
-    solver: Literal["auto", "eigh", "lanczos"] = "auto",
+    solver: Annotated[str, partial(one_of, choices=("auto", *SOLVERS))] = "auto",
     prune_family: Literal["each", "all"] | None = None,
     prune_to: Literal["zero", "independent"] = "zero",
     float64: Float64 = False,

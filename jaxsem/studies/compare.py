@@ -24,7 +24,7 @@ from ..text.rules import Rules
 from ..training.objectives import L2, Objective
 from ..training.trainer import INIT_SCALE, WHOLE_TABLE_WORDS, default_rate, recorded_steps
 from .command import command, describe
-from .fits import Drawn, Fit, FitTrial, Pace, counted
+from .fits import Drawn, Fit, FitTrial, Pace, Subject, counted
 from .inputs import USUAL_DIM, Asked, CorpusOrModel, OpenProtocol, asked_of, check_subject, seen_counts
 from .methods import TRAINING_VERSION, Descent, Schedule
 from .monte_carlo import Running, run_study
@@ -118,7 +118,11 @@ def compare(
         drawn, found, dims = _drawn(grid, dtype), {}, dims or (grid.settings[0].ensemble.usual_dim,)
         sizes = [each.outline.kept for each in drawn]
     dims, size = dimensions_up_to(dims, min(sizes)), max(sizes)
-    subjects = drawn or [counted(counts, worded.encode(counts.words), dims[-1], x64)] * len(grid.settings)
+    subjects: list[Subject] = (
+        [counted(counts, worded.encode(counts.words), dims[-1], x64)] * len(grid.settings)
+        if is_text
+        else [*drawn]
+    )
 
     objectives = [_objective(each.values, is_text) for each in grid.settings]
     descents = (built(Descent, each.values) for each in grid.settings)

@@ -40,6 +40,9 @@ ITERATED = 1e-3
 # Round-off may tip a few questions.
 QUESTIONS_TIPPED = 3
 KERNEL_DIMS = (2, 4, 7, 8, 12, 24, 50, 90, 130, 256)
+NOISE = 0.1
+# So many trials that a call is as large as it gets. Only one call is run.
+LONG_SWEEP = 10**8
 
 
 class Check(NamedTuple):
@@ -199,11 +202,6 @@ def checks(precision: str) -> Iterator[Check]:
     for name in OBJECTIVES:
         yield Check(f"objective {name}", partial(_objective, name), exact)
     yield Check("training l2 with lbfgs", _descent, ITERATED)
-
-
-NOISE = 0.1
-# So many trials that a call is as large as it gets. Only one call is run.
-LONG_SWEEP = 10**8
 
 
 def _trials_a_minute(d: int, precision: str) -> float:

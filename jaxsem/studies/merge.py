@@ -24,6 +24,84 @@ from ..system.progress import progress_bar
 from .command import Saving, command
 from .sweep import GROWING, LEVELS, axes_of, marked
 
+Grid = Mapping[str, Sequence[object]]
+MOST_NAMED = 5
+SHARD = "shard of the study"  # No axis of a result has spaces in its name.
+
+
+def _union(first: object, second: object) -> object:
+    """Of two axes, or of two dicts of the same axes. Anything else is left to differ."""
+    if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
+        return {axis: _union(first[axis], second[axis]) for axis in first}
+    if isinstance(first, list) and isinstance(second, list):
+        return first + [value for value in second if value not in first]
+    return first
+
+
+def _joint_study(
+    parts: Mapping[str, xr.Dataset], growing: Collection[str], ignored: Collection[str]
+) -> Description:
+    """The least study that holds all the parts, which are named by their folders."""
+    (first, result), each = next(iter(parts.items())), [recorded_options(part) for part in parts.values()]
+    options = each[0] | {"realizations": max(cast(int, own["realizations"]) for own in each)}
+    options.pop("shard", None)
+    for name in growing:
+        values = [own.get(name) for own in each if own.get(name) is not None]
+        options[name] = reduce(_union, values) if values else None
+    if codes := [cast(Record, own["own_code"]) for own in each if "own_code" in own]:
+        options["own_code"] = reduce(lambda earlier, later: later | earlier, codes)
+    study = Description(
+        result.attrs["kind"], options, ignored=[*ignored, "shard", "source_checksum"], growing=growing
+    )
+    for (folder, part), own in zip(parts.items(), each, strict=True):
+        difference = study.difference(key_of(part.attrs["kind"], own))
+        # Parts at different static values have no trace in common, and no trace shows a call back into
+        # Python. Their source has to serve in either case.
+        has_same_traces = own.get("own_code") == options.get("own_code")
+        has_same_source = own.get("source_checksum") == options.get("source_checksum")
+        traces_can_tell = changed_functions(own.get("own_code"), options.get("own_code")) == []
+        if not difference and sum([has_same_traces, has_same_source, traces_can_tell]) < 2:
+            difference = "your own functions cannot be shown to be the same in both"
+        require(not difference, f"{folder} and {first} hold different studies: {difference}.")
+    return study
+
+
+def _require_whole(grid: Grid, realizations: int, parts: Sequence[tuple[Grid, range]]) -> None:
+    """Each part is a grid and the realizations that it holds at every point of that."""
+    gaps: dict[str, list[str]] = {}
+    for at in places_of(grid):
+        spans = sorted(
+            (held.start, held.stop) for own, held in parts if all(at[axis] in own[axis] for axis in at)
+        )
+        reached = 0
+        for start, stop in [*spans, (realizations, realizations)]:
+            if start > reached:
+                where = ", ".join(f"{axis} {at[axis]}" for axis in at if len(grid[axis]) > 1)
+                gaps.setdefault(f"the realizations {reached:,} to {start - 1:,}", []).append(where)
+            reached = max(reached, stop)
+    named = []
+    for span, places in gaps.items():
+        listed = "; ".join(places[:MOST_NAMED]) + "; …" * (len(places) > MOST_NAMED)
+        named.append(
+            f"{span} at {'every point' if len(places) == math.prod(map(len, grid.values())) else listed}"
+        )
+    require(
+        not gaps, f"These folders lack {', and '.join(named[:MOST_NAMED])}. Run those, and merge them too."
+    )
+
+
+def _pooled(summaries: Sequence[xr.Dataset]) -> xr.Dataset:
+    """The means, errors and counts of all the realizations of summaries that share none."""
+    stacked, result = xr.concat(summaries, SHARD, data_vars="all"), summaries[0].copy()
+    for name in (str(name).removesuffix("_count") for name in result if str(name).endswith("_count")):
+        mean, error, count = (stacked[f"{name}_{part}"] for part in ("mean", "se", "count"))
+        total = count.sum(SHARD)
+        overall = (mean * count).sum(SHARD) / total.where(total > 0)
+        squares = error.fillna(0) ** 2 * count * (count - 1) + count * (mean - overall) ** 2
+        variance = squares.sum(SHARD) / (total * (total - 1)).where(total > 1)
+        result.update({f"{name}_mean": overall, f"{name}_se": variance**0.5, f"{name}_count": total})
+    return result
+
 
 def _loaded(folder: Path) -> xr.Dataset:
     is_unfinished = (folder / "chunks").is_dir() and not (folder / RESULT).exists()
@@ -66,7 +144,7 @@ def _one_grid(parts: list[xr.Dataset]) -> xr.Dataset:
         return trials.drop_duplicates("realization")
     if not options.get("shard"):
         return parts[0]
-    summary = pooled(list({held_realizations(part): part for part in parts}.values()))
+    summary = _pooled(list({held_realizations(part): part for part in parts}.values()))
     summary = summary.assign_attrs(options=json.dumps(options | {"shard": None}))
     return summarize(summary) if summary.attrs["kind"] == "sweep" else summary
 
@@ -89,9 +167,9 @@ def _joined(parts: list[xr.Dataset], options: Record) -> xr.Dataset:
         runs = {key: run for key, run in runs.items() if recorded_options(run[0])["realizations"] == total}
         for run in runs.values():
             own = _grid(recorded_options(run[0]))
-            require_whole(own, total, [(own, held_realizations(part)) for part in run])
+            _require_whole(own, total, [(own, held_realizations(part)) for part in run])
     held = [(_grid(recorded_options(part)), held_realizations(part)) for run in runs.values() for part in run]
-    require_whole(grid, total, held)
+    _require_whole(grid, total, held)
 
     is_sweep = "grid" not in options
     shown = {axis: grid[axis] for axis in axes_of(options)[1]} if is_sweep else grid
@@ -140,7 +218,7 @@ def merge(folders: Annotated[tuple[Path, ...], paths], *, saving: Saving) -> xr.
     parts = {str(folder): _loaded(folder) for folder in folders}
     first = next(iter(parts.values()))
     ignored = () if recorded_options(first)["summary_only"] else LEVELS
-    study = joint_study(parts, GROWING if first.attrs["kind"] == "sweep" else ["grid"], ignored)
+    study = _joint_study(parts, GROWING if first.attrs["kind"] == "sweep" else ["grid"], ignored)
     result = _joined(list(parts.values()), study.options)
     with (
         # No trial can be computed here, to prove that an earlier study in `out` is this one.
@@ -157,82 +235,3 @@ def merge(folders: Annotated[tuple[Path, ...], paths], *, saving: Saving) -> xr.
         # The devices and versions that computed the trials matter, and not those that joined them.
         devices = "; ".join(dict.fromkeys(part.attrs["device"] for part in parts.values()))
         return place.save(result, device=devices, versions=first.attrs["versions"])
-
-
-Grid = Mapping[str, Sequence[object]]
-MOST_NAMED = 5
-SHARD = "shard of the study"  # No axis of a result has spaces in its name.
-
-
-def _union(first: object, second: object) -> object:
-    """Of two axes, or of two dicts of the same axes. Anything else is left to differ."""
-    if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
-        return {axis: _union(first[axis], second[axis]) for axis in first}
-    if isinstance(first, list) and isinstance(second, list):
-        return first + [value for value in second if value not in first]
-    return first
-
-
-def joint_study(
-    parts: Mapping[str, xr.Dataset], growing: Collection[str], ignored: Collection[str]
-) -> Description:
-    """The least study that holds all the parts, which are named by their folders."""
-    (first, result), each = next(iter(parts.items())), [recorded_options(part) for part in parts.values()]
-    options = each[0] | {"realizations": max(cast(int, own["realizations"]) for own in each)}
-    options.pop("shard", None)
-    for name in growing:
-        values = [own.get(name) for own in each if own.get(name) is not None]
-        options[name] = reduce(_union, values) if values else None
-    if codes := [cast(Record, own["own_code"]) for own in each if "own_code" in own]:
-        options["own_code"] = reduce(lambda earlier, later: later | earlier, codes)
-    study = Description(
-        result.attrs["kind"], options, ignored=[*ignored, "shard", "source_checksum"], growing=growing
-    )
-    for (folder, part), own in zip(parts.items(), each, strict=True):
-        difference = study.difference(key_of(part.attrs["kind"], own))
-        # Parts at different static values have no trace in common, and no trace shows a call back into
-        # Python. Their source has to serve in either case.
-        has_same_traces = own.get("own_code") == options.get("own_code")
-        has_same_source = own.get("source_checksum") == options.get("source_checksum")
-        traces_can_tell = changed_functions(own.get("own_code"), options.get("own_code")) == []
-        if not difference and sum([has_same_traces, has_same_source, traces_can_tell]) < 2:
-            difference = "your own functions cannot be shown to be the same in both"
-        require(not difference, f"{folder} and {first} hold different studies: {difference}.")
-    return study
-
-
-def require_whole(grid: Grid, realizations: int, parts: Sequence[tuple[Grid, range]]) -> None:
-    """Each part is a grid and the realizations that it holds at every point of that."""
-    gaps: dict[str, list[str]] = {}
-    for at in places_of(grid):
-        spans = sorted(
-            (held.start, held.stop) for own, held in parts if all(at[axis] in own[axis] for axis in at)
-        )
-        reached = 0
-        for start, stop in [*spans, (realizations, realizations)]:
-            if start > reached:
-                where = ", ".join(f"{axis} {at[axis]}" for axis in at if len(grid[axis]) > 1)
-                gaps.setdefault(f"the realizations {reached:,} to {start - 1:,}", []).append(where)
-            reached = max(reached, stop)
-    named = []
-    for span, places in gaps.items():
-        listed = "; ".join(places[:MOST_NAMED]) + "; …" * (len(places) > MOST_NAMED)
-        named.append(
-            f"{span} at {'every point' if len(places) == math.prod(map(len, grid.values())) else listed}"
-        )
-    require(
-        not gaps, f"These folders lack {', and '.join(named[:MOST_NAMED])}. Run those, and merge them too."
-    )
-
-
-def pooled(summaries: Sequence[xr.Dataset]) -> xr.Dataset:
-    """The means, errors and counts of all the realizations of summaries that share none."""
-    stacked, result = xr.concat(summaries, SHARD, data_vars="all"), summaries[0].copy()
-    for name in (str(name).removesuffix("_count") for name in result if str(name).endswith("_count")):
-        mean, error, count = (stacked[f"{name}_{part}"] for part in ("mean", "se", "count"))
-        total = count.sum(SHARD)
-        overall = (mean * count).sum(SHARD) / total.where(total > 0)
-        squares = error.fillna(0) ** 2 * count * (count - 1) + count * (mean - overall) ** 2
-        variance = squares.sum(SHARD) / (total * (total - 1)).where(total > 1)
-        result.update({f"{name}_mean": overall, f"{name}_se": variance**0.5, f"{name}_count": total})
-    return result

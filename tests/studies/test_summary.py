@@ -3,6 +3,7 @@
 import json
 from functools import partial
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -186,3 +187,14 @@ def test_a_slice_can_be_summarized(cut):
     result = sweep(attributes=2, noise=0.5, realizations=2, noise_seeds=2).sel(cut)
     trials = {"realization", "noise_seed"} - cut.keys()
     assert np.allclose(jaxsem.summarize(result)["accuracy_mean"], result["accuracy"].mean(trials))
+
+
+def test_a_summary_leaves_out_infinite_measurements_as_the_full_run_does():
+    def measure(trial):
+        return {"strong": jax.numpy.where(trial.model.strengths[0] > 0.5, np.inf, trial.model.strengths[0])}
+
+    options = {"attributes": 2, "target": "pmi", "noise": 0, "realizations": 9, "progress": False}
+    summary = jaxsem.sweep(**options, measure=measure, summary_only=True)
+    first = jaxsem.sweep(**options)["strengths"].values[:, 0]
+    assert 0 < summary["strong_count"].item() == (first <= 0.5).sum() < 9
+    assert summary["strong_mean"].item() == pytest.approx(first[first <= 0.5].mean())
