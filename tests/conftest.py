@@ -150,7 +150,14 @@ def computed(monkeypatch):
 
 
 @pytest.fixture
-def programs(caplog):
+def no_kept_programs(monkeypatch):
+    """Each study traces its trial anew, as in a new process."""
+    monkeypatch.setattr("jaxsem.montecarlo.runner.KEPT_PROGRAMS", 0)
+    monkeypatch.setattr("jaxsem.montecarlo.runner._programs", {})
+
+
+@pytest.fixture
+def programs(caplog, no_kept_programs):
     """Tells how many programs a study traces."""
 
     def count(study):

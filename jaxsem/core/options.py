@@ -126,7 +126,8 @@ class Call:
     def set_idle(self, idle: Idle) -> None:
         """Refuse these options unless they have their defaults, and record them as None."""
         for name, why in idle.items():
-            if name in self.given and self.values[name] != self.options[name].default:
+            # A traced value compares as neither equal nor unequal.
+            if name in self.given and (self.values[name] == self.options[name].default) is not True:
                 refuse_idle(name, why)
             self.idle.add(name)
 

@@ -127,7 +127,7 @@ def _padded(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def fingerprints(calls: Mapping[str, Sequence[Traceable]]) -> dict[str, str]:
     """A checksum for each name, from its function traced on each set of abstract arguments."""
     # Another JAX may trace the same function differently, and another jaxsem may pass it other arguments.
-    found = {"traced_by": "jax {jax}, jaxsem {jaxsem}".format(**versions())}
+    found = {"traced_by": "jax {jax}, jaxsem {jaxsem}, with static values".format(**versions())}
     for name, traced in calls.items():
         checksums = {_checksum(function, arguments) for function, arguments in traced}
         found[name] = OPAQUE if OPAQUE in checksums else _hashed(sorted(checksums))
@@ -144,7 +144,9 @@ def _checksum(function: Callable[..., PyTree], arguments: tuple[PyTree, ...]) ->
     # JAX remembers its trace of a function, and would miss that an array which it reads has changed.
     fresh = eqx.filter_make_jaxpr(lambda function, *arguments: function(*arguments))
     program, arrays, constants = fresh(function, *arguments)
-    return _hashed([program, str(jax.tree.structure(arrays)), jax.tree.leaves(constants)])
+    # These say at which point the function behaves so.
+    static = [leaf for leaf in jax.tree.leaves((function, arguments)) if isinstance(leaf, str | int | float)]
+    return _hashed([program, str(jax.tree.structure(arrays)), jax.tree.leaves(constants), static])
 
 
 def source_checksum(function: Callable[..., PyTree]) -> str:

@@ -156,4 +156,4 @@ class Table:
         trials |= {
             axis: 1 + np.arange(sizes.get(axis, 0)) for axis in ("attribute", "other_attribute", "rank")
         }
-        return xr.Dataset(variables, coordinates | {axis: trials[axis] for axis in trials if axis in sizes})
+        return xr.Dataset(variables, {axis: trials[axis] for axis in trials if axis in sizes} | coordinates)

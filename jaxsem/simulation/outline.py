@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from ..models.perturb import kept_count
 from ..models.priors import UniformPrior
 from ..models.vocabulary import innermost
 from ..montecarlo.identity import Traceable, fingerprints
-from ..montecarlo.programs import Point, abstract_key
+from ..montecarlo.programs import Point, abstract_key, one_of_each
 from .ensemble import Ensemble, Precision, is_own
 from .sample import Perturbations
 
@@ -166,7 +166,7 @@ def refuse_unused_strengths(ensembles: Sequence[Ensemble], dtype: Precision) -> 
         refuse_idle("strengths", "on your model function, which does not use them")
 
 
-def with_traced_parameters(points: list[Point], names: Iterable[str], dtype: Precision) -> list[Point]:
+def with_traced_parameters(points: list[Point], names: Collection[str], dtype: Precision) -> list[Point]:
     """The varied parameters of a user's functions become arrays, if those work without knowing them."""
 
     def traced(point: Point, name: str) -> Point:
@@ -175,6 +175,8 @@ def with_traced_parameters(points: list[Point], names: Iterable[str], dtype: Pre
             return np.array(leaf, dtype if type(leaf) is float else np.int32) if is_named else leaf
 
         return replace(point, trial=jax.tree.map_with_path(convert, point.trial))
+
+    firsts = [point for point in points if all(point.at[name] == points[0].at[name] for name in names)]
 
     def can_be_traced(name: str) -> bool:
         values = (point.at[name] for point in points)
@@ -185,8 +187,8 @@ def with_traced_parameters(points: list[Point], names: Iterable[str], dtype: Pre
                 warnings.filterwarnings(
                     "error", ".*static"
                 )  # Equinox only warns of a tracer in such a field.
-                trial = traced(points[0], name).trial
-                eqx.filter_eval_shape(type(trial).__call__, trial, abstract_key(), np.int32(0), True)
+                for trial in one_of_each([traced(point, name) for point in firsts]):
+                    eqx.filter_eval_shape(type(trial).__call__, trial, abstract_key(), np.int32(0), True)
         except (
             Exception
         ):  # A branch, a shape or a slice each fail in their own way. A true fault comes up again.

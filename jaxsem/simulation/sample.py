@@ -83,7 +83,7 @@ class Perturbations(Readable):
 
 
 class Sample(NamedTuple):
-    """`words` is None if all are kept, and `key` is for what comes after."""
+    """`words` is None if all are kept, and `next_key` is for what comes after."""
 
     model: Model
     words: Array | None
@@ -92,7 +92,7 @@ class Sample(NamedTuple):
     questions: Questions
     is_symmetric: Array
     noise_key: Array
-    key: Array
+    next_key: Array
 
 
 @dataclass(frozen=True)

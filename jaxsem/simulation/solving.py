@@ -189,7 +189,7 @@ def _solver(name: str, outline: Outline, k: int) -> str:
     require(
         "pmi" in outline.closed_forms,
         "The solver banded needs a PMI of low rank, which a model declares with pmi_core and features. "
-        "This one does not, so use another solver.",
+        "This one does not, or has traced values, with which that cannot be checked. Use another solver.",
     )
     require(
         k <= (most := outline.kept - outline.rank),

@@ -64,6 +64,7 @@ class AnalogyTrial(Readable):
 
     Its three fields hold the options as leaves for `eqx.tree_at`. `ensemble` has those of the model, such as
     `strengths`. `perturbations` has `noise` and the other kinds of damage, and `scoring` has the rest.
+    Values that are traced, such as the floats of a grid, cannot be checked.
 
     Examples:
         >>> import jax, jaxsem
@@ -93,21 +94,23 @@ class AnalogyTrial(Readable):
         `changes` replace options for this call, so `monte_carlo` can make an axis of any. All four are NaN if
         the eigensolver failed, or if your own functions gave a log M that is not symmetric.
         """
-        found, is_sound = self._changed(changes)._unplanned(key, 0)
+        found, is_sound = self._checked(changes)._run(key, 0)
         return {name: jnp.where(is_sound, value, jnp.nan) for name, value in outputs_of(found).items()}
 
     def run(self, key: Array, noise_seed: ArrayLike = 0) -> Trial:
         """The whole `Trial`. Each `noise_seed` perturbs the key's model in another way."""
-        found, is_sound = self._unplanned(key, noise_seed)
+        found, is_sound = self._checked({})._run(key, noise_seed)
         return replace(found, spectrum=replace(found.spectrum, valid=is_sound))
 
-    def _changed(self, changes: dict[str, object]) -> "AnalogyTrial":
+    def _checked(self, changes: dict[str, object]) -> "AnalogyTrial":
+        """Made anew, since `eqx.tree_at` checks none of the leaves that it puts in."""
         parts = self.ensemble, self.ensemble.parameters, self.perturbations, self.scoring
         held = {name: value for part in parts for name, value in vars(part).items() if name != "parameters"}
         held["model"] = None if held["model"] == "binary" else held["model"]  # It gives way to factors.
-        return AnalogyTrial(**held | changes) if changes else self
+        with jax.ensure_compile_time_eval():
+            return AnalogyTrial(**held | changes)
 
-    def _unplanned(self, key: Array, noise_seed: ArrayLike) -> tuple[Trial, Array]:
+    def _run(self, key: Array, noise_seed: ArrayLike) -> tuple[Trial, Array]:
         """The trial, and whether it passed its checks."""
         ensemble, damage, scoring = self.ensemble, self.perturbations, self.scoring
         dtype = cast(Precision, jnp.result_type(float).type)
@@ -158,7 +161,7 @@ def run_trial(
     log_ratio, embedded = (None, None) if plan.solver == BANDED else (sample.log_ratio, matrix)
     checks = {SYMMETRIC: sample.is_symmetric if plan.needs_matrix else jnp.array(True), SOLVED: found.valid}
     whole = Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores)
-    return whole, checks, sample.key
+    return whole, checks, sample.next_key
 
 
 @full_precision()

@@ -108,13 +108,14 @@ class OptionGrid:
         varied: the values that `vary` names, in their standard form.
         axes: those of them that are no `lists`, and then the `lists`.
         takers: for each varied name that is no option, the options whose functions take it.
+        functions: the user's own, by the options that hold them.
     """
 
     def __init__(self, call: Call, scalars: Sequence[str] = (), lists: Sequence[str] = ()) -> None:
         self.call, self.scalars, self.lists, self.values = call, scalars, lists, dict(call.values)
         # A bare partial is no pytree, so what a user's function holds is never traced.
         own = {name: cast(Callable[..., object], self.values.get(name)) for name in OWN_FUNCTIONS}
-        self._functions = {name: partial(each) for name, each in own.items() if is_own(each)}
+        self.functions = {name: partial(each) for name, each in own.items() if is_own(each)}
         given = cast(Record, call.values.get("vary") or {})
         named = {as_keyword(name) if as_keyword(name) in scalars else name: given[name] for name in given}
         require(len(named) == len(given), TWICE)
@@ -136,7 +137,7 @@ class OptionGrid:
         )
 
     def _takers(self, name: str) -> list[str]:
-        taken = {option: _keywords(each, OWN_FUNCTIONS[option]) for option, each in self._functions.items()}
+        taken = {option: _keywords(each, OWN_FUNCTIONS[option]) for option, each in self.functions.items()}
         named = [option for option in taken if name in taken[option]]
         is_option = name in (*self.call.options, *self.scalars)
         return named if named or is_option else [option for option in taken if "**" in taken[option]]
@@ -145,7 +146,7 @@ class OptionGrid:
         """Values for the axis `name`, checked and in their standard form."""
         values, options = listed(name, given, _scalar), self.call.options
         if takers := self.takers.get(name):
-            is_unused = name in MODEL_PARAMETERS and "model" in self._functions
+            is_unused = name in MODEL_PARAMETERS and "model" in self.functions
             require(
                 is_unused or name.isidentifier() and name not in (*RESERVED, *options, *self.scalars),
                 f"Your {takers[0]} function has a parameter {name}, a name that studies use. Rename it.",
@@ -164,7 +165,7 @@ class OptionGrid:
 
     def _make_room_for(self, name: str) -> None:
         if name in self.lists:
-            is_free = name not in self.call.given or self.values[name] == self.varied[name]
+            is_free = self.values[name] in (self.call.options[name].default, self.varied[name])
             require(is_free, f"{name} has values of its own, and others in vary. Drop one.")
             self.values[name] = self.varied[name]
         elif name in PRIOR_PARTS:
@@ -181,7 +182,7 @@ class OptionGrid:
             values[name] = at[name] if name in self.lists else options[name].parse(at[name])
         if parts := {name.removeprefix("strengths_"): at[name] for name in at if name in PRIOR_PARTS}:
             values["strengths"] = dataclasses.replace(values["strengths"], **parts)  # type: ignore[type-var]
-        for option, function in self._functions.items():
+        for option, function in self.functions.items():
             keywords = {name: at[name] for name, takers in self.takers.items() if option in takers}
             values[option] = jax.tree_util.Partial(function, **keywords)
         return Setting(at, values, built(Ensemble, values), built(Perturbations, values))
@@ -218,7 +219,7 @@ class OptionGrid:
         """For each setting. Those whose models have the same shapes share the work."""
         found, outlines, ensembles = dict[object, Outline](), [], []
         seed, count = cast(tuple[int, int], (self.values["seed"], self.values.get("realizations", 1)))
-        own_axes = self.model_axes if {"model", "strengths"} & self._functions.keys() else []
+        own_axes = self.model_axes if {"model", "strengths"} & self.functions.keys() else []
         with jax.enable_x64(dtype is np.float64):
             for at, values, ensemble, damage in self.settings:
                 wants_forms = values.get("solver") in ("auto", "banded")

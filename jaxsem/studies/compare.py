@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
 from typing import Literal, cast
 
 import jax
@@ -12,7 +11,7 @@ import xarray as xr
 from ..core.options import Call, Idle, Record, as_record, built, options_of
 from ..core.parsing import TEXT_EPSILON, Count, Dims, Fraction, NotNegative, Positive, Seed, dimensions_up_to
 from ..errors import require
-from ..montecarlo.programs import Point, one_of_each
+from ..montecarlo.programs import Point, one_of_each, use_all_cores
 from ..montecarlo.table import Table
 from ..scoring.word_questions import read_questions
 from ..simulation.ensemble import Ensemble, Precision, as_arrays
@@ -99,6 +98,7 @@ def compare(
         >>> result.matches.values.ravel().tolist()
         [1.0, 1.0]
     """
+    use_all_cores()
     check_subject(source, call)
     is_text = source is not None
     x64, realizations = not is_text if float64 is None else float64, realizations or (1 if is_text else 50)
@@ -129,20 +129,16 @@ def compare(
     schedules = [each.schedule(objective, size) for each, objective in zip(descents, objectives, strict=True)]
     points, steps = [], max(each["steps"] for each in schedules)
     needs_x64 = x64 or any(each.damage.pairs for each in grid.settings)
+    is_reusable = not (is_text or grid.functions) and isinstance(descent.optimizer, str | None)
     for setting, subject, objective, chosen in zip(
         grid.settings, subjects, objectives, schedules, strict=True
     ):
         scoring = built(Scoring, setting.values)
         pace = as_arrays(Pace(chosen["learning_rate"], chosen["init_scale"]), dtype)
-        fit = partial(Fit, objective, scoring.target, scoring.epsilon)
+        target_of = scoring.target, scoring.epsilon
         for dim in dims:
-            trial = FitTrial(
-                subject,
-                fit(dim, scoring.protocol, tolerance, chosen["optimizer"], steps),
-                pace,
-                size,
-                needs_x64,
-            )
+            fit = Fit(objective, *target_of, dim, scoring.protocol, tolerance, chosen["optimizer"], steps)
+            trial = FitTrial(subject, fit, pace, size, needs_x64, is_reusable)
             points.append(Point(setting.at | {"dim": dim}, trial, TRAINING_VERSION))
     with jax.enable_x64(needs_x64):
         points = with_traced_parameters(points, grid.takers, dtype)

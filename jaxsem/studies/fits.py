@@ -168,7 +168,7 @@ class Drawn(eqx.Module):
         sample = draw_sample(self.ensemble, self.damage, self.dtype, key, noise_seed)
         source = Perturbed(sample.log_ratio, sample.log_weights)
         spectrum = eigenpairs(build_target(source, fit.target, fit.epsilon), solver="eigh")
-        record = fit(source, spectrum, sample.questions, sample.key, pace, self.has_exact_ties)
+        record = fit(source, spectrum, sample.questions, sample.next_key, pace, self.has_exact_ties)
         return record | parameters_of(sample.model, self.varied) | {SYMMETRIC: sample.is_symmetric}
 
 
@@ -199,6 +199,7 @@ class FitTrial(eqx.Module):
     pace: Pace
     size: int
     x64: bool
+    is_reusable: bool
 
     def __call__(self, key: Array, noise_seed: ArrayLike, is_brief: bool) -> dict[str, Array]:
         return self.subject(self.fit, self.pace, key, noise_seed)
@@ -210,6 +211,7 @@ class FitTrial(eqx.Module):
             self.fit.steps * (STEP_WORK + 20.0 * size**2 * dim),
             self.x64,
             REMEDY,
+            is_reusable=self.is_reusable,
             on_host=not isinstance(self.subject, Drawn),
             checks=CHECKS,
             disagreement=_disagreement,

@@ -64,9 +64,6 @@ class Running:
         require(len(set(layout.values())) == len(layout), "row, col and hue must be different axes.")
         return {"layout": json.dumps(layout)} if layout else {}
 
-    def __post_init__(self) -> None:
-        use_all_cores()
-
 
 def _shard(name: str, value: object) -> tuple[int, int] | None:
     parts = value if isinstance(value, tuple | list) else str(value).split("/")
@@ -167,7 +164,7 @@ class OwnTrial(eqx.Module):
 
     function: Callable[..., Mapping[str, ArrayLike]]
     floats: dict[str, ArrayLike]
-    found: Traits | None = None
+    traced_traits: Traits | None = None
 
     @full_precision()
     def __call__(self, key: Array, noise_seed: ArrayLike = 0, is_brief: bool = False) -> dict[str, Array]:
@@ -187,7 +184,7 @@ class OwnTrial(eqx.Module):
         return record
 
     def traits(self) -> Traits:
-        return cast(Traits, self.found)
+        return cast(Traits, self.traced_traits)
 
 
 def _examined(trial: OwnTrial, where: str, axes: Iterable[str], x64: bool) -> tuple[OwnTrial, Shapes]:
@@ -209,7 +206,7 @@ def _examined(trial: OwnTrial, where: str, axes: Iterable[str], x64: bool) -> tu
         ) from error
     work, cells = traced_cost(trace.jaxpr)
     traits = Traits(cells * (8 if x64 else 4), work, x64, "Make the trial's arrays smaller.")
-    return replace(trial, found=traits), dict(eqx.combine(shapes, names))
+    return replace(trial, traced_traits=traits), dict(eqx.combine(shapes, names))
 
 
 def _common_shapes(shapes: dict[str, Shapes]) -> Shapes:
@@ -294,6 +291,7 @@ def monte_carlo(
         >>> jaxsem.summarize(result).square_mean.round().values.tolist()
         [1.0, 4.0]
     """
+    use_all_cores()
     grid, dtype = grid or {}, np.float64 if float64 else np.float32
     traced = [axis for axis, values in grid.items() if all(type(each) is float for each in values)]
     points, trials, shapes = [], dict[str, OwnTrial](), dict[str, Shapes]()

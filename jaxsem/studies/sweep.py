@@ -21,7 +21,7 @@ from ..core.parsing import Dims, PathLike, dimensions_up_to
 from ..errors import JaxsemError, require
 from ..io.results import stamp
 from ..montecarlo.identity import Traceable, first_difference
-from ..montecarlo.programs import Point, Traits, abstract_key, one_of_each
+from ..montecarlo.programs import Point, Traits, abstract_key, one_of_each, use_all_cores
 from ..montecarlo.table import DERIVED, Table
 from ..reports.summary import summarize, with_vocabulary
 from ..reports.turning import TALLY, TALLY_AXES, TurningPoints
@@ -223,6 +223,7 @@ def sweep(
         >>> result.accuracy.mean(["realization", "noise_seed"]).values.ravel().tolist()
         [0.25, 0.5, 1.0]
     """
+    use_all_cores()
     grid = options._grid
     grid.set_idle([built(Scoring, each.values).idle() for each in grid.settings])
     grid.set_idle(

@@ -153,3 +153,13 @@ def test_a_slice_of_joined_studies_is_refused(summary_only):
     assert jaxsem.rebuild_trial(joined.isel(study=0), 7).target.shape == (4, 4)
     with pytest.raises(jaxsem.JaxsemError, match="several studies were joined"):
         jaxsem.rebuild_trial(joined.isel(study=1))
+
+
+def test_a_function_that_swaps_what_it_does_at_two_points_is_another(tmp_path):
+    def scaling(factors):
+        return lambda key, log_m, attributes, level: log_m * factors[level]
+
+    run = partial(sweep, attributes=2, dims=2, vary={"level": ["weak", "strong"]}, out=tmp_path)
+    run(perturb=scaling({"weak": 0.1, "strong": 0.9}))
+    with pytest.raises(jaxsem.JaxsemError, match="another function for perturb"):
+        run(perturb=scaling({"weak": 0.9, "strong": 0.1}))

@@ -39,9 +39,8 @@ def test_a_sweep_is_monte_carlo_of_it_and_also_vmap_over_the_first_keys():
 def test_a_gradient_reaches_a_leaf_that_tree_at_replaced():
     def top_eigenvalue(strength):
         trial = jaxsem.AnalogyTrial(strengths=[0.5, 0.3, 0.2], dims=1)
-        return eqx.tree_at(lambda each: each.ensemble.strengths.values[0], trial, strength)(KEY)[
-            "eigenvalues"
-        ][0]
+        strengths = jnp.array([strength, 0.3, 0.2])
+        return eqx.tree_at(lambda each: each.ensemble.strengths, trial, strengths)(KEY)["eigenvalues"][0]
 
     # The eigenvalue is 2^d artanh(s).
     assert jax.jit(jax.grad(top_eigenvalue))(0.8) == pytest.approx(8 / (1 - 0.8**2), 1e-4)
@@ -88,6 +87,8 @@ def test_a_closed_form_of_ones_own_is_checked_under_jit_too():
         (lambda: jaxsem.AnalogyTrial(neutral=0.2), "belongs to --model ternary"),
         (lambda: jaxsem.AnalogyTrial(model="binary", factors="binary,cycle:3"), "Drop --model"),
         (lambda: TRIAL(KEY, nois=1), "Did you mean 'noise'"),
+        (lambda: eqx.tree_at(lambda each: each.scoring.dims, TRIAL, 0)(KEY), "dims must be a whole number"),
+        (lambda: jaxsem.monte_carlo(TRIAL, {"target": "ratio", "epsilon": [0.1]}), "epsilon has no effect"),
         (lambda: jaxsem.monte_carlo(TRIAL, {"keep": [0.5, 1.0]}), "keep .* give its values as text"),
     ],
 )

@@ -77,7 +77,7 @@ def test_sgns_is_held_against_shifted_pmi_where_that_is_within_reach():
 
 
 @pytest.mark.slow
-def test_text_in_blocks_of_rows(text, monkeypatch):
+def test_text_in_blocks_of_rows(text, no_kept_programs, monkeypatch):
     monkeypatch.setattr("jaxsem.training.trainer.WHOLE_TABLE_WORDS", 8)
     monkeypatch.setattr("jaxsem.training.trainer.BLOCK_ROWS", 5)
     result = compare(text.counts, text.questions, method="sgns", dims=6, steps=200, realizations=1).squeeze()
@@ -94,7 +94,7 @@ def test_text(text):
 
 
 @pytest.mark.slow
-def test_a_fit_that_diverges_is_a_result_and_rates_share_a_program(monkeypatch, capsys):
+def test_a_fit_that_diverges_is_a_result_and_rates_share_a_program(no_kept_programs, monkeypatch, capsys):
     traces, train = [], fits.train
     monkeypatch.setattr(fits, "train", lambda *given, **more: traces.append(1) or train(*given, **more))
     options = {"strengths": "0.9,0.7,0.5,0.3", "optimizer": "sgd"}
@@ -126,7 +126,7 @@ def test_stalls_are_local_minima_and_fits_at_the_optimum_answer_all_once_balance
 
 
 @pytest.mark.slow
-def test_text_beyond_one_block_goes_to_conjugate_gradients(text, monkeypatch):
+def test_text_beyond_one_block_goes_to_conjugate_gradients(text, no_kept_programs, monkeypatch):
     monkeypatch.setattr("jaxsem.training.trainer.WHOLE_TABLE_WORDS", 8)
     result = compare(text.counts, text.questions, dims=4, float64=True, realizations=1)
     assert result["matches"] == result["converged"] == 1
@@ -156,7 +156,9 @@ def test_an_old_result_shows_no_number_of_unbalanced_vectors(release, capsys):
 
 
 @pytest.mark.slow
-def test_a_folder_never_mixes_two_versions_of_training(tmp_path, monkeypatch, computed, no_plots):
+def test_a_folder_never_mixes_two_versions_of_training(
+    tmp_path, no_kept_programs, monkeypatch, computed, no_plots
+):
     study = partial(compare, attributes=2, optimizer="sgd", steps=2, out=tmp_path)
     study(realizations=1)
     monkeypatch.setattr("jaxsem.studies.compare.TRAINING_VERSION", 4)

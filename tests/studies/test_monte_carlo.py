@@ -195,3 +195,7 @@ def test_the_errors_between_embeddings_are_numpys():
     )
     with pytest.raises(jaxsem.JaxsemError, match="one shape"):
         jaxsem.gram_error(vectors, reference[:, :1])
+
+
+def test_an_axis_keeps_its_values_whatever_its_name():
+    assert run(lambda key, rank: {"x": rank}, {"rank": [2.0, 8.0]})["rank"].values.tolist() == [2, 8]

@@ -18,10 +18,8 @@ def folder(tmp_path, monkeypatch, no_plots):
 
 
 @pytest.fixture
-def run(cli, monkeypatch):
+def run(cli, no_kept_programs):
     """Runs a command as a new process would: with no program left in memory."""
-    monkeypatch.setattr("jaxsem.montecarlo.runner.KEPT_PROGRAMS", 0)
-    monkeypatch.setattr("jaxsem.montecarlo.runner._programs", {})
     return cli
 
 

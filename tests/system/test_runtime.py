@@ -29,9 +29,8 @@ def other_generator():
             jax.config.update(name, value)
 
 
-def test_a_seed_gives_the_same_trials_under_any_generator(monkeypatch):
+def test_a_seed_gives_the_same_trials_under_any_generator(no_kept_programs):
     expected = jaxsem.sweep(**STUDY)
-    monkeypatch.setattr("jaxsem.montecarlo.runner._programs", {})
     with other_generator():
         xr.testing.assert_identical(jaxsem.sweep(**STUDY), expected)
         assert np.array_equal(jaxsem.rebuild_trial(expected, 1).model.strengths, expected["strengths"][1])
