@@ -22,11 +22,10 @@ from ..simulation.vary import TRIAL_SCALARS, OptionGrid, Setting, Vary
 from ..text.rules import Rules
 from ..training.objectives import L2, Objective
 from ..training.trainer import INIT_SCALE, WHOLE_TABLE_WORDS, default_rate, recorded_steps
-from .command import command, describe
+from .command import Running, command, describe, run_study
 from .fits import Drawn, Fit, FitTrial, Pace, Subject, counted
 from .inputs import USUAL_DIM, Asked, CorpusOrModel, OpenProtocol, asked_of, check_subject, seen_counts
 from .methods import TRAINING_VERSION, Descent, Schedule
-from .monte_carlo import Running, run_study
 from .study import NoiseSeeds, Study
 
 # All points share the axes of steps and of dimensions, whose default follows the number of attributes.

@@ -1,8 +1,7 @@
 """Any trial over any grid."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, cast
 
@@ -14,101 +13,20 @@ import xarray as xr
 from jaxtyping import Array, ArrayLike
 
 from ..core.arrays import full_precision
-from ..core.options import Call, Record, Unrecorded
-from ..core.parsing import Count, Float64, Positive, Seed, whole_from
-from ..errors import JaxsemError, number, one_of, require, require_type, warn, whole
-from ..io.results import stamp
-from ..montecarlo.identity import Description, fingerprints, source_checksum
+from ..core.options import Call, Unrecorded
+from ..core.parsing import Count, Float64, Seed
+from ..errors import JaxsemError, number, require, require_type, warn
+from ..montecarlo.identity import fingerprints, source_checksum
 from ..montecarlo.moments import STATISTICS
 from ..montecarlo.programs import Point, Traits, abstract_key, places_of, traced_cost, use_all_cores
-from ..montecarlo.runner import Runner
 from ..montecarlo.table import Table
 from ..reports.own_trials import not_finite
 from ..system import hosts
-from .command import Saving, command, describe
+from .command import Repeating, Running, SummaryOnly, command, describe, run_study
 
 Grid = dict[str, tuple[object, ...]]
 Shapes = dict[str, jax.ShapeDtypeStruct]
-SummaryOnly = Annotated[
-    bool, "Whether to keep only means, standard errors and counts, in place of every trial."
-]
 RESERVED = ("realization", "noise_seed", "statistic", "heatmap")
-
-
-@dataclass(frozen=True)
-class Running:
-    """How the trials of a study are run and shown.
-
-    Args:
-        memory: The memory, in GB, for the trials that run at the same time. Default: 70% of the device's.
-        chunk_size: How many trials go into one call on one device. It does not change the random draws.
-        row: The axis for the rows of panels and of tables.
-        col: The axis for the columns of panels and of tables.
-        hue: The axis for the colours of curves.
-    """
-
-    is_recorded = False
-
-    saving: Saving
-    memory: Positive | None = None
-    chunk_size: Annotated[int | None, whole_from(1, 1 << 16)] = None
-    row: str | None = None
-    col: str | None = None
-    hue: str | None = None
-
-    def layout(self, axes: Iterable[str]) -> dict[str, str]:
-        """As attributes of the result."""
-        spellings = {axis.lower(): axis for axis in axes}
-        named = {role: axis.replace("-", "_") for role in ("row", "col", "hue") if (axis := vars(self)[role])}
-        layout = {role: spellings[one_of(role, axis, spellings)] for role, axis in named.items()}
-        require(len(set(layout.values())) == len(layout), "row, col and hue must be different axes.")
-        return {"layout": json.dumps(layout)} if layout else {}
-
-
-def _shard(name: str, value: object) -> tuple[int, int] | None:
-    parts = value if isinstance(value, tuple | list) else str(value).split("/")
-    require(len(parts) == 2, f"Write {name} as I/N, such as 0/10; got {value!r}.")
-    count = whole(f"N in {name}", parts[1])
-    index = whole(f"I in {name}, counted from 0,", parts[0], 0, count - 1)
-    return (index, count) if count > 1 else None
-
-
-@dataclass(frozen=True)
-class Repeating:
-    """For studies of many trials.
-
-    Args:
-        shard: Run only the I-th of N parts of the realizations, written I/N and counted from 0. Give each
-            part its own folder, and join those with merge.
-        dry_run: Estimate the time, memory and disk space, and do not run the study.
-    """
-
-    is_recorded = False
-
-    shard: Annotated[tuple[int, int] | None, _shard] = None
-    dry_run: bool = False
-
-    def record(self) -> Record:
-        """Only a shard says that it is one, so that the options of a whole sweep are those of a `Study`."""
-        return {"shard": list(self.shard)} if self.shard else {}
-
-
-def run_study(
-    study: Description,
-    points: list[Point],
-    table: Table,
-    as_dataset: Callable[[], xr.Dataset],
-    running: Running,
-    dry_run: bool = False,
-) -> xr.Dataset:
-    """Fill the table with the points' trials, from the folder or else afresh, and save it `as_dataset`."""
-    layout = running.layout(table.axes)
-    runner = Runner(points, table, cast(int, study.options["seed"]), running.memory, running.chunk_size)
-    if dry_run:
-        return stamp(xr.Dataset(runner.estimate()), "estimate", study.options)
-    with running.saving.claim(study, runner.reproduces) as place:
-        runner.run(place.store, running.saving.progress, table.summary_only and "own_code" in study.options)
-        return place.save(xr.Dataset() if hosts.rank() else as_dataset().assign_attrs(layout))
 
 
 def _require_name(name: object, what: str) -> None:

@@ -18,7 +18,7 @@ from ..simulation.sample import Pruned, pair_count, pruned_attribute
 from ..simulation.solving import Scoring
 from ..simulation.trial import AnalogyTrial
 from ..simulation.vary import AXES, TRIAL_SCALARS, OptionGrid, Vary, as_varied
-from .monte_carlo import SummaryOnly
+from .command import SummaryOnly
 
 SCALARS = (*TRIAL_SCALARS, "order", "solver")
 MAX_STUDY_FILE = 1 << 20

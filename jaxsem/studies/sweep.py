@@ -32,8 +32,7 @@ from ..simulation.solving import BANDED, BANDED_FAILURE, BANDED_REMEDY, Plan, Sc
 from ..simulation.trial import AnalogyTrial, Trial, outputs_of, run_trial
 from ..simulation.vary import AXES, OPTIONAL_AXES
 from ..system.hosts import Arrays
-from .command import command, describe
-from .monte_carlo import Repeating, Running, run_study
+from .command import Repeating, Running, command, describe, run_study
 from .study import Measure, Study, with_stored_options
 
 INNER_AXES: dict[str, tuple[str, ...]] = {

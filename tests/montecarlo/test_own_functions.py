@@ -11,15 +11,10 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.montecarlo.identity import changed_functions, fingerprints
 from tests.released import cases
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 sweep = partial(jaxsem.sweep, attributes=5, target="pmi", noise=0, dims=5, realizations=2, progress=False)
-
-
-def print_of(function):
-    return fingerprints({"f": [(function, (jax.ShapeDtypeStruct((2000,), np.float32),))]})
 
 
 def one_at(place):
@@ -39,9 +34,19 @@ def one_at(place):
         lambda n: lambda x: {f"name{n}": x},
     ],
 )
-def test_a_fingerprint_sees_every_constant_and_nothing_else(make):
-    assert changed_functions(print_of(make(1)), print_of(make(1))) == []
-    assert changed_functions(print_of(make(1)), print_of(make(2))) == ["f"]
+def test_a_study_knows_every_constant_of_a_function_and_nothing_else(make, tmp_path):
+    def study(number):
+        function = make(number)
+
+        def trial(key):
+            outputs = function(jax.random.uniform(key, (2000,)))
+            return outputs if isinstance(outputs, dict) else {"y": outputs.sum()}
+
+        return jaxsem.monte_carlo(trial, realizations=1, out=tmp_path, progress=False)
+
+    xr.testing.assert_equal(study(1), study(1))
+    with pytest.raises(jaxsem.JaxsemError, match="another function"):
+        study(2)
 
 
 def test_another_mask_is_refused_and_the_same_one_resumes(tmp_path, computed):
