@@ -30,7 +30,7 @@ sweep = partial(jaxsem.sweep, target="pmi", progress=False)
 
 
 def _agreement(case: dict[str, Any], realizations: int) -> Iterator[Finding]:
-    options = {"strengths": np.linspace(0.9, 0.15, case["attributes"]).tolist()} | case
+    options: dict[str, Any] = {"strengths": np.linspace(0.9, 0.15, case["attributes"]).tolist()} | case
     dense, banded = (
         sweep(solver=solver, realizations=realizations, **options)["accuracy"]
         .mean("realization")

@@ -87,13 +87,13 @@ def spectrum_axes(eigenvalues: ArrayLike) -> dict[str, str]:
 
 def _count_along(ax: "Axes", counts: np.ndarray) -> None:
     """An x axis for dimensions, ranks or steps."""
-    from matplotlib.ticker import LogLocator, NullFormatter
+    from matplotlib.ticker import LogLocator, NullLocator
 
     if counts.max() > 10 * max(counts.min(), 1):
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if counts.max() <= 1000 else (1,)))
         ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        ax.xaxis.set_minor_locator(NullLocator())
     else:
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
 
@@ -207,6 +207,10 @@ class Canvas:
         style = {"title": self.legend_title, "frameon": False, "fontsize": "small", "title_fontsize": "small"}
         for ax in self.panels:
             ax.title.set_fontsize("medium")
+            if ax.get_yscale() == "log" and self.ax is None and ax.get_ylim()[1] > 100 * ax.get_ylim()[0]:
+                # Small ticks and typeset powers would take a third of the plot's time.
+                ax.yaxis.set_ticks([], minor=True)
+                ax.yaxis.set_major_formatter("{x:g}")
             handles, names = ax.get_legend_handles_labels()
             if not names or (len(names) > MAX_LEGEND and not self.has_legend_in_each_panel):
                 continue

@@ -79,7 +79,7 @@ def _model(name: str, value: object) -> object:
 def _prior(name: str, value: object) -> Prior:
     if not is_traced(value):
         return as_prior(name, value)
-    return value if callable(value) else FixedPrior(tuple(jnp.atleast_1d(jnp.asarray(value))))
+    return value if callable(value) else FixedPrior(tuple(jnp.ravel(jnp.asarray(value))))  # type: ignore[arg-type]
 
 
 def _factors(name: str, value: object) -> tuple[str, ...]:
