@@ -7,6 +7,9 @@ import griffe
 import jaxsem
 from jaxsem.cli import COMMANDS
 
+FUNCTIONS = {*COMMANDS, "monte_carlo"} - {"report"}
+CLASSES = "Study", "AnalogyTrial", "L2", "SGNS", "GloVe", "UniformPrior", "NormalPrior", "FixedPrior"
+
 
 def _parameters(thing: object) -> griffe.Parameters:
     return griffe.Parameters(
@@ -25,11 +28,10 @@ class BuiltOnImport(griffe.Extension):
     """Commands take keywords from the dataclasses that they hold, and Equinox modules from their fields."""
 
     def on_package(self, *, pkg: griffe.Module, **_: object) -> None:
-        for name in {*COMMANDS, "monte_carlo", "Study", "AnalogyTrial", "L2", "SGNS", "GloVe"} - {"report"}:
+        for name in (*FUNCTIONS, *CLASSES):
             live = getattr(jaxsem, name)
-            pkg.set_member(
-                name, griffe.Alias(name, read := pkg[f"{live.__module__}.{name}".partition(".")[2]])
-            )
+            read = pkg[f"{live.__module__}.{name}".partition(".")[2]]
+            pkg.set_member(name, griffe.Alias(name, read))  # in place of the stub's
             read.docstring.value = inspect.cleandoc(live.__doc__)
             if read.is_class:
                 read.set_member("__init__", griffe.Function("__init__", parameters=_parameters(live)))
