@@ -156,4 +156,7 @@ class Table:
         trials |= {
             axis: 1 + np.arange(sizes.get(axis, 0)) for axis in ("attribute", "other_attribute", "rank")
         }
-        return xr.Dataset(variables, {axis: trials[axis] for axis in trials if axis in sizes} | coordinates)
+        return xr.Dataset(
+            variables,
+            coordinates | {axis: trials[axis] for axis in trials if axis in sizes and axis not in self.axes},
+        )

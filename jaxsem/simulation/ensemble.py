@@ -215,9 +215,13 @@ class Ensemble(Readable):
         parameter = {} if name in self.idle() else {name: self.parameter}
         return {"attributes": self.d, **parameter} | ({"model": FACTORS} if self.factors else {})
 
-    def traced(self, dtype: Precision, with_prior: bool = True) -> "Ensemble":
-        """A traced prior's draws differ in their last bits, so a study traces only one that it varies."""
-        numbers: Record = {"parameters": self.parameters, "reach": self.reach, "zipf": self.zipf or 0}
+    def traced(self, dtype: Precision, with_prior: bool = True, with_zipf: bool = False) -> "Ensemble":
+        """A traced prior's draws differ in their last bits, so a study traces only one that it varies.
+
+        `with_zipf` gives the words ranks even at the exponent 0, so that all points of that axis have them.
+        """
+        numbers: Record = {"parameters": self.parameters, "reach": self.reach}
+        numbers |= {"zipf": self.zipf} if self.zipf or with_zipf else {}
         numbers |= {"strengths": self.strengths} if with_prior and not is_own(self.strengths) else {}
         return replace(self, **as_arrays(numbers, dtype))  # type: ignore[arg-type]
 

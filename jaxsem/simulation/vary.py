@@ -213,7 +213,8 @@ class OptionGrid:
 
     def traced(self, setting: Setting, dtype: Precision) -> tuple[Ensemble, Perturbations]:
         varies_prior = bool(self.varied.keys() & {"strengths", *PRIOR_PARTS})
-        return setting.ensemble.traced(dtype, varies_prior), setting.damage.traced(dtype)
+        ensemble = setting.ensemble.traced(dtype, varies_prior, any(self.varied.get("zipf", ())))
+        return ensemble, setting.damage.traced(dtype)
 
     def outlines(self, dtype: Precision) -> list[Outline]:
         """For each setting. Those whose models have the same shapes share the work."""
