@@ -15,6 +15,8 @@ from .harness import Setup
 
 ON_MODELS = (
     "hot_path",
+    "until_error",
+    "coverage",
     "batching",
     "start_up",
     "closed_forms",

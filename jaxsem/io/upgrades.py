@@ -12,7 +12,7 @@ from .results import recorded_options
 TODAYS_RULES = 3
 # What a stored study did, if it does not record one of these options.
 UNRECORDED: Record = {"zipf": 0.0, "merge": 0.0, "emergence_level": 0.9, "breakdown_level": 0.5}
-UNRECORDED |= {"smoothing": 1.0, "check": False}
+UNRECORDED |= {"smoothing": 1.0, "check": False, "sampler": "plain"}
 # A prior that has any spread.
 RANDOM_STRENGTHS = r"uniform:([^,]+),(?!\1$).+|normal:[^,]+,(?!0\.0$).+"
 # What summaries stored in place of the medians.

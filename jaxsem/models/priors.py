@@ -9,6 +9,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.special import ndtr, ndtri
 from jaxtyping import Array, Float
 
 from ..core.arrays import Readable, is_traced
@@ -50,6 +51,10 @@ class UniformPrior(Readable):
         low, high = (jnp.asarray(bound, jnp.float32) for bound in (self.low, self.high))
         return jnp.minimum(jax.random.uniform(key, (attributes,), jnp.float32, low, high), BELOW_ONE)
 
+    def _quantile(self, shares: Array) -> Array:
+        low, high = (jnp.asarray(bound, jnp.float32) for bound in (self.low, self.high))
+        return jnp.minimum(low + (high - low) * shares, BELOW_ONE)
+
     def _as_record(self) -> str:
         return f"uniform:{float(self.low)!r},{float(self.high)!r}"
 
@@ -86,6 +91,13 @@ class NormalPrior(Readable):
         mean, sd, low, high = (xp.float32(each) for each in (mean, sd, *cuts))
         standard = jax.random.truncated_normal(key, low, high, (attributes,), jnp.float32)
         return jnp.clip(mean + sd * standard, 0, BELOW_ONE)
+
+    def _quantile(self, shares: Array) -> Array:
+        mean, sd = (jnp.asarray(each, jnp.float32) for each in (self.mean, self.sd))
+        low, high = (ndtr((edge - mean) / jnp.maximum(sd, 1e-30)) for edge in (0, 1))
+        return jnp.clip(
+            mean + sd * ndtri(jnp.clip(low + (high - low) * shares, 1e-30, BELOW_ONE)), 0, BELOW_ONE
+        )
 
     def _as_record(self) -> str:
         return f"normal:{float(self.mean)!r},{float(self.sd)!r}"

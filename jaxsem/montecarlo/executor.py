@@ -20,7 +20,7 @@ from ..errors import JaxsemError
 from ..system.hosts import Arrays
 from ..system.machine import usable_cores
 from ..system.runtime import fixed_generator
-from .moments import Derivation, partial_moments
+from .moments import BY_REPLICATE, REPLICATES, Derivation, by_replicate, partial_moments
 from .programs import CallShape, Program
 from .table import PARAMETER
 
@@ -47,7 +47,8 @@ class Span(NamedTuple):
 class Executor:
     """Runs a program. If compiling or a call runs out of memory, it tries fewer trials at once."""
 
-    def __init__(self, program: Program, shape: CallShape, traced: PyTree) -> None:
+    def __init__(self, program: Program, shape: CallShape, traced: PyTree, has_replicates: bool) -> None:
+        self.has_replicates = has_replicates
         self.program, self.traits, self.shape, self.example = program, program.traits, shape, traced
 
     def lower(self) -> Lowered:
@@ -111,8 +112,8 @@ class Executor:
             return {name: values[: stop - start] for name, values in jax.device_get(results).items()}, stop
         # A TPU has no fast float64.
         with jax.enable_x64(jax.default_backend() != "tpu"):
-            checks, derive = tuple(self.traits.checks), self.traits.derive
-            return jax.device_get(_summarized(self.shape.devices, group, checks, derive, results, span)), stop
+            static = self.shape.devices, group, tuple(self.traits.checks), self.traits.derive
+            return jax.device_get(_summarized(*static, self.has_replicates, results, span)), stop
 
     def __call__(
         self, traced: PyTree, start: int, stop: int, noise_seeds: int, group: int | None = None
@@ -195,12 +196,13 @@ def _own_trials(span: Span, count: int) -> tuple[Array, Array]:
     return jnp.minimum(offsets, length - 1) + span.start, offsets < length
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2, 3))
+@partial(jax.jit, static_argnums=(0, 1, 2, 3, 4))
 def _summarized(
     devices: int,
     group: int,
     checks: tuple[str, ...],
     derive: Derivation | None,
+    has_replicates: bool,
     results: dict[str, Array],
     span: Span,
 ) -> dict[str, Array]:
@@ -210,6 +212,9 @@ def _summarized(
             name: results[name] for name in results if name not in checks and not name.startswith(PARAMETER)
         }
         found = partial_moments(kept, numbers, is_wanted, group, derive)
+        if has_replicates:
+            replicate = numbers // span.noise_seeds % REPLICATES
+            found |= {name + BY_REPLICATE: by_replicate(kept[name], is_wanted, replicate) for name in kept}
         found |= {
             name: jnp.where(results[name], NO_TRIAL, numbers).min() for name in checks if name in results
         }

@@ -15,6 +15,11 @@ from jax import Array
 from ..core.arrays import pad_to
 
 STATISTICS = ("mean", "se", "count")
+# Where realizations are not independent, they fall in turn into so many replicates that are. With fewer,
+# the error would be too uncertain for a mean ± 2 errors to cover the truth.
+REPLICATES = 16
+# After a name, it marks the array that has a row for each replicate.
+BY_REPLICATE = "_by_replicate"
 Values = TypeVar("Values", Array, np.ndarray)
 
 
@@ -59,6 +64,28 @@ def partial_moments(
     squares = jnp.where(is_inner, (means - mean[None]) ** 2, 0).sum(0)
     ends = pad_to(jnp.stack([seen[0], total[0], seen[unit[-1]], total[unit[-1]]]), len(count), axis=1)
     return _like(arrays, jnp.vstack([ends[:2], count, mean, squares, ends[2:]]))
+
+
+def by_replicate(values: Array, is_wanted: Array, replicate: Array) -> Array:
+    """The count and the sum of the finite values in each replicate. `values` has a row for each trial."""
+    is_known = jnp.isfinite(values) & is_wanted.reshape(-1, *[1] * (values.ndim - 1))
+    parts = is_known.astype(float), jnp.where(is_known, values.astype(float), 0)
+    return jnp.stack([jax.ops.segment_sum(part, replicate, REPLICATES) for part in parts])
+
+
+def grouped_error(counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """The standard error of a mean, from independent groups of its values along the first axis."""
+    groups, total = (counts > 0).sum(0), np.maximum(counts.sum(0), 1)
+    squares = ((sums - counts * sums.sum(0) / total) ** 2).sum(0)
+    return np.where(groups > 1, np.sqrt(squares * groups / np.maximum(groups - 1, 1)) / total, np.nan)
+
+
+def error_of(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """`grouped_error` of the finite values, whose rows belong to these groups."""
+    is_known, order = np.isfinite(values), np.argsort(groups, kind="stable")
+    starts = np.unique(groups[order], return_index=True)[1]
+    parts = is_known, np.where(is_known, values, 0)
+    return grouped_error(*(np.add.reduceat(part[order].astype(float), starts) for part in parts))
 
 
 class Moments:

@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from types import FrameType
 from typing import NamedTuple
 
 import equinox as eqx
+import jax
 import numpy as np
 import xarray as xr
 from jaxtyping import PyTree
@@ -26,14 +28,18 @@ from ..system.machine import require_memory, usable_cores
 from ..system.progress import Advance, progress_bar
 from ..system.progress import seconds as timed
 from .executor import NO_TRIAL, Executor, concatenated
+from .moments import BY_REPLICATE, REPLICATES
 from .programs import Point, PointTrial, Program, choose_shape, one_of_each, structure_of
+from .stopping import Goal
 from .store import ChunkStore, Collector, SummaryCollector, point_name
-from .table import PARAMETER, Shape, Table
+from .table import DERIVED, PARAMETER, Shape, Table
 
 LONG_CALL = 5.0  # seconds
 
 
 KEPT_PROGRAMS = 32
+# With a goal: the trials that a point is expected to take, and those of one call on a CPU device.
+USUAL_TRIALS, CPU_STEP = 2048, 16
 _programs: dict[Hashable, Program] = {}
 
 
@@ -61,10 +67,17 @@ class Runner:
     Args:
         memory: a budget in GB for the trials in flight, on each accelerator or on the host.
         chunk_size: trials for one call on one device.
+        goal: if given, each point runs until it is reached, and the table grows with the longest.
     """
 
     def __init__(
-        self, points: list[Point], table: Table, seed: int, memory: float | None, chunk_size: int | None
+        self,
+        points: list[Point],
+        table: Table,
+        seed: int,
+        memory: float | None,
+        chunk_size: int | None,
+        goal: Goal | None,
     ) -> None:
         programs = {structure_of(trial): _program_of(trial) for trial in one_of_each(points)}
         self.table, self.points = table, list[Task]()
@@ -72,19 +85,36 @@ class Runner:
             traced = np.int32(seed), eqx.filter(point.trial, eqx.is_array)
             self.points.append(Task(point.at, programs[structure_of(point.trial)], traced, point.revision))
         budget, share = memory and 1e9 * memory, ceil_div(table.trials, hosts.group_size())
+        self.goal, self.excess = goal, [0.0] * len(points)
+        if goal:
+            table.realizations, share = goal.look_from(0), min(share, USUAL_TRIALS)
+            # A call is paid in full, however few trials are left before the next look.
+            chunk_size = chunk_size or (CPU_STEP if jax.default_backend() == "cpu" else None)
         sharers = Counter(point.program for point in self.points)
         self.executors: dict[Program, Executor] = {}
         for _, program, traced, _ in self.points:
             if program not in self.executors:
                 call = choose_shape(program.traits, share, sharers[program], budget, chunk_size)
-                self.executors[program] = Executor(program, call, traced)
+                self.executors[program] = Executor(program, call, traced, table.has_replicates)
         self.shapes: dict[str, Shape] = {}
         for executor in self._compilable(self.points):
             for name, shape in executor.output_shapes(table.summary_only).items():
                 if name not in executor.program.traits.checks:
                     self.shapes[name] = tuple(map(max, shape, self.shapes.get(name, shape)))
+        if table.has_replicates and table.summary_only and table.shard:
+            own = [name for name in self.shapes if not name.startswith((DERIVED, PARAMETER))]
+            self.shapes |= {DERIVED + name + BY_REPLICATE: (REPLICATES, *self.shapes[name]) for name in own}
+        self._require_room(table.realizations)
+
+    def _require_room(self, realizations: int) -> None:
         remedy = "Use fewer --realizations or --dims, or --summary-only where the study has it."
-        require_memory(1.5 * table.bytes_for(self.shapes), "The result", remedy)
+        needed = replace(self.table, realizations=realizations).bytes_for(self.shapes)
+        require_memory(1.5 * needed, "The result", remedy)
+
+    def _grow(self, stops: list[int]) -> None:
+        if max(stops) > self.table.realizations:
+            hosts.on_leader(partial(self._require_room, max(stops)))
+            self.table.grow(max(stops))
 
     def _compilable(self, points: list[Task]) -> list[Executor]:
         programs = dict.fromkeys(point.program for point in points)
@@ -167,35 +197,82 @@ class Runner:
             for point in self.points
         ]
 
-        def resume() -> list[list[tuple[int, int]]]:
-            for name, shape in self.shapes.items():
-                self.table.reserve(name, shape)
+        table, goal, seeds = self.table, self.goal, self.table.noise_seeds
+
+        def begin() -> list[int]:
+            """The realizations up to which each point runs first."""
             if store:
                 store.begin()
                 self._warn_of_outdated(store)
                 if keeps_proofs:
                     self._keep_proofs(store)
-            return [collector.resume() for collector in collectors]
+            if goal is None:
+                return [table.held.stop] * len(collectors)
+            return [goal.look_from(ceil_div(collector.stored_stop(), seeds)) for collector in collectors]
 
+        def resume() -> list[list[tuple[int, int]]]:
+            for name, shape in self.shapes.items():
+                table.reserve(name, shape)
+            return [
+                [(start, min(end, stop * seeds)) for start, end in collector.resume() if start < stop * seeds]
+                for collector, stop in zip(collectors, stops, strict=True)
+            ]
+
+        self._grow(stops := hosts.on_leader(begin))
         missing = hosts.on_leader(resume)
-        total = self.table.trials * len(self.points)
+        total = sum(stop * seeds - table.start for stop in stops)
         done = total - sum(stop - start for spans in missing for start, stop in spans)
         label = f"Trials ({done:,} already done)" if done else "Trials"
         try:
             with progress_bar(label, total - done, progress and is_leader) as advance:
                 self._compile([point for point, spans in zip(self.points, missing, strict=True) if spans])
-                for point, collector, spans in zip(self.points, collectors, missing, strict=True):
-                    for start, stop in spans:
-                        self._run_span(point, collector, start, stop, advance)
-                    collector.finish()
+                while True:
+                    for point, collector, spans in zip(self.points, collectors, missing, strict=True):
+                        for start, stop in spans:
+                            self._run_span(point, collector, start, stop, advance)
+                    if not goal or not any(missing := self._look(goal, collectors, stops, done, advance)):
+                        break
         except KeyboardInterrupt as interrupt:
             if store:
-                saved = done + sum(collector.saved for collector in collectors)
+                saved = f"{done + sum(each.saved for each in collectors):,}" + f" of {total:,}" * (not goal)
                 interrupt.add_note(
-                    f"{saved:,} of {total:,} trials are saved in {store.folder.parent}. "
-                    "Run the same command again to go on."
+                    f"{saved} trials are saved in {store.folder.parent}. Run the same command again to go on."
                 )
             raise
+        table.stops = stops if goal else ()
+        for collector in collectors:
+            collector.finish()
+
+    def _look(
+        self, goal: Goal, collectors: list[Collector], stops: list[int], done: int, advance: Advance
+    ) -> list[list[tuple[int, int]]]:
+        """Move the `stops` of the points that are to go on, and return the spans that this adds."""
+        self.excess = hosts.on_leader(lambda: list(map(goal.excess, collectors)))
+        seeds, missing, expected = self.table.noise_seeds, [], 0.0
+        for place, (stop, excess) in enumerate(zip(stops, self.excess, strict=True)):
+            stops[place] = goal.look_from(stop + 1) if excess > 1 else stop
+            missing.append([(stop * seeds, stops[place] * seeds)] * (stops[place] > stop))
+            # An error falls as the root of the realizations, or faster.
+            expected += np.clip(stop * excess**2, stops[place], goal.most)
+        self._grow(stops)
+        worst = max(self.excess)
+        shown = (
+            f"{worst * min(goal.errors.values()):.2g}" if len(goal.errors) == 1 else f"{worst:.2g} × its goal"
+        )
+        advance(0, total=expected * seeds - done, description=f"Trials, error {shown}")
+        return missing
+
+    def fell_short(self) -> str:
+        """Names the points that stopped before they reached the goal."""
+        short = [
+            (point.at, excess) for point, excess in zip(self.points, self.excess, strict=True) if excess > 1
+        ]
+        places = [
+            ", ".join([*(f"{axis} {at[axis]}" for axis in self.table.axes), f"{excess:.3g} times too large"])
+            for at, excess in short
+        ]
+        lead = f"After {self.table.realizations:,} realizations, the standard error fell short of its goal"
+        return f"{lead}: {'; '.join(places)}. Raise --realizations." if short else ""
 
     def _run_span(self, point: Task, collector: Collector, start: int, stop: int, advance: Advance) -> None:
         executor = self.executors[point.program]

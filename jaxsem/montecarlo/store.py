@@ -16,8 +16,8 @@ from ..io.output import atomic, check_format, file_header, unfinished_name
 from ..system.hosts import Arrays
 from .executor import SPAN, concatenated
 from .identity import digest
-from .moments import Derivation, Moments
-from .table import Table
+from .moments import BY_REPLICATE, REPLICATES, Derivation, Moments, error_of, grouped_error
+from .table import DERIVED, Table
 
 FORMAT, FORMAT_VERSION = "jaxsem chunks", 3
 MANIFEST = "study.json"
@@ -209,6 +209,20 @@ class Collector:
             self.saved += self.stop - self.start
         self.unsaved, self.unsaved_bytes, self.start, self.saved_at = [], 0, self.stop, time.monotonic()
 
+    def stored_stop(self) -> int:
+        """Where the trials on disk end."""
+        return max((stop for _, stop in self.store.spans(self.name)), default=0) if self.store else 0
+
+    def errors(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The standard errors of an output's means so far, and how many realizations each has."""
+        trials = self.table.trials_at(self.point, name)
+        seeds = np.isfinite(trials).sum(1)
+        means = np.where(np.isfinite(trials), trials, 0).sum(1) / np.where(seeds, seeds, np.nan)
+        numbers = np.arange(len(means))
+        return error_of(means, numbers % REPLICATES if self.table.has_replicates else numbers), (
+            seeds > 0
+        ).sum(0)
+
     def finish(self) -> None:
         """Called once all the point's trials are in."""
 
@@ -229,12 +243,17 @@ class SummaryCollector(Collector):
         self.name += f"_by{table.unit}" + f"{LATER_SHARD}{table.start}" * bool(table.start)
         self.derive = derive
         self.moments: dict[str, Moments] = {}
+        self.sums: Arrays = {}  # with their counts, by replicate
+
+    def _is_sums(self, name: str) -> bool:
+        return self.table.has_replicates and name.endswith(BY_REPLICATE)
 
     def resume(self) -> list[tuple[int, int]]:
         self.stop = self.table.start
         if self.store:
             usable = [span for span in self.store.spans(self.name) if span[1] <= self.table.stop]
             _, self.stop, states = next(self.store.load(self.name, usable[::-1]), (0, self.stop, {}))
+            self.sums = {name: states.pop(name) for name in list(states) if self._is_sums(name)}
             for name, state in states.items():
                 self.moments[name] = Moments(state.shape[1:], self.table.unit)
                 self.moments[name].state = state
@@ -242,10 +261,11 @@ class SummaryCollector(Collector):
         return [(self.stop, self.table.stop)] if self.stop < self.table.stop else []
 
     def _take(self, start: int, arrays: Arrays) -> None:
+        sums = {name: arrays[name].sum(0) for name in arrays if self._is_sums(name)}
+        self.sums = {name: self.sums.get(name, 0) + sums[name] for name in sums}
         if start == self.table.start:
-            self.moments = {
-                name: Moments(arrays[name].shape[2:], self.table.unit) for name in arrays.keys() - {SPAN}
-            }
+            names = arrays.keys() - {SPAN, *sums}
+            self.moments = {name: Moments(arrays[name].shape[2:], self.table.unit) for name in names}
         for row, (first, last) in enumerate(arrays[SPAN].tolist()):
             if first < last:
                 completed = {
@@ -259,16 +279,21 @@ class SummaryCollector(Collector):
                 self.moments[name].add_unit(value)
 
     def _write(self, store: ChunkStore) -> None:
-        store.save(
-            self.name,
-            self.table.start,
-            self.stop,
-            {name: moments.state for name, moments in self.moments.items()},
-        )
+        states = {name: moments.state for name, moments in self.moments.items()}
+        store.save(self.name, self.table.start, self.stop, states | self.sums)
         # The one before stays, in case the newest is damaged.
         for span in [span for span in store.spans(self.name) if span[1] <= self.stop][:-2]:
             store.remove(self.name, *span)
 
+    def errors(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        found, sums = self.moments[name].result(), self.sums.get(name + BY_REPLICATE)
+        return found["se"] if sums is None else grouped_error(*sums), found["count"]
+
     def finish(self) -> None:
         for name, moments in self.moments.items():
-            self.table.put(self.point, name, (slice(None),), np.stack(list(moments.result().values())))
+            rows = moments.result()["mean"], *self.errors(name)
+            self.table.put(self.point, name, (slice(None),), np.stack(rows))
+        # The errors of all shards together follow from these.
+        for name, (counts, sums) in self.sums.items() if self.table.shard else ():
+            rows = sums / np.maximum(counts, 1), 0 * sums, counts
+            self.table.put(self.point, DERIVED + name, (slice(None),), np.stack(rows))

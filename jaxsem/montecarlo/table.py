@@ -12,12 +12,14 @@ from ..core.options import Record
 from ..errors import require
 from ..io.results import recorded_options
 from ..system.hosts import Arrays
-from .moments import STATISTICS
+from .moments import BY_REPLICATE, REPLICATES, STATISTICS
 
 # An array whose name has this prefix is the same for all noise seeds, and along most axes.
 PARAMETER = "parameter:"
 # One with this prefix comes from a `Derivation`.
 DERIVED = "derived:"
+# The coordinate that says how many realizations each point has, where each stopped by itself.
+STOPPED_AT = "stopped_at"
 Shape = tuple[int, ...]
 
 
@@ -48,6 +50,8 @@ class Table:
         axes: the values on each axis that the result shows.
         parameter_axes: those of them along which parameters vary.
         shard: I and N, if it holds only the I-th of N parts of the realizations.
+        has_replicates: whether its realizations are independent only between replicates.
+        stops: the realizations of each point, in the order of the axes, if these differ.
     """
 
     axes: Mapping[str, Sequence[object]]
@@ -57,6 +61,8 @@ class Table:
     summary_only: bool = False
     parameter_axes: Collection[str] = ()
     shard: Sequence[int] | None = None
+    has_replicates: bool = False
+    stops: Sequence[int] = ()
     arrays: Arrays = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -112,10 +118,23 @@ class Table:
             dtype = np.float64 if self.summary_only else self.dtype
             self.arrays[name] = np.full((*self._outer(name).values(), *shape), np.nan, dtype)
 
+    def grow(self, realizations: int) -> None:
+        added, self.realizations = realizations - self.realizations, realizations
+        for name, values in self.arrays.items():
+            if "realization" in (outer := list(self._outer(name))):
+                widths = [(0, added * (axis == outer.index("realization"))) for axis in range(values.ndim)]
+                self.arrays[name] = np.pad(values, widths, constant_values=np.nan)
+
+    def _place(self, at: Record, name: str) -> tuple[int, ...]:
+        return tuple(self.axes[axis].index(at[axis]) for axis in self._outer(name) if axis in self.axes)
+
+    def trials_at(self, at: Record, name: str) -> np.ndarray:
+        """By realization and noise seed."""
+        return self.arrays[name][self._place(at, name)]
+
     def put(self, at: Record, name: str, rows: tuple[np.ndarray | slice, ...], values: np.ndarray) -> None:
         self.reserve(name, values.shape[1:])
-        place = [self.axes[axis].index(at[axis]) for axis in self._outer(name) if axis in self.axes]
-        self.arrays[name][(*place, *rows, *map(slice, values.shape[1:]))] = values
+        self.arrays[name][(*self._place(at, name), *rows, *map(slice, values.shape[1:]))] = values
 
     def put_trials(self, at: Record, start: int, arrays: Arrays) -> None:
         for name, values in arrays.items():
@@ -138,7 +157,14 @@ class Table:
         for key, values in self.arrays.items():
             name, outer = key.removeprefix(PARAMETER).removeprefix(DERIVED), list(self._outer(key))
             shape = values.shape[len(outer) :]
-            inner = inner_axes.get(key) or [f"{name}_{axis}" for axis in range(len(shape))]
+            base, is_split = (
+                name.removesuffix(BY_REPLICATE),
+                key.startswith(DERIVED) and name.endswith(BY_REPLICATE),
+            )
+            inner = inner_axes.get(base if is_split else key) or [
+                f"{base}_{at}" for at in range(len(shape) - is_split)
+            ]
+            inner = [*["replicate"] * is_split, *inner]
             if key.startswith(PARAMETER) and len(shape) <= 2 and set(shape) == {attributes}:
                 inner = ("attribute", "other_attribute")[: len(shape)]
             array = xr.DataArray(values, dims=[*outer, *inner])
@@ -151,12 +177,17 @@ class Table:
         sizes = {axis: size for array in variables.values() for axis, size in array.sizes.items()}
         clash = set(sizes) & set(variables)
         require(not clash, f"The result has an axis named {clash}. Rename yours.")
-        coordinates = {axis: coordinate(values) for axis, values in self.axes.items()}
+        coordinates: Record = {axis: coordinate(values) for axis, values in self.axes.items()}
         trials = {"realization": np.array(self.held), "noise_seed": np.arange(self.noise_seeds)}
         trials |= {
             axis: 1 + np.arange(sizes.get(axis, 0)) for axis in ("attribute", "other_attribute", "rank")
         }
-        return xr.Dataset(
-            variables,
-            coordinates | {axis: trials[axis] for axis in trials if axis in sizes and axis not in self.axes},
-        )
+        coordinates |= {axis: trials[axis] for axis in trials if axis in sizes and axis not in self.axes}
+        if self.has_replicates and "realization" in sizes:
+            coordinates["replicate"] = "realization", trials["realization"] % REPLICATES
+        if self.stops:
+            coordinates[STOPPED_AT] = (
+                list(self.axes),
+                np.reshape(self.stops, list(map(len, self.axes.values()))),
+            )
+        return xr.Dataset(variables, coordinates)

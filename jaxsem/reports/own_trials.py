@@ -24,7 +24,7 @@ def not_finite(result: xr.Dataset, names: Iterable[str]) -> Iterator[str]:
     """A line for each of these outputs whose means leave out some values."""
     for name in names:
         if total := (missed := means(result, name)[".missed"]).sum().item():
-            size = missed.size * unit_count(result)
+            size = (0 * missed + unit_count(result)).sum().item()
             yield f"{name} is not finite in {total:,} of its {size:,} values, which its means leave out."
 
 

@@ -148,6 +148,8 @@ def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None
         require(not layout.given, "Only the tables of a grid take row and col.")
     if result.data_vars:
         show(tables(view.upgraded(result), recorded_options(result)))
+    if "fell_short" in result.attrs:
+        show(iter([result.attrs["fell_short"]]))
 
 
 def _draw(

@@ -14,8 +14,8 @@ from ..errors import JaxsemError, fraction, refuse_idle, require, require_type
 from ..io.results import recorded_options
 from ..io.upgrades import UNRECORDED, noiseless_curves_are_sound, without_retired_summaries
 from ..models import MODELS
-from ..montecarlo.moments import STATISTICS
-from ..montecarlo.table import held_realizations
+from ..montecarlo.moments import REPLICATES, STATISTICS, error_of
+from ..montecarlo.table import STOPPED_AT, held_realizations
 from ..simulation.vary import MODEL_PARAMETERS, PRIOR_PARTS
 from .tables import label
 from .turning import CURVES, TALLY, TALLY_AXES, Turns, medians, tallies
@@ -133,7 +133,12 @@ def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
         units = _units(values)
         count, mean = units.count(UNIT), units.mean(UNIT, dtype=np.float64)
         variance = ((units - mean.astype(units.dtype)) ** 2).sum(UNIT) / (count - 1).where(count > 1)
-        parts |= zip(keys, (mean, (variance / count) ** 0.5, count), strict=True)
+        error = (variance / count) ** 0.5
+        if UNIT in getattr(units.coords.get("replicate"), "dims", ()):
+            error = error.copy(
+                data=error_of(units.transpose(UNIT, *error.dims).values, units["replicate"].values)
+            )
+        parts |= zip(keys, (mean, error, count), strict=True)
     return _without_selected_means(xr.Dataset(parts), result)
 
 
@@ -153,6 +158,8 @@ def _without_selected_means(summary: xr.Dataset, result: xr.Dataset, suffix: str
         return summary
     # Whether a trial has any question to ask is pure chance, and the same at every K.
     may_lack_questions = (along(result, "keep") < 1) | along(result, "questions_sample").astype(bool)
+    # A difference has only the realizations that both of its points have.
+    may_lack_questions |= bool(suffix) and STOPPED_AT in result.coords
     for name in (curve + suffix for curve in CURVES):
         if (count := summary.get(f"{name}_count")) is not None:
             most = count.max("dim") if "dim" in count.dims else count
@@ -181,8 +188,11 @@ def _trial_counts(result: xr.Dataset) -> tuple[int, int]:
     return len(held_realizations(result)), cast(int, recorded_options(result).get("noise_seeds", 1))
 
 
-def unit_count(result: xr.Dataset) -> int:
-    """How many independent values a mean has, if it leaves none out."""
+def unit_count(result: xr.Dataset) -> int | xr.DataArray:
+    """How many values a mean has, if it leaves none out. Points that stopped at an error differ in that."""
+    if STOPPED_AT in result.coords and _trial_counts(result)[0] > 1:
+        stops = along(result, STOPPED_AT)
+        return (result["realization"] < stops).sum("realization") if "realization" in result.dims else stops
     realizations, seeds = _trial_counts(result)
     is_shard = recorded_options(result).get("shard") and not _trial_variables(result)
     return realizations if realizations > 1 or is_shard else seeds
@@ -190,7 +200,14 @@ def unit_count(result: xr.Dataset) -> int:
 
 def trials_line(result: xr.Dataset) -> str:
     realizations, seeds = _trial_counts(result)
-    return f"{realizations:,} realizations" + f" × {seeds:,} noise seeds" * (seeds != 1)
+    fewest = int(np.min(unit_count(result))) if STOPPED_AT in result.coords else realizations
+    most = int(np.max(unit_count(result))) if STOPPED_AT in result.coords else realizations
+    line = (
+        f"{fewest:,} to " * (fewest < most)
+        + f"{most:,} realizations"
+        + f" × {seeds:,} noise seeds" * (seeds != 1)
+    )
+    return line + f", in {REPLICATES} Sobol scrambles" * (recorded_options(result).get("sampler") == "sobol")
 
 
 def summarize(
@@ -203,7 +220,8 @@ def summarize(
     """Reduce the trials of a result to means and standard errors, and find the turning points.
 
     The noise seeds of a realization are averaged first, so the standard error is across realizations. With
-    one realization, it is across noise seeds. Without noise, a trial may have no accuracy at some K. If
+    one realization, it is across noise seeds, and under the sampler "sobol" across its scrambles.
+    Without noise, a trial may have no accuracy at some K. If
     over 2% have none, the mean is NaN there. The means of `sweep` and `monte_carlo` leave out values
     that are not finite, and `NAME_count` says how many remain.
 
@@ -251,6 +269,8 @@ def summarize(
         if name not in names and not (names and "realization" in values.dims)
     }
     summary = statistics(result, *names).assign(others).assign_attrs(result.attrs)
+    if STOPPED_AT in result.coords:
+        summary = summary.assign_coords({STOPPED_AT: unit_count(result)})
     options = recorded_options(result)
     if "realizations" in options and (counts := _trial_counts(result)) != _trial_counts(summary):
         # The summary of a slice, or of joined runs, has to say how many trials it stands for.

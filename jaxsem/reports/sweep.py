@@ -20,8 +20,9 @@ from ..io.upgrades import UNRECORDED, noiseless_curves_are_sound
 from ..models.factors import Shape, shapes_of
 from ..models.noisy import predicted_accuracy
 from ..models.priors import as_prior
-from ..montecarlo.moments import STATISTICS
+from ..montecarlo.moments import BY_REPLICATE, STATISTICS
 from ..montecarlo.programs import realization_key
+from ..montecarlo.table import STOPPED_AT
 from ..simulation.ensemble import Ensemble
 from ..simulation.vary import AXES, PRIOR_PARTS
 from ..system.runtime import fixed_generator
@@ -49,6 +50,7 @@ from .summary import (
     statistics,
     summarize,
     trials_line,
+    unit_count,
     varied_in,
 )
 from .tables import Parts, figure, spread_out, with_error
@@ -103,7 +105,7 @@ def _measured(result: xr.Dataset) -> list[str]:
         names = [str(name).removesuffix("_se") for name in result if str(name).endswith("_se")]
         if "accuracy" + PAIRED in names and not options.get("summary_only"):  # summarize had a reference
             names = [name for name in names if name not in [other + PAIRED for other in names]]
-    return [name for name in names if name not in BUILT_IN]
+    return [name for name in names if name not in BUILT_IN and not name.endswith(BY_REPLICATE)]
 
 
 def columns(result: xr.Dataset) -> xr.Dataset:
@@ -130,7 +132,11 @@ def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
     summary = summary if "dim" in summary.dims else summary.expand_dims("dim")
     curves = _means(summary, "accuracy")
     curves[".missing"] = curves[".mean"].isnull() & (summary["dim"] <= kept_words(summary))
-    peaks = tidy(_peaks(curves).assign({".has_gap": curves[".missing"].any("dim")}))
+    is_stopped, more = (
+        STOPPED_AT in result.coords,
+        {".has_gap": curves[".missing"].any("dim"), ".stop": unit_count(summary)},
+    )
+    peaks = tidy(_peaks(curves).assign(more))
     # Where a mean is missing, the peak may lie there.
     at_least = np.where(peaks[".has_gap"] & (peaks[".mean"] < 1), "≥", "")
     axes, is_pivoted = list(axes_of(peaks)), layout.pivots(peaks)
@@ -148,7 +154,8 @@ def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
         dims = spread_out(summary["dim"].values, most, int(np.min(np.asarray(options["attributes"]))))
         shown = [tidy(curves.sel(dim=dim)) for dim in dims]
         by_dimension = {f"K={dim}": _cells(frame) for dim, frame in zip(dims, shown, strict=True)}
-        yield listed(peaks, by_dimension | {"peak": at_least + list(map(figure, peaks[".mean"]))})
+        counts = {"realizations": [f"{each:,}" for each in peaks[".stop"]]} if is_stopped else {}
+        yield listed(peaks, by_dimension | {"peak": at_least + list(map(figure, peaks[".mean"]))} | counts)
     if any((is_partial(frame) | frame[".missing"]).any() for frame in shown):
         yield from NO_VALUE
     if "emergence" in summary:

@@ -21,6 +21,7 @@ from ..models.base import Model
 from ..models.factors import FactorModel, shapes_of
 from ..models.priors import BUILT_IN, FixedPrior, Prior, UniformPrior, as_prior
 from ..models.vocabulary import MergedModel, ZipfModel
+from .sobol import Stratified
 
 Tree = TypeVar("Tree")
 Precision: TypeAlias = type[np.floating]
@@ -56,7 +57,7 @@ def is_set(value: object) -> bool:
 
 def is_own(value: object) -> bool:
     """Whether an option holds a user's function or module."""
-    return callable(value) and type(value) not in BUILT_IN
+    return callable(value) and type(value) not in (*BUILT_IN, Stratified)
 
 
 def as_arrays(tree: Tree, dtype: Precision) -> Tree:
@@ -228,6 +229,7 @@ class Ensemble(Readable):
     @full_precision()
     def draw(self, key: Array, dtype: Precision) -> Model:
         strength_key, other_key = jax.random.split(key)
+        strength_key = key if isinstance(self.strengths, Stratified) else strength_key
         strengths = jnp.asarray(self.strengths(strength_key, self.d), dtype)
         require(
             strengths.shape == (self.d,), f"The prior must return {self.d} strengths; got {strengths.shape}."

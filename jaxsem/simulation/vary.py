@@ -34,6 +34,7 @@ OWN_FUNCTIONS = {"strengths": 2, "model": 2, "perturb": 3, "measure": 1}
 RESERVED = (
     *("dim", "rank", "realization", "noise_seed", "attribute", "other_attribute", "statistic", "vocabulary"),
     *("accuracy", "attribute_accuracy", "eigenvalues", "answered", "emergence", "breakdown"),
+    *("replicate", "stopped_at"),
 )
 CHECKED_DRAWS = 20
 TWICE = "vary names an axis twice. Give all its values in one list."

@@ -12,7 +12,7 @@ import xarray as xr
 
 from ..core.options import Call, Record, Result, with_flat_options
 from ..core.parsing import Positive, whole_from
-from ..errors import one_of, refuse_idle, require, whole
+from ..errors import one_of, refuse_idle, require, warn, whole
 from ..io.output import require_writable
 from ..io.results import stamp
 from ..io.upgrades import UNRECORDED
@@ -20,11 +20,14 @@ from ..montecarlo.folder import Destination, Proof, claimed
 from ..montecarlo.identity import Description
 from ..montecarlo.programs import Point
 from ..montecarlo.runner import Runner
+from ..montecarlo.stopping import Goal
 from ..montecarlo.table import Table
 from ..reports.results import writers
 from ..system import hosts
 from ..system.runtime import fixed_generator, require_working_jax
 
+# What until_error may take at one point, unless realizations says otherwise.
+MOST_REALIZATIONS = 10**6
 SummaryOnly = Annotated[
     bool, "Whether to keep only means, standard errors and counts, in place of every trial."
 ]
@@ -160,12 +163,29 @@ def run_study(
     as_dataset: Callable[[], xr.Dataset],
     running: Running,
     dry_run: bool = False,
+    goal: Goal | None = None,
 ) -> xr.Dataset:
     """Fill the table with the points' trials, from the folder or else afresh, and save it `as_dataset`."""
-    layout = running.layout(table.axes)
-    runner = Runner(points, table, cast(int, study.options["seed"]), running.memory, running.chunk_size)
+    attributes = running.layout(table.axes)
+    require(
+        not (goal and dry_run),
+        "A dry run cannot know how many trials until_error takes. Drop one of the two.",
+    )
+    require(
+        not (goal and table.shard),
+        "A shard cannot know the error of the whole study. Give realizations in place of until_error.",
+    )
+    runner = Runner(points, table, cast(int, study.options["seed"]), running.memory, running.chunk_size, goal)
     if dry_run:
         return stamp(xr.Dataset(runner.estimate()), "estimate", study.options)
     with running.saving.claim(study, runner.reproduces) as place:
         runner.run(place.store, running.saving.progress, table.summary_only and "own_code" in study.options)
-        return place.save(xr.Dataset() if hosts.rank() else as_dataset().assign_attrs(layout))
+        if hosts.rank():
+            return place.save(xr.Dataset())
+        # With a goal, what was given is only the most that a point could take.
+        study.options["realizations"] = table.realizations
+        attributes |= {"fell_short": short} if (short := runner.fell_short()) else {}
+        result = place.save(as_dataset().assign_attrs(attributes))
+    if short:
+        warn(short)
+    return result

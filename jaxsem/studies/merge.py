@@ -16,9 +16,10 @@ from ..errors import require
 from ..io.results import RESULT, load_result, recorded_options
 from ..io.upgrades import has_todays_rules
 from ..montecarlo.identity import Description, changed_functions, key_of
+from ..montecarlo.moments import BY_REPLICATE, STATISTICS, grouped_error
 from ..montecarlo.programs import places_of
 from ..montecarlo.store import ChunkStore
-from ..montecarlo.table import coordinate, held_realizations
+from ..montecarlo.table import STOPPED_AT, coordinate, held_realizations
 from ..reports.summary import summarize, vocabulary_of, with_vocabulary
 from ..system.progress import progress_bar
 from .command import Saving, command
@@ -51,7 +52,10 @@ def _joint_study(
     if codes := [cast(Record, own["own_code"]) for own in each if "own_code" in own]:
         options["own_code"] = reduce(lambda earlier, later: later | earlier, codes)
     study = Description(
-        result.attrs["kind"], options, ignored=[*ignored, "shard", "source_checksum"], growing=growing
+        result.attrs["kind"],
+        options,
+        ignored=[*ignored, "shard", "source_checksum", "until_error"],
+        growing=growing,
     )
     for (folder, part), own in zip(parts.items(), each, strict=True):
         difference = study.difference(key_of(part.attrs["kind"], own))
@@ -100,6 +104,17 @@ def _pooled(summaries: Sequence[xr.Dataset]) -> xr.Dataset:
         squares = error.fillna(0) ** 2 * count * (count - 1) + count * (mean - overall) ** 2
         variance = squares.sum(SHARD) / (total * (total - 1)).where(total > 1)
         result.update({f"{name}_mean": overall, f"{name}_se": variance**0.5, f"{name}_count": total})
+    for name in (
+        str(each).removesuffix(f"{BY_REPLICATE}_mean")
+        for each in result
+        if f"{BY_REPLICATE}_mean" in str(each)
+    ):
+        split = [f"{name}{BY_REPLICATE}_{part}" for part in STATISTICS]
+        mean, _, count = (
+            result[each].transpose("replicate", *result[f"{name}_se"].dims).values for each in split
+        )
+        errors = result[f"{name}_se"].copy(data=grouped_error(count, np.nan_to_num(mean) * count))
+        result = result.drop_vars(split).assign({f"{name}_se": errors})
     return result
 
 
@@ -112,6 +127,10 @@ def _loaded(folder: Path) -> xr.Dataset:
         kind in ("sweep", "monte_carlo"), f"{folder} holds a {kind}, and only sweep and monte_carlo merge."
     )
     require(has_todays_rules(result), f"{folder} is from an earlier jaxsem. Run its command again first.")
+    require(
+        STOPPED_AT not in result.coords,
+        f"The points in {folder} stopped at an error. Run the whole grid in that folder instead.",
+    )
     return result
 
 

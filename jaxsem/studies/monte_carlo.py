@@ -15,18 +15,19 @@ from jaxtyping import Array, ArrayLike
 from ..core.arrays import full_precision
 from ..core.options import Call, Unrecorded
 from ..core.parsing import Count, Float64, Seed
-from ..errors import JaxsemError, number, require, require_type, warn
+from ..errors import JaxsemError, number, positive, require, require_type, warn
 from ..montecarlo.identity import fingerprints, source_checksum
 from ..montecarlo.moments import STATISTICS
 from ..montecarlo.programs import Point, Traits, abstract_key, places_of, traced_cost, use_all_cores
+from ..montecarlo.stopping import Goal
 from ..montecarlo.table import Table
 from ..reports.own_trials import not_finite
 from ..system import hosts
-from .command import Repeating, Running, SummaryOnly, command, describe, run_study
+from .command import MOST_REALIZATIONS, Repeating, Running, SummaryOnly, command, describe, run_study
 
 Grid = dict[str, tuple[object, ...]]
 Shapes = dict[str, jax.ShapeDtypeStruct]
-RESERVED = ("realization", "noise_seed", "statistic", "heatmap")
+RESERVED = ("realization", "noise_seed", "statistic", "heatmap", "replicate", "stopped_at")
 
 
 def _require_name(name: object, what: str) -> None:
@@ -75,6 +76,13 @@ def _grid(name: str, given: object) -> Grid:
 def _own_axes(name: str, given: object) -> dict[str, tuple[str, ...]]:
     named = cast(Mapping[str, str | Sequence[str]], _as_dict(name, given, '{"values": ["rank"]}'))
     return {output: (axes,) if isinstance(axes, str) else tuple(axes) for output, axes in named.items()}
+
+
+def _errors(name: str, given: object) -> float | dict[str, float]:
+    if not isinstance(given, Mapping):
+        return positive(name, given)
+    require(given, f"{name} is empty. Name at least one output.")
+    return {output: positive(f"{name} of {output}", error) for output, error in given.items()}
 
 
 class OwnTrial(eqx.Module):
@@ -170,6 +178,7 @@ def monte_carlo(
     grid: Annotated[Grid | None, _grid] = None,
     *,
     realizations: Count = 50,
+    until_error: Annotated[float | dict[str, float] | None, _errors] = None,
     axes: Unrecorded[Annotated[dict[str, tuple[str, ...]] | None, _own_axes]] = None,
     seed: Seed = 0,
     float64: Float64 = False,
@@ -192,7 +201,11 @@ def monte_carlo(
         grid: The values of each axis. Floats are traced, so their points share one compiled program. Other
             values, such as whole numbers and words, are static, and may set shapes or choose branches.
             Default: a single point.
-        realizations: How many keys to run at each point.
+        realizations: How many keys to run at each point. With `until_error`, it is the most that a point may
+            take, which is 1,000,000 unless you give it.
+        until_error: Add realizations at each point until the standard errors of its means are at most this. A
+            dict such as {"overlap": 0.001} watches only the outputs that it names. `stopped_at` then gives
+            each point's number of realizations, and its later ones are NaN.
         axes: Names for the axes of outputs that are arrays, such as {"values": ["rank"]}. Default: NAME_0,
             NAME_1, …
 
@@ -235,7 +248,17 @@ def monte_carlo(
         "own_code": own_code,
         "source_checksum": source_checksum(trial),
     }
-    study = describe(call, {**found, **repeating.record()}, ["outputs", "source_checksum"], ["grid"])
+    goal = None
+    if until_error is not None:
+        errors = until_error if isinstance(until_error, dict) else dict.fromkeys(outputs, until_error)
+        require(errors.keys() <= outputs.keys(), f"until_error names outputs among {', '.join(outputs)}.")
+        call.values["realizations"] = realizations = (
+            realizations if "realizations" in call.given else MOST_REALIZATIONS
+        )
+        goal = Goal(errors, realizations)
+    study = describe(
+        call, {**found, **repeating.record()}, ["outputs", "source_checksum", "until_error"], ["grid"]
+    )
     # float32 would round a large whole number.
     has_counts = any(jnp.isdtype(each.dtype, "integral") for own in shapes.values() for each in own.values())
     table = Table(
@@ -249,7 +272,7 @@ def monte_carlo(
             {axis: np.arange(result.sizes[axis]) for own in outputs.values() for axis in own}
         )
 
-    result = run_study(study, points, table, as_dataset, running, repeating.dry_run)
+    result = run_study(study, points, table, as_dataset, running, repeating.dry_run, goal)
     has_trials = not (repeating.dry_run or hosts.rank())
     if has_trials and (lines := list(not_finite(result, outputs))):
         warn(" ".join(lines))

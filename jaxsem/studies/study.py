@@ -5,20 +5,22 @@ import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from jax.typing import ArrayLike
 
 from ..core.options import Call, Record, as_record, built, options_of, show_options
-from ..core.parsing import Count, Float64, Fraction, NotNegative, PathLike, Seed, Target, as_keyword
+from ..core.parsing import Count, Float64, Fraction, NotNegative, PathLike, Positive, Seed, Target, as_keyword
 from ..errors import JaxsemError, require, require_type
 from ..io.streams import open_streams, reading
+from ..models.priors import NormalPrior, UniformPrior
 from ..simulation.ensemble import attribute_count, is_own
 from ..simulation.sample import Pruned, pair_count, pruned_attribute
+from ..simulation.sobol import MOST_ATTRIBUTES
 from ..simulation.solving import Scoring
 from ..simulation.trial import AnalogyTrial
 from ..simulation.vary import AXES, TRIAL_SCALARS, OptionGrid, Vary, as_varied
-from .command import SummaryOnly
+from .command import MOST_REALIZATIONS, SummaryOnly
 
 SCALARS = (*TRIAL_SCALARS, "order", "solver")
 MAX_STUDY_FILE = 1 << 20
@@ -38,7 +40,12 @@ class Study:
     `vary` makes an axis of another option of the model or of the scoring.
 
     Args:
-        realizations: How many times to draw the model's parameters.
+        realizations: How many times to draw the model's parameters. With --until-error, it is the most that a
+            point may take. Default: 50, or 1,000,000 with --until-error.
+        until_error: Add trials at each point until the standard error of every mean accuracy is at most this.
+        sampler: How the strengths are drawn. plain draws them independently. sobol spreads them evenly, which
+            gives the same means with a smaller error. Default: sobol with --until-error, if the prior is
+            uniform or normal, else plain.
         measure: A function `Trial` → dict of arrays, which become variables of the result. If it also has a
             parameter named key, that gets a random key of its own.
         emergence_level: Analogies emerge at the first K that reaches this share of the peak accuracy.
@@ -60,6 +67,8 @@ class Study:
     noise: tuple[NotNegative, ...] = (0.0, 0.1, 1.0)
     vary: Vary = None
     realizations: Count = 50
+    until_error: Positive | None = None
+    sampler: Literal["plain", "sobol"] | None = None
     noise_seeds: NoiseSeeds = 1
     seed: Seed = 0
     float64: Float64 = False
@@ -77,6 +86,18 @@ class Study:
         grid = OptionGrid(Call(Study, options), SCALARS, AXES)
         for _, values, ensemble, damage in grid.settings:
             built(Scoring, values).check(ensemble, damage)
+        values, ensembles = grid.values, [each.ensemble for each in grid.settings]
+        suits = all(
+            type(each.strengths) in (UniformPrior, NormalPrior) and each.d <= MOST_ATTRIBUTES
+            for each in ensembles
+        )
+        values["sampler"] = values["sampler"] or ("sobol" if values["until_error"] and suits else "plain")
+        require(
+            suits or values["sampler"] == "plain",
+            f"sobol needs a uniform or normal prior on up to {MOST_ATTRIBUTES} attributes. Use plain.",
+        )
+        if values["until_error"] and "realizations" not in grid.call.given:
+            values["realizations"] = MOST_REALIZATIONS
         vars(self).update(grid.whole(), _grid=grid)
 
     def _options(self) -> Record:

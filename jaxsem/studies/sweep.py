@@ -18,22 +18,25 @@ from jaxtyping import Array, ArrayLike
 from ..core.arrays import full_precision
 from ..core.options import Call, Record, built
 from ..core.parsing import Dims, PathLike, dimensions_up_to
-from ..errors import JaxsemError, require
+from ..errors import JaxsemError, require, warn
 from ..io.results import stamp
 from ..montecarlo.identity import Traceable, first_difference
 from ..montecarlo.programs import Point, Traits, abstract_key, one_of_each, use_all_cores
+from ..montecarlo.stopping import Goal
 from ..montecarlo.table import DERIVED, Table
-from ..reports.summary import summarize, with_vocabulary
+from ..reports.summary import MOST_LEFT_OUT, summarize, with_vocabulary
 from ..reports.turning import TALLY, TALLY_AXES, TurningPoints
 from ..simulation.ensemble import as_arrays, is_set
 from ..simulation.outline import fingerprint, own_calls, with_traced_parameters
 from ..simulation.sample import CHECKS, SOLVED, draw_sample, parameters_of
+from ..simulation.sobol import Stratified
 from ..simulation.solving import BANDED, BANDED_FAILURE, BANDED_REMEDY, Plan, Scoring, plan_of
 from ..simulation.trial import AnalogyTrial, Trial, outputs_of, run_trial
 from ..simulation.vary import AXES, OPTIONAL_AXES
 from ..system.hosts import Arrays
+from ..system.machine import device_memory
 from .command import Repeating, Running, command, describe, run_study
-from .study import Measure, Study, with_stored_options
+from .study import Measure, Study, options_in, with_stored_options
 
 INNER_AXES: dict[str, tuple[str, ...]] = {
     "accuracy": ("dim",),
@@ -153,7 +156,10 @@ def points_of(study: Study) -> list[Point]:
         target = np.int32(plan.targets.index(scoring.target))
         # The plan has the targets and the dimensions, so points that differ in their target share a program.
         scoring = replace(scoring, target="pmi", dims="all", epsilon=as_arrays(scoring.epsilon or 0, dtype))
-        parts = *grid.traced(setting, dtype), scoring
+        ensemble, damage = grid.traced(setting, dtype)
+        if study.sampler == "sobol":
+            ensemble = replace(ensemble, strengths=Stratified(ensemble.strengths, not ensemble.factors))  # type: ignore[arg-type]
+        parts = ensemble, damage, scoring
         trial = eqx.tree_at(attrgetter("ensemble", "perturbations", "scoring"), usual, parts)
         levels, measure = (
             (study.emergence_level, study.breakdown_level),
@@ -168,6 +174,25 @@ def points_of(study: Study) -> list[Point]:
         points.append(Point(at, SweepTrial(trial, plan, target, measure, *shared, turns), revision))
     with jax.enable_x64(needs_x64(study)):
         return with_traced_parameters(points, grid.takers, dtype)
+
+
+def _within_memory(study: Study, budget: float | None) -> tuple[Study, list[Point]]:
+    """The study and its points. Where the matrix would not fit, auto becomes banded if that applies."""
+    points, available = points_of(study), 1e9 * budget if budget else device_memory()
+    plans = {cast(SweepTrial, point.trial).plan for point in points}
+    needed = max((plan.cost(0, 0, False)[0] for plan in plans if plan.needs_matrix), default=0)
+    if study._grid.values["solver"] != "auto" or needed <= available:
+        return study, points
+    try:
+        banded = Study(**options_in(study) | {"solver": BANDED})
+        points = points_of(banded)
+    except JaxsemError:  # The refusal of the matrix says what banded needs.
+        return study, points
+    warn(
+        f"The matrix would need {needed / 1e9:,.1f} GB of memory, so the solver banded runs. Its trials "
+        "have the same distribution, from other draws."
+    )
+    return banded, points
 
 
 def own_code_of(study: Study, points: list[Point]) -> Record:
@@ -214,7 +239,9 @@ def sweep(
 
     Returns:
         A dataset with the `accuracy`, `attribute_accuracy`, `eigenvalues` and `answered` of each trial, and
-        the parameters of each realization. In a multi-host job, only process 0 gets them.
+        the parameters of each realization. In a multi-host job, only process 0 gets them. With `until_error`,
+        `stopped_at` gives each point's number of realizations, and its later ones are NaN. Under "sobol",
+        `replicate` says which of the 16 independent scrambles a realization belongs to.
 
     Examples:
         >>> import jaxsem
@@ -223,19 +250,25 @@ def sweep(
         [0.25, 0.5, 1.0]
     """
     use_all_cores()
+    options, points = _within_memory(options, running.memory)
     grid = options._grid
     grid.set_idle([built(Scoring, each.values).idle() for each in grid.settings])
     grid.set_idle(
         [{} if options.measure else each.damage.idle_frequencies(each.ensemble) for each in grid.settings]
     )
-    call.idle, points = grid.call.idle, points_of(options)
+    call.idle = grid.call.idle
     plans = [cast(SweepTrial, point.trial).plan for point in points]
     found = call.record(grid.whole()) | own_code_of(options, points) | repeating.record()
     # Where the trials are kept, the levels can change without them.
-    described = describe(call, found, () if options.summary_only else LEVELS, GROWING)
+    levels = () if options.summary_only else LEVELS
+    described = describe(call, found, ["until_error", *levels], GROWING)
     axes, shown = axes_of(options.to_dict())
     counts, labels = (options.realizations, options.noise_seeds), {axis: axes[axis] for axis in shown}
     table = Table(labels, *counts, plans[0].dtype, options.summary_only, grid.model_axes, repeating.shard)
+    table.has_replicates, goal = options.sampler == "sobol", None
+    if error := options.until_error:
+        # A case that is too rare to have been met by then moves an accuracy by about two errors at most.
+        goal = Goal({"accuracy": error}, options.realizations, 1 / (2 * error), 1 - MOST_LEFT_OUT)
 
     def as_dataset() -> xr.Dataset:
         result = table.dataset(INNER_AXES, max(plan.outline.attributes for plan in plans))
@@ -246,4 +279,4 @@ def sweep(
         is_summarized = options.summary_only and not repeating.shard
         return marked(summarize(stamp(result, "sweep", described.options))) if is_summarized else result
 
-    return run_study(described, points, table, as_dataset, running, repeating.dry_run)
+    return run_study(described, points, table, as_dataset, running, repeating.dry_run, goal)

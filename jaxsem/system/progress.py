@@ -12,7 +12,8 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 Result = TypeVar("Result")
-Advance = Callable[[float], None]
+# It takes the amount, and any of Rich's settings of a task, such as a new `total` or `description`.
+Advance = Callable[..., None]
 LINE_SECONDS = 15.0
 
 
@@ -29,14 +30,17 @@ def progress_bar(label: str, total: float | None, show: bool) -> Iterator[Advanc
             while not finished.wait(pause):
                 share = f"{state.percentage:.0f}%" if total else "at work"
                 elapsed = timedelta(seconds=round(state.elapsed or 0))
-                print(f"{label}: {share} after {elapsed}", file=console.file, flush=True)
+                left = (
+                    f", about {timedelta(seconds=state.time_remaining)} left" if state.time_remaining else ""
+                )
+                print(f"{state.description}: {share} after {elapsed}{left}", file=console.file, flush=True)
                 # A run of days should not fill its log.
                 pause = max(pause, elapsed.total_seconds() / 20)
 
         if show and not console.is_interactive:
             threading.Thread(target=print_lines, daemon=True).start()
         try:
-            yield lambda amount: bar.advance(task, amount)
+            yield lambda amount, **changes: bar.update(task, advance=amount, **changes)
         finally:
             finished.set()
         bar.update(task, total=total or 1, completed=total or 1)

@@ -51,6 +51,8 @@ CHANGES = {
     "order": "magnitude",
     "solver": "lanczos",
     "realizations": 2,
+    "until_error": 0.1,
+    "sampler": "sobol",
     "seed": 1,
     "float64": True,
     "summary_only": True,
