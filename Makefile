@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest
 INSTALL = $(BIN)/python -m pip install --quiet --editable
 
-.PHONY: run test test-slow test-numerical lint docs tutorials extras
+.PHONY: run test test-slow test-numerical device-check lint docs tutorials extras
 
 run: $(VENV)/.run
 	$(BIN)/jaxsem sweep
@@ -18,6 +18,10 @@ test-slow: $(VENV)/.test $(VENV)/.lint $(VENV)/.benchmarks
 
 test-numerical: $(VENV)/.test
 	XLA_FLAGS= JAX_THREEFRY_PARTITIONABLE=0 $(PYTEST) -m numerical
+
+# Several processes share an accelerator, of which the first would otherwise take most.
+device-check: $(VENV)/.test
+	XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/python -m experiments.device_check
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

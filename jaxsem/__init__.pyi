@@ -168,6 +168,8 @@ class _Scoring(typing.TypedDict, total=False):
 class _Study(typing.TypedDict, total=False):
     vary: object
     realizations: int | None
+    until_error: float | None
+    sampler: typing.Literal["plain", "sobol"] | None
     noise_seeds: int | None
     seed: int | None
     float64: bool | None
@@ -309,6 +311,7 @@ def merge(folders: _Several[_Path] | None, **options: typing.Unpack[_merge_optio
 
 class _monte_carlo_options(_Saving, _Running, _Repeating, total=False):
     realizations: int | None
+    until_error: object
     axes: object
     seed: int | None
     float64: bool | None

@@ -31,7 +31,7 @@ print({count} / (time.perf_counter() - began))
 """
 
 
-def _floor(d: int, count: int) -> float:
+def eigh_on_each_core(d: int, count: int) -> float:
     """Seconds for each eigendecomposition, when every core does nothing else."""
     command = [sys.executable, "-c", EIGH.format(d=d, noise=NOISE, count=count)]
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -71,7 +71,7 @@ def measure(setup: Setup) -> Iterator[Finding]:
     times = interleaved(
         {
             "jaxsem": sweep,
-            "floor": lambda: floors.append(_floor(d, setup.size(500, 2))),
+            "floor": lambda: floors.append(eigh_on_each_core(d, setup.size(500, 2))),
             "NumPy": partial(numpy, False),
             "NumPy that stops early": partial(numpy, True),
         },
@@ -85,7 +85,7 @@ def measure(setup: Setup) -> Iterator[Finding]:
         yield Finding(f"{name}, ms a trial", 1e3 * np.median(runs))
     over_floor = each["jaxsem"] / floors
     yield Finding("The floor, float32 eigh with a process on each core, ms a trial", 1e3 * np.median(floors))
-    yield Finding("Times the floor", np.median(over_floor), at_most=2.3)
+    yield Finding("Times the floor", np.median(over_floor), at_most=1.5)
     yield Finding("Least ratio to the floor in a round", min(over_floor))
     yield Finding("Greatest ratio to the floor in a round", max(over_floor))
     yield Finding("Trials a second", 1 / np.median(each["jaxsem"]))

@@ -41,7 +41,7 @@ def _directions(count: int) -> np.ndarray:
 def scrambled_point(key: Array, index: Array, count: int) -> Array:
     """The point of this index in (0, 1)^count, under the key's nested uniform scramble (Owen, 1995)."""
     bits = np.arange(BITS, dtype=np.uint32)[None]
-    digits = jnp.bitwise_xor.reduce(jnp.where(index >> bits & 1, _directions(count), 0), 1)[:, None]
+    digits = jnp.bitwise_xor.reduce(jnp.where(index >> bits & 1, _directions(count), 0), axis=1)[:, None]
     # Each digit is flipped by a coin that belongs to its coordinate and to the digits before it.
     before = np.uint32(1) << bits | digits >> BITS - bits
     coordinates = jax.random.split(key, count)

@@ -110,10 +110,10 @@ def _pooled(summaries: Sequence[xr.Dataset]) -> xr.Dataset:
         if f"{BY_REPLICATE}_mean" in str(each)
     ):
         split = [f"{name}{BY_REPLICATE}_{part}" for part in STATISTICS]
-        mean, _, count = (
+        means, _, counts = (
             result[each].transpose("replicate", *result[f"{name}_se"].dims).values for each in split
         )
-        errors = result[f"{name}_se"].copy(data=grouped_error(count, np.nan_to_num(mean) * count))
+        errors = result[f"{name}_se"].copy(data=grouped_error(counts, np.nan_to_num(means) * counts))
         result = result.drop_vars(split).assign({f"{name}_se": errors})
     return result
 

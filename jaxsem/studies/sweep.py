@@ -265,7 +265,8 @@ def sweep(
     axes, shown = axes_of(options.to_dict())
     counts, labels = (options.realizations, options.noise_seeds), {axis: axes[axis] for axis in shown}
     table = Table(labels, *counts, plans[0].dtype, options.summary_only, grid.model_axes, repeating.shard)
-    table.has_replicates, goal = options.sampler == "sobol", None
+    # The errors of a single realization are across its noise seeds, which are independent.
+    table.has_replicates, goal = options.sampler == "sobol" and options.realizations > 1, None
     if error := options.until_error:
         # A case that is too rare to have been met by then moves an accuracy by about two errors at most.
         goal = Goal({"accuracy": error}, options.realizations, 1 / (2 * error), 1 - MOST_LEFT_OUT)

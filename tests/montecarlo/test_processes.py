@@ -73,6 +73,15 @@ def test_devices_and_hosts_change_no_draw(layout, start, tmp_path):
     xr.testing.assert_allclose(result, expected, atol=1e-5)
 
 
+@pytest.mark.slow
+def test_hosts_stop_at_an_error_where_one_host_does(start, tmp_path):
+    options = OPTIONS | {"attributes": 3, "realizations": 5000, "until_error": 0.01}
+    finish(*on_two_hosts(start, "sweep", *flags(options), "--out", tmp_path))
+    result = jaxsem.load_result(tmp_path)
+    assert 128 < result["stopped_at"].item() < 5000
+    xr.testing.assert_allclose(result, jaxsem.sweep(progress=False, **options), atol=1e-5)
+
+
 def test_hosts_share_the_files_of_a_corpus(start, tmp_path):
     corpus = tmp_path / "corpus"
     corpus.mkdir()

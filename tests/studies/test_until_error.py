@@ -113,6 +113,13 @@ def test_shards_of_sobol_points_merge_into_the_whole(summary_only, tmp_path):
     assert_allclose(jaxsem.summarize(merged)["eigenvalues_se"][0, 1], between_scrambles(means), rtol=1e-4)
 
 
+@pytest.mark.slow
+def test_a_single_sobol_point_has_its_errors_across_the_noise_seeds():
+    run = partial(evenly, realizations=1, noise_seeds=20)
+    expected = stats.sem(run()["accuracy"].values[0, :, 0], axis=1)
+    assert_allclose(run(summary_only=True)["accuracy_se"][0], expected, rtol=1e-4)
+
+
 def test_a_trial_is_rebuilt_and_the_result_reported_and_drawn(stopped, capsys):
     assert_allclose(
         jaxsem.rebuild_trial(stopped, 77, noise=0.5).model.strengths, stopped["strengths"][77], 1e-6
