@@ -95,9 +95,8 @@ class NormalPrior(Readable):
     def _quantile(self, shares: Array) -> Array:
         mean, sd = (jnp.asarray(each, jnp.float32) for each in (self.mean, self.sd))
         low, high = (ndtr((edge - mean) / jnp.maximum(sd, 1e-30)) for edge in (0, 1))
-        return jnp.clip(
-            mean + sd * ndtri(jnp.clip(low + (high - low) * shares, 1e-30, BELOW_ONE)), 0, BELOW_ONE
-        )
+        standard = ndtri(jnp.clip(low + (high - low) * shares, 1e-30, BELOW_ONE))
+        return jnp.clip(mean + sd * standard, 0, BELOW_ONE)
 
     def _as_record(self) -> str:
         return f"normal:{float(self.mean)!r},{float(self.sd)!r}"

@@ -255,10 +255,8 @@ class Runner:
             # An error falls as the root of the realizations, or faster.
             expected += np.clip(stop * excess**2, stops[place], goal.most)
         self._grow(stops)
-        worst = max(self.excess)
-        shown = (
-            f"{worst * min(goal.errors.values()):.2g}" if len(goal.errors) == 1 else f"{worst:.2g} × its goal"
-        )
+        worst, (first, *others) = max(self.excess), goal.errors.values()
+        shown = f"{worst:.2g} × its goal" if others else f"{worst * first:.2g}"
         advance(0, total=expected * seeds - done, description=f"Trials, error {shown}")
         return missing
 

@@ -218,10 +218,8 @@ class Collector:
         trials = self.table.trials_at(self.point, name)
         seeds = np.isfinite(trials).sum(1)
         means = np.where(np.isfinite(trials), trials, 0).sum(1) / np.where(seeds, seeds, np.nan)
-        numbers = np.arange(len(means))
-        return error_of(means, numbers % REPLICATES if self.table.has_replicates else numbers), (
-            seeds > 0
-        ).sum(0)
+        groups = np.arange(len(means)) % (REPLICATES if self.table.has_replicates else len(means))
+        return error_of(means, groups), (seeds > 0).sum(0)
 
     def finish(self) -> None:
         """Called once all the point's trials are in."""

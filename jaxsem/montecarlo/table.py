@@ -157,14 +157,10 @@ class Table:
         for key, values in self.arrays.items():
             name, outer = key.removeprefix(PARAMETER).removeprefix(DERIVED), list(self._outer(key))
             shape = values.shape[len(outer) :]
-            base, is_split = (
-                name.removesuffix(BY_REPLICATE),
-                key.startswith(DERIVED) and name.endswith(BY_REPLICATE),
-            )
-            inner = inner_axes.get(base if is_split else key) or [
-                f"{base}_{at}" for at in range(len(shape) - is_split)
-            ]
-            inner = [*["replicate"] * is_split, *inner]
+            is_split = key.startswith(DERIVED) and name.endswith(BY_REPLICATE)
+            base = name.removesuffix(BY_REPLICATE * is_split)
+            numbered = [f"{base}_{axis}" for axis in range(len(shape) - is_split)]
+            inner = [*["replicate"] * is_split, *(inner_axes.get(base if is_split else key) or numbered)]
             if key.startswith(PARAMETER) and len(shape) <= 2 and set(shape) == {attributes}:
                 inner = ("attribute", "other_attribute")[: len(shape)]
             array = xr.DataArray(values, dims=[*outer, *inner])
@@ -186,8 +182,6 @@ class Table:
         if self.has_replicates and "realization" in sizes:
             coordinates["replicate"] = "realization", trials["realization"] % REPLICATES
         if self.stops:
-            coordinates[STOPPED_AT] = (
-                list(self.axes),
-                np.reshape(self.stops, list(map(len, self.axes.values()))),
-            )
+            stops = np.reshape(self.stops, list(map(len, self.axes.values())))
+            coordinates[STOPPED_AT] = list(self.axes), stops
         return xr.Dataset(variables, coordinates)

@@ -135,9 +135,7 @@ def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
         variance = ((units - mean.astype(units.dtype)) ** 2).sum(UNIT) / (count - 1).where(count > 1)
         error = (variance / count) ** 0.5
         if UNIT in getattr(units.coords.get("replicate"), "dims", ()):
-            error = error.copy(
-                data=error_of(units.transpose(UNIT, *error.dims).values, units["replicate"].values)
-            )
+            error.data = error_of(units.transpose(UNIT, *error.dims).values, units["replicate"].values)
         parts |= zip(keys, (mean, error, count), strict=True)
     return _without_selected_means(xr.Dataset(parts), result)
 
@@ -200,13 +198,9 @@ def unit_count(result: xr.Dataset) -> int | xr.DataArray:
 
 def trials_line(result: xr.Dataset) -> str:
     realizations, seeds = _trial_counts(result)
-    fewest = int(np.min(unit_count(result))) if STOPPED_AT in result.coords else realizations
-    most = int(np.max(unit_count(result))) if STOPPED_AT in result.coords else realizations
-    line = (
-        f"{fewest:,} to " * (fewest < most)
-        + f"{most:,} realizations"
-        + f" × {seeds:,} noise seeds" * (seeds != 1)
-    )
+    counts = np.asarray(unit_count(result) if STOPPED_AT in result and realizations > 1 else realizations)
+    line = " to ".join(f"{each:,}" for each in np.unique([counts.min(), counts.max()])) + " realizations"
+    line += f" × {seeds:,} noise seeds" * (seeds != 1)
     return line + f", in {REPLICATES} Sobol scrambles" * (recorded_options(result).get("sampler") == "sobol")
 
 

@@ -132,10 +132,7 @@ def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
     summary = summary if "dim" in summary.dims else summary.expand_dims("dim")
     curves = _means(summary, "accuracy")
     curves[".missing"] = curves[".mean"].isnull() & (summary["dim"] <= kept_words(summary))
-    is_stopped, more = (
-        STOPPED_AT in result.coords,
-        {".has_gap": curves[".missing"].any("dim"), ".stop": unit_count(summary)},
-    )
+    more = {".has_gap": curves[".missing"].any("dim"), ".stop": unit_count(summary)}
     peaks = tidy(_peaks(curves).assign(more))
     # Where a mean is missing, the peak may lie there.
     at_least = np.where(peaks[".has_gap"] & (peaks[".mean"] < 1), "≥", "")
@@ -154,7 +151,7 @@ def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
         dims = spread_out(summary["dim"].values, most, int(np.min(np.asarray(options["attributes"]))))
         shown = [tidy(curves.sel(dim=dim)) for dim in dims]
         by_dimension = {f"K={dim}": _cells(frame) for dim, frame in zip(dims, shown, strict=True)}
-        counts = {"realizations": [f"{each:,}" for each in peaks[".stop"]]} if is_stopped else {}
+        counts = {"realizations": list(map("{:,}".format, peaks[".stop"]))} if STOPPED_AT in result else {}
         yield listed(peaks, by_dimension | {"peak": at_least + list(map(figure, peaks[".mean"]))} | counts)
     if any((is_partial(frame) | frame[".missing"]).any() for frame in shown):
         yield from NO_VALUE

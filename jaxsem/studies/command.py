@@ -167,14 +167,9 @@ def run_study(
 ) -> xr.Dataset:
     """Fill the table with the points' trials, from the folder or else afresh, and save it `as_dataset`."""
     attributes = running.layout(table.axes)
-    require(
-        not (goal and dry_run),
-        "A dry run cannot know how many trials until_error takes. Drop one of the two.",
-    )
-    require(
-        not (goal and table.shard),
-        "A shard cannot know the error of the whole study. Give realizations in place of until_error.",
-    )
+    remedy = "Give realizations in place of until_error."
+    require(not (goal and dry_run), f"A dry run cannot know how many trials an error takes. {remedy}")
+    require(not (goal and table.shard), f"A shard cannot know the error of the whole study. {remedy}")
     runner = Runner(points, table, cast(int, study.options["seed"]), running.memory, running.chunk_size, goal)
     if dry_run:
         return stamp(xr.Dataset(runner.estimate()), "estimate", study.options)

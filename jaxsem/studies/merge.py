@@ -104,11 +104,8 @@ def _pooled(summaries: Sequence[xr.Dataset]) -> xr.Dataset:
         squares = error.fillna(0) ** 2 * count * (count - 1) + count * (mean - overall) ** 2
         variance = squares.sum(SHARD) / (total * (total - 1)).where(total > 1)
         result.update({f"{name}_mean": overall, f"{name}_se": variance**0.5, f"{name}_count": total})
-    for name in (
-        str(each).removesuffix(f"{BY_REPLICATE}_mean")
-        for each in result
-        if f"{BY_REPLICATE}_mean" in str(each)
-    ):
+    suffix = f"{BY_REPLICATE}_mean"
+    for name in [str(each).removesuffix(suffix) for each in result if str(each).endswith(suffix)]:
         split = [f"{name}{BY_REPLICATE}_{part}" for part in STATISTICS]
         means, _, counts = (
             result[each].transpose("replicate", *result[f"{name}_se"].dims).values for each in split

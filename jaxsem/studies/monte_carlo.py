@@ -252,9 +252,8 @@ def monte_carlo(
     if until_error is not None:
         errors = until_error if isinstance(until_error, dict) else dict.fromkeys(outputs, until_error)
         require(errors.keys() <= outputs.keys(), f"until_error names outputs among {', '.join(outputs)}.")
-        call.values["realizations"] = realizations = (
-            realizations if "realizations" in call.given else MOST_REALIZATIONS
-        )
+        if "realizations" not in call.given:
+            call.values["realizations"] = realizations = MOST_REALIZATIONS
         goal = Goal(errors, realizations)
     study = describe(
         call, {**found, **repeating.record()}, ["outputs", "source_checksum", "until_error"], ["grid"]

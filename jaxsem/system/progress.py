@@ -30,9 +30,8 @@ def progress_bar(label: str, total: float | None, show: bool) -> Iterator[Advanc
             while not finished.wait(pause):
                 share = f"{state.percentage:.0f}%" if total else "at work"
                 elapsed = timedelta(seconds=round(state.elapsed or 0))
-                left = (
-                    f", about {timedelta(seconds=state.time_remaining)} left" if state.time_remaining else ""
-                )
+                seconds = state.time_remaining
+                left = f", about {timedelta(seconds=seconds)} left" if seconds else ""
                 print(f"{state.description}: {share} after {elapsed}{left}", file=console.file, flush=True)
                 # A run of days should not fill its log.
                 pause = max(pause, elapsed.total_seconds() / 20)
