@@ -45,7 +45,8 @@ class Scoring(Readable):
         epsilon: The ε in the target pmi, which is log(M + ε).
         order: Whether to rank eigenvalues by value or, as an SVD does, by magnitude.
         solver: The eigensolver: eigh, lanczos, or auto, which takes a closed form or else chooses by size.
-            banded draws the spectrum of a noisy pmi without its matrix, for up to millions of words.
+            banded draws the spectrum of a noisy pmi without its matrix, for up to millions of words, and auto
+            takes it if the matrix would not fit.
         dims: The dimensions K at which to score the vectors, such as 1..64, 8,16,32 or all.
         protocol: How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use
             cosines, and rule out a, b and c.

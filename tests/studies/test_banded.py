@@ -108,7 +108,7 @@ class Bent(jaxsem.BinaryModel):
         ({"dims": 27}, "at most 26 dimensions"),
         ({"model": lambda key, strengths: Bent(strengths), "realizations": 1}, "PMI of low rank"),
         ({"measure": lambda trial: {"trace": trial.target.trace()}}, "draws no matrix"),
-        ({"solver": "auto", "strengths": 0.5, "attributes": 20, "questions_sample": 9}, "--solver banded"),
+        ({"solver": "auto", "strengths": 0.5, "attributes": 16, "target": "ratio"}, "--solver banded"),
         ({"solver": "eigh", "strengths": 0.5, "attributes": 16}, "--solver banded"),
     ],
 )
