@@ -162,7 +162,7 @@ class Table:
             numbered = [f"{base}_{axis}" for axis in range(len(shape) - is_split)]
             inner = [*["replicate"] * is_split, *(inner_axes.get(base if is_split else key) or numbered)]
             if key.startswith(PARAMETER) and len(shape) <= 2 and set(shape) == {attributes}:
-                inner = ("attribute", "other_attribute")[: len(shape)]
+                inner = ["attribute", "other_attribute"][: len(shape)]
             array = xr.DataArray(values, dims=[*outer, *inner])
             parts: dict[Hashable, xr.DataArray] = {name: array}
             if self.summary_only:
