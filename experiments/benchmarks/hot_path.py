@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from subprocess import PIPE, Popen
 from typing import IO, cast
@@ -45,16 +45,21 @@ def eigh_on_each_core(d: int, count: int) -> float:
     return 1 / sum(float(worker.communicate()[0]) for worker in workers)
 
 
-def measure(setup: Setup) -> Iterator[Finding]:
-    d, rounds, trials, numpy_trials = setup.size((8, 7, 1000, 10), (5, 1, 2, 2))
+def numpy_trial_of(d: int) -> Callable[[np.ndarray, bool], np.ndarray]:
+    """NumPy's accuracies on a matrix of the binary model. The flag stops at the last positive eigenvalue."""
     questions = jaxsem.BinaryModel(np.zeros(d)).questions()
     prompts, answers = np.asarray(questions.prompts), np.asarray(questions.answers[:, 0])
-    rng = np.random.default_rng(0)
+    return lambda matrix, stop_early: baseline.accuracy(baseline.embed(matrix), prompts, answers, stop_early)
+
+
+def measure(setup: Setup) -> Iterator[Finding]:
+    d, rounds, trials, numpy_trials = setup.size((8, 7, 1000, 10), (5, 1, 2, 2))
+    trial, rng = numpy_trial_of(d), np.random.default_rng(0)
     matrices = [baseline.noisy_pmi(rng, d, NOISE) for _ in range(numpy_trials)]
 
     def numpy(stop_early: bool) -> None:
         for matrix in matrices:
-            baseline.accuracy(baseline.embed(matrix), prompts, answers, stop_early)
+            trial(matrix, stop_early)
 
     # The sweep's time includes drawing its matrices and building its dataset. NumPy's includes neither.
     sweep = partial(
@@ -62,7 +67,7 @@ def measure(setup: Setup) -> Iterator[Finding]:
     )
     first, result = seconds(sweep)
     rebuilt = np.asarray(jaxsem.rebuild_trial(result).target)
-    gap = baseline.accuracy(baseline.embed(rebuilt), prompts, answers) - result["accuracy"].values[0, 0, 0, 0]
+    gap = trial(rebuilt, False) - result["accuracy"].values[0, 0, 0, 0]
     yield Finding(
         "Largest gap to NumPy's accuracy on one matrix, from K = d", abs(gap[d - 1 :]).max(), at_most=0.005
     )

@@ -4,22 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-import jaxsem
 from jaxsem.studies import baseline
 from jaxsem.system.progress import steady_seconds
 
 from .harness import Finding, Setup, command_cost
+from .hot_path import numpy_trial_of
 
 
 def _numpy_trial(d: int) -> float:
-    asked, matrix = (
-        jaxsem.BinaryModel(np.zeros(d)).questions(),
-        baseline.noisy_pmi(np.random.default_rng(0), d, 0.1),
-    )
-    prompts, answers = np.asarray(asked.prompts), np.asarray(asked.answers[:, 0])
-    return steady_seconds(
-        lambda: baseline.accuracy(baseline.embed(matrix), prompts, answers), 2 if d == 8 else 0
-    )
+    trial, matrix = numpy_trial_of(d), baseline.noisy_pmi(np.random.default_rng(0), d, 0.1)
+    return steady_seconds(lambda: trial(matrix, False), 2 if d == 8 else 0)
 
 
 def measure(setup: Setup) -> Iterator[Finding]:

@@ -11,19 +11,16 @@ from jaxsem.studies import baseline
 from jaxsem.system.progress import seconds
 
 from .harness import Finding, Setup
+from .hot_path import numpy_trial_of
 
 sweep = partial(jaxsem.sweep, target="pmi", progress=False)
 
 
 def _numpy_trial(d: int, noise: float) -> float:
     """Its time, with the scoring stopped at the last positive eigenvalue."""
-    asked, rng = jaxsem.BinaryModel(np.zeros(d)).questions(), np.random.default_rng(0)
-    prompts, answers = np.asarray(asked.prompts), np.asarray(asked.answers[:, 0])
-
-    def trial() -> np.ndarray:
-        return baseline.accuracy(baseline.embed(baseline.noisy_pmi(rng, d, noise)), prompts, answers, True)
-
-    return float(np.median([seconds(trial)[0] for _ in range(5)]))
+    trial, rng = numpy_trial_of(d), np.random.default_rng(0)
+    times = [seconds(lambda: trial(baseline.noisy_pmi(rng, d, noise), True))[0] for _ in range(5)]
+    return float(np.median(times))
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
