@@ -69,7 +69,8 @@ def differentiable(eigh: Eigh, keeps_products: bool = False) -> Eigh:
 
 @partial(jax.jit, static_argnums=(1, 2))
 def _dense_spectrum(matrix: Array, k: int, order: Order) -> Spectrum:
-    every_value, vectors = differentiable(dense_eigh, keeps_products=True)(matrix)
+    # LAPACK and cuSOLVER read by columns, so the transpose is the one that needs no copy.
+    every_value, vectors = differentiable(dense_eigh, keeps_products=True)(matrix.T)
     values, chosen = leading(every_value, k, order)
     return direct_spectrum(
         jnp.where(jnp.isfinite(every_value).all(), values, jnp.nan), vectors[:, chosen], order

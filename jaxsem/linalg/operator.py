@@ -183,9 +183,11 @@ class SparseOperator(FullOperator):
         return jax.device_put(matrix)
 
     def for_many_products(self) -> FullOperator:
-        fits = self.size**2 * self.dtype.itemsize < min(host_memory() / 8, device_memory() / 8, 2e9)
+        room, needed = min(host_memory(), device_memory()) / 8, self.size**2 * self.dtype.itemsize
         is_full = self.offsets.nnz > DENSE_PRODUCT_FILL * self.size**2
-        return DenseOperator(self.dense()) if fits and is_full else self
+        # An accelerator would stand idle through every sparse product.
+        pays = jax.default_backend() != "cpu" or (is_full and needed < 2e9)
+        return DenseOperator(self.dense()) if pays and needed < room else self
 
     def squared_norm(self) -> float:
         offsets = self.offsets.data

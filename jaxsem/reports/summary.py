@@ -21,6 +21,7 @@ from .tables import label
 from .turning import CURVES, TALLY, TALLY_AXES, Turns, medians, tallies
 
 TRIAL_AXES = ("realization", "noise_seed")
+STORED_STRENGTHS = {"strengths", "model_strengths"}
 UNIT = "independent unit"
 MOST_LEFT_OUT = 0.02
 PAIRED = "_difference"
@@ -64,6 +65,10 @@ def kept_words(result: xr.Dataset) -> xr.DataArray:
 def _described(value: object) -> str:
     """A function is recorded by its name, and a lambda's name says nothing."""
     return "from your own function" if value == "<<lambda>>" else label(value)
+
+
+def accuracy_label(result: xr.Dataset) -> str:
+    return ", ".join(["accuracy", *filter(None, [result.attrs.get("protocol")])]) + " (mean ± standard error)"
 
 
 def model_line(options: Record) -> Iterator[str]:

@@ -17,6 +17,12 @@ PENALTIES = np.geomspace(1e-10, 1e6, 49)
 BLOCK_CELLS = 2**23
 
 
+def _directions(vectors: Vectors) -> Vectors:
+    """The left singular vectors. CUDA batches an SVD only if both of its sides are short."""
+    basis, triangle = jnp.linalg.qr(vectors)
+    return matmul(basis, jnp.linalg.svd(triangle)[0])
+
+
 def nearest_optimum(spectrum: Spectrum, vectors: Vectors) -> Vectors:
     """The spectral embedding, with as many columns as `vectors`.
 
@@ -26,7 +32,7 @@ def nearest_optimum(spectrum: Spectrum, vectors: Vectors) -> Vectors:
     dim, values = vectors.shape[1], spectrum.values
     in_band = jnp.abs(values - values[dim - 1]) <= band_tolerance(values.dtype) * jnp.abs(values).max()
     overlaps = jnp.where(in_band[:, None], matmul(spectrum.vectors.T, vectors), 0)
-    directions = matmul(spectrum.vectors, jnp.linalg.svd(overlaps, full_matrices=False)[0])
+    directions = matmul(spectrum.vectors, _directions(overlaps))
     chosen = directions[:, jnp.maximum(jnp.arange(dim) - jnp.argmax(in_band), 0)]
     columns = jnp.where(in_band[:dim], chosen, spectrum.vectors[:, :dim])
     return columns * jnp.sqrt(jnp.maximum(values[None, :dim], 0))
@@ -89,8 +95,9 @@ def subspace_angles(vectors: Vectors, reference: Vectors) -> Float[Array, " dim"
     norms = jnp.linalg.norm(reference, axis=0)
     is_used = norms > 0
     basis = reference / jnp.where(is_used, norms, 1)[None]
-    leading = jnp.where(is_used, jnp.linalg.svd(vectors, full_matrices=False)[0], 0)
-    sines = jnp.linalg.svd(leading - matmul(basis, matmul(basis.T, leading)), compute_uv=False)
+    leading = jnp.where(is_used, _directions(vectors), 0)
+    outside = leading - matmul(basis, matmul(basis.T, leading))
+    sines = jnp.linalg.svd(jnp.linalg.qr(outside, mode="r"), compute_uv=False)
     return jnp.where(is_used, jnp.arcsin(jnp.minimum(sines, 1)), jnp.nan)
 
 

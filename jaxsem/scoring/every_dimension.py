@@ -8,7 +8,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from ..core.arrays import ceil_div, integers_like, matmul, most_of_any_lane, pad_to, rows_at
+from ..core.arrays import ceil_div, extent, integers_like, matmul, most_of_any_lane, pad_to, rows_at
+from .checkpoints import Checkpoints
 from .kernels import (
     GROUP,
     Asked,
@@ -20,12 +21,13 @@ from .kernels import (
     row_sums,
     tie_tolerance,
 )
-from .sieve import Sieve
+from .sieve import ROUND_OFF, Sieve
 
 CPU_CELLS = 2**17
 # Below this many questions × words × dimensions, searching all words is as quick, and compiles sooner.
 SIEVE_FROM, GPU_SIEVE_FROM = 2**24, 2**30
 LEVELS = 2**12  # for sorting questions
+TIE_TURNS = 4  # to count the ties of a whole block
 
 
 class Search(NamedTuple):
@@ -64,8 +66,8 @@ class EveryDimension:
 
     @staticmethod
     def block(job: Job, questions: int) -> int:
-        # However many words there are, the sieve's steps need some 128 questions to be worth their overhead.
-        return job.block(questions, max(CPU_CELLS, min(128 * job.words, 2**21)), job.words)
+        # However many words there are, the sieve's steps need many questions to be worth their overhead.
+        return job.block(questions, max(CPU_CELLS, min(512 * job.words, 2**21)), job.words)
 
     def __init__(self, job: Job, space: Space, questions: int, distinct: int) -> None:
         padded = pad_to(space.vectors, ceil_div(job.dims[-1], GROUP) * GROUP, axis=1)
@@ -74,12 +76,29 @@ class EveryDimension:
         mean_norms = jnp.cumsum(matmul(space.shares, padded**2)).reshape(-1, GROUP)
         self.tolerances = tie_tolerance(padded.dtype) * mean_norms
         sieve_from = GPU_SIEVE_FROM if job.backend == "gpu" else SIEVE_FROM
-        has_sieve = len(self.columns) > 2 and questions * padded.size >= sieve_from and not job.is_brief
+        is_large = len(self.columns) > 2 and questions * padded.size >= sieve_from
+        has_sieve, self.stops_early = is_large and not job.is_brief, is_large and job.is_brief
         self.sieve = Sieve(job, self.columns, self.tolerances) if has_sieve else None
+        self.checkpoints = Checkpoints(padded, self.tolerances[-1, -1], questions * has_sieve)
+
+    def _horizon(self, corners: Array) -> Array:
+        """The groups after which b or c always beats the answer. The sieve's are tighter, but slow to compile."""
+        vectors = self.columns.reshape(-1, self.job.words).T
+        a, b, c, answer = (rows_at(vectors, each) for each in corners)
+        ends = np.tri(len(self.columns), dtype=vectors.dtype).T.repeat(GROUP, 0)
+        to_own = jnp.minimum(matmul((c - a) ** 2, ends), matmul((b - a) ** 2, ends))
+        to_answer = matmul(
+            (b - a + c - answer) ** 2, ends - np.eye(len(self.columns), dtype=ends.dtype).repeat(GROUP, 0)
+        )
+        return extent(to_answer <= to_own * ROUND_OFF + self.tolerances[None, :, -1])
 
     def arranged(self, asked: Asked) -> Asked:
         """All questions, in the order in which they are best dealt into blocks, with their horizons."""
         asked = asked._replace(horizon=jnp.minimum(asked.horizon, ceil_div(self.live, GROUP)))
+        if self.stops_early:
+            asked = asked._replace(horizon=jnp.minimum(asked.horizon, self._horizon(_corners(asked))))
+            order = descending(asked.horizon, len(self.columns))
+            return Asked(*(rows_at(field, order) for field in asked))
         if self.sieve is None:
             return asked
         # The further b and c are from a, the longer a question lasts and the more rivals it has. Like
@@ -98,18 +117,20 @@ class EveryDimension:
         to_answer = search.to_answer[None] + matmul(np.tri(GROUP, dtype=words.dtype), (target - answer) ** 2)
         nearest, rivals = _minima(distances_after(distances, target, words), bound)
 
-        def count_ties(_: tuple[Array, Array]) -> tuple[Array, Array]:
-            limit = jnp.minimum(nearest, to_answer) + tolerance
-            each = enumerate(distances_after(distances, target, words))
+        def count_ties(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            may_tie, credit = state
+            some = lax.top_k(may_tie.astype(jnp.float32), ceil_div(len(may_tie), TIE_TURNS))[1]
+            answer, least, targets = (rows_at(each.T, some).T for each in (to_answer, nearest, target))
+            limit = jnp.minimum(least, answer) + tolerance
+            each = enumerate(distances_after(rows_at(distances, some), targets, words))
             masks = [(distance <= limit[k, :, None]).astype(jnp.int32) for k, distance in each]
             tied = jnp.stack(reduce_together(masks, np.int32(0), lax.add)).astype(jnp.float32)
-            return jnp.array(False), jnp.where(to_answer <= limit, 1 / (1 + tied), 0)
+            shares = jnp.where(answer <= limit, 1 / (1 + tied), 0)
+            return may_tie.at[some].set(False), credit.at[:, some].set(shares)
 
-        # A loop of at most one turn, since a `cond` would copy the distances.
-        may_tie = most_of_any_lane((jnp.abs(nearest - to_answer) <= tolerance).any())
-        _, credit = lax.while_loop(
-            lambda s: s[0], count_ties, (may_tie, (to_answer < nearest).astype(jnp.float32))
-        )
+        # Under noise, few questions of a block have a tie, and only those are searched again.
+        start = (jnp.abs(nearest - to_answer) <= tolerance).any(0), (to_answer < nearest).astype(jnp.float32)
+        _, credit = lax.while_loop(lambda state: most_of_any_lane(state[0].any()), count_ties, start)
         totals = search.totals.at[index, asked.family].add(credit.T * asked.weight[:, None])
         most = most_of_any_lane(jnp.where(asked.horizon > index + 1, rivals, 0).max().astype(jnp.int32))
         return Search(index + 1, most, distances, target, words, to_answer[-1], totals)
@@ -122,10 +143,11 @@ class EveryDimension:
         count, size, dtype = len(asked.weight), self.job.words, self.columns.dtype
         corners, sieve = _corners(asked), self.sieve
         if sieve is None:
-            bound = jnp.zeros(count, dtype)
+            bound = jnp.zeros((count, 1), dtype)
         else:
             prospects = sieve.against_own_words(corners, ceil_div(self.live, GROUP))
-            horizon, bound = jnp.minimum(asked.horizon, prospects.horizon), prospects.bound
+            horizon = jnp.minimum(asked.horizon, prospects.horizon)
+            bound = self.checkpoints.bounds(corners, prospects.bound)
             asked, prospects = asked._replace(horizon=horizon), prospects._replace(horizon=horizon)
         deepest = most_of_any_lane(asked.horizon.max())
         search_group = partial(self._search_group, asked, corners, bound)
@@ -143,7 +165,7 @@ class EveryDimension:
 
             search = lax.while_loop(goes_on, search_group, state[0])
             verdicts = sieve.against_rivals(
-                corners, prospects, search.all_distances() <= bound[:, None], search.groups
+                corners, prospects, search.all_distances() <= bound, search.groups
             )
             # Past the deepest horizon, only questions without weight can be unclear.
             return search, jnp.minimum(most_of_any_lane(sieve.unclear(verdicts)), deepest), verdicts
@@ -171,7 +193,7 @@ def _minima(distances: list[Array], bound: Array) -> tuple[Array, Array]:
     *least, within = lax.reduce(
         [
             *(lax.bitcast_convert_type(each, bits) for each in distances),
-            (distances[-1] <= bound[:, None]).astype(bits),
+            (distances[-1] <= bound).astype(bits),
         ],
         [*[bits.type(np.iinfo(bits).max)] * GROUP, bits.type(0)],
         lambda x, y: [*map(lax.min, x[:-1], y[:-1]), x[-1] + y[-1]],

@@ -78,7 +78,10 @@ def _all_rows(row: np.ndarray) -> np.ndarray:
     import jax
     from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-    mesh = Mesh(np.array([jax.local_devices(process)[0] for process in range(group_size())]), ("process",))
+    # The rows go between CPUs, since NCCL may not reach a GPU that belongs to another task of its node.
+    backend = "cpu" if "cpu" in (jax.config.values["jax_platforms"] or "cpu") else None
+    devices = [jax.local_devices(process, backend)[0] for process in range(group_size())]
+    mesh = Mesh(np.array(devices), ("process",))
     rows = jax.make_array_from_process_local_data(NamedSharding(mesh, PartitionSpec("process")), row[None])
     return np.asarray(jax.device_put(rows, NamedSharding(mesh, PartitionSpec())).addressable_data(0))
 
