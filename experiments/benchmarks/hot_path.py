@@ -1,4 +1,4 @@
-"""Trials at d = 8: the PMI with noise 0.1, all 256 dimensions and all 1,792 questions."""
+"""Trials on the PMI with noise 0.1, at all dimensions and on all questions: at d = 8, and then larger."""
 
 import os
 import sys
@@ -17,12 +17,14 @@ from jaxsem.system.progress import seconds
 from .harness import Finding, Setup, interleaved
 
 NOISE = 0.1
+# For each larger d, the trials of a round and the rounds.
+LARGER = {10: (48, 3), 12: (6, 1)}
 # It waits for a line, so that all processes start together. SciPy, unlike NumPy, keeps to float32.
 EIGH = """
 import time, numpy as np
 from scipy.linalg.lapack import ssyevd
 from jaxsem.studies.baseline import noisy_pmi
-matrices = [noisy_pmi(np.random.default_rng(seed), {d}, {noise}) for seed in range(20)]
+matrices = [noisy_pmi(np.random.default_rng(seed), {d}, {noise}) for seed in range(min({count}, 20))]
 input("ready\\n")
 began = time.perf_counter()
 for number in range({count}):
@@ -100,3 +102,11 @@ def measure(setup: Setup) -> Iterator[Finding]:
         yield Finding(f"Times as fast as {name}", np.median(ratios), at_least=30 if name == "NumPy" else None)
     yield Finding("Least ratio to NumPy in a round", min(each["NumPy"] / each["jaxsem"]))
     yield Finding("Greatest ratio to NumPy in a round", max(each["NumPy"] / each["jaxsem"]))
+    for d, (trials, rounds) in setup.size(LARGER, {}).items():
+        larger = partial(sweep, attributes=d, realizations=trials)
+        larger(dry_run=True)  # It compiles.
+        pairs = [(seconds(larger)[0] / trials, eigh_on_each_core(d, trials // 4)) for _ in range(rounds)]
+        yield Finding(f"At d = {d}, ms a trial", 1e3 * np.median([trial for trial, _ in pairs]))
+        yield Finding(
+            f"At d = {d}, times the floor", np.median(np.divide(*zip(*pairs, strict=True))), at_most=1.7
+        )

@@ -1,6 +1,7 @@
 """`theory.predicted_accuracy` against Monte Carlo, on strengths and noise levels drawn at random."""
 
-from functools import cache, partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import jax
 import numpy as np
@@ -45,15 +46,18 @@ def _cases(run: Run, d: int, rng: np.random.Generator) -> xr.Dataset:
     result = result.squeeze("target", drop=True).stack(case=["realization", "noise"]).reset_index("case")
     drawn, noise = result["strengths"].transpose("case", ...).values, result["noise"].values
 
+    @jax.jit
     def predict(case: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         return theory.predicted_accuracy(*case, dims), theory.noisy_spectrum(*case, 2 * d).values
 
-    predicted, values = jax.jit(partial(jax.lax.map, predict))((drawn, noise))
+    with ThreadPoolExecutor() as pool:  # A call keeps only one core busy.
+        found = pool.map(lambda *case: jax.device_get(predict(case)), drawn, noise)
+        predicted, values = map(np.stack, zip(*found, strict=True))
     means = result[["accuracy", "eigenvalues"]].mean("noise_seed").transpose("case", ...)
     return xr.Dataset(
         {
             "measured": means["accuracy"],
-            "predicted": (("case", "dim"), np.asarray(predicted)),
+            "predicted": (("case", "dim"), predicted),
             "eigenvalue_error": ("case", np.abs(values / means["eigenvalues"].values[:, : 2 * d] - 1).max(1)),
             "margin": ("case", np.arctanh(drawn.min(1)) * 2 ** (d / 2) / noise),
             "d": ("case", np.full(len(noise), d)),

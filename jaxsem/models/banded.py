@@ -87,7 +87,9 @@ def outer_space(matrix: BandMatrix, shifts: np.ndarray) -> Float[Array, "row col
         new = matrix.solve_past_first_block(jnp.asarray(shifts, dtype)[step], last)
         # Most of it lies in the space already, so the first pass leaves round-off for a second.
         for _ in range(2):
-            new = jnp.linalg.qr(new - matmul(matmul(basis, new).T, basis).T)[0]
+            # Without the barriers, XLA folds the transposes into products that take four times as long.
+            shares = lax.optimization_barrier(lax.optimization_barrier(matmul(basis, new)).T)
+            new = jnp.linalg.qr(new - lax.optimization_barrier(matmul(shares, basis)).T)[0]
         return lax.dynamic_update_slice_in_dim(basis, new.T, (step + 2) * rank, 0)
 
     start = jnp.eye((len(shifts) + 2) * rank, blocks * rank, dtype=dtype).at[2 * rank :].set(0)
@@ -111,7 +113,7 @@ def shifts_for(size: int, rank: int, k: int, order: Order) -> np.ndarray | None:
     far = depth * 2.0 ** np.arange(1, np.log2(2 * edge / depth))
     shifts = edge + np.concatenate([np.full(12 + ceil_div(5 * k, rank), depth), far])
     shifts = np.concatenate([shifts, -shifts]) if order == "magnitude" else shifts
-    return shifts if 2 * rank * (len(shifts) + 2) < rows_needed(size, rank, k) else None
+    return shifts if 1.6 * rank * (len(shifts) + 2) < rows_needed(size, rank, k) else None
 
 
 def solved_size(size: int, rank: int, k: int, order: Order) -> int:

@@ -237,9 +237,9 @@ def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -
     d = len(strengths)
     size = 2**d
     wanted = dimensions_as_given("dims", dims, size)
-    # The last mode is the constant one, whose eigenvalue is negative.
-    rows = np.minimum(wanted, size - 1) - 1
-    accuracy = _predicted(_limit_spectrum(strengths, noise, int(rows.max()) + 1), rows)
+    # The second half of the noise's eigenvalues are negative, and add nothing to an embedding.
+    rows, places = np.unique(np.minimum(wanted, (size + d + 1) // 2) - 1, return_inverse=True)
+    accuracy = _predicted(_limit_spectrum(strengths, noise, int(rows[-1]) + 1), rows)[places]
     has_enough_words = (d >= MANY_ATTRIBUTES) | (np.array(wanted) <= FEW_DIMS * size)
     holds = (np.array(wanted) >= d) & jnp.where(noise > 0, has_enough_words, strengths.min() > 0)
     return jnp.where(holds, accuracy, jnp.nan)

@@ -77,7 +77,7 @@ def _strengths(options: Record, point: xr.Dataset, d: int) -> np.ndarray:
     parts = {name.removeprefix("strengths_"): varied[name] for name in varied if name in PRIOR_PARTS}
     prior = dataclasses.replace(as_prior("strengths", varied.get("strengths", options["strengths"])), **parts)  # type: ignore[type-var]
     if options.get("sampler") == "sobol":
-        prior = Stratified(prior, True)
+        prior = Stratified(prior, True)  # type: ignore[arg-type]
     numbers = np.arange(min(cast(int, options["realizations"]), MOST_REALIZATIONS))
     keys = jax.vmap(partial(realization_key, cast(int, options["seed"])))(numbers)
     models = jax.vmap(partial(Ensemble(attributes=d, strengths=prior).draw, dtype=np.float32))(keys)

@@ -82,7 +82,7 @@ class EveryDimension:
         self.checkpoints = Checkpoints(padded, self.tolerances[-1, -1], questions * has_sieve)
 
     def _horizon(self, corners: Array) -> Array:
-        """The groups after which b or c always beats the answer. The sieve's are tighter, but slow to compile."""
+        """The groups after which b or c always beats the answer: looser than the sieve's, and simpler."""
         vectors = self.columns.reshape(-1, self.job.words).T
         a, b, c, answer = (rows_at(vectors, each) for each in corners)
         ends = np.tri(len(self.columns), dtype=vectors.dtype).T.repeat(GROUP, 0)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import jaxsem
 from jaxsem.core.parsing import PROTOCOLS
-from jaxsem.scoring import every_dimension, scorer, stepwise
+from jaxsem.scoring import checkpoints, every_dimension, scorer, stepwise
 from jaxsem.scoring.kernels import Job
 from jaxsem.scoring.scorer import KERNELS
 from tests import reference
@@ -41,10 +41,10 @@ def test_each_family_agrees_with_numpy(protocol, dims, seed, noise, x64):
         assert_allclose(np.asarray(scores.correct)[row], expected, atol=1e-5)
 
 
-def credits_of_each(vectors, rows, backend="cpu"):
+def credits_of_each(vectors, rows, backend="cpu", is_brief=False):
     """By question and dimension. Each question is a family of its own."""
     asked = jaxsem.Questions(rows[:, :3], rows[:, 3], np.arange(len(rows)), total=np.ones(len(rows), int))
-    return scorer.score_on(backend, vectors, asked, "all", "nearest", False).correct.T
+    return scorer.score_on(backend, vectors, asked, "all", "nearest", False, is_brief=is_brief).correct.T
 
 
 def expected_credits(vectors, rows):
@@ -88,7 +88,10 @@ HARD_KINDS = [0, 0.01, 0.1, 1, "small whole numbers", "twins", "growing"]
 def test_the_sieve_gives_every_question_its_credit_at_every_dimension(kind, seed, x64):
     vectors, rows = hard_case(seed, kind)
     assert len(rows) * vectors.size >= every_dimension.SIEVE_FROM
-    assert_allclose(credits_of_each(vectors, rows), expected_credits(vectors, rows), atol=1e-6)
+    assert len(rows) >= checkpoints.QUESTIONS_A_WORD * len(vectors)
+    expected = expected_credits(vectors, rows)
+    for is_brief in (False, True):
+        assert_allclose(credits_of_each(vectors, rows, is_brief=is_brief), expected, atol=1e-6)
 
 
 def test_ties_of_a_question_without_weight_do_not_hold_up_the_others(x64):

@@ -6,8 +6,11 @@ import jax
 import jax.extend.core
 import numpy as np
 import pytest
+from scipy import sparse
 
 import jaxsem
+from jaxsem.linalg.operator import as_operator
+from jaxsem.scoring import agreement
 from jaxsem.scoring.scorer import score_on
 
 KEY = jax.random.key(0)
@@ -84,6 +87,25 @@ def test_training(platform, objective, optimizer):
         return jaxsem.train(model, objective, 2, optimizer=optimizer, steps=3, block_rows=4).embedding.vectors
 
     assert_fit_for(platform, lambda strengths: fit(jaxsem.BinaryModel(strengths)), np.zeros(3, np.float32))
+
+
+def test_the_svds_that_judge_a_fit_are_small_enough_for_cuda_to_batch():
+    def judged(vectors):
+        optimum = agreement.nearest_optimum(jaxsem.BinaryModel([0.5] * 6).spectrum(), vectors)
+        return agreement.subspace_angles(vectors, optimum), jaxsem.procrustes_error(vectors, optimum)
+
+    text = str(jax.make_jaxpr(judged)(np.zeros((64, 3), np.float32)))
+    assert set(re.findall(r"f32\[(\d+),\d+\] \S+ = svd\[", text)) == {"3"}
+
+
+def test_an_accelerator_multiplies_a_sparse_target_itself_if_it_fits(monkeypatch):
+    target = as_operator(sparse.diags_array(np.arange(99.0)))
+    assert target.for_many_products() is target
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert isinstance(product := target.for_many_products().product(np.ones((99, 1))), jax.Array)
+    assert product.ravel().tolist() == list(range(99))
+    monkeypatch.setattr("jaxsem.linalg.operator.device_memory", lambda: 99**2)
+    assert target.for_many_products() is target
 
 
 def loop_tests(backend, d):
