@@ -48,6 +48,7 @@ from .simulation.trial import Trial as Trial
 from .studies.rebuild import rebuild_trial as rebuild_trial
 from .text.counts import Counts as Counts
 from .training.objectives import L2 as L2
+from .training.objectives import QWEM as QWEM
 from .training.objectives import SGNS as SGNS
 from .training.objectives import GloVe as GloVe
 from .training.objectives import Objective as Objective
@@ -71,6 +72,7 @@ if not typing.TYPE_CHECKING:  # These take flat keywords, which the rest of this
     from .studies.merge import merge as merge
     from .studies.monte_carlo import monte_carlo as monte_carlo
     from .studies.query import query as query
+    from .studies.sample import sample as sample
     from .studies.study import Study as Study
     from .studies.sweep import sweep as sweep
 
@@ -117,6 +119,7 @@ class _Descent(typing.TypedDict, total=False):
     optimizer: object
     learning_rate: float | None
     steps: int | None
+    batch: int | None
     init_scale: float | None
     bias: bool | None
     negatives: float | None
@@ -234,7 +237,7 @@ def bench(**options: typing.Unpack[_bench_options]) -> xarray.Dataset:
 class _compare_options(
     _Descent, _Ensemble, _ModelParameters, _Perturbations, _Rules, _Saving, _Running, total=False
 ):
-    method: _Several[typing.Literal["l2", "sgns", "glove"]] | None
+    method: _Several[typing.Literal["l2", "sgns", "qwem", "glove"]] | None
     dims: _Several[int] | None
     target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
     epsilon: float | None
@@ -279,7 +282,7 @@ def cspmi(
     """Relate csPMI to analogy accuracy and to distance, as Ethayarajh et al. (2019) do."""
 
 class _embed_options(_TargetShape, _Descent, _Rules, total=False):
-    method: typing.Literal["spectral", "l2", "sgns", "glove"] | None
+    method: typing.Literal["spectral", "l2", "sgns", "qwem", "glove"] | None
     dim: int | None
     target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
     init: typing.Literal["random", "spectral"] | None
@@ -336,6 +339,17 @@ def query(
     **options: typing.Unpack[_query_options],
 ) -> list[tuple[str, float]]:
     """Find the best answers to "a is to b as c is to ?"."""
+
+class _sample_options(_Ensemble, _ModelParameters, _Perturbations, total=False):
+    target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
+    dim: int | None
+    seed: int | None
+    out: _Path | None
+    force: bool | None
+    progress: bool | None
+
+def sample(**options: typing.Unpack[_sample_options]) -> WordVectors:
+    """Write a corpus that is drawn from a model, with its questions and its exact vectors."""
 
 class _sweep_options(
     _Ensemble, _ModelParameters, _Perturbations, _Scoring, _Study, _Saving, _Running, _Repeating, total=False

@@ -15,12 +15,15 @@ from .models import modes
 from .models.base import Model, shortcut
 from .models.binary import pmi_coefficients
 from .models.noisy import NoisySpectrum, noisy_spectrum, predicted_accuracy
+from .training.learning import half_learned_step, learning_curves
 
 __all__ = [
     "NoisySpectrum",
     "RatioModes",
     "breakdown_dimension",
     "factor_eigensystem",
+    "half_learned_step",
+    "learning_curves",
     "marchenko_pastur_edges",
     "noise_edge",
     "noisy_spectrum",

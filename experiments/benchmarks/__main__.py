@@ -24,6 +24,8 @@ ON_MODELS = (
     "scaling",
     "summaries",
     "large_models",
+    "drawn_pairs",
+    "sampling",
 )
 ON_TEXT = (
     "text_counting",

@@ -13,6 +13,7 @@ import optax
 import xarray as xr
 
 import jaxsem
+from jaxsem import theory
 
 from ..run import Run
 from ..style import COLOURS, THEORY, Made, legend, panels
@@ -51,13 +52,9 @@ def measure() -> xr.Dataset:
         observe=observe,
     )
     steps, overlaps, values = map(np.asarray, (result.step, result.observed["overlaps"], modes.values))
-    # A mode grows from the part of its start that stronger modes leave free: logistically, and at first by
-    # the factor (1 + 4·rate·λ/V)² a step.
-    start = np.diag(np.linalg.qr(overlaps[0].T, mode="r")) ** 2
-    decay = (1 + 4 * RATE * values / model.size) ** (-2.0 * steps[:, None])
     columns = {
         "power": (overlaps**2).sum(-1) / values,
-        "predicted_power": 1 / (1 + (values / start - 1) * decay),
+        "predicted_power": np.asarray(theory.learning_curves(modes, RATE, result.start, steps)),
         "resolved": np.asarray(result.observed["resolved"]),
     }
     return xr.Dataset(

@@ -23,7 +23,12 @@ FUNCTIONS = sorted({*COMMANDS, "monte_carlo"} - {"report"})
 CLASSES = {"Study": "jaxsem.studies.study", "AnalogyTrial": "jaxsem.simulation.trial"}
 INPUTS = {"strengths": "object", "questions": "jaxsem.scoring.word_questions.QuestionSource"}
 INPUTS |= dict.fromkeys(["vectors", "other"], "jaxsem.vectors.word_vectors.VectorSource")
-RETURNED = {"count": "Counts", "embed": "WordVectors", "query": "list[tuple[str, float]]"}
+RETURNED = {
+    "count": "Counts",
+    "embed": "WordVectors",
+    "sample": "WordVectors",
+    "query": "list[tuple[str, float]]",
+}
 GROUPS = (
     "Ensemble",
     "ModelParameters",

@@ -67,6 +67,9 @@ COMMANDS = {
     --vary NAME=V1,V2 makes an axis of an option of the training or of the model, such as learning_rate.
 
     Example: jaxsem compare --attributes 8 --dims 8 --method l2""",
+    "sample": """Write a corpus that is drawn from a model, with its questions and its exact vectors.
+
+    Example: jaxsem sample --attributes 6 --pairs 1e6 --out drawn""",
     "bench": """Time NumPy, eager JAX, jit and vmap on this machine's CPU, GPU or TPU.
 
     With --check, test the device against float64 references instead, and measure its trials a minute.

@@ -10,10 +10,12 @@ from .layout import Layout, axes_of, groups, listed, pivoted, tidy
 from .plots import COLOURS, CURVE_ROLES, SHARE_LIMITS, Canvas, against_axis, bars, curve, heat_map, literal
 from .summary import TRIAL_AXES, means, model_line, statistics, varied_in
 from .tables import Parts, figure, label, table, with_error
+from .training import learning
 
 OPTIMA = {
     "l2": "the spectral solution",
     "sgns": "its optimum, shifted PMI,",
+    "qwem": "its optimum, on the modes of M*,",
     "glove": "its optimum, log counts,",
 }
 ERRORS = {
@@ -105,6 +107,25 @@ def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
         for at, fit in points:
             varied = "".join(f", {axis} {value}" for axis, value in at.items() if axis not in USUAL_AXES)
             yield f"{at['method']} at K = {at['dim']}{varied}: {_verdict(fit, tolerance)}"
+    if options.get("batch") or "batch" in axes:
+        yield "A fit on drawn pairs never rests. It ends within the noise of its batches, however many steps."
+    if "predicted_step" in result and result["predicted_step"].notnull().any():
+        yield from _steps(result)
+
+
+def _steps(result: xr.Dataset) -> Parts:
+    """For each point, how far the steps at which modes were half learned lie from the predicted ones."""
+    gaps, over = abs(result["predicted_step"] / result["learned_step"] - 1), [*TRIAL_AXES, "rank"]
+    gaps = gaps.expand_dims([axis for axis in over if axis not in gaps.dims])
+    modes = result["learned_step"].broadcast_like(gaps).count(over)
+    found = {".modes": modes, ".both": gaps.count(over), ".mean": gaps.mean(over), ".most": gaps.max(over)}
+    frame = tidy(xr.Dataset(found))
+    shown = {"modes learned": frame[".modes"], "with a prediction": frame[".both"]}
+    shown |= {
+        f"its error, {name}": [figure(gap, ".1%") for gap in frame[f".{name}"]] for name in ("mean", "most")
+    }
+    yield "The step at which a mode is half learned, against the theory's:"
+    yield listed(frame, shown)
 
 
 def _at_dimension(dim: str, trials: pd.DataFrame, options: Record) -> Parts:
@@ -178,14 +199,28 @@ def matches(result: xr.Dataset, canvas: Canvas) -> None:
     against_axis(*_shown(result, canvas.layout.value or "matches"), canvas)
 
 
+def distance(result: xr.Dataset, canvas: Canvas) -> None:
+    """The error by which a fit is judged, or its Gram error where it has no other."""
+    errors = result.assign(error=result["product_error"].fillna(result["gram_error"]))
+    against_axis(*_shown(errors, canvas.layout.value or "error"), canvas)
+    for ax in canvas.panels:
+        ax.set_yscale("log")
+
+
 def heatmap(result: xr.Dataset, canvas: Canvas) -> None:
     heat_map(*_shown(result, canvas.layout.value or "matches"), canvas)
 
 
 FIGURES = {each.__name__: each for each in (gram_error, accuracy, singular_values, matches, heatmap)}
+FIGURES |= {"learning": learning, "distance": distance}
 
 
 def saved(options: Record) -> list[str]:
     spanned = sum(len(values) > 1 for values in varied_in(options).values())
-    wanted = {"matches": spanned > 0, "heatmap": spanned > 1}
+    wanted = {
+        "matches": spanned > 0,
+        "heatmap": spanned > 1,
+        "distance": len(varied_in(options).get("batch", ())) > 1,
+    }
+    wanted["learning"] = "sgd" in str([options.get("optimizer"), varied_in(options).get("optimizer")])
     return [name for name in FIGURES if wanted.get(name, True)]

@@ -14,7 +14,7 @@ from ..io.results import recorded_options
 from ..io.tables import for_spreadsheet
 from ..io.upgrades import with_stability, without_narrow_intervals, without_unbalanced_measures
 from ..montecarlo.folder import Writers
-from . import attributes, bench, compare, cspmi, own_trials, sweep, vectors
+from . import attributes, bench, compare, cspmi, own_trials, sweep, training, vectors
 from .layout import Layout
 from .plots import Canvas
 from .summary import summarize
@@ -23,6 +23,8 @@ from .tables import Parts, show
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from ..training.trainer import Training
 
 DPI = 200
 Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]
@@ -55,6 +57,9 @@ VIEWS = {
     ),
     "cspmi": View(cspmi.tables, cspmi.columns, cspmi.FIGURES, upgraded=without_narrow_intervals),
     "bench": View(bench.tables, figures={"timings": bench.timings}),
+    "training": View(
+        training.tables, figures={"singular_values": training.singular_values, "loss": training.loss}
+    ),
     # What a dry run and a check of the device return is only printed.
     "estimate": View(bench.estimate_tables),
     "check": View(bench.check_tables),
@@ -78,11 +83,11 @@ def as_json(result: xr.Dataset) -> Record:
     return vectors.evaluate_json(result) if result.attrs["kind"] == "evaluate" else bench.as_json(result)
 
 
-def table(result: xr.Dataset) -> pd.DataFrame:
+def table(result: "xr.Dataset | Training") -> pd.DataFrame:
     """Give a result as the tidy table of its `summary.csv`.
 
     Args:
-        result: The dataset that a study returned, or a slice of it.
+        result: The dataset that a study returned, or a slice of it, or a `Training`.
 
     Returns:
         A pandas frame with a column for each axis and for each figure. It has a row for each point of the
@@ -95,7 +100,7 @@ def table(result: xr.Dataset) -> pd.DataFrame:
         >>> jaxsem.table(result)[["dim", "accuracy_mean"]].values.tolist()
         [[1.0, 0.25], [2.0, 0.5], [3.0, 1.0]]
     """
-    view = _view(result)
+    view = _view(result := training.as_result(result))
     require(view.figures and result.data_vars, "This result has no table.")
     tidy = view.columns(view.upgraded(result))
     every = dict.fromkeys(values.dims for values in tidy.data_vars.values())
@@ -125,11 +130,11 @@ def save_figure(name: str | None, result: xr.Dataset, path: Path, layout: Layout
     _draw(result, name, layout or Layout(), Figure).figure.savefig(path, dpi=DPI)  # type: ignore[union-attr]
 
 
-def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None) -> None:
+def report(result: "xr.Dataset | Training", *, row: str | None = None, col: str | None = None) -> None:
     """Print the tables of a result, as the command line does.
 
     Args:
-        result: The dataset that a study returned.
+        result: The dataset that a study returned, or a `Training`.
         row: For `sweep`, `compare` and `monte_carlo`, the axis that makes the rows of the tables.
         col: The axis that makes their columns. Any other axes join the rows.
 
@@ -140,7 +145,7 @@ def report(result: xr.Dataset, *, row: str | None = None, col: str | None = None
         Model: binary; d = 3; strengths uniform:0.0,1.0; asymmetry 1
         ...
     """
-    view, layout = _view(result), Layout(row, col)
+    view, layout = _view(result := training.as_result(result)), Layout(row, col)
     tables = view.tables
     if result.attrs["kind"] in GRIDS:
         tables = partial(tables, layout=layout.or_recorded(result, ("row", "col")))
@@ -175,7 +180,7 @@ def _draw(
 
 
 def plot(
-    result: xr.Dataset,
+    result: "xr.Dataset | Training",
     figure: str | None = None,
     ax: "Axes | None" = None,
     *,
@@ -194,7 +199,8 @@ def plot(
 
     - `sweep`: "accuracy", "eigenvalues", "breakdown", "heatmap", "collapse" and "geometry".
     - `monte_carlo`: one with the name of each output, and "heatmap".
-    - `compare`: "gram_error", "accuracy", "singular_values", "matches" and "heatmap".
+    - `compare`: "gram_error", "accuracy", "singular_values", "matches", "heatmap", "learning" and "distance".
+    - A `Training`: "singular_values" and "loss".
     - `analyze`: "accuracy", "families" and "eigenvalues".
     - `evaluate`: the same three, and "similarity".
     - `align`: "agreement", "accuracy" and "families".
@@ -203,7 +209,7 @@ def plot(
     - `bench`: "timings".
 
     Args:
-        result: The dataset that a study returned, or a slice of it.
+        result: The dataset that a study returned, or a slice of it, or a `Training`.
         figure: The name of the plot.
         ax: The Matplotlib axes to draw on. By default, a new pyplot figure is made.
         row: The axis of the result that makes the rows of panels, as in xarray. Axes that you do not name
@@ -233,4 +239,6 @@ def plot(
 
         return pyplot.figure(**keywords)  # type: ignore[arg-type]
 
-    return _draw(result, figure, Layout(row, col, hue, x, y, value, col_wrap), new_figure, ax)
+    return _draw(
+        training.as_result(result), figure, Layout(row, col, hue, x, y, value, col_wrap), new_figure, ax
+    )

@@ -112,11 +112,14 @@ def _counting_line(settings: object) -> str:
 
 
 def show_plain(command: str, result: object, options: Record) -> None:
-    """Print what `count`, `embed` or `query` returned, which is no dataset."""
+    """Print what `count`, `embed`, `sample` or `query` returned, which is no dataset."""
     if command == "count":
         counts = cast("Counts", result)
         sizes = f"{counts.size:,} words and {counts.matrix.nnz:,} non-zero cells"
         show([sizes, _counting_line(counts.settings)])
+    elif command == "sample":
+        words = cast("WordVectors", result).words
+        show([f"{options['pairs']:,} pairs of {len(words):,} words, from {words[0]} to {words[-1]}"])
     elif command == "embed":
         vectors = cast("WordVectors", result)
         sizes = f"{len(vectors.words):,} {options['method']} vectors of {options['dim']} dimensions"

@@ -164,13 +164,17 @@ def run_trial(
     return whole, checks, sample.next_key
 
 
-@full_precision()
 def outputs_of(trial: Trial) -> dict[str, Array]:
-    scores = trial.scores
-    outputs = {"accuracy": scores.accuracy, "eigenvalues": trial.spectrum.values}
-    outputs["answered"] = scores.answered.sum()
-    if (involved := attributes_of_families(trial.model)) is not None:
-        attributes = np.arange(trial.model.attributes(jnp.arange(1)).shape[-1])
+    others = {"eigenvalues": trial.spectrum.values, "answered": trial.scores.answered.sum()}
+    return accuracies_of(trial.scores, trial.model) | others
+
+
+@full_precision()
+def accuracies_of(scores: Scores, model: Model | None) -> dict[str, Array]:
+    """Over all questions, and over those of each attribute if the model says which they are."""
+    outputs = {"accuracy": scores.accuracy}
+    if model is not None and (involved := attributes_of_families(model)) is not None:
+        attributes = np.arange(model.attributes(jnp.arange(1)).shape[-1])
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
         members = (jnp.asarray(involved)[..., None] == attributes[None, None]).any(1).astype(jnp.float32)
         correct, answered = matmul(scores.correct, members), matmul(scores.answered[None], members)

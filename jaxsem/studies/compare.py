@@ -21,7 +21,7 @@ from ..simulation.solving import OneTarget, Scoring, has_exact_ties
 from ..simulation.vary import TRIAL_SCALARS, OptionGrid, Setting, Vary
 from ..text.rules import Rules
 from ..training.objectives import L2, Objective
-from ..training.trainer import INIT_SCALE, WHOLE_TABLE_WORDS, default_rate, recorded_steps
+from ..training.trainer import INIT_SCALE, RECORDS, WHOLE_TABLE_WORDS, default_rate, recorded_steps
 from .command import Running, command, describe, run_study
 from .fits import Drawn, Fit, FitTrial, Pace, Subject, counted
 from .inputs import USUAL_DIM, Asked, CorpusOrModel, OpenProtocol, asked_of, check_subject, seen_counts
@@ -33,9 +33,13 @@ SCALARS = (
     *("method", "smoothing", *(name for name in options_of(Descent) if name != "steps")),
     *(name for name in TRIAL_SCALARS if name != "attributes"),
 )
+# Under plain descent, a mode is learned within a tenth of its step. These records resolve that.
+SGD_RECORDS = 240
 INNER_AXES: dict[str, tuple[str, ...]] = {
     "subspace_angles": ("rank",),
-    "singular_values_course": ("step", "rank"),
+    "attribute_accuracy_course": ("step", "attribute"),
+    **dict.fromkeys(["learned_step", "predicted_step"], ("rank",)),
+    **{f"{name}_course": ("step", "rank") for name in ("singular_values", "modes", "predicted_modes")},
     **{f"{name}_course": ("step",) for name in ("loss", "gram_error", "accuracy")},
 }
 
@@ -45,7 +49,7 @@ def compare(
     source: CorpusOrModel = None,
     questions: Asked = "google",
     *,
-    method: tuple[Literal["l2", "sgns", "glove"], ...] = ("l2",),
+    method: tuple[Literal["l2", "sgns", "qwem", "glove"], ...] = ("l2",),
     dims: Dims | None = None,
     target: OneTarget = "pmi",
     epsilon: NotNegative | None = None,
@@ -69,12 +73,13 @@ def compare(
     The method "l2" is judged by `gram_error`, against the spectral embedding. "sgns" and "glove" are judged
     by `product_error`, against the shifted PMI and the log counts, if the dimension is large enough to hold
     those. Their separate word and context vectors are balanced before they are scored, as `train` does it.
+    "qwem" is judged by `product_error` too, if the top eigenvectors of M* hold a minimum of its loss.
 
     A model's options take one value each. `vary` makes an axis of one of them, or of an option of the
     training. Learning rates and initial scales share one compiled program.
 
     Args:
-        method: The objectives to train: any of l2, sgns and glove.
+        method: The objectives to train: any of l2, sgns, qwem and glove.
         dims: The dimensions K of the vectors to train. Default: one for each attribute, L − 1 for a factor of
             L levels, or 100 for text.
         epsilon: The ε in the target pmi, which is log(M + ε). Default: 0 for a model, 0.01 for text.
@@ -89,7 +94,8 @@ def compare(
         A dataset over `method`, `dim` and the trials. `matches` is 1 for a fit whose error is within
         `tolerance`, 0 for any other, and NaN where no optimum is known. A fit that diverges has `valid` and
         `matches` 0, and NaN errors. Select a method with `result.sel({"method": "l2"})`, since xarray has its
-        own keyword of that name.
+        own keyword of that name. `learned_step` says when each mode reached half of its eigenvalue. For "l2"
+        under "sgd", `predicted_step` has the theory's step where that holds.
 
     Examples:
         >>> import jaxsem
@@ -127,6 +133,8 @@ def compare(
     descents = (built(Descent, each.values) for each in grid.settings)
     schedules = [each.schedule(objective, size) for each, objective in zip(descents, objectives, strict=True)]
     points, steps = [], max(each["steps"] for each in schedules)
+    is_plain = any(each["optimizer"] == "sgd" and not each["batch"] for each in schedules)
+    marks = tuple(recorded_steps(steps, SGD_RECORDS if is_plain else RECORDS).tolist())
     needs_x64 = x64 or any(each.damage.pairs for each in grid.settings)
     is_reusable = not (is_text or grid.functions) and isinstance(descent.optimizer, str | None)
     for setting, subject, objective, chosen in zip(
@@ -134,9 +142,11 @@ def compare(
     ):
         scoring = built(Scoring, setting.values)
         pace = as_arrays(Pace(chosen["learning_rate"], chosen["init_scale"]), dtype)
-        target_of = scoring.target, scoring.epsilon
+        target_of, optimizer = (scoring.target, scoring.epsilon), chosen["optimizer"]
         for dim in dims:
-            fit = Fit(objective, *target_of, dim, scoring.protocol, tolerance, chosen["optimizer"], steps)
+            fit = Fit(
+                objective, *target_of, dim, scoring.protocol, tolerance, optimizer, marks, chosen["batch"]
+            )
             trial = FitTrial(subject, fit, pace, size, needs_x64, is_reusable)
             points.append(Point(setting.at | {"dim": dim}, trial, TRAINING_VERSION))
     with jax.enable_x64(needs_x64):
@@ -149,13 +159,13 @@ def compare(
     # Version 1 recorded all options of a sweep.
     retired = {"training_version", *options_of(Study)} - call.options.keys()
     table = Table(grid.axes | {"dim": dims}, realizations, noise_seeds, dtype, parameter_axes=grid.model_axes)
-    marks, attributes = recorded_steps(steps), max((each.outline.attributes for each in drawn), default=0)
+    attributes = max((each.outline.attributes for each in drawn), default=0)
     if is_text:  # Its fits are not traced beforehand, so the largest of their shapes would not be known.
-        table.reserve("subspace_angles", (dims[-1],))
-        table.reserve("singular_values_course", (len(marks), dims[-1]))
+        for name in (name for name, axes in INNER_AXES.items() if "rank" in axes):
+            table.reserve(name, (len(marks), dims[-1])[-len(INNER_AXES[name]) :])
 
     def as_dataset() -> xr.Dataset:
-        return table.dataset(INNER_AXES, attributes).assign_coords(step=marks)
+        return table.dataset(INNER_AXES, attributes).assign_coords(step=list(marks))
 
     return run_study(describe(call, found, retired, implied=implied), points, table, as_dataset, running)
 

@@ -31,6 +31,7 @@ UNUSED = {
     "spectral": ("seed",),
     "l2": (),
     "sgns": ("target", "epsilon", "shift"),
+    "qwem": ("target", "epsilon", "shift", "smoothing"),
     "glove": ("target", "epsilon", "shift", "smoothing"),
 }
 
@@ -39,7 +40,7 @@ UNUSED = {
 def embed(
     source: Corpus,
     *,
-    method: Literal["spectral", "l2", "sgns", "glove"] = "spectral",
+    method: Literal["spectral", "l2", "sgns", "qwem", "glove"] = "spectral",
     dim: Count = 100,
     target: Target = "pmi",
     shape: TargetShape,
@@ -57,14 +58,14 @@ def embed(
 ) -> WordVectors:
     """Make word vectors from a corpus or from counts.
 
-    By default, "sgns" and "glove" run Adam from spectral vectors, and "l2" descends from random ones. Beyond
+    By default, "l2" descends from random vectors, and the others run Adam from spectral ones. Beyond
     the 10,000 most frequent words, "sgns" and "glove" fit one word at a time, on its non-zero counts. After
     training, the vectors are centred and balanced against their context vectors, which changes none of their
     scores.
 
     Args:
-        method: How to make the vectors. spectral takes eigenvectors. l2, sgns (skip-gram) and glove train
-            them.
+        method: How to make the vectors. spectral takes eigenvectors. l2, sgns (skip-gram), qwem (its
+            quadratic model) and glove train them.
         dim: The dimension of the vectors.
         target: The matrix that spectral and l2 embed: ratio (M), pmi (log M), ppmi (positive PMI) or mstar
             (2(M − 1)/(M + 1)).
@@ -72,11 +73,11 @@ def embed(
             samples.
         init: Whether training starts from random or from spectral vectors. Default: random for l2, else
             spectral.
-        tied: Whether the word vectors also serve as context vectors. Default: tied for l2 only.
-        window: Two words occur together if they are at most this many places apart. Default: 10 for sgns and
-            glove, else 5.
+        tied: Whether the word vectors also serve as context vectors. Default: tied for l2 and qwem.
+        window: Two words occur together if they are at most this many places apart. Default: 5 for spectral
+            and l2, else 10.
         weighting: What a pair at distance n counts: 1 (even), (window + 1 − n)/window (linear) or 1/n
-            (harmonic). Default: harmonic for sgns and glove, else even.
+            (harmonic). Default: even for spectral and l2, else harmonic.
         out: The file to write. Its name chooses the format: .txt, .bin or .npz.
         force: Replace a file of that name.
         progress: Show progress on stderr.
@@ -90,8 +91,8 @@ def embed(
         WordVectors(4 words, 2 dimensions)
     """
     if method == "spectral":
-        training = "optimizer", "learning_rate", "steps", "init_scale", "init", "tied"
-        call.refuse(training, "applies to training. Choose --method l2, sgns or glove.")
+        training = "optimizer", "learning_rate", "steps", "batch", "init_scale", "init", "tied"
+        call.refuse(training, "applies to training. Choose --method l2, sgns, qwem or glove.")
     elif (init := init or ("random" if method == "l2" else "spectral")) == "spectral":
         call.set_idle({"init_scale": f"on a spectral start, which {HARDLY_RANDOM}"})
     call.set_idle(dict.fromkeys(UNUSED[method], f"on the method {method}") | descent.idle(method))
@@ -108,7 +109,7 @@ def embed(
         with progress_bar("Solving", None, progress):
             embedding, found = eigenpairs(shape.build(counts, target), dim).embedding(), Record()
     else:
-        tied = method == "l2" if tied is None else tied
+        tied = method in ("l2", "qwem") if tied is None else tied
         objective = (
             L2(tied=tied) if method == "l2" else descent.objective(method, shape.smoothing, True, tied)
         )
@@ -135,9 +136,10 @@ def _trained(
 ) -> tuple[Embedding, Record]:
     """The vectors, and what is recorded of their training. The steps and the loss are the dense fit's."""
     key, by_rows = jax.random.key(seed), dim <= DENSE_WORDS < counts.size and suits_rows(counts, objective)
+    by_rows &= not descent.batch
     chosen = descent.schedule(objective, DENSE_WORDS if by_rows else counts.size, method)
     has_no_blocks = counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] in RATELESS
-    uses_seed = init != "spectral" or by_rows or not has_no_blocks
+    uses_seed = init != "spectral" or by_rows or descent.batch or not has_no_blocks
     if seed and not uses_seed:
         refuse_idle("seed", f"here: a spectral start {HARDLY_RANDOM}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import equinox as eqx
 import jax
@@ -12,13 +12,14 @@ from jax import Array
 from jax.typing import ArrayLike
 from optax import GradientTransformation
 
-from ..core.arrays import floats
+from ..core.arrays import floats, matmul
 from ..core.cooccurrence import Cooccurrence
 from ..core.parsing import OptimizerName, ProtocolName, Target
 from ..core.types import Embedding, Questions, Spectrum
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import as_operator
 from ..linalg.targets import build_target
+from ..models.base import Model
 from ..montecarlo.identity import first_difference
 from ..montecarlo.programs import Traits
 from ..scoring import agreement
@@ -35,19 +36,19 @@ from ..simulation.sample import (
     draw_sample,
     parameters_of,
 )
+from ..simulation.trial import accuracies_of
 from ..system.hosts import Arrays
 from ..text.counts import Counts
-from ..training.descent import Problem, is_local_minimum, scores_of
-from ..training.objectives import L2, Objective
+from ..training.descent import Problem, is_local_minimum
+from ..training.learning import half_learned_step, learning_curves
+from ..training.objectives import L2, QWEM, Objective
 from ..training.trainer import default_block_rows, train
+from .optima import against_closed_form, against_ideal, ideal_is_reachable
 from .sweep import ACCURACY_SLACK, REMEDY
-
-# The ideal score of a pair that never occurs is −inf. Its loss at this score is nil.
-LOWEST_SCORE = -80.0
-
 
 # However small the model, a step takes as long as this many operations.
 STEP_WORK = 2e6
+DRAWN_WORK = 6  # A drawn pair brings its negatives.
 # Eigenpairs beyond K that are found for text, to see a band of equal eigenvalues that K cuts.
 BAND_MARGIN = 16
 
@@ -68,7 +69,8 @@ class Fit:
     protocol: ProtocolName
     tolerance: float
     optimizer: OptimizerName | GradientTransformation
-    steps: int
+    marks: tuple[int, ...]  # the steps that are recorded, up to the last
+    batch: int | None
 
     def __call__(
         self,
@@ -78,11 +80,17 @@ class Fit:
         key: Array,
         pace: Pace,
         has_exact_ties: bool = False,
+        model: Model | None = None,
     ) -> dict[str, Array]:
         objective, dim, tolerance = self.objective, self.dim, self.tolerance
 
-        def accuracy(vectors: Array) -> Array:
-            return score(vectors, questions, None, self.protocol).accuracy[0]
+        # Among equal eigenvalues, a single mode means nothing.
+        is_cut = noiseless.cuts_band(spectrum.values)
+        is_single = (~is_cut & ~jnp.roll(is_cut, 1) & (spectrum.values > 0))[:dim]
+
+        def accuracies(vectors: Array) -> dict[str, Array]:
+            scores = score(vectors, questions, None, self.protocol)
+            return {name: values[0] for name, values in accuracies_of(scores, model).items()}
 
         def observe(embedding: Embedding) -> dict[str, Array]:
             is_finite = jnp.isfinite((embedding.vectors**2).sum() ** 2)
@@ -90,7 +98,9 @@ class Fit:
             error = agreement.gram_error(vectors, agreement.nearest_optimum(spectrum, vectors))
             # An optimiser's error would break true ties in float64. Elsewhere, float32 would make false ones.
             scored = vectors.astype(jnp.float32) if has_exact_ties else vectors
-            return _where(is_finite, {"gram_error": error, "accuracy": accuracy(scored)})
+            weights = (matmul(spectrum.vectors[:, :dim].T, vectors) ** 2).sum(1) / spectrum.values[:dim]
+            modes = jnp.where(is_single, weights, jnp.nan)
+            return _where(is_finite, {"gram_error": error, "modes": modes, **accuracies(scored)})
 
         result = train(
             source,
@@ -99,7 +109,9 @@ class Fit:
             key=key,
             optimizer=self.optimizer,
             learning_rate=pace.learning_rate,
-            steps=self.steps,
+            steps=self.marks[-1],
+            batch=self.batch,
+            record=self.marks,
             init_scale=pace.init_scale,
             observe=observe,
             may_diverge=True,
@@ -113,13 +125,16 @@ class Fit:
         data, extras = objective.prepare(source)
         size = len(vectors)
         problem = Problem(objective, as_operator(data).table(default_block_rows(size)), extras)
-        record = {name: course[-1] for name, course in result.observed.items()}
+        record = {name: result.observed[name][-1] for name in ("gram_error", "accuracy")}
         if isinstance(objective, L2):
             optimal_loss, product_error = problem.loss(Embedding(optimum)), jnp.array(jnp.nan)
             error, is_known = record["gram_error"], (optimum != 0).any()
+        elif isinstance(objective, QWEM):
+            optimal_loss, product_error = against_closed_form(problem, vectors)
+            error, is_known = product_error, jnp.isfinite(optimal_loss)
         else:
-            optimal_loss, product_error = _against_ideal(problem, learned)
-            error, is_known = product_error, _ideal_is_reachable(problem, dim, tolerance)
+            optimal_loss, product_error = against_ideal(problem, learned)
+            error, is_known = product_error, ideal_is_reachable(problem, dim, tolerance)
         loss = problem.loss(learned)
         # These two measure the split between word and context vectors that training itself arrives at.
         scale, mismatch = agreement.proportionality(
@@ -137,9 +152,16 @@ class Fit:
             "context_mismatch": mismatch,
             "at_local_minimum": is_local_minimum(problem, raw) if may_be_trapped else jnp.array(jnp.nan),
         }
-        is_cut = noiseless.cuts_band(spectrum.values)[dim - 1]
+        spectral = accuracies(spectrum.embedding(dim).vectors)["accuracy"]
+        steps, curves = jnp.full(dim, jnp.nan), jnp.full((len(self.marks), dim), jnp.nan)
+        if isinstance(objective, L2) and self.optimizer == "sgd" and not self.batch:
+            given = spectrum, cast(Array, pace.learning_rate), result.start
+            steps, curves = half_learned_step(*given), learning_curves(*given, result.step)
         return _where(result.valid, record) | {
-            "spectral_accuracy": jnp.where(is_cut, jnp.nan, accuracy(spectrum.embedding(dim).vectors)),
+            "spectral_accuracy": jnp.where(is_cut[dim - 1], jnp.nan, spectral),
+            "learned_step": _first_half(result.step, result.observed["modes"]),
+            "predicted_step": steps,
+            "predicted_modes_course": curves,
             "optimal_loss": optimal_loss,
             "matches": jnp.where(
                 result.valid, jnp.where(is_known, (error < tolerance).astype(error.dtype), jnp.nan), 0
@@ -168,7 +190,9 @@ class Drawn(eqx.Module):
         sample = draw_sample(self.ensemble, self.damage, self.dtype, key, noise_seed)
         source = Perturbed(sample.log_ratio, sample.log_weights)
         spectrum = eigenpairs(build_target(source, fit.target, fit.epsilon), solver="eigh")
-        record = fit(source, spectrum, sample.questions, sample.next_key, pace, self.has_exact_ties)
+        record = fit(
+            source, spectrum, sample.questions, sample.next_key, pace, self.has_exact_ties, sample.model
+        )
         return record | parameters_of(sample.model, self.varied) | {SYMMETRIC: sample.is_symmetric}
 
 
@@ -206,9 +230,10 @@ class FitTrial(eqx.Module):
 
     def traits(self) -> Traits:
         size, dim = self.size, self.fit.dim
+        pairs = DRAWN_WORK * self.fit.batch if self.fit.batch else size**2
         return Traits(
-            8 * (12 * size**2 + 60 * size * dim),
-            self.fit.steps * (STEP_WORK + 20.0 * size**2 * dim),
+            8 * (12 * size**2 + 60 * size * dim + 4 * DRAWN_WORK * (self.fit.batch or 0) * (dim + 2)),
+            self.fit.marks[-1] * (STEP_WORK + 20.0 * pairs * dim),
             self.x64,
             REMEDY,
             is_reusable=self.is_reusable,
@@ -223,6 +248,15 @@ def _where(is_sound: Array, values: dict[str, Array]) -> dict[str, Array]:
     return {name: jnp.where(is_sound, floats(value), jnp.nan) for name, value in values.items()}
 
 
+def _first_half(steps: Array, shares: Array) -> Array:
+    """Where each column first reaches a half, on the straight line between two records. NaN if never."""
+    after, steps = jnp.argmax(shares >= 0.5, 0), steps.astype(shares.dtype)
+    before = jnp.maximum(after - 1, 0)
+    low, high = (jnp.take_along_axis(shares, each[None], 0)[0] for each in (before, after))
+    part = jnp.where(after > 0, (high - 0.5) / (high - low), 0)
+    return jnp.where(high >= 0.5, steps[after] - part * (steps[after] - steps[before]), jnp.nan)
+
+
 def _disagreement(stored: Arrays, fresh: Arrays) -> str | None:
     """Training magnifies round-off, so only what does not depend on its course can tell two studies apart."""
     old, new = (
@@ -232,32 +266,3 @@ def _disagreement(stored: Arrays, fresh: Arrays) -> str | None:
     return first_difference(old, new) or first_difference(
         stored, fresh, ["spectral_accuracy"], ACCURACY_SLACK
     )
-
-
-def _against_ideal(problem: Problem, learned: Embedding) -> tuple[Array, Array]:
-    """The loss of the ideal scores, which bounds all others, and the learned scores' error against them."""
-    table, objective = problem.table, problem.objective
-
-    def sums(block: Array) -> Array:
-        rows, cells = jnp.minimum(table.rows(block), table.size - 1), table.cells(block)
-        ideal = jnp.where(cells > 0, objective.ideal(cells, rows, problem.extras), LOWEST_SCORE)
-        errors = jnp.where(cells[None] > 0, jnp.stack([scores_of(learned, rows) - ideal, ideal]) ** 2, 0)
-        terms = jnp.concatenate([objective.losses(ideal, cells, rows, problem.extras)[None], errors]).sum(-1)
-        return jnp.where(table.rows(block)[None] < table.size, terms, 0).sum(-1)
-
-    floor, error, norm = jax.lax.map(sums, jnp.arange(table.blocks)).sum(0)
-    return floor, jnp.sqrt(error / norm)
-
-
-def _ideal_is_reachable(problem: Problem, dim: int, tolerance: float) -> Array:
-    """Whether `dim` dimensions, with the biases, can hold the ideal scores. Else no optimum is known."""
-    table = problem.table
-    if table.blocks > 1:
-        return jnp.array(dim == table.size)
-    ideal = problem.objective.ideal(table.cells(0), table.rows(0), problem.extras)
-    is_finite = jnp.isfinite(ideal).all()
-    rest = ideal = jnp.where(is_finite, ideal, 0)
-    if problem.objective.biases:
-        rest = ideal - ideal.mean(0, keepdims=True) - ideal.mean(1, keepdims=True) + ideal.mean()
-    beyond = jnp.linalg.svd(rest, compute_uv=False)[dim:]
-    return is_finite & (jnp.linalg.norm(beyond) <= 0.01 * tolerance * jnp.linalg.norm(ideal))

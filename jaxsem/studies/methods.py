@@ -7,22 +7,39 @@ from optax import GradientTransformation
 
 from ..core.arrays import ceil_div
 from ..core.options import Idle
-from ..core.parsing import OPTIMIZERS, RATELESS, Count, NotNegative, OptimizerName, Positive, check_takes_rate
+from ..core.parsing import (
+    OPTIMIZERS,
+    RATELESS,
+    Count,
+    NotNegative,
+    OptimizerName,
+    Positive,
+    check_takes_rate,
+    whole_from,
+)
 from ..errors import one_of
-from ..training.objectives import SGNS, GloVe, Objective
-from ..training.trainer import INIT_SCALE, default_block_rows, default_optimizer, default_rate, default_steps
+from ..training.objectives import QWEM, SGNS, GloVe, Objective
+from ..training.trainer import (
+    INIT_SCALE,
+    MOST_PAIRS,
+    default_block_rows,
+    default_optimizer,
+    default_rate,
+    default_steps,
+)
 
 # Results record this, so that a folder never mixes two ways to train. Raise it whenever fits change.
-TRAINING_VERSION = 3
+TRAINING_VERSION = 4
 # These defaults for text were chosen at 10,000 words, on every second family of Google's questions.
 COUNTING: dict[str, dict[str, object]] = {
     "spectral": {"window": 5, "weighting": "even"},
     "l2": {"window": 5, "weighting": "even"},
     "sgns": {"window": 10, "weighting": "harmonic"},
+    "qwem": {"window": 10, "weighting": "harmonic"},
     "glove": {"window": 10, "weighting": "harmonic"},
 }
 TEXT_SUBSAMPLE = 1e-4
-ADAM_ON_TEXT = {"sgns": (0.02, 12), "glove": (0.005, 12)}  # the rate, and the passes
+ADAM_ON_TEXT = {"sgns": (0.02, 12), "qwem": (0.02, 12), "glove": (0.005, 12)}  # the rate, and the passes
 TUNED_BLOCKS = 79
 # `embed` fits all cells among so many words, and only the non-zero cells of the others.
 DENSE_WORDS = 10_000
@@ -35,6 +52,7 @@ class Schedule(TypedDict):
     learning_rate: float | None
     steps: int
     init_scale: float
+    batch: int | None
 
 
 def _optimizer(name: str, value: object) -> object:
@@ -51,12 +69,14 @@ class Descent:
             In Python, it may be any Optax optimiser.
         learning_rate: The learning rate. It decays along a cosine, except for sgd. Default: one that suits
             the optimiser.
-        steps: The most passes over all pairs of words. Default: a number that suits the size.
+        steps: The most passes over all pairs of words, or the number of batches. Default: a number that suits
+            the size.
+        batch: Train on so many drawn pairs a step, as word2vec does. Default: all pairs, with no draws.
         init_scale: The standard deviation of the coordinates of a random start. Default: 0.1.
         bias: Whether sgns and glove give each word and context a bias.
         negatives: How many negative samples sgns takes for each pair. Default: 5.
-        subsample: sgns thins out words whose probability is above this threshold, as word2vec does. 0 turns
-            that off. Default: 1e-4 on text.
+        subsample: sgns and qwem thin out words whose probability is above this threshold, as word2vec does. 0
+            turns that off. Default: 1e-4 on text.
         x_max: The count from which glove gives a pair its full weight. Default: 100.
         power: The power to which glove raises a pair's count, to get its weight. Default: 0.75.
     """
@@ -64,6 +84,7 @@ class Descent:
     optimizer: Annotated[OptimizerName | GradientTransformation | None, _optimizer] = None
     learning_rate: Positive | None = None
     steps: Count | None = None
+    batch: Annotated[int | None, whole_from(1, MOST_PAIRS)] = None
     init_scale: Positive | None = None
     bias: bool = True
     negatives: Positive | None = None
@@ -72,31 +93,38 @@ class Descent:
     power: Positive | None = None
 
     def idle(self, method: str) -> Idle:
-        owners = {"negatives": "sgns", "subsample": "sgns", "x_max": "glove", "power": "glove"}
-        idle = {name: f"here: it applies to {owner}" for name, owner in owners.items() if owner != method}
+        owners = {"negatives": "sgns", "subsample": "sgns and qwem", "x_max": "glove", "power": "glove"}
+        idle = {name: f"here: it applies to {owner}" for name, owner in owners.items() if method not in owner}
+        if self.optimizer == "cg":
+            idle["batch"] = "on cg, which only multiplies by the target"
         if self.optimizer in RATELESS:
             idle["learning_rate"] = f"on {self.optimizer}, which finds its own step size"
         elif self.learning_rate and self.optimizer:
             check_takes_rate(self.optimizer)
-        return idle | ({} if method in owners.values() else {"bias": f"on the method {method}"})
+        return idle | ({} if method in ("sgns", "glove") else {"bias": f"on the method {method}"})
 
     def schedule(self, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
         """Completed with the defaults of `train`, or with those tuned for a method on text."""
         optimizer, steps = self.optimizer or ("adam" if self.learning_rate else None), self.steps
         rate = None if optimizer in RATELESS else self.learning_rate
-        if tuned_for in ADAM_ON_TEXT and optimizer in (None, "adam"):
+        if tuned_for in ADAM_ON_TEXT and not self.batch and optimizer in (None, "adam"):
             tuned_rate, passes = ADAM_ON_TEXT[tuned_for]
             # A smaller table has fewer blocks, and needs more passes for as many updates.
             passes = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
             optimizer, rate, steps = "adam", rate or tuned_rate, steps or passes
-        optimizer = optimizer or default_optimizer(objective, size)
+        optimizer = optimizer or default_optimizer(objective, size, self.batch)
         if isinstance(optimizer, str) and optimizer not in RATELESS:
             rate = rate or default_rate(optimizer)
-        steps, scale = steps or default_steps(size, optimizer), self.init_scale or INIT_SCALE
-        return Schedule(optimizer=optimizer, learning_rate=rate, steps=steps, init_scale=scale)
+        steps, scale = steps or default_steps(size, optimizer, self.batch), self.init_scale or INIT_SCALE
+        return Schedule(
+            optimizer=optimizer, learning_rate=rate, steps=steps, init_scale=scale, batch=self.batch
+        )
 
-    def objective(self, method: str, smoothing: float, is_text: bool, tied: bool = False) -> SGNS | GloVe:
+    def objective(self, method: str, smoothing: float, is_text: bool, tied: bool | None = None) -> Objective:
+        tied = method == "qwem" if tied is None else tied
         if method == "glove":
             return GloVe(self.x_max or GloVe().x_max, self.power or GloVe().power, tied, self.bias)
         subsample = TEXT_SUBSAMPLE if self.subsample is None and is_text else self.subsample or None
+        if method == "qwem":
+            return QWEM(subsample, tied)
         return SGNS(self.negatives or SGNS().negatives, subsample, smoothing, tied, self.bias)

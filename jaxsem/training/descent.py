@@ -35,8 +35,8 @@ Carry = tuple[Embedding, optax.OptState]
 Stepped: TypeAlias = tuple[Embedding, PyTree, Array]
 
 
-def scores_of(embedding: Embedding, rows: Array) -> Array:
-    """wᵢ·cⱼ + bᵢ + b′ⱼ for the given rows."""
+def factors_of(embedding: Embedding, rows: Array | slice) -> tuple[Array, Array]:
+    """The given words and all contexts, as rows whose products are wᵢ·cⱼ + bᵢ + b′ⱼ."""
     words = embedding.vectors[rows]
     contexts = embedding.vectors if embedding.context is None else embedding.context
     if embedding.bias is not None:
@@ -44,6 +44,11 @@ def scores_of(embedding: Embedding, rows: Array) -> Array:
         other = embedding.bias if embedding.context_bias is None else embedding.context_bias
         words = jnp.column_stack([words, embedding.bias[rows], jnp.ones_like(words[:, 0])])
         contexts = jnp.column_stack([contexts, jnp.ones_like(other), other])
+    return words, contexts
+
+
+def scores_of(embedding: Embedding, rows: Array) -> Array:
+    words, contexts = factors_of(embedding, rows)
     return matmul(words, contexts.T)
 
 
@@ -104,6 +109,38 @@ def _has_line_search(state: State) -> bool:
     return optax.tree.get(state.memory, "value") is not None
 
 
+def _updated(
+    optimizer: optax.GradientTransformationExtraArgs,
+    state: State,
+    loss_of: Callable[[Embedding], Array],
+    loss: Array,
+    gradient: Embedding,
+) -> Stepped:
+    updates, memory = optimizer.update(
+        gradient, state.memory, state.embedding, value=loss, grad=gradient, value_fn=loss_of
+    )
+    # Optax widens some counters and scalars when float64 is on; a loop must keep its types.
+    memory = jax.tree.map(lambda new, old: jnp.asarray(new, jnp.result_type(old)), memory, state.memory)
+    return optax.apply_updates(state.embedding, updates), memory, loss.astype(state.loss.dtype)
+
+
+class OnBatches(eqx.Module):
+    """Steps of an Optax optimiser, each on pairs that are drawn for it. `loss` takes a key for those."""
+
+    loss: Partial
+    optimizer: optax.GradientTransformationExtraArgs = eqx.field(static=True)
+
+    def begin(self, start: Embedding) -> tuple[optax.OptState, Array]:
+        return self.optimizer.init(start), self.loss(start, jax.random.key(0))
+
+    def step(self, state: State, key: Array) -> Stepped:
+        loss_of = partial(self.loss, key=jax.random.fold_in(key, state.step))
+        return _updated(self.optimizer, state, loss_of, *jax.value_and_grad(loss_of)(state.embedding))
+
+    def loss_after(self, state: State) -> Array:
+        return state.loss
+
+
 class WithOptax(Problem):
     """Steps of an Optax optimiser."""
 
@@ -153,12 +190,7 @@ class WithOptax(Problem):
             loss, gradient = self._from_line_search(state)
         else:
             loss, gradient = jax.value_and_grad(self.loss)(state.embedding)
-        updates, memory = self.optimizer.update(
-            gradient, state.memory, state.embedding, value=loss, grad=gradient, value_fn=self.loss
-        )
-        # Optax widens some counters and scalars when float64 is on; a loop must keep its types.
-        memory = jax.tree.map(lambda new, old: jnp.asarray(new, jnp.result_type(old)), memory, state.memory)
-        return optax.apply_updates(state.embedding, updates), memory, loss.astype(state.loss.dtype)
+        return _updated(self.optimizer, state, self.loss, loss, gradient)
 
     def loss_after(self, state: State) -> Array:
         return state.loss if self._is_blockwise(state) else self.loss(state.embedding)
@@ -263,7 +295,7 @@ class Conjugate(eqx.Module):
         return state.loss
 
 
-Stepper: TypeAlias = WithOptax | Conjugate
+Stepper: TypeAlias = WithOptax | OnBatches | Conjugate
 # From a state and the number of a step, to the state there and what is recorded of it.
 Advance: TypeAlias = Callable[[State, Array], tuple[State, PyTree]]
 
@@ -304,6 +336,8 @@ def _judged(stepper: Stepper, state: State, steps: int) -> State:
 
     A mode that starts small grows unseen for long, and a low rate moves nothing, so calm alone proves little.
     """
+    if isinstance(stepper, OnBatches):  # It never pauses.
+        return state
     # LAPACK may never return when it is given NaN, as it would be by a lane of `vmap` that has diverged.
     embedding = jax.tree.map(lambda leaf: jnp.where(state.awaits_verdict, leaf, 1), state.embedding)
     is_minimum = is_local_minimum(stepper, embedding)

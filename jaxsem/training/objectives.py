@@ -171,6 +171,28 @@ def kept_shares(source: Cooccurrence, subsample: float | None) -> Array:
     return jnp.minimum(1, jnp.sqrt(subsample / marginals) + subsample / marginals)
 
 
+def _check_subsample(subsample: float | None) -> None:
+    if subsample is not None:
+        remedy = f"subsample is a probability below 1, such as 1e-4; got {subsample}."
+        require(positive("subsample", subsample) < 1, remedy)
+
+
+def _with_negatives(
+    source: Source, negatives: float, subsample: float | None, smoothing: float
+) -> tuple[FullOperator, PyTree]:
+    """V·P(i,j), and two vectors whose outer product has the negatives that each cell expects."""
+    source = _statistics(source)
+    kept = kept_shares(source, subsample)
+    if (counts := sparse_counts(source)) is not None:
+        sums = kept * floats(counts @ np.asarray(kept, np.float64) / float(counts.data.sum()))
+    else:
+        sums = kept * (source.joint() * kept[None]).sum(1)
+    words = sums / sums.sum()
+    noise = words**smoothing / (words**smoothing).sum()
+    operator = _scaled_joint(source, kept * jnp.sqrt(source.size / sums.sum()))
+    return operator, (negatives * source.size * words, noise)
+
+
 @jax.custom_jvp
 def _logistic_loss(scores: Array, positives: Array, negatives: Array) -> Array:
     both = (positives + negatives) * jnp.log(1 + jnp.exp(-jnp.abs(scores)))
@@ -219,23 +241,14 @@ class SGNS(Objective):
     def __check_init__(self) -> None:
         positive("negatives", self.negatives)
         fraction("smoothing", self.smoothing)
-        if self.subsample is not None:
-            require(
-                positive("subsample", self.subsample) < 1,
-                f"subsample is a probability below 1, such as 1e-4; got {self.subsample:g}.",
-            )
+        _check_subsample(self.subsample)
 
     def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
-        source = _statistics(source)
-        kept = kept_shares(source, self.subsample)
-        if (counts := sparse_counts(source)) is not None:
-            sums = kept * floats(counts @ np.asarray(kept, np.float64) / float(counts.data.sum()))
-        else:
-            sums = kept * (source.joint() * kept[None]).sum(1)
-        words = sums / sums.sum()
-        noise = words**self.smoothing / (words**self.smoothing).sum()
-        operator = _scaled_joint(source, kept * jnp.sqrt(source.size / sums.sum()))
-        return operator, (self.negatives * source.size * words, noise)
+        return _with_negatives(source, self.negatives, self.subsample, self.smoothing)
+
+    def _drawn_losses(self, scores: Array, negatives: Array, cells: Array) -> tuple[Array, Array]:
+        """That of a drawn pair, whose score is in the first column, and those of its negatives."""
+        return jax.nn.softplus(-scores[:, 0]), jax.nn.softplus(scores[:, 1:])
 
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         return _logistic_loss(scores, cells, jnp.outer(extras[0][rows], extras[1]))
@@ -245,6 +258,45 @@ class SGNS(Objective):
 
     def initial_bias(self, source: Source) -> ArrayLike:
         return -np.log(self.negatives) / 2
+
+
+class QWEM(Objective):
+    r"""The quadratic model of Karkada et al. (2025): skip-gram's loss to second order in the scores.
+
+    $$L = \frac{V}{4} \sum_{i,j} \big(P(i,j) + P(i) P(j)\big) \left(z_{ij} - M^*_{ij}\right)^2$$
+
+    Args:
+        subsample: word2vec's threshold, as for `SGNS`.
+        tied: Whether the word vectors also serve as context vectors.
+        biases: Whether words and contexts have biases.
+
+    Examples:
+        >>> import jaxsem
+        >>> fit = jaxsem.train(jaxsem.Counts([[3, 1], [1, 3]]), jaxsem.QWEM(tied=False), dim=2).embedding
+        >>> round((fit.vectors[0] @ fit.context[0]).item(), 2)  # M = 1.5, so M* = 0.4
+        0.4
+    """
+
+    subsample: float | None = eqx.field(static=True, default=None)
+    tied: bool = eqx.field(static=True, default=True)
+    biases: bool = eqx.field(static=True, default=False)
+
+    def __check_init__(self) -> None:
+        _check_subsample(self.subsample)
+
+    def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
+        return _with_negatives(source, 1, self.subsample, 1.0)
+
+    def _drawn_losses(self, scores: Array, negatives: Array, cells: Array) -> tuple[Array, Array]:
+        return (scores[:, 0] / 2 - 1) ** 2 - 4 * negatives / (cells + negatives), (scores[:, 1:] / 2 + 1) ** 2
+
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+        weights = cells + jnp.outer(extras[0][rows], extras[1])
+        return weights * (scores - self.ideal(cells, rows, extras)) ** 2 / 4
+
+    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
+        negatives = jnp.outer(extras[0][rows], extras[1])
+        return 2 * (cells - negatives) / jnp.where(cells + negatives > 0, cells + negatives, 1)
 
 
 class GloVe(Objective):
@@ -290,10 +342,12 @@ class GloVe(Objective):
         total = self._total(source)
         return jnp.log(jnp.maximum(floats(source.marginals) * total, 1)) - float(np.log(total)) / 2
 
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def _weights(self, cells: Array) -> Array:
         logs = jnp.log(jnp.where(cells > 0, cells, 1))
-        weights = jnp.exp(self.power * jnp.minimum(logs - float(np.log(self.x_max)), 0))
-        return jnp.where(cells > 0, weights, 0) * (scores - logs) ** 2 / cells.shape[1]
+        return jnp.where(cells > 0, jnp.exp(self.power * jnp.minimum(logs - float(np.log(self.x_max)), 0)), 0)
+
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+        return self._weights(cells) * (scores - jnp.log(jnp.where(cells > 0, cells, 1))) ** 2 / cells.shape[1]
 
     def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
         return jnp.log(cells)

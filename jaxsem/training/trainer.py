@@ -10,13 +10,14 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 
-from ..core.arrays import Readable, concrete, matmul
+from ..core.arrays import Readable, concrete, in_turn_on_cpu, matmul
 from ..core.parsing import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.types import Embedding
 from ..errors import number, one_of, positive, refuse_idle, require, require_type, whole
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import FullOperator, as_operator
-from .descent import Conjugate, State, Stepper, WithOptax, descend, run_on_host, run_traced
+from .batches import drawn_loss
+from .descent import Conjugate, OnBatches, State, Stepper, WithOptax, descend, run_on_host, run_traced
 from .objectives import L2, Objective, Source
 
 # Up to this many words, a step takes the whole table at once.
@@ -24,6 +25,7 @@ WHOLE_TABLE_WORDS = 2048
 BLOCK_ROWS = 128
 WHOLE_STEPS, BLOCKWISE_STEPS = 2000, 20
 RECORDS = 60
+MOST_PAIRS = 2**24  # in a batch
 INIT_SCALE = 0.1
 
 
@@ -36,16 +38,18 @@ class Training(Readable):
         embedding: The trained `Embedding`. A loss cannot see how word vectors are stretched against separate
             context vectors, or shifted against biases, but analogies can. So the vectors are *balanced*:
             they are those of least norm that give the same scores.
-        step: The steps at which the history was recorded. A step is one pass over all pairs of words.
+        step: The steps at which the history was recorded. A step is one pass over all pairs of words, or
+            one batch.
         loss: The loss at each of these steps. If the optimiser makes an update for each block of rows, it is
-            the mean during the pass.
+            the mean during the pass. With a batch, it is the estimate from the last one.
         singular_values: Those of the balanced word vectors, at each of these steps.
         observed: What the function `observe` returned at each of these steps.
         steps_taken: How many steps were taken.
         converged: Whether the vectors came to rest at a local minimum: the gradient vanishes, and the loss
-            curves down in no direction. A saddle or a plateau does not count.
+            curves down in no direction. A saddle or a plateau does not count. A fit on batches is not tested.
         valid: False if the loss stopped being finite. Under `jit` or `vmap`, that cannot raise an error.
         raw: The `Embedding` as the optimiser left it, before balancing.
+        start: The `Embedding` before the first step.
 
     Examples:
         >>> import jaxsem
@@ -63,6 +67,7 @@ class Training(Readable):
     converged: Bool[Array, ""]
     valid: Bool[Array, ""]
     raw: Embedding
+    start: Embedding
 
 
 def default_block_rows(size: int) -> int:
@@ -73,7 +78,9 @@ def suits_cg(objective: Objective) -> bool:
     return type(objective) is L2 and objective.tied and not objective.biases and objective.weights is None
 
 
-def default_optimizer(objective: Objective, size: int) -> OptimizerName:
+def default_optimizer(objective: Objective, size: int, batch: int | None = None) -> OptimizerName:
+    if batch:
+        return "adam"
     if size <= WHOLE_TABLE_WORDS:
         return "lbfgs"
     # For L2, the PMI's large negative mode makes the gradients of single blocks too noisy for Adam.
@@ -84,13 +91,19 @@ def default_rate(optimizer: str) -> float:
     return 0.02 if optimizer in ("sgd", "adam") else 0.01
 
 
-def default_steps(size: int, optimizer: object) -> int:
-    return WHOLE_STEPS if size <= WHOLE_TABLE_WORDS else 100 if optimizer in RATELESS else BLOCKWISE_STEPS
+def default_steps(size: int, optimizer: object, batch: int | None = None) -> int:
+    return (
+        WHOLE_STEPS
+        if size <= WHOLE_TABLE_WORDS or batch
+        else 100
+        if optimizer in RATELESS
+        else BLOCKWISE_STEPS
+    )
 
 
-def recorded_steps(steps: int) -> np.ndarray:
+def recorded_steps(steps: int, count: int = RECORDS) -> np.ndarray:
     """Step 0, then steps evenly spaced on a log scale."""
-    return np.unique(np.concatenate([[0], np.geomspace(1, steps, RECORDS).round()])).astype(np.int32)
+    return np.unique(np.concatenate([[0], np.geomspace(1, steps, count).round()])).astype(np.int32)
 
 
 def _positive(name: str, value: ArrayLike) -> ArrayLike:
@@ -126,18 +139,23 @@ def _stepper(
     learning_rate: ArrayLike | None,
     steps: int,
     block_rows: int | None,
+    batch: int | None,
 ) -> Stepper:
     if learning_rate is not None:
         check_takes_rate(optimizer)
     rows = default_block_rows(operator.size) if block_rows is None else whole("block_rows", block_rows)
     if optimizer == "cg":
         require(suits_cg(objective), "cg is for the method l2, with tied vectors and no weights. Use lbfgs.")
-        if block_rows is not None:
-            refuse_idle("block_rows", "on cg, which only multiplies by the target")
+        if block_rows or batch:
+            refuse_idle("batch" if batch else "block_rows", "on cg, which only multiplies by the target")
         return Conjugate.of(operator)
-    table = operator.table(min(rows, 2**30 // operator.size))
+    table = None if batch else operator.table(min(rows, 2**30 // operator.size))
     if isinstance(optimizer, str):
-        optimizer = _named_optimizer(optimizer, learning_rate, steps, table.blocks, operator.dtype)
+        blocks = table.blocks if table else 1
+        optimizer = _named_optimizer(optimizer, learning_rate, steps, blocks, operator.dtype)
+    if table is None:
+        loss = drawn_loss(objective, operator, extras, whole("batch", batch, 1, MOST_PAIRS))
+        return OnBatches(loss, optax.with_extra_args_support(optimizer))
     return WithOptax(objective, table, extras, optax.with_extra_args_support(optimizer))
 
 
@@ -193,6 +211,7 @@ def train(
     init_scale: ArrayLike = INIT_SCALE,
     tolerance: float | None = None,
     block_rows: int | None = None,
+    batch: int | None = None,
     record: Sequence[int] | None = None,
     observe: Callable[[Embedding], PyTree] | None = None,
     progress: bool = False,
@@ -205,15 +224,15 @@ def train(
 
     Args:
         source: A model or `Counts`. For `L2`, it may also be a symmetric matrix.
-        objective: `L2`, `SGNS`, `GloVe`, or an `Objective` of your own.
+        objective: `L2`, `SGNS`, `QWEM`, `GloVe`, or an `Objective` of your own.
         dim: The dimension of the vectors.
-        key: The random key for the start, and for the order of the blocks of rows.
+        key: The random key for the start, and for the batches or the order of the blocks of rows.
         optimizer: Any Optax optimiser, or the name of one. Up to 2,048 words, the default is "lbfgs". Beyond
             that, it is "cg" (conjugate gradients) for a plain `L2`, "lbfgs" for any other `L2`, and "adam"
-            for other objectives.
+            for other objectives. With a batch, it is "adam".
         learning_rate: The rate of an optimiser that is given by name. Except for "sgd", it decays along a
             cosine. "lbfgs" and "cg" take none.
-        steps: The most passes over all pairs of words.
+        steps: The most passes over all pairs of words, or the number of batches.
         init: "random", "spectral", or an `Embedding` to go on from.
         init_scale: The standard deviation of random coordinates, by default 0.1. A spectral start is random
             only in columns that would otherwise be all zero.
@@ -222,6 +241,8 @@ def train(
             0, it takes all its steps.
         block_rows: How many rows of the table of pairs are held at once. An optimiser without a line search
             makes one update for each block. The default is all rows up to 2,048 words, and 128 beyond.
+        batch: Estimate each step's gradient from so many drawn pairs, in place of all. `SGNS` and `QWEM` also
+            draw their negatives. An objective of your own gets as many whole rows as hold that many pairs.
         record: The steps at which to record the history. By default about 50, on a log scale.
         observe: A function of the balanced embedding, whose results are recorded too.
         progress: Whether to show progress on stderr.
@@ -245,9 +266,14 @@ def train(
     operator = as_operator(data)
     size = operator.size
     dim = whole("dim", dim, 1, size)
-    optimizer = default_optimizer(objective, size) if optimizer is None else optimizer
+    if batch is not None:
+        batch = whole("batch", batch)
+        if tolerance or block_rows is not None:
+            refuse_idle("tolerance" if tolerance else "block_rows", "with a batch")
+        tolerance = 0
+    optimizer = default_optimizer(objective, size, batch) if optimizer is None else optimizer
     optimizer = one_of("optimizer", optimizer, OPTIMIZERS) if isinstance(optimizer, str) else optimizer
-    steps = whole("steps", default_steps(size, optimizer) if steps is None else steps)
+    steps = whole("steps", default_steps(size, optimizer, batch) if steps is None else steps)
     wanted = (
         recorded_steps(steps) if record is None else [whole("A recorded step", step, 0) for step in record]
     )
@@ -257,7 +283,7 @@ def train(
         tolerance = 1e-10 if operator.dtype == np.float64 else 1e-6
     tolerance = number("tolerance", tolerance, 0)
     shape = jax.ShapeDtypeStruct((size, dim), operator.dtype)
-    stepper = _stepper(objective, operator, extras, optimizer, learning_rate, steps, block_rows)
+    stepper = _stepper(objective, operator, extras, optimizer, learning_rate, steps, block_rows, batch)
     del data, operator
 
     start_key, order_key = jax.random.split(jax.random.key(0) if key is None else key)
@@ -271,12 +297,12 @@ def train(
     def advance(stepper: Stepper, state: State, until: Array, key: Array) -> tuple[State, PyTree]:
         state = descend(stepper, state, until, tolerance, key)
         shown = _balanced_if_finite(state.embedding)
-        squares = jnp.linalg.eigvalsh(matmul(shown.vectors.T, shown.vectors))[::-1]
+        squares = in_turn_on_cpu(jnp.linalg.eigvalsh)(matmul(shown.vectors.T, shown.vectors))[::-1]
         state = state._replace(loss=jnp.where(jnp.isfinite(state.loss), stepper.loss_after(state), jnp.nan))
         return state, (state.loss, jnp.sqrt(jnp.maximum(squares, 0)), observe(shown) if observe else None)
 
     state = eqx.filter_jit(begin)(stepper, start)
-    if any(isinstance(value, jax.core.Tracer) for value in (state.loss, learning_rate)):
+    if any(isinstance(value, jax.core.Tracer) for value in (state.loss, learning_rate, order_key)):
         state, history = run_traced(stepper, partial(advance, stepper, key=order_key), state, marks)
     else:
         compiled = partial(eqx.filter_jit(advance), stepper, key=order_key)
@@ -292,10 +318,12 @@ def train(
         converged=state.converged,
         valid=jnp.isfinite(state.loss),
         raw=state.embedding,
+        start=start,
     )
 
 
 @jax.jit
+@in_turn_on_cpu  # Two batches that run at once can each wait for the other's core, for ever.
 def _balanced_if_finite(embedding: Embedding) -> Embedding:
     """LAPACK may print errors, or never return, when it is given NaN."""
     is_finite = jnp.isfinite(optax.tree.norm(embedding, squared=True))

@@ -135,6 +135,7 @@ CASES = {
     "cspmi text": (ASKED | {"sample": 9, "dim": 2}, {"words": ["mmmm", "pppp", "ppmp", "mpmm"]}),
     "compare model": (MODEL | FIT | {"dims": 2, "realizations": 1}, {"float64": False} | ARRANGED),
     "compare text": (ASKED | FIT | {"dims": 2}, ARRANGED),
+    "sample": ({"attributes": 3, "pairs": 50, "out": "drawn", "force": True}, {"pairs": 60}),
     "bench": ({"attributes": 3, "batch": 2, "precision": "float32", "stages": "matrix"}, {}),
 }
 NO_USE = "(has no effect|applies to|belongs to)"
@@ -196,6 +197,11 @@ def outcome(command, options):
         return repr(result.drop_vars(timings, errors="ignore").drop_attrs().to_dict(encoding=True))
     if isinstance(result, jaxsem.Counts):
         return result.fingerprint()
+    if command == "sample":
+        return [
+            result.embedding.vectors.tolist(),
+            *map(Path.read_text, sorted(Path(options["out"]).glob("*.txt"))),
+        ]
     return result if command == "query" else (result.words, result.embedding.vectors.tolist())
 
 

@@ -1,0 +1,155 @@
+"""A corpus with a known answer: text drawn from a model, with its questions and its exact vectors."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import softmax
+
+from ..core.options import Call, Unrecorded
+from ..core.parsing import Count, Seed, dimensions_up_to
+from ..core.types import Questions
+from ..errors import require
+from ..io.output import atomic, require_replaceable
+from ..linalg.eigen import eigenpairs
+from ..linalg.targets import from_log_ratio
+from ..models.base import attributes_of_families
+from ..montecarlo.programs import realization_key
+from ..simulation.ensemble import Ensemble, refuse_two_models
+from ..simulation.outline import outline_of
+from ..simulation.sample import CHECKS, SYMMETRIC, Perturbations, draw_sample, pair_count, parameters_of
+from ..simulation.solving import OneTarget
+from ..system.machine import in_threads, require_memory
+from ..system.progress import progress_bar
+from ..vectors.word_vectors import WordVectors
+from .command import command
+
+FILES = "corpus.txt", "questions.txt", "vectors.npz"
+BLOCK_PAIRS = 2**18
+# Without e, h, n, s and t, few names are stop words, or have an ending that a stemmer would cut.
+ALPHABETS = "kzbvdgpjmrfl", "aoui"
+LONGEST_NAME = 15  # gensim's tokenizer drops longer words.
+
+
+def names_of(attributes: np.ndarray) -> np.ndarray:
+    """Each attribute has its own letters in a name. Where that cannot work, the letters spell an index."""
+    size = len(attributes)
+    for columns in (-attributes.T, [np.arange(size)]):
+        letters: list[np.ndarray] = []
+        for column in columns:
+            level = np.unique(column, return_inverse=True)[1]
+            while level.any() or (len(columns) == 1 and len(letters) < 2):
+                alphabet = np.roll(list(ALPHABETS[len(letters) % 2]), -2 * (len(letters) // 2))
+                level, digit = np.divmod(level, len(alphabet))
+                letters.append(alphabet[digit])
+        names = np.array(list(map("".join, zip(*letters, strict=True))))
+        if 2 <= len(letters) <= LONGEST_NAME and len(set(names)) == size:
+            break
+    return names
+
+
+def _lines(joint: np.ndarray, names: np.ndarray, pairs: int, seed: int) -> Iterator[np.ndarray]:
+    """Blocks of lines, as rows of bytes. All names have one length."""
+    ends, size = np.cumsum(joint), len(names)
+    first, second = (np.char.add(names, end).astype("S").view(np.uint8).reshape(size, -1) for end in " \n")
+
+    def block(start: int) -> np.ndarray:
+        shares = np.random.default_rng([seed, start]).random(min(BLOCK_PAIRS, pairs - start))
+        rows, columns = np.divmod(np.searchsorted(ends[:-1], shares * ends[-1], "right"), size)
+        return np.hstack([first.take(rows, 0), second.take(columns, 0)])
+
+    return in_threads(block, range(0, pairs, BLOCK_PAIRS))
+
+
+def _questions(asked: Questions, names: np.ndarray, involved: np.ndarray | None) -> Iterator[str]:
+    family, prompts, answers = map(np.asarray, (asked.family, asked.prompts, asked.answers))
+    rows = np.flatnonzero(np.asarray(asked.weight) > 0)
+    for number, members in groupby(sorted(rows, key=family.item), family.item):
+        yield (
+            f": family-{number + 1}\n"
+            if involved is None
+            else ": attributes-{}-{}\n".format(*involved[number] + 1)
+        )
+        for row in members:
+            yield f"{' '.join(names[prompts[row]])} {'/'.join(names[answers[row][answers[row] >= 0]])}\n"
+
+
+@command
+def sample(
+    *,
+    ensemble: Ensemble,
+    perturbations: Perturbations,
+    pairs: Annotated[int, pair_count] = 10**6,
+    target: OneTarget = "pmi",
+    dim: Count | None = None,
+    seed: Seed = 0,
+    out: Unrecorded[Path] = Path("results", "sample"),
+    force: Unrecorded[bool] = False,
+    progress: Unrecorded[bool] = True,
+    call: Call,
+) -> WordVectors:
+    """Write a corpus that is drawn from a model, with its questions and its exact vectors.
+
+    Each line is a pair of words from the model's P(i,j), so any window counts the same. The model is the
+    first realization of a sweep with this seed. In a word's name, each attribute has letters of its own.
+
+    Args:
+        pairs: How many pairs of words to write, such as 1e7.
+        target: The matrix whose eigenvectors are the exact vectors: ratio, pmi, ppmi or mstar. It is the one
+            that an endless corpus would give.
+        dim: The dimension of the exact vectors. Default: one for each attribute, or L − 1 for a factor of L
+            levels.
+        out: The folder to write corpus.txt, questions.txt and vectors.npz to.
+        force: Replace files of those names.
+        progress: Show progress on stderr.
+
+    Returns:
+        The exact `WordVectors`. Their `settings` hold the model's parameters.
+
+    Examples:
+        >>> import jaxsem
+        >>> jaxsem.sample(strengths=[0.9, 0.5, 0.2], pairs=1000, out="drawn").words[:4]
+        ('kab', 'kav', 'kob', 'kov')
+    """
+    refuse_two_models(call)
+    call.set_idle(ensemble.idle())
+    ensemble.check()
+    damage, key = replace(perturbations, pairs=None), realization_key(seed, 0)
+    size = outline_of(ensemble, damage, np.float32, [key], False).kept
+    require_memory(40 * size**2, f"Drawing pairs of {size:,} words", "Lower --attributes or --keep.")
+    (dim,) = dimensions_up_to((dim or min(ensemble.usual_dim, size),), size, "--dim")
+    for name in FILES:
+        require_replaceable(out / name, force)
+
+    @jax.jit
+    def draw(key: jax.Array) -> tuple[object, ...]:
+        drawn = draw_sample(ensemble, damage, np.float32, key)
+        logits = drawn.log_ratio + drawn.log_weights[:, None] + drawn.log_weights[None]
+        parts = drawn.model.attributes(drawn.words), attributes_of_families(drawn.model), drawn.questions
+        return logits, drawn.is_symmetric, parameters_of(drawn.model), *parts
+
+    logits, is_symmetric, parameters, attributes, involved, asked = jax.device_get(draw(key))
+    require(is_symmetric and np.isfinite(logits).all(), f"No pairs can be drawn: {CHECKS[SYMMETRIC]}")
+    joint, names = softmax(logits.astype(float)), names_of(attributes)
+    log_ratio = np.log(joint) - np.add.outer(*[np.log(joint.sum(1))] * 2)
+    embedding = eigenpairs(from_log_ratio(target, jnp.asarray(log_ratio, jnp.float32)), dim).embedding()
+    parameters = {name.partition(":")[2]: values.tolist() for name, values in parameters.items()}
+    vectors = WordVectors(
+        names, embedding, call.record(ensemble.settled() | {"dim": dim}) | {"parameters": parameters}
+    )
+    # No file takes its name before all three are whole, so that they always belong together.
+    with ExitStack() as stack, progress_bar("Writing pairs", pairs, progress) as advance:
+        corpus, questions, exact = (stack.enter_context(atomic(out / name)) for name in FILES)
+        vectors.save(exact)
+        questions.write_text("".join(_questions(asked, names, involved)), "utf-8")
+        with open(corpus, "wb") as file:
+            for lines in _lines(joint, names, pairs, seed):
+                file.write(lines.data)
+                advance(len(lines))
+    return vectors

@@ -1,0 +1,92 @@
+"""When plain gradient descent on ‖T − WWᵀ‖²/V learns each mode of T (Saxe et al., 2014)."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from ..core.arrays import Numbers, band_tolerance, check_values, floats, matmul
+from ..core.types import Embedding, Spectrum, vectors_of
+from ..errors import require, require_type
+
+# The start slows a mode by about the share of its eigenvalue that a column's squared norm has.
+LARGEST_START = 0.05
+# A mode has a rival for its direction if the weaker of the two can reach this share of its eigenvalue early.
+RIVAL_SHARE = 0.1
+
+
+def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Embedding | Numbers) -> tuple[Array, Array]:
+    """Each mode's half-way step, or NaN, and how much its log odds grow with a step."""
+    require_type(spectrum, Spectrum, "a Spectrum, such as model.spectrum('pmi').")
+    vectors, values = vectors_of(start, "jaxsem.align").astype(spectrum.values.dtype), spectrum.values
+    require(spectrum.order == "value", 'The spectrum must have the order "value".')
+    require(len(vectors) == len(spectrum.vectors), "The start and the spectrum must have the same words.")
+    check_values("learning_rate", learning_rate, lambda rate: rate > 0, "above 0")
+    rate = 4 * floats(learning_rate, values.dtype) / len(vectors)
+    count, overlaps = min(vectors.shape[1], len(values)), matmul(vectors.T, spectrum.vectors)
+    speeds = 2 * jnp.log1p(rate * jnp.maximum(values, 0))
+    # Stronger modes take their directions first, so a mode grows from what they leave of its start.
+    free = jnp.diagonal(jnp.linalg.qr(overlaps[:, :count], mode="r")) ** 2
+    steps = jnp.log(values[:count] / free - 1) / speeds[:count]
+    # The most that each weaker mode can weigh when a stronger one is half learned.
+    odds = (values / (overlaps**2).sum(0) - 1)[None] * jnp.exp(-speeds[None] * steps[:, None])
+    weights = jnp.triu(jnp.where(values[None] > 0, values[None] / (1 + odds), 0), 1)
+    are_equal = jnp.triu(values[:count, None] - values[None] <= band_tolerance(values.dtype) * values[0], 1)
+    is_hindered = (are_equal | (weights > RIVAL_SHARE * values[:count, None])).any(1)
+    is_early = (are_equal | (weights > RIVAL_SHARE * values[None])).any(0)[:count]
+    holds = ~is_hindered & ~is_early & (rate * values[0] < 1)
+    holds &= (vectors**2).sum(0).mean() < LARGEST_START * values[:count]
+    return jnp.where(holds, steps, jnp.nan), speeds[:count]
+
+
+def half_learned_step(
+    spectrum: Spectrum, learning_rate: Numbers, start: Embedding | Numbers
+) -> Float[Array, " rank"]:
+    r"""The step at which "sgd" on a tied `L2` has learned half of each mode. No constant is fitted.
+
+    $$n_k = \frac{\ln(\lambda_k / a_k - 1)}{2 \ln(1 + 4 \eta \lambda_k / V)}$$
+
+    A mode's weight is ‖uᵀW‖² for its eigenvector u. It starts from a: the part that stronger modes leave
+    free. The step is NaN for a mode whose eigenvalue is not positive, or so near another that the two compete
+    for a direction, or under 20 times the start's mean squared column. All are NaN if the rate is unstable.
+
+    Args:
+        spectrum: The target's leading eigenpairs. Give more than the start has columns, to show any rivals.
+        learning_rate: The rate η, as `train` takes it.
+        start: The vectors before the first step, such as the `start` of a `Training`.
+
+    Returns:
+        A step for each of the start's columns, strongest mode first.
+
+    Examples:
+        >>> import jaxsem
+        >>> spectrum = jaxsem.eigenpairs([[4.0, 0.0], [0.0, 1.0]])
+        >>> jaxsem.theory.half_learned_step(spectrum, 0.01, [[0.001, 0], [0, 0.001]]).round().tolist()
+        [99.0, 349.0]
+    """
+    return _logistic(spectrum, learning_rate, start)[0]
+
+
+def learning_curves(
+    spectrum: Spectrum, learning_rate: Numbers, start: Embedding | Numbers, steps: Numbers
+) -> Float[Array, "step rank"]:
+    r"""Each mode's weight over its eigenvalue, during "sgd" on a tied `L2`.
+
+    $$\frac{1}{1 + (1 + 4 \eta \lambda_k / V)^{2 (n_k - n)}}$$
+
+    Args:
+        spectrum: The target's leading eigenpairs.
+        learning_rate: The rate η, as `train` takes it.
+        start: The vectors before the first step.
+        steps: The steps n.
+
+    Returns:
+        A row for each step. A mode is NaN where `half_learned_step` is.
+
+    Examples:
+        >>> import jaxsem
+        >>> curves = jaxsem.theory.learning_curves(jaxsem.eigenpairs([[4.0]]), 0.01, [[0.001]], [40, 51, 60])
+        >>> [round(share, 1) for share in curves[:, 0].tolist()]
+        [0.0, 0.5, 0.9]
+    """
+    halfway, speeds = _logistic(spectrum, learning_rate, start)
+    return jax.nn.sigmoid(speeds[None] * (floats(steps, speeds.dtype).reshape(-1, 1) - halfway[None]))

@@ -1,0 +1,72 @@
+"""A corpus with a known answer."""
+
+import numpy as np
+import pytest
+from gensim.utils import simple_preprocess
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import jaxsem
+from jaxsem.studies.sample import BLOCK_PAIRS, names_of
+from tests import reference
+
+
+def test_the_counts_follow_the_model_and_the_vectors_answer_the_questions(tmp_path):
+    strengths, pairs = np.array([0.9, 0.6, 0.3]), BLOCK_PAIRS + 999
+    exact = jaxsem.sample(strengths=strengths, pairs=pairs, out=tmp_path, progress=False)
+    counted = jaxsem.count(tmp_path / "corpus.txt", window=9)
+    order = list(map(counted.words.index, exact.words))
+    counts = counted.matrix.toarray()[np.ix_(order, order)]
+    ratio, upper = reference.binary_ratio(strengths), np.triu_indices(8)
+    seen, expected = ((each / (1 + np.eye(8)))[upper] for each in (counts, 2 * pairs * ratio / ratio.sum()))
+    assert stats.chisquare(seen, expected).pvalue > 0.001
+    vectors, spectral = exact.embedding.vectors, reference.embed(np.log(ratio))[:, :3]
+    assert_allclose(vectors @ vectors.T, spectral @ spectral.T, atol=1e-5)
+    scores = jaxsem.evaluate(tmp_path / "vectors.npz", tmp_path / "questions.txt", protocol="nearest")
+    assert scores["correct"].sum() == scores["total"].sum() == 6
+    assert scores["family"].values.tolist() == ["attributes-1-2", "attributes-1-3", "attributes-2-3"]
+
+    with pytest.raises(jaxsem.JaxsemError, match="corpus.txt exists"):
+        jaxsem.sample(pairs=1, out=tmp_path)
+    assert len((tmp_path / "corpus.txt").read_text().splitlines()) == pairs
+
+
+@pytest.mark.slow
+def test_any_model_is_the_one_that_a_sweep_draws_and_its_vectors_are_those_of_its_counts(tmp_path):
+    model = {"factors": "binary,cycle:7", "zipf": 0.5, "noise": 0.2, "keep": 0.9, "merge": 0.2, "seed": 3}
+    exact = jaxsem.sample(pairs=2e6, dim=1, out=tmp_path, progress=False, **model)
+    trial = jaxsem.rebuild_trial(jaxsem.Study(target="pmi", **model))
+    assert_allclose(exact.settings["parameters"]["strengths"], trial.model.strengths, rtol=1e-6)
+    counts = jaxsem.count(tmp_path / "corpus.txt")
+    found = jaxsem.embed(counts, dim=1, epsilon=0, progress=False)
+    assert jaxsem.gram_error([found[word] for word in exact.words], exact.embedding.vectors) < 0.03
+    asked = jaxsem.read_questions(tmp_path / "questions.txt").encode(exact.words)
+    assert np.array_equal(asked.prompts, trial.questions.prompts[trial.questions.weight > 0])
+
+
+@given(levels=st.lists(st.integers(1, 30), max_size=3), size=st.integers(1, 300), seed=st.integers(0, 99))
+def test_names_are_distinct_and_pass_through_a_tokenizer(levels, size, seed):
+    attributes = np.random.default_rng(seed).integers(0, np.array(levels, int), (size, len(levels)))
+    names = names_of(attributes).tolist()
+    assert len(set(names)) == size and simple_preprocess(" ".join(names)) == names
+
+
+def test_each_binary_attribute_has_its_own_letter():
+    words = reference.words(8)
+    letters = np.array(list(map(list, names_of(words))))
+    assert np.array_equal(letters == letters[0], words == 1)
+
+
+def test_a_corpus_that_fails_leaves_the_earlier_files(tmp_path, monkeypatch):
+    jaxsem.sample(attributes=2, pairs=9, out=tmp_path, progress=False)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("jaxsem.studies.sample._lines", full_disk)
+    with pytest.raises(jaxsem.JaxsemError, match="No space"):
+        jaxsem.sample(attributes=2, pairs=9, seed=1, out=tmp_path, force=True, progress=False)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
