@@ -70,8 +70,8 @@ class Run:
 
     @cached_property
     def vectors(self) -> dict[str, Any]:
-        """All four methods on the same counts."""
-        methods: Final = "spectral", "l2", "sgns", "glove"
+        """All five methods on the same counts."""
+        methods: Final = "spectral", "l2", "sgns", "qwem", "glove"
         dim = self.size(100, 10)
         short: dict[str, Any] = self.size({}, {"optimizer": "adam", "steps": 3})
         return {

@@ -31,6 +31,9 @@ NEED_FULL_SIZE = [
     "They are perfect at the ends of the first three bands.",
     "Accuracy is excellent at σ = 1, with s ~ N(0.5, 0.02).",
     "Keeping a share f = 0.5 of the words only scales the PMI's eigenvalues by f.",
+    "Skip-gram on 1,024 drawn pairs a step finds the full fit.",
+    "Skip-gram on 4,096 drawn pairs a step finds the full fit.",
+    "That error falls as the root of the batch.",
     "Analogies break down at K ≈ d + γ·2^(d/2)/σ.",
     "The noisy spectrum follows its formula, if d ≥ 10 and every attribute is at least 1.5 times its "
     "threshold.",
@@ -142,7 +145,7 @@ def test_every_claim_of_the_manual_is_measured(short_text, language_model, share
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
     cells = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")]
     published = [row for row in cells if row[0] not in ("Claim", "---")]
-    assert len(rows) == len(published) == 94 and list(map(without_sizes, rows)) == list(
+    assert len(rows) == len(published) == 101 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )
     assert [row[0] for row in rows if not math.isfinite(float(row[4]))] == []

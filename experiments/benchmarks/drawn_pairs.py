@@ -1,7 +1,6 @@
 """Skip-gram on drawn pairs at d = 6: 64 fits at once, beside gensim on a corpus of the same model."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import jax
 import numpy as np
@@ -16,7 +15,7 @@ DIM, BATCH = 8, 4096
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    d, fits, steps, rounds = setup.size((6, 64, 500, 3), (3, 2, 2, 1))
+    d, fits, steps, rounds = setup.size((6, 64, 250, 3), (3, 2, 2, 1))
     strengths = np.linspace(0.9, 0.15, d)
     exact = jaxsem.sample(strengths=strengths, pairs=BATCH * steps, out=setup.scratch, progress=False)
     corpus = str(setup.scratch / "corpus.txt")
@@ -28,20 +27,21 @@ def measure(setup: Setup) -> Iterator[Finding]:
 
     peer = Word2Vec(vector_size=DIM, sg=1, window=1, sample=0, ns_exponent=1, workers=usable_cores())
     peer.build_vocab(corpus_file=corpus)
-    epochs, found = setup.size(4, 1), []
+    epochs, read = setup.size(4, 1), []
     times = interleaved(
         {
-            "jaxsem": lambda: found.append(jaxsem.monte_carlo(trial, realizations=fits, progress=False)),
-            "gensim": partial(peer.train, corpus_file=corpus, total_words=2 * BATCH * steps, epochs=epochs),
+            "jaxsem": lambda: jaxsem.monte_carlo(trial, realizations=fits, progress=False),
+            "gensim": lambda: read.append(
+                peer.train(corpus_file=corpus, total_words=2 * BATCH * steps, epochs=epochs)[0]
+            ),
         },
         rounds,
     )
-    # gensim trains on each line in both directions.
+    # gensim trains on each line in both directions, so a word that it reads is a pair.
     ours, theirs = (
         fits * BATCH * steps / np.array(times["jaxsem"]),
-        2 * epochs * BATCH * steps / np.array(times["gensim"]),
+        np.array(read) / np.array(times["gensim"]),
     )
     yield Finding("jaxsem, with compiling, million pairs a second", np.median(ours) / 1e6)
     yield Finding("gensim, million pairs a second", np.median(theirs) / 1e6)
     yield Finding("Times as fast as gensim", np.median(ours / theirs), at_least=1)
-    yield Finding("Median Gram error of jaxsem's fits", found[0]["error"].median())

@@ -1,6 +1,7 @@
 """`jaxsem sample` at d = 8, beside `jaxsem count` on what it wrote, as whole commands."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 from scipy import stats
@@ -25,7 +26,8 @@ def measure(setup: Setup) -> Iterator[Finding]:
 
     exact, counts = jaxsem.WordVectors.load(folder / "vectors.npz"), jaxsem.Counts.load(folder / "counts.npz")
     order, upper = list(map(counts.words.index, exact.words)), np.triu_indices(2**d)
-    joint = np.asarray(jaxsem.BinaryModel(exact.settings["parameters"]["strengths"]).joint(), float)  # type: ignore[index]
+    strengths = cast(dict[str, list[float]], exact.settings["parameters"])["strengths"]
+    joint = np.asarray(jaxsem.BinaryModel(strengths).joint(), np.float64)
     tables = counts.matrix.toarray()[np.ix_(order, order)], 2 * pairs * joint / joint.sum()
     cells = np.array([(each / (1 + np.eye(2**d)))[upper] for each in tables])
     # The χ² law needs five expected counts in a cell, so the rarer cells are pooled.

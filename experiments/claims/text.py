@@ -103,7 +103,7 @@ def claims(run: Run) -> Iterator[Claim]:
         gap,
         0.02,
     )
-    for method in ("sgns", "glove"):
+    for method in ("sgns", "qwem", "glove"):
         gain = accuracy.sel({"method": method}) - accuracy.sel({"method": "spectral"})
         yield at_least(
             f"The method `{method}` beats `spectral` on the same counts.",

@@ -1,4 +1,4 @@
-"""Spectral, l2, sgns and glove side by side, on the same counts."""
+"""Spectral, l2, sgns, qwem and glove side by side, on the same counts."""
 
 from functools import cache
 
@@ -22,12 +22,12 @@ def make(run: Run) -> Made:
     known = result.isel(family=np.flatnonzero(result["answered"][0]))
     names = [*map(as_text, known["family"].values), "all"]
     figure, ax = panels(height=6)
-    for index, (method, marker) in enumerate(zip(run.vectors, "os^D", strict=True)):
+    for index, (method, marker) in enumerate(zip(run.vectors, "os^vD", strict=True)):
         at = known.sel({"method": method})
         correct, answered = (np.append(at[name], at[name].sum()) for name in ("correct", "answered"))
         bounds = (np.append(at[f"accuracy_{end}"], at[f"overall_accuracy_{end}"]) for end in ("low", "high"))
         share = correct / answered
-        places = np.arange(len(names)) + 0.19 * (index - 1.5)
+        places = np.arange(len(names)) + 0.16 * (index - 2)
         ax.errorbar(
             share, places, xerr=interval_bars(share, *bounds), fmt=marker, elinewidth=0.8, label=method
         )

@@ -6,11 +6,11 @@ import xarray as xr
 
 from ..core.options import Record
 from ..errors import require
+from . import training
 from .layout import Layout, axes_of, groups, listed, pivoted, tidy
-from .plots import COLOURS, CURVE_ROLES, SHARE_LIMITS, Canvas, against_axis, bars, curve, heat_map, literal
+from .plots import CURVE_ROLES, SHARE_LIMITS, Canvas, against_axis, bars, curve, heat_map, literal
 from .summary import TRIAL_AXES, means, model_line, statistics, varied_in
 from .tables import Parts, figure, label, table, with_error
-from .training import learning
 
 OPTIMA = {
     "l2": "the spectral solution",
@@ -121,9 +121,8 @@ def _steps(result: xr.Dataset) -> Parts:
     found = {".modes": modes, ".both": gaps.count(over), ".mean": gaps.mean(over), ".most": gaps.max(over)}
     frame = tidy(xr.Dataset(found))
     shown = {"modes learned": frame[".modes"], "with a prediction": frame[".both"]}
-    shown |= {
-        f"its error, {name}": [figure(gap, ".1%") for gap in frame[f".{name}"]] for name in ("mean", "most")
-    }
+    for name in ("mean", "most"):
+        shown[f"its error, {name}"] = [figure(gap, ".1%") for gap in frame[f".{name}"]]
     yield "The step at which a mode is half learned, against the theory's:"
     yield listed(frame, shown)
 
@@ -187,12 +186,10 @@ def accuracy(result: xr.Dataset, canvas: Canvas) -> None:
 def singular_values(result: xr.Dataset, canvas: Canvas) -> None:
     canvas.layout.only((), "the plot of singular values")
     axes = _grid_axes(result)
-    first = result["singular_values_course"].isel(
-        dict.fromkeys([*axes, *TRIAL_AXES], 0), missing_dims="ignore"
-    )
-    title = ", ".join([*(literal(f"{axis} {label(first[axis].item())}") for axis in axes), "first trial"])
-    ax = canvas.single(result["step"], xlabel="step", ylabel="singular values of the vectors", title=title)
-    ax.plot(first["step"][1:], first[1:], color=COLOURS[0], linewidth=1)
+    first = result.isel(dict.fromkeys([*axes, *TRIAL_AXES], 0), missing_dims="ignore")
+    training.singular_values(first.rename(singular_values_course="singular_values"), canvas)
+    named = [literal(f"{axis} {label(first[axis].item())}") for axis in axes]
+    canvas.panels[0].set_title(", ".join([*named, "first trial"]))
 
 
 def matches(result: xr.Dataset, canvas: Canvas) -> None:
@@ -212,15 +209,12 @@ def heatmap(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 FIGURES = {each.__name__: each for each in (gram_error, accuracy, singular_values, matches, heatmap)}
-FIGURES |= {"learning": learning, "distance": distance}
+FIGURES |= {"learning": training.learning, "distance": distance}
 
 
 def saved(options: Record) -> list[str]:
-    spanned = sum(len(values) > 1 for values in varied_in(options).values())
-    wanted = {
-        "matches": spanned > 0,
-        "heatmap": spanned > 1,
-        "distance": len(varied_in(options).get("batch", ())) > 1,
-    }
-    wanted["learning"] = "sgd" in str([options.get("optimizer"), varied_in(options).get("optimizer")])
+    varied = varied_in(options)
+    spanned = sum(len(values) > 1 for values in varied.values())
+    wanted = {"matches": spanned > 0, "heatmap": spanned > 1, "distance": len(varied.get("batch", ())) > 1}
+    wanted["learning"] = "sgd" in str([options.get("optimizer"), varied.get("optimizer")])
     return [name for name in FIGURES if wanted.get(name, True)]

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from ..training.trainer import Training
-
 DPI = 200
 Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]
 
@@ -57,9 +55,7 @@ VIEWS = {
     ),
     "cspmi": View(cspmi.tables, cspmi.columns, cspmi.FIGURES, upgraded=without_narrow_intervals),
     "bench": View(bench.tables, figures={"timings": bench.timings}),
-    "training": View(
-        training.tables, figures={"singular_values": training.singular_values, "loss": training.loss}
-    ),
+    "training": View(training.tables, figures=training.FIGURES),
     # What a dry run and a check of the device return is only printed.
     "estimate": View(bench.estimate_tables),
     "check": View(bench.check_tables),
@@ -83,7 +79,7 @@ def as_json(result: xr.Dataset) -> Record:
     return vectors.evaluate_json(result) if result.attrs["kind"] == "evaluate" else bench.as_json(result)
 
 
-def table(result: "xr.Dataset | Training") -> pd.DataFrame:
+def table(result: training.Shown) -> pd.DataFrame:
     """Give a result as the tidy table of its `summary.csv`.
 
     Args:
@@ -130,7 +126,7 @@ def save_figure(name: str | None, result: xr.Dataset, path: Path, layout: Layout
     _draw(result, name, layout or Layout(), Figure).figure.savefig(path, dpi=DPI)  # type: ignore[union-attr]
 
 
-def report(result: "xr.Dataset | Training", *, row: str | None = None, col: str | None = None) -> None:
+def report(result: training.Shown, *, row: str | None = None, col: str | None = None) -> None:
     """Print the tables of a result, as the command line does.
 
     Args:
@@ -158,13 +154,13 @@ def report(result: "xr.Dataset | Training", *, row: str | None = None, col: str 
 
 
 def _draw(
-    result: xr.Dataset,
+    result: training.Shown,
     name: str | None,
     layout: Layout,
     new_figure: Callable[..., "Figure"],
     ax: "Axes | None" = None,
 ) -> "Axes":
-    view, kind = _view(result), result.attrs["kind"]
+    view, kind = _view(result := training.as_result(result)), result.attrs["kind"]
     drawn = ", ".join(each for each in VIEWS if VIEWS[each].figures)
     require(view.figures, f"Only the results of {drawn} have plots.")
     figures = view.figures(result) if callable(view.figures) else view.figures
@@ -180,7 +176,7 @@ def _draw(
 
 
 def plot(
-    result: "xr.Dataset | Training",
+    result: training.Shown,
     figure: str | None = None,
     ax: "Axes | None" = None,
     *,
@@ -239,6 +235,4 @@ def plot(
 
         return pyplot.figure(**keywords)  # type: ignore[arg-type]
 
-    return _draw(
-        training.as_result(result), figure, Layout(row, col, hue, x, y, value, col_wrap), new_figure, ax
-    )
+    return _draw(result, figure, Layout(row, col, hue, x, y, value, col_wrap), new_figure, ax)

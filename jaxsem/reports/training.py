@@ -1,6 +1,6 @@
 """The tables and plots of one `Training`, and the plot of when `compare`'s fits learn each mode."""
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 import xarray as xr
@@ -15,10 +15,11 @@ from .tables import Parts, label, table
 if TYPE_CHECKING:
     from ..training.trainer import Training
 
+Shown: TypeAlias = "xr.Dataset | Training"
 MOST_ROWS, MOST_VALUES, MOST_MODES = 10, 4, 12
 
 
-def as_result(result: "xr.Dataset | Training") -> xr.Dataset:
+def as_result(result: Shown) -> xr.Dataset:
     """A `Training` as a dataset, and anything else as it is."""
     if isinstance(result, xr.Dataset) or not hasattr(result, "steps_taken"):
         return cast(xr.Dataset, result)
@@ -32,10 +33,8 @@ def as_result(result: "xr.Dataset | Training") -> xr.Dataset:
 
 def tables(result: xr.Dataset, options: Record) -> Parts:
     shown = result.isel(step=spread(result.sizes["step"], MOST_ROWS), rank=slice(MOST_VALUES))
-    numbers = np.column_stack([shown["loss"], shown["singular_values"]])
-    rows = (
-        [step, *map("{:.5g}".format, row)] for step, row in zip(shown["step"].values, numbers, strict=True)
-    )
+    numbers = np.column_stack([shown["step"], shown["loss"], shown["singular_values"]])
+    rows = ([int(step), *map("{:.5g}".format, row)] for step, *row in numbers)
     yield table(["step", "loss", *(f"singular\nvalue {rank}" for rank in shown["rank"].values)], rows)
     ending = "converged" if result.converged else "was not found to have converged"
     yield f"After {result.steps_taken:,} steps, the fit {ending if result.valid else 'diverged'}."
@@ -50,6 +49,9 @@ def singular_values(result: xr.Dataset, canvas: Canvas) -> None:
 def loss(result: xr.Dataset, canvas: Canvas) -> None:
     later = result.sel(step=slice(1, None))
     canvas.single(result["step"], xlabel="step", ylabel="loss").plot(later["step"], later["loss"], **look(0))
+
+
+FIGURES = {"singular_values": singular_values, "loss": loss}
 
 
 def learning(result: xr.Dataset, canvas: Canvas) -> None:

@@ -142,11 +142,9 @@ def compare(
     ):
         scoring = built(Scoring, setting.values)
         pace = as_arrays(Pace(chosen["learning_rate"], chosen["init_scale"]), dtype)
-        target_of, optimizer = (scoring.target, scoring.epsilon), chosen["optimizer"]
+        target_of, optimizer, batch = (scoring.target, scoring.epsilon), chosen["optimizer"], chosen["batch"]
         for dim in dims:
-            fit = Fit(
-                objective, *target_of, dim, scoring.protocol, tolerance, optimizer, marks, chosen["batch"]
-            )
+            fit = Fit(objective, *target_of, dim, scoring.protocol, tolerance, optimizer, marks, batch)
             trial = FitTrial(subject, fit, pace, size, needs_x64, is_reusable)
             points.append(Point(setting.at | {"dim": dim}, trial, TRAINING_VERSION))
     with jax.enable_x64(needs_x64):

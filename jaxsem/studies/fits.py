@@ -96,11 +96,9 @@ class Fit:
             is_finite = jnp.isfinite((embedding.vectors**2).sum() ** 2)
             vectors = jnp.where(is_finite, embedding.vectors, 0)
             error = agreement.gram_error(vectors, agreement.nearest_optimum(spectrum, vectors))
-            # An optimiser's error would break true ties in float64. Elsewhere, float32 would make false ones.
-            scored = vectors.astype(jnp.float32) if has_exact_ties else vectors
             weights = (matmul(spectrum.vectors[:, :dim].T, vectors) ** 2).sum(1) / spectrum.values[:dim]
             modes = jnp.where(is_single, weights, jnp.nan)
-            return _where(is_finite, {"gram_error": error, "modes": modes, **accuracies(scored)})
+            return _where(is_finite, {"gram_error": error, "modes": modes, **accuracies(vectors)})
 
         result = train(
             source,
@@ -125,7 +123,10 @@ class Fit:
         data, extras = objective.prepare(source)
         size = len(vectors)
         problem = Problem(objective, as_operator(data).table(default_block_rows(size)), extras)
-        record = {name: result.observed[name][-1] for name in ("gram_error", "accuracy")}
+        # An optimiser's error would break true ties in float64. Elsewhere, float32 would make false ones.
+        scored = vectors.astype(jnp.float32) if has_exact_ties else vectors
+        record = {"gram_error": result.observed["gram_error"][-1], "accuracy": accuracies(scored)["accuracy"]}
+        record["learned_step"] = _first_half(result.step, result.observed["modes"])
         if isinstance(objective, L2):
             optimal_loss, product_error = problem.loss(Embedding(optimum)), jnp.array(jnp.nan)
             error, is_known = record["gram_error"], (optimum != 0).any()
@@ -159,7 +160,6 @@ class Fit:
             steps, curves = half_learned_step(*given), learning_curves(*given, result.step)
         return _where(result.valid, record) | {
             "spectral_accuracy": jnp.where(is_cut[dim - 1], jnp.nan, spectral),
-            "learned_step": _first_half(result.step, result.observed["modes"]),
             "predicted_step": steps,
             "predicted_modes_course": curves,
             "optimal_loss": optimal_loss,
@@ -190,10 +190,9 @@ class Drawn(eqx.Module):
         sample = draw_sample(self.ensemble, self.damage, self.dtype, key, noise_seed)
         source = Perturbed(sample.log_ratio, sample.log_weights)
         spectrum = eigenpairs(build_target(source, fit.target, fit.epsilon), solver="eigh")
-        record = fit(
-            source, spectrum, sample.questions, sample.next_key, pace, self.has_exact_ties, sample.model
-        )
-        return record | parameters_of(sample.model, self.varied) | {SYMMETRIC: sample.is_symmetric}
+        model, asked = sample.model, sample.questions
+        record = fit(source, spectrum, asked, sample.next_key, pace, self.has_exact_ties, model)
+        return record | parameters_of(model, self.varied) | {SYMMETRIC: sample.is_symmetric}
 
 
 Subject = Callable[[Fit, Pace, Array, ArrayLike], dict[str, Array]]

@@ -7,26 +7,10 @@ from optax import GradientTransformation
 
 from ..core.arrays import ceil_div
 from ..core.options import Idle
-from ..core.parsing import (
-    OPTIMIZERS,
-    RATELESS,
-    Count,
-    NotNegative,
-    OptimizerName,
-    Positive,
-    check_takes_rate,
-    whole_from,
-)
+from ..core.parsing import OPTIMIZERS, RATELESS, Count, NotNegative, OptimizerName, Positive, check_takes_rate
 from ..errors import one_of
 from ..training.objectives import QWEM, SGNS, GloVe, Objective
-from ..training.trainer import (
-    INIT_SCALE,
-    MOST_PAIRS,
-    default_block_rows,
-    default_optimizer,
-    default_rate,
-    default_steps,
-)
+from ..training.trainer import INIT_SCALE, default_block_rows, default_optimizer, default_rate, default_steps
 
 # Results record this, so that a folder never mixes two ways to train. Raise it whenever fits change.
 TRAINING_VERSION = 4
@@ -84,7 +68,7 @@ class Descent:
     optimizer: Annotated[OptimizerName | GradientTransformation | None, _optimizer] = None
     learning_rate: Positive | None = None
     steps: Count | None = None
-    batch: Annotated[int | None, whole_from(1, MOST_PAIRS)] = None
+    batch: Count | None = None
     init_scale: Positive | None = None
     bias: bool = True
     negatives: Positive | None = None
@@ -105,20 +89,19 @@ class Descent:
 
     def schedule(self, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
         """Completed with the defaults of `train`, or with those tuned for a method on text."""
-        optimizer, steps = self.optimizer or ("adam" if self.learning_rate else None), self.steps
+        optimizer = self.optimizer or ("adam" if self.learning_rate else None)
+        steps, batch = self.steps, self.batch
         rate = None if optimizer in RATELESS else self.learning_rate
-        if tuned_for in ADAM_ON_TEXT and not self.batch and optimizer in (None, "adam"):
+        if tuned_for in ADAM_ON_TEXT and not batch and optimizer in (None, "adam"):
             tuned_rate, passes = ADAM_ON_TEXT[tuned_for]
             # A smaller table has fewer blocks, and needs more passes for as many updates.
             passes = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
             optimizer, rate, steps = "adam", rate or tuned_rate, steps or passes
-        optimizer = optimizer or default_optimizer(objective, size, self.batch)
+        optimizer = optimizer or default_optimizer(objective, size, batch)
         if isinstance(optimizer, str) and optimizer not in RATELESS:
             rate = rate or default_rate(optimizer)
-        steps, scale = steps or default_steps(size, optimizer, self.batch), self.init_scale or INIT_SCALE
-        return Schedule(
-            optimizer=optimizer, learning_rate=rate, steps=steps, init_scale=scale, batch=self.batch
-        )
+        steps, scale = steps or default_steps(size, optimizer, batch), self.init_scale or INIT_SCALE
+        return Schedule(optimizer=optimizer, learning_rate=rate, steps=steps, init_scale=scale, batch=batch)
 
     def objective(self, method: str, smoothing: float, is_text: bool, tied: bool | None = None) -> Objective:
         tied = method == "qwem" if tied is None else tied

@@ -67,15 +67,11 @@ def _lines(joint: np.ndarray, names: np.ndarray, pairs: int, seed: int) -> Itera
     return in_threads(block, range(0, pairs, BLOCK_PAIRS))
 
 
-def _questions(asked: Questions, names: np.ndarray, involved: np.ndarray | None) -> Iterator[str]:
+def _questions(asked: Questions, names: np.ndarray, sides: np.ndarray | None) -> Iterator[str]:
     family, prompts, answers = map(np.asarray, (asked.family, asked.prompts, asked.answers))
     rows = np.flatnonzero(np.asarray(asked.weight) > 0)
     for number, members in groupby(sorted(rows, key=family.item), family.item):
-        yield (
-            f": family-{number + 1}\n"
-            if involved is None
-            else ": attributes-{}-{}\n".format(*involved[number] + 1)
-        )
+        yield f": {number + 1}\n" if sides is None else ": attributes-{}-{}\n".format(*sides[number] + 1)
         for row in members:
             yield f"{' '.join(names[prompts[row]])} {'/'.join(names[answers[row][answers[row] >= 0]])}\n"
 
@@ -139,10 +135,8 @@ def sample(
     joint, names = softmax(logits.astype(float)), names_of(attributes)
     log_ratio = np.log(joint) - np.add.outer(*[np.log(joint.sum(1))] * 2)
     embedding = eigenpairs(from_log_ratio(target, jnp.asarray(log_ratio, jnp.float32)), dim).embedding()
-    parameters = {name.partition(":")[2]: values.tolist() for name, values in parameters.items()}
-    vectors = WordVectors(
-        names, embedding, call.record(ensemble.settled() | {"dim": dim}) | {"parameters": parameters}
-    )
+    known = {"parameters": {name.partition(":")[2]: values.tolist() for name, values in parameters.items()}}
+    vectors = WordVectors(names, embedding, call.record(ensemble.settled() | {"dim": dim}) | known)
     # No file takes its name before all three are whole, so that they always belong together.
     with ExitStack() as stack, progress_bar("Writing pairs", pairs, progress) as advance:
         corpus, questions, exact = (stack.enter_context(atomic(out / name)) for name in FILES)

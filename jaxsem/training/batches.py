@@ -84,7 +84,7 @@ def _by_counts(objective: SGNS | QWEM | GloVe, batch: int, data: PyTree, at: Emb
     return (worth * cells * (found + each_pair * missed.mean(1))).mean()
 
 
-def _sparse_cells(starts: Array, indices: Array, values: Array, constant: Array, *at: Array) -> Array:
+def _sparse_cells(starts: Array, indices: Array, values: Array, constant: float, *at: Array) -> Array:
     """By bisection within each row."""
     (rows, columns), low = at, starts[at[0]]
     ends = starts[rows + 1]
@@ -109,10 +109,8 @@ def drawn_loss(objective: Objective, operator: FullOperator, extras: PyTree, bat
     kind, size = type(objective), operator.size
     if kind is L2:
         if isinstance(operator, SparseOperator) and operator.offsets.nnz:
-            starts, constant = jnp.asarray(operator.offsets.indptr, jnp.int32), operator.constant
-            cells = Partial(
-                _sparse_cells, starts, *_listed(operator)[1:], jnp.asarray(constant, operator.dtype)
-            )
+            starts, constant = jnp.asarray(operator.offsets.indptr, jnp.int32), float(operator.constant)
+            cells = Partial(_sparse_cells, starts, *_listed(operator)[1:], constant)
         else:
             cells = Partial(lambda matrix, *at: matrix[at], operator.dense())
         return Partial(partial(_evenly, batch), cells, extras)

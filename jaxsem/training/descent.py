@@ -31,6 +31,8 @@ SHALLOWEST_SADDLE = 1e-5
 NEGATIVE_MODES, KRYLOV_STEPS = 8, 40
 STEP_SIZES = np.append(0, np.geomspace(1e-6, 1e6, 8191))
 Carry = tuple[Embedding, optax.OptState]
+Optimizer: TypeAlias = optax.GradientTransformationExtraArgs
+Loss = Callable[[Embedding], Array]
 # The new embedding and memory, and a loss that was met on the way.
 Stepped: TypeAlias = tuple[Embedding, PyTree, Array]
 
@@ -109,26 +111,19 @@ def _has_line_search(state: State) -> bool:
     return optax.tree.get(state.memory, "value") is not None
 
 
-def _updated(
-    optimizer: optax.GradientTransformationExtraArgs,
-    state: State,
-    loss_of: Callable[[Embedding], Array],
-    loss: Array,
-    gradient: Embedding,
-) -> Stepped:
-    updates, memory = optimizer.update(
-        gradient, state.memory, state.embedding, value=loss, grad=gradient, value_fn=loss_of
-    )
+def _updated(optimizer: Optimizer, state: State, loss_of: Loss, loss: Array, grad: PyTree) -> Stepped:
+    at = state.embedding
+    updates, memory = optimizer.update(grad, state.memory, at, value=loss, grad=grad, value_fn=loss_of)
     # Optax widens some counters and scalars when float64 is on; a loop must keep its types.
     memory = jax.tree.map(lambda new, old: jnp.asarray(new, jnp.result_type(old)), memory, state.memory)
-    return optax.apply_updates(state.embedding, updates), memory, loss.astype(state.loss.dtype)
+    return optax.apply_updates(at, updates), memory, loss.astype(state.loss.dtype)
 
 
 class OnBatches(eqx.Module):
     """Steps of an Optax optimiser, each on pairs that are drawn for it. `loss` takes a key for those."""
 
     loss: Partial
-    optimizer: optax.GradientTransformationExtraArgs = eqx.field(static=True)
+    optimizer: Optimizer = eqx.field(static=True)
 
     def begin(self, start: Embedding) -> tuple[optax.OptState, Array]:
         return self.optimizer.init(start), self.loss(start, jax.random.key(0))
@@ -144,7 +139,7 @@ class OnBatches(eqx.Module):
 class WithOptax(Problem):
     """Steps of an Optax optimiser."""
 
-    optimizer: optax.GradientTransformationExtraArgs = eqx.field(static=True)
+    optimizer: Optimizer = eqx.field(static=True)
 
     def begin(self, start: Embedding) -> tuple[optax.OptState, Array]:
         return self.optimizer.init(start), self.loss(start)

@@ -1,5 +1,7 @@
 """When plain gradient descent on ‖T − WWᵀ‖²/V learns each mode of T (Saxe et al., 2014)."""
 
+from typing import TypeAlias
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -8,13 +10,15 @@ from ..core.arrays import Numbers, band_tolerance, check_values, floats, matmul
 from ..core.types import Embedding, Spectrum, vectors_of
 from ..errors import require, require_type
 
+Start: TypeAlias = Embedding | Numbers
 # The start slows a mode by about the share of its eigenvalue that a column's squared norm has.
 LARGEST_START = 0.05
 # A mode has a rival for its direction if the weaker of the two can reach this share of its eigenvalue early.
 RIVAL_SHARE = 0.1
+LARGEST_STEP = 0.25  # A mode that grows by more in one step follows no smooth curve.
 
 
-def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Embedding | Numbers) -> tuple[Array, Array]:
+def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> tuple[Array, Array]:
     """Each mode's half-way step, or NaN, and how much its log odds grow with a step."""
     require_type(spectrum, Spectrum, "a Spectrum, such as model.spectrum('pmi').")
     vectors, values = vectors_of(start, "jaxsem.align").astype(spectrum.values.dtype), spectrum.values
@@ -33,21 +37,20 @@ def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Embedding | Num
     are_equal = jnp.triu(values[:count, None] - values[None] <= band_tolerance(values.dtype) * values[0], 1)
     is_hindered = (are_equal | (weights > RIVAL_SHARE * values[:count, None])).any(1)
     is_early = (are_equal | (weights > RIVAL_SHARE * values[None])).any(0)[:count]
-    holds = ~is_hindered & ~is_early & (rate * values[0] < 1)
+    holds = ~is_hindered & ~is_early & (rate * values[0] < 1) & (rate * values[:count] < LARGEST_STEP)
     holds &= (vectors**2).sum(0).mean() < LARGEST_START * values[:count]
     return jnp.where(holds, steps, jnp.nan), speeds[:count]
 
 
-def half_learned_step(
-    spectrum: Spectrum, learning_rate: Numbers, start: Embedding | Numbers
-) -> Float[Array, " rank"]:
+def half_learned_step(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> Float[Array, " rank"]:
     r"""The step at which "sgd" on a tied `L2` has learned half of each mode. No constant is fitted.
 
     $$n_k = \frac{\ln(\lambda_k / a_k - 1)}{2 \ln(1 + 4 \eta \lambda_k / V)}$$
 
     A mode's weight is ‖uᵀW‖² for its eigenvector u. It starts from a: the part that stronger modes leave
     free. The step is NaN for a mode whose eigenvalue is not positive, or so near another that the two compete
-    for a direction, or under 20 times the start's mean squared column. All are NaN if the rate is unstable.
+    for a direction, or under 20 times the start's mean squared column. It is NaN too if 4ηλ/V is above ¼,
+    or the rate unstable.
 
     Args:
         spectrum: The target's leading eigenpairs. Give more than the start has columns, to show any rivals.
@@ -66,9 +69,7 @@ def half_learned_step(
     return _logistic(spectrum, learning_rate, start)[0]
 
 
-def learning_curves(
-    spectrum: Spectrum, learning_rate: Numbers, start: Embedding | Numbers, steps: Numbers
-) -> Float[Array, "step rank"]:
+def learning_curves(spectrum: Spectrum, learning_rate: Numbers, start: Start, steps: Numbers) -> Array:
     r"""Each mode's weight over its eigenvalue, during "sgd" on a tied `L2`.
 
     $$\frac{1}{1 + (1 + 4 \eta \lambda_k / V)^{2 (n_k - n)}}$$

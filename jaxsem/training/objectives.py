@@ -172,9 +172,8 @@ def kept_shares(source: Cooccurrence, subsample: float | None) -> Array:
 
 
 def _check_subsample(subsample: float | None) -> None:
-    if subsample is not None:
-        remedy = f"subsample is a probability below 1, such as 1e-4; got {subsample}."
-        require(positive("subsample", subsample) < 1, remedy)
+    is_fine = subsample is None or positive("subsample", subsample) < 1
+    require(is_fine, f"subsample is a probability below 1, such as 1e-4; got {subsample}.")
 
 
 def _with_negatives(

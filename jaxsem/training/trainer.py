@@ -92,13 +92,8 @@ def default_rate(optimizer: str) -> float:
 
 
 def default_steps(size: int, optimizer: object, batch: int | None = None) -> int:
-    return (
-        WHOLE_STEPS
-        if size <= WHOLE_TABLE_WORDS or batch
-        else 100
-        if optimizer in RATELESS
-        else BLOCKWISE_STEPS
-    )
+    passes = 100 if optimizer in RATELESS else BLOCKWISE_STEPS
+    return WHOLE_STEPS if size <= WHOLE_TABLE_WORDS or batch else passes
 
 
 def recorded_steps(steps: int, count: int = RECORDS) -> np.ndarray:
@@ -150,13 +145,13 @@ def _stepper(
             refuse_idle("batch" if batch else "block_rows", "on cg, which only multiplies by the target")
         return Conjugate.of(operator)
     table = None if batch else operator.table(min(rows, 2**30 // operator.size))
+    blocks = table.blocks if table else 1
     if isinstance(optimizer, str):
-        blocks = table.blocks if table else 1
         optimizer = _named_optimizer(optimizer, learning_rate, steps, blocks, operator.dtype)
+    optimizer = optax.with_extra_args_support(optimizer)
     if table is None:
-        loss = drawn_loss(objective, operator, extras, whole("batch", batch, 1, MOST_PAIRS))
-        return OnBatches(loss, optax.with_extra_args_support(optimizer))
-    return WithOptax(objective, table, extras, optax.with_extra_args_support(optimizer))
+        return OnBatches(drawn_loss(objective, operator, extras, batch or 0), optimizer)
+    return WithOptax(objective, table, extras, optimizer)
 
 
 def _start(
@@ -267,7 +262,7 @@ def train(
     size = operator.size
     dim = whole("dim", dim, 1, size)
     if batch is not None:
-        batch = whole("batch", batch)
+        batch = whole("batch", batch, 1, MOST_PAIRS)
         if tolerance or block_rows is not None:
             refuse_idle("tolerance" if tolerance else "block_rows", "with a batch")
         tolerance = 0
