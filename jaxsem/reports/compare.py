@@ -197,10 +197,11 @@ def matches(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def distance(result: xr.Dataset, canvas: Canvas) -> None:
-    """The error by which a fit is judged, or its Gram error where it has no other."""
-    errors = result.assign(error=result["product_error"].fillna(result["gram_error"]))
-    against_axis(*_shown(errors, canvas.layout.value or "error"), canvas)
-    for ax in canvas.panels:
+    """The error by which a fit is judged, where its optimum is known."""
+    errors = result["gram_error"].where(result["method"] == "l2", result["product_error"])
+    shown = result.assign(error=errors.where(result["matches"].notnull()))
+    against_axis(*_shown(shown, canvas.layout.value or "error"), canvas)
+    for ax in canvas.panels if (shown["error"] > 0).any() else ():
         ax.set_yscale("log")
 
 

@@ -13,6 +13,9 @@ import xarray as xr
 
 import jaxsem
 from jaxsem.cli import COMMANDS
+from jaxsem.core.options import options_of
+from jaxsem.simulation.ensemble import Ensemble
+from jaxsem.simulation.sample import Perturbations
 from jaxsem.studies.device_check import Check
 from tests import planted
 
@@ -135,7 +138,7 @@ CASES = {
     "cspmi text": (ASKED | {"sample": 9, "dim": 2}, {"words": ["mmmm", "pppp", "ppmp", "mpmm"]}),
     "compare model": (MODEL | FIT | {"dims": 2, "realizations": 1}, {"float64": False} | ARRANGED),
     "compare text": (ASKED | FIT | {"dims": 2}, ARRANGED),
-    "sample": ({"attributes": 3, "pairs": 50, "out": "drawn", "force": True}, {"pairs": 60}),
+    "sample": ({"attributes": 3, "pairs": 50, "out": "drawn", "force": True}, {"pairs": 60, "dim": 2}),
     "bench": ({"attributes": 3, "batch": 2, "precision": "float32", "stages": "matrix"}, {}),
 }
 NO_USE = "(has no effect|applies to|belongs to)"
@@ -150,6 +153,8 @@ REFUSALS = {
     ("compare text", "vary"): "asymmetry applies to a model",
     ("bench", "check"): "batch has no effect with --check",
 }
+# A fit draws its model as a sweep does. The noise and the pairs stand for these in a true run.
+OF_THE_MODEL = {*options_of(Ensemble), *options_of(Perturbations), "vary"} - {"noise", "pairs"}
 QUICK = ("sweep", "count", "query", "embed")
 
 
@@ -175,6 +180,17 @@ def inputs(tmp_path, monkeypatch, no_plots):
         jaxsem.WordVectors([*planted.WORDS, "é", "PMMM", "ı", "i"], rng.standard_normal((20, 3))).save(name)
 
 
+def planned(command, options):
+    """The trials that a study would run. Compiling a program for each option would take minutes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            f"jaxsem.studies.{command}.run_study",
+            lambda _, points, table, *rest: (points, table, _.options["seed"]),
+        )
+        points, table, seed = getattr(jaxsem, command)(**options)
+    return repr(([jax.tree.leaves(point.trial) for point in points], table, seed))
+
+
 def outcome(command, options):
     """What a call computes, without its record of the options."""
     if command == "sweep" and not {*NEUTRAL, "dry_run", "shard"} & options.keys() - {
@@ -183,14 +199,7 @@ def outcome(command, options):
         "col",
         "hue",
     }:
-        # Compiling a program for each option would take minutes.
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(
-                "jaxsem.studies.sweep.run_study",
-                lambda _, points, table, *rest: (points, table, _.options["seed"]),
-            )
-            points, table, seed = jaxsem.sweep(**options)
-        return repr(([jax.tree.leaves(point.trial) for point in points], table, seed))
+        return planned(command, options)
     result = getattr(jaxsem, command)(**options)
     if isinstance(result, xr.Dataset):
         timings = ["seconds", "compile_seconds", "peak_bytes"]
@@ -233,7 +242,10 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
         )
     for name in (name for name in declared if name not in NEUTRAL):
         try:
-            ignored += [name] * (outcome(command, base | {name: changes[name]}) == before)
+            if case == "compare model" and name in OF_THE_MODEL:
+                ignored += [name] * (planned(command, base | {name: changes[name]}) == planned(command, base))
+            else:
+                ignored += [name] * (outcome(command, base | {name: changes[name]}) == before)
         except jaxsem.JaxsemError as error:
             expected = REFUSALS.get((case, name), rf"(other_)?{name.removeprefix('other_')} {NO_USE}")
             if not re.match(expected, str(error)):

@@ -56,8 +56,8 @@ def test_the_mean_of_the_drawn_gradients_and_losses_is_the_full_one(case):
         fit = jaxsem.train(source, objective, 2, optimizer=optax.sgd(1.0), steps=1, init=start, **options)
         return ravel_pytree((optax.tree.sub(fit.start, fit.raw), fit.loss[int("batch" in options)]))[0]
 
-    full = step()
-    drawn = jax.vmap(lambda key: step(key=key, batch=80))(jax.random.split(jax.random.key(0), 20_000))
+    full, batch = step(), 20 if case == "one's own" else 80  # That one takes whole rows, and 80 are all.
+    drawn = jax.vmap(lambda key: step(key=key, batch=batch))(jax.random.split(jax.random.key(0), 20_000))
     errors = np.std(drawn, 0) / len(drawn) ** 0.5
     assert np.linalg.norm(errors[:-1]) < 0.02 * np.linalg.norm(full[:-1])
     assert (np.abs(np.mean(drawn, 0) - full) <= 4.5 * errors).all()
