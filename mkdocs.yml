@@ -59,6 +59,7 @@ nav:
       - Trained against spectral: tutorial-training.md
       - Your own corpus: tutorial-corpus.md
       - A language model: tutorial-language-model.md
+      - The shape of a concept: tutorial-geometry.md
   - Guides:
       - large-studies.md
       - training.md

@@ -69,6 +69,7 @@ if not typing.TYPE_CHECKING:  # These take flat keywords, which the rest of this
     from .studies.cspmi import cspmi as cspmi
     from .studies.embed import embed as embed
     from .studies.evaluate import evaluate as evaluate
+    from .studies.geometry import geometry as geometry
     from .studies.merge import merge as merge
     from .studies.monte_carlo import monte_carlo as monte_carlo
     from .studies.query import query as query
@@ -184,6 +185,7 @@ class _Study(typing.TypedDict, total=False):
 class _align_options(_Cutting, _Reading, _Saving, total=False):
     neighbours: int | None
     other_tensor: str | None
+    layer: _Several[int] | None
 
 def align(
     vectors: jaxsem.vectors.word_vectors.VectorSource | None,
@@ -215,6 +217,7 @@ class _attributes_options(_Rules, _Saving, total=False):
     dim: int | None
     restrict: int | None
     tensor: str | None
+    layer: _Several[int] | None
     seed: int | None
 
 def attributes(
@@ -299,6 +302,7 @@ class _evaluate_options(_Cutting, _Reading, _Saving, total=False):
     baselines: bool | None
     similarity: _Several[_Path] | None
     similarity_columns: _Several[str] | None
+    layer: _Several[int] | None
 
 def evaluate(
     vectors: jaxsem.vectors.word_vectors.VectorSource | None,
@@ -306,6 +310,19 @@ def evaluate(
     **options: typing.Unpack[_evaluate_options],
 ) -> xarray.Dataset:
     """Score any word vectors on analogies, with 95% intervals, and on word similarity."""
+
+class _geometry_options(_TargetShape, _Rules, _Saving, total=False):
+    concept: _Several[str] | None
+    modes: int | None
+    shuffles: int | None
+    seed: int | None
+    layer: _Several[int] | None
+    prompt: str | None
+    tensor: str | None
+    target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
+
+def geometry(source: object, **options: typing.Unpack[_geometry_options]) -> xarray.Dataset:
+    """Test whether the words of a concept lie on a cycle, a line, a map or a tree, as the model predicts."""
 
 class _merge_options(_Saving, total=False): ...
 

@@ -18,6 +18,7 @@ shapes.check_at_run_time("jaxsem")
 
 import jaxsem  # noqa: E402
 from jaxsem.cli import main  # noqa: E402
+from jaxsem.models.concepts import MONTHS  # noqa: E402
 
 # Most of the tests' time goes to compiling tiny programs, which these flags more than halve.
 # Subprocesses inherit them. `make test-numerical` empties the variable, to test the code that users run.
@@ -116,6 +117,7 @@ def wikipedia(tmp_path, monkeypatch):
 def language_model(tmp_path):
     """A stand-in in the folder model/, with noisy offsets between the words of Google's questions."""
     vectors = planted.google_vectors(768)
+    vectors |= dict(zip(MONTHS.split(), np.random.default_rng(0).normal(size=(12, 768)), strict=True))
     table = tiny_models.table_of(np.array(list(vectors.values()), np.float32))
     return tiny_models.write(tmp_path / "model", list(vectors), {"wte.weight": table})
 

@@ -26,6 +26,7 @@ ON_MODELS = (
     "large_models",
     "drawn_pairs",
     "sampling",
+    "shuffles",
 )
 ON_TEXT = (
     "text_counting",

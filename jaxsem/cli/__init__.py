@@ -59,6 +59,9 @@ COMMANDS = {
     "attributes": """Find the attributes in word vectors, and fit the model to each family's words.
 
     Example: jaxsem attributes counts.npz --questions google --dim 100""",
+    "geometry": """Test whether the words of a concept lie on a cycle, a line, a map or a tree.
+
+    Example: jaxsem geometry hf:openai-community/gpt2 --concept months,years --out results/shapes""",
     "cspmi": """Relate csPMI to analogy accuracy and to distance, beside the figures of Ethayarajh et al.
 
     Example: jaxsem cspmi counts.npz --words man woman king queen""",

@@ -26,7 +26,7 @@ ONLY_IN_PYTHON = ("perturb", "measure", "progress")
 # These take any number of words, are given once for each value, or take four words.
 FORMS: dict[str, object] = {
     **dict.fromkeys(["source", "corpus", "folders"], list[Path]),
-    **dict.fromkeys(["vary", "similarity"], list[str]),
+    **dict.fromkeys(["vary", "similarity", "concept"], list[str]),
     "words": tuple[str, str, str, str],
 }
 METAVARS = {"source": "INPUT", "study": "STUDY.toml", "other": "VECTORS", "folders": "DIR", "folder": "DIR"}

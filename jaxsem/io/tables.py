@@ -19,6 +19,7 @@ SEPARATORS = {"\t": r"\S *\t.*\S", ";": ";", "|": r"\|", ",": r"[^\d\s.+−-]\d*
 is_number = re.compile(r"(?ia)[-+−]?((\d+([.,]\d*)?|\.\d+)(e[-+−]?\d+)?|nan|inf(inity)?)").fullmatch
 _is_index_name = re.compile(r"(?i)#|(\w+[ _])?id|index|idx|no\.?|nr|row|rank|unnamed: \d+").fullmatch
 Cells = list[str]
+IsHeader = Callable[[Cells, Cells], bool]
 
 
 def for_spreadsheet(cell: object) -> object:
@@ -91,9 +92,9 @@ class Table:
     its cells and the next row's. Earlier rows are titles, and the last names the columns if it has enough.
     """
 
-    def __init__(self, stream: Stream, lines: Lines, is_header: Callable[[Cells, Cells], bool]) -> None:
+    def __init__(self, stream: Stream, lines: Lines, is_header: IsHeader, separator: str = "") -> None:
         first = dict(itertools.islice((entry for entry in lines if entry[1].strip(" \t")), SAMPLE_ROWS))
-        self.name, self.separator = stream.name, _separator(first.values())
+        self.name, self.separator = stream.name, separator or _separator(first.values())
         # Between spaces and tabs, most writers never quote, and a word may start with a quotation mark.
         has_quotes = most(re.search(r'(^|[ \t])"[^"]+"([ \t]|$)', line) for line in first.values())
         self.is_quoted = has_quotes or self.separator not in " \t"

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from functools import reduce
+from typing import TypeVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -22,7 +23,22 @@ from .attribute import Grid, check_strengths
 from .base import MAX_WORDS, Model
 
 MAX_LEVELS = 2048
+Matrix = TypeVar("Matrix", Array, np.ndarray)
 SPELLINGS = "binary, category:L, cycle:L, line:L or tree:BxD"
+
+
+def decay(distances: Matrix, reach: float | Array) -> Matrix:
+    """exp(−distance / reach) less 1. Centring removes the 1 anyway, and without it no digits are lost."""
+    return distances.__array_namespace__().expm1(-distances / reach)
+
+
+def centred(kernel: Matrix) -> Matrix:
+    means = kernel.mean(0)
+    return kernel - (means[:, None] + means[None]) + means.mean()
+
+
+def around(gaps: np.ndarray, period: float) -> np.ndarray:
+    return np.minimum(gaps, period - gaps)
 
 
 @dataclass(frozen=True)
@@ -63,10 +79,8 @@ class Shape:
 
     def factor(self, strength: Array, reach: Array) -> Array:
         """F = 1 + s·C, where C is the likeness, centred and scaled to a largest magnitude of 1."""
-        kernel = self.likeness(reach)
-        means = kernel.mean(0)
-        centred = kernel - (means[:, None] + means[None]) + means.mean()
-        return 1 + strength * (centred / jnp.abs(centred).max())
+        kernel = centred(self.likeness(reach))
+        return 1 + strength * (kernel / jnp.abs(kernel).max())
 
 
 class Line(Shape):
@@ -77,8 +91,7 @@ class Line(Shape):
         return np.abs(np.arange(self.levels)[:, None] - np.arange(self.levels))
 
     def likeness(self, reach: Array) -> Array:
-        # Centring removes the 1 anyway, and without it a long reach loses no digits.
-        return jnp.expm1(-jnp.asarray(self.distances(), reach.dtype) / (reach * self.levels))
+        return decay(jnp.asarray(self.distances(), reach.dtype), reach * self.levels)
 
     def contrasts(self) -> np.ndarray:
         places = (np.arange(self.levels) + 0.5) / self.levels
@@ -93,7 +106,7 @@ class Cycle(Line):
         return self.levels
 
     def distances(self) -> np.ndarray:
-        return np.minimum(super().distances(), self.levels - super().distances())
+        return around(super().distances(), self.levels)
 
     def contrasts(self) -> np.ndarray:
         """A cosine and a sine of each frequency. With an even number of levels, the last has no sine."""

@@ -212,7 +212,8 @@ class Canvas:
                 ax.yaxis.set_ticks([], minor=True)
                 ax.yaxis.set_major_formatter("{x:g}")
             handles, names = ax.get_legend_handles_labels()
-            if not names or (len(names) > MAX_LEGEND and not self.has_legend_in_each_panel):
+            has_own = ax.get_legend() and self.ax is None
+            if has_own or not names or (len(names) > MAX_LEGEND and not self.has_legend_in_each_panel):
                 continue
             if len(self.panels) == 1 or self.has_legend_in_each_panel:
                 columns = math.ceil(len(names) / MAX_LEGEND)

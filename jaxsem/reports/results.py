@@ -14,7 +14,7 @@ from ..io.results import recorded_options
 from ..io.tables import for_spreadsheet
 from ..io.upgrades import with_stability, without_narrow_intervals, without_unbalanced_measures
 from ..montecarlo.folder import Writers
-from . import attributes, bench, compare, cspmi, own_trials, sweep, training, vectors
+from . import attributes, bench, compare, cspmi, geometry, layers, own_trials, sweep, training, vectors
 from .layout import Layout
 from .plots import Canvas
 from .summary import summarize
@@ -39,6 +39,7 @@ class View(NamedTuple):
 
 
 GRIDS = ("sweep", "compare", "monte_carlo")
+LAYERED = ("evaluate", "align", "attributes")
 VIEWS = {
     "sweep": View(sweep.tables, sweep.columns, sweep.FIGURES, sweep.saved),
     "compare": View(
@@ -54,6 +55,7 @@ VIEWS = {
         attributes.tables, attributes.columns, attributes.FIGURES, attributes.saved, with_stability
     ),
     "cspmi": View(cspmi.tables, cspmi.columns, cspmi.FIGURES, upgraded=without_narrow_intervals),
+    "geometry": View(geometry.tables, geometry.columns, geometry.figures, geometry.saved),
     "bench": View(bench.tables, figures={"timings": bench.timings}),
     "training": View(training.tables, figures=training.FIGURES),
     # What a dry run and a check of the device return is only printed.
@@ -65,17 +67,25 @@ VIEWS = {
 def _view(result: xr.Dataset) -> View:
     require_type(result, xr.Dataset, "the dataset that a jaxsem study returned.")
     require(result.attrs.get("kind") in VIEWS, "Expected the dataset that a jaxsem study returned.")
-    return VIEWS[result.attrs["kind"]]
+    view = VIEWS[result.attrs["kind"]]
+    if "layer" not in result.dims or result.attrs["kind"] not in LAYERED:
+        return view
+    figures = {name: partial(layers.last, draw) for name, draw in cast(Figures, view.figures).items()}
+    parts = partial(layers.tables, view.tables), partial(layers.columns, view.columns)
+    return View(*parts, figures | {"layers": layers.by_layer})
 
 
 def writers(kind: str, options: Record) -> Writers:
     """What makes each file beside the `result.nc` of a study with these options."""
     view = VIEWS[kind]
     names = view.saved(options) if view.saved else cast(Figures, view.figures)
+    names = [*names, *["layers"] * bool(kind in LAYERED[:2] and options.get("layer"))]
     return {"summary.csv": _save_table, **{f"{name}.png": partial(save_figure, name) for name in names}}
 
 
 def as_json(result: xr.Dataset) -> Record:
+    if "layer" in result.dims:
+        return {"layers": {str(int(one["layer"])): as_json(one) for one in layers.each_layer(result)}}
     return vectors.evaluate_json(result) if result.attrs["kind"] == "evaluate" else bench.as_json(result)
 
 
@@ -202,7 +212,10 @@ def plot(
     - `align`: "agreement", "accuracy" and "families".
     - `attributes`: "offsets", "concentration" and "fit".
     - `cspmi`: "variance", "distance" and "frequency".
+    - `geometry`: one with the name of each concept.
     - `bench`: "timings".
+
+    With several layers, `evaluate` and `align` also have "layers". Their other plots show the last layer.
 
     Args:
         result: The dataset that a study returned, or a slice of it, or a `Training`.

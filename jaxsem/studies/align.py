@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 import xarray as xr
@@ -18,12 +18,13 @@ from ..scoring.agreement import explained, likeness, neighbours
 from ..scoring.components import principal_components
 from ..scoring.credits import Examiner
 from ..scoring.intervals import difference_bounds
-from ..scoring.word_questions import Unanswerable
+from ..scoring.word_questions import Unanswerable, WordQuestions
 from ..system.machine import require_memory
 from ..system.progress import progress_bar
-from ..vectors.word_vectors import WordVectors, as_vectors, checksum, normalisation, takes_encoding
+from ..vectors.word_vectors import WordVectors, as_vectors, normalisation, takes_encoding
 from .command import Saving, command, describe
 from .inputs import Asked, Cutting, Reading, Tensor, Vectors, dimensions_within, idle_if_loaded, name_of
+from .layers import NO_MODEL, Layers, along, at_layers, checksums, has_layers
 
 SIDES = ["first", "second"]
 LEAST_WORDS = 4
@@ -40,6 +41,7 @@ def align(
     *,
     neighbours: Annotated[int, whole_from(1, 1000)] = 50,
     other_tensor: Tensor = None,
+    layer: Layers = None,
     cutting: Cutting,
     reading: Reading,
     saving: Saving,
@@ -55,6 +57,7 @@ def align(
 
     Args:
         other: The second set of vectors.
+        layer: Take the vectors of each set that is a language model from these hidden layers, as an axis.
         neighbours: How many of each word's nearest neighbours to compare.
         other_tensor: The tensor that holds the token embeddings, if the second set is a language model.
         dims: Cut the vectors to each of these dimensions, and compare them. A set that has fewer is used
@@ -81,7 +84,8 @@ def align(
     call.set_idle({name: reason for name, reason in idle.items() if name != "encoding" or not any(names)})
     saving.check()
     worded = reading.questions(questions, call)
-    loaded = _load([vectors, other], [reading.tensor, other_tensor], reading)
+    sets = _load({"tensor": vectors, "other_tensor": other}, reading, call, worded)
+    loaded = [each[0] for each in sets]
     rows = _shared(loaded[0].words, loaded[1].words, partial(worded.lookup, fold_case=reading.fold_case))
     require(
         len(rows) >= LEAST_WORDS,
@@ -94,11 +98,11 @@ def align(
     require_memory(
         48 * len(words) * sum(widths), f"Aligning {len(words):,} words", "Use fewer with --restrict."
     )
-    found: Record = {"dims": dims, "vectors": names, "vectors_checksum": list(map(checksum, loaded))}
+    found: Record = {"dims": dims, "vectors": names, "vectors_checksum": list(map(checksums, sets))}
     found["questions_checksum"] = digest(worded.families)
 
-    with saving.claim(describe(call, found, retired=["vectors"])) as place:
-        tables = [np.asarray(each.embedding.vectors)[own] for each, own in zip(loaded, rows.T, strict=True)]
+    def compared(*pair: WordVectors) -> xr.Dataset:
+        tables = [np.asarray(each.embedding.vectors)[own] for each, own in zip(pair, rows.T, strict=True)]
         for side, table in zip(SIDES, tables, strict=True):
             require(np.ptp(table, 0).any(), f"The {side} set gives all shared words the same vector.")
         with progress_bar("Aligning", None, saving.progress):
@@ -114,17 +118,27 @@ def align(
         except Unanswerable:
             warn(f"The {len(words):,} shared words answer none of the questions, so no accuracy is compared.")
         result["words"], result["shared"] = ("side", [len(each.words) for each in loaded]), len(words)
-        return place.save(result.assign(width=("side", widths)).assign_coords(dim=list(dims), side=SIDES))
+        return result.assign(width=("side", widths)).assign_coords(dim=list(dims), side=SIDES)
+
+    with saving.claim(describe(call, found, retired=["vectors"])) as place:
+        return place.save(along("layer", layer, map(compared, *sets)))
 
 
-def _load(sources: list[object], tensors: list[str | None], reading: Reading) -> list[WordVectors]:
+def _load(sources: Record, reading: Reading, call: Call, worded: WordQuestions) -> list[list[WordVectors]]:
+    """Each side's vectors for each layer. `sources` has them by the option that names their tensor."""
+    layers = cast(tuple[int, ...], call.values["layer"] or ())
+    require(not layers or any(map(has_layers, sources.values())), NO_MODEL)
     # A file that takes no encoding refuses one, which is wrong if the other file needs it.
-    needs = list(map(takes_encoding, sources))
-    needs = needs if any(needs) else [name_of(source) is not None for source in sources]
-    return [
-        as_vectors(source, reading.restrict, reading.encoding if need else None, tensor)
-        for source, tensor, need in zip(sources, tensors, needs, strict=True)
-    ]
+    needs = list(map(takes_encoding, sources.values()))
+    needs, sets = needs if any(needs) else [name_of(source) is not None for source in sources.values()], []
+    for (option, source), need in zip(sources.items(), needs, strict=True):
+        if layers and has_layers(source):
+            call.set_idle(dict.fromkeys([option, *["encoding"] * need], "on hidden layers"))
+            sets.append(at_layers(source, call, worded))
+        else:
+            given = reading.encoding if need else None, cast(str | None, call.values[option])
+            sets.append([as_vectors(source, reading.restrict, *given)] * max(len(layers), 1))
+    return sets
 
 
 def _shared(

@@ -3,7 +3,6 @@
 import numpy as np
 import xarray as xr
 
-from ..core.lookup import Lookup
 from ..core.options import Call, Record, Unrecorded, options_of
 from ..core.parsing import TEXT_EPSILON, Count, Seed
 from ..errors import require
@@ -18,7 +17,7 @@ from ..scoring.word_questions import WordQuestions, read_questions
 from ..system.progress import progress_bar
 from ..text.counts import Counts
 from ..text.rules import Rules
-from ..vectors.word_vectors import as_vectors, checksum, normalisation
+from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .command import Saving, command, describe
 from .inputs import (
     USUAL_DIM,
@@ -34,6 +33,7 @@ from .inputs import (
     seen_counts,
     spectral_dim,
 )
+from .layers import Layers, along, at_layers, checksums
 
 WORDS_AT_EACH_END = 10
 SHUFFLES, MOST_FITTED_PAIRS = 100, 500
@@ -48,6 +48,7 @@ def attributes(
     dim: Count | None = None,
     restrict: Restriction = None,
     tensor: Tensor = None,
+    layer: Layers = None,
     seed: Seed = 0,
     rules: Rules,
     saving: Saving,
@@ -90,14 +91,18 @@ def attributes(
         call.set_idle(idle_if_loaded(vectors, "encoding"))
     call.set_idle(idle_if_loaded(vectors, "tensor", *["restrict"] * (vectors is None)))
     saving.check()
-    worded, counts, loaded = read_questions(questions), None, None
+    worded, counts, sets = read_questions(questions), None, []
     found: Record = {"vectors": name_of(vectors), "questions_checksum": digest(worded.families)}
-    if vectors is not None:
-        loaded = as_vectors(vectors, restrict, rules.encoding if source is None else None, tensor)
-        dimensions_within((dim or 1,), loaded.embedding.vectors.shape[1], "--dim")
-        found["vectors_checksum"] = checksum(loaded)
+    if layer:
+        call.set_idle(dict.fromkeys(["tensor", *["encoding"] * (source is None)], "on hidden layers"))
+        sets = at_layers(vectors, call, worded)
+    elif vectors is not None:
+        sets = [as_vectors(vectors, restrict, rules.encoding if source is None else None, tensor)]
+    if sets:
+        dimensions_within((dim or 1,), sets[0].embedding.vectors.shape[1], "--dim")
+        found["vectors_checksum"] = checksums(sets)
     if source is not None:
-        counts = seen_counts(source, rules, call, saving.progress, None if loaded else dim)
+        counts = seen_counts(source, rules, call, saving.progress, None if sets else dim)
         worded, inputs = asked_of(counts, worded)
         found |= inputs
     elif "casing" in call.given:
@@ -106,22 +111,18 @@ def attributes(
         saving.claim(describe(call, found, retired=["vectors"])) as place,
         progress_bar("Finding attributes", None, saving.progress),
     ):
-        if loaded:
-            words, embedding = loaded.words, loaded.embedding
-        elif counts:
+        if counts and not sets:
             spectrum = eigenpairs(build_target(counts, "pmi", TEXT_EPSILON), spectral_dim(dim, counts))
-            words, embedding = counts.words, spectrum.embedding()
-        lookup = worded.lookup(words, normalisation=normalisation(loaded) if loaded else ())
-        result = _components(lookup, np.asarray(embedding.vectors), worded, dim, seed)
+            sets = [WordVectors(counts.words, spectrum.embedding())]
+        result = along("layer", layer, (_components(each, worded, dim, seed) for each in sets))
         if counts:
             result.update(_fits(counts, worded, seed))
         return place.save(result.assign_coords(family_coordinates(worded.families)))
 
 
-def _components(
-    lookup: Lookup, vectors: np.ndarray, worded: WordQuestions, dim: int | None, seed: int
-) -> xr.Dataset:
-    principal, words = principal_components(vectors), lookup.words
+def _components(vectors: WordVectors, worded: WordQuestions, dim: int | None, seed: int) -> xr.Dataset:
+    lookup = worded.lookup(vectors.words, normalisation=normalisation(vectors))
+    principal, words = principal_components(np.asarray(vectors.embedding.vectors)), lookup.words
     count = dim or max(min(USUAL_DIM, principal.rank), 1)
     scores, stability = independent_components(principal, count, seed)
     scores = scores.astype(np.float32)

@@ -25,7 +25,9 @@ def _counts_files(source: object) -> list[PathLike]:
     return list({os.path.realpath(as_path(path)): path for path in paths}.values())
 
 
-def counts_of(source: object, rules: Rules, call: Call, progress: bool, most_dims: object = None) -> Counts:
+def counts_of(
+    source: object, rules: Rules, call: Call, progress: bool, most_dims: object = None, *kept: str
+) -> Counts:
     """From counts, counts files or a corpus. A dimension above the vocabulary fails before the counting."""
     if (files := _counts_files(source)) or isinstance(source, Counts):
         call.refuse(options_of(Rules), "applies to text, and these are counts already. Count the text again.")
@@ -33,7 +35,7 @@ def counts_of(source: object, rules: Rules, call: Call, progress: bool, most_dim
     if isinstance(most_dims, int) and isinstance(rules.vocab, int | str) and str(rules.vocab).isdecimal():
         size = int(rules.vocab)
         require(most_dims <= size, f"The dimension {most_dims:,} is above the vocabulary of {size:,} words.")
-    return count_corpus(source, rules, progress, call.given)
+    return count_corpus(source, rules, progress, call.given, kept)
 
 
 def check_file(out: Path | None, force: bool) -> None:

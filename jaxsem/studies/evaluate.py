@@ -18,9 +18,10 @@ from ..scoring.components import principal_components
 from ..scoring.credits import Examiner
 from ..scoring.intervals import accuracy_bounds
 from ..scoring.similarity import Ratings, correlations, read_ratings
-from ..vectors.word_vectors import checksum, normalisation
+from ..vectors.word_vectors import WordVectors, normalisation
 from .command import Saving, command, describe
 from .inputs import Asked, Cutting, Reading, Vectors, dimensions_within, name_of
+from .layers import Layers, along, at_layers, checksums
 
 
 def _three_columns(name: str, value: object) -> tuple[str, ...]:
@@ -40,6 +41,7 @@ def evaluate(
     baselines: bool = False,
     similarity: Unrecorded[Annotated[tuple[Path, ...] | None, paths]] = None,
     similarity_columns: Unrecorded[Annotated[tuple[str, ...] | None, _three_columns]] = None,
+    layer: Layers = None,
     cutting: Cutting,
     reading: Reading,
     saving: Saving,
@@ -80,23 +82,26 @@ def evaluate(
     call.set_idle(reading.idle(vectors))
     call.set_idle({} if similarity else {"similarity_columns": "without similarity"})
     call.set_idle({} if cutting.dims else {"order": "without dims"})
+    call.set_idle(dict.fromkeys(["tensor", "encoding"], "on hidden layers") if layer else {})
     saving.check()
     worded, ratings = (
         reading.questions(questions, call),
         _read_all(similarity or (), similarity_columns or ()),
     )
-    loaded = reading.load(vectors)
-    table = np.asarray(loaded.embedding.vectors)
-    dims = dimensions_within(cutting.dims or (table.shape[1],), table.shape[1])
+    named = (word for each in ratings.values() for first, second, _ in each.pairs for word in (first, second))
+    sets = at_layers(vectors, call, worded, *named) if layer else [reading.load(vectors)]
+    width = sets[0].embedding.vectors.shape[1]
+    dims = dimensions_within(cutting.dims or (width,), width)
     found: Record = {"dims": cutting.dims and dims, "vectors": name_of(vectors)}
     found["similarity"] = list(ratings) or None
     if saving.out is not None:
-        found["vectors_checksum"] = checksum(loaded)
+        found["vectors_checksum"] = checksums(sets)
         found["questions_checksum"] = digest(
             [worded.families, {name: ratings[name].pairs for name in ratings}]
         )
-    with saving.claim(describe(call, found, retired=["vectors"])) as place:
-        spectrum = xr.Dataset()
+
+    def scored(loaded: WordVectors) -> xr.Dataset:
+        table, spectrum = np.asarray(loaded.embedding.vectors), xr.Dataset()
         if cutting.dims and cutting.order == "variance":
             table, values = principal_components(table)
             spectrum = xr.Dataset({"eigenvalues": ("rank", values)}, {"rank": 1 + np.arange(len(values))})
@@ -104,7 +109,10 @@ def evaluate(
         examiner = Examiner(lookup, worded, cutting.protocol, saving.progress)
         rated = _similarities(table, lookup, ratings, dims) if ratings else xr.Dataset()
         result = _analogies(examiner, table, dims, baselines).merge(spectrum).merge(rated)
-        return place.save(result.assign_coords(dim=list(dims)) if cutting.dims else result.isel(dim=0))
+        return result.assign_coords(dim=list(dims)) if cutting.dims else result.isel(dim=0)
+
+    with saving.claim(describe(call, found, retired=["vectors"])) as place:
+        return place.save(along("layer", layer, map(scored, sets)))
 
 
 def _read_all(paths: Sequence[Path], columns: Sequence[str]) -> dict[str, Ratings]:

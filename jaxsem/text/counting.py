@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,7 @@ from .counts import Counts
 from .readers import Corpus
 from .rules import RULES_VERSION, Rules, Tokenizer
 
+Vocabulary = int | list[str]
 EXCHANGE_CELLS = 1 << 21
 MAX_WORD_LENGTH, MAX_VOCABULARY_LINE = 256, 10_000
 # The rules that some corpora have no use for.
@@ -35,8 +36,13 @@ IDLE_REASONS = {
 _is_word_name = re.compile(r"(?i)(word|token|term|vocab)\w*").fullmatch
 
 
-def count_corpus(source: object, rules: Rules, progress: bool, given: Collection[str] = ()) -> Counts:
-    """A rule that the corpus has no use for is refused if it is not at its default, or is among `given`."""
+def count_corpus(
+    source: object, rules: Rules, progress: bool, given: Collection[str] = (), kept: Sequence[str] = ()
+) -> Counts:
+    """A rule that the corpus has no use for is refused if it is not at its default, or is among `given`.
+
+    The `kept` words are in the vocabulary, however rare they are.
+    """
 
     def idle_rules(consulted: set[str]) -> list[str]:
         idle = [name for name in IDLE_REASONS if name not in consulted]
@@ -61,7 +67,7 @@ def count_corpus(source: object, rules: Rules, progress: bool, given: Collection
         table = pieces.words(rules.casing)
         if tokenizer:
             hosts.agree(lambda: tokens.require_segmented(table))
-        chosen, token_count = _choose_vocabulary(table, wanted)
+        chosen, token_count = _choose_vocabulary(table, wanted, tokens.spellings(kept, rules.casing))
         batch = max(windows.BATCH_PAIRS // rules.window, 1)
         with progress_bar("Counting", pieces.frequencies.sum() / batch, progress) as advance:
             batches = pieces.word_indices(table, chosen["word"], rules.unknown == "gap", batch, advance)
@@ -76,7 +82,7 @@ def count_corpus(source: object, rules: Rules, progress: bool, given: Collection
     return Counts(matrix, chosen["word"].to_list(), chosen["frequency"].to_numpy(), settings)
 
 
-def _requested_vocabulary(rules: Rules, tokenizer: Tokenizer | None) -> int | list[str]:
+def _requested_vocabulary(rules: Rules, tokenizer: Tokenizer | None) -> Vocabulary:
     """A number of words, or the words of a list or a file as the tokenizer spells them."""
     vocab = rules.vocab
     if isinstance(vocab, str | os.PathLike) and not re.fullmatch(r"(?i)[-+]?[\d._]+(e\+?\d+)?", str(vocab)):
@@ -103,7 +109,7 @@ def _read_words(path: PathLike) -> list[str]:
         return [word for _, (word,) in stream.parsed(table.rows, take)]
 
 
-def _choose_vocabulary(table: pl.DataFrame, vocab: int | list[str]) -> tuple[pl.DataFrame, int]:
+def _choose_vocabulary(table: pl.DataFrame, vocab: Vocabulary, kept: list[str]) -> tuple[pl.DataFrame, int]:
     """The vocabulary with its frequencies, most frequent first, and the number of all tokens."""
     totals = table.group_by("word").agg(pl.col("frequency").sum())
     if hosts.group_size() > 1:
@@ -112,13 +118,15 @@ def _choose_vocabulary(table: pl.DataFrame, vocab: int | list[str]) -> tuple[pl.
     token_count = int(totals["frequency"].sum())
     require(token_count, "The corpus is empty: it holds no words. Check the path, and --tokenizer.")
     if isinstance(vocab, list):
+        vocab = list(dict.fromkeys([*vocab, *totals.filter(pl.col("word").is_in(kept))["word"]]))
         totals = pl.DataFrame({"word": vocab}).join(totals, on="word", how="left").fill_null(0)
     else:
         totals = totals.filter(pl.col("word").str.len_chars() <= MAX_WORD_LENGTH)
     # Equal frequencies go by the alphabet, so that the order of the files does not matter.
     ranked = totals.sort(["frequency", "word"], descending=[True, False])
     require(ranked["frequency"].sum(), "No word of the corpus is in the vocabulary.")
-    return (ranked if isinstance(vocab, list) else ranked.head(min(vocab, len(ranked)))), token_count
+    size = len(ranked) if isinstance(vocab, list) else min(vocab, len(ranked))
+    return ranked.filter((pl.int_range(pl.len()) < size) | pl.col("word").is_in(kept)), token_count
 
 
 def _sum_over_processes(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -78,6 +78,12 @@ def as_tokens(words: list[str], tokenizer: Tokenizer, casing: Casing) -> list[st
     return table["word"].to_list()
 
 
+def spellings(words: Iterable[str], casing: Casing) -> list[str]:
+    """As they are, and as the tokenizers that lower the case spell them."""
+    table = pl.DataFrame({"word": list(words)}, {"word": pl.String})
+    return [*table["word"], *table.select(_lower_case(_visible(pl.col("word")), casing))["word"]]
+
+
 def require_segmented(table: pl.DataFrame) -> None:
     """`table` is from `Pieces.words`."""
     is_clause = pl.col("word").str.contains("|".join(f"[{each}]{{{run}}}" for each, run in _UNSPACED.items()))

@@ -7,9 +7,11 @@ import itertools
 import json
 import re
 import unicodedata
+from collections.abc import Iterable
 from http import HTTPStatus
 from importlib.util import find_spec
 from pathlib import Path, PurePath, PurePosixPath
+from typing import cast
 
 import numpy as np
 
@@ -38,6 +40,7 @@ OUTPUT_NAME = re.compile(
     r"(.*\.)?(lm_head(\.decoder)?|embed_out|output|vocab_projector|predictions\.decoder)\.weight"
 )
 MOST_LISTED = 12
+Read = tuple[list[str], np.ndarray, Record]
 
 
 def is_model(location: PathLike) -> bool:
@@ -86,30 +89,42 @@ class ModelFiles:
             if is_sharded or (name != TOKENIZER and status == HTTPStatus.NOT_FOUND):
                 return None
             problem = (
-                f"did not give its {name} ({_first_line(error.__cause__ or error)}), which is not in the "
+                f"did not give its {name} ({first_line(error.__cause__ or error)}), which is not in the "
                 "cache. Check the name, your access and your connection, or give a folder with the model"
             )
         except Exception as error:  # The Hub's client lets through the errors of whichever transport it uses.
-            problem = f"could not be fetched ({_first_line(error)})"
+            problem = f"could not be fetched ({first_line(error)})"
         raise JaxsemError(f"{self.name} {problem}.")
 
 
-def _first_line(error: BaseException) -> str:
+def first_line(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
 
 
-def read(source: PathLike, restrict: int | None, tensor: str | None) -> tuple[list[str], np.ndarray, Record]:
-    """The first `restrict` words, their embeddings, and a record of where these were found."""
+def _vocabulary(model: ModelFiles, digits: bool) -> tuple[dict[str, int], Record]:
+    with unpacking(tokenizer := tokenizer_file(model)):
+        words, steps = _whole_words(tokenizer, digits)
+    return words, {"model": model.name, "normalisation": steps}
+
+
+def read(source: PathLike, restrict: int | None, tensor: str | None, digits: bool = False) -> Read:
+    """The first `restrict` words, their embeddings and their origin. With `digits`, numbers are words."""
     with reading(source):
-        model = ModelFiles(source)
-        with unpacking(tokenizer := _tokenizer_file(model)):
-            words, steps = _whole_words(tokenizer)
+        words, settings = _vocabulary(model := ModelFiles(source), digits)
         path, name = _locate_tensor(model, max(words.values()) + 1, tensor)
         table = _read_rows(path, name, list(words.values())[:restrict])
-    return list(words)[:restrict], table, {"model": model.name, "tensor": name, "normalisation": steps}
+    return list(words)[:restrict], table, settings | {"tensor": name}
 
 
-def _tokenizer_file(model: ModelFiles) -> Path:
+def words_of(source: PathLike, others: Iterable[str]) -> tuple[list[str], Record]:
+    """The model's own words, and then the `others` as its tokenizer would spell them."""
+    with reading(source):
+        words, settings = _vocabulary(ModelFiles(source), False)
+    spelt = (normalised(word, cast(list[str], settings["normalisation"])) for word in others)
+    return list(dict.fromkeys([*words, *spelt])), settings
+
+
+def tokenizer_file(model: ModelFiles) -> Path:
     """A pipeline keeps the tokenizer of text_encoder_2/ apart, in tokenizer_2/."""
     apart = model.folder.parent / re.sub(r"^text_encoder(?=(_\d+)?$)", "tokenizer", model.folder.name)
     if path := model.file(TOKENIZER, apart) or model.file(TOKENIZER):
@@ -120,7 +135,7 @@ def _tokenizer_file(model: ModelFiles) -> Path:
     )
 
 
-def _whole_words(path: Path) -> tuple[dict[str, int], list[str]]:
+def _whole_words(path: Path, digits: bool) -> tuple[dict[str, int], list[str]]:
     """The ids of the tokens that begin a word and hold only letters, and the normalisation of words."""
     tokenizer = json.loads(path.read_bytes())
     model, steps = tokenizer["model"], repr([tokenizer.get("pre_tokenizer"), tokenizer.get("decoder")])
@@ -146,7 +161,8 @@ def _whole_words(path: Path) -> tuple[dict[str, int], list[str]]:
         words[content.lstrip(" ▁")] = token["id"]
     special = {token["id"] for token in added if token["special"]}
     ranked = sorted(words.items(), key=lambda entry: entry[1])
-    words = {word: int(index) for word, index in ranked if _is_letters(word) and index not in special}
+    ranked = [entry for entry in ranked if _is_letters(entry[0]) or (digits and entry[0].isalnum())]
+    words = {word: int(index) for word, index in ranked if index not in special}
     require(words, f"No token of {path} begins a word and holds only letters.")
     return _alphabet_last(words), normalisation
 

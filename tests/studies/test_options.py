@@ -110,6 +110,11 @@ CHANGES = {
     "similarity": "rated.txt",
     "similarity_columns": "2,1,3",
     "neighbours": 2,
+    "layer": 1,
+    "prompt": "in {}",
+    "concept": "cycle.csv",
+    "modes": 2,
+    "shuffles": 100,
 }
 TEXT = {"source": "corpus.jsonl", "vocab": 17}
 ASKED = TEXT | {"questions": "q.txt"}
@@ -138,6 +143,11 @@ CASES = {
     "cspmi text": (ASKED | {"sample": 9, "dim": 2}, {"words": ["mmmm", "pppp", "ppmp", "mpmm"]}),
     "compare model": (MODEL | FIT | {"dims": 2, "realizations": 1}, {"float64": False} | ARRANGED),
     "compare text": (ASKED | FIT | {"dims": 2}, ARRANGED),
+    "geometry": (TEXT | {"concept": "line.csv"}, {"target": "pmi"}),
+    "geometry of vectors": (
+        {"source": "v.vec", "concept": "line.csv"},
+        {"source": "other.vec", "target": "pmi"},
+    ),
     "sample": ({"attributes": 3, "pairs": 50, "out": "drawn", "force": True}, {"pairs": 60, "dim": 2}),
     "bench": ({"attributes": 3, "batch": 2, "precision": "float32", "stages": "matrix"}, {}),
 }
@@ -151,6 +161,10 @@ REFUSALS = {
     ("cspmi model", "vectors"): "vectors needs the counts",
     ("cspmi text", "vectors"): "dim sets the size of spectral vectors",
     ("compare text", "vary"): "asymmetry applies to a model",
+    **dict.fromkeys(
+        [("geometry", "encoding"), ("geometry of vectors", "encoding")], "line leaves out 1 .* é"
+    ),
+    ("geometry", "source"): "line leaves out 2",
     ("bench", "check"): "batch has no effect with --check",
 }
 # A fit draws its model as a sweep does. The noise and the pairs stand for these in a true run.
@@ -174,6 +188,9 @@ def inputs(tmp_path, monkeypatch, no_plots):
         planted.questions() + "é mmmm pmmm mpmm\nMMMM pmmm mpmm ppmm\nı mmmm pmmm mpmm\nİ pmmm mpmm ppmm\n",
         "utf-8",
     )
+    for name, column in (("line", "position"), ("cycle", "angle")):
+        rows = (f"{word},{40 * place}" for place, word in enumerate([*planted.WORDS[:7], "é", "I"]))
+        Path(f"{name}.csv").write_text("\n".join([f"word,{column}", *rows]), "utf-8")
     Path("rated.txt").write_text("mmmm pmmm 1")
     Path("fewer.txt").write_text("\n".join(planted.questions().splitlines()[:10]))
     for name in ("v.vec", "other.vec"):
@@ -246,7 +263,7 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
                 ignored += [name] * (planned(command, base | {name: changes[name]}) == planned(command, base))
             else:
                 ignored += [name] * (outcome(command, base | {name: changes[name]}) == before)
-        except jaxsem.JaxsemError as error:
+        except (jaxsem.JaxsemError, UserWarning) as error:
             expected = REFUSALS.get((case, name), rf"(other_)?{name.removeprefix('other_')} {NO_USE}")
             if not re.match(expected, str(error)):
                 unexplained[name] = str(error)
@@ -258,6 +275,8 @@ INSENSITIVE = {
     # With no room to iterate, Lanczos hands over to eigh.
     "analyze": ["solver"],
     "analyze pruned ppmi": ["solver"],
+    # The word I is counted as i or as ı, and found as either.
+    "geometry": ["casing"],
 }
 
 

@@ -1,0 +1,175 @@
+"""Whether the words of a concept lie in the shape that the model predicts."""
+
+import os
+import re
+from contextlib import closing
+from dataclasses import replace
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+from textwrap import shorten
+from typing import Annotated, cast
+
+import numpy as np
+import xarray as xr
+
+from ..core.lookup import Lookup
+from ..core.options import Call, Record, Unrecorded, options_of
+from ..core.parsing import Casing, PathLike, Seed, Target, whole_from
+from ..errors import require, warn
+from ..io.output import array_names
+from ..io.streams import open_streams, reading
+from ..io.tables import most
+from ..models.concepts import Concept, read_concepts
+from ..models.factors import centred
+from ..models.shapes import measure_shape
+from ..system.progress import progress_bar
+from ..text.rules import Rules, Tokenizer
+from ..vectors import language_model
+from ..vectors.layers import PLAIN_PROMPT, hidden_vectors
+from ..vectors.word_vectors import KeyedVectors, WordVectors, as_vectors, normalisation
+from .command import Saving, command, describe
+from .count import counts_of
+from .inputs import TargetShape, Tensor, name_of
+from .layers import NO_MODEL, Layers, along, has_layers
+
+LEAST_WORDS = 4
+ENDS_IN_NUMBERS = re.compile(r'([\s,;]+"?[-+]?\d[\d.,eE+-]*"?){2}[\s,;]*$').search
+
+
+def _names(name: str, value: object) -> tuple[str, ...]:
+    """Commas part them, except within the name of a file."""
+    given = value if isinstance(value, list | tuple) else [value]
+    require(given and all(map(name_of, given)), f"Each {name} is a name or a file; got {value!r:.60}.")
+    parts = ([text] if os.path.exists(text) else text.split(",") for text in map(str, given))
+    return tuple(each.strip() for part in parts for each in part)
+
+
+def _holds_vectors(source: object) -> bool:
+    """A file of vectors starts with its two sizes, or has lines that end in two numbers."""
+    if name_of(source) is None or not Path(path := cast(PathLike, source)).expanduser().is_file():
+        return isinstance(source, WordVectors | KeyedVectors)
+    if names := array_names(path):
+        return "vectors" in names
+    with reading(path), closing(open_streams(path)) as streams:
+        start = "".join(stream.preview() for stream in islice(streams, 1)).lstrip("\ufeff")
+    ends = (ENDS_IN_NUMBERS(line[-60:]) for line in start.splitlines() if line.strip())
+    return bool(re.match(r"\s*\d+[ \t]+\d+\s*\n", start)) or most(ends)
+
+
+@command
+def geometry(
+    source: object,
+    *,
+    concept: Unrecorded[Annotated[tuple[str, ...], _names]] = ("months",),
+    modes: Annotated[int, whole_from(2, 100)] = 6,
+    shuffles: Annotated[int, whole_from(100, 100_000)] = 1000,
+    seed: Seed = 0,
+    layer: Layers = None,
+    prompt: str = PLAIN_PROMPT,
+    tensor: Tensor = None,
+    target: Target = "mstar",
+    shape: TargetShape,
+    rules: Rules,
+    tokenizer: Unrecorded[Tokenizer] = "words",
+    saving: Saving,
+    call: Call,
+) -> xr.Dataset:
+    r"""Test whether the words of a concept lie on a cycle, a line, a map or a tree, as the model predicts.
+
+    U holds the top k eigenvectors of the words' centred inner products, and Û those of the centred kernel
+    exp(−distance / reach), whose reach is fitted. Their overlap is
+
+    $$\lVert U^\top \hat U \rVert^2 / k$$
+
+    Args:
+        source: Word vectors, a language model, a counts file or a corpus. In Python, it may be
+            `WordVectors`, gensim's `KeyedVectors` or `Counts`.
+        concept: months, weekdays, years, or a table with the column word and one of: position, angle in
+            degrees, latitude and longitude, or parent. Give several with commas, or repeat it.
+        modes: The largest number of modes, k, at which to give the overlap.
+        shuffles: How often to shuffle the words over their places, and fit again, for the test.
+        prompt: The text in which a word is given to the hidden layers, with {} in its place.
+        target: The matrix of counts whose block stands for the inner products: ratio, pmi, ppmi or mstar.
+
+    Returns:
+        A dataset with `overlap`, `p_value` and the shuffles' 99th percentile `overlap_null`, by `concept` and
+        `modes`. They are NaN at a k that cuts equal eigenvalues. `reach` is in the concept's `unit`, and
+        `missing` names the words that were left out. The other variables hold what the plots show.
+
+    Examples:
+        >>> import jaxsem, numpy as np
+        >>> turns = np.arange(7) * 2 * np.pi / 7
+        >>> days = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
+        >>> vectors = jaxsem.WordVectors(days, np.c_[np.cos(turns), np.sin(turns)])
+        >>> round(jaxsem.geometry(vectors, concept="weekdays").overlap.sel(modes=2).item(), 3)
+        1.0
+    """
+    is_single = isinstance(source, list | tuple) and len(source) == 1 and isinstance(source[0], os.PathLike)
+    source = cast(list[object], source)[0] if is_single else source
+    folder = Path(name_of(source) or "").expanduser()  # Without a tokenizer, it is a corpus.
+    is_model = has_layers(source) and (not folder.is_dir() or (folder / language_model.TOKENIZER).exists())
+    is_counted = not (is_model or _holds_vectors(source))
+    require(is_model or not layer, NO_MODEL)
+    if not is_counted:
+        call.refuse(options_of(Rules).keys() - {"casing", "encoding"}, "applies to text, not to vectors.")
+        call.set_idle(dict.fromkeys(["target", *options_of(TargetShape)], "on vectors: it applies to counts"))
+    call.set_idle(shape.idle((target,)) | ({} if layer else {"prompt": "without layer"}))
+    call.set_idle(dict.fromkeys(["encoding"] * is_model + ["casing"] * bool(layer), "on a language model"))
+    call.set_idle({} if is_model and not layer else {"tensor": "here: it applies to token embeddings"})
+    saving.check()
+    concepts = read_concepts(concept)
+    words = list(dict.fromkeys(word for each in concepts.values() for word in each.words))
+
+    # `tables` hold the words' vectors for each layer, or else their block of the target.
+    path, found = cast(PathLike, source), Record(concept=list(concepts), source=name_of(source))
+    if layer:
+        tables = list(hidden_vectors(path, words, layer, saving.progress, prompt))
+        rows = {word: row for row, word in enumerate(words) if tables[0][row].any()}
+    elif is_counted:
+        counts = counts_of(source, replace(rules, tokenizer=tokenizer), call, saving.progress, None, *words)
+        counts, found["counting"] = counts._without_unseen_words(), counts.settings
+        chosen, rows = _found(words, Lookup(counts.words, True, cast(Casing, counts.settings.get("casing"))))
+        tables = [np.asarray(shape.build(counts, target).rows(chosen))[:, chosen]]
+    else:
+        given = WordVectors(*language_model.read(path, None, tensor, digits=True)) if is_model else source
+        vectors = as_vectors(given, None, rules.encoding)
+        chosen, rows = _found(words, Lookup(vectors.words, True, rules.casing, normalisation(vectors)))
+        tables = [np.asarray(vectors.embedding.vectors)[chosen]]
+    known = {name: _known(name, each, rows) for name, each in concepts.items()}
+    inputs = np.array(words), *tables, *(each.distances for each in known.values())
+    found["checksum"] = sha256(b"".join(each.tobytes() for each in inputs)).hexdigest()[:16]
+
+    def measured(table: np.ndarray, name: str) -> xr.Dataset:
+        own = np.array([rows[word] for word in known[name].words])
+        block = table[own].astype(float)
+        block = block[:, own] if is_counted else (block - block.mean(0)) @ (block - block.mean(0)).T
+        require(abs(centred(block)).max() > 0, f"All words of {name} have the same vector.")
+        result = measure_shape(block, known[name], modes, shuffles, seed)
+        return result.assign(missing=", ".join(word for word in concepts[name].words if word not in rows))
+
+    study = describe(call, found, retired=["source"])
+    with saving.claim(study) as place, progress_bar("Shuffling", None, saving.progress):
+        parts = (along("concept", list(known), [measured(table, n) for n in known]) for table in tables)
+        return place.save(along("layer", layer, parts))
+
+
+def _found(words: list[str], lookup: Lookup) -> tuple[np.ndarray, dict[str, int]]:
+    """The rows of the words that are found, and each of these words' place among them."""
+    first = {word: variants[0] for word in words if (variants := lookup.variants(word))}
+    chosen, places = np.unique(np.array(list(first.values()), int), return_inverse=True)
+    return chosen, dict(zip(first, places.tolist(), strict=True))
+
+
+def _known(name: str, concept: Concept, rows: dict[str, int]) -> Concept:
+    missing, owners = [word for word in concept.words if word not in rows], dict[int, str]()
+    for word in (word for word in concept.words if word in rows):
+        other = owners.setdefault(rows[word], word)
+        require(other == word, f"In {name}, {other!r} and {word!r} are one word of the source. Keep one.")
+    lack = f" The source lacks {shorten(', '.join(missing), 300, placeholder=' …')}." * bool(missing)
+    require(len(owners) >= LEAST_WORDS, f"{name} has {len(owners)} words, and needs {LEAST_WORDS}.{lack}")
+    if missing:
+        warn(f"{name} leaves out {len(missing):,} of its {len(concept.words):,} words.{lack}")
+    concept = concept.among(np.flatnonzero([word in rows for word in concept.words]))
+    require(concept.distances.any(), f"All words of {name} are in one place.")
+    return concept
