@@ -23,8 +23,7 @@ def hidden_vectors(
     The text follows the model's start token, since the first place of a sequence holds states unlike any
     other's. A word that the tokenizer does not know gets zeros.
     """
-    remedy = 'Hidden layers need an extra: pip install "jaxsem[layers]".'
-    require(all(map(find_spec, ("torch", "transformers"))), remedy)
+    require(all(map(find_spec, ("torch", "transformers"))), 'For layer, pip install "jaxsem[layers]".')
     require(prompt.count("{}") == 1, f"prompt must hold {{}} once, in the word's place; got {prompt!r}.")
     import torch
     from transformers import AutoModel, PreTrainedTokenizerFast, logging
