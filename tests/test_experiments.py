@@ -31,8 +31,8 @@ NEED_FULL_SIZE = [
     "They are perfect at the ends of the first three bands.",
     "Accuracy is excellent at σ = 1, with s ~ N(0.5, 0.02).",
     "Keeping a share f = 0.5 of the words only scales the PMI's eigenvalues by f.",
-    "Skip-gram on 1,024 drawn pairs a step finds the full fit.",
-    "Skip-gram on 4,096 drawn pairs a step finds the full fit.",
+    "Skip-gram on 16 drawn pairs a step finds the full fit.",
+    "Skip-gram on 16 drawn pairs a step finds the full fit.",
     "That error falls as the root of the batch.",
     "Analogies break down at K ≈ d + γ·2^(d/2)/σ.",
     "The noisy spectrum follows its formula, if d ≥ 10 and every attribute is at least 1.5 times its "

@@ -34,14 +34,14 @@ def _steps(run: Run) -> Iterator[Claim]:
         "It does so with half as many dimensions as attributes too.": {"dims": len(strengths) // 2},
     }
     for text, options in cases.items():
-        result = fit(**options)
+        result = fit(**run.size(options, {}))
         gaps = abs(result["predicted_step"] / result["learned_step"] - 1)
         measure = "The largest relative error of any mode that has a prediction, in 30 fits."
         yield at_most(text, measure, "`compare`", gaps.max(), 0.03)
 
 
 def _batches(run: Run) -> Iterator[Claim]:
-    model, batches = jaxsem.BinaryModel(STRENGTHS[: run.size(6, 2)]), [256, 1024, 4096]
+    model, batches = jaxsem.BinaryModel(STRENGTHS[: run.size(6, 2)]), run.size([256, 1024, 4096], [4, 16, 16])
     fit = partial(jaxsem.train, model, jaxsem.SGNS(), run.size(8, 2), steps=run.size(2000, 3))
     full, keys = fit().embedding.vectors, jax.random.split(jax.random.key(0), run.size(5, 1))
     errors = [
@@ -55,7 +55,7 @@ def _batches(run: Run) -> Iterator[Claim]:
     )
     for batch, error in list(zip(batches, errors, strict=True))[1:]:
         yield at_most(
-            f"Skip-gram on {batch:,} drawn pairs a step finds the full fit.",
+            f"Skip-gram on {batch} drawn pairs a step finds the full fit.",
             f"{measure}.",
             "`batch`",
             error,

@@ -123,9 +123,9 @@ class Fit:
         data, extras = objective.prepare(source)
         size = len(vectors)
         problem = Problem(objective, as_operator(data).table(default_block_rows(size)), extras)
-        # An optimiser's error would break true ties in float64. Elsewhere, float32 would make false ones.
-        scored = vectors.astype(jnp.float32) if has_exact_ties else vectors
-        record = {"gram_error": result.observed["gram_error"][-1], "accuracy": accuracies(scored)["accuracy"]}
+        record = {name: result.observed[name][-1] for name in ("gram_error", "accuracy")}
+        if has_exact_ties:  # An optimiser's error would break them in float64.
+            record["accuracy"] = accuracies(vectors.astype(jnp.float32))["accuracy"]
         record["learned_step"] = _first_half(result.step, result.observed["modes"])
         if isinstance(objective, L2):
             optimal_loss, product_error = problem.loss(Embedding(optimum)), jnp.array(jnp.nan)

@@ -64,7 +64,7 @@ def hidden_vectors(
             for rows in np.split(alike, range(BATCH_WORDS, len(alike), BATCH_WORDS)):
                 ids = np.array([texts[row].ids for row in rows])
                 spans = np.array([texts[row].offsets for row in rows])
-                ends = len(before) + np.array([[len(words[row])] for row in rows])
+                ends = len(before) + np.array([[len(words[row])] for row in rows.tolist()])
                 is_own = (spans[..., 1] > len(before)) & (spans[..., 0] < ends)
                 is_own &= ~((ids == unknown) & is_own).any(1, keepdims=True)
                 if start is not None and not texts[rows[0]].special_tokens_mask[0]:

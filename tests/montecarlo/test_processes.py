@@ -61,6 +61,7 @@ def on_two_hosts(start, *arguments, program=("-m", "jaxsem")):
     "layout",
     [*(pytest.param(f"{n} × cpu", marks=pytest.mark.slow) for n in (1, 4)), "3 × cpu in 2 processes"],
 )
+@pytest.mark.slow
 def test_devices_and_hosts_change_no_draw(layout, start, tmp_path):
     command = ["sweep", *flags(OPTIONS), "--out", tmp_path]
     if "processes" in layout:

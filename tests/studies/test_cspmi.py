@@ -88,6 +88,7 @@ def coverage(values, truth):
     return float(((low <= truth) & (truth <= high)).mean())
 
 
+@pytest.mark.slow
 def test_every_interval_covers_the_truth():
     """Where the truth is not planted, the mean over all runs stands for it."""
     rng, runs = np.random.default_rng(0), []

@@ -23,7 +23,7 @@ def assert_fit_for(platform, function, *arguments):
     assert not re.search(r"custom_call @\w*(callback|lapack)", text)
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("platform", ["cuda", pytest.param("tpu", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "options",
     [

@@ -132,6 +132,7 @@ def test_different_trials_are_refused_even_if_they_share_no_program(here):
         merge(["a", "b"])
 
 
+@pytest.mark.slow
 def test_the_commands_merge_and_report(cli, monkeypatch):
     draw = results.save_figure
     monkeypatch.setattr(results, "save_figure", lambda name, result, path: path.write_text(name))

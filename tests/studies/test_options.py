@@ -17,6 +17,7 @@ from jaxsem.core.options import options_of
 from jaxsem.simulation.ensemble import Ensemble
 from jaxsem.simulation.sample import Perturbations
 from jaxsem.studies.device_check import Check
+from jaxsem.studies.methods import Descent
 from tests import planted
 
 # These say where a result goes and how it is computed, and must change none of its numbers.
@@ -167,8 +168,9 @@ REFUSALS = {
     ("geometry", "source"): "line leaves out 2",
     ("bench", "check"): "batch has no effect with --check",
 }
-# A fit draws its model as a sweep does. The noise and the pairs stand for these in a true run.
-OF_THE_MODEL = {*options_of(Ensemble), *options_of(Perturbations), "vary"} - {"noise", "pairs"}
+# A fit draws its model as a sweep does, and trains as it does on text. Of these, only the noise is run.
+PLANNED = {*options_of(Ensemble), *options_of(Perturbations), *options_of(Descent)} - {"noise"}
+PLANNED |= {"vary", "method", "dims", "target", "epsilon", "protocol", "tolerance"}
 QUICK = ("sweep", "count", "query", "embed")
 
 
@@ -259,7 +261,7 @@ def test_each_option_has_an_effect_or_says_that_it_has_none(case, inputs):
         )
     for name in (name for name in declared if name not in NEUTRAL):
         try:
-            if case == "compare model" and name in OF_THE_MODEL:
+            if case == "compare model" and name in PLANNED:
                 ignored += [name] * (planned(command, base | {name: changes[name]}) == planned(command, base))
             else:
                 ignored += [name] * (outcome(command, base | {name: changes[name]}) == before)

@@ -24,6 +24,7 @@ def run(cli, no_kept_programs):
 
 
 @pytest.mark.filterwarnings("default::UserWarning")
+@pytest.mark.slow
 def test_programs_are_kept_privately_used_again_and_replaced_when_damaged(folder, run):
     events = []
     jax.monitoring.register_event_listener(listener := lambda name, **_: events.append(name))

@@ -29,6 +29,7 @@ def other_generator():
             jax.config.update(name, value)
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_trials_under_any_generator(no_kept_programs):
     expected = jaxsem.sweep(**STUDY)
     with other_generator():

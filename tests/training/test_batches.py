@@ -41,7 +41,7 @@ CASES = {
     "glove on counts": (COUNTS, jaxsem.GloVe()),
     "one's own": (MODEL, Huber()),
 }
-QUICK = ("l2 on counts", "sgns")
+QUICK = ("l2 on counts",)
 
 
 @pytest.mark.parametrize(
@@ -77,6 +77,7 @@ def test_an_urn_gives_each_item_exactly_the_chance_that_it_says(seed, power):
 
 
 @pytest.mark.slow
+@pytest.mark.numerical
 def test_skip_gram_on_drawn_pairs_comes_near_the_full_fit():
     model = jaxsem.BinaryModel(np.linspace(0.9, 0.15, 6))
     full, drawn = (jaxsem.train(model, jaxsem.SGNS(), 8, **each).embedding for each in ({}, {"batch": 4096}))

@@ -182,6 +182,7 @@ def test_a_plateau_from_a_small_start_is_not_convergence():
 @pytest.mark.parametrize(
     "objective, optimizer", [(jaxsem.L2(), "adam"), (jaxsem.SGNS(), "lbfgs")], ids=["adam", "sgns"]
 )
+@pytest.mark.slow
 def test_only_fits_at_the_optimum_have_converged_whatever_their_start(objective, optimizer):
     def fit(key, scale):
         options = {"key": key, "optimizer": optimizer, "init_scale": scale, "record": [0]}
