@@ -31,7 +31,7 @@ class Concept(NamedTuple):
         """A link to a word that is left out leads on to the next."""
         links, places = self.links.copy(), np.full(len(self.words) + 1, -1)
         places[kept] = np.arange(len(kept))
-        for _ in self.words:
+        for _ in range(len(self.words) - len(kept)):
             links = np.where((links >= 0) & (places[links] < 0), self.links[links], links)
         words, distances = [self.words[each] for each in kept], self.distances[np.ix_(kept, kept)]
         return Concept(words, self.unit, distances, places[links[kept]], self.sketch[kept])

@@ -51,9 +51,8 @@ def _words(ax: "Axes", at: xr.Dataset, name: str, title: str) -> None:
     ax.plot(ends[..., 0], ends[..., 1], color="0.75", linewidth=1)
     # A word has one colour in both panels, which follows its predicted direction.
     turns = np.arctan2(*at["predicted_points"].values.T)
-    ax.scatter(
-        points[:, 0], points[:, 1], s=24, c=((turns - turns[0]) % (2 * np.pi)).argsort().argsort(), zorder=3
-    )
+    ranks = ((turns - turns[0]) % (2 * np.pi)).argsort().argsort()
+    ax.scatter(points[:, 0], points[:, 1], s=24, c=ranks, zorder=3)
     # A label goes above its word or below it, wherever no earlier one is in the way.
     unit, taken = LETTER * (np.ptp(points, 0).max() or 1), np.empty((0, 3))
     for word, point in zip(at["word"].values, points, strict=True):

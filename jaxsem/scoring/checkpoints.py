@@ -16,8 +16,9 @@ from .kernels import GROUP
 
 # Where the checkpoints lie among the dimensions. Those that come first add most to a distance.
 SHARES = (0.08, 0.2, 0.4)
-# A table pays only if each of its rows is used by several questions, and if it takes little memory.
-QUESTIONS_A_WORD, MOST_WORDS = 2, 2**13
+# A table pays only if each of its rows is used by several questions, and if it is about as small as the
+# vectors. Those of a large model in few dimensions would dwarf all else that its trial holds.
+QUESTIONS_A_WORD, WORDS_A_DIMENSION = 2, 2
 # How many errors of a dot product may add up in a comparison of two distances.
 ROUND_OFFS = 48
 
@@ -29,7 +30,7 @@ class Checkpoints:
         size, width = vectors.shape
         # Only half of the eigenvalues of noise are positive.
         dims = {round(share * min(width, size / 2)) for share in SHARES}
-        pays = questions >= QUESTIONS_A_WORD * size and size <= MOST_WORDS
+        pays = questions >= QUESTIONS_A_WORD * size and size <= WORDS_A_DIMENSION * width
         ends = sorted(dim for dim in dims if dim > GROUP and pays)
         self.tables, self.slack = list[Array](), tolerance
         for start, end in zip([0, *ends], ends, strict=False):

@@ -21,6 +21,7 @@ from ..linalg.eigen import eigenpairs
 from ..linalg.targets import from_log_ratio
 from ..models.base import attributes_of_families
 from ..montecarlo.programs import realization_key
+from ..montecarlo.table import PARAMETER
 from ..simulation.ensemble import Ensemble, refuse_two_models
 from ..simulation.outline import outline_of
 from ..simulation.sample import CHECKS, SYMMETRIC, Perturbations, draw_sample, pair_count, parameters_of
@@ -135,8 +136,9 @@ def sample(
     joint, names = softmax(logits.astype(float)), names_of(attributes)
     log_ratio = np.log(joint) - np.add.outer(*[np.log(joint.sum(1))] * 2)
     embedding = eigenpairs(from_log_ratio(target, jnp.asarray(log_ratio, jnp.float32)), dim).embedding()
-    known = {"parameters": {name.partition(":")[2]: values.tolist() for name, values in parameters.items()}}
-    vectors = WordVectors(names, embedding, call.record(ensemble.settled() | {"dim": dim}) | known)
+    parameters = {name.removeprefix(PARAMETER): values.tolist() for name, values in parameters.items()}
+    settings = call.record(ensemble.settled() | {"dim": dim}) | {"parameters": parameters}
+    vectors = WordVectors(names, embedding, settings)
     # No file takes its name before all three are whole, so that they always belong together.
     with ExitStack() as stack, progress_bar("Writing pairs", pairs, progress) as advance:
         corpus, questions, exact = (stack.enter_context(atomic(out / name)) for name in FILES)

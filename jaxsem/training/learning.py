@@ -32,9 +32,8 @@ def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> tuple
     free = jnp.diagonal(jnp.linalg.qr(overlaps[:, :count], mode="r")) ** 2
     steps = jnp.log(values[:count] / free - 1) / speeds[:count]
     # What the rest of a weaker mode's start can have grown to, when a stronger one is half learned.
-    odds = (values / abs((overlaps**2).sum(0).at[:count].add(-free)) - 1)[None] * jnp.exp(
-        -jnp.outer(steps, speeds)
-    )
+    contested = abs((overlaps**2).sum(0).at[:count].add(-free))
+    odds = (values / contested - 1)[None] * jnp.exp(-jnp.outer(steps, speeds))
     weights = jnp.triu(jnp.where(values[None] > 0, values[None] / (1 + odds), 0), 1)
     are_equal = jnp.triu(values[:count, None] - values[None] <= band_tolerance(values.dtype) * values[0], 1)
     is_hindered = (are_equal | (weights > RIVAL_SHARE * values[:count, None])).any(1)
