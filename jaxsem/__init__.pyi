@@ -38,7 +38,6 @@ from .models.vocabulary import ZipfModel as ZipfModel
 from .reports.results import plot as plot
 from .reports.results import report as report
 from .reports.results import table as table
-from .reports.summary import summarize as summarize
 from .scoring.agreement import gram_error as gram_error
 from .scoring.agreement import procrustes_error as procrustes_error
 from .scoring.components import find_attributes as find_attributes
@@ -46,6 +45,7 @@ from .scoring.scorer import score as score
 from .scoring.word_questions import read_questions as read_questions
 from .simulation.trial import Trial as Trial
 from .studies.rebuild import rebuild_trial as rebuild_trial
+from .summaries.summary import summarize as summarize
 from .text.counts import Counts as Counts
 from .training.objectives import L2 as L2
 from .training.objectives import QWEM as QWEM

@@ -139,7 +139,7 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def computed(monkeypatch):
     """The numbers of the trials that are added to a study, rather than read from its folder."""
-    from jaxsem.montecarlo.store import Collector
+    from jaxsem.montecarlo.collectors import Collector
 
     numbers, add = [], Collector.add
 

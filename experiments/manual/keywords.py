@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 import jaxsem
 from jaxsem.cli import COMMANDS
 from jaxsem.core.options import REQUIRED, Option, options_of
-from jaxsem.simulation.vary import AXES
+from jaxsem.simulation.axes import AXES
 
 STUB = Path(jaxsem.__file__).with_suffix(".pyi")
 MARK = "# The rest is written by `python -m experiments.manual.commands`.\n"

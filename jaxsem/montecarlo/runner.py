@@ -28,11 +28,12 @@ from ..system.hosts import Arrays
 from ..system.machine import one_ahead, require_memory, usable_cores
 from ..system.progress import Advance, progress_bar
 from ..system.progress import seconds as timed
+from .collectors import Collector, SummaryCollector
 from .executor import NO_TRIAL, Executor, Rows, concatenated, fetched
 from .moments import BY_REPLICATE, REPLICATES
 from .programs import Point, PointTrial, Program, choose_shape, one_of_each, structure_of
 from .stopping import Goal
-from .store import ChunkStore, Collector, SummaryCollector, point_name
+from .store import ChunkStore, point_name
 from .table import DERIVED, PARAMETER, Shape, Table
 
 LONG_CALL = 5.0  # seconds

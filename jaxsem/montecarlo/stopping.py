@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import ceil_div
+from .collectors import Collector
 from .moments import MOST_LEFT_OUT
-from .store import Collector
 
 # An error from fewer realizations is too often far too small.
 FIRST_LOOK = 128

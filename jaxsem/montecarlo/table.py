@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 import xarray as xr
@@ -10,7 +9,6 @@ from numpy.typing import DTypeLike
 
 from ..core.options import Record
 from ..errors import require
-from ..io.results import recorded_options
 from ..system.hosts import Arrays
 from .moments import BY_REPLICATE, REPLICATES, STATISTICS
 
@@ -30,11 +28,6 @@ def share_of(realizations: int, shard: Sequence[int] | None) -> range:
         count <= realizations, f"{count:,} shards need at least as many realizations; got {realizations:,}."
     )
     return range(realizations * index // count, realizations * (index + 1) // count)
-
-
-def held_realizations(part: xr.Dataset) -> range:
-    options = recorded_options(part)
-    return share_of(cast(int, options["realizations"]), cast(Sequence[int] | None, options.get("shard")))
 
 
 def coordinate(values: Sequence[object]) -> list[object]:

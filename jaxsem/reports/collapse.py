@@ -15,24 +15,20 @@ from ..io.results import recorded_options
 from ..models.noisy import predicted_accuracy
 from ..models.priors import as_prior
 from ..montecarlo.programs import realization_key
-from ..montecarlo.table import STOPPED_AT, held_realizations
+from ..montecarlo.table import STOPPED_AT
+from ..simulation.axes import PRIOR_PARTS
 from ..simulation.ensemble import Ensemble
 from ..simulation.sobol import Stratified
-from ..simulation.vary import PRIOR_PARTS
+from ..summaries.means import means
+from ..summaries.recorded import STORED_STRENGTHS, along, held_realizations, varied_in
 from ..system.runtime import fixed_generator
+from .captions import accuracy_label
 from .layout import axes_of, tidy
 from .plots import (
     CURVE_ROLES,
     SHARE_LIMITS,
     Canvas,
     curve,
-)
-from .summary import (
-    STORED_STRENGTHS,
-    accuracy_label,
-    along,
-    means,
-    varied_in,
 )
 
 # The theory takes far longer than a trial, so it is computed for at most so many realizations and dimensions.

@@ -6,10 +6,12 @@ import xarray as xr
 
 from ..core.options import Record
 from ..errors import require
+from ..summaries.means import means, statistics
+from ..summaries.recorded import TRIAL_AXES, varied_in
 from . import training
+from .captions import model_line
 from .layout import Layout, axes_of, groups, listed, pivoted, tidy
 from .plots import CURVE_ROLES, SHARE_LIMITS, Canvas, against_axis, bars, curve, heat_map, literal
-from .summary import TRIAL_AXES, means, model_line, statistics, varied_in
 from .tables import Parts, figure, label, table, with_error
 
 OPTIMA = {

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from ..core.options import Record
+from .captions import model_line
 from .plots import COLOURS, SHARE_LIMITS, Canvas, literal, look
-from .summary import model_line
 from .tables import Parts, figure, interval, table
 
 MARKERS = "os^D"

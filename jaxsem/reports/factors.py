@@ -10,14 +10,11 @@ import xarray as xr
 from ..errors import require
 from ..io.results import recorded_options
 from ..models.factors import Shape, shapes_of
+from ..summaries.recorded import STORED_STRENGTHS, along
 from .plots import (
     COLOURS,
     Canvas,
     shade,
-)
-from .summary import (
-    STORED_STRENGTHS,
-    along,
 )
 
 if TYPE_CHECKING:

@@ -13,9 +13,11 @@ from ..core.options import Record
 from ..errors import require
 from ..io.results import recorded_options
 from ..montecarlo.moments import MOST_LEFT_OUT
+from ..summaries.means import means
+from ..summaries.recorded import unit_count
+from .captions import trials_line
 from .layout import MAX_COLUMNS, Layout, listed, pivoted, spread, tidy
 from .plots import COLOURS, Canvas, against_axis, heat_map, literal
-from .summary import means, trials_line, unit_count
 from .tables import Parts, figure, label, with_error
 
 MOST_ROWS = 60

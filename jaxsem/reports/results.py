@@ -15,10 +15,10 @@ from ..io.results import recorded_options
 from ..io.tables import for_spreadsheet
 from ..io.upgrades import upgraded_comparison, with_stability, without_narrow_intervals
 from ..montecarlo.folder import Writers
+from ..summaries.summary import summarize
 from . import attributes, bench, compare, cspmi, geometry, layers, own_trials, sweep, training, vectors
 from .layout import Layout
 from .plots import Canvas
-from .summary import summarize
 from .tables import Parts, show
 
 if TYPE_CHECKING:

@@ -14,7 +14,12 @@ from ..io.results import recorded_options
 from ..io.upgrades import UNRECORDED, may_rest_on_false_ties, noiseless_curves_are_sound
 from ..montecarlo.moments import BY_REPLICATE, STATISTICS
 from ..montecarlo.table import STOPPED_AT
-from ..simulation.vary import AXES
+from ..simulation.axes import AXES
+from ..simulation.emergence import CURVES, EVENTS, PEAK, TALLY, Turns
+from ..summaries.means import PAIRED, means, statistics
+from ..summaries.recorded import along, kept_words, unit_count, varied_in
+from ..summaries.summary import summarize
+from .captions import accuracy_label, model_line, trials_line
 from .collapse import can_collapse, collapse
 from .factors import geometry
 from .layout import Layout, axes_of, listed, pivoted, tidy
@@ -30,21 +35,7 @@ from .plots import (
     is_partial,
     spectrum_axes,
 )
-from .summary import (
-    PAIRED,
-    accuracy_label,
-    along,
-    kept_words,
-    means,
-    model_line,
-    statistics,
-    summarize,
-    trials_line,
-    unit_count,
-    varied_in,
-)
 from .tables import Parts, figure, spread_out, with_error
-from .turning import CURVES, EVENTS, PEAK, TALLY, Turns
 
 if TYPE_CHECKING:
     pass

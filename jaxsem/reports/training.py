@@ -7,9 +7,9 @@ import xarray as xr
 
 from ..core.options import Record
 from ..errors import require
+from ..summaries.recorded import TRIAL_AXES
 from .layout import spread
 from .plots import COLOURS, SHARE_LIMITS, Canvas, literal, look, shade
-from .summary import TRIAL_AXES
 from .tables import Parts, label, table
 
 if TYPE_CHECKING:

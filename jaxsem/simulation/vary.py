@@ -14,24 +14,11 @@ from ..core.parsing import as_keyword, listed
 from ..errors import JaxsemError, number, one_of, refuse_idle, require, require_type
 from ..models import MODELS
 from ..montecarlo.programs import places_of, realization_key, structure_of
+from .axes import AXES, MODEL_PARAMETERS, NUMBERS, PRIOR_PARTS
 from .ensemble import Ensemble, Precision, is_own, refuse_two_models
 from .outline import Outline, outline_of, refuse_unused_strengths
 from .sample import Perturbations
 
-# These make an axis of a sweep only when they have several values. `target` and `noise` always do.
-OPTIONAL_AXES = ("attributes", "keep", "pairs", "prune_attribute")
-AXES = (*OPTIONAL_AXES, "target", "noise")
-# The prior to which each belongs, as it is when `strengths` is not given.
-PRIOR_PARTS = {
-    **dict.fromkeys(["strengths_mean", "strengths_sd"], "normal:0.5,0.1"),
-    **dict.fromkeys(["strengths_low", "strengths_high"], "uniform:0,1"),
-}
-MODEL_PARAMETERS = (*(kind.parameter for kind in MODELS.values()), "reach")
-NUMBERS = ("strengths", *PRIOR_PARTS, *MODEL_PARAMETERS)
-TRIAL_SCALARS = (
-    *("model", *NUMBERS, "zipf", "merge", "pseudocount", "questions_sample", "epsilon", "protocol"),
-    *AXES,
-)
 # The options that take a user's function, and how many arguments a study gives it.
 OWN_FUNCTIONS = {"strengths": 2, "model": 2, "perturb": 3, "measure": 1}
 RESERVED = (

@@ -14,12 +14,13 @@ from ..errors import require
 from ..montecarlo.programs import Point, one_of_each, use_all_cores
 from ..montecarlo.table import Table
 from ..scoring.word_questions import read_questions
+from ..simulation.axes import TRIAL_SCALARS
 from ..simulation.dataset import model_dataset
 from ..simulation.ensemble import Ensemble, Precision, as_arrays
 from ..simulation.outline import fingerprint, own_calls, with_traced_parameters
 from ..simulation.sample import Perturbations
 from ..simulation.solving import OneTarget, Scoring, has_exact_ties
-from ..simulation.vary import TRIAL_SCALARS, OptionGrid, Setting, Vary
+from ..simulation.vary import OptionGrid, Setting, Vary
 from ..text.rules import Rules
 from ..training.batches import require_batch_fits
 from ..training.objectives import L2, Objective

@@ -27,9 +27,9 @@ from ..linalg.operator import FullOperator
 from ..linalg.targets import build_target
 from ..montecarlo.identity import digest
 from ..scoring.word_questions import QuestionSource, WordQuestions, read_questions
+from ..simulation.axes import PRIOR_PARTS
 from ..simulation.ensemble import Ensemble
 from ..simulation.sample import Perturbations
-from ..simulation.vary import PRIOR_PARTS
 from ..text.counts import Counts
 from ..text.rules import Rules
 from ..vectors.word_vectors import VectorSource, WordVectors, as_vectors

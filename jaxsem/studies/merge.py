@@ -16,18 +16,18 @@ from ..errors import JaxsemError, require
 from ..io.results import RESULT, load_result, recorded_options
 from ..io.upgrades import has_todays_rules, is_before_0_4, with_pseudocount, would_now_differ
 from ..montecarlo.identity import Description, changed_functions, key_of
-from ..montecarlo.moments import BY_REPLICATE, STATISTICS, grouped_error
 from ..montecarlo.programs import places_of
 from ..montecarlo.store import ChunkStore
-from ..montecarlo.table import STOPPED_AT, coordinate, held_realizations
-from ..reports.summary import summarize, vocabulary_of, with_vocabulary
+from ..montecarlo.table import STOPPED_AT, coordinate
+from ..summaries.pooling import pooled
+from ..summaries.recorded import held_realizations, vocabulary_of, with_vocabulary
+from ..summaries.summary import summarize
 from ..system.progress import progress_bar
 from .command import Saving, command
 from .sweep import GROWING, LEVELS, axes_of, marked
 
 Grid = Mapping[str, Sequence[object]]
 MOST_NAMED = 5
-SHARD = "shard of the study"  # No axis of a result has spaces in its name.
 
 
 def _union(first: object, second: object) -> object:
@@ -121,27 +121,6 @@ def _require_whole(grid: Grid, realizations: int, parts: Sequence[tuple[Grid, ra
     )
 
 
-def _pooled(summaries: Sequence[xr.Dataset]) -> xr.Dataset:
-    """The means, errors and counts of all the realizations of summaries that share none."""
-    stacked, result = xr.concat(summaries, SHARD, data_vars="all"), summaries[0].copy()
-    for name in (str(name).removesuffix("_count") for name in result if str(name).endswith("_count")):
-        mean, error, count = (stacked[f"{name}_{part}"] for part in ("mean", "se", "count"))
-        total = count.sum(SHARD)
-        overall = (mean * count).sum(SHARD) / total.where(total > 0)
-        squares = error.fillna(0) ** 2 * count * (count - 1) + count * (mean - overall) ** 2
-        variance = squares.sum(SHARD) / (total * (total - 1)).where(total > 1)
-        result.update({f"{name}_mean": overall, f"{name}_se": variance**0.5, f"{name}_count": total})
-    suffix = f"{BY_REPLICATE}_mean"
-    for name in [str(each).removesuffix(suffix) for each in result if str(each).endswith(suffix)]:
-        split = [f"{name}{BY_REPLICATE}_{part}" for part in STATISTICS]
-        means, _, counts = (
-            result[each].transpose("replicate", *result[f"{name}_se"].dims).values for each in split
-        )
-        errors = result[f"{name}_se"].copy(data=grouped_error(counts, np.nan_to_num(means) * counts))
-        result = result.drop_vars(split).assign({f"{name}_se": errors})
-    return result
-
-
 def _loaded(folder: Path) -> xr.Dataset:
     is_unfinished = (folder / "chunks").is_dir() and not (folder / RESULT).exists()
     require(not is_unfinished, f"The study in {folder} is not finished. Run its command again.")
@@ -188,7 +167,7 @@ def _one_grid(parts: list[xr.Dataset]) -> xr.Dataset:
         return trials.drop_duplicates("realization")
     if not options.get("shard"):
         return parts[0]
-    summary = _pooled(list({held_realizations(part): part for part in parts}.values()))
+    summary = pooled(list({held_realizations(part): part for part in parts}.values()))
     summary = summary.assign_attrs(options=json.dumps(options | {"shard": None}))
     return summarize(summary)
 

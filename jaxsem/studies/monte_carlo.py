@@ -33,8 +33,8 @@ from ..montecarlo.programs import (
 from ..montecarlo.stopping import Goal
 from ..montecarlo.table import Table, coordinate
 from ..reports.own_trials import not_finite
-from ..reports.summary import summarize
 from ..simulation.trial import AnalogyTrial
+from ..summaries.summary import summarize
 from ..system import hosts
 from .command import MOST_REALIZATIONS, Repeating, Running, SummaryOnly, command, describe, run_study
 

@@ -17,9 +17,9 @@ from ..io.results import recorded_options
 from ..io.upgrades import has_todays_rules, may_rest_on_false_ties
 from ..montecarlo.identity import changed_functions
 from ..montecarlo.programs import Point, realization_key, use_all_cores
-from ..reports.summary import TRIAL_AXES, varied_in
 from ..simulation.solving import BANDED
 from ..simulation.trial import Trial, run_trial
+from ..summaries.recorded import TRIAL_AXES, varied_in
 from ..system.hosts import Arrays
 from ..system.machine import device_memory, require_memory
 from ..system.runtime import fixed_generator, require_working_jax

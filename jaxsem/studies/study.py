@@ -14,12 +14,13 @@ from ..core.parsing import Count, Fraction, NotNegative, PathLike, Positive, See
 from ..errors import JaxsemError, require, require_type
 from ..io.streams import open_streams, reading
 from ..models.priors import NormalPrior, UniformPrior
+from ..simulation.axes import AXES, TRIAL_SCALARS
 from ..simulation.ensemble import attribute_count, is_own
 from ..simulation.sample import Pruned, pair_count, pruned_attribute
 from ..simulation.sobol import MOST_ATTRIBUTES
 from ..simulation.solving import Scoring
 from ..simulation.trial import AnalogyTrial
-from ..simulation.vary import AXES, TRIAL_SCALARS, OptionGrid, Vary, as_varied
+from ..simulation.vary import OptionGrid, Vary, as_varied
 from .command import MOST_REALIZATIONS, SummaryOnly
 
 SCALARS = (*TRIAL_SCALARS, "order", "solver")

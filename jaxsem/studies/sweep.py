@@ -25,16 +25,18 @@ from ..montecarlo.identity import OPAQUE, Traceable, first_difference
 from ..montecarlo.programs import Point, Traits, abstract_key, one_of_each, use_all_cores
 from ..montecarlo.stopping import Goal
 from ..montecarlo.table import DERIVED, Table
-from ..reports.summary import summarize, with_vocabulary
-from ..reports.turning import TALLY, TALLY_AXES, TurningPoints
+from ..simulation.axes import AXES, OPTIONAL_AXES
 from ..simulation.dataset import model_dataset
+from ..simulation.emergence import TALLY, TALLY_AXES, TurningPoints
 from ..simulation.ensemble import Precision, as_arrays, is_set
 from ..simulation.outline import fingerprint, own_calls, with_traced_parameters
 from ..simulation.sample import CHECKS, SOLVED, draw_sample, parameters_of
 from ..simulation.sobol import Stratified
 from ..simulation.solving import BANDED, BANDED_FAILURE, BANDED_REMEDY, Plan, Scoring, plan_of
 from ..simulation.trial import AnalogyTrial, Trial, outputs_of, run_trial
-from ..simulation.vary import AXES, OPTIONAL_AXES, Setting
+from ..simulation.vary import Setting
+from ..summaries.recorded import with_vocabulary
+from ..summaries.summary import summarize
 from ..system.hosts import Arrays
 from ..system.machine import device_memory
 from .command import Repeating, Running, command, describe, run_study

@@ -10,7 +10,7 @@ import xarray as xr
 from jax.experimental import io_callback
 
 import jaxsem
-from jaxsem.montecarlo.store import Collector
+from jaxsem.montecarlo.collectors import Collector
 
 
 def logging_trial(log):

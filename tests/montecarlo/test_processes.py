@@ -115,7 +115,7 @@ def test_a_process_that_lags_is_waited_for(start, tmp_path):
 SLOWED = """
 import time
 from jaxsem.cli import main
-from jaxsem.montecarlo import store
+from jaxsem.montecarlo import collectors as store
 store.SAVE_SECONDS, add = 0, store.Collector.add
 store.Collector.add = lambda *arguments: (add(*arguments), time.sleep(0.05))
 main()

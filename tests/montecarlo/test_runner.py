@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.montecarlo import executor, programs, store
+from jaxsem.montecarlo import collectors, executor, programs
 from jaxsem.montecarlo.moments import Moments, partial_moments
 from jaxsem.montecarlo.runner import Runner
 
@@ -34,7 +34,7 @@ def computed(monkeypatch, no_plots):
         return compute(self, task, trials, *more)
 
     monkeypatch.setattr(Runner, "_compute", recording)
-    monkeypatch.setattr(store, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(collectors, "SAVE_SECONDS", 0)
     return numbers
 
 
@@ -207,13 +207,13 @@ def test_summaries_of_any_spans_merge_into_the_moments_of_the_units(seed, group,
 
 
 def test_a_summary_brings_the_host_as_much_from_a_large_chunk_as_from_a_small_one(monkeypatch):
-    sizes, add = [], store.Collector.add
+    sizes, add = [], collectors.Collector.add
 
     def recording(self, start, stop, arrays):
         sizes.append(sum(values.nbytes for values in arrays.values()))
         add(self, start, stop, arrays)
 
-    monkeypatch.setattr(store.Collector, "add", recording)
+    monkeypatch.setattr(collectors.Collector, "add", recording)
     small, large = (sweep(realizations=20, summary_only=True, chunk_size=size) for size in (1, 25))
     assert len(sizes) == 20 + 1 and len(set(sizes)) == 1
     xr.testing.assert_allclose(small, large, atol=1e-5)

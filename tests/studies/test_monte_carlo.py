@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.montecarlo.store import Collector
+from jaxsem.montecarlo.collectors import Collector
 
 GRID = {"scale": [0.5, 2], "law": ["normal", "uniform"]}
 run = partial(jaxsem.monte_carlo, realizations=7, seed=3, progress=False)

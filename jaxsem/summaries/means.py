@@ -1,0 +1,155 @@
+"""Means and standard errors over the trials of a result."""
+
+import itertools
+from collections.abc import Hashable, Iterable, Mapping
+
+import numpy as np
+import xarray as xr
+
+from ..errors import JaxsemError, require, require_type
+from ..io.results import recorded_options
+from ..montecarlo.moments import BY_REPLICATE, MOST_LEFT_OUT, STATISTICS, error_of
+from ..montecarlo.table import STOPPED_AT
+from ..simulation.emergence import CURVES, TALLY
+from .recorded import TRIAL_AXES, along, unit_count
+
+UNIT = "independent unit"
+PAIRED = "_difference"
+# So many realizations at a time are held in float64.
+BLOCK = 4096
+
+
+def _refuse_repeats(result: xr.Dataset, axis: str) -> None:
+    """Joined runs of different seeds share their numbers. Those of one seed share their trials too."""
+    if axis not in result.indexes or result.indexes[axis].is_unique:
+        return
+    labels = result.indexes[axis].to_series()
+    copies = labels.groupby(level=0).cumcount().values
+    drawn = result[[name for name, values in result.data_vars.items() if axis in values.dims]].astype(float)
+
+    def are_equal(left: xr.Dataset, right: xr.Dataset) -> bool:
+        # Another device may tip a few questions.
+        return all(np.isclose(left[name], right[name], 1e-3, 1e-5, True).mean() > 0.99 for name in drawn)
+
+    if are_equal(drawn, drawn.roll({axis: 1})):
+        return  # Nothing is random, so no error can shrink.
+    for pair in itertools.combinations(np.unique(copies), 2):
+        require(
+            not are_equal(*xr.align(*(drawn.isel({axis: copies == copy}) for copy in pair))),
+            f"The dataset holds the same draws twice along {axis}, which would shrink its errors. "
+            "Join only runs of different seeds, or extend one run with more realizations.",
+        )
+
+
+def independent_units(values: xr.DataArray, skips_nan: bool = True) -> xr.DataArray:
+    """Return the independent values along `UNIT`: each realization's mean, or the trials of the only one."""
+    values = values.expand_dims([axis for axis in TRIAL_AXES if axis not in values.dims])
+    outer, inner = TRIAL_AXES if values.sizes["realization"] > 1 else reversed(TRIAL_AXES)
+    if values.sizes[inner] > 1:
+        units = values.mean(inner, skipna=skips_nan, dtype=np.float64)
+    else:
+        units = values.isel({inner: 0})
+    return units.drop_vars(TRIAL_AXES, errors="ignore").rename({outer: UNIT})
+
+
+def _moments(units: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray]:
+    """Return the mean, its standard error and the count, computed in float64."""
+    count = units.count(UNIT)
+    mean = units.mean(UNIT, dtype=np.float64)
+    if UNIT in getattr(units.coords.get("replicate"), "dims", ()):
+        rows = units.transpose(UNIT, *mean.dims).values
+        return mean, mean.copy(data=error_of(rows, units["replicate"].values)), count
+    squares = xr.zeros_like(mean)
+    for start in range(0, units.sizes[UNIT], BLOCK):
+        block = units.isel({UNIT: slice(start, start + BLOCK)}).astype(np.float64)
+        squares = squares + ((block - mean) ** 2).sum(UNIT)
+    variance = squares / (count - 1).where(count > 1)
+    return mean, (variance / count) ** 0.5, count
+
+
+def all_statistics(result: xr.Dataset, names: Iterable[str]) -> xr.Dataset:
+    """Return `statistics`, but with a mean however many realizations it leaves out."""
+    for axis in TRIAL_AXES:
+        _refuse_repeats(result, axis)
+    # A fit that blows up has an infinite loss, which is a finding.
+    are_fits = result.attrs.get("kind") == "compare"
+    parts: dict[Hashable, xr.DataArray] = {}
+    for name in names:
+        keys = [f"{name}_{part}" for part in STATISTICS]
+        if all(key in result for key in keys):
+            parts |= {key: result[key] for key in keys}
+            continue
+        values = result[name]
+        if not are_fits and np.isinf(values).any():
+            values = values.where(np.isfinite(values))
+        units = independent_units(values, skips_nan=are_fits or name.removesuffix(PAIRED) in CURVES)
+        parts |= zip(keys, _moments(units), strict=True)
+    return xr.Dataset(parts)
+
+
+def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
+    """Return NAME_mean, NAME_se and NAME_count for these variables, from trials or from a summary."""
+    return without_selected_means(all_statistics(result, names), result, unit_count(result))
+
+
+def means(result: xr.Dataset, name: str) -> xr.Dataset:
+    """A variable's `.mean` and `.se`, and how many realizations those have `.missed`.
+
+    The dots keep these names apart from those of a user's axes.
+    """
+    mean, error, count = statistics(result, name).data_vars.values()
+    return xr.Dataset({".mean": mean, ".se": error, ".missed": unit_count(result) - count})
+
+
+def _averaged_names(summary: xr.Dataset) -> list[str]:
+    """Return the names of the variables of the trials whose statistics a summary holds."""
+    names = [str(name).removesuffix("_se") for name in summary if str(name).endswith("_se")]
+    return [name for name in names if f"{name}_count" in summary and not name.endswith((TALLY, BY_REPLICATE))]
+
+
+def without_selected_means(summary: xr.Dataset, result: xr.Dataset, trials: int | xr.DataArray) -> xr.Dataset:
+    """Drop each mean that leaves out too many of the `trials`, since the others are no fair sample."""
+    kind = result.attrs.get("kind")
+    is_sweep = kind == "sweep" and "keep" in recorded_options(result)
+    if not is_sweep and kind != "monte_carlo":
+        return summary
+    held = _averaged_names(result)
+    for name in _averaged_names(summary):
+        base = name.removesuffix(PAIRED)
+        if base != name and {base, name} <= set(held) and STOPPED_AT in result.coords:
+            continue  # It was judged when it was made, by the realizations that both of its points have.
+        count = summary[f"{name}_count"]
+        expected = xr.DataArray(trials)
+        expected = expected.max([axis for axis in expected.dims if axis not in count.dims])
+        if is_sweep and base in CURVES:
+            # Whether a trial has any question to ask is pure chance, and the same at every K.
+            may_lack_questions = (along(result, "keep") < 1) | along(result, "questions_sample").astype(bool)
+            expected = xr.where(may_lack_questions, count.max({"dim"} & set(count.dims)), expected)
+        is_fair = count >= (1 - MOST_LEFT_OUT) * expected
+        summary = summary.assign({key: summary[key].where(is_fair) for key in (f"{name}_mean", f"{name}_se")})
+    return summary
+
+
+def paired_differences(trials: xr.Dataset, reference: Mapping[str, object]) -> xr.Dataset:
+    require_type(reference, Mapping, 'a dict for reference, such as {"noise": 0}.')
+    require(trials, "Paired differences need the trials, which a summary lacks. Run without summary_only.")
+    axes, places = [axis for axis in trials.get("accuracy", trials).dims if axis not in TRIAL_AXES], {}
+    require(
+        reference and reference.keys() <= set(axes), f"reference gives values of some of the axes {axes}."
+    )
+    for axis, value in reference.items():
+        labels = trials[axis].values.tolist()
+        wanted = str(value) if isinstance(labels[0], str) else value
+        require(wanted in labels, f"The reference needs {axis} to be one of {labels}; got {value!r}.")
+        places[axis] = labels.index(wanted)
+    differences = {
+        f"{name}{PAIRED}": values - values.isel(places, drop=True)
+        for name, values in trials.data_vars.items()
+        if places.keys() <= set(values.dims)
+    }
+    for name in differences.keys() & trials.keys():
+        raise JaxsemError(f"The paired differences need the name {name}. Rename or drop your output.")
+    counts = xr.DataArray(unit_count(trials))
+    shared = counts.clip(max=counts.isel(places, drop=True, missing_dims="ignore"))
+    paired = all_statistics(xr.Dataset(differences, attrs=trials.attrs), differences)
+    return without_selected_means(paired, trials, shared)

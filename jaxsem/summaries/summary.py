@@ -1,0 +1,173 @@
+"""The summary of a result: its means, and the turning points of a sweep."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+
+import xarray as xr
+
+from ..errors import fraction, refuse_idle, require, require_type
+from ..io.results import recorded_options
+from ..io.upgrades import (
+    UNRECORDED,
+    is_before_0_4,
+    noiseless_curves_are_sound,
+    without_retired_summaries,
+)
+from ..montecarlo.moments import STATISTICS, share_interval
+from ..montecarlo.table import STOPPED_AT
+from ..simulation.emergence import CURVES, PEAK, TALLY, TALLY_AXES, Turns, medians, tallies
+from .means import UNIT, all_statistics, independent_units, paired_differences, without_selected_means
+from .recorded import along, kept_words, trial_counts, trial_variables, unit_count
+
+
+def summarize(
+    result: xr.Dataset,
+    *,
+    reference: Mapping[str, object] | None = None,
+    emergence_level: float | None = None,
+    breakdown_level: float | None = None,
+) -> xr.Dataset:
+    """Reduce the trials of a result to means and standard errors, and find the turning points.
+
+    The noise seeds of a realization are averaged first, so the standard error is across realizations. With
+    one realization, it is across noise seeds, and under the sampler "sobol" across its scrambles. An
+    error from 16 scrambles is uncertain, so `accuracy_low` and `accuracy_high` then give a 95% interval.
+
+    The means of `sweep` and `monte_carlo` leave out realizations with a value that is not finite, and
+    `NAME_count` says how many remain. A mean that would leave out over 2% is NaN, since the rest are no fair
+    sample. Only a trial that had no question to ask does not count toward those 2%.
+
+    A sweep also gets the median realization's turning points, each with a 95% interval from `NAME_low` to
+    `NAME_high`:
+
+    - `emergence` is the first K at which the accuracy reaches 90% of its peak. It is NaN if half of the
+      realizations stay at chance, or if the curves leave it open.
+    - `breakdown` is the first K past the peak at which the accuracy falls below half of it. It is infinite if
+      half of the realizations never fall that far, and NaN in the same cases.
+    - `never_broke_down` and `never_above_chance` count the realizations that are surely of those two kinds.
+    - `peak_accuracy` is the highest mean accuracy. A curve with a low peak emerges early and learns little.
+
+    The curves leave a turning point open where it, or their peak, may lie at a K that was not scored.
+
+    With the prefix `attribute_`, the same names give them for each attribute.
+
+    Args:
+        result: What `sweep`, `compare` or `monte_carlo` returned, or a slice of that.
+        reference: A point to compare with, such as `{"asymmetry": 1}`. It adds `NAME_difference_mean`, `_se`
+            and `_count`, for the difference from that point within each realization. Points share their
+            random draws, so this paired error is smaller than their own errors suggest.
+        emergence_level: The share of the peak that counts as emerged. By default, that of the study.
+        breakdown_level: The share of the peak that counts as broken down. By default, that of the study.
+
+    Returns:
+        A dataset with `NAME_mean`, `NAME_se` and `NAME_count` for each variable of the trials, and the
+        variables above. A result of `summary_only` keeps the means that it has.
+
+    Examples:
+        >>> import jaxsem
+        >>> result = jaxsem.sweep(attributes=3, target="pmi", noise=0, dims="1..3", realizations=2)
+        >>> jaxsem.summarize(result).emergence.item()
+        3.0
+    """
+    require_type(result, xr.Dataset, "the dataset that sweep, compare or monte_carlo returned.")
+    kind = result.attrs.get("kind", "sweep")
+    has_accuracy = kind in ("sweep", "compare") and {"accuracy", "accuracy_mean"} & set(result)
+    require(
+        kind == "monte_carlo" or has_accuracy,
+        "Only the results of sweep, compare and monte_carlo have trials to summarize.",
+    )
+    result = without_retired_summaries(result)
+    trials = result[names := trial_variables(result)]
+    others = {
+        name: values
+        for name, values in result.data_vars.items()
+        if name not in names and not (names and "realization" in values.dims)
+    }
+    summary = all_statistics(result, names).assign(others).assign_attrs(result.attrs)
+    summary = without_selected_means(summary, result, unit_count(result))
+    if STOPPED_AT in result.coords:
+        summary = summary.assign_coords({STOPPED_AT: unit_count(result)})
+    options = recorded_options(result)
+    if "realizations" in options and (counts := trial_counts(result)) != trial_counts(summary):
+        # The summary of a slice, or of joined runs, has to say how many trials it stands for.
+        held = {"realizations": counts[0], "noise_seeds": counts[1], "shard": None}
+        summary.attrs["options"] = json.dumps(options | held)
+    if kind == "sweep" and options.get("sampler") == "sobol":
+        accuracy = [summary[f"accuracy_{part}"] for part in STATISTICS]
+        low, high = xr.apply_ufunc(share_interval, *accuracy, output_core_dims=[[], []])
+        summary = summary.assign(accuracy_low=low, accuracy_high=high)
+    levels = {"emergence_level": emergence_level, "breakdown_level": breakdown_level}
+    if result.attrs.get("kind") == "sweep" and "dim" in summary["accuracy_mean"].dims:
+        summary = _with_turning_points(summary, trials, *_settled(levels, summary, has_trials=bool(names)))
+    elif given := [name for name in levels if levels[name] is not None]:
+        refuse_idle(given[0], "on a result without a sweep's curves over dim")
+    return summary if reference is None else summary.assign(paired_differences(trials, reference))
+
+
+def _settled(given: Mapping[str, float | None], summary: xr.Dataset, has_trials: bool) -> list[float]:
+    """The levels that apply, which are then recorded in the summary."""
+    options = recorded_options(summary)
+    held = {name: fraction(name, options.get(name, UNRECORDED[name])) for name in given}
+    levels = {name: held[name] if level is None else fraction(name, level) for name, level in given.items()}
+    if levels != held:
+        require(has_trials, "A summary holds no curves to apply another level to. Give the level to sweep.")
+        summary.attrs["options"] = json.dumps(options | levels)
+    return list(levels.values())
+
+
+def _with_turning_points(
+    summary: xr.Dataset, trials: xr.Dataset, emergence: float, breakdown: float
+) -> xr.Dataset:
+    summary = summary if summary.indexes["dim"].is_monotonic_increasing else summary.sortby("dim")
+    dims = summary["dim"].values
+    is_stored = not trials and PEAK not in summary
+    for curve, prefix in CURVES.items():
+        stored = [f"{prefix}{TALLY}_{part}" for part in STATISTICS]
+        if curve in trials:
+            curves = independent_units(trials[curve]).sel(dim=dims)
+            if not noiseless_curves_are_sound(summary):
+                curves = curves.where(along(summary, "noise") > 0)
+            tally = xr.apply_ufunc(
+                partial(tallies, dims=dims, emergence=emergence, breakdown=breakdown),
+                curves,
+                kept_words(summary),
+                along(summary, "protocol"),
+                input_core_dims=[["dim"], [], []],
+                output_core_dims=[TALLY_AXES],
+            ).sum(UNIT)
+        elif stored[0] in summary:
+            tally = (summary[stored[0]].fillna(0) * summary[stored[2]]).round().astype(int)
+            summary = summary.drop_vars(stored)
+        else:
+            continue
+        found = xr.apply_ufunc(
+            partial(medians, dims=dims),
+            tally,
+            input_core_dims=[TALLY_AXES],
+            output_core_dims=[[]] * len(Turns._fields),
+        )
+        summary = summary.assign(
+            {prefix + name: each for name, each in zip(Turns._fields, found, strict=True)}
+        )
+    if is_stored and not _stored_turns_are_sound(summary):
+        outdated = [prefix + name for prefix in CURVES.values() for name in Turns._fields]
+        return summary.drop_vars(outdated, errors="ignore")
+    for curve, prefix in CURVES.items():
+        if f"{prefix}emergence" in summary and f"{curve}_mean" in summary and prefix + PEAK not in summary:
+            summary = summary.assign({prefix + PEAK: summary[f"{curve}_mean"].max("dim")})
+    return summary
+
+
+def _stored_turns_are_sound(summary: xr.Dataset) -> bool:
+    """Return whether a summary's turning points follow today's rules, or would be the same under them.
+
+    Before 0.4, they took the peak that was seen for the true one, and a curve with gaps for unbroken.
+    """
+    if "emergence" not in summary or not is_before_0_4(summary):
+        return True
+    dims = summary["dim"]
+    counts = summary["accuracy_count"].where(dims <= kept_words(summary))
+    has_gaps = counts.min("dim") < counts.max("dim")
+    may_still_rise = (summary["never_above_chance"] > 0) & (dims.max() < kept_words(summary))
+    return bool(dims.max() == dims.size) and not (has_gaps | may_still_rise).any()
