@@ -9,7 +9,7 @@ from ..core.options import Record
 from ..system.hosts import Arrays
 from .executor import SPAN, concatenated
 from .moments import BY_REPLICATE, REPLICATES, Derivation, Moments, error_of, grouped_error
-from .store import LATER_SHARD, ChunkStore, point_name
+from .store import LATER_SHARD, ChunkStore
 from .table import DERIVED, Table
 
 SAVE_SECONDS = 2.0
@@ -20,14 +20,15 @@ class Collector:
     """Takes one grid point's trials into the table, and saves them every few seconds.
 
     Args:
+        name: what the store calls the point.
         names: the arrays that a trial gives, if they are known. An earlier release may have stored others.
     """
 
     def __init__(
-        self, table: Table, point: Record, revision: int, store: ChunkStore | None, names: Collection[str]
+        self, table: Table, point: Record, name: str, store: ChunkStore | None, names: Collection[str]
     ) -> None:
         self.table, self.point, self.store, self.names = table, point, store, names
-        self.name = point_name(point, revision)
+        self.name = name
         self.unsaved: list[Arrays] = []
         self.start = self.stop = self.unsaved_bytes = self.saved = 0
         self.saved_at = time.monotonic()
@@ -90,12 +91,12 @@ class SummaryCollector(Collector):
         self,
         table: Table,
         point: Record,
-        revision: int,
+        name: str,
         store: ChunkStore | None,
         names: Collection[str],
         derive: Derivation | None,
     ) -> None:
-        super().__init__(table, point, revision, store, names)
+        super().__init__(table, point, name, store, names)
         self.name += f"_by{table.unit}" + f"{LATER_SHARD}{table.start}" * bool(table.start)
         self.derive = derive
         self.moments: dict[str, Moments] = {}

@@ -81,18 +81,18 @@ class Executor:
         if shape not in program.lowered:
 
             def on_device(traced: PyTree, span: Span) -> dict[str, Array]:
-                numbers, _ = _own_trials(span, shape.lanes * shape.rounds)
+                numbers, _ = _own_trials(span, shape.vmap_size * shape.map_steps)
                 return jax.lax.map(
                     lambda pair: program(traced, pair[0], pair[1], shape.is_short_run),
                     jnp.divmod(numbers, span.noise_seeds),
-                    batch_size=shape.lanes if shape.lanes > 1 else None,
+                    batch_size=shape.vmap_size if shape.vmap_size > 1 else None,
                 )
 
             with jax.enable_x64(self.traits.x64), fixed_generator():
                 sharded = _sharded(on_device, shape.devices, (PartitionSpec(), PartitionSpec()))
                 program.lowered[shape] = jax.jit(sharded).lower(self.example, Span(*np.ones(3, np.int32)))
-        if shape.lanes > 1 and _may_deadlock(program.lowered[shape]):
-            self.shape = replace(shape, lanes=1, rounds=shape.lanes * shape.rounds)
+        if shape.vmap_size > 1 and _may_deadlock(program.lowered[shape]):
+            self.shape = replace(shape, vmap_size=1, map_steps=shape.vmap_size * shape.map_steps)
             return self.lower()
         return program.lowered[shape]
 
@@ -183,10 +183,10 @@ class Executor:
 
     def _shrink(self, error: Exception) -> None:
         shape = self.shape
-        if shape.lanes > 1:
-            self.shape = replace(shape, lanes=shape.lanes // 2)
-        elif shape.rounds > 1:
-            self.shape = replace(shape, rounds=1)
+        if shape.vmap_size > 1:
+            self.shape = replace(shape, vmap_size=shape.vmap_size // 2)
+        elif shape.map_steps > 1:
+            self.shape = replace(shape, map_steps=1)
         elif shape.devices > 1 and jax.default_backend() == "cpu":
             self.shape = replace(shape, devices=shape.devices // 2)
         else:

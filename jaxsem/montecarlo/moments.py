@@ -94,24 +94,6 @@ def error_of(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return grouped_error(*(np.add.reduceat(part[order].astype(float), starts) for part in parts))
 
 
-def share_interval(mean: np.ndarray, error: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ends of a 95% interval for the mean of `count` shares, whose error is across replicates.
-
-    It is Wilson's, for as many draws of 0 or 1 as would give this error, since near 0 and 1 a mean is skewed.
-    Its quantile is Student's, since an error from so few replicates is itself uncertain.
-    """
-    from scipy.special import stdtrit
-
-    quantile = stdtrit(np.clip(count, 2, REPLICATES) - 1, 0.975)
-    variance = np.maximum(mean * (1 - mean), 0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        draws = np.where(variance > 0, variance / error**2, count)
-        weight = np.where(np.isnan(error), np.nan, quantile**2 / draws)
-    centre = (mean + weight / 2) / (1 + weight)
-    half_width = np.sqrt(weight * variance + weight**2 / 4) / (1 + weight)
-    return np.clip(centre - half_width, 0, mean), np.clip(centre + half_width, mean, 1)
-
-
 class Moments:
     """A running count, mean and sum of squared deviations, of the finite values. Its state is an array."""
 

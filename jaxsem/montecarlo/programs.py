@@ -31,7 +31,7 @@ CPU_CALL_WORK, ACCELERATOR_CALL_WORK = 1.2e11, 1e12
 MAX_CPU_TRIALS, MAX_ACCELERATOR_TRIALS = 2**12, 2**15
 MEMORY_SHARE = 0.7
 # A CPU device vmaps over trials below this work. Larger ones run as fast in turn, or faster.
-SMALL_TRIAL_WORK, CPU_LANES = 2.5e6, 16
+SMALL_TRIAL_WORK, CPU_VMAP_SIZE = 2.5e6, 16
 # Below this work for each CPU device, compiling takes longer than running. Below the second, far longer.
 SHORT_RUN_WORK, TINY_RUN_WORK = 1e11, 1e10
 
@@ -52,17 +52,17 @@ def use_all_cores() -> None:
 
 @dataclass(frozen=True)
 class CallShape:
-    """One call runs `rounds` in turn on each of `devices`, and a round vmaps over `lanes` trials."""
+    """One call takes `map_steps` on each of `devices`, and a step vmaps over `vmap_size` trials."""
 
     devices: int
-    lanes: int
-    rounds: int
+    vmap_size: int
+    map_steps: int
     is_short_run: bool = False
     is_tiny_run: bool = False
 
     @property
     def trials(self) -> int:
-        return self.devices * self.lanes * self.rounds
+        return self.devices * self.vmap_size * self.map_steps
 
 
 def realization_key(seed: ArrayLike, realization: ArrayLike) -> Array:
@@ -171,16 +171,16 @@ def choose_shape(
     used = min(len(devices), trials, at_once if is_cpu else trials)
     work = traits.work * trials * points / used if is_cpu else np.inf
     if is_cpu:
-        gains = traits.work < SMALL_TRIAL_WORK and trials >= 4 * CPU_LANES * used
-        lanes = min(CPU_LANES, at_once // used) if gains else 1
+        gains = traits.work < SMALL_TRIAL_WORK and trials >= 4 * CPU_VMAP_SIZE * used
+        vmap_size = min(CPU_VMAP_SIZE, at_once // used) if gains else 1
         most = int(np.clip(CPU_CALL_WORK // traits.work, 1, MAX_CPU_TRIALS))
     else:
-        lanes = at_once
-        most = min(max(int(ACCELERATOR_CALL_WORK // traits.work), lanes), MAX_ACCELERATOR_TRIALS)
+        vmap_size = at_once
+        most = min(max(int(ACCELERATOR_CALL_WORK // traits.work), vmap_size), MAX_ACCELERATOR_TRIALS)
     # Calls of an even size waste least on padding.
     each = chunk_size or ceil_div(trials, used * ceil_div(trials, used * most))
-    rounds = ceil_div(each, min(lanes, each))
-    return CallShape(used, ceil_div(each, rounds), rounds, work < SHORT_RUN_WORK, work < TINY_RUN_WORK)
+    map_steps = ceil_div(each, min(vmap_size, each))
+    return CallShape(used, ceil_div(each, map_steps), map_steps, work < SHORT_RUN_WORK, work < TINY_RUN_WORK)
 
 
 def traced_cost(program: Jaxpr) -> tuple[float, int]:

@@ -32,7 +32,7 @@ from .collectors import Collector, SummaryCollector
 from .executor import NO_TRIAL, Executor, Rows, concatenated, fetched
 from .moments import BY_REPLICATE, REPLICATES
 from .programs import Point, PointTrial, Program, choose_shape, one_of_each, structure_of
-from .stopping import Goal
+from .stopping import StoppingRule
 from .store import ChunkStore, point_name
 from .table import DERIVED, PARAMETER, Shape, Table
 
@@ -101,7 +101,7 @@ class Runner:
         seed: int,
         memory: float | None,
         chunk_size: int | None,
-        goal: Goal | None,
+        goal: StoppingRule | None,
     ) -> None:
         programs = {structure_of(trial): _program_of(trial) for trial in one_of_each(points)}
         self.table, self.points = table, list[Task]()
@@ -109,9 +109,9 @@ class Runner:
             traced = np.int32(seed), eqx.filter(point.trial, eqx.is_array)
             self.points.append(Task(point.at, programs[structure_of(point.trial)], traced, point.revision))
         budget, share = memory and 1e9 * memory, ceil_div(table.trials, hosts.group_size())
-        self.goal, self.excess = goal, [0.0] * len(points)
+        self.goal, self.error_ratios = goal, [0.0] * len(points)
         if goal:
-            table.realizations, share = goal.look_from(0), min(share, USUAL_TRIALS)
+            table.realizations, share = goal.next_check(0), min(share, USUAL_TRIALS)
             # A point's last call is paid in full, however few of its trials are kept.
             chunk_size = chunk_size or (CPU_STEP if jax.default_backend() == "cpu" else None)
         sharers = Counter(point.program for point in self.points)
@@ -222,17 +222,17 @@ class Runner:
                 "before a correction in jaxsem. They are computed again, so their numbers may change."
             )
 
+    def _collector(self, point: Task, store: ChunkStore | None) -> Collector:
+        name = point_name(point.at, point.revision)
+        if self.table.summary_only:
+            derive = point.program.traits.derive
+            return SummaryCollector(self.table, point.at, name, store, self.shapes, derive)
+        return Collector(self.table, point.at, name, store, self.shapes)
+
     def run(self, store: ChunkStore | None, progress: bool, keeps_proofs: bool = False) -> None:
         """Fill the table. In a group, only the first process has a `store` and gets the trials."""
         is_leader = hosts.rank() == 0
-        collectors = [
-            SummaryCollector(
-                self.table, point.at, point.revision, store, self.shapes, point.program.traits.derive
-            )
-            if self.table.summary_only
-            else Collector(self.table, point.at, point.revision, store, self.shapes)
-            for point in self.points
-        ]
+        collectors = [self._collector(point, store) for point in self.points]
 
         table, goal, seeds = self.table, self.goal, self.table.noise_seeds
 
@@ -245,7 +245,7 @@ class Runner:
                     self._keep_proofs(store)
             if goal is None:
                 return [table.held.stop] * len(collectors)
-            return [goal.look_from(ceil_div(collector.stored_stop(), seeds)) for collector in collectors]
+            return [goal.next_check(ceil_div(collector.stored_stop(), seeds)) for collector in collectors]
 
         def resume() -> list[list[tuple[int, int]]]:
             for name, shape in self.shapes.items():
@@ -287,7 +287,7 @@ class Runner:
 
     def _run_to_goal(
         self,
-        goal: Goal,
+        goal: StoppingRule,
         stretches: list[list[Stretch]],
         collectors: list[Collector],
         stops: list[int],
@@ -306,12 +306,12 @@ class Runner:
             self._run_stretches(stretches[place], advance)
             while True:
                 stop = stops[place]
-                self.excess[place] = excess = hosts.on_leader(partial(goal.excess, collector))
-                stops[place] = goal.look_from(stop + 1) if excess > 1 else stop
+                self.error_ratios[place] = ratio = hosts.on_leader(partial(goal.error_ratio, collector))
+                stops[place] = goal.next_check(stop + 1) if ratio > 1 else stop
                 # An error falls as the root of the realizations, or faster.
-                expected = np.clip(stop * min(excess, goal.most) ** 2, stops[place], goal.most)
+                expected = np.clip(stop * min(ratio, goal.most) ** 2, stops[place], goal.most)
                 total = (earlier + expected + later) * seeds - done
-                advance(0, total=total, description=f"Trials, error {goal.describe(excess)}")
+                advance(0, total=total, description=f"Trials, error {goal.describe(ratio)}")
                 if stops[place] == stop:
                     break
                 self._grow([stops[place]])
@@ -323,11 +323,13 @@ class Runner:
     def fell_short(self) -> str:
         """Names the points that stopped before they reached the goal."""
         short = [
-            (point.at, excess) for point, excess in zip(self.points, self.excess, strict=True) if excess > 1
+            (point.at, ratio)
+            for point, ratio in zip(self.points, self.error_ratios, strict=True)
+            if ratio > 1
         ]
         places = [
-            ", ".join([*(f"{axis} {at[axis]}" for axis in self.table.axes), f"{excess:.3g} times too large"])
-            for at, excess in short
+            ", ".join([*(f"{axis} {at[axis]}" for axis in self.table.axes), f"{ratio:.3g} times too large"])
+            for at, ratio in short
         ]
         lead = f"After {self.table.realizations:,} realizations, the standard error fell short of its goal"
         return f"{lead}: {'; '.join(places)}. Raise --realizations." if short else ""
@@ -392,7 +394,7 @@ class Runner:
             calls = ceil_div(self.table.trials, executor.shape.trials * hosts.group_size())
             seconds += each * calls * len(points)
         result = self.table.bytes_for(self.shapes)
-        working = max(p.traits.bytes * e.shape.devices * e.shape.lanes for p, e in self.executors.items())
+        working = max(p.traits.bytes * e.shape.devices * e.shape.vmap_size for p, e in self.executors.items())
         # Chunks repeat the result. A summary keeps two states, of five arrays where the result has three.
         disk = result * (1 + 10 / 3 if self.table.summary_only else 2)
         trials = self.table.trials * len(self.points)

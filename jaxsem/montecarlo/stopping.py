@@ -19,7 +19,7 @@ UNSEEN_ERROR = 1.5
 
 
 @dataclass(frozen=True)
-class Goal:
+class StoppingRule:
     """The standard error that the means of each watched output are to reach.
 
     Attributes:
@@ -31,7 +31,7 @@ class Goal:
     most: int
     has_replicates: bool = False
 
-    def look_from(self, realizations: int) -> int:
+    def next_check(self, realizations: int) -> int:
         """Return the next number at which the error is looked at, which may be this one.
 
         The numbers are fixed, so no device or interruption changes where a point stops. There are four to
@@ -44,12 +44,12 @@ class Goal:
         step = 2 ** (wanted.bit_length() - 1) // looks_per_doubling
         return min(ceil_div(wanted, step) * step, self.most)
 
-    def describe(self, excess: float) -> str:
-        """Return an `excess` in words for a progress bar: as an error, if only one output is watched."""
+    def describe(self, ratio: float) -> str:
+        """Return an `error_ratio` in words for a progress bar: as an error, if only one output is watched."""
         first, *others = self.errors.values()
-        return f"{excess:.2g} × its goal" if others else f"{excess * first:.2g}"
+        return f"{ratio:.2g} × its goal" if others else f"{ratio * first:.2g}"
 
-    def excess(self, collector: Collector) -> float:
+    def error_ratio(self, collector: Collector) -> float:
         """Return the largest ratio of an error to its goal."""
         ratios = [0.0]
         for name, goal in self.errors.items():

@@ -56,7 +56,7 @@ def _last_place(holds: Values) -> Values:
     return xp.max(xp.where(holds, places, -1), axis=-1, keepdims=True)
 
 
-def tallies(
+def histograms(
     curves: Values,
     words: np.ndarray | int,
     protocol: np.ndarray | str,
@@ -178,6 +178,6 @@ class TurningPoints:
         for name in sorted(CURVES.keys() & means.keys()):
             xp = means[name].__array_namespace__()
             curves, dims = xp.moveaxis(means[name], 1, -1), np.array(self.dims)
-            tally = tallies(curves, self.words, self.protocol, dims, self.emergence, self.breakdown)
+            tally = histograms(curves, self.words, self.protocol, dims, self.emergence, self.breakdown)
             found[DERIVED + CURVES[name] + TALLY] = xp.astype(tally, float)
         return found

@@ -20,7 +20,7 @@ from ..montecarlo.folder import Destination, Proof, claimed
 from ..montecarlo.identity import Description
 from ..montecarlo.programs import Point
 from ..montecarlo.runner import Runner
-from ..montecarlo.stopping import Goal
+from ..montecarlo.stopping import StoppingRule
 from ..montecarlo.table import Table
 from ..reports.results import writers
 from ..system import hosts
@@ -163,7 +163,7 @@ def run_study(
     as_dataset: Callable[[], xr.Dataset],
     running: Running,
     dry_run: bool = False,
-    goal: Goal | None = None,
+    goal: StoppingRule | None = None,
 ) -> xr.Dataset:
     """Fill the table with the points' trials, from the folder or else afresh, and save it `as_dataset`."""
     attributes = running.layout(table.axes)

@@ -30,7 +30,7 @@ from ..montecarlo.programs import (
     traced_cost,
     use_all_cores,
 )
-from ..montecarlo.stopping import Goal
+from ..montecarlo.stopping import StoppingRule
 from ..montecarlo.table import Table, coordinate
 from ..reports.own_trials import not_finite
 from ..simulation.trial import AnalogyTrial
@@ -346,7 +346,7 @@ def monte_carlo(
         require(errors.keys() <= outputs.keys(), f"until_error names outputs among {', '.join(outputs)}.")
         if "realizations" not in call.given:
             call.values["realizations"] = realizations = MOST_REALIZATIONS
-        goal = Goal(errors, realizations)
+        goal = StoppingRule(errors, realizations)
     # These change no trial, so a folder may be run again with others.
     ignored = ["outputs", "coordinates", "source_checksum", "until_error"]
     study = describe(call, {**found, **repeating.record()}, ignored, ["grid"])

@@ -23,7 +23,7 @@ from ..io.results import stamp
 from ..linalg.eigen import ALWAYS_DENSE
 from ..montecarlo.identity import OPAQUE, Traceable, first_difference
 from ..montecarlo.programs import Point, Traits, abstract_key, one_of_each, use_all_cores
-from ..montecarlo.stopping import Goal
+from ..montecarlo.stopping import StoppingRule
 from ..montecarlo.table import DERIVED, Table
 from ..simulation.axes import AXES, OPTIONAL_AXES
 from ..simulation.dataset import model_dataset
@@ -309,7 +309,7 @@ def sweep(
     # The errors of a single realization are across its noise seeds, which are independent.
     table.has_replicates, goal = options.sampler == "sobol" and options.realizations > 1, None
     if error := options.until_error:
-        goal = Goal({"accuracy": error}, options.realizations, table.has_replicates)
+        goal = StoppingRule({"accuracy": error}, options.realizations, table.has_replicates)
 
     def as_dataset() -> xr.Dataset:
         result = model_dataset(table, INNER_AXES, max(plan.outline.attributes for plan in plans))

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..errors import JaxsemError, require, require_type
 from ..io.results import recorded_options
-from ..montecarlo.moments import BY_REPLICATE, MOST_LEFT_OUT, STATISTICS, error_of
+from ..montecarlo.moments import BY_REPLICATE, MOST_LEFT_OUT, REPLICATES, STATISTICS, error_of
 from ..montecarlo.table import STOPPED_AT
 from ..simulation.emergence import CURVES, TALLY
 from .recorded import TRIAL_AXES, along, unit_count
@@ -65,6 +65,24 @@ def _moments(units: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray, xr.DataAr
         squares = squares + ((block - mean) ** 2).sum(UNIT)
     variance = squares / (count - 1).where(count > 1)
     return mean, (variance / count) ** 0.5, count
+
+
+def share_interval(mean: np.ndarray, error: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ends of a 95% interval for the mean of `count` shares, whose error is across replicates.
+
+    It is Wilson's, for as many draws of 0 or 1 as would give this error, since near 0 and 1 a mean is skewed.
+    Its quantile is Student's, since an error from so few replicates is itself uncertain.
+    """
+    from scipy.special import stdtrit
+
+    quantile = stdtrit(np.clip(count, 2, REPLICATES) - 1, 0.975)
+    variance = np.maximum(mean * (1 - mean), 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        draws = np.where(variance > 0, variance / error**2, count)
+        weight = np.where(np.isnan(error), np.nan, quantile**2 / draws)
+    centre = (mean + weight / 2) / (1 + weight)
+    half_width = np.sqrt(weight * variance + weight**2 / 4) / (1 + weight)
+    return np.clip(centre - half_width, 0, mean), np.clip(centre + half_width, mean, 1)
 
 
 def all_statistics(result: xr.Dataset, names: Iterable[str]) -> xr.Dataset:

@@ -14,10 +14,17 @@ from ..io.upgrades import (
     noiseless_curves_are_sound,
     without_retired_summaries,
 )
-from ..montecarlo.moments import STATISTICS, share_interval
+from ..montecarlo.moments import STATISTICS
 from ..montecarlo.table import STOPPED_AT
-from ..simulation.emergence import CURVES, PEAK, TALLY, TALLY_AXES, Turns, medians, tallies
-from .means import UNIT, all_statistics, independent_units, paired_differences, without_selected_means
+from ..simulation.emergence import CURVES, PEAK, TALLY, TALLY_AXES, Turns, histograms, medians
+from .means import (
+    UNIT,
+    all_statistics,
+    independent_units,
+    paired_differences,
+    share_interval,
+    without_selected_means,
+)
 from .recorded import along, kept_words, trial_counts, trial_variables, unit_count
 
 
@@ -129,7 +136,7 @@ def _with_turning_points(
             if not noiseless_curves_are_sound(summary):
                 curves = curves.where(along(summary, "noise") > 0)
             tally = xr.apply_ufunc(
-                partial(tallies, dims=dims, emergence=emergence, breakdown=breakdown),
+                partial(histograms, dims=dims, emergence=emergence, breakdown=breakdown),
                 curves,
                 kept_words(summary),
                 along(summary, "protocol"),

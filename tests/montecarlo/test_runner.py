@@ -138,10 +138,10 @@ def test_an_accelerators_batch_follows_its_memory(monkeypatch):
     monkeypatch.setattr(jax, "local_devices", lambda: [Card()] * 4)
     program = programs.Traits(bytes=10**7, work=1e6, x64=False)
     layout = programs.choose_shape(program, 10**6, 1, None, None)
-    assert layout.devices == 4 and 35 < layout.lanes <= 70
-    assert programs.choose_shape(program, 10**6, 1, 5e7, None).lanes == 5
+    assert layout.devices == 4 and 35 < layout.vmap_size <= 70
+    assert programs.choose_shape(program, 10**6, 1, 5e7, None).vmap_size == 5
     # However long a trial takes.
-    assert programs.choose_shape(replace(program, work=1e13), 10**6, 1, None, None).lanes == 70
+    assert programs.choose_shape(replace(program, work=1e13), 10**6, 1, None, None).vmap_size == 70
 
 
 @pytest.fixture
@@ -158,12 +158,12 @@ def shapes(monkeypatch):
 def test_cpu_devices_vmap_over_small_trials_unless_that_hands_lapack_a_batch(shapes):
     run = partial(sweep, realizations=64, chunk_size=None, keep=0.9, noise=[0, 0.5])
     vmapped = run()
-    assert {shape.lanes for shape in shapes} == {16}
+    assert {shape.vmap_size for shape in shapes} == {16}
     shapes.clear()
     in_turn = run(measure=lambda trial: {"norm": jnp.linalg.svdvals(trial.target)[0]})
-    assert {shape.lanes for shape in shapes} == {1}
+    assert {shape.vmap_size for shape in shapes} == {1}
     xr.testing.assert_allclose(vmapped, in_turn.drop_vars("norm"), atol=1e-5)
-    assert programs.choose_shape(programs.Traits(1, 1e9, False), 1000, 1, None, None).lanes == 1
+    assert programs.choose_shape(programs.Traits(1, 1e9, False), 1000, 1, None, None).vmap_size == 1
 
 
 def test_running_out_of_memory_while_compiling_is_retried_smaller(monkeypatch, shapes):
