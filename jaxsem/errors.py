@@ -8,7 +8,7 @@ from collections.abc import Collection
 from numbers import Integral
 from pathlib import Path
 from types import UnionType
-from typing import NoReturn, SupportsFloat, TypeVar, cast
+from typing import NoReturn, SupportsFloat, TypeVar
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -54,9 +54,14 @@ def refuse_idle(option: str, reason: str) -> NoReturn:
     raise JaxsemError(f"{option} has no effect {reason}. Leave it out.")
 
 
+def refuse_type(value: object, expected: str) -> NoReturn:
+    """Raise for a value of the wrong type. After `isinstance`, this lets a type checker narrow the value."""
+    raise BadArgument(f"Got {type(value).__name__}, and expected {expected}")
+
+
 def require_type(value: object, kind: type | UnionType, expected: str) -> None:
     if not isinstance(value, kind):
-        raise BadArgument(f"Got {type(value).__name__}, and expected {expected}")
+        refuse_type(value, expected)
 
 
 def require(condition: object, message: str) -> None:
@@ -73,8 +78,10 @@ def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
 
 def whole(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> int:
     """Return `value` as an int. Text and whole floats such as 1e8 are accepted."""
-    is_exact = isinstance(value, Integral) and not isinstance(value, bool)
-    parsed = int(cast(Integral, value)) if is_exact else number(name, value)
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        parsed: float = int(value)  # A float would round it beyond 2⁵³.
+    else:
+        parsed = number(name, value)
     bounds = f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum:,}"
     require(
         parsed == int(parsed) and minimum <= int(parsed) <= maximum,

@@ -8,7 +8,7 @@ import signal
 import sys
 import warnings
 from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, TypeGuard
 
 import typer
 
@@ -84,6 +84,11 @@ ON_DEVICES = ("sweep", "analyze", "embed", "cspmi", "compare", "bench")
 KEEPING_NO_PROGRAMS = ("merge", "report", "count", "bench")
 
 
+def _is_dataset(result: object) -> TypeGuard["Dataset"]:
+    """Tell a study's dataset by its attributes, so that other commands need not import xarray."""
+    return bool(getattr(result, "attrs", None))
+
+
 def run(name: str, flags: Record) -> None:
     from ..system import hosts
     from ..system.runtime import compiling_with_cache, require_working_jax
@@ -110,15 +115,16 @@ def run(name: str, flags: Record) -> None:
         result = function(**given)
     if hosts.rank():
         return
-    out, stored = call.values.get("out"), getattr(result, "attrs", {})
+    out = call.values.get("out")
+    stored = result.attrs if _is_dataset(result) else {}
     if name == "report":
         out = result
-    elif wants_json:
+    elif _is_dataset(result) and wants_json:
         from ..reports.results import as_json
 
-        print(json.dumps(as_json(cast("Dataset", result)), indent=2))
-    elif stored:
-        jaxsem.report(cast("Dataset", result))
+        print(json.dumps(as_json(result), indent=2))
+    elif _is_dataset(result):
+        jaxsem.report(result)
     else:
         from ..reports.tables import show_plain
 

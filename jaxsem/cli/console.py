@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from typing import TextIO, cast
+from typing import TextIO
 
 from ..errors import JaxsemError
 from ..io.spelling import SPELL_OUT
@@ -49,8 +49,9 @@ class _Tolerant:
 @contextmanager
 def tolerant_streams() -> Iterator[None]:
     """Output that could not be written is an error at the end, unless its reader just stopped reading."""
-    output, errors = _Tolerant(sys.stdout), _Tolerant(sys.stderr)
-    with redirect_stdout(cast(TextIO, output)), redirect_stderr(cast(TextIO, errors)):
+    output = _Tolerant(sys.stdout)
+    errors = _Tolerant(sys.stderr)
+    with redirect_stdout(output), redirect_stderr(errors):
         try:
             yield
         finally:

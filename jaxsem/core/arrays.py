@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias, TypeVar, cast
+from typing import TypeAlias, TypeVar
 
 import equinox as eqx
 import jax
@@ -70,7 +70,7 @@ def at_least_float32(array: Array) -> Array:
 
 
 def working_dtype() -> np.dtype:
-    return cast(np.dtype, jax.dtypes.canonicalize_dtype(float))
+    return np.dtype(jax.dtypes.canonicalize_dtype(float))
 
 
 def check_values(

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Literal, TypeAlias, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
 
-from ..errors import fraction, number, one_of, positive, require, require_type, whole
+from ..errors import fraction, number, one_of, positive, refuse_type, require, require_type, whole
 
 MAX_RANGE = 2**22
 Value = TypeVar("Value")
@@ -120,9 +120,10 @@ def function(name: str, value: object) -> object:
 
 
 def path(name: str, value: object) -> Path:
-    """With a leading ~ taken for the home folder."""
-    require_type(value, str | os.PathLike, f"a path for {name}.")
-    return Path(os.path.expanduser(cast(PathLike, value)))
+    """Return the path, with a leading ~ taken for the home folder."""
+    if not isinstance(value, str | os.PathLike):
+        refuse_type(value, f"a path for {name}.")
+    return Path(os.path.expanduser(value))
 
 
 def paths(name: str, value: object) -> tuple[Path, ...]:

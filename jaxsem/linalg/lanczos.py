@@ -7,7 +7,7 @@ eigenvalues. Lanczos resolves both ends of the spectrum, so either order can be 
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -86,14 +86,15 @@ def _extend(state: State, image: Array, start: Index, scale: Array) -> State:
         block = without(jnp.linalg.qr(carry[0])[0], 0, len(basis))
         return block, width - (block**2).sum(), carry[2] + 1
 
+    def needs_pass(carry: tuple[Array, Array, Index]) -> Array:
+        _, removed, passes = carry
+        return (removed > 0.5) & (passes < MAX_PASSES)
+
     # As a rule an image overlaps only the last two blocks, and one full pass removes the round-off. After a
     # restart or at low rank that pass removes much more, which leaves round-off of its own for another.
     block = without(block, jnp.maximum(start - width, 0), 2 * width)
-    block, _, _ = lax.while_loop(
-        lambda carry: (carry[1] > 0.5) & (carry[2] < MAX_PASSES),
-        full_pass,
-        (block, jnp.ones((), block.dtype), cast(Index, 0)),
-    )
+    first_pass: tuple[Array, Array, Index] = (block, jnp.ones((), block.dtype), 0)
+    block, _, _ = lax.while_loop(needs_pass, full_pass, first_pass)
     return State(basis, images, _cholesky_orthonormal(block), noise)
 
 
@@ -144,7 +145,9 @@ def lanczos(operator: FullOperator, plan: Plan, order: Order, tolerance: float, 
 
     zeros = np.zeros((operator.size, plan.k), operator.dtype)
     nothing = jax.device_put(Spectrum(zeros[0], zeros, zeros[0], np.False_, order))  # type: ignore[arg-type]
-    return loop(unfinished, cycle, (_start(operator.size, operator.dtype, plan), nothing, cast(Index, 0)))[1]
+    first_cycle: tuple[State, Spectrum, Index] = (_start(operator.size, operator.dtype, plan), nothing, 0)
+    _, spectrum, _ = loop(unfinished, cycle, first_cycle)
+    return spectrum
 
 
 @jax.jit

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, cast
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -32,6 +32,14 @@ LEAST_WORDS = 4
 USUAL_DIMS = (3, 10, 30, 100, 300, 1000, 3000)
 # Neighbours are sought among the first shared words, since those of rare words are mostly noise.
 NEIGHBOURHOOD, CHANGED_WORDS, LISTED_NEIGHBOURS = 10_000, 50, 10
+
+
+class _Input(NamedTuple):
+    """Holds one side's source, the tensor to read from it, and the option that names that tensor."""
+
+    source: object
+    tensor: str | None
+    tensor_option: str
 
 
 @command
@@ -86,7 +94,8 @@ def align(
     call.set_idle(hidden.idle())
     saving.check()
     worded = reading.questions(questions, call)
-    sets = _load({"tensor": vectors, "other_tensor": other}, reading, hidden, call, worded, saving.progress)
+    inputs = [_Input(vectors, reading.tensor, "tensor"), _Input(other, other_tensor, "other_tensor")]
+    sets = _load(inputs, reading, hidden, call, worded, saving.progress)
     loaded = [each[0] for each in sets]
     rows = _shared(loaded[0].words, loaded[1].words, partial(worded.lookup, fold_case=reading.fold_case))
     require(
@@ -128,21 +137,30 @@ def align(
 
 
 def _load(
-    sources: Record, reading: Reading, hidden: LayerOptions, call: Call, worded: WordQuestions, progress: bool
+    inputs: list[_Input],
+    reading: Reading,
+    hidden: LayerOptions,
+    call: Call,
+    worded: WordQuestions,
+    progress: bool,
 ) -> list[list[WordVectors]]:
-    """Each side's vectors for each layer. `sources` has them by the option that names their tensor."""
+    """Return each side's vectors for each layer."""
     layers = hidden.layer or ()
-    require(not layers or any(map(has_layers, sources.values())), NO_MODEL)
+    require(not layers or any(has_layers(side.source) for side in inputs), NO_MODEL)
     # A file that takes no encoding refuses one, which is wrong if the other file needs it.
-    needs = list(map(takes_encoding, sources.values()))
-    needs, sets = needs if any(needs) else [name_of(source) is not None for source in sources.values()], []
-    for (option, source), need in zip(sources.items(), needs, strict=True):
-        if layers and has_layers(source):
-            call.set_idle(dict.fromkeys([option, *["encoding"] * need], "on hidden layers"))
-            sets.append(hidden.vectors(source, words_in(worded), reading.restrict, progress))
+    encoded = [takes_encoding(side.source) for side in inputs]
+    if not any(encoded):
+        encoded = [name_of(side.source) is not None for side in inputs]
+    sets = []
+    for side, gets_encoding in zip(inputs, encoded, strict=True):
+        if layers and has_layers(side.source):
+            unused = [side.tensor_option, "encoding"] if gets_encoding else [side.tensor_option]
+            call.set_idle(dict.fromkeys(unused, "on hidden layers"))
+            sets.append(hidden.vectors(side.source, words_in(worded), reading.restrict, progress))
         else:
-            given = reading.encoding if need else None, cast(str | None, call.values[option])
-            sets.append([as_vectors(source, reading.restrict, *given)] * max(len(layers), 1))
+            encoding = reading.encoding if gets_encoding else None
+            vectors = as_vectors(side.source, reading.restrict, encoding, side.tensor)
+            sets.append([vectors] * max(len(layers), 1))
     return sets
 
 

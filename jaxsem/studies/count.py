@@ -4,7 +4,6 @@ import os
 from functools import reduce
 from operator import add
 from pathlib import Path
-from typing import cast
 
 from ..core.options import Call, options_of, with_flat_options
 from ..core.parsing import PathLike
@@ -18,9 +17,14 @@ from ..text.rules import Rules
 
 
 def _counts_files(source: object) -> list[PathLike]:
-    paths = cast(list[PathLike], source if isinstance(source, list | tuple) else [source])
-    is_path = isinstance(source, str) or all(isinstance(path, os.PathLike) for path in paths)
-    if not (is_path and all(map(array_names, paths))):
+    """Return each file once, or none unless all are counts files. Strings in a list are documents."""
+    if isinstance(source, str | os.PathLike):
+        paths: list[PathLike] = [source]
+    elif isinstance(source, list | tuple) and all(isinstance(path, os.PathLike) for path in source):
+        paths = list(source)
+    else:
+        return []
+    if not all(map(array_names, paths)):
         return []
     return list({os.path.realpath(as_path(path)): path for path in paths}.values())
 

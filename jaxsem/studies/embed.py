@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal
 
 import jax
 import numpy as np
@@ -18,7 +18,7 @@ from ..text.counts import Counts
 from ..text.rules import Rules, Weighting, Window
 from ..training.batches import require_batch_fits
 from ..training.large import OnCorner, extend, is_symmetric, rebalanced, row_loss, suits_rows
-from ..training.objectives import L2, SGNS, GloVe, Objective, Source
+from ..training.objectives import L2, Objective, Source
 from ..training.trainer import WHOLE_TABLE_WORDS, Training, train
 from ..vectors.word_vectors import WordVectors, check_savable
 from .command import command
@@ -151,8 +151,10 @@ def _trained(
     progress: bool,
 ) -> tuple[Embedding, Record]:
     """The vectors, and what is recorded of their training. The steps and the loss are the dense fit's."""
-    key, by_rows = jax.random.key(seed), dim <= DENSE_WORDS < counts.size and suits_rows(counts, objective)
-    by_rows &= not descent.batch
+    key = jax.random.key(seed)
+    wants_rows = dim <= DENSE_WORDS < counts.size and not descent.batch
+    row_objective = objective if wants_rows and suits_rows(objective, counts) else None
+    by_rows = row_objective is not None
     chosen = descent.schedule(objective, DENSE_WORDS if by_rows else counts.size, method)
     has_no_blocks = counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] in RATELESS
     uses_seed = init != "spectral" or by_rows or descent.batch or not has_no_blocks
@@ -162,20 +164,21 @@ def _trained(
     def fit(source: Source, objective: Objective) -> Training:
         return train(source, objective, dim, key=key, init=init, progress=progress, **chosen)
 
-    if by_rows:
+    if row_objective is not None:
         require(
             counts.matrix.nnz <= MAX_CELLS,
             f"Training takes up to {MAX_CELLS:,} non-zero counts. Lower --vocab.",
         )
-        weighted = cast(SGNS | GloVe, objective)
-        loss, order = row_loss(counts, weighted), np.argsort(-counts.marginals, kind="stable")
+        loss = row_loss(counts, row_objective)
+        order = np.argsort(-counts.marginals, kind="stable")
         # In the vocabulary's own order, these words get the start and the blocks that they would get alone.
         dense = np.sort(order[:DENSE_WORDS])
-        result = fit(loss.corner(Counts(counts.matrix[dense][:, dense]), dense), OnCorner(weighted))
+        dense_counts = Counts(counts.matrix[dense][:, dense])
+        result = fit(loss.corner(dense_counts, dense), OnCorner(row_objective))
         ranked = jax.tree.map(
             lambda leaf: leaf[np.searchsorted(dense, order[:DENSE_WORDS])], result.embedding
         )
-        embedding = extend(loss, ranked, order, is_symmetric(weighted), key, progress)
+        embedding = extend(loss, ranked, order, is_symmetric(row_objective), key, progress)
         embedding = rebalanced(embedding, counts.marginals, DENSE_WORDS)
     else:
         result = fit(data, objective)

@@ -8,14 +8,14 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from textwrap import shorten
-from typing import Annotated, cast
+from typing import Annotated
 
 import numpy as np
 import xarray as xr
 
 from ..core.lookup import Lookup
 from ..core.options import Call, Record, Unrecorded, options_of
-from ..core.parsing import Casing, PathLike, Seed, Target, whole_from
+from ..core.parsing import Casing, Seed, Target, whole_from
 from ..errors import require, warn
 from ..io.output import array_names
 from ..io.streams import open_streams, reading
@@ -32,7 +32,7 @@ from ..vectors.word_vectors import KeyedVectors, WordVectors, as_vectors, normal
 from .command import Saving, command, describe
 from .count import counts_of
 from .inputs import TargetShape, Tensor, name_of
-from .layers import LayerOptions, along, has_layers
+from .layers import LayerOptions, along, has_layers, model_path
 
 LEAST_WORDS = 4
 # A folder with any of these is a language model, and any other folder is a corpus.
@@ -67,11 +67,13 @@ def _ends_in_numbers(line: str) -> bool:
 
 def _holds_vectors(source: object) -> bool:
     """A file of vectors starts with its two sizes, or has lines that end in two numbers."""
-    if name_of(source) is None or not Path(path := cast(PathLike, source)).expanduser().is_file():
+    if not isinstance(source, str | os.PathLike):
         return isinstance(source, WordVectors | KeyedVectors)
-    if names := array_names(path):
+    if not Path(source).expanduser().is_file():
+        return False
+    if names := array_names(source):
         return "vectors" in names
-    with reading(path), closing(open_streams(path)) as streams:
+    with reading(source), closing(open_streams(source)) as streams:
         start = "".join(stream.preview() for stream in islice(streams, 1)).lstrip("\ufeff")
     ends = (_ends_in_numbers(line) for line in start.splitlines() if line.strip())
     return bool(re.match(r"\s*\d+[ \t]+\d+\s*\n", start)) or most(ends)
@@ -125,8 +127,8 @@ def geometry(
         >>> round(jaxsem.geometry(vectors, concept="weekdays").overlap.sel(modes=2).item(), 3)
         1.0
     """
-    is_single = isinstance(source, list | tuple) and len(source) == 1 and isinstance(source[0], os.PathLike)
-    source = cast(list[object], source)[0] if is_single else source
+    if isinstance(source, list | tuple) and len(source) == 1 and isinstance(source[0], os.PathLike):
+        source = source[0]
     layer = hidden.layer
     is_model = _is_model(source)
     is_counted = not (is_model or _holds_vectors(source))
@@ -143,20 +145,23 @@ def geometry(
     require(not is_taken, "The plot of all layers has the name layers. Rename the concept of that name.")
     words = list(dict.fromkeys(word for each in concepts.values() for word in each.words))
 
+    found = Record(concept=list(concepts), source=name_of(source))
     # `tables` hold the words' vectors for each layer, or else their block of the target.
-    path, found = cast(PathLike, source), Record(concept=list(concepts), source=name_of(source))
     if layer:
         tables = hidden.tables(source, words, saving.progress)
         rows = {word: row for row, word in enumerate(words) if tables[0][row].any()}
     elif is_counted:
         kept = dict.fromkeys(spelling for word in words for spelling in _spellings(word))
         counts = counts_of(source, replace(rules, tokenizer=tokenizer), call, saving.progress, None, *kept)
-        counts, found["counting"] = counts._without_unseen_words(), counts.settings
-        chosen, rows = _found(words, Lookup(counts.words, True, cast(Casing, counts.settings.get("casing"))))
+        found["counting"] = counts.settings
+        counts = counts._without_unseen_words()
+        casing: Casing = "turkish" if counts.settings.get("casing") == "turkish" else "default"
+        chosen, rows = _found(words, Lookup(counts.words, True, casing))
         tables = [np.asarray(shape.build(counts, target).rows(chosen))[:, chosen]]
     else:
-        given = WordVectors(*language_model.read(path, None, tensor, digits=True)) if is_model else source
-        vectors = as_vectors(given, None, rules.encoding)
+        if is_model:
+            source = WordVectors(*language_model.read(model_path(source), None, tensor, digits=True))
+        vectors = as_vectors(source, None, rules.encoding)
         chosen, rows = _found(words, Lookup(vectors.words, True, rules.casing, normalisation(vectors)))
         tables = [np.asarray(vectors.embedding.vectors)[chosen]]
     known = {name: _known(name, each, rows) for name, each in concepts.items()}

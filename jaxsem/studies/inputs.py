@@ -1,8 +1,9 @@
 """What commands take as input: counts, vectors, questions, or a model in place of a corpus."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 from ..core.options import Call, Idle, Record, Unrecorded, options_of
 from ..core.parsing import (
@@ -13,7 +14,6 @@ from ..core.parsing import (
     Encoding,
     Fraction,
     NotNegative,
-    PathLike,
     Positive,
     ProtocolName,
     Target,
@@ -109,7 +109,7 @@ class TargetShape:
 
 def name_of(source: object) -> str | None:
     """The file or the model, as it was given. None for vectors that are loaded already."""
-    return storable(os.fspath(cast(PathLike, source))) if isinstance(source, str | os.PathLike) else None
+    return storable(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
 
 
 def idle_if_loaded(source: object, *names: str) -> Idle:
@@ -183,6 +183,8 @@ def check_subject(source: object, call: Call) -> None:
         call.refuse(options_of(Rules), "applies to text. Give a corpus.")
         call.set_idle({"questions": "on a model, which has its own"})
         return
-    for name in [*call.given, *map(as_keyword, cast(Record, call.values.get("vary") or {}))]:
+    vary = call.values.get("vary")
+    varied = [as_keyword(name) for name in vary] if isinstance(vary, Mapping) else []
+    for name in [*call.given, *varied]:
         require(name not in (*MODEL_OPTIONS, *PRIOR_PARTS), f"{name} applies to a model, not to text.")
     call.options = {name: option for name, option in call.options.items() if name not in MODEL_OPTIONS}

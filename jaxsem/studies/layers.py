@@ -1,21 +1,21 @@
 """The options that run a command on each of a language model's hidden layers."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, cast
+from typing import Annotated, TypeGuard
 
 import numpy as np
 import xarray as xr
 
 from ..core.options import Idle
 from ..core.parsing import PathLike, whole_from
-from ..errors import require
+from ..errors import JaxsemError
 from ..scoring.word_questions import WordQuestions
 from ..vectors import language_model
 from ..vectors.layers import NO_MODEL, hidden_vectors
 from ..vectors.prompts import DEFAULT_PROMPT, checked_prompt
 from ..vectors.word_vectors import WordVectors, as_vectors, checksum
-from .inputs import name_of
 
 Layers = Annotated[
     tuple[Annotated[int, whole_from(0, 10_000)], ...] | None,
@@ -25,13 +25,15 @@ Layers = Annotated[
 FILLERS = {"O": "", "U": "", "b": False}
 
 
-def has_layers(source: object) -> bool:
-    return name_of(source) is not None and language_model.is_model(cast(PathLike, source))
+def has_layers(source: object) -> TypeGuard[PathLike]:
+    return isinstance(source, str | os.PathLike) and language_model.is_model(source)
 
 
-def _model_path(source: object) -> PathLike:
-    require(has_layers(source), NO_MODEL)
-    return cast(PathLike, source)
+def model_path(source: object) -> PathLike:
+    """Return the name or the folder of a language model, and refuse any other source."""
+    if not has_layers(source):
+        raise JaxsemError(NO_MODEL)
+    return source
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,13 @@ class LayerOptions:
     def tables(self, source: object, words: Sequence[str], progress: bool) -> list[np.ndarray]:
         """Return the words' vectors in each layer. A word that the tokenizer does not know gets zeros."""
         layers = self.layer or ()
-        return hidden_vectors(_model_path(source), words, layers, progress, self.prompt, self.raw_states)
+        return hidden_vectors(model_path(source), words, layers, progress, self.prompt, self.raw_states)
 
     def vectors(
         self, source: object, asked: Iterable[str], restrict: int | None, progress: bool
     ) -> list[WordVectors]:
         """Return each layer's vectors of the model's own words and then of those asked, up to `restrict`."""
-        words, settings = language_model.words_of(_model_path(source), asked)
+        words, settings = language_model.words_of(model_path(source), asked)
         words = words[:restrict]
         tables = self.tables(source, words, progress)
         return [as_vectors(WordVectors(words, table, settings)) for table in tables]

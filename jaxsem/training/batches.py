@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -127,20 +127,25 @@ def _by_rows(problem: Problem, at: Embedding, key: Array) -> Array:
     return blocks * problem.block_loss(at, jax.random.randint(key, (), 0, blocks, jnp.int32))
 
 
+def _draws_by_counts(objective: Objective) -> TypeGuard[SGNS | QWEM | GloVe]:
+    """Return whether `_by_counts` gives this loss. A subclass may have redefined it."""
+    return type(objective) in (SGNS, QWEM, GloVe)
+
+
 def drawn_loss(objective: Objective, operator: FullOperator, extras: PyTree, batch: int) -> Partial:
     """A function of an embedding and a key. `operator` and `extras` are what the objective prepared."""
-    kind, size = type(objective), operator.size
-    if kind is L2:
+    size = operator.size
+    if type(objective) is L2:
         if isinstance(operator, SparseOperator) and operator.offsets.nnz:
             starts, constant = jnp.asarray(operator.offsets.indptr, jnp.int32), float(operator.constant)
             cells = Partial(_sparse_cells, starts, *_listed(operator)[1:], constant)
         else:
             cells = Partial(lambda matrix, *at: matrix[at], operator.dense())
         return Partial(partial(_evenly, batch), cells, extras)
-    if kind in (SGNS, QWEM, GloVe):
+    if _draws_by_counts(objective):
         listed = _listed(operator)
         urn = jax.jit(Urn.of)(objective._weights(listed[2]) if isinstance(objective, GloVe) else listed[2])
         negatives = extras and (extras, jax.jit(Urn.of)(extras[1]))
-        return Partial(partial(_by_counts, cast(SGNS, objective), batch), (urn, listed, negatives))
+        return Partial(partial(_by_counts, objective, batch), (urn, listed, negatives))
     # A user's own losses are defined for whole rows, so as many of those are drawn as hold the batch.
     return Partial(_by_rows, Problem(objective, operator.table(min(ceil_div(batch, size), size)), extras))

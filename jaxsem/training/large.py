@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeGuard, cast
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,7 @@ from scipy import linalg, sparse
 from ..core.arrays import ceil_div, floats
 from ..core.cooccurrence import Cooccurrence, sparse_counts
 from ..core.types import Embedding
+from ..errors import refuse_type
 from ..linalg.operator import MatrixLike, SparseOperator
 from ..system.machine import usable_cores
 from ..system.progress import progress_bar
@@ -66,6 +67,12 @@ class Corner(NamedTuple):
     extras: PyTree
 
 
+def _require_corner(source: object) -> Corner:
+    if not isinstance(source, Corner):
+        refuse_type(source, "the corner of a RowLoss.")
+    return source
+
+
 class OnCorner(Objective):
     """Lets `train` fit a `Corner`."""
 
@@ -80,16 +87,17 @@ class OnCorner(Objective):
         return self.whole.biases
 
     def prepare(self, source: Source) -> tuple[SparseOperator, PyTree]:
-        return cast(Corner, source)[1:]
+        corner = _require_corner(source)
+        return corner.cells, corner.extras
 
     def losses(self, scores: Array, cells: Array, rows: Array, extras: PyTree) -> Array:
         return self.whole.losses(scores, cells, rows, extras)
 
     def initial_bias(self, source: Source) -> ArrayLike:
-        return self.whole.initial_bias(cast(Corner, source).counts)
+        return self.whole.initial_bias(_require_corner(source).counts)
 
     def spectral_target(self, source: Source) -> MatrixLike:
-        return self.whole.spectral_target(cast(Corner, source).counts)
+        return self.whole.spectral_target(_require_corner(source).counts)
 
 
 class RowLoss(NamedTuple):
@@ -102,13 +110,15 @@ class RowLoss(NamedTuple):
 
     def corner(self, counts: Cooccurrence, words: np.ndarray) -> Source:
         """A source for `OnCorner`, from the counts among these words."""
-        cells, extras = self.cells[words][:, words], None
+        cells = self.cells[words][:, words]
+        extras = None
         if isinstance(self.derivatives, Logistic):
             # Scaled as for a vocabulary of this size, so that the same learning rates suit it.
             share = len(words) / len(self.noise)
             cells *= share
             negatives = jnp.asarray(self.negatives[words]) * share / self.derivatives.unit
             extras = negatives, jnp.asarray(self.noise[words])
+        # `train` only hands its source to the objective. A `Corner` stays out of the public type.
         return cast(Source, Corner(counts, SparseOperator(0.0, cells), extras))
 
 
@@ -117,8 +127,11 @@ def is_symmetric(objective: SGNS | GloVe) -> bool:
     return isinstance(objective, GloVe) or objective.smoothing == 1
 
 
-def suits_rows(source: Cooccurrence, objective: Objective) -> bool:
-    """A tied vector under an asymmetric loss has two roles, and its row holds only one of them."""
+def suits_rows(objective: Objective, source: Cooccurrence) -> TypeGuard[SGNS | GloVe]:
+    """Return whether the objective can be fitted to the source a row at a time.
+
+    A tied vector under an asymmetric loss has two roles, and its row holds only one of them.
+    """
     return (
         isinstance(objective, SGNS | GloVe)
         and sparse_counts(source) is not None
@@ -128,7 +141,9 @@ def suits_rows(source: Cooccurrence, objective: Objective) -> bool:
 
 def row_loss(source: Cooccurrence, objective: SGNS | GloVe) -> RowLoss:
     operator, extras = objective.prepare(source)
-    cells = cast(SparseOperator, operator).offsets
+    if not isinstance(operator, SparseOperator):
+        refuse_type(source, "Counts, whose rows are sparse.")
+    cells = operator.offsets
     if isinstance(objective, GloVe):
         zeros = np.zeros(source.size, cells.dtype)
         return RowLoss(cells, Squared(objective), zeros, zeros)

@@ -4,7 +4,7 @@ Sums are scaled to grow as V rather than V², so that one learning rate suits al
 """
 
 import abc
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import equinox as eqx
 import jax
@@ -15,18 +15,27 @@ from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 from ..core.arrays import Readable, check_not_negative, floats
 from ..core.cooccurrence import Cooccurrence, HostOrDevice, is_counted, sparse_counts
 from ..core.parsing import TARGETS, Target
-from ..errors import fraction, number, one_of, positive, refuse_idle, require
+from ..errors import JaxsemError, fraction, number, one_of, positive, refuse_idle, require
 from ..linalg.operator import DenseOperator, FullOperator, MatrixLike, SparseOperator, as_operator
 from ..linalg.targets import build_target, scaled_cells
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 Source: TypeAlias = Cooccurrence | MatrixLike
 Block = Float[Array, "row word"]
 Rows = Int[Array, " row"]
 
 
+def _has_statistic(source: Source, method: Literal["joint", "log_ratio"]) -> "TypeIs[Cooccurrence]":
+    """Tell a model or counts from a bare matrix, by the method that the caller needs."""
+    return hasattr(source, method)
+
+
 def _statistics(source: Source) -> Cooccurrence:
-    require(hasattr(source, "joint"), "This objective needs a model or Counts, not a bare matrix.")
-    return cast(Cooccurrence, source)
+    if not _has_statistic(source, "joint"):
+        raise JaxsemError("This objective needs a model or Counts, not a bare matrix.")
+    return source
 
 
 class Objective(Readable):
@@ -93,8 +102,8 @@ class Objective(Readable):
 
     def spectral_target(self, source: Source) -> MatrixLike:
         """The matrix whose top eigenvectors make a spectral start."""
-        if not hasattr(source, "log_ratio"):
-            return cast(MatrixLike, source)
+        if not _has_statistic(source, "log_ratio"):
+            return source
         # On text, a floor well above the usual ε keeps the many zero counts from leading the spectrum.
         return build_target(_statistics(source), "pmi", 0.3 if is_counted(source) else 0.0)
 
@@ -132,12 +141,13 @@ class L2(Objective):
                 refuse_idle("epsilon", f"on the target {self.target}: it applies to pmi")
 
     def spectral_target(self, source: Source) -> MatrixLike:
-        if not hasattr(source, "log_ratio"):
-            return cast(MatrixLike, source)
-        return build_target(cast(Cooccurrence, source), one_of("target", self.target, TARGETS), self.epsilon)
+        if not _has_statistic(source, "log_ratio"):
+            return source
+        target = one_of("target", self.target, TARGETS)
+        return build_target(source, target, self.epsilon)
 
     def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
-        if not hasattr(source, "log_ratio") and (self.target != "pmi" or self.epsilon is not None):
+        if not _has_statistic(source, "log_ratio") and (self.target != "pmi" or self.epsilon is not None):
             refuse_idle("L2's choice of target and epsilon", "on a source that is a matrix already")
         operator = as_operator(self.spectral_target(source))
         if self.weights is None:

@@ -122,10 +122,10 @@ def _named_optimizer(
 
     # Optax mixes its int32 counters with other types, which JAX's strict promotion refuses. L-BFGS takes its
     # counter for an index, and the others take theirs for an exponent or a time.
-    def cast(leaf: Array) -> Array:
+    def convert(leaf: Array) -> Array:
         return leaf.astype(int if name == "lbfgs" else dtype) if jnp.result_type(leaf) == jnp.int32 else leaf
 
-    return optimizer._replace(init=lambda start: jax.tree.map(cast, optimizer.init(start)))
+    return optimizer._replace(init=lambda start: jax.tree.map(convert, optimizer.init(start)))
 
 
 def _stepper(

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from http import HTTPStatus
 from importlib.util import find_spec
 from pathlib import Path, PurePath, PurePosixPath
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -101,27 +101,43 @@ def first_line(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
 
 
-def _vocabulary(model: ModelFiles, digits: bool, as_text: bool = False) -> tuple[dict[str, int], Record]:
-    with unpacking(tokenizer := tokenizer_file(model)):
-        words, steps = _whole_words(tokenizer, digits, as_text)
-    return words, {"model": model.name, "normalisation": steps}
+class _Vocabulary(NamedTuple):
+    """Holds the token id of each of a model's words, and what its tokenizer first does to a word."""
+
+    model_name: str
+    token_ids: dict[str, int]
+    normalisation: list[str]
+
+    def settings(self) -> Record:
+        return {"model": self.model_name, "normalisation": self.normalisation}
+
+
+def _vocabulary(model: ModelFiles, digits: bool, as_text: bool = False) -> _Vocabulary:
+    tokenizer = tokenizer_file(model)
+    with unpacking(tokenizer):
+        token_ids, normalisation = _whole_words(tokenizer, digits, as_text)
+    return _Vocabulary(model.name, token_ids, normalisation)
 
 
 def read(source: PathLike, restrict: int | None, tensor: str | None, digits: bool = False) -> Read:
     """The first `restrict` words, their embeddings and their origin. With `digits`, numbers are words."""
     with reading(source):
-        words, settings = _vocabulary(model := ModelFiles(source), digits)
-        path, name = _locate_tensor(model, max(words.values()) + 1, tensor)
-        table = _read_rows(path, name, list(words.values())[:restrict])
-    return list(words)[:restrict], table, settings | {"tensor": name}
+        model = ModelFiles(source)
+        vocabulary = _vocabulary(model, digits)
+        token_ids = list(vocabulary.token_ids.values())
+        path, name = _locate_tensor(model, max(token_ids) + 1, tensor)
+        table = _read_rows(path, name, token_ids[:restrict])
+    words = list(vocabulary.token_ids)[:restrict]
+    return words, table, vocabulary.settings() | {"tensor": name}
 
 
 def words_of(source: PathLike, others: Iterable[str]) -> tuple[list[str], Record]:
     """The model's own words, and then the `others` as its tokenizer would spell them."""
     with reading(source):
-        words, settings = _vocabulary(ModelFiles(source), digits=False, as_text=True)
-    spelt = (normalised(word, cast(list[str], settings["normalisation"])) for word in others)
-    return list(dict.fromkeys([*words, *spelt])), settings
+        vocabulary = _vocabulary(ModelFiles(source), digits=False, as_text=True)
+    spelt = (normalised(word, vocabulary.normalisation) for word in others)
+    words = list(dict.fromkeys([*vocabulary.token_ids, *spelt]))
+    return words, vocabulary.settings()
 
 
 def tokenizer_file(model: ModelFiles) -> Path:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Protocol, TypeAlias, cast, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,7 @@ from ..core.lookup import Lookup
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..core.types import Embedding
-from ..errors import JaxsemError, refuse_idle, require, require_type, whole
+from ..errors import JaxsemError, refuse_idle, refuse_type, require, whole
 from ..io.output import array_names, checked_words, file_header, read_archive, write_archive
 from ..io.streams import as_path
 from . import language_model, word2vec
@@ -66,7 +66,7 @@ def _embedding_of(vectors: Numbers, **others: ArrayLike) -> Embedding:
         f"size; got {largest:g}. Multiply them all by one factor.",
     )
     with jax.enable_x64(True):
-        return cast(Embedding, jax.device_get(built()))
+        return jax.device_get(built())
 
 
 class WordVectors:
@@ -212,8 +212,9 @@ def takes_encoding(vectors: object) -> bool:
 
 
 def normalisation(vectors: WordVectors) -> Sequence[str]:
-    """What a language model's tokenizer does to a word before it looks it up."""
-    return cast(Sequence[str], vectors.settings.get("normalisation", ()))
+    """Return what a language model's tokenizer does to a word before it looks it up."""
+    steps = vectors.settings.get("normalisation")
+    return steps if isinstance(steps, Sequence) else ()
 
 
 def checksum(vectors: WordVectors) -> str:
@@ -229,14 +230,15 @@ def as_vectors(
     expected = (
         "a file, WordVectors(words, embedding) or KeyedVectors. Vectors without words go to jaxsem.score."
     )
-    require_type(vectors, WordVectors | KeyedVectors | str | os.PathLike, expected)
     if isinstance(vectors, KeyedVectors):
         keys = [str(key) for key in vectors.index_to_key[:restrict] if key is not None]  # not spare rows
         vectors = WordVectors(keys, vectors.vectors[: len(keys)])
-    elif not isinstance(vectors, WordVectors):
-        path = cast(PathLike, vectors)
-        vectors = WordVectors.load(path, restrict=restrict, encoding=encoding, tensor=tensor)
-    words, table = vectors.words[:restrict], np.asarray(vectors.embedding.vectors)[:restrict]
+    elif isinstance(vectors, str | os.PathLike):
+        vectors = WordVectors.load(vectors, restrict=restrict, encoding=encoding, tensor=tensor)
+    if not isinstance(vectors, WordVectors):
+        refuse_type(vectors, expected)
+    words = vectors.words[:restrict]
+    table = np.asarray(vectors.embedding.vectors)[:restrict]
     # Among the pieces of SentencePiece or of byte-level BPE, those without the mark are the insides of words.
     marker = next((mark for mark in "▁Ġ" if 4 * sum(word[:1] == mark for word in words) > len(words)), "")
     filled = np.flatnonzero(table.any(1))
