@@ -9,6 +9,7 @@ import uuid
 import zipfile
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -76,6 +77,7 @@ def require_replaceable(path: PathLike, force: bool) -> None:
     require_writable(path.parent)
 
 
+@cache  # Parsing the packages' metadata takes as long as a small study.
 def versions() -> dict[str, str]:
     packages = ("jaxsem", "jax", "jaxlib", "equinox", "optax", "numpy", "scipy", "polars")
     return {"python": platform.python_version(), **{name: version(name) for name in packages}}
