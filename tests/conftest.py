@@ -1,7 +1,10 @@
 import gc
+import itertools
 import os
+import re
 import shlex
 import shutil
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,6 +22,9 @@ shapes.check_at_run_time("jaxsem")
 import jaxsem  # noqa: E402
 from jaxsem.cli import main  # noqa: E402
 from jaxsem.models.concepts import MONTHS  # noqa: E402
+from tests import trivial  # noqa: E402
+
+CHUNK = re.compile(r"(?P<point>\w+-\w+)-(?P<start>\d+)-(?P<stop>\d+)\.npz")
 
 # Most of the tests' time goes to compiling tiny programs, which these flags more than halve.
 # Subprocesses inherit them. `make test-numerical` empties the variable, to test the code that users run.
@@ -137,18 +143,45 @@ def cli(capsys, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def log():
+    return trivial.Log()
+
+
+@pytest.fixture
 def computed(monkeypatch):
-    """The numbers of the trials that are added to a study, rather than read from its folder."""
-    from jaxsem.montecarlo.collectors import Collector
+    """The numbers of the trials that are added to a study's folder, from the names of its new chunks."""
+    numbers = []
+    replace = os.replace
 
-    numbers, add = [], Collector.add
+    def recording(source, target, **options):
+        replace(source, target, **options)
+        numbers.extend(_new_trials(Path(target)))
 
-    def recording(self, start, stop, arrays):
-        numbers.extend(range(start, stop))
-        return add(self, start, stop, arrays)
-
-    monkeypatch.setattr(Collector, "add", recording)
+    monkeypatch.setattr(os, "replace", recording)
     return numbers
+
+
+def _new_trials(path):
+    chunk = CHUNK.fullmatch(path.name)
+    if not chunk:
+        return []
+    start = int(chunk["start"])
+    stop = int(chunk["stop"])
+    if "_by" in chunk["point"]:
+        # A summary's chunk also covers the trials of the one before it.
+        stops = [
+            int(CHUNK.fullmatch(other.name)["stop"]) for other in path.parent.glob(f"{chunk['point']}-*")
+        ]
+        return range(max((earlier for earlier in stops if earlier < stop), default=start), stop)
+    # Single trials beside a summary are kept only to be replayed.
+    is_summary = '"summary_only": true' in (path.parent / "study.json").read_text()
+    return [] if is_summary else range(start, stop)
+
+
+@pytest.fixture
+def saves_each_call(monkeypatch):
+    """An hour passes between two looks at the clock, so a study saves the trials of each call at once."""
+    monkeypatch.setattr(time, "monotonic", itertools.count(time.monotonic(), 3600).__next__)
 
 
 @pytest.fixture
@@ -159,15 +192,21 @@ def no_kept_programs(monkeypatch):
 
 
 @pytest.fixture
-def programs(caplog, no_kept_programs):
-    """Tells how many programs a study traces."""
+def programs(monkeypatch, no_kept_programs):
+    """Tells how many programs a study compiles."""
+    compiled = []
+    compile_program = jax.stages.Lowered.compile
+
+    def recording(lowered, *arguments, **options):
+        compiled.append(compile_program(lowered, *arguments, **options))
+        return compiled[-1]
 
     def count(study):
-        caplog.clear()
-        with jax.log_compiles():
-            study()
-        return caplog.text.count("Compiling jit(on_device)")
+        compiled.clear()
+        study()
+        return len(compiled)
 
+    monkeypatch.setattr(jax.stages.Lowered, "compile", recording)
     return count
 
 

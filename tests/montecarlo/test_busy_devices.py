@@ -7,34 +7,33 @@ import jax
 import numpy as np
 import pytest
 import xarray as xr
-from jax.experimental import io_callback
 
 import jaxsem
-from jaxsem.montecarlo.collectors import Collector
 
 
 def logging_trial(log):
     """At seed 0, the second word of a key is the number of its realization."""
 
     def trial(key, scale=1.0):
-        io_callback(lambda number, at: log(int(number), float(at)), None, jax.random.key_data(key)[1], scale)
+        jax.debug.callback(lambda number, at: log(int(number), float(at)), jax.random.key_data(key)[1], scale)
         return {"y": scale * jax.random.normal(key)}
 
     return trial
 
 
-def test_the_next_call_runs_while_the_last_is_taken_in(monkeypatch):
+def test_the_next_call_runs_while_the_last_is_saved(monkeypatch, tmp_path, saves_each_call, no_plots):
     has_run = [threading.Event() for _ in range(8)]
     overlapped = []
-    add = Collector.add
+    savez = np.savez
 
-    def waiting_for_the_next_call(self, start, stop, arrays):
+    def waiting_for_the_next_call(file, **arrays):
+        stop = (len(overlapped) + 1) * jax.device_count()
         overlapped.append(stop == len(has_run) or has_run[stop].wait(20))
-        add(self, start, stop, arrays)
+        savez(file, **arrays)
 
-    monkeypatch.setattr(Collector, "add", waiting_for_the_next_call)
+    monkeypatch.setattr(np, "savez", waiting_for_the_next_call)
     trial = logging_trial(lambda number, _: has_run[number].set())
-    jaxsem.monte_carlo(trial, realizations=len(has_run), chunk_size=1, progress=False)
+    jaxsem.monte_carlo(trial, realizations=len(has_run), chunk_size=1, out=tmp_path, progress=False)
     assert overlapped == [True] * (len(has_run) // jax.device_count())
 
 

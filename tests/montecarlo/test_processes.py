@@ -96,10 +96,10 @@ def test_hosts_share_the_files_of_a_corpus(start, tmp_path):
 # The second process lags once JAX has started, for longer than Gloo waits for a first exchange.
 LAGGING = """
 import time
+import jax
 from jaxsem.cli import main
-from jaxsem.system import hosts
-join = hosts.join
-hosts.join = lambda *job: (join(*job), time.sleep(35 * hosts.rank()))
+join = jax.distributed.initialize
+jax.distributed.initialize = lambda *job, **more: (join(*job, **more), time.sleep(35 * jax.process_index()))
 main()
 """
 
@@ -113,11 +113,12 @@ def test_a_process_that_lags_is_waited_for(start, tmp_path):
 
 # Saves after every call, and then waits, so that a kill finds the study unfinished on any machine.
 SLOWED = """
-import time
+import itertools, time
+import numpy as np
 from jaxsem.cli import main
-from jaxsem.montecarlo import collectors as store
-store.SAVE_SECONDS, add = 0, store.Collector.add
-store.Collector.add = lambda *arguments: (add(*arguments), time.sleep(0.05))
+time.monotonic = itertools.count(time.monotonic(), 3).__next__
+savez = np.savez
+np.savez = lambda file, **arrays: (savez(file, **arrays), time.sleep(0.05))
 main()
 """
 

@@ -1,4 +1,4 @@
-"""In shards, in parts of its grid, or grown by a value, a study equals one undisturbed run."""
+"""In shards, in parts of its grid, or grown by a value, a sweep equals one undisturbed run."""
 
 import json
 import shutil
@@ -7,15 +7,12 @@ from pathlib import Path
 
 import jax
 import pytest
-import xarray as xr
 from matplotlib import image
 
 import jaxsem
-from jaxsem.io.results import write_result
-from jaxsem.reports import results
 from tests.released.cases import FIXTURES
+from tests.trivial import assert_same_study, merge
 
-merge = partial(jaxsem.merge, progress=False)
 SWEEP = {"attributes": 3, "target": "pmi", "noise": [0.3, 1], "realizations": 5, "noise_seeds": 2}
 
 
@@ -23,57 +20,31 @@ def sweep(out=None, **options):
     return jaxsem.sweep(out=out, progress=False, **SWEEP | options)
 
 
-def own(out=None, grid=None, shift=0, **options):
-    def trial(key, scale, size):
-        return {"largest": shift + scale * jax.random.normal(key, (size,)).max()}
-
-    grid = {"scale": [2.0, 1.0], "size": [4, 2]} | (grid or {})
-    return jaxsem.monte_carlo(trial, grid, out=out, progress=False, **{"realizations": 5} | options)
-
-
 @pytest.fixture
 def here(tmp_path, monkeypatch, no_plots):
     monkeypatch.chdir(tmp_path)
 
 
-def assert_same(merged, whole):
-    xr.testing.assert_allclose(merged, whole, atol=1e-5)
-    assert {name: values.dtype for name, values in merged.items()} == dict(whole.dtypes)
-    assert json.loads(merged.options) == json.loads(whole.options)
-    assert merged.attrs.get("vocabulary") == whole.attrs.get("vocabulary")
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("summary_only", [False, True])
-@pytest.mark.parametrize("study", [own, pytest.param(sweep, marks=pytest.mark.slow)])
-def test_three_shards_merge_into_one_run(study, summary_only, here, computed, capsys):
-    study = partial(study, summary_only=summary_only, chunk_size=1)
+def test_three_shards_of_a_sweep_merge_into_one_run(summary_only, here, computed, capsys):
+    study = partial(sweep, summary_only=summary_only, chunk_size=1)
     shards = [study(f"part{index}", shard=f"{index}/3") for index in range(3)]
-    count, whole = len(computed), study()
+    count = len(computed)
+    whole = study("undivided")
     assert len(computed) == 2 * count
     jaxsem.report(shards[2])
     assert "of 2 realizations" in (printed := capsys.readouterr().out) and "*" not in printed
-    if study.func is sweep and not summary_only:
+    if not summary_only:
         trial = jaxsem.rebuild_trial(shards[2], 4, noise=1)
         assert trial.model.strengths.tolist() == whole["strengths"][4].values.tolist()
-    assert_same(merge(["part2", "part0", "part1", "part0"], out="whole"), whole)
-    assert_same(jaxsem.load_result("whole"), whole)
+    assert_same_study(merge(["part2", "part0", "part1", "part0"], out="whole"), whole)
+    assert_same_study(jaxsem.load_result("whole"), whole)
     with pytest.raises(jaxsem.JaxsemError, match="lack the realizations 1 to 2 at every point"):
         merge(["part0", "part2"])
     computed.clear()
-    assert_same(study("whole"), whole)
+    assert_same_study(study("whole"), whole)
     assert summary_only or not computed
-
-
-@pytest.mark.parametrize("summary_only", [False, True])
-def test_parts_of_a_grid_merge_and_what_they_lack_is_named(summary_only, here):
-    study = partial(own, summary_only=summary_only)
-    study("a", {"size": 4})
-    study("b", {"scale": 2.0})
-    with pytest.raises(jaxsem.JaxsemError, match="lack the realizations 0 to 4 at scale 1.0, size 2\\."):
-        merge(["a", "b"])
-    study("c", {"size": 2, "scale": 1.0})
-    study("few", realizations=2)
-    assert_same(merge(["a", "b", "few", "c"]), study())
 
 
 @pytest.mark.slow
@@ -86,8 +57,8 @@ def test_sweeps_merge_and_grow_along_axes_that_they_did_not_show(summary_only, h
     computed.clear()
     grown = study("d3", attributes=[3, 2])
     assert len(computed) == 10
-    assert_same(grown, whole := study(attributes=[3, 2]))
-    assert_same(merged, whole)
+    assert_same_study(grown, whole := study(attributes=[3, 2]))
+    assert_same_study(merged, whole)
 
 
 @pytest.mark.slow
@@ -99,7 +70,7 @@ def test_a_sweep_grows_by_a_target_and_a_varied_value_also_with_own_code(here, c
     study("out", target="ratio", vary={"asymmetry": [1]})
     grown = study("out", target="ratio,pmi", vary={"asymmetry": [0.5, 1]})
     assert len(computed) == 8
-    assert_same(grown, study(target="ratio,pmi", vary={"asymmetry": [0.5, 1]}))
+    assert_same_study(grown, study(target="ratio,pmi", vary={"asymmetry": [0.5, 1]}))
     draws = grown["draw"].values.reshape(4, 2)
     assert (draws == draws[0]).all() and draws[0, 0] != draws[0, 1]
     assert jaxsem.table(grown)["top_mean"].tolist() == pytest.approx(
@@ -112,27 +83,14 @@ def test_a_sweep_grows_by_a_target_and_a_varied_value_also_with_own_code(here, c
         )
 
 
-@pytest.mark.parametrize(
-    "change, cause",
-    [
-        ({"seed": 1}, "seed is 1 in the first and 0 in the second"),
-        ({"shift": 1}, "another function"),
-        ({"summary_only": True}, "summary_only"),
-    ],
-)
-def test_different_studies_are_refused(change, cause, here):
-    own("a", {"size": 2}, shard="0/2")
-    own("b", {"size": 2}, shard="1/2", **change)
-    with pytest.raises(jaxsem.JaxsemError, match=f"b and a hold different studies: .*{cause}"):
-        merge(["a", "b"])
-
-
 def test_the_folder_that_differs_is_named_beside_one_that_it_differs_from(here):
     for folder, pairs in (("few", [100]), ("exact", None), ("many", [1000])):
         stored = jaxsem.load_result(FIXTURES / "fa10467" / "pairs")
         options = json.loads(stored.options) | {"pairs": pairs}
         Path(folder).mkdir()
-        write_result(stored.assign_attrs(options=json.dumps(options)), Path(folder, "result.nc"))
+        stored.assign_attrs(options=json.dumps(options)).to_netcdf(
+            Path(folder, "result.nc"), engine="h5netcdf"
+        )
     for folders in (["exact", "few"], ["few", "exact"], ["few", "many", "exact"]):
         with pytest.raises(jaxsem.JaxsemError, match="^(exact and few|few and exact) hold different studies"):
             merge(folders)
@@ -143,17 +101,8 @@ def test_the_result_of_another_command_is_named_by_that_command():
         merge([FIXTURES / "fa10467" / "analyze"])
 
 
-def test_different_trials_are_refused_even_if_they_share_no_program(here):
-    own("a", {"size": 2})
-    own("b", {"size": 4}, shift=1)
-    with pytest.raises(jaxsem.JaxsemError, match="^b and a hold .* cannot be shown to be the same"):
-        merge(["a", "b"])
-
-
 @pytest.mark.slow
-def test_the_commands_merge_and_report(cli, monkeypatch):
-    draw = results.save_figure
-    monkeypatch.setattr(results, "save_figure", lambda name, result, path: path.write_text(name))
+def test_the_commands_merge_and_report(cli):
     for index in range(2):
         line = f"sweep --attributes 2 --target pmi --noise 0.3,1 --realizations 3 --shard {index}/2"
         assert cli(f"{line} --out part{index}").code == 0
@@ -163,7 +112,6 @@ def test_the_commands_merge_and_report(cli, monkeypatch):
     Path("part1/result.nc").unlink()
     assert "part1 is not finished" in cli("merge part0 part1").err
 
-    monkeypatch.setattr(results, "save_figure", draw)
     assert cli("report whole").out == merged.out
     first = image.imread("whole/report.png")
     assert cli("report whole --plot heatmap --x dim --y noise --value accuracy").code == 0
@@ -177,16 +125,3 @@ def test_the_commands_merge_and_report(cli, monkeypatch):
     assert "--force" in cli("report whole").err
     assert cli("report whole --force --row noise --hue target").code == 0
     assert "figure must be one of accuracy" in cli("report whole --plot nothing").err
-
-
-@pytest.mark.filterwarnings("ignore:wait is not finite")
-def test_merged_summaries_have_no_mean_that_leaves_out_many_values(tmp_path, no_plots):
-    def waiting(key):
-        draw = jax.random.uniform(key)
-        return {"wait": jax.numpy.where(draw > 0.5, jax.numpy.inf, draw)}
-
-    run = partial(jaxsem.monte_carlo, waiting, realizations=20, summary_only=True, progress=False)
-    for part in range(2):
-        run(shard=(part, 2), out=tmp_path / str(part))
-    merged = jaxsem.merge(sorted(tmp_path.iterdir()), progress=False)
-    assert merged["wait_mean"].isnull() and 0 < merged["wait_count"] == run()["wait_count"]

@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.montecarlo.collectors import Collector
 
 GRID = {"scale": [0.5, 2], "law": ["normal", "uniform"]}
 run = partial(jaxsem.monte_carlo, realizations=7, seed=3, progress=False)
@@ -149,25 +148,6 @@ def test_outputs_with_different_axes_get_their_own_rows():
     assert len(frame) == 2 + 9 and (frame["one_mean"] == 1).all() and frame["row_mean"].count() == 2
     assert jaxsem.plot(result, "block", Figure().subplots()).collections[0].get_array().trace() == 3
     assert sum(bar.get_height() for bar in jaxsem.plot(result, ax=Figure().subplots()).patches) == 7
-
-
-@pytest.mark.parametrize("summary_only", [False, True])
-def test_interrupted_grown_and_extended_it_equals_one_run(summary_only, whole, tmp_path, computed, no_plots):
-    def failing(self, start, stop, arrays):
-        if len(computed) >= 2:
-            raise KeyboardInterrupt
-        add(self, start, stop, arrays)
-
-    saved, add = partial(study, out=tmp_path, summary_only=summary_only, chunk_size=1), Collector.add
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Collector, "add", failing)
-        saved({"scale": 2.0, "law": "uniform"}, realizations=4)
-    saved({"scale": [0.5, 2], "law": "uniform"}, realizations=4)
-    result = saved(GRID)
-    assert len(computed) == 4 * 7
-    xr.testing.assert_allclose(result, jaxsem.summarize(whole) if summary_only else whole, atol=1e-6)
-    with pytest.raises(jaxsem.JaxsemError, match="different study: grid was"):
-        saved(GRID | {"scale": 0.5})
 
 
 def test_a_changed_trial_is_another_study_also_while_its_grid_grows(tmp_path, no_plots):

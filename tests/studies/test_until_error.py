@@ -1,4 +1,4 @@
-"""Studies that stop at an error, and strengths from scrambled Sobol points."""
+"""Sweeps that stop at an error, and strengths from scrambled Sobol points."""
 
 import json
 from functools import partial
@@ -18,13 +18,6 @@ pytestmark = pytest.mark.usefixtures("no_plots")
 sweep = partial(jaxsem.sweep, attributes=3, target="pmi", noise=[0.02, 0.5], dims="3,4", progress=False)
 evenly = partial(sweep, sampler="sobol", chunk_size=16)
 ERROR = 0.01
-
-
-def scaled(key, scale):
-    return {"x": scale * jax.random.normal(key), "rough": 100 * jax.random.uniform(key)}
-
-
-own = partial(jaxsem.monte_carlo, scaled, grid={"scale": [1.0, 3.0]}, progress=False)
 
 
 def between_scrambles(trials):
@@ -131,38 +124,6 @@ def test_a_trial_is_rebuilt_and_the_result_reported_and_drawn(stopped, capsys):
     assert len(jaxsem.table(stopped)) == 4 and len(jaxsem.plot(stopped).lines) == 2
 
 
-def test_a_trial_of_ones_own_watches_the_outputs_that_are_named():
-    result = own(until_error={"x": 0.1})
-    assert result["stopped_at"][0] == 128 < result["stopped_at"][1]
-    for values, error in zip(result["x"].values, jaxsem.summarize(result)["x_se"].values, strict=True):
-        assert error == pytest.approx(stats.sem(values[np.isfinite(values)]), 1e-4) and error <= 0.1
-
-
-@pytest.mark.parametrize("usual", [0.0, 1.0, 1e-4])
-def test_a_rare_event_is_not_taken_for_one_that_never_occurs(usual):
-    def rare(key, stream):
-        draw = jax.random.uniform(jax.random.fold_in(key, stream.astype(jnp.uint32)))
-        return {"x": (draw < 0.005).astype(draw.dtype) + usual * (1 if usual == 1 else draw)}
-
-    result = jaxsem.monte_carlo(
-        rare, {"stream": np.arange(20.0)}, until_error=1e-3, chunk_size=512, progress=False
-    )
-    shares = jaxsem.summarize(result)["x_mean"] - int(usual)
-    assert shares.min() > 5e-4 and shares.mean() == pytest.approx(0.005, abs=1e-3)
-
-
-@pytest.mark.parametrize("summary_only", [False, True])
-def test_an_error_on_a_small_scale_takes_the_realizations_that_the_variance_needs(summary_only):
-    result = own(grid={"scale": 1e-25}, until_error={"x": 8e-28}, summary_only=summary_only, chunk_size=1024)
-    assert result["stopped_at"] == 2**14
-
-
-def test_an_error_that_cannot_be_reached_falls_short():
-    for error in (1e-300, 5e-324):
-        with pytest.warns(UserWarning, match="After 200 realizations"):
-            own(until_error=error, realizations=200)
-
-
 def test_the_interval_under_sobol_is_wilsons_with_students_quantile(stopped):
     summary = jaxsem.summarize(stopped).sel(noise=0.5)
     mean, error = summary["accuracy_mean"], summary["accuracy_se"]
@@ -172,13 +133,6 @@ def test_the_interval_under_sobol_is_wilsons_with_students_quantile(stopped):
         assert_allclose(abs(end - mean) / error_at_end, stats.t.ppf(0.975, 15))
     perfect = jaxsem.table(stopped.assign(accuracy=stopped["accuracy"] * 0 + 1))
     assert (perfect["accuracy_high"] == 1).all() and perfect["accuracy_low"].between(0.95, 0.999).all()
-
-
-def test_a_point_that_falls_short_is_named(capsys):
-    with pytest.warns(UserWarning, match="After 200 realizations.* goal: scale 3.0, 2.* too large") as caught:
-        result = own(until_error={"x": 0.1}, realizations=200)
-    jaxsem.report(result)
-    assert str(caught[0].message) in capsys.readouterr().out and len(caught) == 1
 
 
 def test_the_sampler_is_sobol_only_for_an_error_and_a_prior_that_allows_it():
@@ -199,9 +153,6 @@ def test_the_sampler_is_sobol_only_for_an_error_and_a_prior_that_allows_it():
     [
         (partial(sweep, sampler="sobol", strengths=0.5), "uniform or normal prior"),
         (partial(sweep, until_error=0), "above 0"),
-        (partial(sweep, until_error=0.1, shard="0/2"), "shard cannot know"),
-        (partial(sweep, until_error=0.1, dry_run=True), "dry run cannot know"),
-        (partial(own, until_error={"y": 1}), "among x, rough"),
     ],
 )
 def test_a_slip_names_its_cause(slip, cause):
