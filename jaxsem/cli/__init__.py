@@ -126,9 +126,9 @@ def run(name: str, flags: Record) -> None:
     elif _is_dataset(result):
         jaxsem.report(result)
     else:
-        from ..reports.tables import show_plain
+        from .plain import PRINTERS
 
-        show_plain(name, result, call.values)
+        PRINTERS[name](result, call.values)
     if out and not call.values.get("dry_run"):
         say(f"Wrote {'result.nc, summary.csv and plots to ' if stored else ''}{out}")
     require("failure" not in stored, stored.get("failure", ""))

@@ -2,6 +2,8 @@
 
 import io
 import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import xarray as xr
@@ -13,7 +15,8 @@ from ..system.machine import describe_devices
 from .output import atomic, check_format, versions
 from .streams import as_path
 
-FORMAT, FORMAT_VERSION = "jaxsem result", 3
+FORMAT = "jaxsem result"
+FORMAT_VERSION = 4
 RESULT = "result.nc"
 # By the option float64. A sweep that leaves it open takes the precision that each point needs.
 PRECISIONS: dict[object, str] = {True: "float64", False: "float32", None: "auto"}
@@ -42,6 +45,60 @@ def stamp(result: xr.Dataset, kind: str, options: Record) -> xr.Dataset:
 
 def recorded_options(result: xr.Dataset) -> Record:
     return json.loads(result.attrs.get("options", "{}"))
+
+
+def with_options(result: xr.Dataset, **changes: object) -> xr.Dataset:
+    """Return the result with other values recorded for these options."""
+    return result.assign_attrs(options=json.dumps(recorded_options(result) | changes))
+
+
+@dataclass(frozen=True)
+class Caveats:
+    """What limits the use of a result's numbers. A result that was just computed has no caveats.
+
+    Attributes:
+        notes: sentences that a report shows under its tables.
+        outdated: the variables for which a run might now give other numbers.
+        unfit_curves: for some axes, the value at which the curves say nothing of their turning points.
+        has_unfit_tallies: whether the tallies of a summary say nothing of its turning points.
+        computed_in_format: the format of the release that computed the numbers. Outdated variables can be
+            joined only between results that agree in it.
+    """
+
+    notes: Sequence[str] = ()
+    outdated: Sequence[str] = ()
+    unfit_curves: Mapping[str, float] = field(default_factory=dict)
+    has_unfit_tallies: bool = False
+    computed_in_format: int = FORMAT_VERSION
+
+
+def caveats_of(result: xr.Dataset) -> Caveats:
+    return Caveats(**json.loads(result.attrs.get("caveats", "{}")))
+
+
+def with_caveats(result: xr.Dataset, caveats: Caveats) -> xr.Dataset:
+    """Return the result with these caveats in an attribute, which slicing and saving keep."""
+    return result.assign_attrs(caveats=json.dumps(asdict(caveats)))
+
+
+def with_caveats_of(joined: xr.Dataset, parts: Iterable[xr.Dataset]) -> xr.Dataset:
+    """Return a result that was joined from these parts, with the caveats of them all."""
+    every = [caveats_of(part) for part in parts]
+    if all(each == Caveats() for each in every):
+        return joined
+    caveats = Caveats(
+        notes=list(dict.fromkeys(note for each in every for note in each.notes)),
+        outdated=sorted({name for each in every for name in each.outdated}),
+        unfit_curves={axis: value for each in every for axis, value in each.unfit_curves.items()},
+        has_unfit_tallies=any(each.has_unfit_tallies for each in every),
+        computed_in_format=max(each.computed_in_format for each in every),
+    )
+    return with_caveats(joined, caveats)
+
+
+def outdated_variables(result: xr.Dataset) -> set[str]:
+    """Return the variables of an upgraded result for which a run might now give other numbers."""
+    return set(caveats_of(result).outdated)
 
 
 def read_result(path: Path, with_data: bool = True) -> xr.Dataset:

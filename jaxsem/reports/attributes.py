@@ -3,34 +3,22 @@
 import numpy as np
 import xarray as xr
 
-from ..core.options import Record
 from ..errors import require
-from ..scoring.components import is_stable
-from ..scoring.gaussianity import noise_p_values
+from ..summaries.recorded import option_value
 from .families import MOST_ROWS, ROW_INCHES, dot_rows, fullest, say_if_cut
 from .layers import heading
 from .plots import SHARE_LIMITS, Canvas, literal
 from .tables import Parts, figure, table
 
 SHOWN_WORDS, LABEL_WORDS, CARRIERS = 5, 2, 2
-UNTESTED = "This result does not say which attributes are stable, so none is shown. Run attributes again."
 NO_PAIRS = "Too few of the questions' pairs are in the vocabulary."
 NONE_STABLE = "No attribute is known to be stable."
-
-
-def _stable(result: xr.Dataset) -> np.ndarray:
-    """Return which attributes are findings. Those that were stored with no test against noise get it here."""
-    stable = result["stable"].values
-    if "p_value" in result or not stable.any():
-        return stable
-    p_value = noise_p_values(result["scores"].values, result.sizes["rank"])
-    return is_stable(result["stability"].values, p_value)
 
 
 def _findings(result: xr.Dataset) -> xr.Dataset:
     """Only the stable attributes, with each one's `share` of the whole of each family's offset."""
     shares = {"share": _shares(result["offset"]), "principal_share": _shares(result["principal_offset"])}
-    return result.assign(shares).isel(attribute=_stable(result))
+    return result.assign(shares).isel(attribute=result["stable"].values)
 
 
 def _shares(offset: xr.DataArray) -> xr.DataArray:
@@ -52,12 +40,10 @@ def _pair_coverage(result: xr.Dataset, name: str = "pairs") -> list[str]:
     return list(map("{}/{}".format, result[name].values, result["total_pairs"].values))
 
 
-def tables(result: xr.Dataset, options: Record) -> Parts:
-    yield from heading(result, options)
+def tables(result: xr.Dataset) -> Parts:
+    yield from heading(result)
     found = _findings(result)
-    if result["stability"].isnull().all():
-        yield UNTESTED
-    else:
+    if result["stability"].notnull().any():
         stable, sought = found.sizes["attribute"], result.sizes["attribute"]
         yield (
             f"Of {sought:,} attributes, {stable:,} are stable: every start of the search found them, and "
@@ -194,5 +180,6 @@ def fit(result: xr.Dataset, canvas: Canvas) -> None:
 FIGURES = {"offsets": offsets, "concentration": concentration, "fit": fit}
 
 
-def saved(options: Record) -> list[str]:
-    return [name for name in FIGURES if name != "fit" or "counts_checksum" in options]
+def saved(study: xr.Dataset) -> list[str]:
+    has_counts = option_value(study, "counts_checksum") is not None
+    return [name for name in FIGURES if name != "fit" or has_counts]

@@ -14,7 +14,7 @@ def _listed(result: xr.Dataset, *names: str) -> pd.DataFrame:
     return result[list(names)].to_dataframe(result[names[0]].dims).reset_index()
 
 
-def check_tables(result: xr.Dataset, _: Record) -> Parts:
+def check_tables(result: xr.Dataset) -> Parts:
     rows = [
         [
             row.check,
@@ -34,7 +34,7 @@ def check_tables(result: xr.Dataset, _: Record) -> Parts:
         yield f"On {result.device}: the PMI with noise 0.1, at all dimensions and on all questions."
 
 
-def tables(result: xr.Dataset, _: Record) -> Parts:
+def tables(result: xr.Dataset) -> Parts:
     frame = result.to_dataframe()
     numpy = frame[frame["variant"] == "numpy"].set_index(["stage", "attributes", "precision"])["seconds"]
     rows = [
@@ -52,7 +52,7 @@ def tables(result: xr.Dataset, _: Record) -> Parts:
     yield table(header, rows, 2)
 
 
-def estimate_tables(result: xr.Dataset, _: Record) -> Parts:
+def estimate_tables(result: xr.Dataset) -> Parts:
     seconds = float(result["seconds"])
     short = f"{seconds / 60:.0f} min" if seconds > 120 else f"{seconds:.0f} s"
     time = f"{seconds / 3600:,.1f} h" if seconds > 7200 else short

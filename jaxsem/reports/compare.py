@@ -1,13 +1,15 @@
 """The tables and plots of `compare`: trained embeddings against the spectral ones."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core.options import Record
 from ..errors import require
 from ..summaries.means import means, statistics
-from ..summaries.recorded import TRIAL_AXES, varied_in
+from ..summaries.recorded import TRIAL_AXES, option_values, options_as, varied_axes
 from . import training
 from .captions import model_line
 from .layout import Layout, axes_of, groups, listed, pivoted, tidy
@@ -33,6 +35,16 @@ ACCURACIES, USUAL_AXES = ("accuracy", "spectral_accuracy"), ("method", "dim")
 LARGEST_ERROR_SHOWN = 1e3
 
 
+@dataclass(frozen=True)
+class FitOptions:
+    """How the fits were trained and judged. A setting that differs between methods is keyed by them."""
+
+    tolerance: float
+    batch: int | None
+    optimizer: str | Mapping[str, str | None] | None
+    learning_rate: float | str | Mapping[str, float | str | None] | None
+
+
 def columns(result: xr.Dataset) -> xr.Dataset:
     """The variables that have one number for each fit."""
     return result[[name for name in result if set(result[name].dims) <= set(result["accuracy"].dims)]]
@@ -56,7 +68,7 @@ def _endings(fits: pd.DataFrame) -> str:
     return ", ".join(f"{int(case.sum()):,} {name}" for name, case in cases.items() if case.any())
 
 
-def _verdict(fits: pd.DataFrame, tolerance: object) -> str:
+def _verdict(fits: pd.DataFrame, tolerance: float) -> str:
     """For the trials at one point of the grid."""
     matches, optimum = fits["matches"], OPTIMA[fits["method"].iloc[0]]
     known, good = int(matches.count()), int(matches.sum())
@@ -82,12 +94,14 @@ def _matching(fits: pd.DataFrame) -> str:
     return f"{int(fits['matches'].sum()):,} of {known:,}" if known else "–"
 
 
-def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
-    yield from model_line(options)
+def tables(result: xr.Dataset, layout: Layout) -> Parts:
+    options = options_as(FitOptions, result)
+    yield from model_line(result)
     result = result.expand_dims([axis for axis in USUAL_AXES if axis not in result.dims])
     summary, angles = statistics(result, *ACCURACIES), result["subspace_angles"].max("rank")
     fits, grid = tidy(columns(result).assign(summary).assign(subspace_angles=angles)), tidy(summary)
-    axes, tolerance = list(axes_of(grid)), options["tolerance"]
+    axes = list(axes_of(grid))
+    tolerance = options.tolerance
     points = groups(fits, axes)
     matching, accuracies = (
         [_matching(fit) for _, fit in points],
@@ -109,9 +123,9 @@ def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
         for at, fit in points:
             varied = "".join(f", {axis} {value}" for axis, value in at.items() if axis not in USUAL_AXES)
             yield f"{at['method']} at K = {at['dim']}{varied}: {_verdict(fit, tolerance)}"
-    if options.get("batch") or "batch" in axes:
+    if options.batch or "batch" in axes:
         yield "A fit on drawn pairs never rests. It ends within the noise of its batches, however many steps."
-    if "predicted_step" in result and result["predicted_step"].notnull().any():
+    if result["predicted_step"].notnull().any():
         yield from _steps(result)
 
 
@@ -129,19 +143,19 @@ def _steps(result: xr.Dataset) -> Parts:
     yield listed(frame, shown)
 
 
-def _at_dimension(dim: str, trials: pd.DataFrame, options: Record) -> Parts:
+def _at_dimension(dim: str, trials: pd.DataFrame, options: FitOptions) -> Parts:
     methods = {at["method"]: fit for at, fit in groups(trials, ["method"])}
     fits = methods.values()
     rows = [[f"{ERRORS[name]}, worst", *(figure(fit[name].max(), ".1e") for fit in fits)] for name in ERRORS]
     rows += [[name.replace("_", " "), *(_mean(fit, name) for fit in fits)] for name in ACCURACIES]
-    for name in ("optimizer", "learning_rate"):
-        if used := options.get(name):
+    for name, used in (("optimizer", options.optimizer), ("learning rate", options.learning_rate)):
+        if used:
             each = [used[method] if isinstance(used, dict) else used for method in methods]
-            rows.append([name.replace("_", " "), *(str(value or "–") for value in each)])
+            rows.append([name, *(str(value or "–") for value in each)])
     rows.append(["steps, most", *(f"{fit['steps_taken'].max():.0f}" for fit in fits)])
     yield table([f"K = {dim}", *methods], rows)
     for method, fit in methods.items():
-        yield f"{method} at K = {dim}: {_verdict(fit, options['tolerance'])}"
+        yield f"{method} at K = {dim}: {_verdict(fit, options.tolerance)}"
 
 
 def gram_error(result: xr.Dataset, canvas: Canvas) -> None:
@@ -215,9 +229,9 @@ FIGURES = {each.__name__: each for each in (gram_error, accuracy, singular_value
 FIGURES |= {"learning": training.learning, "distance": distance}
 
 
-def saved(options: Record) -> list[str]:
-    varied = varied_in(options)
+def saved(study: xr.Dataset) -> list[str]:
+    varied = varied_axes(study)
     spanned = sum(len(values) > 1 for values in varied.values())
     wanted = {"matches": spanned > 0, "heatmap": spanned > 1, "distance": len(varied.get("batch", ())) > 1}
-    wanted["learning"] = "sgd" in str([options.get("optimizer"), varied.get("optimizer")])
+    wanted["learning"] = "sgd" in str(option_values(study, "optimizer"))
     return [name for name in FIGURES if wanted.get(name, True)]

@@ -1,17 +1,23 @@
 """The tables and plots of `cspmi`."""
 
-from typing import cast
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
-from ..core.options import Record
+from ..summaries.recorded import options_as
 from .captions import model_line
 from .plots import COLOURS, SHARE_LIMITS, Canvas, literal, look
 from .tables import Parts, figure, interval, table
 
 MARKERS = "os^D"
 ACCURACY_LABEL = "accuracy (95% intervals)"
+
+
+@dataclass(frozen=True)
+class FourWords:
+    words: Sequence[str]
 
 
 def columns(result: xr.Dataset) -> xr.Dataset:
@@ -25,8 +31,8 @@ def columns(result: xr.Dataset) -> xr.Dataset:
     return found
 
 
-def tables(result: xr.Dataset, options: Record) -> Parts:
-    yield from model_line(options)
+def tables(result: xr.Dataset) -> Parts:
+    yield from model_line(result)
     frame = columns(result).to_dataframe()
     frame = frame.iloc[np.argsort(-frame["cspmi_mean"].to_numpy().round(9), kind="stable")]
     pairs = map("{:.0f}/{:.0f}".format, frame["pairs"], frame["pairs"] + frame["missing_pairs"])
@@ -49,7 +55,7 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
     yield table(["P of the rarer pair", "questions", "accuracy"], cells)
     if "four_words" in result:
         check = result["four_words"].to_series().apply(figure, form=".3g")
-        a, b, x, y = cast(list[str], options["words"])
+        a, b, x, y = options_as(FourWords, result).words
         contexts = int(result["four_words"].sel(check="shared_contexts"))
         cells = [
             [f"csPMI({a}, {b}) and csPMI({x}, {y})", f"{check['cspmi_ab']} and {check['cspmi_xy']}", "equal"],

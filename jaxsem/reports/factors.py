@@ -8,9 +8,8 @@ import numpy as np
 import xarray as xr
 
 from ..errors import require
-from ..io.results import recorded_options
 from ..models.factors import Shape, shapes_of
-from ..summaries.recorded import STORED_STRENGTHS, along
+from ..summaries.recorded import STORED_STRENGTHS, along, option_value
 from .plots import (
     COLOURS,
     Canvas,
@@ -67,7 +66,7 @@ def _as_splits(ax: "Axes", shape: Shape, points: np.ndarray) -> None:
 def geometry(result: xr.Dataset, canvas: Canvas) -> None:
     """Where the levels of each factor lie in the embedding of the unperturbed PMI."""
     canvas.layout.only(["col_wrap"], "the plot of geometry")
-    names = recorded_options(result).get("factors")
+    names = option_value(result, "factors")
     require(names, "The plot of geometry needs a study with factors.")
     shapes = shapes_of("factors", names)
     strengths = np.full(len(shapes), USUAL_STRENGTH)

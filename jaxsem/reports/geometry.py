@@ -1,16 +1,16 @@
 """The tables and plots of `geometry`: a concept's words beside the shape that their distances predict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
-from ..core.options import Record
-from ..io.results import recorded_options
 from ..models.shapes import SIGNIFICANCE
-from .layers import states_label, states_note
+from ..summaries.recorded import options_as
+from .layers import has_layers, states_label, states_note
 from .layout import spread
 from .plots import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
 from .tables import Parts, figure, table
@@ -26,6 +26,12 @@ COLUMNS = (
     *("cycle_lead", "line_start", "cycle_p_value", "is_cycle"),
 )
 HALO = {"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0}
+
+
+@dataclass(frozen=True)
+class GeometryOptions:
+    concept: Sequence[str]
+    shuffles: int
 
 
 def columns(result: xr.Dataset) -> xr.Dataset:
@@ -55,14 +61,14 @@ def _verdict(at: xr.Dataset) -> str:
 
 
 def _test_cells(at: xr.Dataset) -> list[object]:
-    return [int(at["words"]), _reach(at), figure(at["correlation"]), f"{at['concept_p_value']:.2g}"]
+    return [int(at["words"]), _reach(at), figure(at["correlation"]), figure(at["concept_p_value"], ".2g")]
 
 
 def _cycle_cells(at: xr.Dataset) -> list[object]:
     return [f"{at['cycle_lead']:+.3f}", at["line_start"].item(), f"{at['cycle_p_value']:.2g}", _verdict(at)]
 
 
-def tables(result: xr.Dataset, options: Record) -> Parts:
+def tables(result: xr.Dataset) -> Parts:
     axes = ["concept", "layer"] if "layer" in result.coords else ["concept"]
     result = _with_all_axes(result)
     points = [
@@ -73,8 +79,9 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
     def where(at: xr.Dataset) -> list[object]:
         return [at[axis].item() for axis in axes]
 
-    yield from states_note(options)
-    yield f"The overlap of the top k modes with the predicted ones, against {options['shuffles']:,} shuffles."
+    shuffles = options_as(GeometryOptions, result).shuffles
+    yield from states_note(result)
+    yield f"The overlap of the top k modes with the predicted ones, against {shuffles:,} shuffles."
     yield "The null is the shuffles' 99th percentile. A k that cuts equal eigenvalues has no row."
     overlaps = [at.isel(modes=k) for at in points for k in np.flatnonzero(at["overlap"].notnull())]
     rows = [
@@ -85,19 +92,15 @@ def tables(result: xr.Dataset, options: Record) -> Parts:
     else:
         yield "No k is left, so p tests the correlation."
 
-    if "concept_p_value" not in result:
-        yield table([*axes, "words", "reach"], ([*where(at), int(at["words"]), _reach(at)] for at in points))
-        yield "Run geometry again for a p-value over all k, and for the test of a cycle against a line."
-    else:
-        yield "The kernel's fit, and one p-value over all k. A small p shows only that near words are alike."
-        rows = [[*where(at), *_test_cells(at)] for at in points]
-        yield table([*axes, "words", "reach", "correlation", "p"], rows)
-        if rows := [[*where(at), *_cycle_cells(at)] for at in points if at["cycle_p_value"].notnull()]:
-            yield "The cycle's lead in log-likelihood over the best open line, and how often a line gives it."
-            yield table([*axes, "lead", "line starts at", "p", "verdict"], rows)
+    yield "The kernel's fit, and one p-value over all k. A small p shows only that near words are alike."
+    rows = [[*where(at), *_test_cells(at)] for at in points]
+    yield table([*axes, "words", "reach", "correlation", "p"], rows)
+    if rows := [[*where(at), *_cycle_cells(at)] for at in points if at["cycle_p_value"].notnull()]:
+        yield "The cycle's lead in log-likelihood over the best open line, and how often a line gives it."
+        yield table([*axes, "lead", "line starts at", "p", "verdict"], rows)
 
     for at in points[:: result.sizes["layer"]]:
-        if "columns" in at and at["columns"].item():
+        if at["columns"].item():
             yield f"Columns read for {at['concept'].item()}: {at['columns'].item()}"
         if at["missing"].item():
             yield f"Left out of {at['concept'].item()}: {at['missing'].item():.500}"
@@ -137,14 +140,13 @@ def _overlap(ax: "Axes", at: xr.Dataset) -> None:
     ax.plot(at["modes"], at["overlap"], "o", color=COLOURS[0], label="measured", clip_on=False)
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="modes k", ylabel="overlap", ylim=(0, 1.17), yticks=np.linspace(0, 1, 6))
-    if "concept_p_value" in at:
-        verdict = f"\n{_verdict(at)}" if at["cycle_p_value"].notnull() else ""
-        ax.set_title(f"p = {at['concept_p_value']:.2g} over all k{verdict}")
+    verdict = f"\n{_verdict(at)}" if at["cycle_p_value"].notnull() else ""
+    ax.set_title(f"p = {figure(at['concept_p_value'], '.2g')} over all k{verdict}")
 
 
 def concept(name: str, result: xr.Dataset, canvas: Canvas) -> None:
     """Four panels, or a row of them for each layer."""
-    has_layers = "layer" in result.coords
+    is_layered = "layer" in result.coords
     result = _with_all_axes(result)
     shown = spread(result.sizes["layer"], MAX_PANELS_A_SIDE)
     result, count = result.sel(concept=name).isel(layer=shown), len(shown)
@@ -152,14 +154,14 @@ def concept(name: str, result: xr.Dataset, canvas: Canvas) -> None:
     panels = canvas.grid(4 * count, width, None, inches, False)
     for index, (seen, predicted, likeness, overlap) in enumerate(zip(*[iter(panels)] * 4, strict=True)):
         at = result.isel(layer=index, place=slice(int(result["words"].max())))
-        where = literal(name) + (f", layer {int(at['layer'])}" if has_layers else "")
+        where = literal(name) + (f", layer {int(at['layer'])}" if is_layered else "")
         _words(seen, at, "points", f"{where}: the top two modes")
         _words(predicted, at, "predicted_points", "the predicted shape")
         _likeness(likeness, at)
         _overlap(overlap, at)
         likeness.legend(fontsize="small", frameon=False)
         overlap.legend(fontsize="small", frameon=False, loc="upper center", ncols=2)
-    if has_layers:
+    if is_layered:
         _name_states(panels[0], result)
 
 
@@ -186,7 +188,7 @@ def by_layer(result: xr.Dataset, canvas: Canvas) -> None:
 
 def _name_states(ax: "Axes", result: xr.Dataset) -> None:
     """Say above the figure how the hidden states were taken."""
-    label = literal(states_label(recorded_options(result)))
+    label = literal(states_label(result))
     ax.annotate(label, (0, 1), (0, 22), "axes fraction", "offset points", fontsize="small")
 
 
@@ -195,6 +197,6 @@ def figures(result: xr.Dataset) -> dict[str, Callable[[xr.Dataset, Canvas], None
     return {**of_concepts, "layers": by_layer} if "layer" in result.coords else {**of_concepts}
 
 
-def saved(options: Record) -> list[str]:
-    concepts = cast(list[str], options["concept"])
-    return [*concepts, "layers"] if options.get("layer") else concepts
+def saved(study: xr.Dataset) -> list[str]:
+    concepts = list(options_as(GeometryOptions, study).concept)
+    return [*concepts, "layers"] if has_layers(study) else concepts

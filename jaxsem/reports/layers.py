@@ -1,48 +1,49 @@
 """Shows a result of `evaluate`, `align` or `attributes` that has an axis of layers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from textwrap import shorten
 
 import xarray as xr
 
-from ..core.options import Record
 from ..errors import require
-from ..io.results import recorded_options
-from ..io.upgrades import UNRECORDED
+from ..summaries.recorded import options_as
 from .families import accuracy, bounded, overall
 from .plots import SHARE_LIMITS, Canvas, curve, literal, look
 from .tables import Parts
 
 
-def states_used(options: Record) -> Record:
-    """Return a result's `prompt` and `raw_states`. Before they were recorded, bare words gave raw states."""
-    return {name: options.get(name, UNRECORDED[name]) for name in ("prompt", "raw_states")}
+@dataclass(frozen=True)
+class HiddenStates:
+    """Which hidden layers a command took, and how. Each option is None if it took none."""
+
+    layer: Sequence[int] | None
+    prompt: str | None
+    raw_states: bool | None
 
 
-def states_label(options: Record) -> str:
+def has_layers(study: xr.Dataset) -> bool:
+    return bool(options_as(HiddenStates, study).layer)
+
+
+def states_label(result: xr.Dataset) -> str:
     """Return a few words on how a result's hidden states were taken, for the title of a plot."""
-    used = states_used(options)
-    kind = "raw" if used["raw_states"] else "standardised"
-    return f'{kind} states, with the prompt "{shorten(str(used["prompt"]), 80, placeholder=" …")}"'
+    states = options_as(HiddenStates, result)
+    kind = "raw" if states.raw_states else "standardised"
+    return f'{kind} states, with the prompt "{shorten(str(states.prompt), 80, placeholder=" …")}"'
 
 
-def states_note(options: Record) -> Parts:
+def states_note(result: xr.Dataset) -> Parts:
     """Yield the line that says how a result's hidden states were taken, if it has any."""
-    if not options.get("layer"):
-        return
-    line = f"Hidden layers: {states_label(options)}."
-    if "raw_states" not in options:
-        line += (
-            " An earlier release stored them, and a few coordinates may decide these figures. Run it again."
-        )
-    yield line
+    if has_layers(result):
+        yield f"Hidden layers: {states_label(result)}."
 
 
-def heading(result: xr.Dataset, options: Record) -> Parts:
+def heading(result: xr.Dataset) -> Parts:
     """Yield the lines above the tables of one layer, if the result is of one."""
     if "layer" in result.coords:
         yield f"Layer {int(result['layer'])}"
-    yield from states_note(options)
+    yield from states_note(result)
 
 
 def each_layer(result: xr.Dataset) -> Iterator[xr.Dataset]:
@@ -55,9 +56,9 @@ def each_layer(result: xr.Dataset) -> Iterator[xr.Dataset]:
         yield one.dropna("attribute", subset=["stability"]) if "attribute" in one.dims else one
 
 
-def tables(of_one: Callable[[xr.Dataset, Record], Parts], result: xr.Dataset, options: Record) -> Parts:
+def tables(of_one: Callable[[xr.Dataset], Parts], result: xr.Dataset) -> Parts:
     for one in each_layer(result):
-        yield from of_one(one, options)
+        yield from of_one(one)
 
 
 def columns(of_one: Callable[[xr.Dataset], xr.Dataset], result: xr.Dataset) -> xr.Dataset:
@@ -67,7 +68,7 @@ def columns(of_one: Callable[[xr.Dataset], xr.Dataset], result: xr.Dataset) -> x
 def last(draw: Callable[[xr.Dataset, Canvas], None], result: xr.Dataset, canvas: Canvas) -> None:
     """A slice of the result shows any other layer."""
     draw(one := list(each_layer(result))[-1], canvas)
-    title = f"layer {int(one['layer'])}: {states_label(recorded_options(result))}"
+    title = f"layer {int(one['layer'])}: {states_label(result)}"
     canvas.panels[0].set_title(literal(title), loc="right", y=1.06, fontsize="small")
 
 
@@ -76,7 +77,7 @@ def by_layer(result: xr.Dataset, canvas: Canvas) -> None:
     require(result.kind in ("evaluate", "align"), "The plot of layers is for evaluate and align.")
     result = result.sortby("layer").isel(dim=-1, missing_dims="ignore")
     ax = canvas.single(xlabel="layer", ylim=SHARE_LIMITS, xticks=result["layer"])
-    ax.set_title(literal(states_label(recorded_options(result))), fontsize="medium")
+    ax.set_title(literal(states_label(result)), fontsize="medium")
     if result.kind == "align":
         curve(ax, result["layer"], result["cka"], **look(0, "CKA"))
         curve(ax, result["layer"], result["procrustes_error"], **look(1, "Procrustes error"))

@@ -3,18 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core.options import Record
 from ..errors import require
-from ..io.results import recorded_options
 from ..montecarlo.moments import MOST_LEFT_OUT
 from ..summaries.means import means
-from ..summaries.recorded import unit_count
+from ..summaries.recorded import GridOptions, options_as, unit_count
 from .captions import trials_line
 from .layout import MAX_COLUMNS, Layout, listed, pivoted, spread, tidy
 from .plots import COLOURS, Canvas, against_axis, heat_map, literal
@@ -68,15 +65,15 @@ def mean_tables(result: xr.Dataset, names: Sequence[str], grid: Sequence[str], l
     yield from (f"* {line}" for line in not_finite(result, names))
 
 
-def _outputs(result: xr.Dataset) -> dict[str, list[str]]:
+def _outputs(result: xr.Dataset) -> dict[str, Sequence[str]]:
     """Each output's own axes. A slice may have dropped some outputs."""
-    outputs = cast(dict[str, list[str]], recorded_options(result)["outputs"])
+    outputs = options_as(GridOptions, result).outputs
     return {name: axes for name, axes in outputs.items() if name in result or f"{name}_mean" in result}
 
 
-def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
+def tables(result: xr.Dataset, layout: Layout) -> Parts:
     yield f"Mean ± standard error of {trials_line(result)}"
-    grid = [axis for axis in cast(Record, options["grid"]) if axis in result.dims]
+    grid = [axis for axis in options_as(GridOptions, result).grid if axis in result.dims]
     yield from mean_tables(result, list(_outputs(result)), grid, layout)
 
 
@@ -110,5 +107,5 @@ def figures(result: xr.Dataset) -> dict[str, Callable[[xr.Dataset, Canvas], None
     return {**{name: partial(output, name) for name in _outputs(result)}, "heatmap": heatmap}
 
 
-def saved(options: Record) -> list[str]:
-    return list(cast(Record, options["outputs"]))
+def saved(study: xr.Dataset) -> list[str]:
+    return list(options_as(GridOptions, study).outputs)

@@ -4,16 +4,16 @@ import io
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 import xarray as xr
 
 from ..core.options import Record
-from ..errors import one_of, require, require_type
-from ..io.results import recorded_options
+from ..errors import one_of, require
+from ..io.results import caveats_of
 from ..io.tables import for_spreadsheet
-from ..io.upgrades import upgraded_comparison, with_stability, without_narrow_intervals
+from ..io.upgrades import upgraded
 from ..montecarlo.folder import Writers
 from ..summaries.summary import summarize
 from . import attributes, bench, compare, cspmi, geometry, layers, own_trials, sweep, training, vectors
@@ -32,28 +32,29 @@ Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]
 class View(NamedTuple):
     """What shows one kind of result."""
 
-    tables: Callable[..., Parts]  # of the result and its options, and for one of GRIDS its layout
+    tables: Callable[..., Parts]  # of the result, and for one of GRIDS its layout
     columns: Callable[[xr.Dataset], xr.Dataset] = xr.Dataset.copy  # the variables of summary.csv
     figures: Figures | Callable[[xr.Dataset], Figures] = {}  # with the default first
-    saved: Callable[[Record], Iterable[str]] | None = None  # if a study saves only some figures
-    upgraded: Callable[[xr.Dataset], xr.Dataset] = xr.Dataset.copy
+    # If a study saves only some figures, this names them from the attributes of its result.
+    saved: Callable[[xr.Dataset], Iterable[str]] | None = None
+
+    def figures_of(self, result: xr.Dataset) -> Figures:
+        return self.figures(result) if callable(self.figures) else self.figures
 
 
 GRIDS = ("sweep", "compare", "monte_carlo")
 LAYERED = ("evaluate", "align", "attributes")
 VIEWS = {
     "sweep": View(sweep.tables, sweep.columns, sweep.FIGURES, sweep.saved),
-    "compare": View(compare.tables, compare.columns, compare.FIGURES, compare.saved, upgraded_comparison),
+    "compare": View(compare.tables, compare.columns, compare.FIGURES, compare.saved),
     "monte_carlo": View(own_trials.tables, summarize, own_trials.figures, own_trials.saved),
     "analyze": View(vectors.analyze_tables, vectors.analyze_columns, vectors.ANALYZE_FIGURES),
     "evaluate": View(
         vectors.evaluate_tables, vectors.evaluate_columns, vectors.EVALUATE_FIGURES, vectors.evaluate_saved
     ),
     "align": View(vectors.align_tables, vectors.align_columns, vectors.ALIGN_FIGURES),
-    "attributes": View(
-        attributes.tables, attributes.columns, attributes.FIGURES, attributes.saved, with_stability
-    ),
-    "cspmi": View(cspmi.tables, cspmi.columns, cspmi.FIGURES, upgraded=without_narrow_intervals),
+    "attributes": View(attributes.tables, attributes.columns, attributes.FIGURES, attributes.saved),
+    "cspmi": View(cspmi.tables, cspmi.columns, cspmi.FIGURES),
     "geometry": View(geometry.tables, geometry.columns, geometry.figures, geometry.saved),
     "bench": View(bench.tables, figures={"timings": bench.timings}),
     "training": View(training.tables, figures=training.FIGURES),
@@ -63,22 +64,29 @@ VIEWS = {
 }
 
 
-def _view(result: xr.Dataset) -> View:
-    require_type(result, xr.Dataset, "the dataset that a jaxsem study returned.")
+def _opened(shown: training.Shown) -> xr.Dataset:
+    """Return what a user wants shown as a result in today's format."""
+    result = training.as_result(shown)
     require(result.attrs.get("kind") in VIEWS, "Expected the dataset that a jaxsem study returned.")
+    return upgraded(result)
+
+
+def _view(result: xr.Dataset) -> View:
     view = VIEWS[result.attrs["kind"]]
     if "layer" not in result.dims or result.attrs["kind"] not in LAYERED:
         return view
-    figures = {name: partial(layers.last, draw) for name, draw in cast(Figures, view.figures).items()}
+    figures = {name: partial(layers.last, draw) for name, draw in view.figures_of(result).items()}
     parts = partial(layers.tables, view.tables), partial(layers.columns, view.columns)
     return View(*parts, figures | {"layers": layers.by_layer})
 
 
-def writers(kind: str, options: Record) -> Writers:
-    """What makes each file beside the `result.nc` of a study with these options."""
+def writers(kind: str, options: str) -> Writers:
+    """Return what makes each file beside the `result.nc` of a study, whose options are given as JSON."""
     view = VIEWS[kind]
-    names = view.saved(options) if view.saved else cast(Figures, view.figures)
-    names = [*names, *["layers"] * bool(kind in LAYERED[:2] and options.get("layer"))]
+    study = xr.Dataset(attrs={"kind": kind, "options": options})
+    names = list(view.saved(study) if view.saved else view.figures_of(study))
+    if kind in ("evaluate", "align") and layers.has_layers(study):
+        names.append("layers")
     return {"summary.csv": _save_table, **{f"{name}.png": partial(save_figure, name) for name in names}}
 
 
@@ -105,9 +113,10 @@ def table(result: training.Shown) -> pd.DataFrame:
         >>> jaxsem.table(result)[["dim", "accuracy_mean"]].values.tolist()
         [[1.0, 0.25], [2.0, 0.5], [3.0, 1.0]]
     """
-    view = _view(result := training.as_result(result))
+    result = _opened(result)
+    view = _view(result)
     require(view.figures and result.data_vars, "This result has no table.")
-    tidy = view.columns(view.upgraded(result))
+    tidy = view.columns(result)
     every = dict.fromkeys(values.dims for values in tidy.data_vars.values())
     widest = {
         frozenset(axes): axes for axes in reversed(every) if not any(set(axes) < set(each) for each in every)
@@ -154,14 +163,16 @@ def report(result: training.Shown, *, row: str | None = None, col: str | None = 
         Model: binary; d = 3; strengths uniform:0.0,1.0; asymmetry 1
         ...
     """
-    view, layout = _view(result := training.as_result(result)), Layout(row, col)
-    tables = view.tables
+    result = _opened(result)
+    layout = Layout(row, col)
+    tables = _view(result).tables
     if result.attrs["kind"] in GRIDS:
         tables = partial(tables, layout=layout.or_recorded(result, ("row", "col")))
     else:
         require(not layout.given, "Only the tables of a grid take row and col.")
     if result.data_vars:
-        show(tables(view.upgraded(result), recorded_options(result)))
+        show(tables(result))
+        show(caveats_of(result).notes)
     if "fell_short" in result.attrs:
         show(iter([result.attrs["fell_short"]]))
 
@@ -173,10 +184,12 @@ def _draw(
     new_figure: Callable[..., "Figure"],
     ax: "Axes | None" = None,
 ) -> "Axes":
-    view, kind = _view(result := training.as_result(result)), result.attrs["kind"]
+    result = _opened(result)
+    view = _view(result)
+    kind = result.attrs["kind"]
     drawn = ", ".join(each for each in VIEWS if VIEWS[each].figures)
     require(view.figures, f"Only the results of {drawn} have plots.")
-    figures = view.figures(result) if callable(view.figures) else view.figures
+    figures = view.figures_of(result)
     name = name or next(iter(figures))
     draw = figures.get(name) or figures[one_of("figure", name, figures)]
     if kind not in GRIDS:
@@ -184,7 +197,7 @@ def _draw(
     canvas = Canvas(
         new_figure, ax, layout, layout.or_recorded(result, ["hue"] if ax else ["row", "col", "hue"])
     )
-    draw(view.upgraded(result), canvas)
+    draw(result, canvas)
     return canvas.finish()
 
 

@@ -1,24 +1,20 @@
 """The tables and plots of `sweep`."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core.options import Record
 from ..errors import require
-from ..io.results import recorded_options
-from ..io.upgrades import UNRECORDED, may_rest_on_false_ties, noiseless_curves_are_sound
 from ..montecarlo.moments import BY_REPLICATE, STATISTICS
 from ..montecarlo.table import STOPPED_AT
 from ..simulation.axes import AXES
 from ..simulation.emergence import CURVES, EVENTS, PEAK, TALLY, Turns
 from ..summaries.means import PAIRED, means, statistics
-from ..summaries.recorded import along, kept_words, unit_count, varied_in
-from ..summaries.summary import summarize
+from ..summaries.recorded import along, kept_words, option_values, options_as, unit_count, varied_axes
+from ..summaries.summary import Levels, summarize
 from .captions import accuracy_label, model_line, trials_line
 from .collapse import can_collapse, collapse
 from .factors import geometry
@@ -37,18 +33,24 @@ from .plots import (
 )
 from .tables import Parts, figure, spread_out, with_error
 
-if TYPE_CHECKING:
-    pass
-
 NO_VALUE = (
     "* marks a mean that leaves out trials without a value, and – one that would leave out too many.",
     "Without noise, a trial has no value at a K among equal eigenvalues. It also has none if no question is",
     "left to ask, or at a K where its precision or solver cannot tell its words apart.",
 )
 UNSETTLED = "? means that the curves leave it open: it or their peak may lie at a K that has no value here."
-FALSE_TIES = "An earlier jaxsem took faint noise for ties, so K < d may be wrong. Run the study again."
 SCRAMBLES = "Two such errors make less than a 95% interval. summary.csv has one, in accuracy_low and _high."
 BUILT_IN = ("accuracy", "attribute_accuracy", "eigenvalues", "answered", TALLY, f"attribute_{TALLY}")
+
+
+@dataclass(frozen=True)
+class SweepOptions:
+    attributes: Sequence[int]
+    protocol: str | None  # None if it is varied
+    sampler: str
+    summary_only: bool
+    measure: str | None
+    factors: Sequence[str] | None
 
 
 def _curve_summary(result: xr.Dataset) -> xr.Dataset:
@@ -64,14 +66,14 @@ def _curve_summary(result: xr.Dataset) -> xr.Dataset:
 
 def _measured(result: xr.Dataset) -> list[str]:
     """The names of what a user's `measure` returned."""
-    options = recorded_options(result)
-    if not options.get("measure"):
+    options = options_as(SweepOptions, result)
+    if not options.measure:
         return []
     if "accuracy" in result:
         names = [str(name) for name, values in result.items() if "noise_seed" in values.dims]
     else:
         names = [str(name).removesuffix("_se") for name in result if str(name).endswith("_se")]
-        if "accuracy" + PAIRED in names and not options.get("summary_only"):  # summarize had a reference
+        if "accuracy" + PAIRED in names and not options.summary_only:  # summarize had a reference
             names = [name for name in names if name not in [other + PAIRED for other in names]]
     return [name for name in names if name not in BUILT_IN and not name.endswith(BY_REPLICATE)]
 
@@ -110,7 +112,8 @@ def _realizations(with_value: int, total: int) -> str:
     return f"{total:,}" if with_value == total else f"{with_value:,} of {total:,}"
 
 
-def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
+def tables(result: xr.Dataset, layout: Layout) -> Parts:
+    options = options_as(SweepOptions, result)
     summary = _curve_summary(result)
     summary = summary if "dim" in summary.dims else summary.expand_dims("dim")
     curves = means(summary, "accuracy")
@@ -129,8 +132,8 @@ def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
         support["questions\nper trial"] = [figure(mean, ",.1f") for mean in peaks[".questions"]]
     axes, is_pivoted = list(axes_of(peaks)), layout.pivots(peaks)
 
-    yield from model_line(options)
-    protocol = f"the protocol {options['protocol']}" if options["protocol"] else "each protocol"
+    yield from model_line(result)
+    protocol = f"the protocol {options.protocol}" if options.protocol else "each protocol"
     yield f"Accuracy under {protocol}: mean ± standard error of {trials_line(result)}"
     if is_pivoted:
         shown = [peaks]
@@ -142,29 +145,25 @@ def tables(result: xr.Dataset, options: Record, layout: Layout) -> Parts:
     else:
         # As many columns as fit in 80 characters.
         most = 2 if len(axes) > 3 else 4 if len(axes) == 2 and summary.sizes["dim"] == 4 else 3
-        dims = spread_out(summary["dim"].values, most, int(np.min(np.asarray(options["attributes"]))))
+        dims = spread_out(summary["dim"].values, most, min(options.attributes))
         shown = [tidy(curves.sel(dim=dim)) for dim in dims]
         by_dimension = {f"K={dim}": _cells(frame) for dim, frame in zip(dims, shown, strict=True)}
         yield listed(peaks, by_dimension | {"peak": peak_cells} | support)
-    if may_rest_on_false_ties(result):
-        yield FALSE_TIES
-    if options.get("sampler") == "sobol":
+    if options.sampler == "sobol":
         yield SCRAMBLES
     if any((is_partial(frame) | frame[".missing"]).any() for frame in shown):
         yield from NO_VALUE
     if "emergence" in summary:
-        yield from _turning_points(summary, peak_cells, options, layout if is_pivoted else None)
-    elif summary.sizes["dim"] > 1:
-        yield "This summary was stored without emergence and breakdown. Run its study again to get them."
+        yield from _turning_points(summary, peak_cells, layout if is_pivoted else None)
     if names := _measured(result):
         yield "Your measurements, as mean ± standard error:"
         yield from mean_tables(result, names, axes, layout)
 
 
-def _turning_points(
-    summary: xr.Dataset, peaks: Iterable[str], options: Record, pivot: Layout | None
-) -> Parts:
-    emergence, breakdown = (f"{(UNRECORDED | options)[f'{event}_level']:.0%}" for event in EVENTS)
+def _turning_points(summary: xr.Dataset, peaks: Iterable[str], pivot: Layout | None) -> Parts:
+    levels = options_as(Levels, summary)
+    emergence = f"{levels.emergence_level:.0%}"
+    breakdown = f"{levels.breakdown_level:.0%}"
     yield f"Emergence is the first K at which a realization reaches {emergence} of its peak."
     yield f"Breakdown is the first K past that peak at which it falls below {breakdown} of it."
     have_all_curves = (summary["accuracy_count"].max("dim") == unit_count(summary)).all()
@@ -186,8 +185,6 @@ def _turning_points(
         yield listed(grid, {"peak": peaks} | medians | counts)
     if any((summary[event].isnull() & summary[f"{event}_low"].notnull()).any() for event in EVENTS):
         yield UNSETTLED
-    if not noiseless_curves_are_sound(summary) and (along(summary, "noise") == 0).any():
-        yield "Without noise, round-off may have set these stored curves. Run the study again to mend that."
 
 
 def _median(event: str, point: dict[str, float]) -> str:
@@ -264,15 +261,14 @@ def heatmap(result: xr.Dataset, canvas: Canvas) -> None:
 FIGURES = {each.__name__: each for each in (accuracy, eigenvalues, breakdown, heatmap, collapse, geometry)}
 
 
-def saved(options: Record) -> list[str]:
-    """Each plot takes a second or so, so a study saves only those that answer its question."""
-    varied = varied_in(options)
-    axes = {name: cast(list[object], options[name] or []) for name in AXES} | dict(varied)
-    spanned = sum(len(values) > 1 for values in axes.values()) if varied else 0
+def saved(study: xr.Dataset) -> list[str]:
+    """Name the plots that answer a study's question. It saves no others, since each takes a second or so."""
+    varied = varied_axes(study)
+    has_span = bool(varied) and any(len(option_values(study, name)) > 1 for name in (*AXES, *varied))
     wanted = {
-        "breakdown": spanned > 0,
-        "heatmap": spanned > 0,
-        "collapse": spanned > 0 and can_collapse(options),
-        "geometry": bool(options["factors"]),
+        "breakdown": has_span,
+        "heatmap": has_span,
+        "collapse": has_span and can_collapse(study),
+        "geometry": bool(options_as(SweepOptions, study).factors),
     }
     return [name for name in FIGURES if wanted.get(name, True)]

@@ -4,7 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, SupportsFloat, cast
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,18 +13,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..core.options import Record
 from ..io.spelling import spelled_for
 from ..io.streams import printable
-
-if TYPE_CHECKING:
-    from ..text.counts import Counts
-    from ..vectors.word_vectors import WordVectors
 
 Parts = Iterator[str | Table]
 MOST_DIMENSIONS = 6
 ROUND_OFF = 1e-7
-QUERY_MEASURES = {"nearest": "distance", "cosadd": "cosine", "cosmul": "3CosMul"}
 
 
 def _shown(text: object) -> str:
@@ -97,46 +91,3 @@ def dimension_table(header: list[str], dims: np.ndarray, rows: Iterable[Sequence
     shown = np.isin(dims, spread_out(dims, MOST_DIMENSIONS))
     cells = ([*row[:-1], *map(figure, np.asarray(row[-1])[shown])] for row in rows)
     return table([*header, *(f"K={dim}" for dim in dims[shown])], cells)
-
-
-def _counting_line(settings: object) -> str:
-    """How counts were made, in a line."""
-    known = settings if isinstance(settings, dict) else {}
-    rules = [
-        f"--{name} {known[name]}"
-        for name in ("window", "weighting", "tokenizer", "unknown")
-        if known.get(name)
-    ]
-    if not rules or "tokens" not in known:
-        return "The counts were made by another tool"
-    line = f"{known['tokens']:,} tokens, counted with {' '.join(rules)}"
-    if units := known.get("document_units"):
-        line += f". Each {' or '.join(units)} is a document"
-    if wrapped := known.get("wrapped_files"):
-        files = f"{wrapped:,} files have" if wrapped > 1 else "1 file has"
-        line += (
-            f". {files} wrapped lines, so paragraphs were taken as the documents. --document line takes lines"
-        )
-    return line
-
-
-def show_plain(command: str, result: object, options: Record) -> None:
-    """Print what `count`, `embed`, `sample` or `query` returned, which is no dataset."""
-    if command == "count":
-        counts = cast("Counts", result)
-        sizes = f"{counts.size:,} words and {counts.matrix.nnz:,} non-zero cells"
-        show([sizes, _counting_line(counts.settings)])
-    elif command == "sample":
-        exact = cast("WordVectors", result)
-        words = exact.words
-        sizes = f"{options['pairs']:,} pairs of {len(words):,} words, from {words[0]} to {words[-1]}"
-        show([sizes, f"The exact vectors have {exact.settings['dim']} dimensions"])
-    elif command == "embed":
-        vectors = cast("WordVectors", result)
-        sizes = f"{len(vectors.words):,} {options['method']} vectors of {options['dim']} dimensions"
-        if (epsilon := vectors.settings.get("epsilon")) is not None:
-            sizes += f", from log(M + {epsilon:.2g})"
-        show([sizes, _counting_line(vectors.settings["counting"])])
-    else:
-        rows = [[word, f"{value:.4f}"] for word, value in cast(list[tuple[str, float]], result)]
-        show([table(["word", QUERY_MEASURES[str(options["protocol"])]], rows)])

@@ -1,12 +1,11 @@
 """The tables and plots of one `Training`, and the plot of when `compare`'s fits learn each mode."""
 
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import xarray as xr
 
-from ..core.options import Record
-from ..errors import require
+from ..errors import require, require_type
 from ..summaries.recorded import TRIAL_AXES
 from .layout import spread
 from .plots import COLOURS, SHARE_LIMITS, Canvas, literal, look, shade
@@ -20,9 +19,11 @@ MOST_ROWS, MOST_VALUES, MOST_MODES = 10, 4, 12
 
 
 def as_result(result: Shown) -> xr.Dataset:
-    """A `Training` as a dataset, and anything else as it is."""
-    if isinstance(result, xr.Dataset) or not hasattr(result, "steps_taken"):
-        return cast(xr.Dataset, result)
+    """Return a `Training` as a dataset, and a dataset as it is."""
+    if not hasattr(result, "steps_taken"):
+        require_type(result, xr.Dataset, "the dataset that a jaxsem study returned.")
+    if isinstance(result, xr.Dataset):
+        return result
     fit = {name: np.asarray(vars(result)[name]) for name in ("step", "loss", "singular_values")}
     require(fit["loss"].ndim == 1, "This holds several fits. Take one: jax.tree.map(lambda x: x[0], fits).")
     variables = {"loss": ("step", fit["loss"]), "singular_values": (("step", "rank"), fit["singular_values"])}
@@ -31,7 +32,7 @@ def as_result(result: Shown) -> xr.Dataset:
     return xr.Dataset(variables, axes, ending | {"kind": "training"})
 
 
-def tables(result: xr.Dataset, options: Record) -> Parts:
+def tables(result: xr.Dataset) -> Parts:
     shown = result.isel(step=spread(result.sizes["step"], MOST_ROWS), rank=slice(MOST_VALUES))
     numbers = np.column_stack([shown["step"], shown["loss"], shown["singular_values"]])
     rows = ([int(step), *map("{:.5g}".format, row)] for step, *row in numbers)
@@ -57,7 +58,7 @@ FIGURES = {"singular_values": singular_values, "loss": loss}
 def learning(result: xr.Dataset, canvas: Canvas) -> None:
     """The first trial at the first point that has a prediction. Each start has curves of its own."""
     canvas.layout.only((), "the plot of learning")
-    require("learned_step" in result, "This result has no course of learning. Run its study again.")
+    require("learned_step" in result, "This plot needs learned_step, which a new run of compare gives.")
     has_prediction = result["predicted_step"].notnull().any("rank")
     place = np.unravel_index(has_prediction.values.argmax(), has_prediction.shape)
     fit = result.isel(dict(zip(has_prediction.dims, place, strict=True))).isel(step=slice(1, None))

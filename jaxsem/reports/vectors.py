@@ -1,16 +1,17 @@
 """The tables and plots of the commands that ask questions of words: `analyze`, `evaluate` and `align`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import PurePath
-from typing import cast
+from typing import SupportsFloat
 
 import numpy as np
 import xarray as xr
 
 from ..core.options import Record
 from ..errors import require
-from ..io.results import recorded_options
+from ..summaries.recorded import options_as
 from .families import (
     ENDS,
     accuracy,
@@ -24,7 +25,7 @@ from .families import (
     family_rows,
     overall,
 )
-from .layers import heading, states_used
+from .layers import HiddenStates, heading
 from .plots import SHARE_LIMITS, Canvas, curve, literal, look, spectrum_axes
 from .tables import Parts, dimension_table, figure, interval, table
 
@@ -38,8 +39,25 @@ BASELINES = {
 }
 
 
-def analyze_tables(result: xr.Dataset, options: Record) -> Parts:
-    whose = "each family" if options["prune_family"] == "each" else "all families"
+@dataclass(frozen=True)
+class AnalyzeOptions:
+    prune_family: str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class EvaluateOptions:
+    dims: Sequence[int] | None
+    order: str | None
+    similarity: Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class AlignOptions:
+    vectors: Sequence[str | None]
+
+
+def analyze_tables(result: xr.Dataset) -> Parts:
+    whose = "each family" if options_as(AnalyzeOptions, result).prune_family == "each" else "all families"
     titles = {"correct": "", "correct_pruned": f", with the pairs of {whose} pruned"}
     for target in result["target"].values:
         one = result.sel(target=target)
@@ -47,7 +65,7 @@ def analyze_tables(result: xr.Dataset, options: Record) -> Parts:
             rows = [(family, coverage(at), accuracy(at, name).values) for family, at in family_rows(one)]
             if name == "correct" and "echoed" in one:
                 rows.append(("own word nearest", "", accuracy(overall(one), "echoed").values))
-            yield f"Accuracy of the target {target} under the protocol {options['protocol']}{titles[name]}"
+            yield f"Accuracy of the target {target} under the protocol {result.protocol}{titles[name]}"
             yield dimension_table(["family", "answered"], result["dim"].values, rows)
     words = one["extreme_words"].values[:SHOWN_MODES, :, :SHOWN_WORDS]
     yield f"Words at the ends of the top eigenvectors of {target}"
@@ -113,14 +131,14 @@ def _similarities(result: xr.Dataset) -> Iterator[tuple[str, str, np.ndarray]]:
         yield one["similarity"].item(), known, bounded(one["rho"], one, "rho")
 
 
-def evaluate_tables(result: xr.Dataset, options: Record) -> Parts:
-    yield from heading(result, options)
-    yield from (_by_dimension if "dim" in result.dims else _at_one_dimension)(result, options)
+def evaluate_tables(result: xr.Dataset) -> Parts:
+    yield from heading(result)
+    yield from (_by_dimension if "dim" in result.dims else _at_one_dimension)(result)
     for columns in result.get("rated_columns", ()):
         yield f"Read {columns['similarity'].item()} from its columns {columns.item()}"
 
 
-def _at_one_dimension(result: xr.Dataset, options: Record) -> Parts:
+def _at_one_dimension(result: xr.Dataset) -> Parts:
     rows = [
         [
             family,
@@ -128,12 +146,11 @@ def _at_one_dimension(result: xr.Dataset, options: Record) -> Parts:
             int(at["answered"]),
             int(at["total"]),
             figure(accuracy(at)),
-            # A result of an earlier release has no intervals.
-            " to ".join(figure(at.get(f"accuracy_{end}", np.nan)) for end in ENDS) if at["answered"] else "–",
+            " to ".join(figure(at[f"accuracy_{end}"]) for end in ENDS) if at["answered"] else "–",
         ]
         for family, at in family_rows(result)
     ]
-    protocol = options["protocol"]
+    protocol = result.protocol
     yield table(["family", "correct", "answered", "total", f"accuracy\n({protocol})", "95% interval"], rows)
     if "echoed" in result:
         echoed = figure(accuracy(overall(result), "echoed"))
@@ -154,15 +171,15 @@ def _at_one_dimension(result: xr.Dataset, options: Record) -> Parts:
         )
 
 
-def _by_dimension(result: xr.Dataset, options: Record) -> Parts:
+def _by_dimension(result: xr.Dataset) -> Parts:
     total = overall(result)
     rows = [(family, coverage(at), accuracy(at).values) for family, at in family_rows(result)]
     rows += [(f"95% interval, {end}", "", total[f"accuracy_{end}"].values) for end in ENDS]
     further = {"echoed": "own word nearest"} if "echoed" in result else {}
     further |= {name: f"baseline: {title}" for name, title in _baselines(result).items()}
     rows += [(title, "", accuracy(total, name).values) for name, title in further.items()]
-    columns = "principal components" if options["order"] == "variance" else "columns"
-    yield f"Accuracy of the first K {columns} under {options['protocol']}"
+    columns = "principal components" if options_as(EvaluateOptions, result).order == "variance" else "columns"
+    yield f"Accuracy of the first K {columns} under {result.protocol}"
     yield dimension_table(["family", "answered"], result["dim"].values, rows)
     if "rho" in result:
         yield "Word similarity, as Spearman's ρ"
@@ -177,8 +194,8 @@ def evaluate_columns(result: xr.Dataset) -> xr.Dataset:
     return kept.assign({f"rho_{name}": (shape, rho[0]) for name, _, rho in _similarities(result)})
 
 
-def _number(value: object) -> float | None:
-    return None if math.isnan(number := float(value)) else number  # type: ignore[arg-type]
+def _number(value: SupportsFloat) -> float | None:
+    return None if math.isnan(number := float(value)) else number
 
 
 def _totals(scores: xr.Dataset) -> Record:
@@ -208,7 +225,8 @@ def evaluate_json(result: xr.Dataset) -> Record:
     total = overall(result)
     found, intervals = _totals(total) | {"protocol": result.protocol}, {}
     if "layer" in result.coords:
-        found |= states_used(recorded_options(result))
+        states = options_as(HiddenStates, result)
+        found |= {"prompt": states.prompt, "raw_states": states.raw_states}
     for key, group in groups.items():
         if group:
             found[key] = {name: _totals(scores) for name, scores in group.items()}
@@ -271,17 +289,18 @@ EVALUATE_FIGURES = {
 }
 
 
-def evaluate_saved(options: Record) -> list[str]:
+def evaluate_saved(study: xr.Dataset) -> list[str]:
+    options = options_as(EvaluateOptions, study)
     needs = {
-        "families": options["dims"],
-        "eigenvalues": options["order"] == "variance",
-        "similarity": options["similarity"],
+        "families": options.dims,
+        "eigenvalues": options.order == "variance",
+        "similarity": options.similarity,
     }
     return [name for name in EVALUATE_FIGURES if needs.get(name, True)]
 
 
-def _side_names(options: Record) -> list[str]:
-    given = filter(None, cast(list[str | None], options["vectors"]))
+def _side_names(result: xr.Dataset) -> list[str]:
+    given = filter(None, options_as(AlignOptions, result).vectors)
     names = [PurePath(name.removeprefix("hf:")).name or name for name in given]
     return names if len(set(names)) == 2 else ["first", "second"]
 
@@ -289,15 +308,12 @@ def _side_names(options: Record) -> list[str]:
 def _difference(scores: xr.Dataset) -> np.ndarray:
     """The first side's accuracy less the second's, and its bounds."""
     both = accuracy(scores)
-    values = bounded(both.isel(side=0) - both.isel(side=1), scores, "difference")
-    # A stored result may have an interval of no width, which no number of pairs can justify.
-    values[1:] = np.where(values[1] < values[2], values[1:], np.nan)
-    return values
+    return bounded(both.isel(side=0) - both.isel(side=1), scores, "difference")
 
 
-def align_tables(result: xr.Dataset, options: Record) -> Parts:
-    yield from heading(result, options)
-    first, second = names = _side_names(options)
+def align_tables(result: xr.Dataset) -> Parts:
+    yield from heading(result)
+    first, second = names = _side_names(result)
     sizes = [
         f"{int(result['words'][side]):,} words in {int(result['width'][side]):,} dimensions"
         for side in (0, 1)
@@ -314,7 +330,7 @@ def align_tables(result: xr.Dataset, options: Record) -> Parts:
     yield dimension_table([""], result["dim"].values, rows)
     if "correct" in result:
         last = result.isel(dim=-1)
-        yield f"Accuracy on the same questions at K = {int(last['dim'])}, under {options['protocol']}"
+        yield f"Accuracy on the same questions at K = {int(last['dim'])}, under {result.protocol}"
         yield table(
             ["family", "answered", *names, "difference [95% interval]"],
             [
@@ -345,7 +361,7 @@ def align_columns(result: xr.Dataset) -> xr.Dataset:
 
 
 def _agreement(result: xr.Dataset, canvas: Canvas) -> None:
-    first, second = map(literal, _side_names(recorded_options(result)))
+    first, second = map(literal, _side_names(result))
     curves = {
         f"variance of {first}\nthat {second} explains": result["explained"][0],
         f"variance of {second}\nthat {first} explains": result["explained"][1],
@@ -364,7 +380,7 @@ def _accuracy_by_side(result: xr.Dataset, canvas: Canvas) -> None:
     dims, total = result["dim"], overall(result)
     title = f"Questions answered/all: {coverage(total)}"
     ax = canvas.single(dims, ylabel=f"accuracy, {result.protocol}", title=title)
-    for index, name in enumerate(_side_names(recorded_options(result))):
+    for index, name in enumerate(_side_names(result)):
         curve(ax, dims, accuracy(total)[index], **look(index, literal(name)))
     curve(ax, dims, *_difference(total), **look(6, "their difference,\nwith its 95% interval"))
 
@@ -372,7 +388,7 @@ def _accuracy_by_side(result: xr.Dataset, canvas: Canvas) -> None:
 def _difference_by_family(result: xr.Dataset, canvas: Canvas) -> None:
     if "correct" not in result:
         return canvas.notice(NO_QUESTIONS)
-    (first, second), last = map(literal, _side_names(recorded_options(result))), result.isel(dim=-1)
+    (first, second), last = map(literal, _side_names(result)), result.isel(dim=-1)
     xlabel = f"accuracy of {first} less that of {second}, with its paired 95% interval"
     title = f"K = {int(last['dim'])}, {result.protocol} (questions answered/all)"
     family_dots(last, canvas, lambda scores: {"": _difference(scores)}, xlabel=xlabel, title=title)

@@ -7,20 +7,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..core.arrays import Numbers, check_values
+from ..core.gaussianity import SIGNIFICANT, noise_p_values
 from ..core.types import Embedding, vectors_of
 from ..errors import require, whole
 from ..system.machine import require_memory
-from .gaussianity import noise_p_values
 
 BLOCK_ROWS = 2**14
 # A component with less than this share of the first one's variance is the round-off of float32 vectors.
 NO_VARIANCE = 1e-11
 MAX_ITERATIONS, TOLERANCE = 500, 1e-4
 # A component is stable if each of the starts finds one that correlates with it at least so well,
-# and if Gaussian noise has one that is as far from Gaussian at most so often.
+# and if it is significantly far from Gaussian.
 STARTS = 5
 STABLE = 0.9
-SIGNIFICANT = 0.05
 
 
 class Principal(NamedTuple):

@@ -94,7 +94,7 @@ class Saving:
             hosts.on_leader(lambda: require_writable(out))
 
     def claim(self, study: Description, proof: Proof | None = None) -> AbstractContextManager[Destination]:
-        files = {} if self.out is None else writers(study.kind, study.options)
+        files = {} if self.out is None else writers(study.kind, json.dumps(study.options))
         return claimed(self.out, self.force, study, files, proof)
 
 

@@ -13,8 +13,8 @@ import xarray as xr
 from ..core.options import Record
 from ..core.parsing import paths
 from ..errors import JaxsemError, require
-from ..io.results import RESULT, load_result, recorded_options
-from ..io.upgrades import has_todays_rules, is_before_0_4, with_pseudocount, would_now_differ
+from ..io.results import RESULT, load_result, recorded_options, with_caveats_of
+from ..io.upgrades import has_todays_rules, is_before_0_4, upgraded, with_pseudocount, would_now_differ
 from ..montecarlo.identity import Description, changed_functions, key_of
 from ..montecarlo.programs import places_of
 from ..montecarlo.store import ChunkStore
@@ -243,6 +243,7 @@ def merge(folders: Annotated[tuple[Path, ...], paths], *, saving: Saving) -> xr.
     study = _joint_study(list(parts.values()))
     _require_one_study(study, parts)
     result = _joined(list(parts.values()), study.options)
+    result = with_caveats_of(result, [upgraded(part) for part in parts.values()])
     with (
         # No trial can be computed here, to prove that an earlier study in `out` is this one.
         saving.claim(study, lambda *_: None) as place,

@@ -19,7 +19,7 @@ from ..montecarlo.identity import changed_functions
 from ..montecarlo.programs import Point, realization_key, use_all_cores
 from ..simulation.solving import BANDED
 from ..simulation.trial import Trial, run_trial
-from ..summaries.recorded import TRIAL_AXES, varied_in
+from ..summaries.recorded import TRIAL_AXES, varied_axes
 from ..system.hosts import Arrays
 from ..system.machine import device_memory, require_memory
 from ..system.runtime import fixed_generator, require_working_jax
@@ -110,7 +110,7 @@ def _options_of(result: xr.Dataset, functions: Record) -> Record:
             name in own, f"The study used no {name} function, so that would be another trial. Drop {name}=."
         )
     require(
-        "measure" not in own - functions.keys() or varied_in(options).keys() <= set(SCALARS),
+        "measure" not in own - functions.keys() or varied_axes(result).keys() <= set(SCALARS),
         "The study varied a parameter that may belong to your own measure. Pass it as measure=.",
     )
     return options | {"measure": None}

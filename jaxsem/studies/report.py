@@ -1,18 +1,17 @@
 """A saved result, printed and drawn again."""
 
-from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from ..core.options import with_flat_options
 from ..core.parsing import Count
 from ..errors import require
 from ..io.output import atomic, require_replaceable
-from ..io.results import load_result, recorded_options
+from ..io.results import load_result
 from ..montecarlo.folder import Ledger
 from ..reports import results
 from ..reports.layout import Layout
+from ..summaries.recorded import GridOptions, options_as
 
 PICTURE, SUFFIXES = "report.png", (".png", ".pdf", ".svg")
 
@@ -63,9 +62,7 @@ def report(
     else:
         ledger.write(PICTURE, draw)
     # A plot can also have panels along an axis within the trials, which the tables lay out in their own way.
-    grid = cast(
-        Collection[str], recorded_options(result).get("grid") or result.sizes.keys() - {"dim", "rank"}
-    )
+    grid = options_as(GridOptions, result).grid or result.sizes.keys() - {"dim", "rank"}
     results.report(
         result, **{role: axis for role in ("row", "col") if (axis := getattr(layout, role)) in grid}
     )

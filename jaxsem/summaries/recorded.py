@@ -1,13 +1,15 @@
 """What a result records of its study: its options at each point, and its numbers of trials."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import cast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from inspect import signature
+from typing import TypeVar
 
 import numpy as np
 import xarray as xr
 
-from ..core.options import Record
 from ..io.results import recorded_options
 from ..models import MODELS
 from ..montecarlo.table import STOPPED_AT, share_of
@@ -15,18 +17,64 @@ from ..simulation.emergence import CURVES
 
 TRIAL_AXES = ("realization", "noise_seed")
 STORED_STRENGTHS = {"strengths", "model_strengths"}
+Options = TypeVar("Options")
 
 
-def varied_in(options: Record) -> Mapping[str, list[object]]:
-    return cast(Mapping[str, list[object]], options.get("vary") or {})
+@dataclass(frozen=True)
+class GridOptions:
+    """The options that say which trials a study ran. A command that lacks one gets its default here.
+
+    Attributes:
+        vary: the axes that `sweep` or `compare` was given by that name.
+        grid: the axes of `monte_carlo`.
+        outputs: the axes of each output of `monte_carlo`.
+    """
+
+    realizations: int | None = None
+    noise_seeds: int = 1
+    shard: Sequence[int] | None = None
+    sampler: str | None = None
+    vary: Mapping[str, Sequence[object]] | None = None
+    grid: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    outputs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+def options_as(holder: Callable[..., Options], result: xr.Dataset) -> Options:
+    """Return those of a result's options for which the dataclass `holder` has fields."""
+    return _parser(holder)(result.attrs.get("options", "{}"))
+
+
+@lru_cache
+def _parser(holder: Callable[..., Options]) -> Callable[[str], Options]:
+    names = signature(holder).parameters
+
+    @lru_cache(maxsize=16)
+    def parse(text: str) -> Options:
+        return holder(**{name: value for name, value in json.loads(text).items() if name in names})
+
+    return parse
+
+
+def varied_axes(result: xr.Dataset) -> Mapping[str, Sequence[object]]:
+    return options_as(GridOptions, result).vary or {}
+
+
+def option_value(result: xr.Dataset, name: str) -> object:
+    """Return the recorded value of one option, or None if it had no effect or the command lacks it."""
+    return recorded_options(result).get(name)
+
+
+def option_values(result: xr.Dataset, name: str) -> Sequence[object]:
+    """Return all values that one option had in the study, whether or not `vary` gave them."""
+    values = varied_axes(result).get(name) or option_value(result, name)
+    return values if isinstance(values, list) else [values]
 
 
 def along(result: xr.Dataset, name: str) -> xr.DataArray:
-    """The values of a scalar option, which is no axis of the result if it has only one."""
+    """Return the values of a scalar option, which is no axis of the result if it has only one."""
     if name in result.coords:
         return result[name].reset_coords(drop=True)
-    options = recorded_options(result)
-    return xr.DataArray(np.ravel(np.asarray(varied_in(options).get(name, options.get(name))))[0])
+    return xr.DataArray(np.ravel(np.asarray(option_values(result, name)))[0])
 
 
 def with_vocabulary(result: xr.Dataset, sizes: xr.DataArray, attributes: Sequence[object]) -> xr.Dataset:
@@ -42,8 +90,8 @@ def vocabulary_of(result: xr.Dataset) -> xr.DataArray:
     if "vocabulary" in result.coords:
         return along(result, "vocabulary")
     sizes = json.loads(result.attrs.get("vocabulary", "{}"))
-    # Results of the first format record no sizes, and have one model.
-    kind = MODELS.get(str(recorded_options(result)["model"]))
+    # Runs that a user joined along `attributes` keep only the sizes of the first.
+    kind = MODELS.get(str(option_value(result, "model")))
     levels = len(kind.model.levels) if kind else 2
     return xr.apply_ufunc(np.vectorize(lambda d: sizes.get(str(d), levels**d)), along(result, "attributes"))
 
@@ -53,13 +101,13 @@ def kept_words(result: xr.Dataset) -> xr.DataArray:
 
 
 def held_realizations(part: xr.Dataset) -> range:
-    options = recorded_options(part)
-    return share_of(cast(int, options["realizations"]), cast(Sequence[int] | None, options.get("shard")))
+    options = options_as(GridOptions, part)
+    return share_of(options.realizations or 1, options.shard)
 
 
 def trial_variables(result: xr.Dataset) -> list[str]:
     """The variables that have a value for each trial. A summary has none."""
-    outputs = cast(Iterable[str], recorded_options(result).get("outputs", CURVES))
+    outputs = options_as(GridOptions, result).outputs or CURVES
     if not (held := [name for name in outputs if name in result]):
         return []
     # A slice may have lost the axes that tell trials from other variables.
@@ -71,7 +119,7 @@ def trial_counts(result: xr.Dataset) -> tuple[int, int]:
     """The realizations and noise seeds, which after slicing or joining are not what the options say."""
     if trial_variables(result):
         return result.sizes.get("realization", 1), result.sizes.get("noise_seed", 1)
-    return len(held_realizations(result)), cast(int, recorded_options(result).get("noise_seeds", 1))
+    return len(held_realizations(result)), options_as(GridOptions, result).noise_seeds
 
 
 def unit_count(result: xr.Dataset) -> int | xr.DataArray:
@@ -80,5 +128,5 @@ def unit_count(result: xr.Dataset) -> int | xr.DataArray:
         stops = along(result, STOPPED_AT)
         return (result["realization"] < stops).sum("realization") if "realization" in result.dims else stops
     realizations, seeds = trial_counts(result)
-    is_shard = recorded_options(result).get("shard") and not trial_variables(result)
+    is_shard = options_as(GridOptions, result).shard and not trial_variables(result)
     return realizations if realizations > 1 or is_shard else seeds

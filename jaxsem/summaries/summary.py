@@ -1,19 +1,14 @@
 """The summary of a result: its means, and the turning points of a sweep."""
 
-import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import xarray as xr
 
 from ..errors import fraction, refuse_idle, require, require_type
-from ..io.results import recorded_options
-from ..io.upgrades import (
-    UNRECORDED,
-    is_before_0_4,
-    noiseless_curves_are_sound,
-    without_retired_summaries,
-)
+from ..io.results import caveats_of, with_options
+from ..io.upgrades import upgraded
 from ..montecarlo.moments import STATISTICS
 from ..montecarlo.table import STOPPED_AT
 from ..simulation.emergence import CURVES, PEAK, TALLY, TALLY_AXES, Turns, histograms, medians
@@ -25,7 +20,15 @@ from .means import (
     share_interval,
     without_selected_means,
 )
-from .recorded import along, kept_words, trial_counts, trial_variables, unit_count
+from .recorded import GridOptions, along, kept_words, options_as, trial_counts, trial_variables, unit_count
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The shares of a curve's peak at which analogies count as emerged and as broken down."""
+
+    emergence_level: float
+    breakdown_level: float
 
 
 def summarize(
@@ -84,7 +87,7 @@ def summarize(
         kind == "monte_carlo" or has_accuracy,
         "Only the results of sweep, compare and monte_carlo have trials to summarize.",
     )
-    result = without_retired_summaries(result)
+    result = upgraded(result)
     trials = result[names := trial_variables(result)]
     others = {
         name: values
@@ -95,58 +98,60 @@ def summarize(
     summary = without_selected_means(summary, result, unit_count(result))
     if STOPPED_AT in result.coords:
         summary = summary.assign_coords({STOPPED_AT: unit_count(result)})
-    options = recorded_options(result)
-    if "realizations" in options and (counts := trial_counts(result)) != trial_counts(summary):
+    options = options_as(GridOptions, result)
+    if options.realizations and (counts := trial_counts(result)) != trial_counts(summary):
         # The summary of a slice, or of joined runs, has to say how many trials it stands for.
-        held = {"realizations": counts[0], "noise_seeds": counts[1], "shard": None}
-        summary.attrs["options"] = json.dumps(options | held)
-    if kind == "sweep" and options.get("sampler") == "sobol":
+        summary = with_options(summary, realizations=counts[0], noise_seeds=counts[1], shard=None)
+    if kind == "sweep" and options.sampler == "sobol":
         accuracy = [summary[f"accuracy_{part}"] for part in STATISTICS]
         low, high = xr.apply_ufunc(share_interval, *accuracy, output_core_dims=[[], []])
         summary = summary.assign(accuracy_low=low, accuracy_high=high)
     levels = {"emergence_level": emergence_level, "breakdown_level": breakdown_level}
     if result.attrs.get("kind") == "sweep" and "dim" in summary["accuracy_mean"].dims:
-        summary = _with_turning_points(summary, trials, *_settled(levels, summary, has_trials=bool(names)))
+        summary = _with_levels(summary, levels, has_trials=bool(names))
+        summary = _with_turning_points(summary, trials)
     elif given := [name for name in levels if levels[name] is not None]:
         refuse_idle(given[0], "on a result without a sweep's curves over dim")
     return summary if reference is None else summary.assign(paired_differences(trials, reference))
 
 
-def _settled(given: Mapping[str, float | None], summary: xr.Dataset, has_trials: bool) -> list[float]:
-    """The levels that apply, which are then recorded in the summary."""
-    options = recorded_options(summary)
-    held = {name: fraction(name, options.get(name, UNRECORDED[name])) for name in given}
-    levels = {name: held[name] if level is None else fraction(name, level) for name, level in given.items()}
-    if levels != held:
-        require(has_trials, "A summary holds no curves to apply another level to. Give the level to sweep.")
-        summary.attrs["options"] = json.dumps(options | levels)
-    return list(levels.values())
+def _with_levels(summary: xr.Dataset, given: Mapping[str, float | None], has_trials: bool) -> xr.Dataset:
+    """Record in the summary those of the levels that were given."""
+    levels = {name: fraction(name, level) for name, level in given.items() if level is not None}
+    relevelled = with_options(summary, **levels)
+    require(
+        has_trials or options_as(Levels, relevelled) == options_as(Levels, summary),
+        "A summary holds no curves to apply another level to. Give the level to sweep.",
+    )
+    return relevelled
 
 
-def _with_turning_points(
-    summary: xr.Dataset, trials: xr.Dataset, emergence: float, breakdown: float
-) -> xr.Dataset:
+def _with_turning_points(summary: xr.Dataset, trials: xr.Dataset) -> xr.Dataset:
     summary = summary if summary.indexes["dim"].is_monotonic_increasing else summary.sortby("dim")
     dims = summary["dim"].values
-    is_stored = not trials and PEAK not in summary
+    levels = options_as(Levels, summary)
+    caveats = caveats_of(summary)
     for curve, prefix in CURVES.items():
         stored = [f"{prefix}{TALLY}_{part}" for part in STATISTICS]
         if curve in trials:
             curves = independent_units(trials[curve]).sel(dim=dims)
-            if not noiseless_curves_are_sound(summary):
-                curves = curves.where(along(summary, "noise") > 0)
+            for axis, value in caveats.unfit_curves.items():
+                curves = curves.where(along(summary, axis) != value)
             tally = xr.apply_ufunc(
-                partial(histograms, dims=dims, emergence=emergence, breakdown=breakdown),
+                partial(
+                    histograms, dims=dims, emergence=levels.emergence_level, breakdown=levels.breakdown_level
+                ),
                 curves,
                 kept_words(summary),
                 along(summary, "protocol"),
                 input_core_dims=[["dim"], [], []],
                 output_core_dims=[TALLY_AXES],
             ).sum(UNIT)
-        elif stored[0] in summary:
+        elif stored[0] in summary and not caveats.has_unfit_tallies:
             tally = (summary[stored[0]].fillna(0) * summary[stored[2]]).round().astype(int)
             summary = summary.drop_vars(stored)
         else:
+            summary = summary.drop_vars(stored, errors="ignore")
             continue
         found = xr.apply_ufunc(
             partial(medians, dims=dims),
@@ -157,24 +162,7 @@ def _with_turning_points(
         summary = summary.assign(
             {prefix + name: each for name, each in zip(Turns._fields, found, strict=True)}
         )
-    if is_stored and not _stored_turns_are_sound(summary):
-        outdated = [prefix + name for prefix in CURVES.values() for name in Turns._fields]
-        return summary.drop_vars(outdated, errors="ignore")
     for curve, prefix in CURVES.items():
         if f"{prefix}emergence" in summary and f"{curve}_mean" in summary and prefix + PEAK not in summary:
             summary = summary.assign({prefix + PEAK: summary[f"{curve}_mean"].max("dim")})
     return summary
-
-
-def _stored_turns_are_sound(summary: xr.Dataset) -> bool:
-    """Return whether a summary's turning points follow today's rules, or would be the same under them.
-
-    Before 0.4, they took the peak that was seen for the true one, and a curve with gaps for unbroken.
-    """
-    if "emergence" not in summary or not is_before_0_4(summary):
-        return True
-    dims = summary["dim"]
-    counts = summary["accuracy_count"].where(dims <= kept_words(summary))
-    has_gaps = counts.min("dim") < counts.max("dim")
-    may_still_rise = (summary["never_above_chance"] > 0) & (dims.max() < kept_words(summary))
-    return bool(dims.max() == dims.size) and not (has_gaps | may_still_rise).any()

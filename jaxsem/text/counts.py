@@ -17,9 +17,8 @@ from ..io.output import checked_words, file_header, read_archive, write_archive
 
 FORMAT, FORMAT_VERSION = "jaxsem counts", 1
 COUNTS_ARRAYS = {"data", "indices", "indptr", "shape", "format", "words"}
-# The rules that merged counts must share, and what they were in counts that do not record them.
+# The rules that merged counts must share.
 _MUST_MATCH = ("window", "weighting", "tokenizer", "unknown", "casing", "rules_version")
-_UNRECORDED: Record = {"casing": "default", "rules_version": 1}
 
 
 class Counts:
@@ -134,7 +133,8 @@ class Counts:
             "Counts with different vocabularies cannot be merged. Count every part with one --vocab FILE.",
         )
         for rule in _MUST_MATCH:
-            mine, theirs = (_UNRECORDED | self.settings).get(rule), (_UNRECORDED | other.settings).get(rule)
+            mine = self.settings.get(rule)
+            theirs = other.settings.get(rule)
             require(
                 mine == theirs,
                 f"Counts with {rule} {mine} and {theirs} cannot be merged. Count them again, with the same "
@@ -171,12 +171,14 @@ class Counts:
     @classmethod
     def load(cls, path: PathLike) -> "Counts":
         """Read the counts that `save` or `jaxsem count` wrote to `path`."""
+        from ..io.upgrades import upgraded_counting  # It loads xarray, which counting a text does without.
+
         settings, arrays = read_archive(path, FORMAT, FORMAT_VERSION, COUNTS_ARRAYS)
         try:
             cells = arrays["data"], arrays["indices"], arrays["indptr"]
             matrix = sparse.csr_array(cells, tuple(arrays["shape"]))
             matrix.check_format()
-            return cls(matrix, arrays["words"], arrays.get("frequencies"), settings)
+            return cls(matrix, arrays["words"], arrays.get("frequencies"), upgraded_counting(settings))
         except ValueError as error:
             raise JaxsemError(f"{path} is not a sound counts file: {error}") from None
 

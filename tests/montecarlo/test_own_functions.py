@@ -99,7 +99,7 @@ def test_a_version_1_folder_refuses_another_function(kept, changes, tmp_path):
     with pytest.raises(jaxsem.JaxsemError, match="other numbers"):
         cases.run_study(name, out=tmp_path, **changes)
     if kept == "result":
-        assert cases.run_study(name, out=tmp_path).format_version == 3
+        assert cases.run_study(name, out=tmp_path).format_version == 4
 
 
 @pytest.mark.slow

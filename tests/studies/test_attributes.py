@@ -130,7 +130,7 @@ def test_flukes_are_not_shown_even_from_a_result_that_stored_them_as_stable(caps
         result["stable"].values.tolist() == (result["p_value"] < 0.05).values.tolist() == [True, False, False]
     )
     untested = result.drop_vars("p_value").assign(stable=result["stability"] > 0.9)
-    jaxsem.report(untested)
+    jaxsem.report(untested.assign_attrs(format_version=3))
     assert "Of 3 attributes, 1 are stable" in capsys.readouterr().out
 
 

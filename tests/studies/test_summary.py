@@ -31,6 +31,7 @@ def of_curves(curves, words=None, dims=None):
     curves = np.asarray(curves, float)
     dims = np.arange(1, curves.shape[-1] + 1) if dims is None else dims
     options = {"model": "binary", "attributes": [2], "keep": [1], "noise": [1], "protocol": "nearest"}
+    options |= {"emergence_level": 0.9, "breakdown_level": 0.5}
     attrs = {"kind": "sweep", "options": json.dumps(options), "vocabulary": f'{{"2": {words or dims[-1]}}}'}
     axes = ("run", "realization", "dim")[-curves.ndim :]
     return jaxsem.summarize(xr.Dataset({"accuracy": (axes, curves)}, {"dim": dims}, attrs))
@@ -137,7 +138,7 @@ def test_a_table_says_where_the_curves_lose_their_values(result, capsys):
 def test_stored_turning_points_that_earlier_rules_got_wrong_are_not_shown(result, capsys):
     def as_stored(dims):
         summary = jaxsem.summarize(result.sel(dim=dims)).drop_vars("peak_accuracy")
-        return summary.assign_attrs(versions='{"jaxsem": "0.3.0"}')
+        return summary.assign_attrs(format_version=3)
 
     assert jaxsem.summarize(as_stored(slice(1, 16)))["emergence"].sel(noise=0.3) == 4
     assert "breakdown" not in jaxsem.table(as_stored([8, 16]))

@@ -75,9 +75,11 @@ def test_a_counts_file_that_is_given_twice_is_merged_once(tmp_path):
     assert jaxsem.count([tmp_path / "c.npz", tmp_path / "link.npz"]).matrix.sum() == 2
 
 
-def test_merging_counts_of_another_version_of_the_rules_is_refused():
+def test_merging_counts_of_another_version_of_the_rules_is_refused(tmp_path):
     new, old = jaxsem.count(["a b"]), jaxsem.count(["a b"])
     del old.settings["rules_version"], old.settings["casing"]
+    old.save(tmp_path / "old.npz")
+    old = jaxsem.Counts.load(tmp_path / "old.npz")
     assert (old + old).matrix.sum() == 4
     with pytest.raises(jaxsem.JaxsemError, match="rules_version 3 and 1 cannot be merged"):
         new + old

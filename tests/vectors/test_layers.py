@@ -94,8 +94,9 @@ def test_a_result_from_before_the_options_is_shown_as_raw(model, capsys):
     result = jaxsem.evaluate("model", "q.txt", layer=1, progress=False)
     options = json.loads(result.options)
     del options["prompt"], options["raw_states"]
-    jaxsem.report(result.assign_attrs(options=json.dumps(options)))
-    assert 'raw states, with the prompt "{}". An earlier release' in capsys.readouterr().out
+    jaxsem.report(result.assign_attrs(options=json.dumps(options), format_version=3))
+    printed = capsys.readouterr().out
+    assert 'raw states, with the prompt "{}".' in printed and "An earlier release stored" in printed
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -10,6 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, gammaln
 
+# A direction is a finding only if noise has one that is as far from Gaussian at most so often.
+SIGNIFICANT = 0.05
+
 
 class Contrast(NamedTuple):
     """Holds a function of a score, with its moments if the score is Gaussian.
