@@ -10,8 +10,8 @@ import xarray as xr
 
 import jaxsem
 
-# To tell whether a user's code has changed, a study may compute so many of a point's trials once more.
-REPLAYED = 3
+# To tell whether a user's code has changed, a study may compute up to so many of a point's trials again.
+REPLAYED = 16
 
 monte_carlo = partial(jaxsem.monte_carlo, progress=False)
 merge = partial(jaxsem.merge, progress=False)

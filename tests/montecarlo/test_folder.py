@@ -172,12 +172,12 @@ def test_an_option_that_only_a_later_release_knows_makes_another_study(tmp_path)
 
 
 def test_a_damaged_manifest_loses_no_chunk(tmp_path, computed, log):
-    monte_carlo(log.trial, realizations=8, out=tmp_path)
+    monte_carlo(log.trial, realizations=24, out=tmp_path)
     log.take()
     plant(tmp_path / "chunks/study.json", "{")
-    monte_carlo(log.trial, realizations=8, out=tmp_path)
+    monte_carlo(log.trial, realizations=24, out=tmp_path)
     assert without_replays(log.take()) == []
-    assert computed == list(range(8))
+    assert computed == list(range(24))
 
 
 def test_analyze_keeps_each_finished_solve(tmp_path, text, monkeypatch):

@@ -29,19 +29,19 @@ def test_three_shards_merge_into_one_run(summary_only, here, log, capsys):
         return {"y": scale * jax.numpy.full(size, draw(key)).sum()}
 
     grid = {"scale": [3.0, 1.0], "size": [4, 2]}
-    study = partial(monte_carlo, trial, grid, realizations=11, summary_only=summary_only, chunk_size=1)
+    study = partial(monte_carlo, trial, grid, realizations=60, summary_only=summary_only, chunk_size=2)
     shards = []
-    for index, held in enumerate([range(3), range(3, 7), range(7, 11)]):
+    for index, held in enumerate([range(20), range(20, 40), range(40, 60)]):
         shards.append(study(out=f"part{index}", shard=f"{index}/3"))
         assert without_replays(log.take()) == without_replays(sorted([*held] * 4))
     whole = study()
     jaxsem.report(shards[2])
     printed = capsys.readouterr().out
-    assert "of 4 realizations" in printed
+    assert "of 20 realizations" in printed
     assert "*" not in printed
     assert_same_study(merge(["part2", "part0", "part1", "part0"], out="whole"), whole)
     assert_same_study(jaxsem.load_result("whole"), whole)
-    with pytest.raises(jaxsem.JaxsemError, match="lack the realizations 3 to 6 at every point"):
+    with pytest.raises(jaxsem.JaxsemError, match="lack the realizations 20 to 39 at every point"):
         merge(["part0", "part2"])
     log.take()
     assert_same_study(study(out="whole"), whole)

@@ -86,22 +86,24 @@ def test_interrupted_grown_and_extended_it_equals_one_run(summary_only, log, com
 
     def interrupted(*arguments):
         jax.effects_barrier()
-        if (-2.0, 5) in log.entries:
+        if (-2.0, 19) in log.entries:
             raise KeyboardInterrupt
         return call(*arguments)
 
-    saved = partial(study, signed, out=tmp_path, summary_only=summary_only)
+    saved = partial(study, signed, out=tmp_path, summary_only=summary_only, chunk_size=2)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(jax.stages.Compiled, "__call__", interrupted)
-        saved({"scale": 2.0, "sign": "minus"}, realizations=8)
-    assert computed == list(range(6))
-    saved({"scale": [0.5, 2], "sign": "minus"}, realizations=8)
+        saved({"scale": 2.0, "sign": "minus"}, realizations=24)
+    assert computed == list(range(20))
+    saved({"scale": [0.5, 2], "sign": "minus"}, realizations=24)
     grid = {"scale": [0.5, 2], "sign": ["plus", "minus"]}
-    result = saved(grid, realizations=10)
-    assert len(computed) == 4 * 10
+    result = saved(grid, realizations=28)
+    assert len(computed) == 4 * 28
     for factor in (0.5, 2, -0.5, -2):
-        assert without_replays(log.take(factor)) == without_replays(range(10))
-    whole = study(signed, grid, realizations=10)
+        logged = log.take(factor)
+        assert without_replays(logged) == without_replays(range(28))
+        assert summary_only or logged == list(range(28))
+    whole = study(signed, grid, realizations=28)
     xr.testing.assert_allclose(result, jaxsem.summarize(whole) if summary_only else whole, atol=1e-6)
     with pytest.raises(jaxsem.JaxsemError, match="different study: grid was"):
-        saved(grid | {"scale": 0.5}, realizations=10)
+        saved(grid | {"scale": 0.5}, realizations=28)
