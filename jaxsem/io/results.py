@@ -1,10 +1,12 @@
-"""`result.nc`: a dataset that says what made it, with checksums on its numbers."""
+"""`result.nc`: a dataset that says what made it, with checksums on its numbers and on the whole file."""
 
 import io
 import json
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import xarray as xr
 
@@ -23,6 +25,11 @@ PRECISIONS: dict[object, str] = {True: "float64", False: "float32", None: "auto"
 # A block that is zeroed along with its Fletcher checksum still adds up. Deflate's framing, at the level that
 # compresses nothing and so costs no time, catches that.
 CHECKSUMS = {"fletcher32": True, "compression": "gzip", "compression_opts": 0}
+# HDF5 cannot check text, so a CRC-32 of all its bytes follows them. HDF5 ignores what lies past its own end,
+# and xarray does not copy that, so a file that a user edits has no stale checksum.
+TRAILER = b"jaxsem crc32 "
+CRC_BYTES = 4
+BLOCK_BYTES = 1 << 20
 
 
 class Damaged(JaxsemError):
@@ -101,15 +108,32 @@ def outdated_variables(result: xr.Dataset) -> set[str]:
     return set(caveats_of(result).outdated)
 
 
+def _fails_its_checksum(file: BinaryIO) -> bool:
+    """Return whether the file ends in a checksum that does not fit the bytes before it."""
+    size = file.seek(-len(TRAILER) - CRC_BYTES, io.SEEK_END)
+    if file.read(len(TRAILER)) != TRAILER:
+        return False
+    stored = int.from_bytes(file.read())
+    file.seek(0)
+    checksum = 0
+    for start in range(0, size, BLOCK_BYTES):
+        checksum = zlib.crc32(file.read(min(BLOCK_BYTES, size - start)), checksum)
+    return checksum != stored
+
+
 def read_result(path: Path, with_data: bool = True) -> xr.Dataset:
-    """Without data, the dataset has just its attributes."""
+    """Return the file's dataset. Without data it has just the attributes, and no checksum is checked."""
     require(path.exists(), f"{path} does not exist.")
     try:
         # Given a path, HDF5 would lock it, which fails on a file system without locks.
-        with open(path, "rb") as file, xr.open_dataset(file, engine="h5netcdf", phony_dims="sort") as stored:
-            check_format(path, stored.attrs, FORMAT, FORMAT_VERSION)
-            recorded_options(stored)
-            return stored.load() if with_data else xr.Dataset(attrs=stored.attrs)
+        with open(path, "rb") as file:
+            if with_data and _fails_its_checksum(file):
+                raise OSError("The file does not have the checksum that it ends in.")
+            file.seek(0)
+            with xr.open_dataset(file, engine="h5netcdf", phony_dims="sort") as stored:
+                check_format(path, stored.attrs, FORMAT, FORMAT_VERSION)
+                recorded_options(stored)
+                return stored.load() if with_data else xr.Dataset(attrs=stored.attrs)
     except (JaxsemError, MemoryError):
         raise
     except Exception as error:  # Damage can surface as nearly any error of HDF5 and the layers above it.
@@ -119,7 +143,7 @@ def read_result(path: Path, with_data: bool = True) -> xr.Dataset:
 
 
 def load_result(path: PathLike) -> xr.Dataset:
-    """Read the result that a study saved. Damage to its numbers raises an error.
+    """Read the result that a study saved. Damage to its numbers, labels or attributes raises an error.
 
     Args:
         path: The study's folder, or its `result.nc`.
@@ -149,5 +173,8 @@ def write_result(result: xr.Dataset, path: Path) -> None:
     # HDF5 crashes the process after a write that fails, as on a full disk, so it never gets a real file.
     content = io.BytesIO()
     result.to_netcdf(content, engine="h5netcdf", encoding=encoding)
+    checksum = zlib.crc32(content.getbuffer())
+    content.seek(0, io.SEEK_END)
+    content.write(TRAILER + checksum.to_bytes(CRC_BYTES))
     with atomic(path) as partial:
         partial.write_bytes(content.getbuffer())

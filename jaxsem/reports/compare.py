@@ -14,7 +14,7 @@ from . import training
 from .captions import model_line
 from .layout import Layout, axes_of, groups, listed, pivoted, tidy
 from .plots import CURVE_ROLES, SHARE_LIMITS, Canvas, against_axis, bars, curve, heat_map, literal
-from .tables import Parts, figure, label, table, with_error
+from .tables import Parts, figure, labels, table, with_error
 
 OPTIMA = {
     "l2": "the spectral solution",
@@ -204,7 +204,7 @@ def singular_values(result: xr.Dataset, canvas: Canvas) -> None:
     axes = _grid_axes(result)
     first = result.isel(dict.fromkeys([*axes, *TRIAL_AXES], 0), missing_dims="ignore")
     training.singular_values(first.rename(singular_values_course="singular_values"), canvas)
-    named = [literal(f"{axis} {label(first[axis].item())}") for axis in axes]
+    named = [literal(f"{axis} {labels(result[axis].values.tolist())[0]}") for axis in axes]
     canvas.panels[0].set_title(", ".join([*named, "first trial"]))
 
 

@@ -10,7 +10,7 @@ import xarray as xr
 from rich.table import Table
 
 from ..errors import require, whole
-from .tables import Parts, label, table
+from .tables import Parts, labels, table
 
 ROLES = ("x", "y", "hue", "col", "row")
 # A grid of more points than this is shown in pivoted tables only. A pivot of more columns is split.
@@ -24,7 +24,7 @@ def tidy(data: xr.Dataset) -> pd.DataFrame:
     for axis, places in zip(arrays[0].dims, np.indices(arrays[0].shape), strict=True):
         values = pd.Index(data[axis].values)
         if not values.is_unique:  # Runs were joined, or two values have the same text.
-            values = pd.Index([f"{label(value)} #{number}" for number, value in enumerate(values, 1)])
+            values = pd.Index([f"{text} #{number}" for number, text in enumerate(labels(values), 1)])
         columns[axis] = pd.Categorical.from_codes(places.ravel(), values)
     return pd.DataFrame(columns)
 
@@ -37,10 +37,20 @@ def is_numeric(values: pd.Index) -> bool:
     return values.dtype.kind in "iuf"
 
 
+def _labels_along(frame: pd.DataFrame, axis: str) -> dict[object, str]:
+    """Return the text for each value of an axis. All parts of a frame get the same texts."""
+    values = frame[axis].cat.categories
+    return dict(zip(values, labels(values), strict=True))
+
+
 def groups(frame: pd.DataFrame, axes: Sequence[str]) -> list[tuple[dict[str, str], pd.DataFrame]]:
     """The labels and the rows of each combination of values on these axes."""
     parts = frame.groupby(list(axes), observed=True) if axes else [((), frame)]
-    return [(dict(zip(axes, map(label, values), strict=True)), part) for values, part in parts]
+    texts = {axis: _labels_along(frame, axis) for axis in axes}
+    return [
+        ({axis: texts[axis][value] for axis, value in zip(axes, values, strict=True)}, part)
+        for values, part in parts
+    ]
 
 
 def spread(count: int, most: int) -> np.ndarray:
@@ -110,7 +120,7 @@ class Layout:
 
 def listed(grid: pd.DataFrame, columns: Mapping[str, Iterable[object]]) -> Table:
     """A row for each point. Each of the `columns` has a cell for each of them."""
-    axes = {axis: map(label, grid[axis]) for axis in axes_of(grid)}
+    axes = {axis: map(_labels_along(grid, axis).get, grid[axis]) for axis in axes_of(grid)}
     return table([*axes, *columns], zip(*axes.values(), *columns.values(), strict=True), len(axes))
 
 

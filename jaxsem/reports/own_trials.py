@@ -15,7 +15,7 @@ from ..summaries.recorded import GridOptions, options_as, unit_count
 from .captions import trials_line
 from .layout import MAX_COLUMNS, Layout, listed, pivoted, spread, tidy
 from .plots import COLOURS, Canvas, against_axis, heat_map, literal
-from .tables import Parts, figure, label, with_error
+from .tables import Parts, figure, labels, with_error
 
 MOST_ROWS = 60
 
@@ -44,7 +44,7 @@ def _columns(result: xr.Dataset, name: str, grid: Sequence[str]) -> Iterator[tup
     own = {axis: size for axis, size in data[".mean"].sizes.items() if axis not in grid}
     for flat in spread(int(np.prod(list(own.values()))), MAX_COLUMNS):
         at = dict(zip(own, np.unravel_index(flat, list(own.values())), strict=True))
-        lines = [f"{axis} {label(data[axis][place].item())}" for axis, place in at.items()]
+        lines = [f"{axis} {labels(data[axis].values.tolist())[place]}" for axis, place in at.items()]
         yield "\n".join([name, *lines]), tidy(data.isel(at))
 
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from ..errors import require
 from ..io.streams import printable
 from .layout import Layout, axes_of, groups, is_numeric, spread
-from .tables import label
+from .tables import LABEL_DIGITS, labels
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -56,7 +56,10 @@ def shade(index: int, count: int) -> str:
 
 def literal(text: object) -> str:
     """Users' text, safe from Matplotlib, which reads $…$ as a formula and hides labels that start with _."""
-    shown = printable(text)[:60].replace("$", r"\$")
+    shown = printable(text)
+    if len(shown) > 60:  # Long values, such as paths, often differ only at their ends.
+        shown = f"{shown[:40]}…{shown[-19:]}"
+    shown = shown.replace("$", r"\$")
     return f" {shown}" if shown.startswith("_") else shown
 
 
@@ -273,18 +276,28 @@ def _has_low_peak(frame: pd.DataFrame) -> np.ndarray:
     return np.asarray(frame[".mean"].notna() & (frame.get(".peak", 1) < LOW_PEAK))
 
 
+def _fits_a_scale(values: pd.Index) -> bool:
+    """Return whether an axis holds finite numbers that the ticks of a scale could tell apart."""
+    if not is_numeric(values) or not np.isfinite(values).all():
+        return False
+    return len({f"{value:.{LABEL_DIGITS}g}" for value in values}) == len(values)
+
+
 def _centres(axis: str, values: pd.Index) -> np.ndarray:
     """Where an axis has its values: evenly spaced, except that many dimensions are on a log scale."""
-    is_long = axis == "dim" and len(values) > 32 and is_numeric(values) and values.min() > 0
+    is_long = axis == "dim" and len(values) > 32 and _fits_a_scale(values) and values.min() > 0
     return np.log(values.to_numpy()) if is_long else np.arange(len(values))
 
 
 def _ticks(centres: np.ndarray, values: pd.Index) -> tuple[np.ndarray, list[str]]:
     if centres.dtype.kind == "f":
         chosen = np.unique(abs(centres - np.linspace(centres[0], centres[-1], MAX_TICKS)[:, None]).argmin(1))
+    elif is_numeric(values) and np.isinf(values).any():  # An infinite end must not pass for the next number.
+        chosen = spread(len(values), MAX_TICKS)
     else:
         chosen = np.arange(0, len(values), math.ceil(len(values) / MAX_TICKS))
-    return centres[chosen], [literal(label(value)) for value in values[chosen]]
+    texts = labels(values)
+    return centres[chosen], [literal(texts[place]) for place in chosen]
 
 
 def _draw_points(ax: "Axes", x: np.ndarray, points: pd.DataFrame, style: Look) -> None:
@@ -323,7 +336,8 @@ def against_axis(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
     require(across, "This plot needs an axis with several values for x, such as vary makes.")
     frame = _ascending(frame, along := across[0])
     values, mean = axes_of(frame)[along], frame[".mean"]
-    x = values.to_numpy() if is_numeric(values) else np.arange(len(values))
+    has_scale = _fits_a_scale(values)
+    x = values.to_numpy() if has_scale else np.arange(len(values))
     xlabel = literal(along)
     xlabel += "\nHollow points leave out realizations that have no such value." * bool(
         is_partial(frame).any()
@@ -335,7 +349,7 @@ def against_axis(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
     for ax, points, style in canvas.curves(frame, along, xlabel=xlabel, ylabel=ylabel):
         _draw_points(ax, x, points, style)
     for ax in canvas.panels:
-        if not is_numeric(values):
+        if not has_scale:
             ax.set_xticks(*_ticks(x, values))
         elif x.min() > 0 and x.max() >= 30 * x.min():
             ax.set_xscale("log")

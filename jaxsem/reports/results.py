@@ -17,15 +17,17 @@ from ..io.upgrades import upgraded
 from ..montecarlo.folder import Writers
 from ..summaries.summary import summarize
 from . import attributes, bench, compare, cspmi, geometry, layers, own_trials, sweep, training, vectors
+from .files import plot_files
 from .layout import Layout
 from .plots import Canvas
-from .tables import Parts, show
+from .tables import Parts, labels, show
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 DPI = 200
+CSV_DIGITS = 8
 Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]
 
 
@@ -87,7 +89,8 @@ def writers(kind: str, options: str) -> Writers:
     names = list(view.saved(study) if view.saved else view.figures_of(study))
     if kind in ("evaluate", "align") and layers.has_layers(study):
         names.append("layers")
-    return {"summary.csv": _save_table, **{f"{name}.png": partial(save_figure, name) for name in names}}
+    plots = {file: partial(save_figure, name) for name, file in plot_files(names).items()}
+    return {"summary.csv": _save_table, **plots}
 
 
 def as_json(result: xr.Dataset) -> Record:
@@ -134,7 +137,10 @@ def _save_table(result: xr.Dataset, path: Path) -> None:
     frame = table(result)
     for column in frame.select_dtypes(exclude="number"):
         frame[column] = frame[column].map(for_spreadsheet)
-    frame.to_csv(path, index=False, float_format="%.8g", lineterminator="\n")
+    for axis in set(frame.select_dtypes("floating")) & set(result.dims):
+        values = frame[axis].dropna().unique()
+        frame[axis] = frame[axis].map(dict(zip(values, labels(values, CSV_DIGITS), strict=True)))
+    frame.to_csv(path, index=False, float_format=f"%.{CSV_DIGITS}g", lineterminator="\n")
 
 
 def save_figure(name: str | None, result: xr.Dataset, path: Path, layout: Layout | None = None) -> None:

@@ -19,6 +19,8 @@ from ..io.streams import printable
 Parts = Iterator[str | Table]
 MOST_DIMENSIONS = 6
 ROUND_OFF = 1e-7
+LABEL_DIGITS = 6
+FLOAT64_DIGITS = 17  # They tell any two floats apart.
 
 
 def _shown(text: object) -> str:
@@ -71,11 +73,28 @@ def interval(values: ArrayLike, form: str = ".2f") -> str:
     return figure(estimate, form) + (f" [{low:{form}}, {high:{form}}]" if np.isfinite(low) else "")
 
 
-def label(value: object) -> str:
-    """A value of an axis or an option."""
+def label(value: object, digits: int = LABEL_DIGITS) -> str:
+    """Return the text for a value of an axis or an option. A whole number is never rounded."""
     if isinstance(value, Sequence) and not isinstance(value, str):
-        return ",".join(map(label, value))
-    return str(value) if isinstance(value, str | bool | np.bool_) else f"{value:g}"
+        return ",".join(labels(value))
+    if isinstance(value, str | bool | np.bool_):
+        return str(value)
+    text = f"{value:.{digits}g}"
+    if isinstance(value, int | np.integer):
+        return text if float(text) == int(value) else str(value)
+    is_whole = isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) <= 2**53
+    return f"{value:.0f}" if is_whole and float(text) != value else text
+
+
+def labels(values: Iterable[object], least_digits: int = LABEL_DIGITS) -> list[str]:
+    """Return the texts for the values of one axis, with as many digits as it takes to tell them apart."""
+    values = list(values)
+    count = len({label(value, FLOAT64_DIGITS) for value in values})
+    for digits in range(least_digits, FLOAT64_DIGITS + 1):
+        texts = [label(value, digits) for value in values]
+        if len(set(texts)) == count:
+            break
+    return texts
 
 
 def spread_out(dims: np.ndarray, most: int, anchor: int = 1) -> list[int]:

@@ -9,7 +9,7 @@ from ..errors import require, require_type
 from ..summaries.recorded import TRIAL_AXES
 from .layout import spread
 from .plots import COLOURS, SHARE_LIMITS, Canvas, literal, look, shade
-from .tables import Parts, label, table
+from .tables import Parts, labels, table
 
 if TYPE_CHECKING:
     from ..training.trainer import Training
@@ -61,7 +61,8 @@ def learning(result: xr.Dataset, canvas: Canvas) -> None:
     require("learned_step" in result, "This plot needs learned_step, which a new run of compare gives.")
     has_prediction = result["predicted_step"].notnull().any("rank")
     place = np.unravel_index(has_prediction.values.argmax(), has_prediction.shape)
-    fit = result.isel(dict(zip(has_prediction.dims, place, strict=True))).isel(step=slice(1, None))
+    places = dict(zip(has_prediction.dims, place, strict=True))
+    fit = result.isel(places).isel(step=slice(1, None))
     shown = [("modes", "rank", "weight over the eigenvalue"), ("attribute_accuracy", "attribute", "accuracy")]
     shown = [each for each in shown if f"{each[0]}_course" in fit]
     size, canvas.has_legend_in_each_panel = (7.5, 1 + 2.6 * len(shown)), True
@@ -76,4 +77,5 @@ def learning(result: xr.Dataset, canvas: Canvas) -> None:
         predicted = fit["predicted_modes_course"].isel(rank=slice(MOST_MODES))
         panels[0].plot(fit["step"], predicted, ":", color="black", linewidth=1.2)[0].set_label("theory")
     where = [axis for axis in has_prediction.dims if axis != TRIAL_AXES[1]]
-    panels[0].set_title(", ".join(literal(f"{axis} {label(fit[axis].item())}") for axis in where))
+    named = [f"{axis} {labels(result[axis].values.tolist())[places[axis]]}" for axis in where]
+    panels[0].set_title(", ".join(map(literal, named)))

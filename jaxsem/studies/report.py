@@ -10,10 +10,11 @@ from ..io.output import atomic, require_replaceable
 from ..io.results import load_result
 from ..montecarlo.folder import Ledger
 from ..reports import results
+from ..reports.files import REPORT_PICTURE
 from ..reports.layout import Layout
 from ..summaries.recorded import GridOptions, options_as
 
-PICTURE, SUFFIXES = "report.png", (".png", ".pdf", ".svg")
+SUFFIXES = (".png", ".pdf", ".svg")
 
 
 @with_flat_options
@@ -48,9 +49,9 @@ def report(
     """
     result = load_result(folder)
     folder = folder if folder.is_dir() else folder.parent
-    path, ledger = out or folder / PICTURE, Ledger(folder)
+    path, ledger = out or folder / REPORT_PICTURE, Ledger(folder)
     require(path.suffix.lower() in SUFFIXES, f"End the name {path} in one of {', '.join(SUFFIXES)}.")
-    require_replaceable(path, force or not (out or ledger.is_foreign(PICTURE)))
+    require_replaceable(path, force or not (out or ledger.is_foreign(REPORT_PICTURE)))
     named = {"row": row, "col": col, "hue": hue, "x": x, "y": y, "value": value}
     layout = Layout(
         **{role: name and name.replace("-", "_") for role, name in named.items()}, col_wrap=col_wrap
@@ -60,7 +61,7 @@ def report(
         with atomic(path) as unfinished:
             draw(unfinished)
     else:
-        ledger.write(PICTURE, draw)
+        ledger.write(REPORT_PICTURE, draw)
     # A plot can also have panels along an axis within the trials, which the tables lay out in their own way.
     grid = options_as(GridOptions, result).grid or result.sizes.keys() - {"dim", "rank"}
     results.report(
