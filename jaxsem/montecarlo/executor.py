@@ -4,7 +4,7 @@ import atexit
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -20,8 +20,9 @@ from ..errors import JaxsemError
 from ..system.hosts import Arrays
 from ..system.machine import usable_cores
 from ..system.runtime import fixed_generator
-from .moments import BY_REPLICATE, REPLICATES, Derivation, by_replicate, partial_moments
+from .moments import REPLICATES, Derivation
 from .programs import CallShape, Program
+from .reduction import SPAN, PackedFields, reduce_trials
 from .table import PARAMETER
 
 # Each XLA version knows only some options, so the first set that it accepts is used. These halve the time to
@@ -29,15 +30,14 @@ from .table import PARAMETER
 QUICK_COMPILING = ({"xla_cpu_use_fusion_emitters": False}, {"xla_backend_optimization_level": 1})
 # With a device on each core, sharing out an operation only adds waiting.
 CORE_EACH = ({"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_prefer_vector_width": 512},)
-# In a summary, the trials that each row covers.
-SPAN = "summary:span"
+# In a summary, it stands for the first trial to fail a check that none fails.
 NO_TRIAL = np.iinfo(np.int32).max
 AXIS = "trial"
 Result = TypeVar("Result")
 
 
 class Span(NamedTuple):
-    """The trials from `start` up to `stop`. A trial's number is realization × `noise_seeds` + noise seed."""
+    """Holds the trials from `start` up to `stop`, each numbered realization × `noise_seeds` + noise seed."""
 
     start: ArrayLike
     stop: ArrayLike
@@ -45,19 +45,38 @@ class Span(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """What one call gave, on the devices. It has a row for each of the `trials` of the point `traced`."""
+    """Holds what one call gave, where it was made: a row for each of the `trials` of the point `traced`."""
 
     traced: PyTree
     trials: range
     devices: int
-    arrays: dict[str, Array]
+    arrays: Mapping[str, Array | np.ndarray]
 
 
 class Rows(NamedTuple):
-    """Some rows of arrays that are ready, but may still be on the devices."""
+    """Holds some rows of arrays that are ready, but may still be on the devices."""
 
     arrays: Mapping[str, Array | np.ndarray]
     wanted: slice = slice(None)
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Holds the static arguments of the program that summarizes a batch. See `reduce_trials`."""
+
+    devices: int
+    group: int
+    replicates: int
+    checks: tuple[str, ...]
+    derive: Derivation | None
+
+
+def concatenated(parts: list[Arrays]) -> Arrays:
+    """Join the rows of parts that have the same arrays, or none."""
+    parts = [part for part in parts if part]
+    if not parts:
+        return {}
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def fetched(parts: list[Rows]) -> Arrays:
@@ -71,13 +90,18 @@ class Executor:
     """Runs a program. If compiling or a call runs out of memory, it tries fewer trials at once."""
 
     def __init__(self, program: Program, shape: CallShape, traced: PyTree, has_replicates: bool) -> None:
-        self.has_replicates = has_replicates
-        self.program, self.traits, self.shape, self.example = program, program.traits, shape, traced
+        self.program = program
+        self.traits = program.traits
+        self.shape = shape
+        self.example = traced
+        self.replicates = REPLICATES if has_replicates else 1
         # The last call, if it ran past the trials that were wanted then.
         self.surplus: Batch | None = None
 
     def lower(self) -> Lowered:
-        program, shape = self.program, self.shape
+        """Return the program for one call on all devices, traced but not yet compiled."""
+        program = self.program
+        shape = self.shape
         if shape not in program.lowered:
 
             def on_device(traced: PyTree, span: Span) -> dict[str, Array]:
@@ -90,7 +114,7 @@ class Executor:
 
             with jax.enable_x64(self.traits.x64), fixed_generator():
                 sharded = _sharded(on_device, shape.devices, (PartitionSpec(), PartitionSpec()))
-                program.lowered[shape] = jax.jit(sharded).lower(self.example, Span(*np.ones(3, np.int32)))
+                program.lowered[shape] = jax.jit(sharded).lower(self.example, _span(0, 1, 1))
         if shape.vmap_size > 1 and _may_deadlock(program.lowered[shape]):
             self.shape = replace(shape, vmap_size=1, map_steps=shape.vmap_size * shape.map_steps)
             return self.lower()
@@ -99,17 +123,16 @@ class Executor:
     def _compile(self) -> Compiled:
         if self.shape not in self.program.compiled:
             lowered = self.lower()
-            has_core_each = jax.default_backend() == "cpu" and self.shape.devices >= usable_cores()
-            options = QUICK_COMPILING if self.shape.is_tiny_run else CORE_EACH if has_core_each else ()
             with jax.enable_x64(self.traits.x64):
-                self.program.compiled[self.shape] = _compiled(lowered, options)
+                self.program.compiled[self.shape] = _compiled(lowered, _compiler_options(self.shape))
         return self.program.compiled[self.shape]
 
     def compile(self) -> Compiled:
+        """Return the program for one call, compiled for as many trials as fit in memory."""
         return self._within_memory(self._compile)
 
     def output_shapes(self, with_derived: bool) -> dict[str, tuple[int, ...]]:
-        """The shape of each array that one trial returns, and of each that a summary derives from them."""
+        """Return the shape of each array of one trial, and of each that a summary derives from those."""
         shapes = {name: info.shape[1:] for name, info in self.lower().out_info.items()}
         if with_derived and self.traits.derive:
             derived = self.traits.derive({name: np.empty((0, *shape)) for name, shape in shapes.items()})
@@ -117,27 +140,33 @@ class Executor:
         return shapes
 
     def sharing_cores(self) -> AbstractContextManager[object]:
-        """A context for a run of calls. LAPACK's own threads would fight the other CPU devices for cores."""
+        """Return a context in which LAPACK's own threads do not fight the other CPU devices for cores."""
         devices = self.shape.devices
         return threadpool_limits(max(usable_cores() // devices, 1), "blas") if devices > 1 else nullcontext()
 
     def _call(self, traced: PyTree, start: int, stop: int, noise_seeds: int) -> Batch:
         """Run as many of the trials as one call takes."""
+        if self.traits.on_host:
+            return self._call_on_host(traced, start, noise_seeds)
         compiled = self._compile()
         stop = min(stop, start + self.shape.trials)
         with jax.enable_x64(self.traits.x64):
-            arrays = _finished(compiled(traced, Span(*np.array([start, stop, noise_seeds], np.int32))))
+            arrays = _finished(compiled(traced, _span(start, stop, noise_seeds)))
         return Batch(traced, range(start, stop), self.shape.devices, arrays)
+
+    def _call_on_host(self, traced: PyTree, number: int, noise_seeds: int) -> Batch:
+        """Run one trial without tracing it. Its outputs keep their precision, whatever JAX's is."""
+        realization, noise_seed = divmod(number, noise_seeds)
+        with jax.enable_x64(self.traits.x64):
+            outputs = self.program(traced, np.int32(realization), np.int32(noise_seed))
+        # These are copies, since the next trial may write into the same arrays.
+        arrays = {name: np.array(values)[None] for name, values in outputs.items()}
+        return Batch(traced, range(number, number + 1), 1, arrays)
 
     def _next_rows(
         self, traced: PyTree, start: int, stop: int, noise_seeds: int, group: int | None, reach: int
     ) -> tuple[Rows, int]:
         """Return the rows of the first of these trials, and where those stop."""
-        if self.traits.on_host:
-            with jax.enable_x64(self.traits.x64):
-                record = self.program(traced, *np.divmod(np.int32(start), np.int32(noise_seeds)))
-            return Rows({name: np.asarray(value)[None] for name, value in record.items()}), start + 1
-
         batch = self.surplus
         if batch is None or batch.traced is not traced or start not in batch.trials:
             batch = self._call(traced, start, reach, noise_seeds)
@@ -146,20 +175,28 @@ class Executor:
         skipped = start - batch.trials.start
         if group is None:
             return Rows(batch.arrays, slice(skipped, skipped + stop - start)), stop
+        return self._summarize(batch, _span(start, stop, noise_seeds), skipped, group), stop
 
-        static = batch.devices, group, tuple(self.traits.checks), self.traits.derive, self.has_replicates
-        span = Span(*np.array([start, stop, noise_seeds], np.int32))
-        # A TPU has no fast float64.
-        with jax.enable_x64(jax.default_backend() != "tpu"):
-            return Rows(_finished(_summarized(*static, batch.arrays, span, np.int32(skipped)))), stop
+    def _summarize(self, batch: Batch, span: Span, skipped: int, group: int) -> Rows:
+        """Return a row for each device, which summarizes its trials of the `span`."""
+        reduction = Reduction(
+            batch.devices, group, self.replicates, tuple(self.traits.checks), self.traits.derive
+        )
+        # A TPU has no fast float64, which one trial from the host can afford.
+        with jax.enable_x64(self.traits.on_host or jax.default_backend() != "tpu"):
+            trial_numbers, reduced = _finished(_summarized(reduction, batch.arrays, span, np.int32(skipped)))
+        arrays: dict[str, Array | np.ndarray] = dict(trial_numbers)
+        for fields in reduced:
+            arrays |= fields.on_host()
+        return Rows(arrays)
 
     def run(
         self, traced: PyTree, trials: range, noise_seeds: int, group: int | None, reach: int
     ) -> list[Rows]:
         """Compute a row of each array for each trial. With `group`, the devices summarize them instead.
 
-        A summary has a row for each device and call. It holds the `SPAN`, the `partial_moments` of each array
-        over units of `group` trials, and for each check the first trial that fails it, or `NO_TRIAL`.
+        A summary has a row for each device and call. It holds the `SPAN`, the fields of `reduce_trials` for
+        units of `group` trials, and for each check the first trial that fails it, or `NO_TRIAL`.
 
         A call costs the same however few of its trials are wanted. So it goes on toward the trial `reach`,
         and the next run of the same point takes what is left over.
@@ -193,6 +230,10 @@ class Executor:
             raise JaxsemError(f"A single trial ran out of memory. {self.traits.remedy}") from error
 
 
+def _span(start: int, stop: int, noise_seeds: int) -> Span:
+    return Span(np.int32(start), np.int32(stop), np.int32(noise_seeds))
+
+
 def _finished(results: Result) -> Result:
     try:
         return jax.block_until_ready(results)
@@ -203,19 +244,26 @@ def _finished(results: Result) -> Result:
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    return isinstance(error, MemoryError) or bool(
-        re.search("resource_exhausted|out of memory", str(error), re.I)
-    )
+    if isinstance(error, MemoryError):
+        return True
+    return re.search("resource_exhausted|out of memory", str(error), re.IGNORECASE) is not None
 
 
 def _may_deadlock(lowered: Lowered) -> bool:
-    """Whether a program hands LAPACK a batch.
+    """Return whether a program hands LAPACK a batch.
 
     jaxlib waits for a batch on a thread of the pool that is to run it. Once every CPU device does so, none is
     left.
     """
     calls = re.findall(r"custom_call @lapack_.*", lowered.as_text())
     return any('num_batch_dims = "0"' not in call for call in calls)
+
+
+def _compiler_options(shape: CallShape) -> tuple[Mapping[str, object], ...]:
+    if shape.is_tiny_run:
+        return QUICK_COMPILING
+    has_core_each = jax.default_backend() == "cpu" and shape.devices >= usable_cores()
+    return CORE_EACH if has_core_each else ()
 
 
 def _compiled(lowered: Lowered, choices: tuple[Mapping[str, object], ...]) -> Compiled:
@@ -242,39 +290,28 @@ def _own_trials(span: Span, count: int, skipped: ArrayLike = 0) -> tuple[Array, 
     return jnp.clip(offsets, 0, length - 1) + span.start, (offsets >= 0) & (offsets < length)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2, 3, 4))
+@partial(jax.jit, static_argnums=0)
 def _summarized(
-    devices: int,
-    group: int,
-    checks: tuple[str, ...],
-    derive: Derivation | None,
-    has_replicates: bool,
-    results: dict[str, Array],
-    span: Span,
-    skipped: ArrayLike,
-) -> dict[str, Array]:
-    def on_device(results: dict[str, Array], span: Span, skipped: Array) -> dict[str, Array]:
-        numbers, is_wanted = _own_trials(span, len(next(iter(results.values()))), skipped)
-        kept = {
-            name: results[name] for name in results if name not in checks and not name.startswith(PARAMETER)
-        }
-        found = partial_moments(kept, numbers, is_wanted, group, derive)
-        if has_replicates:
-            replicate = numbers // span.noise_seeds % REPLICATES
-            found |= {name + BY_REPLICATE: by_replicate(kept[name], is_wanted, replicate) for name in kept}
-        found |= {
-            name: jnp.where(results[name] | ~is_wanted, NO_TRIAL, numbers).min()
-            for name in checks
-            if name in results
-        }
-        found[SPAN] = jnp.stack([numbers[0], numbers[0] + is_wanted.sum(dtype=jnp.int32)])
-        return {name: values[None] for name, values in found.items()}
+    reduction: Reduction, results: Mapping[str, Array], span: Span, skipped: ArrayLike
+) -> tuple[dict[str, Array], list[PackedFields]]:
+    """Return, with a row for each device, its `SPAN` and first failures, and the summary of its outputs."""
 
-    return _sharded(on_device, devices, (PartitionSpec(AXIS), PartitionSpec(), PartitionSpec()))(
-        results, span, skipped
-    )
+    def on_device(
+        results: Mapping[str, Array], span: Span, skipped: Array
+    ) -> tuple[dict[str, Array], list[PackedFields]]:
+        row_count = len(next(iter(results.values())))
+        numbers, is_wanted = _own_trials(span, row_count, skipped)
+        trial_numbers = {SPAN: jnp.stack([numbers[0], numbers[0] + is_wanted.sum(dtype=jnp.int32)])}
+        outputs = {}
+        for name, values in results.items():
+            if name in reduction.checks:
+                trial_numbers[name] = jnp.where(values | ~is_wanted, NO_TRIAL, numbers).min()
+            elif not name.startswith(PARAMETER):
+                outputs[name] = values
+        reduced = reduce_trials(
+            outputs, numbers, is_wanted, reduction.group, reduction.replicates, reduction.derive
+        )
+        return jax.tree.map(lambda values: values[None], (trial_numbers, reduced))
 
-
-def concatenated(parts: list[Arrays]) -> Arrays:
-    parts = [part for part in parts if part]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {}
+    inputs = PartitionSpec(AXIS), PartitionSpec(), PartitionSpec()
+    return _sharded(on_device, reduction.devices, inputs)(results, span, skipped)

@@ -1,18 +1,16 @@
-"""Running means and standard errors over trials.
+"""The moments of Monte Carlo values, how they merge, and the mean and standard error that follow from them.
 
-Trials of one realization share its parameters, so they are not independent. The unit is therefore the
-realization's mean over its noise seeds, or the single trial if there is just one realization.
+Trials of one realization share its parameters, so they are not independent. The values that are counted are
+therefore units: each realization's mean over its noise seeds, or single trials if there is one realization.
 """
 
-from collections.abc import Collection, Mapping
-from typing import ClassVar, Protocol, TypeVar
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Protocol, TypeVar
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
-
-from ..core.arrays import pad_to
 
 STATISTICS = ("mean", "se", "count")
 # A mean that would leave out more than this share of the realizations is no fair one, and is not given.
@@ -21,11 +19,14 @@ MOST_LEFT_OUT = 0.02
 REPLICATES = 16
 # After a name, it marks the array that has a row for each replicate.
 BY_REPLICATE = "_by_replicate"
+# Units are turned into float64 in blocks of about so many numbers, which fit in a processor's cache.
+BLOCK_SIZE = 2**15
+MIN_BLOCK_ROWS = 16
 Values = TypeVar("Values", Array, np.ndarray)
 
 
 class Derivation(Protocol):
-    """More arrays, from the means of units. Each has a row a unit. It runs on the host and on devices."""
+    """Computes more arrays from the means of units, with a row for each unit, on the host or on a device."""
 
     # The arrays in which a unit's mean skips NaN. In any other, one value that is not finite spoils it.
     sparse: ClassVar[Collection[str]]
@@ -33,110 +34,112 @@ class Derivation(Protocol):
     def __call__(self, means: Mapping[str, Values]) -> dict[str, Values]: ...
 
 
-def _flat(arrays: Mapping[str, Array]) -> Array:
-    return jnp.hstack([values.reshape(len(values), -1).astype(float) for values in arrays.values()])
+@dataclass(frozen=True)
+class Statistics:
+    """Holds what a result says of a mean. The mean of no value is NaN, and so is the error of just one."""
+
+    mean: np.ndarray
+    se: np.ndarray
+    count: np.ndarray
 
 
-def _like(arrays: Mapping[str, Array], flat: Array) -> dict[str, Array]:
-    parts = jnp.split(flat, np.cumsum([values[0].size for values in arrays.values()])[:-1], 1)
-    return {name: part.reshape(-1, *arrays[name].shape[1:]) for name, part in zip(arrays, parts, strict=True)}
+@dataclass(frozen=True)
+class Moments(Generic[Values]):
+    """Describes disjoint sets of values, which lie along the first axis. An empty set has zeros.
 
-
-def partial_moments(
-    arrays: dict[str, Array], numbers: Array, is_wanted: Array, group: int, derive: Derivation | None = None
-) -> dict[str, Array]:
-    """On a device, reduce consecutive trials to seven rows of each array. Each `group` in a row makes a unit.
-
-    The first and the last unit may lack trials, so they get a count and a sum each. The rows between those
-    hold the count, the mean and the sum of squared deviations of the other units. Derived arrays have
-    only those.
+    Attributes:
+        count: the number of values in each set.
+        mean: their mean.
+        squared_deviations: the sum of their squared distances from that mean.
     """
-    trials = _flat(arrays)
-    sparse = derive.sparse if derive else ()
-    is_sparse = np.concatenate([np.full(values[0].size, name in sparse) for name, values in arrays.items()])
-    is_known = is_wanted[:, None] & ~(is_sparse[None] & jnp.isnan(trials))
-    unit, units = numbers // group - numbers[0] // group, len(numbers) // group + 2
-    seen, total = (
-        jax.ops.segment_sum(values, unit, units, indices_are_sorted=True)
-        for values in (is_known.astype(float), jnp.where(is_known, trials, 0))
+
+    count: Values
+    mean: Values
+    squared_deviations: Values
+
+    def merged(self) -> "Moments[Values]":
+        """Return the moments of the union of the sets, without the first axis."""
+        xp = self.count.__array_namespace__()
+        # Values that are infinite have no deviations, and the NaN says so.
+        with np.errstate(invalid="ignore", over="ignore"):
+            count = self.count.sum(0)
+            mean = (self.count * self.mean).sum(0) / xp.maximum(count, 1)
+            offsets = self.mean - mean[None]
+            squared_deviations = (self.squared_deviations + self.count * offsets * offsets).sum(0)
+        return Moments(count, mean, squared_deviations)
+
+
+def singletons(values: Values, is_counted: Values) -> Moments[Values]:
+    """Return the moments of each value as a set of its own, which is empty if it is not counted."""
+    xp = values.__array_namespace__()
+    mean = xp.where(is_counted, values, 0).astype(float)
+    return Moments(is_counted.astype(float), mean, xp.zeros_like(mean))
+
+
+def stacked(parts: Sequence[Moments[np.ndarray]]) -> Moments[np.ndarray]:
+    """Return the parts along a new first axis."""
+    return Moments(
+        np.array([part.count for part in parts]),
+        np.array([part.mean for part in parts]),
+        np.array([part.squared_deviations for part in parts]),
     )
-    means = jnp.where(seen > 0, total / jnp.maximum(seen, 1), jnp.nan)
-    if derived := derive(_like(arrays, means)) if derive else {}:
-        arrays, means = arrays | derived, jnp.hstack([means, _flat(derived)])
-    index = jnp.arange(units, dtype=unit.dtype)[:, None]
-    is_inner = (index > 0) & (index < unit[-1]) & jnp.isfinite(means)
-    count = is_inner.sum(0, dtype=float)
-    mean = jnp.where(is_inner, means, 0).sum(0) / jnp.maximum(count, 1)
-    squares = jnp.where(is_inner, (means - mean[None]) ** 2, 0).sum(0)
-    ends = pad_to(jnp.stack([seen[0], total[0], seen[unit[-1]], total[unit[-1]]]), len(count), axis=1)
-    return _like(arrays, jnp.vstack([ends[:2], count, mean, squares, ends[2:]]))
 
 
-def by_replicate(values: Array, is_wanted: Array, replicate: Array) -> Array:
-    """The count and the sum of the finite values in each replicate. `values` has a row for each trial."""
-    is_known = jnp.isfinite(values) & is_wanted.reshape(-1, *[1] * (values.ndim - 1))
-    parts = is_known.astype(float), jnp.where(is_known, values.astype(float), 0)
-    return jnp.stack([jax.ops.segment_sum(part, replicate, REPLICATES) for part in parts])
+def statistics_of(replicates: Moments[np.ndarray]) -> Statistics:
+    """Return the mean of all values, and its standard error. The first axis runs over the replicates.
+
+    If it has one row, the values are independent. Otherwise only the replicates are, and each weighs as much
+    as it has values.
+    """
+    whole = replicates.merged()
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        if len(replicates.count) == 1:
+            independent = whole.count
+            squares = whole.squared_deviations
+        else:
+            independent = np.count_nonzero(replicates.count, axis=0)
+            squares = np.square(replicates.count * (replicates.mean - whole.mean)).sum(0)
+        error = np.sqrt(squares * independent / (independent - 1)) / whole.count
+    return Statistics(
+        mean=np.where(whole.count > 0, whole.mean, np.nan),
+        se=np.where(independent > 1, error, np.nan),
+        count=np.asarray(whole.count, np.int64),
+    )
 
 
-def grouped_error(counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """The standard error of a mean, from independent groups of its values along the first axis."""
-    groups, total = (counts > 0).sum(0), np.maximum(counts.sum(0), 1)
-    squares = ((sums - counts * sums.sum(0) / total) ** 2).sum(0)
-    return np.where(groups > 1, np.sqrt(squares * groups / np.maximum(groups - 1, 1)) / total, np.nan)
+def moments_behind(statistics: Statistics) -> Moments[np.ndarray]:
+    """Return the moments of the independent values that have these statistics."""
+    count = statistics.count.astype(float)
+    mean = np.where(count > 0, statistics.mean, 0)
+    with np.errstate(over="ignore"):
+        squared_deviations = np.where(count > 1, statistics.se**2 * count * (count - 1), 0)
+    return Moments(count, mean, squared_deviations)
 
 
-def error_of(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """`grouped_error` of the finite values, whose rows belong to these groups."""
-    is_known, order = np.isfinite(values), np.argsort(groups, kind="stable")
-    starts = np.unique(groups[order], return_index=True)[1]
-    parts = is_known, np.where(is_known, values, 0)
-    return grouped_error(*(np.add.reduceat(part[order].astype(float), starts) for part in parts))
+def moments_of_units(
+    units: np.ndarray, replicate: np.ndarray | None, counts_infinite: bool = False
+) -> Moments[np.ndarray]:
+    """Return the moments by replicate of the finite units, which lie along the first axis.
+
+    Args:
+        replicate: the label of each unit's replicate, or None if the units are independent.
+        counts_infinite: whether to leave out only NaN.
+    """
+    if replicate is None:
+        return stacked([_moments_of_rows(units, np.arange(len(units)), counts_infinite)])
+    labels, places = np.unique(replicate, return_inverse=True)
+    # Empty replicates keep their rows, so that the units of a single one do not pass for independent.
+    rows = [np.flatnonzero(places == place) for place in range(max(len(labels), REPLICATES))]
+    return stacked([_moments_of_rows(units, own_rows, counts_infinite) for own_rows in rows])
 
 
-class Moments:
-    """A running count, mean and sum of squared deviations, of the finite values. Its state is an array."""
-
-    def __init__(self, shape: tuple[int, ...], group: int) -> None:
-        self.group = group
-        self.state = np.zeros((5, *shape))  # the three moments, then the count and sum of the open group
-
-    def add(self, start: int, stop: int, part: np.ndarray) -> list[np.ndarray]:
-        """Take in the `partial_moments` of the trials from `start` up to `stop`.
-
-        Returns the means of the units that were completed here rather than on the device.
-        """
-        first, middle, last = np.split(part.astype(float), [2, 5])
-        with np.errstate(invalid="ignore"):  # A unit may hold infinities of both signs.
-            self.state[3:] += first
-        completed = []
-        if start // self.group < (stop - 1) // self.group:
-            completed.append(self._close_unit())
-            self._merge(*middle)
-            self.state[3:] = last
-        if stop % self.group == 0:
-            completed.append(self._close_unit())
-        return completed
-
-    def _close_unit(self) -> np.ndarray:
-        seen, total = self.state[3:]
-        self.add_unit(mean := np.where(seen > 0, total / np.maximum(seen, 1), np.nan))
-        self.state[3:] = 0
-        return mean
-
-    def add_unit(self, value: np.ndarray) -> None:
-        is_known = np.isfinite(value)
-        self._merge(is_known.astype(float), np.where(is_known, value, 0), np.zeros_like(value))
-
-    def _merge(self, count: np.ndarray, mean: np.ndarray, squares: np.ndarray) -> None:
-        """The pairwise update of Chan, Golub and LeVeque."""
-        share, deviation = count / np.maximum(self.state[0] + count, 1), mean - self.state[1]
-        self.state[2] += squares + deviation**2 * self.state[0] * share
-        self.state[1] += deviation * share
-        self.state[0] += count
-
-    def result(self) -> dict[str, np.ndarray]:
-        count, mean, squares = self.state[:3]
-        variance = np.where(count > 1, squares / np.maximum(count - 1, 1), np.nan)
-        error = np.sqrt(variance / np.maximum(count, 1))
-        return {"mean": np.where(count > 0, mean, np.nan), "se": error, "count": count}
+def _moments_of_rows(units: np.ndarray, rows: np.ndarray, counts_infinite: bool) -> Moments[np.ndarray]:
+    shape = units.shape[1:]
+    block_rows = max(BLOCK_SIZE // max(math.prod(shape), 1), MIN_BLOCK_ROWS)
+    zeros = np.zeros(shape)
+    moments = Moments(zeros, zeros, zeros)
+    for start in range(0, len(rows), block_rows):
+        block = units[rows[start : start + block_rows]]
+        is_counted = ~np.isnan(block) if counts_infinite else np.isfinite(block)
+        moments = stacked([moments, singletons(block, is_counted).merged()]).merged()
+    return moments

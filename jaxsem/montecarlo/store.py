@@ -12,10 +12,11 @@ import numpy as np
 from ..core.options import Record
 from ..errors import JaxsemError, warn
 from ..io.output import atomic, check_format, file_header, unfinished_name
+from ..io.upgrade_chunks import upgraded_chunk
 from ..system.hosts import Arrays
 from .identity import digest
 
-FORMAT, FORMAT_VERSION = "jaxsem chunks", 3
+FORMAT, FORMAT_VERSION = "jaxsem chunks", 4
 MANIFEST = "study.json"
 # In the name of a summary that does not start at the first trial.
 LATER_SHARD = "_from"
@@ -119,11 +120,11 @@ class ChunkStore:
                 is_sound = str(arrays.pop("chunk:checksum")) == _checksum(path, arrays)
             except Exception:  # Damage can surface as nearly any error of the zip and npy parsers.
                 is_sound = False
-            if is_sound:
-                yield start, stop, arrays
-            else:
+            if not is_sound:
                 warn(f"{path} is damaged, and will be computed again.")
                 path.unlink()
+            elif (upgraded := upgraded_chunk(arrays, point, stop)) is not None:
+                yield start, stop, upgraded
 
     def take_from(self, other: "ChunkStore") -> None:
         """Copy the chunks of a part of this study, if they are still those of the part's result."""

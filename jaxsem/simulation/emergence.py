@@ -1,6 +1,6 @@
 """The dimensions at which analogies emerge and break down: in each curve, and their medians.
 
-Curves are tallied by where they turn. Tallies add up, so a summary needs no curve to give exact medians.
+Curves are counted by where they turn. These histograms add up, so a summary needs no curve for exact medians.
 """
 
 from collections.abc import Collection, Mapping
@@ -16,15 +16,19 @@ EVENTS = ("emergence", "breakdown")
 # The variables that hold curves, each with the prefix of its events' names.
 CURVES = {"accuracy": "", "attribute_accuracy": "attribute_"}
 PEAK = "peak_accuracy"
-TALLY, TALLY_AXES = "turning_tally", ("turn", "outcome")
-# A tally has rows for the earliest and the latest that emergence can be, and the same for breakdown. Its
+# Results store a histogram under this name, and with these axes.
+TALLY = "turning_tally"
+TALLY_AXES = ("turn", "outcome")
+# A histogram has rows for the earliest and the latest that emergence can be, and the same for breakdown. Its
 # columns are these two outcomes, and then the dimensions.
-AT_CHANCE, NEVER, FIRST_DIM = range(3)
+AT_CHANCE = 0
+NEVER = 1
+FIRST_DIM = 2
 TAIL = 0.025  # on each side of an interval
 
 
 class Turns(NamedTuple):
-    """The medians with their 95% intervals, and the counts of curves that surely have no breakdown."""
+    """Holds the medians with their 95% intervals, and the counts of curves that surely have no breakdown."""
 
     emergence: np.ndarray
     emergence_low: np.ndarray
@@ -37,9 +41,10 @@ class Turns(NamedTuple):
 
 
 def chance_bar(words: np.ndarray | int, protocol: np.ndarray | str) -> np.ndarray:
-    """The accuracy that a peak must exceed to count: twice that of a guess, or else halfway from it to 1."""
+    """Return the accuracy that a peak must exceed: twice that of a guess, or else halfway from it to 1."""
     # The cosine protocols rule out a question's own three words.
-    chance = 1 / np.maximum(words - 3 * (np.asarray(protocol) != "nearest"), 1)
+    ruled_out = np.where(np.asarray(protocol) == "nearest", 0, 3)
+    chance = 1 / np.maximum(words - ruled_out, 1)
     return np.minimum(2 * chance, (1 + chance) / 2)
 
 
@@ -64,7 +69,7 @@ def histograms(
     emergence: float,
     breakdown: float,
 ) -> Values:
-    """Tally each curve, on the host or on a device. K runs along the last axis of `curves`.
+    """Return a histogram for each curve, on the host or on a device. K runs along the last axis of `curves`.
 
     A K that was not scored may hold a higher peak, up to 1, unless the curve falls below the level of
     breakdown between it and the peak that was seen. A curve without any value is not counted.
@@ -120,16 +125,16 @@ def histograms(
 
 
 def _ranked(counts: np.ndarray, dims: np.ndarray, at_chance: float, rank: np.ndarray) -> np.ndarray:
-    """The value of the curve that has this rank, counted from 1. Ranks past the ends give 0 and infinity."""
+    """Return the value of the curve of this rank, counted from 1. Ranks past the ends give 0 and infinity."""
     values = np.array([at_chance, np.inf, *dims])
     order = np.argsort(values)
     place = (counts[..., order].cumsum(-1) < rank[..., None]).sum(-1)
     return np.where(rank < 1, 0, np.append(values[order], np.inf)[place])
 
 
-def medians(tally: np.ndarray, dims: np.ndarray) -> Turns:
-    """Find the medians from the sum of the curves' tallies. The intervals assume no distribution."""
-    first_emergence, last_emergence, first_breakdown, last_breakdown = np.moveaxis(tally, -2, 0)
+def medians(histogram: np.ndarray, dims: np.ndarray) -> Turns:
+    """Find the medians from the sum of the curves' histograms. The intervals assume no distribution."""
+    first_emergence, last_emergence, first_breakdown, last_breakdown = np.moveaxis(histogram, -2, 0)
     count = first_emergence.sum(-1)
     at_chance = first_emergence[..., AT_CHANCE]
     middle = ((count + 1) // 2, count // 2 + 1)
@@ -153,7 +158,7 @@ def medians(tally: np.ndarray, dims: np.ndarray) -> Turns:
 
 
 def _outer_rank(count: int) -> int:
-    """The highest rank whose value exceeds the true median with a probability of at most `TAIL`."""
+    """Return the highest rank whose value exceeds the true median with a probability of at most `TAIL`."""
     from scipy.special import bdtr
 
     reach = 2 * int(count**0.5) + 2
@@ -163,7 +168,7 @@ def _outer_rank(count: int) -> int:
 
 @dataclass(frozen=True)
 class TurningPoints:
-    """What a summary-only study derives from each realization's mean curves, which it does not keep."""
+    """Derives the histograms from each realization's mean curves, which a summary does not keep."""
 
     words: int
     protocol: str
@@ -174,10 +179,11 @@ class TurningPoints:
     sparse: ClassVar[Collection[str]] = tuple(CURVES)
 
     def __call__(self, means: Mapping[str, Values]) -> dict[str, Values]:
-        found: dict[str, Values] = {}
+        derived: dict[str, Values] = {}
+        dims = np.array(self.dims)
         for name in sorted(CURVES.keys() & means.keys()):
             xp = means[name].__array_namespace__()
-            curves, dims = xp.moveaxis(means[name], 1, -1), np.array(self.dims)
-            tally = histograms(curves, self.words, self.protocol, dims, self.emergence, self.breakdown)
-            found[DERIVED + CURVES[name] + TALLY] = xp.astype(tally, float)
-        return found
+            curves = xp.moveaxis(means[name], 1, -1)
+            counts = histograms(curves, self.words, self.protocol, dims, self.emergence, self.breakdown)
+            derived[DERIVED + CURVES[name] + TALLY] = xp.astype(counts, float)
+        return derived

@@ -6,21 +6,26 @@ from collections.abc import Hashable, Iterable, Mapping
 import numpy as np
 import xarray as xr
 
-from ..errors import JaxsemError, require, require_type
+from ..errors import require, require_type
 from ..io.results import recorded_options
-from ..montecarlo.moments import BY_REPLICATE, MOST_LEFT_OUT, REPLICATES, STATISTICS, error_of
+from ..montecarlo.moments import (
+    BY_REPLICATE,
+    MOST_LEFT_OUT,
+    REPLICATES,
+    STATISTICS,
+    moments_of_units,
+    statistics_of,
+)
 from ..montecarlo.table import STOPPED_AT
 from ..simulation.emergence import CURVES, TALLY
 from .recorded import TRIAL_AXES, along, unit_count
 
 UNIT = "independent unit"
 PAIRED = "_difference"
-# So many realizations at a time are held in float64.
-BLOCK = 4096
 
 
 def _refuse_repeats(result: xr.Dataset, axis: str) -> None:
-    """Joined runs of different seeds share their numbers. Those of one seed share their trials too."""
+    """Refuse joined runs of one seed, which share their trials. Those of other seeds share only labels."""
     if axis not in result.indexes or result.indexes[axis].is_unique:
         return
     labels = result.indexes[axis].to_series()
@@ -46,25 +51,29 @@ def independent_units(values: xr.DataArray, skips_nan: bool = True) -> xr.DataAr
     values = values.expand_dims([axis for axis in TRIAL_AXES if axis not in values.dims])
     outer, inner = TRIAL_AXES if values.sizes["realization"] > 1 else reversed(TRIAL_AXES)
     if values.sizes[inner] > 1:
-        units = values.mean(inner, skipna=skips_nan, dtype=np.float64)
+        with np.errstate(invalid="ignore"):  # A unit may hold infinities of both signs.
+            units = values.mean(inner, skipna=skips_nan, dtype=np.float64)
     else:
         units = values.isel({inner: 0})
     return units.drop_vars(TRIAL_AXES, errors="ignore").rename({outer: UNIT})
 
 
-def _moments(units: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray]:
-    """Return the mean, its standard error and the count, computed in float64."""
-    count = units.count(UNIT)
-    mean = units.mean(UNIT, dtype=np.float64)
-    if UNIT in getattr(units.coords.get("replicate"), "dims", ()):
-        rows = units.transpose(UNIT, *mean.dims).values
-        return mean, mean.copy(data=error_of(rows, units["replicate"].values)), count
-    squares = xr.zeros_like(mean)
-    for start in range(0, units.sizes[UNIT], BLOCK):
-        block = units.isel({UNIT: slice(start, start + BLOCK)}).astype(np.float64)
-        squares = squares + ((block - mean) ** 2).sum(UNIT)
-    variance = squares / (count - 1).where(count > 1)
-    return mean, (variance / count) ** 0.5, count
+def _statistics_of_trials(
+    name: str, trials: xr.DataArray, result: xr.Dataset
+) -> dict[Hashable, xr.DataArray]:
+    """Return NAME_mean, NAME_se and NAME_count for one variable of the `result`."""
+    # A fit that blows up has an infinite loss, which is a finding.
+    are_fits = result.attrs.get("kind") == "compare"
+    units = independent_units(trials, skips_nan=are_fits or name.removesuffix(PAIRED) in CURVES)
+    units = units.transpose(UNIT, ...)
+    has_replicates = "replicate" in units.coords and units["replicate"].dims == (UNIT,)
+    replicate = units["replicate"].values if has_replicates else None
+    statistics = statistics_of(moments_of_units(units.values, replicate, counts_infinite=are_fits))
+    coordinates = {axis: labels for axis, labels in units.coords.items() if UNIT not in labels.dims}
+    return {
+        f"{name}_{part}": xr.DataArray(values, coordinates, units.dims[1:])
+        for part, values in vars(statistics).items()
+    }
 
 
 def share_interval(mean: np.ndarray, error: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -89,19 +98,13 @@ def all_statistics(result: xr.Dataset, names: Iterable[str]) -> xr.Dataset:
     """Return `statistics`, but with a mean however many realizations it leaves out."""
     for axis in TRIAL_AXES:
         _refuse_repeats(result, axis)
-    # A fit that blows up has an infinite loss, which is a finding.
-    are_fits = result.attrs.get("kind") == "compare"
     parts: dict[Hashable, xr.DataArray] = {}
     for name in names:
         keys = [f"{name}_{part}" for part in STATISTICS]
         if all(key in result for key in keys):
             parts |= {key: result[key] for key in keys}
-            continue
-        values = result[name]
-        if not are_fits and np.isinf(values).any():
-            values = values.where(np.isfinite(values))
-        units = independent_units(values, skips_nan=are_fits or name.removesuffix(PAIRED) in CURVES)
-        parts |= zip(keys, _moments(units), strict=True)
+        else:
+            parts |= _statistics_of_trials(name, result[name], result)
     return xr.Dataset(parts)
 
 
@@ -111,7 +114,7 @@ def statistics(result: xr.Dataset, *names: str) -> xr.Dataset:
 
 
 def means(result: xr.Dataset, name: str) -> xr.Dataset:
-    """A variable's `.mean` and `.se`, and how many realizations those have `.missed`.
+    """Return a variable's `.mean` and `.se`, and how many realizations those have `.missed`.
 
     The dots keep these names apart from those of a user's axes.
     """
@@ -122,7 +125,7 @@ def means(result: xr.Dataset, name: str) -> xr.Dataset:
 def _averaged_names(summary: xr.Dataset) -> list[str]:
     """Return the names of the variables of the trials whose statistics a summary holds."""
     names = [str(name).removesuffix("_se") for name in summary if str(name).endswith("_se")]
-    return [name for name in names if f"{name}_count" in summary and not name.endswith((TALLY, BY_REPLICATE))]
+    return [name for name in names if f"{name}_count" in summary]
 
 
 def without_selected_means(summary: xr.Dataset, result: xr.Dataset, trials: int | xr.DataArray) -> xr.Dataset:
@@ -133,6 +136,8 @@ def without_selected_means(summary: xr.Dataset, result: xr.Dataset, trials: int 
         return summary
     held = _averaged_names(result)
     for name in _averaged_names(summary):
+        if is_sweep and name.endswith((TALLY, BY_REPLICATE)):
+            continue  # A shard keeps these for `merge`.
         base = name.removesuffix(PAIRED)
         if base != name and {base, name} <= set(held) and STOPPED_AT in result.coords:
             continue  # It was judged when it was made, by the realizations that both of its points have.
@@ -148,26 +153,37 @@ def without_selected_means(summary: xr.Dataset, result: xr.Dataset, trials: int 
     return summary
 
 
-def paired_differences(trials: xr.Dataset, reference: Mapping[str, object]) -> xr.Dataset:
-    require_type(reference, Mapping, 'a dict for reference, such as {"noise": 0}.')
-    require(trials, "Paired differences need the trials, which a summary lacks. Run without summary_only.")
-    axes, places = [axis for axis in trials.get("accuracy", trials).dims if axis not in TRIAL_AXES], {}
+def _reference_places(trials: xr.Dataset, reference: Mapping[str, object]) -> dict[str, int]:
+    """Return the index of the reference's value on each axis that it names."""
+    axes = [axis for axis in trials.get("accuracy", trials).dims if axis not in TRIAL_AXES]
     require(
         reference and reference.keys() <= set(axes), f"reference gives values of some of the axes {axes}."
     )
+    places = {}
     for axis, value in reference.items():
         labels = trials[axis].values.tolist()
         wanted = str(value) if isinstance(labels[0], str) else value
         require(wanted in labels, f"The reference needs {axis} to be one of {labels}; got {value!r}.")
         places[axis] = labels.index(wanted)
-    differences = {
-        f"{name}{PAIRED}": values - values.isel(places, drop=True)
-        for name, values in trials.data_vars.items()
-        if places.keys() <= set(values.dims)
-    }
-    for name in differences.keys() & trials.keys():
-        raise JaxsemError(f"The paired differences need the name {name}. Rename or drop your output.")
+    return places
+
+
+def paired_differences(trials: xr.Dataset, reference: Mapping[str, object]) -> xr.Dataset:
+    """Return the statistics of each variable's difference from the reference point, trial by trial."""
+    require_type(reference, Mapping, 'a dict for reference, such as {"noise": 0}.')
+    require(trials, "Paired differences need the trials, which a summary lacks. Run without summary_only.")
+    places = _reference_places(trials, reference)
+    parts: dict[Hashable, xr.DataArray] = {}
+    for variable, values in trials.data_vars.items():
+        if not places.keys() <= set(values.dims):
+            continue
+        name = f"{variable}{PAIRED}"
+        require(
+            name not in trials, f"The paired differences need the name {name}. Rename or drop your output."
+        )
+        # In float32, the difference of two large values could overflow.
+        differences = values - values.isel(places, drop=True).astype(np.float64)
+        parts |= _statistics_of_trials(name, differences, trials)
     counts = xr.DataArray(unit_count(trials))
     shared = counts.clip(max=counts.isel(places, drop=True, missing_dims="ignore"))
-    paired = all_statistics(xr.Dataset(differences, attrs=trials.attrs), differences)
-    return without_selected_means(paired, trials, shared)
+    return without_selected_means(xr.Dataset(parts), trials, shared)

@@ -1,31 +1,51 @@
 """One summary from those of several shards."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import xarray as xr
 
-from ..montecarlo.moments import BY_REPLICATE, STATISTICS, grouped_error
-
-SHARD = "shard of the study"  # No axis of a result has spaces in its name.
+from ..montecarlo.moments import (
+    BY_REPLICATE,
+    STATISTICS,
+    Moments,
+    Statistics,
+    moments_behind,
+    stacked,
+    statistics_of,
+)
 
 
 def pooled(summaries: Sequence[xr.Dataset]) -> xr.Dataset:
-    """The means, errors and counts of all the realizations of summaries that share none."""
-    stacked, result = xr.concat(summaries, SHARD, data_vars="all"), summaries[0].copy()
-    for name in (str(name).removesuffix("_count") for name in result if str(name).endswith("_count")):
-        mean, error, count = (stacked[f"{name}_{part}"] for part in ("mean", "se", "count"))
-        total = count.sum(SHARD)
-        overall = (mean * count).sum(SHARD) / total.where(total > 0)
-        squares = error.fillna(0) ** 2 * count * (count - 1) + count * (mean - overall) ** 2
-        variance = squares.sum(SHARD) / (total * (total - 1)).where(total > 1)
-        result.update({f"{name}_mean": overall, f"{name}_se": variance**0.5, f"{name}_count": total})
-    suffix = f"{BY_REPLICATE}_mean"
-    for name in [str(each).removesuffix(suffix) for each in result if str(each).endswith(suffix)]:
-        split = [f"{name}{BY_REPLICATE}_{part}" for part in STATISTICS]
-        means, _, counts = (
-            result[each].transpose("replicate", *result[f"{name}_se"].dims).values for each in split
-        )
-        errors = result[f"{name}_se"].copy(data=grouped_error(counts, np.nan_to_num(means) * counts))
-        result = result.drop_vars(split).assign({f"{name}_se": errors})
+    """Return the means, errors and counts of all the realizations of summaries that share none."""
+    shards = xr.align(*summaries, join="exact", copy=False)
+    first = shards[0]
+    names = [str(key).removesuffix("_count") for key in first if str(key).endswith("_count")]
+    split_names = [name + BY_REPLICATE for name in names if _has_replicates(first, name)]
+    result = first.drop_vars([f"{name}_{part}" for name in split_names for part in STATISTICS])
+    for name in names:
+        if name in split_names:
+            continue
+        axes = first[f"{name}_mean"].dims
+        statistics = statistics_of(stacked([_merged_moments(shards, name, axes)]))
+        result[f"{name}_mean"] = axes, statistics.mean
+        result[f"{name}_se"] = axes, statistics.se
+        result[f"{name}_count"] = axes, statistics.count
+        if _has_replicates(first, name):
+            replicates = _merged_moments(shards, name + BY_REPLICATE, ("replicate", *axes))
+            result[f"{name}_se"] = axes, statistics_of(replicates).se
     return result
+
+
+def _has_replicates(shard: xr.Dataset, name: str) -> bool:
+    """Return whether the shard keeps an output by replicate, and not just another output of such a name."""
+    counts = shard.get(f"{name}{BY_REPLICATE}_count")
+    return counts is not None and set(counts.dims) - set(shard[f"{name}_count"].dims) == {"replicate"}
+
+
+def _merged_moments(shards: Sequence[xr.Dataset], name: str, axes: Sequence[Hashable]) -> Moments[np.ndarray]:
+    parts = []
+    for shard in shards:
+        arrays = {part: shard[f"{name}_{part}"].transpose(*axes).values for part in STATISTICS}
+        parts.append(moments_behind(Statistics(**arrays)))
+    return stacked(parts).merged()
