@@ -75,3 +75,22 @@ def test_only_format_3_has_its_noisy_accuracy_replaced(version, expected):
     fits["accuracy_course"][...] = 0.25
     assert np.all(jaxsem.table(fits)["accuracy"] == expected)
     assert np.all(jaxsem.summarize(fits)["accuracy_mean"] == expected)
+
+
+def test_scores_that_were_stored_without_intervals_show_none(capsys):
+    scores = stored("cee305d/evaluate").isel(dim=-1, drop=True)[["correct", "answered", "total"]]
+    options = {"protocol": "cosadd", "restrict": None, "fold_case": True}
+    jaxsem.report(scores.assign_attrs(format_version=1, options=json.dumps(options)))
+    total = next(line for line in capsys.readouterr().out.splitlines() if line.split()[:1] == ["all"])
+    accuracy = scores["correct"].sum() / scores["answered"].sum()
+    assert total.split()[-4:] == [f"{accuracy:.3f}", "–", "to", "–"]
+
+
+def test_each_layer_of_stored_attributes_is_tested_against_noise():
+    one = stored("fa10467/attributes", layer=[0, 1])
+    # A narrower layer is padded with attributes of NaN.
+    padded = one.assign(scores=one["scores"].where(one["attribute"] == 1))
+    layered = upgraded(xr.concat([one, padded], "layer", data_vars="all"))
+    expected = upgraded(one)["p_value"].values
+    np.testing.assert_array_equal(layered["p_value"], [expected, [expected[0], np.nan, np.nan, np.nan]])
+    assert not layered["stable"][1, 1:].any()
