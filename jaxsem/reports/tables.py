@@ -82,8 +82,9 @@ def label(value: object, digits: int = LABEL_DIGITS) -> str:
     text = f"{value:.{digits}g}"
     if isinstance(value, int | np.integer):
         return text if float(text) == int(value) else str(value)
-    is_whole = isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) <= 2**53
-    return f"{value:.0f}" if is_whole and float(text) != value else text
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) <= 2**53:
+        return text if float(text) == value else f"{value:.0f}"
+    return text
 
 
 def labels(values: Iterable[object], least_digits: int = LABEL_DIGITS) -> list[str]:

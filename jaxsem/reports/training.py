@@ -77,5 +77,5 @@ def learning(result: xr.Dataset, canvas: Canvas) -> None:
         predicted = fit["predicted_modes_course"].isel(rank=slice(MOST_MODES))
         panels[0].plot(fit["step"], predicted, ":", color="black", linewidth=1.2)[0].set_label("theory")
     where = [axis for axis in has_prediction.dims if axis != TRIAL_AXES[1]]
-    named = [f"{axis} {labels(result[axis].values.tolist())[places[axis]]}" for axis in where]
-    panels[0].set_title(", ".join(map(literal, named)))
+    title = [f"{axis} {labels(result[axis].values.tolist())[places[axis]]}" for axis in where]
+    panels[0].set_title(", ".join(map(literal, title)))
