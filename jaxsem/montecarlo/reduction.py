@@ -80,7 +80,7 @@ def reduce_trials(
     replicates: int,
     derive: Derivation | None,
 ) -> list[PackedFields]:
-    """On a device, return the `Moments` of the whole units, and the `UnitSum` of the first and the last.
+    """On a device, return the `Moments` of the whole units, and the `UnitSum` of two that may be split.
 
     Args:
         outputs: arrays with a row for each trial.
@@ -102,23 +102,27 @@ def reduce_trials(
         jax.ops.segment_sum(is_counted.astype(float), slots, slot_count),
         jax.ops.segment_sum(jnp.where(is_counted, trials, 0), slots, slot_count),
     )
-    means = sums.mean()
 
     start = numbers[0]
     stop = start + is_wanted.sum(dtype=numbers.dtype)
     unit_in_slot = units[0] + (jnp.arange(slot_count, dtype=units.dtype) - units[0]) % slot_count
     is_whole = (unit_in_slot > (start - 1) // group) & (unit_in_slot < stop // group)
 
-    def moments_of_whole_units(values: Array, replicates: int) -> dict[str, Array]:
-        by_replicate = jnp.where(is_whole[:, None], values, jnp.nan).reshape(-1, replicates, values.shape[1])
-        return vars(singletons(by_replicate, jnp.isfinite(by_replicate)).merged())
+    def moments_of_whole_units(arrays: Mapping[str, Array], replicates: int) -> PackedFields:
+        values, own_shapes = _packed(arrays)
+        by_replicate = values.reshape(-1, replicates, values.shape[1])
+        is_counted = is_whole.reshape(-1, replicates, 1) & jnp.isfinite(by_replicate)
+        return PackedFields(vars(singletons(by_replicate, is_counted).merged()), own_shapes)
 
-    ends = jnp.stack([slots[0], slots[-1]])
-    end_sums = UnitSum(sums.unit_count[ends], sums.unit_total[ends])
-    reduced = [PackedFields(moments_of_whole_units(means, replicates) | vars(end_sums), shapes)]
-    if derive and (derived := derive(_unpacked(means, shapes))):
-        derived_values, derived_shapes = _packed(derived)
-        reduced.append(PackedFields(moments_of_whole_units(derived_values, 1), derived_shapes))
+    means = _unpacked(sums.mean(), shapes)
+    derived = derive(means) if derive else {}
+    if derived and replicates > 1:
+        reduced = [moments_of_whole_units(means, replicates), moments_of_whole_units(derived, 1)]
+    else:
+        reduced = [moments_of_whole_units(means | derived, replicates)]
+    if group > 1:
+        ends = jnp.stack([slots[0], slots[-1]])
+        reduced.append(PackedFields(vars(UnitSum(sums.unit_count[ends], sums.unit_total[ends])), shapes))
     return reduced
 
 

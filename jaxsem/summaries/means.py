@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 
 from ..errors import require, require_type
-from ..io.results import recorded_options
 from ..montecarlo.moments import (
     BY_REPLICATE,
     MOST_LEFT_OUT,
@@ -18,7 +17,7 @@ from ..montecarlo.moments import (
 )
 from ..montecarlo.table import STOPPED_AT
 from ..simulation.emergence import CURVES, TALLY
-from .recorded import TRIAL_AXES, along, unit_count
+from .recorded import TRIAL_AXES, along, option_values, unit_count
 
 UNIT = "independent unit"
 PAIRED = "_difference"
@@ -131,7 +130,7 @@ def _averaged_names(summary: xr.Dataset) -> list[str]:
 def without_selected_means(summary: xr.Dataset, result: xr.Dataset, trials: int | xr.DataArray) -> xr.Dataset:
     """Drop each mean that leaves out too many of the `trials`, since the others are no fair sample."""
     kind = result.attrs.get("kind")
-    is_sweep = kind == "sweep" and "keep" in recorded_options(result)
+    is_sweep = kind == "sweep" and any(option_values(result, "keep"))
     if not is_sweep and kind != "monte_carlo":
         return summary
     held = _averaged_names(result)

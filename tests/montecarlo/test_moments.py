@@ -176,6 +176,13 @@ def test_many_trials_and_the_trials_of_one_scramble_are_summarized(sixty):
     assert jaxsem.summarize(result.isel(realization=slice(0, None, 16)))["x_se"].isnull()
 
 
+def test_a_fit_with_an_infinite_loss_counts_toward_its_mean():
+    losses = [[1, 1, np.nan], [np.inf, 3, np.nan], [2, np.nan, 5]]
+    variables = {"loss": (("realization", "dim"), losses), "accuracy": (("realization", "dim"), np.eye(3))}
+    summary = jaxsem.summarize(xr.Dataset(variables, attrs={"kind": "compare"}))
+    assert_summary(summary, "loss", [[np.inf, 2, 5], [np.nan, 1, np.nan], [3, 2, 1]])
+
+
 def test_a_paired_difference_may_exceed_the_range_of_float32(sixty):
     trials = sixty["x"].values.astype(float)
     assert abs(trials[1] - trials[0]).max() > float(np.finfo(np.float32).max)
