@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 import jaxsem
-from jaxsem.montecarlo.programs import use_all_cores
+from jaxsem.montecarlo.devices import use_all_cores
 from jaxsem.reports.tables import show, table
 from jaxsem.studies import baseline
 from jaxsem.system.machine import describe_devices, usable_cores

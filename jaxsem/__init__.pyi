@@ -179,7 +179,6 @@ class _Study(typing.TypedDict, total=False):
     seed: int | None
     float64: bool | None
     summary_only: bool | None
-    measure: collections.abc.Callable[..., object] | None
     emergence_level: float | None
     breakdown_level: float | None
 
@@ -332,12 +331,14 @@ class _geometry_options(_TargetShape, _Rules, _Saving, total=False):
 def geometry(source: object, **options: typing.Unpack[_geometry_options]) -> xarray.Dataset:
     """Test whether the words of a concept lie on a cycle, a line, a map or a tree, as the model predicts."""
 
-class _merge_options(_Saving, total=False): ...
+class _merge_options(_Saving, total=False):
+    trial: object
 
 def merge(folders: _Several[_Path] | None, **options: typing.Unpack[_merge_options]) -> xarray.Dataset:
     """Join shards, or studies of `sweep` or `monte_carlo` that differ only in their grids or realizations."""
 
 class _monte_carlo_options(_Saving, _Running, _Repeating, total=False):
+    traced: bool | None
     realizations: int | None
     until_error: object
     axes: object
@@ -378,17 +379,20 @@ def sample(**options: typing.Unpack[_sample_options]) -> WordVectors:
 
 class _sweep_options(
     _Ensemble, _ModelParameters, _Perturbations, _Scoring, _Study, _Saving, _Running, _Repeating, total=False
-): ...
+):
+    measure: collections.abc.Callable[..., object] | None
 
 def sweep(study: object = ..., **options: typing.Unpack[_sweep_options]) -> xarray.Dataset:
     """Measure analogy accuracy against dimension in a model, by Monte Carlo, on all devices."""
 
-class _Study_options(_Ensemble, _ModelParameters, _Perturbations, _Scoring, _Study, total=False): ...
+class _Study_options(_Ensemble, _ModelParameters, _Perturbations, _Scoring, _Study, total=False):
+    measure: collections.abc.Callable[..., object] | None
 
 class Study(jaxsem.studies.study.Study):
     def __init__(self, **options: typing.Unpack[_Study_options]) -> None: ...
 
-class _AnalogyTrial_options(_Ensemble, _ModelParameters, _Perturbations, _Scoring, total=False): ...
+class _AnalogyTrial_options(_Ensemble, _ModelParameters, _Perturbations, _Scoring, total=False):
+    measure: collections.abc.Callable[..., object] | None
 
 class AnalogyTrial(jaxsem.simulation.trial.AnalogyTrial):
     def __init__(self, **options: typing.Unpack[_AnalogyTrial_options]) -> None: ...

@@ -187,8 +187,8 @@ def saves_each_call(monkeypatch):
 @pytest.fixture
 def no_kept_programs(monkeypatch):
     """Each study traces its trial anew, as in a new process."""
-    monkeypatch.setattr("jaxsem.montecarlo.runner.KEPT_PROGRAMS", 0)
-    monkeypatch.setattr("jaxsem.montecarlo.runner._programs", {})
+    monkeypatch.setattr("jaxsem.montecarlo.programs.KEPT_PROGRAMS", 0)
+    monkeypatch.setattr("jaxsem.montecarlo.programs._kept_executables", {})
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jaxsem.io.output import versions
-from jaxsem.montecarlo.programs import use_all_cores
+from jaxsem.montecarlo.devices import use_all_cores
 from jaxsem.system.machine import describe_devices
 
 from .harness import Setup

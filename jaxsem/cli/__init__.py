@@ -14,8 +14,9 @@ import typer
 
 import jaxsem
 
-from ..core.options import Call, Record, built, options_of
+from ..core.options import Record, built, options_of
 from ..errors import JaxsemError, LostContact, require
+from ..studies.call import Call
 from .console import say, tolerant_streams
 from .flags import Job, RefusesRepeats, as_function, default_out, function_of
 
@@ -104,7 +105,7 @@ def run(name: str, flags: Record) -> None:
     call = Call(function, given)
     built(Job, job.values).join()
     if name in ON_DEVICES:
-        from ..montecarlo.programs import use_all_cores
+        from ..montecarlo.devices import use_all_cores
         from ..system.machine import describe_devices
 
         require_working_jax()

@@ -22,7 +22,7 @@ from ..errors import require
 
 OPPOSITES = {"float64": "float32", "summary_only": "all-trials", "fold_case": "keep-case"}
 OPPOSITES |= {"bias": "no-bias", "tied": "separate"}
-ONLY_IN_PYTHON = ("perturb", "measure", "progress")
+ONLY_IN_PYTHON = ("perturb", "measure", "trial", "progress")
 # These take any number of words, are given once for each value, or take four words.
 FORMS: dict[str, object] = {
     **dict.fromkeys(["source", "corpus", "folders"], list[Path]),

@@ -9,10 +9,10 @@ import difflib
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, wraps
-from typing import Annotated, NamedTuple, TypeVar, get_args, get_origin
+from functools import cache
+from typing import Annotated, NamedTuple, TypeGuard, TypeVar, get_args, get_origin
 
-from ..errors import BadArgument, refuse_idle, require
+from ..errors import BadArgument, refuse_idle
 from .parsing import parsed
 
 Result = TypeVar("Result")
@@ -44,20 +44,26 @@ class Option(NamedTuple):
             raise BadArgument(f"Give {self.name}. {self.help}")
         return self.default if value is None else parsed(self.name, value, self.annotation)
 
+    def require_default(self, value: object, reason: str) -> None:
+        """Refuse any other value of an option that has no effect, for this reason."""
+        # A traced value compares as neither equal nor unequal.
+        if (value == self.default) is not True:
+            refuse_idle(self.name, reason)
+
 
 def _marks(annotation: object) -> tuple[object, ...]:
     return get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
 
 
-def _declared(holder: Callable[..., object]) -> list[tuple[str, object, object, bool]]:
-    """Each parameter or field, with its annotation, its default, and whether it may go by position."""
+def declared(holder: Callable[..., object]) -> list[tuple[str, object, object, bool]]:
+    """Return each parameter or field, with its annotation, its default, and whether it may go by position."""
     if dataclasses.is_dataclass(holder):
         return [(each.name, each.type, each.default, False) for each in dataclasses.fields(holder)]
     parameters = inspect.signature(holder).parameters.values()
     return [(p.name, p.annotation, p.default, p.kind is p.POSITIONAL_OR_KEYWORD) for p in parameters]
 
 
-def _is_group(annotation: object) -> bool:
+def is_group(annotation: object) -> TypeGuard[type]:
     return inspect.isclass(annotation) and dataclasses.is_dataclass(annotation)
 
 
@@ -68,10 +74,10 @@ def options_of(holder: Callable[..., object]) -> dict[str, Option]:
     section = "".join(_ARGUMENTS.findall(inspect.cleandoc(holder.__doc__ or "")))
     entries = re.findall(r"^    (\w+): (.+(?:\n {8}.+)*)", section, re.MULTILINE)
     helps, found = {name: " ".join(text.split()) for name, text in entries}, dict[str, Option]()
-    for name, annotation, default, is_positional in _declared(holder):
-        if _is_group(annotation):
+    for name, annotation, default, is_positional in declared(holder):
+        if is_group(annotation):
             found |= {name: each for name, each in options_of(annotation).items() if name not in found}
-        elif annotation is not Call:
+        elif getattr(annotation, "is_option", True) and not name.startswith("_"):
             # Without an entry in the docstring, the help is that of the annotation, or of a group's option.
             inherited = found[name].help if name in found else ""
             help = next((mark for mark in _marks(annotation) if isinstance(mark, str)), inherited)
@@ -83,59 +89,23 @@ def options_of(holder: Callable[..., object]) -> dict[str, Option]:
     return {name: each._replace(help=helps.get(name, each.help)) for name, each in found.items()}
 
 
-def built(holder: Callable[..., Result], values: Mapping[str, object], call: "Call | None" = None) -> Result:
-    """Call a function or make a dataclass, from checked values by name. None leaves a default in place."""
+def parse_options(holder: Callable[..., object], given: Mapping[str, object]) -> Record:
+    """Return all the options of a function or a dataclass, checked and in their standard forms."""
+    options = options_of(holder)
+    for name in given.keys() - options.keys():
+        raise BadArgument(f"Unknown option {name!r}. {suggestion(name, options)}")
+    return {name: option.parse(given.get(name)) for name, option in options.items()}
+
+
+def built(group: Callable[..., Result], values: Mapping[str, object]) -> Result:
+    """Make a dataclass from checked values by name. None leaves a default in place."""
     arguments: Record = {}
-    for name, annotation, _, _ in _declared(holder):
-        if annotation is Call:
-            arguments[name] = call
-        elif call and _is_group(annotation) and hasattr(annotation.__init__, "__signature__"):  # type: ignore[misc]
-            # Its constructor takes flat keywords, and checks them itself.
-            arguments[name] = annotation(**call.given_among(options_of(annotation)))  # type: ignore[operator]
-        elif _is_group(annotation):
-            arguments[name] = built(annotation, values)  # type: ignore[arg-type]
+    for name, annotation, _, _ in declared(group):
+        if is_group(annotation):
+            arguments[name] = built(annotation, values)
         elif values.get(name) is not None:
             arguments[name] = values[name]
-    return holder(**arguments)
-
-
-class Call:
-    """The options of one call, by name.
-
-    Attributes:
-        given: those that were set, as they were given.
-        values: all of them, checked and in their standard forms.
-        idle: the names of those that have no effect.
-    """
-
-    def __init__(self, holder: Callable[..., object], given: Mapping[str, object]) -> None:
-        self.name, self.options = holder.__name__, options_of(holder)
-        for name in given.keys() - self.options.keys():
-            raise BadArgument(f"Unknown option {name!r}. {suggestion(name, self.options)}")
-        self.given = {name: value for name, value in given.items() if value is not None}
-        self.values = {name: option.parse(given.get(name)) for name, option in self.options.items()}
-        self.idle: set[str] = set()
-
-    def given_among(self, names: Iterable[str]) -> Record:
-        return {name: self.given[name] for name in names if name in self.given}
-
-    def refuse(self, names: Iterable[str], reason: str) -> None:
-        for name in self.given_among(names):
-            require(False, f"{name} {reason}")
-
-    def set_idle(self, idle: Idle) -> None:
-        """Refuse these options unless they have their defaults, and record them as None."""
-        for name, why in idle.items():
-            # A traced value compares as neither equal nor unequal.
-            if name in self.given and (self.values[name] == self.options[name].default) is not True:
-                refuse_idle(name, why)
-            self.idle.add(name)
-
-    def record(self, settled: Record | None = None) -> Record:
-        """The values that applied, as JSON can hold them. `settled` are those that the command chose."""
-        values = self.values | (settled or {})
-        names = [name for name, option in self.options.items() if option.is_recorded]
-        return {name: None if name in self.idle else as_record(values[name]) for name in names}
+    return group(**arguments)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -169,21 +139,3 @@ def show_options(public: Result, holder: Callable[..., object] | None = None) ->
     arguments = "\n".join(["Args:", *(f"    {each.name}: {each.help}" for each in options)])
     public.__doc__ = "\n\n".join([start, arguments, *sections])
     return public
-
-
-def with_flat_options(
-    function: Callable[..., Result], gather: Callable[[Record], Record] = dict
-) -> Callable[..., Result]:
-    """`function` as users call it. `gather` may add options from another source to those that they give."""
-    positional = [name for name, option in options_of(function).items() if option.is_positional]
-
-    @wraps(function)
-    def public(*arguments: object, **keywords: object) -> Result:
-        placed = dict(zip(positional, arguments, strict=False))
-        if len(placed) < len(arguments) or placed.keys() & keywords.keys():
-            but = f" but {', '.join(positional)}" * bool(positional)
-            raise BadArgument(f"Give each option once, and all{but} by keyword.")
-        call = Call(function, gather(placed | keywords))
-        return built(function, call.values, call)
-
-    return show_options(public, function)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,8 @@ import xarray as xr
 
 from ..core.gaussianity import SIGNIFICANT, noise_p_values
 from ..core.options import Record
+from ..errors import require, warn
+from ..system.hosts import Arrays
 from .results import FORMAT_VERSION, caveats_of, outdated_variables, recorded_options, with_caveats
 
 # What a stored study did, if it does not record one of these options. Any other that it lacks was None.
@@ -24,7 +26,9 @@ UNRECORDED: Record = {
     "pseudocount": 0.5,
     "prompt": "{}",
     "raw_states": True,
+    "traced": True,
 }
+StoredFingerprints = Mapping[str, Mapping[str, str]]
 SCORES = ("accuracy", "attribute_accuracy")
 
 
@@ -38,7 +42,7 @@ def upgraded(result: xr.Dataset) -> xr.Dataset:
     if version >= FORMAT_VERSION:
         return result
     result = with_caveats(result, replace(caveats_of(result), computed_in_format=version))
-    result = _with_all_options(result)
+    result = _with_fingerprints(_with_all_options(result))
     for versions, kinds, change in RESULT_CHANGES:
         if version in versions and result.attrs.get("kind") in kinds:
             result = change(result)
@@ -81,6 +85,7 @@ _LATER_OPTIONS = {
     "attributes": ("layer",),
     "geometry": ("layer",),
     "bench": ("check",),
+    "monte_carlo": ("traced",),
 }
 # These commands once recorded all options of a sweep, whether or not they had an effect.
 _SWEEP_OPTIONS = ("order", "solver", "summary_only", "measure")
@@ -93,7 +98,7 @@ RAW_STATES = (
 )
 
 
-def with_pseudocount(options: Record) -> Record:
+def _with_pseudocount(options: Record) -> Record:
     """Return recorded options that name the pseudocount, which earlier releases added without saying so."""
     if "pairs" not in options:
         return options
@@ -103,12 +108,39 @@ def with_pseudocount(options: Record) -> Record:
 def _with_all_options(result: xr.Dataset) -> xr.Dataset:
     """Record the options that a release lacked, and drop those that the command no longer has."""
     kind = result.attrs.get("kind", "")
-    stored = with_pseudocount(recorded_options(result))
+    stored = _with_pseudocount(recorded_options(result))
     later = [*_LATER_OPTIONS.get(kind, ()), *(_MODEL_OPTIONS if "model" in stored else ())]
     options = {name: UNRECORDED.get(name) for name in later} | stored
     for name in _RETIRED_OPTIONS.get(kind, ()):
         options.pop(name, None)
     return _recording(result, options)
+
+
+# These options held checksums of the user's functions, for a whole study.
+_CODE_CHECKSUMS = ("own_code", "source_checksum")
+
+
+def _fingerprints_in_options(options: Record) -> StoredFingerprints:
+    """Return the earlier checksums as fingerprints that belong to no point, and equal only each other."""
+    checksums = options.get("own_code")
+    if not isinstance(checksums, dict):
+        return {"all": {"all": "opaque"}} if checksums else {}
+    tracer = checksums.get("traced_by", "")
+    return {
+        name: {"all": checksum if checksum == "opaque" else f"{tracer} {name}-{checksum}"}
+        for name, checksum in checksums.items()
+        if name != "traced_by"
+    }
+
+
+def _with_fingerprints(result: xr.Dataset) -> xr.Dataset:
+    """Move the checksums of the user's functions out of the options, and drop a summary's own checksum."""
+    options = recorded_options(result)
+    attrs = {name: value for name, value in result.attrs.items() if name != "marks"}
+    if fingerprints := _fingerprints_in_options(options):
+        attrs["fingerprints"] = json.dumps(fingerprints)
+    result = result.drop_attrs(deep=False).assign_attrs(attrs)
+    return _recording(result, {name: value for name, value in options.items() if name not in _CODE_CHECKSUMS})
 
 
 # Results of format 1, from jaxsem 0.1.
@@ -421,20 +453,142 @@ RESULT_CHANGES: list[tuple[tuple[int, ...], tuple[str, ...], Callable[[xr.Datase
 ]
 
 
-def has_todays_rules(result: xr.Dataset) -> bool:
-    return caveats_of(upgraded(result)).computed_in_format >= 3
+def require_joinable(results: Mapping[str, xr.Dataset]) -> None:
+    """Refuse upgraded results, keyed by their folders, whose numbers follow different rules."""
+    formats = {folder: caveats_of(result).computed_in_format for folder, result in results.items()}
+    for folder, result in results.items():
+        require(formats[folder] >= 3, f"{folder} is from an earlier jaxsem. Run its command again first.")
+        require(
+            not outdated_variables(result) or formats[folder] == max(formats.values()),
+            f"{folder} is from an earlier jaxsem than others. Run its command again.",
+        )
 
 
-def is_before_0_4(result: xr.Dataset) -> bool:
-    return caveats_of(upgraded(result)).computed_in_format < 4
+# Folders.
 
 
-def may_rest_on_false_ties(sweep: xr.Dataset) -> bool:
-    return FALSE_TIES in caveats_of(upgraded(sweep)).notes
+def upgraded_key(key: Record, header: Mapping[str, object], todays: Record) -> Record:
+    """Return the key of a stored study, as today's release would record it.
+
+    Args:
+        header: that of the result or the manifest which holds the key.
+        todays: the key of the study with which it is to be compared.
+    """
+    key = {name: value for name, value in UNRECORDED.items() if todays.get(name) is not None} | key
+    if key.get("kind") == "sweep" and key.get("float64") is False and todays.get("float64", False) is None:
+        # False was the default. The revisions keep apart the points that now take float64.
+        key["float64"] = None
+    if header["format_version"] not in (1, 2, 3):
+        return key
+    key = {name: value for name, value in key.items() if name not in _CODE_CHECKSUMS}
+    if key.get("kind") in _RETIRED_OPTIONS:
+        key = {name: value for name, value in key.items() if name in todays}
+    return _with_first_training(key) if key.get("kind") == "compare" else key
 
 
-def would_now_differ(result: xr.Dataset) -> bool:
-    return bool(outdated_variables(upgraded(result)))
+def _with_first_training(key: Record) -> Record:
+    """Record how `compare` trained in format 1, which recorded only the options that were given."""
+    optimizer = key.get("optimizer", "lbfgs")
+    rate = None if optimizer == "lbfgs" else 0.02
+    return {"optimizer": optimizer, "learning_rate": rate, "init_scale": 0.1} | key
+
+
+def upgraded_manifest(
+    manifest: Record, key: Record, todays: Record
+) -> tuple[Record, StoredFingerprints | None]:
+    """Return the key and the fingerprints of a manifest.
+
+    Before format 3, JAX's settings could change the draws, so nothing says what made those chunks.
+    """
+    version = manifest["format_version"]
+    if version in (1, 2):
+        fingerprints = None
+    elif version == 3:
+        fingerprints = _fingerprints_in_options(key)
+    else:
+        fingerprints = stored if isinstance(stored := manifest.get("fingerprints"), dict) else None
+    return upgraded_key(key, manifest, todays), fingerprints
+
+
+def files_without_ledger(result: xr.Dataset | None) -> list[str]:
+    """Return the files that jaxsem wrote beside a result without listing them, as it did in format 1."""
+    if result is None or result.attrs["format_version"] != 1:
+        return []
+    return ["summary.csv", *(f"{name}.png" for name in result.attrs.get("figures", "").split())]
+
+
+def sweep_revision(
+    *,
+    has_chosen_float64: bool,
+    needs_fine_scores: bool,
+    summarizes_gaps: bool,
+    may_have_ties: bool,
+    is_summary: bool,
+) -> int:
+    """Return the number of the last correction that changed the trials at a point of a sweep.
+
+    Chunks are named after it, so a point resumes only from releases that gave it the same numbers.
+    """
+    if has_chosen_float64:
+        return 3
+    if needs_fine_scores or summarizes_gaps:
+        return 2
+    return 1 if may_have_ties or is_summary else 0
+
+
+# Summary chunks of formats 1 to 3. For each output they have an array of five rows: the count, the mean and
+# the squared deviations of the complete units, and the count and the sum of the trials of the open one. Under
+# Sobol points they also have OUTPUT_by_replicate, with the count and sum of each replicate's finite trials.
+
+_BY_REPLICATE = "_by_replicate"
+
+
+def upgraded_chunk(arrays: Arrays, point: str, stop: int) -> Arrays | None:
+    """Return a chunk in today's layout, or None if its trials must be computed again.
+
+    Args:
+        point: the point's name in the store. Only that tells an old summary from five trials.
+        stop: the number at which the chunk's trials end.
+    """
+    summary = re.search(r"_by(\d+)", point)
+    if summary is None or any(name.startswith("squared_deviations:") for name in arrays):
+        return arrays
+    group = int(summary[1])
+    upgraded: Arrays = {}
+    for name, rows in arrays.items():
+        if len(rows) != 5:
+            continue
+        fields: Arrays | None = {"count": rows[:1], "mean": rows[1:2], "squared_deviations": rows[2:3]}
+        if len(sums := arrays.get(name + _BY_REPLICATE, np.empty(0))) == 2:
+            fields = _moments_by_replicate(rows, sums, group, stop)
+        if fields is None:
+            warn(
+                "A stored summary of Sobol points took its errors from other trials than its means, as where "
+                "some noise seeds have no value. It is computed again, so its errors may change."
+            )
+            return None
+        if stop % group and not name.startswith("derived:"):
+            fields |= {"unit_count": rows[3, ...], "unit_total": rows[4, ...]}
+        upgraded |= {f"{field}:{name}": values for field, values in fields.items()}
+    return upgraded
+
+
+def _moments_by_replicate(rows: np.ndarray, sums: np.ndarray, group: int, stop: int) -> Arrays | None:
+    """Return the moments of each replicate's units, or None if the sums of its trials do not settle them."""
+    count, mean, squared_deviations, open_count, open_total = rows
+    trials, totals = sums.astype(float)
+    open_replicate = stop // group % len(trials)
+    is_open_finite = np.isfinite(open_total)
+    trials[open_replicate] -= np.where(is_open_finite, open_count, 0)
+    totals[open_replicate] -= np.where(is_open_finite, open_total, 0)
+    # The mean of the trials is that of the units only if each unit has all its trials or none.
+    if (trials.sum(0) != group * count).any():
+        return None
+    counts = trials / group
+    means = np.where(trials > 0, totals / np.maximum(trials, 1), 0)
+    # Only the sum of the replicates' squared deviations is known, and no error depends on how it is shared.
+    within = np.maximum(squared_deviations - (counts * (means - mean) ** 2).sum(0), 0)
+    return {"count": counts, "mean": means, "squared_deviations": within * counts / np.maximum(count, 1)}
 
 
 # Counts.

@@ -1,13 +1,12 @@
 """Where finished trials go: into the result or its running summary, and to the store."""
 
 import time
-from collections.abc import Collection
 
 import numpy as np
 
-from ..core.options import Record
 from ..system.hosts import Arrays
 from .executor import concatenated
+from .grid import Coordinates
 from .moments import (
     BY_REPLICATE,
     REPLICATES,
@@ -30,21 +29,17 @@ class Collector:
 
     Args:
         name: what the store calls the point.
-        names: the arrays that a trial gives, if they are known. An earlier release may have stored others.
 
     Attributes:
         unsaved: the numbers of the trials that were added since the last save.
         saved: how many trials this run has saved.
     """
 
-    def __init__(
-        self, table: Table, point: Record, name: str, store: ChunkStore | None, names: Collection[str]
-    ) -> None:
+    def __init__(self, table: Table, point: Coordinates, name: str, store: ChunkStore | None) -> None:
         self.table = table
         self.point = point
         self.name = name
         self.store = store
-        self.names = names
         self.unsaved = range(0)
         self.unsaved_arrays: list[Arrays] = []
         self.unsaved_bytes = 0
@@ -57,10 +52,7 @@ class Collector:
         gaps = []
         reached = self.table.start
         for start, stop, arrays in chunks:
-            current = {
-                name: values for name, values in arrays.items() if name in self.names or not self.names
-            }
-            self.table.put_trials(self.point, start, current)
+            self.table.put_trials(self.point, start, arrays)
             gaps.append((reached, min(start, self.table.stop)))
             reached = max(reached, stop)
         gaps.append((reached, self.table.stop))
@@ -119,16 +111,15 @@ class SummaryCollector(Collector):
     def __init__(
         self,
         table: Table,
-        point: Record,
+        point: Coordinates,
         name: str,
         store: ChunkStore | None,
-        names: Collection[str],
         derive: Derivation | None,
     ) -> None:
         name += f"_by{table.unit}"
         if table.start:
             name += f"{LATER_SHARD}{table.start}"
-        super().__init__(table, point, name, store, names)
+        super().__init__(table, point, name, store)
         self.summary = RunningSummary(table.unit, derive, {})
 
     def resume(self) -> list[tuple[int, int]]:

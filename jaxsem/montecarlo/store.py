@@ -1,7 +1,6 @@
-"""Where finished trials go: into the result or its summaries, and to disk, by their point."""
+"""The finished trials of a study on disk, in files by their point."""
 
 import hashlib
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,144 +8,169 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.options import Record
-from ..errors import JaxsemError, warn
-from ..io.output import atomic, check_format, file_header, unfinished_name
-from ..io.upgrade_chunks import upgraded_chunk
+from ..errors import warn
+from ..io.output import atomic, unfinished_name
+from ..io.upgrades import upgraded_chunk
 from ..system.hosts import Arrays
-from .identity import digest
+from .executor import concatenated
+from .grid import Coordinates, Grid, canonical, digest
+from .replay import StoredTrials
 
-FORMAT, FORMAT_VERSION = "jaxsem chunks", 4
-MANIFEST = "study.json"
 # In the name of a summary that does not start at the first trial.
 LATER_SHARD = "_from"
-_CHUNK = re.compile(r"([0-9a-f]{16})-(\w+)-(\d+)-(\d+)\.npz")
-_POINT = re.compile(r"([0-9a-f]{16})(?:_r(\d+))?")
+CHECKSUM = "chunk:checksum"
+DIGEST_LENGTH = 16
+_CHUNK = re.compile(r"([0-9a-f]{16})-([0-9a-f]{16}\w*)-(\d+)-(\d+)\.npz")
+_REVISION = re.compile(r"_r(\d+)")
+# The trials from a start up to a stop.
+Span = tuple[int, int]
 
 
-def point_name(at: Record, revision: int = 0) -> str:
-    """Trials of different revisions have different names, so that they never mix."""
-    return digest(at) + f"_r{revision}" * bool(revision)
+def chunk_files(folder: Path) -> list[re.Match[str]]:
+    """Return the prefix, the point, the start and the stop in the name of each chunk in a folder."""
+    names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+    return [match for name in names if (match := _CHUNK.fullmatch(name))]
+
+
+def _revision_in(suffix: str) -> int:
+    match = _REVISION.match(suffix)
+    return int(match[1]) if match else 0
 
 
 class ChunkStore:
-    """Files named PREFIX-POINT-START-STOP.npz, beside a manifest with the prefix and the key of their study.
+    """Files named PREFIX-POINT-START-STOP.npz. It lists the folder once, so it must be the only writer.
 
-    Attributes:
-        prefix: that of the files which this run reads and writes.
-        is_stale: whether `begin` is to drop all the files that are here.
-        may_have_other_draws: whether they are of a format under which JAX's settings could change the draws.
+    POINT is a digest of the coordinates. Suffixes follow for a revision, so that two never mix, and for a
+    summary.
+
+    Args:
+        prefix: that of the files of this study.
+        spellings: the values on its axes as they were first stored, since files are named after those.
     """
 
-    def __init__(self, folder: Path, key: Record) -> None:
-        self.folder, self.key, self.prefix, self.is_stale = folder, key, digest(key), False
-        self.manifest, self.may_have_other_draws = folder / MANIFEST, True
+    def __init__(self, folder: Path, prefix: str, spellings: Grid) -> None:
+        self.folder = folder
+        self.prefix = prefix
+        self._spellings = {
+            axis: {canonical(value): value for value in values} for axis, values in spellings.items()
+        }
+        # For the digest of each point, the spans under each of its suffixes.
+        self._spans: dict[str, dict[str, set[Span]]] = defaultdict(lambda: defaultdict(set))
+        for match in chunk_files(folder):
+            if match[1] == prefix:
+                self._spans_of(match[2]).add((int(match[3]), int(match[4])))
 
-    def _files(self) -> list[tuple[Path, re.Match[str]]]:
-        paths = self.folder.iterdir() if self.folder.is_dir() else []
-        return [(path, match) for path in paths if (match := _CHUNK.fullmatch(path.name))]
+    def _spans_of(self, name: str) -> set[Span]:
+        return self._spans[name[:DIGEST_LENGTH]][name[DIGEST_LENGTH:]]
 
-    def owner(self, guesses: list[Record]) -> tuple[Record, str] | None:
-        """The key and the prefix of the chunks that are here, if there are any.
+    def _suffixes(self, at: Coordinates) -> list[str]:
+        return [suffix for suffix, spans in self._spans[self.name_of(at)].items() if spans]
 
-        Args:
-            guesses: keys to try on the files' names if the manifest is lost or damaged.
-        """
-        prefixes = {match[1] for _, match in self._files()}
-        try:
-            manifest = json.loads(self.manifest.read_bytes())
-        except (OSError, ValueError):
-            for key in guesses:
-                if prefixes == {digest(key)}:
-                    return key, digest(key)
-            if prefixes or self.manifest.exists():
-                raise JaxsemError(f"{self.manifest} is missing, damaged, or not jaxsem's.") from None
-            return None
-        check_format(self.manifest, manifest if isinstance(manifest, dict) else {}, FORMAT, FORMAT_VERSION)
-        key, self.may_have_other_draws = manifest.get("identity"), manifest["format_version"] < 3
-        # Version 1 always named its files after the key.
-        prefix = manifest.get("prefix", digest(key))
-        if not isinstance(key, dict) or (prefixes and prefix not in prefixes):
-            raise JaxsemError(f"{self.manifest} does not describe the chunks beside it.")
-        return (key, prefix) if prefixes else None
+    def _path(self, name: str, start: int, stop: int) -> Path:
+        return self.folder / f"{self.prefix}-{name}-{start}-{stop}.npz"
 
-    def clear(self) -> None:
-        """Remove other studies' chunks, and what a killed run left half written."""
-        for path, match in self._files():
-            if self.is_stale or match[1] != self.prefix:
-                path.unlink()
-        self.is_stale = False
-        for path in self.folder.glob(".*"):
-            if (name := unfinished_name(path)) and (name == MANIFEST or _CHUNK.fullmatch(name)):
-                path.unlink()
+    def name_of(self, at: Coordinates, revision: int = 0) -> str:
+        """Return the name under which the single trials of a point are stored."""
+        spelled = {
+            axis: self._spellings[axis].get(canonical(value), value) if axis in self._spellings else value
+            for axis, value in at.items()
+        }
+        return f"{digest(spelled)}_r{revision}" if revision else digest(spelled)
 
-    def begin(self) -> None:
-        self.clear()
-        with atomic(self.manifest) as partial:
-            partial.write_text(file_header(FORMAT, FORMAT_VERSION, identity=self.key, prefix=self.prefix))
+    def revisions(self, at: Coordinates) -> set[int]:
+        """Return the revisions under which anything of a point is stored."""
+        return set(map(_revision_in, self._suffixes(at)))
 
-    def spans(self, point: str) -> list[tuple[int, int]]:
-        return sorted(
-            (int(m[3]), int(m[4])) for _, m in self._files() if (m[1], m[2]) == (self.prefix, point)
-        )
+    def spans(self, name: str) -> list[Span]:
+        return sorted(self._spans_of(name))
 
-    def revisions(self) -> dict[str, set[int]]:
-        """Those that are stored, by the name of each point without them."""
-        found = defaultdict(set)
-        for _, match in self._files():
-            if match[1] == self.prefix and (point := _POINT.match(match[2])):
-                found[point[1]].add(int(point[2] or 0))
-        return found
-
-    def _path(self, point: str, start: int, stop: int) -> Path:
-        return self.folder / f"{self.prefix}-{point}-{start}-{stop}.npz"
-
-    def save(self, point: str, start: int, stop: int, arrays: Arrays) -> None:
-        path = self._path(point, start, stop)
-        stored = {**arrays, "chunk:checksum": np.array(_checksum(path, arrays))}
+    def save(self, name: str, start: int, stop: int, arrays: Arrays) -> None:
+        path = self._path(name, start, stop)
+        stored = {**arrays, CHECKSUM: np.array(_checksum(path, arrays))}
         with atomic(path) as partial, open(partial, "wb") as file:
             np.savez(file, **stored)  # type: ignore[arg-type]
+        self._spans_of(name).add((start, stop))
 
-    def remove(self, point: str, start: int, stop: int) -> None:
-        self._path(point, start, stop).unlink()
+    def remove(self, name: str, start: int, stop: int) -> None:
+        self._path(name, start, stop).unlink(missing_ok=True)
+        self._spans_of(name).discard((start, stop))
 
-    def load(self, point: str, spans: list[tuple[int, int]]) -> Iterator[tuple[int, int, Arrays]]:
-        """The sound chunks among `spans`. A damaged one is reported and removed."""
+    def load(self, name: str, spans: list[Span]) -> Iterator[tuple[int, int, Arrays]]:
+        """Yield the sound chunks among `spans`. A damaged one is reported and removed."""
         for start, stop in spans:
-            path = self._path(point, start, stop)
+            path = self._path(name, start, stop)
             try:
                 with open(path, "rb") as file, np.load(file, allow_pickle=False) as stored:
                     arrays = dict(stored)
-                is_sound = str(arrays.pop("chunk:checksum")) == _checksum(path, arrays)
+                is_sound = str(arrays.pop(CHECKSUM)) == _checksum(path, arrays)
             except Exception:  # Damage can surface as nearly any error of the zip and npy parsers.
                 is_sound = False
             if not is_sound:
                 warn(f"{path} is damaged, and will be computed again.")
-                path.unlink()
-            elif (upgraded := upgraded_chunk(arrays, point, stop)) is not None:
+                self.remove(name, start, stop)
+            elif (upgraded := upgraded_chunk(arrays, name, stop)) is not None:
                 yield start, stop, upgraded
 
-    def take_from(self, other: "ChunkStore") -> None:
-        """Copy the chunks of a part of this study, if they are still those of the part's result."""
-        owner = other.owner([other.key])
-        if owner and owner[0] == other.key:
-            other.prefix = owner[1]
-            for _, match in other._files():
-                if match[1] == other.prefix and LATER_SHARD not in match[2]:
-                    for start, stop, arrays in other.load(match[2], [(int(match[3]), int(match[4]))]):
-                        self.save(match[2], start, stop, arrays)
+    def first_trials(self, at: Coordinates, revision: int | None, count: int) -> StoredTrials | None:
+        """Return up to `count` trials of a point, of this revision if it is stored or else of the latest."""
+        revisions = self.revisions(at)
+        stored_revision = (
+            revision if revision is not None and revision in revisions else max(revisions, default=0)
+        )
+        name = self.name_of(at, stored_revision)
+        numbers = range(0)
+        parts = []
+        for start, stop, arrays in self.load(name, self.spans(name)):
+            numbers = numbers or range(start, start)
+            if not start <= numbers.stop < stop:
+                continue
+            end = min(stop, numbers.start + count)
+            parts.append({key: values[numbers.stop - start : end - start] for key, values in arrays.items()})
+            numbers = range(numbers.start, end)
+            if len(numbers) == count:
+                break
+        return StoredTrials(numbers, concatenated(parts), stored_revision != revision) if numbers else None
 
-    def remembered(self, point: Record, compute: Callable[[], Arrays]) -> Arrays:
-        """Where each point is one piece of work: the stored piece, or a new one, which is stored."""
-        name = point_name(point)
+    def forget(self, at: Coordinates) -> None:
+        """Remove all that is stored of a point."""
+        for name in [self.name_of(at) + suffix for suffix in self._suffixes(at)]:
+            for span in self.spans(name):
+                self.remove(name, *span)
+
+    def copy_from(self, other: "ChunkStore", at: Coordinates) -> None:
+        """Copy what a part of this study stores of a point. A later shard's summary could not be resumed."""
+        for suffix in other._suffixes(at):
+            if LATER_SHARD not in suffix:
+                name = other.name_of(at) + suffix
+                for start, stop, arrays in other.load(name, other.spans(name)):
+                    self.save(self.name_of(at) + suffix, start, stop, arrays)
+
+    def remembered(self, at: Coordinates, compute: Callable[[], Arrays]) -> Arrays:
+        """Return the stored arrays of a point that is one piece of work, or compute and store them."""
+        name = self.name_of(at)
         for _, _, arrays in self.load(name, self.spans(name)):
             return arrays
-        self.save(name, 0, 1, arrays := compute())
+        arrays = compute()
+        self.save(name, 0, 1, arrays)
         return arrays
+
+    def remove_others(self) -> None:
+        """Remove the chunks of other studies, and those that a killed run left half written."""
+        for match in chunk_files(self.folder):
+            if match[1] != self.prefix:
+                (self.folder / match[0]).unlink()
+        for path in self.folder.glob(".*"):
+            if _CHUNK.fullmatch(unfinished_name(path) or ""):
+                path.unlink()
+
+    def remove_all(self) -> None:
+        for match in chunk_files(self.folder):
+            (self.folder / match[0]).unlink()
+        self._spans.clear()
 
 
 def _checksum(path: Path, arrays: Arrays) -> str:
-    """Covers the name too, so that a chunk copied over another is noticed."""
+    """Return a checksum that covers the name too, so that a chunk copied over another is noticed."""
     checksum = hashlib.sha256(path.name.encode())
     for name in sorted(arrays):
         checksum.update(f"{name}{arrays[name].shape}{arrays[name].dtype}".encode() + arrays[name].tobytes())

@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import DTypeLike
 
-from ..core.options import Record
 from ..errors import require
 from ..system.hosts import Arrays
+from .grid import Coordinates, Grid, canonical, positions
 from .moments import BY_REPLICATE, REPLICATES, STATISTICS
 
 # An array whose name has this prefix is the same for all noise seeds, and along most axes.
@@ -18,6 +18,8 @@ PARAMETER = "parameter:"
 DERIVED = "derived:"
 # The coordinate that says how many realizations each point has, where each stopped by itself.
 STOPPED_AT = "stopped_at"
+EXACT_IN_FLOAT32 = 2**24
+EXACT_IN_FLOAT64 = 2**53
 Shape = tuple[int, ...]
 
 
@@ -47,7 +49,7 @@ class Table:
         stops: the realizations of each point, in the order of the axes, if these differ.
     """
 
-    axes: Mapping[str, Sequence[object]]
+    axes: Grid
     realizations: int
     noise_seeds: int
     dtype: DTypeLike
@@ -59,6 +61,7 @@ class Table:
     arrays: Arrays = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self._positions = {axis: positions(values) for axis, values in self.axes.items()}
         require(
             self.realizations * self.noise_seeds < 2**31, "realizations × noise_seeds must be below 2^31."
         )
@@ -118,28 +121,37 @@ class Table:
                 widths = [(0, added * (axis == outer.index("realization"))) for axis in range(values.ndim)]
                 self.arrays[name] = np.pad(values, widths, constant_values=np.nan)
 
-    def _place(self, at: Record, name: str) -> tuple[int, ...]:
-        return tuple(self.axes[axis].index(at[axis]) for axis in self._outer(name) if axis in self.axes)
+    def _place(self, at: Coordinates, name: str) -> tuple[int, ...]:
+        axes = (axis for axis in self._outer(name) if axis in self.axes)
+        return tuple(self._positions[axis][canonical(at[axis])] for axis in axes)
 
-    def trials_at(self, at: Record, name: str) -> np.ndarray:
+    def trials_at(self, at: Coordinates, name: str) -> np.ndarray:
         """By realization and noise seed."""
         return self.arrays[name][self._place(at, name)]
 
-    def put(self, at: Record, name: str, rows: tuple[np.ndarray | slice, ...], values: np.ndarray) -> None:
+    def put(
+        self, at: Coordinates, name: str, rows: tuple[np.ndarray | slice, ...], values: np.ndarray
+    ) -> None:
         self.reserve(name, values.shape[1:])
+        if values.dtype.kind in "iu" and values.size:
+            self._make_room_for(name, max(int(values.max()), -int(values.min())))
         self.arrays[name][(*self._place(at, name), *rows, *map(slice, values.shape[1:]))] = values
 
-    def put_trials(self, at: Record, start: int, arrays: Arrays) -> None:
+    def _make_room_for(self, name: str, magnitude: int) -> None:
+        """See to it that an array rounds no whole number up to this size."""
+        require(
+            magnitude <= EXACT_IN_FLOAT64,
+            f"The output {name} holds {magnitude:,}, and a result keeps whole numbers only up to 2^53. "
+            "Return it as a float, or in two parts.",
+        )
+        if magnitude > EXACT_IN_FLOAT32:
+            self.arrays[name] = self.arrays[name].astype(np.float64, copy=False)
+
+    def put_trials(self, at: Coordinates, start: int, arrays: Arrays) -> None:
         for name, values in arrays.items():
             values = values[max(self.start - start, 0) : max(self.stop - start, 0)]
             rows = np.divmod(max(start - self.start, 0) + np.arange(len(values)), self.noise_seeds)
             self.put(at, name, rows[:1] if name.startswith(PARAMETER) else rows, values)
-
-    def first_trial(self, result: xr.Dataset, at: Record) -> Arrays:
-        """What an earlier result of this study holds of the first trial at a grid point."""
-        places = {axis: values.index(at[axis]) for axis, values in self.axes.items()}
-        trial = result.isel(places | {"realization": 0, "noise_seed": 0}, missing_dims="ignore")
-        return {str(name): values.values for name, values in trial.data_vars.items()}
 
     def inner_shape(self, name: str) -> Shape:
         """Return the shape of one trial's array."""
@@ -165,7 +177,7 @@ class Table:
         sizes = {axis: size for array in variables.values() for axis, size in array.sizes.items()}
         clash = set(sizes) & set(variables)
         require(not clash, f"The result has an axis named {clash}. Rename yours.")
-        coordinates: Record = {axis: coordinate(values) for axis, values in self.axes.items()}
+        coordinates: dict[str, object] = {axis: coordinate(values) for axis, values in self.axes.items()}
         trials = {"realization": np.array(self.held), "noise_seed": np.arange(self.noise_seeds)}
         coordinates |= {axis: trials[axis] for axis in trials if axis in sizes and axis not in self.axes}
         if self.has_replicates and "realization" in sizes:

@@ -14,7 +14,6 @@ from ..errors import one_of, require
 from ..io.results import caveats_of
 from ..io.tables import for_spreadsheet
 from ..io.upgrades import upgraded
-from ..montecarlo.folder import Writers
 from ..summaries.summary import summarize
 from . import attributes, bench, compare, cspmi, geometry, layers, own_trials, sweep, training, vectors
 from .files import plot_files
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+Writers = Mapping[str, Callable[[xr.Dataset, Path], None]]
 DPI = 200
 CSV_DIGITS = 8
 Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]

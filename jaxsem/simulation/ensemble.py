@@ -1,9 +1,8 @@
 """The distribution from which each realization draws its model."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated, TypeAlias
 
 import equinox as eqx
 import jax
@@ -12,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from ..core.arrays import Numbers, Readable, full_precision, is_traced
-from ..core.options import Call, Idle, Record
+from ..core.options import Idle
 from ..core.parsing import Parser, Target, listed, not_negative, several
 from ..errors import number, one_of, positive, require, whole
 from ..models import MODELS
@@ -23,7 +22,6 @@ from ..models.priors import BUILT_IN, FixedPrior, Prior, UniformPrior, as_prior
 from ..models.vocabulary import MergedModel, ZipfModel, innermost
 from .sobol import Stratified
 
-Tree = TypeVar("Tree")
 Precision: TypeAlias = type[np.floating]
 FACTORS, USUAL_REACH, USUAL_ATTRIBUTES = "factors", 0.25, 8
 # So many words show which of a model's features are not constant.
@@ -43,7 +41,7 @@ def single(parse: Parser[object]) -> Parser[object]:
     def parse_one(name: str, value: object) -> object:
         require(
             not is_traced(value),
-            f"{name} sets a shape or a branch, so it cannot be traced. On a grid, give its values as text.",
+            f"{name} sets a shape or a branch, so it cannot be traced.",
         )
         values = listed(name, value, parse)
         require(len(values) == 1, f"Give one value of {name}. Only sweep takes several.")
@@ -57,14 +55,9 @@ def is_set(value: object) -> bool:
     return eqx.is_array(value) or bool(value)
 
 
-def is_own(value: object) -> bool:
+def is_user_code(value: object) -> bool:
     """Whether an option holds a user's function or module."""
     return callable(value) and type(value) not in (*BUILT_IN, Stratified)
-
-
-def as_arrays(tree: Tree, dtype: Precision) -> Tree:
-    """A study traces arrays, so points that differ only in these floats then share a program."""
-    return jax.tree.map(lambda leaf: dtype(leaf) if type(leaf) is float else leaf, tree)
 
 
 def _model(name: str, value: object) -> object:
@@ -153,6 +146,10 @@ class Ensemble(Readable):
         return MODELS.get(self.model) if isinstance(self.model, str) and not self.factors else None
 
     @property
+    def has_user_code(self) -> bool:
+        return is_user_code(self.model) or is_user_code(self.strengths)
+
+    @property
     def _fixed_strengths(self) -> int:
         return len(self.strengths.values) if type(self.strengths) is FixedPrior else 0
 
@@ -225,21 +222,15 @@ class Ensemble(Readable):
             idle["reach"] = "here: it belongs to --factors with a cycle or a line"
         return idle
 
-    def settled(self) -> Record:
-        """The defaults that depend on other options."""
+    def settled(self) -> dict[str, int | str | Numbers]:
+        """Return the defaults that depend on other options, by name."""
+        defaults: dict[str, int | str | Numbers] = {"attributes": self.d}
         name = self.kind.parameter if self.kind else "reach"
-        parameter = {} if name in self.idle() else {name: self.parameter}
-        return {"attributes": self.d, **parameter} | ({"model": FACTORS} if self.factors else {})
-
-    def traced(self, dtype: Precision, with_prior: bool = True, with_zipf: bool = False) -> "Ensemble":
-        """A traced prior's draws differ in their last bits, so a study traces only one that it varies.
-
-        `with_zipf` gives the words ranks even at the exponent 0, so that all points of that axis have them.
-        """
-        numbers: Record = {"parameters": self.parameters, "reach": self.reach}
-        numbers |= {"zipf": self.zipf} if self.zipf or with_zipf else {}
-        numbers |= {"strengths": self.strengths} if with_prior and not is_own(self.strengths) else {}
-        return replace(self, **as_arrays(numbers, dtype))  # type: ignore[arg-type]
+        if name not in self.idle():
+            defaults[name] = self.parameter
+        if self.factors:
+            defaults["model"] = FACTORS
+        return defaults
 
     @full_precision()
     def draw(self, key: Array, dtype: Precision) -> Model:
@@ -271,9 +262,8 @@ class Ensemble(Readable):
         return FactorModel(self.factors or (), strengths, parameter)
 
 
-def refuse_two_models(call: Call) -> None:
-    is_named = "model" in call.given or "model" in (call.values.get("vary") or ())  # type: ignore[operator]
+def refuse_two_models(ensemble: Ensemble, is_model_given: bool) -> None:
     require(
-        not (call.values["factors"] and is_named) or call.values["model"] == FACTORS,
+        not (ensemble.factors and is_model_given) or ensemble.model == FACTORS,
         "factors make a model of their own. Drop --model.",
     )

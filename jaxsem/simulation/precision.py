@@ -16,8 +16,8 @@ from jax.typing import DTypeLike
 
 from ..core.parsing import ProtocolName
 from ..scoring.kernels import is_sweep, tie_tolerance
-from .outline import Outline
 from .sample import Perturbations
+from .shapes import ModelShapes
 
 
 class Limits(NamedTuple):
@@ -79,13 +79,13 @@ class Resolution:
 
 
 def resolution_of(
-    outline: Outline, perturbations: Perturbations, dims: tuple[int, ...], protocol: ProtocolName
+    shapes: ModelShapes, perturbations: Perturbations, dims: tuple[int, ...], protocol: ProtocolName
 ) -> Resolution:
-    enough = max(outline.rank, math.log2(outline.size) + 1)
+    enough = max(shapes.rank, math.log2(shapes.size) + 1)
     # Words that are never drawn have equal counts, and a user's function may make words equal too.
     has_twins = perturbations.pairs is not None or perturbations.perturb is not None
     can_drop_tolerance = is_sweep(dims, protocol) and not has_twins
-    return Resolution(outline.kept, tuple(dim < enough for dim in dims), can_drop_tolerance)
+    return Resolution(shapes.kept, tuple(dim < enough for dim in dims), can_drop_tolerance)
 
 
 def _as_float32(number: Array | float) -> Array | float:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Literal, NamedTuple, cast
+from operator import attrgetter
+from typing import Annotated, Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -19,7 +20,7 @@ from ..core.parsing import MAX_PAIRS, TEXT_EPSILON, Count, Target, not_negative
 from ..core.types import Questions
 from ..errors import fraction, one_of, require, whole
 from ..models import perturb
-from ..models.attribute import AttributeModel, representative_questions
+from ..models.attribute import representative_questions
 from ..models.base import Model, log_pair_weights
 from ..models.vocabulary import innermost
 from ..montecarlo.table import PARAMETER
@@ -65,7 +66,7 @@ class Perturbations(Readable):
 
     @property
     def changes_cells(self) -> bool:
-        """Whether anything but noise does."""
+        """Return whether a perturbation other than noise changes the matrix."""
         return any(each is not None for each in (self.pairs, self.prune_attribute, self.perturb))
 
     def idle(self) -> Idle:
@@ -85,17 +86,23 @@ class Perturbations(Readable):
         reason = "without pairs or merge, since M does not depend on how frequent words are"
         return {} if self.pairs or ensemble.merge else {"zipf": reason}
 
-    def traced(self, dtype: Precision) -> "Perturbations":
-        numbers: dict[str, ArrayLike] = {"noise": dtype(self.noise)} if self.noise else {}
-        if self.pairs:
-            numbers |= {"pairs": np.float64(self.pairs), "pseudocount": np.float64(self.pseudocount)}
+    def with_traceable_counts(self) -> "Perturbations":
+        """Return it with the pairs as a float and the pruned attribute as an array, which can be traced."""
+        pairs = float(self.pairs) if isinstance(self.pairs, int) else self.pairs
+        traceable = replace(self, pairs=pairs)
         if isinstance(self.prune_attribute, int):
-            numbers["prune_attribute"] = np.int32(self.prune_attribute)
-        return replace(self, **numbers)  # type: ignore[arg-type]
+            return eqx.tree_at(attrgetter("prune_attribute"), traceable, np.int32(self.prune_attribute))
+        return traceable
 
     def draw_words(self, model: Model, key: Array) -> Array | None:
         keeps_all = perturb.kept_count(model.size, self.keep) == model.size
         return None if keeps_all else perturb.keep_words(key, model.size, self.keep)
+
+
+def static_floats_of(ensemble: Ensemble, perturbations: Perturbations) -> set[str]:
+    """Return the names of the floats that set a shape, or that leave a step out by being 0."""
+    switches = {"zipf": ensemble.zipf, "noise": perturbations.noise}
+    return {"keep", "merge", *(name for name, value in switches.items() if not is_set(value))}
 
 
 class Sample(NamedTuple):
@@ -141,7 +148,7 @@ class Perturbed:
 @full_precision()
 def draw_sample(
     ensemble: Ensemble,
-    damage: Perturbations,
+    perturbations: Perturbations,
     dtype: Precision,
     key: Array,
     noise_seed: ArrayLike = 0,
@@ -159,27 +166,29 @@ def draw_sample(
     # Splitting a key is folding 0, 1, … into it, so the offset keeps these apart from the model's keys.
     keys = jax.random.split(jax.random.fold_in(key, noise_seed + 2), 6)
     word_key, question_key, pair_key, noise_key, own_key, next_key = keys
-    words = damage.draw_words(model, word_key)
+    words = perturbations.draw_words(model, word_key)
     log_ratio, log_weights = model.log_ratio(words, words), model.log_weights(words)
-    if damage.pairs is not None:
+    if perturbations.pairs is not None:
         joint = jnp.exp(log_pair_weights(model, words, words))
         log_ratio, log_weights = perturb.estimate_from_pairs(
-            pair_key, joint, damage.pairs, damage.pseudocount, target, epsilon
+            pair_key, joint, perturbations.pairs, perturbations.pseudocount, target, epsilon
         )
     log_ratio = log_ratio.astype(dtype)
-    if is_set(damage.noise):
-        log_ratio = perturb.add_noise(noise_key, log_ratio, damage.noise)
-    if (pruned := damage.prune_attribute) is not None:
+    if is_set(perturbations.noise):
+        log_ratio = perturb.add_noise(noise_key, log_ratio, perturbations.noise)
+    if (pruned := perturbations.prune_attribute) is not None:
         log_ratio = perturb.prune_pairs(log_ratio, model.attributes(words), _numbered(pruned, model))
-    if damage.perturb is not None:
-        shape, log_ratio = log_ratio.shape, damage.perturb(own_key, log_ratio, model.attributes(words))
+    if perturbations.perturb is not None:
+        shape, log_ratio = log_ratio.shape, perturbations.perturb(own_key, log_ratio, model.attributes(words))
         require(jnp.shape(log_ratio) == shape, f"perturb must return a matrix of shape {shape}.")
     if by_symmetry:
         questions = representative_questions(ensemble.d)
     else:
-        questions = model.questions(words, sample=damage.questions_sample, key=question_key)
+        questions = model.questions(words, sample=perturbations.questions_sample, key=question_key)
     log_ratio, is_symmetric = log_ratio.astype(dtype), jnp.array(True)
-    if damage.perturb is not None or callable(ensemble.model):  # eigh would quietly read just one triangle.
+    if perturbations.perturb is not None or callable(
+        ensemble.model
+    ):  # eigh would quietly read just one triangle.
         is_symmetric = ~(jnp.abs(log_ratio - log_ratio.T) > 1e-4 * (1 + jnp.abs(log_ratio))).any()
     return Sample(
         model, words, log_ratio, log_weights.astype(dtype), questions, is_symmetric, noise_key, next_key
@@ -189,7 +198,7 @@ def draw_sample(
 def _numbered(pruned: Pruned, model: Model) -> Array:
     if not isinstance(pruned, str):
         return jnp.asarray(pruned)
-    strengths = cast(AttributeModel, model).strengths
+    strengths = attrgetter("strengths")(model)
     return 1 + (strengths.argmax() if pruned == "strongest" else strengths.argmin())
 
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, cast
+from typing import Annotated
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
@@ -20,9 +21,9 @@ from ..models.base import low_rank_form, true_core
 from ..scoring.kernels import scoring_cells
 from .ensemble import Ensemble, Precision, is_set, single, traceable
 from .noiseless import MOST_PROBES, PROBE_CELLS
-from .outline import Outline
 from .precision import Resolution, resolution_of
 from .sample import Perturbations, Sample
+from .shapes import ModelShapes
 
 BANDED, CLOSED_FORM = "banded", "closed form"
 # Tight enough that accuracies match those of dense `eigh`.
@@ -65,17 +66,17 @@ class Scoring(Readable):
     def idle(self) -> Idle:
         return {} if self.target == "pmi" else {"epsilon": f"on the target {self.target}: it applies to pmi"}
 
-    def check(self, ensemble: Ensemble, damage: Perturbations) -> None:
-        damage.check_target(self.target, self.epsilon)
+    def check(self, ensemble: Ensemble, perturbations: Perturbations) -> None:
+        perturbations.check_target(self.target, self.epsilon)
         if self.solver != BANDED:
             return
         for needs_matrix, what in (
             (self.target != "pmi", "any target but pmi. Give --target pmi"),
             (is_set(self.epsilon), "an epsilon above 0. Drop --epsilon"),
-            (is_set(damage.pairs), "drawn pairs. Drop --pairs"),
-            (is_set(damage.prune_attribute), "pruning. Drop --prune-attribute"),
+            (is_set(perturbations.pairs), "drawn pairs. Drop --pairs"),
+            (is_set(perturbations.prune_attribute), "pruning. Drop --prune-attribute"),
             (ensemble.merge, "merged words. Drop --merge"),
-            (damage.perturb is not None, "your own perturbation. Drop perturb"),
+            (perturbations.perturb is not None, "your own perturbation. Drop perturb"),
         ):
             require(
                 not needs_matrix,
@@ -96,9 +97,10 @@ class Plan:
         may_be_noiseless: whether it may be free of the randomness that keeps eigenvalues apart.
         has_exact_ties: whether words that nearly coincide then do so exactly.
         by_symmetry: whether one question may stand for each family.
+        axes: those of its study, whose names no output may have.
     """
 
-    outline: Outline
+    shapes: ModelShapes
     dtype: Precision
     dims: tuple[int, ...]
     order: Order
@@ -108,6 +110,7 @@ class Plan:
     has_exact_ties: bool
     by_symmetry: bool
     resolution: Resolution
+    axes: tuple[str, ...] = ()
 
     @property
     def needs_matrix(self) -> bool:
@@ -124,7 +127,7 @@ class Plan:
 
     @property
     def most_pairs(self) -> int:
-        return self.outline.kept - self.outline.rank * (self.solver == BANDED)
+        return self.shapes.kept - self.shapes.rank * (self.solver == BANDED)
 
     def spectrum(
         self, sample: Sample, matrix: Array, target: ArrayLike, noise: ArrayLike, k: int
@@ -134,16 +137,22 @@ class Plan:
             closed_form = partial(sample.model.spectrum, k=k, order=self.order, words=sample.words)
             return jax.lax.switch(target, [partial(closed_form, name) for name in self.targets])
         if self.solver == BANDED:
-            parts = low_rank_form(sample.model, cast(Array, true_core(sample.model)), sample.words)
-            basis, core = (part.astype(self.dtype) for part in parts)
-            return banded_spectrum(sample.noise_key, basis, core, noise, k, self.order)
+            basis, core = low_rank_form(sample.model, jnp.asarray(true_core(sample.model)), sample.words)
+            basis = basis.astype(self.dtype)
+            core = core.astype(self.dtype)
+            return banded_spectrum(
+                sample.noise_key, basis, core, jnp.asarray(noise, self.dtype), k, self.order
+            )
         tolerance = ITERATIVE_TOLERANCE[self.scoring_dtype] if self.is_iterative else TOLERANCE
         return eigenpairs(matrix, k, order=self.order, solver=self.solver, tolerance=tolerance)
 
     def cost(self, rows: int, families: int, has_pairs: bool) -> tuple[int, float]:
         """Roughly, the bytes and the floating-point operations of a trial with so many questions."""
-        (size, words, d, rank, _), k = self.outline, self.dims[-1]
-        cells = 4.0 * words * (k + max(d, rank)) + 16 * rows + 8 * k * families
+        size = self.shapes.size
+        words = self.shapes.kept
+        rank = self.shapes.rank
+        k = self.dims[-1]
+        cells = 4.0 * words * (k + max(self.shapes.attributes, rank)) + 16 * rows + 8 * k * families
         cells += scoring_cells(rows, words)
         work = 1e6 + 4.0 * rows * words * k
         if self.may_be_noiseless and not self.has_exact_ties:
@@ -162,16 +171,16 @@ class Plan:
         return int(cells * np.dtype(self.dtype).itemsize), work
 
 
-def has_exact_ties(ensemble: Ensemble, damage: Perturbations, outline: Outline) -> bool:
-    is_hypercube = outline.kept == outline.size == 2**ensemble.d
-    return is_hypercube and damage.perturb is None and ensemble.has_exact_ties
+def has_exact_ties(ensemble: Ensemble, perturbations: Perturbations, shapes: ModelShapes) -> bool:
+    is_hypercube = shapes.kept == shapes.size == 2**ensemble.d
+    return is_hypercube and perturbations.perturb is None and ensemble.has_exact_ties
 
 
 def plan_of(
     ensemble: Ensemble,
-    damage: Perturbations,
+    perturbations: Perturbations,
     scoring: Scoring,
-    outline: Outline,
+    shapes: ModelShapes,
     dtype: Precision | None,
     targets: tuple[Target, ...],
 ) -> Plan:
@@ -181,52 +190,70 @@ def plan_of(
         dtype: None takes the precision that the trial needs.
         targets: all those of a study. The ones that go the same way as this trial's share its plan.
     """
-    dims, is_noisy = dimensions_up_to(scoring.dims, outline.kept), is_set(damage.noise)
-    applies = {"pmi": not is_set(scoring.epsilon), "ratio": outline.kept == outline.size}
-    closed = tuple(target for target in targets if target in outline.closed_forms and applies[target])
-    if scoring.solver == "auto" and scoring.target in closed and not (is_noisy or damage.changes_cells):
-        solver, targets = CLOSED_FORM, closed
+    dims = dimensions_up_to(scoring.dims, shapes.kept)
+    is_noisy = is_set(perturbations.noise)
+    applies = {"pmi": not is_set(scoring.epsilon), "ratio": shapes.kept == shapes.size}
+    closed = tuple(target for target in targets if target in shapes.closed_forms and applies[target])
+    if (
+        scoring.solver == "auto"
+        and scoring.target in closed
+        and not (is_noisy or perturbations.changes_cells)
+    ):
+        solver = CLOSED_FORM
+        targets = closed
     else:
-        solver = _solver(scoring.solver, outline, dims[-1])
+        solver = _solver(scoring.solver, shapes, dims[-1])
     # Noise that comes as an array may turn out to be 0.
-    may_be_noiseless = damage.pairs is None and not (isinstance(damage.noise, float) and is_noisy)
-    is_exact = may_be_noiseless and has_exact_ties(ensemble, damage, outline)
-    by_symmetry = solver == CLOSED_FORM and is_exact and not damage.questions_sample
-    resolution = resolution_of(outline, damage, dims, scoring.protocol)
+    may_be_noiseless = perturbations.pairs is None and not (
+        isinstance(perturbations.noise, float) and is_noisy
+    )
+    is_exact = may_be_noiseless and has_exact_ties(ensemble, perturbations, shapes)
+    by_symmetry = solver == CLOSED_FORM and is_exact and not perturbations.questions_sample
+    resolution = resolution_of(shapes, perturbations, dims, scoring.protocol)
 
     wants_float64 = dtype is np.float64 or (
-        dtype is None and has_float64() and resolution.needs_float64(damage)
+        dtype is None and has_float64() and resolution.needs_float64(perturbations)
     )
     if may_be_noiseless and solver in SOLVERS and SOLVERS[solver].is_iterative:
         may_tie_falsely = any(resolution.crowded) and not is_exact
-        may_be_dense = scoring.solver == "auto" and outline.kept <= MOST_WORDS_FOR_PRECISION
+        may_be_dense = scoring.solver == "auto" and shapes.kept <= MOST_WORDS_FOR_PRECISION
         if wants_float64 and may_tie_falsely and may_be_dense:
             solver = "eigh"
         else:
             wants_float64 = dtype is np.float64
     dtype = np.float64 if wants_float64 else np.float32
-    settled = may_be_noiseless, is_exact, by_symmetry, resolution
-    return Plan(outline, dtype, dims, scoring.order, solver, targets, *settled)
+    return Plan(
+        shapes=shapes,
+        dtype=dtype,
+        dims=dims,
+        order=scoring.order,
+        solver=solver,
+        targets=targets,
+        may_be_noiseless=may_be_noiseless,
+        has_exact_ties=is_exact,
+        by_symmetry=by_symmetry,
+        resolution=resolution,
+    )
 
 
 def has_float64() -> bool:
     return jax.default_backend() != "tpu"
 
 
-def _solver(name: str, outline: Outline, k: int) -> str:
+def _solver(name: str, shapes: ModelShapes, k: int) -> str:
     if name != BANDED:
         try:
-            return choose_solver(name, outline.kept, k)
+            return choose_solver(name, shapes.kept, k)
         except JaxsemError as error:
             raise JaxsemError(f"{error} {BANDED_REMEDY}") from None
     require(
-        "pmi" in outline.closed_forms,
+        "pmi" in shapes.closed_forms,
         "The solver banded needs a PMI of low rank, which a model declares with pmi_core and features. "
         "This one does not, or has traced values, with which that cannot be checked. Use another solver.",
     )
     require(
-        k <= (most := outline.kept - outline.rank),
-        f"With {outline.kept:,} words and a PMI of rank {outline.rank}, the solver banded gives at most "
+        k <= (most := shapes.kept - shapes.rank),
+        f"With {shapes.kept:,} words and a PMI of rank {shapes.rank}, the solver banded gives at most "
         f"{max(most, 0):,} dimensions; got {k:,}. Lower --dims, or use another solver.",
     )
     return BANDED

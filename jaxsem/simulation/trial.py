@@ -1,26 +1,36 @@
 """jaxsem's own trial: draw a model, perturb it, embed it, and score its analogies."""
 
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ..core.arrays import Readable, full_precision, matmul
-from ..core.options import Call, built, show_options
+from ..core.options import built, options_of, parse_options, show_options
+from ..core.parsing import Target
 from ..core.types import Embedding, Questions, Scores, Spectrum, sort_key
-from ..errors import require
+from ..errors import JaxsemError, require
 from ..linalg.targets import from_log_ratio
 from ..models.base import Model, attributes_of_families
+from ..montecarlo.outputs import output_array
+from ..montecarlo.programs import abstract_key
+from ..montecarlo.user_code import UserCall, UserFunction
 from ..scoring.scorer import score_on
 from . import noiseless
 from .ensemble import Ensemble, Precision, refuse_two_models
-from .outline import outline_of
-from .sample import SOLVED, SYMMETRIC, Perturbations, draw_sample
+from .sample import SOLVED, SYMMETRIC, Perturbations, Sample, draw_sample, parameters_of, static_floats_of
+from .shapes import ModelShapes, ShapeFinder
 from .solving import BANDED, Plan, Scoring, plan_of
+from .user_calls import user_calls_of
+
+Measure = Callable[..., Mapping[str, ArrayLike]]
 
 
 class Trial(Readable):
@@ -63,9 +73,13 @@ class AnalogyTrial(Readable):
     does a trial with little or no noise: its accuracy is NaN at a K that float32 cannot decide. Given this
     trial itself, `monte_carlo` takes float64 where it is needed.
 
-    Its three fields hold the options as leaves for `eqx.tree_at`. `ensemble` has those of the model, such as
-    `strengths`. `perturbations` has `noise` and the other kinds of damage, and `scoring` has the rest.
+    Its fields hold the options as leaves for `eqx.tree_at`. `ensemble` has those of the model, such as
+    `strengths`. `perturbations` has `noise` and the other changes to the model, and `scoring` has the rest.
     Values that are traced, such as the floats of a grid, cannot be checked.
+
+    Args:
+        measure: A function `Trial` → dict of arrays, which become variables of the result. If it also has a
+            parameter named key, that gets a random key of its own.
 
     Examples:
         >>> import jax, jaxsem
@@ -79,107 +93,247 @@ class AnalogyTrial(Readable):
     ensemble: Ensemble
     perturbations: Perturbations
     scoring: Scoring
+    measure: Measure | None = None
+    # A user's trial has none until it is called, since a grid or the caller's precision may yet change it.
+    _plan: Plan | None = eqx.field(default=None, repr=False)
 
     def __init__(self, **options: object) -> None:
-        call = Call(AnalogyTrial, options)
-        self.ensemble, self.scoring = built(Ensemble, call.values), built(Scoring, call.values)
-        self.perturbations = built(Perturbations, call.values)
-        refuse_two_models(call)
-        call.set_idle(self.ensemble.idle() | self.perturbations.idle() | self.scoring.idle())
+        values = parse_options(AnalogyTrial, options)
+        self.ensemble = built(Ensemble, values)
+        self.perturbations = built(Perturbations, values)
+        self.scoring = built(Scoring, values)
+        self.measure = measure if callable(measure := values["measure"]) else None
+        self._plan = None
+        refuse_two_models(self.ensemble, options.get("model") is not None)
+        for name, reason in (self.ensemble.idle() | self.perturbations.idle() | self.scoring.idle()).items():
+            options_of(AnalogyTrial)[name].require_default(values[name], reason)
         self.ensemble.check()
         self.scoring.check(self.ensemble, self.perturbations)
 
     def __call__(self, key: Array, **changes: object) -> dict[str, Array]:
-        """The `accuracy`, `attribute_accuracy`, `eigenvalues` and `answered` that a sweep keeps.
+        """Return the `accuracy`, `attribute_accuracy`, `eigenvalues` and `answered` that a sweep keeps.
 
-        `changes` replace options for this call, so `monte_carlo` can make an axis of any. All four are NaN if
-        the eigensolver failed, or if your own functions gave a log M that is not symmetric.
+        `changes` replace options for this call, so `monte_carlo` can make an axis of any. All outputs are NaN
+        if the eigensolver failed, or if your own functions gave a log M that is not symmetric.
         """
-        found, is_sound = self._checked(changes)._run(key, 0)
-        return {name: jnp.where(is_sound, value, jnp.nan) for name, value in outputs_of(found).items()}
+        trial = self.changed(changes)._planned_for_caller()
+        solution = trial.solve(key, 0)
+        return {
+            name: jnp.where(solution.is_sound, value, jnp.nan)
+            for name, value in trial._outputs(solution).items()
+        }
 
     def run(self, key: Array, noise_seed: ArrayLike = 0) -> Trial:
-        """The whole `Trial`. Each `noise_seed` perturbs the key's model in another way."""
-        found, is_sound = self._checked({})._run(key, noise_seed)
-        return replace(found, spectrum=replace(found.spectrum, valid=is_sound))
+        """Return the whole `Trial`. Each `noise_seed` perturbs the key's model in another way."""
+        solution = self.changed({})._planned_for_caller().solve(key, noise_seed)
+        return replace(solution.trial, spectrum=replace(solution.trial.spectrum, valid=solution.is_sound))
 
-    def _checked(self, changes: dict[str, object]) -> "AnalogyTrial":
-        """Made anew, since `eqx.tree_at` checks none of the leaves that it puts in."""
-        parts = self.ensemble, self.ensemble.parameters, self.perturbations, self.scoring
+    def changed(self, changes: Mapping[str, object]) -> "AnalogyTrial":
+        """Return it with other options. All are checked anew, since `eqx.tree_at` checks nothing."""
+        parts = (self.ensemble, self.ensemble.parameters, self.perturbations, self.scoring)
         held = {name: value for part in parts for name, value in vars(part).items() if name != "parameters"}
-        held["model"] = None if held["model"] == "binary" else held["model"]  # It gives way to factors.
+        if held["model"] == "binary":
+            del held["model"]  # The default gives way to factors.
         with jax.ensure_compile_time_eval():
-            return AnalogyTrial(**held | changes)
+            return AnalogyTrial(**{**held, "measure": self.measure, **changes})
 
-    def _plan(self, dtype: Precision | None) -> Plan:
-        wants_forms = self.scoring.solver in ("auto", BANDED)
-        keys = map(jax.random.key, [0])
-        outline = outline_of(self.ensemble, self.perturbations, dtype or np.float32, keys, wants_forms)
-        return plan_of(
-            self.ensemble, self.perturbations, self.scoring, outline, dtype, (self.scoring.target,)
+    def shapes(self, finder: ShapeFinder, dtype: Precision) -> ModelShapes:
+        """Return the shapes of its models."""
+        return finder.find(self.ensemble, self.perturbations, dtype, self.scoring.solver in ("auto", BANDED))
+
+    def planned(
+        self,
+        shapes: ModelShapes,
+        dtype: Precision | None,
+        targets: tuple[Target, ...],
+        axes: tuple[str, ...] = (),
+    ) -> "AnalogyTrial":
+        """Return it with its solver and precision chosen, and its values in forms that can be traced.
+
+        The pairs become a float, the pruned attribute an array, and the target its index among those of the
+        plan. So the points of a study that differ in these share a program.
+
+        Args:
+            dtype: None takes the precision that it needs.
+            targets: all those of its study.
+            axes: the axes of its study.
+        """
+        plan = plan_of(self.ensemble, self.perturbations, self.scoring, shapes, dtype, targets)
+        target = np.int32(plan.targets.index(self.scoring.target))
+        scoring = eqx.tree_at(lambda scoring: scoring.target, self.scoring, target)
+        perturbations = self.perturbations.with_traceable_counts()
+        return assembled(self.ensemble, perturbations, scoring, self.measure, replace(plan, axes=axes))
+
+    def _planned_for_caller(self) -> "AnalogyTrial":
+        dtype = np.float64 if jnp.result_type(float) == np.float64 else np.float32
+        return self.planned(self.shapes(ShapeFinder(), dtype), dtype, (self.scoring.target,))
+
+    @property
+    def plan(self) -> Plan:
+        """Return what `planned` has chosen."""
+        if self._plan is None:
+            raise JaxsemError("A trial has a plan only within a study.")
+        return self._plan
+
+    @property
+    def x64(self) -> bool:
+        """Return whether it runs under `jax.enable_x64`."""
+        return self.plan.dtype is np.float64 or self.perturbations.pairs is not None
+
+    @property
+    def static_floats(self) -> set[str]:
+        """Return the names of the floats that set a shape, or that leave a step out by being 0."""
+        names = static_floats_of(self.ensemble, self.perturbations)
+        return names if self.scoring.epsilon else names | {"epsilon"}
+
+    def user_calls(self) -> dict[str, UserCall]:
+        """Return a call of each of the user's functions, keyed by its option."""
+        calls = user_calls_of(self.ensemble, self.perturbations, self.plan.shapes, self.plan.dtype)
+        if self.measure is not None:
+            solution = eqx.filter_eval_shape(AnalogyTrial.solve, self, abstract_key(), 0, True)
+            calls["measure"] = UserCall(_measured, (self.measure, solution.trial, solution.next_key))
+        return calls
+
+    def record(self, key: Array, noise_seed: ArrayLike, fast_compile: bool) -> dict[str, ArrayLike]:
+        """Return all that a study keeps of the trial: its outputs, its model's parameters and its checks."""
+        solution = self.solve(key, noise_seed, fast_compile)
+        return {
+            **self._outputs(solution),
+            **parameters_of(solution.trial.model, self.plan.axes),
+            **solution.checks,
+        }
+
+    def _outputs(self, solution: "Solution") -> dict[str, ArrayLike]:
+        outputs: dict[str, ArrayLike] = {**outputs_of(solution.trial)}
+        if self.measure is not None:
+            for name, value in _measured(self.measure, solution.trial, solution.next_key).items():
+                is_free = str(name).isidentifier() and name not in (*outputs, *self.plan.axes)
+                require(is_free, f"measure cannot use the name {name!r}.")
+                outputs[name] = value
+        return outputs
+
+    @full_precision()
+    def solve(self, key: Array, noise_seed: ArrayLike, fast_compile: bool = False) -> "Solution":
+        """Draw, embed and score by the plan."""
+        plan = self.plan
+        epsilon = self.scoring.epsilon
+        target = jnp.asarray(self.scoring.target)
+        # The target only decides the slope of drawn pairs, and a trial that is differentiated has just one.
+        sample = draw_sample(
+            self.ensemble,
+            self.perturbations,
+            plan.dtype,
+            key,
+            noise_seed,
+            plan.by_symmetry,
+            plan.targets[0],
+            epsilon,
         )
+        branches = [partial(from_log_ratio, name, epsilon=epsilon) for name in plan.targets]
+        matrix = jax.lax.switch(target, branches, sample.log_ratio)
 
-    def _needs_float64(self, changes: dict[str, object]) -> bool:
-        trial = self._checked(changes)
-        return trial.perturbations.pairs is not None or trial._plan(None).dtype is np.float64
+        k = plan.dims[-1]
+        # Only the next eigenvalue shows whether the last dimension cuts a band.
+        has_next = k < plan.most_pairs and plan.may_be_noiseless
+        solved = plan.spectrum(sample, matrix, target, self.perturbations.noise, k + has_next)
+        spectrum = Spectrum(
+            solved.values[:k], solved.vectors[:, :k], solved.residuals[:k], solved.valid, solved.order
+        )
+        embedding = spectrum.embedding()
+        scores = self._scores(sample, solved, embedding, fast_compile)
 
-    def _run(self, key: Array, noise_seed: ArrayLike) -> tuple[Trial, Array]:
-        """The trial, and whether it passed its checks."""
-        plan = self._plan(cast(Precision, jnp.result_type(float).type))
-        found, checks, _ = run_trial(self, plan, 0, key, noise_seed, False)
-        return found, checks[SOLVED] & checks[SYMMETRIC]
+        has_matrix = plan.solver != BANDED
+        trial = Trial(
+            model=sample.model,
+            words=jnp.arange(plan.shapes.size) if sample.words is None else sample.words,
+            log_ratio=sample.log_ratio if has_matrix else None,
+            target=matrix if has_matrix else None,
+            spectrum=spectrum,
+            embedding=embedding,
+            questions=sample.questions,
+            scores=scores,
+        )
+        is_symmetric = sample.is_symmetric if plan.needs_matrix else jnp.array(True)
+        return Solution(trial, {SYMMETRIC: is_symmetric, SOLVED: solved.valid}, sample.next_key)
+
+    def _scores(self, sample: Sample, solved: Spectrum, embedding: Embedding, fast_compile: bool) -> Scores:
+        """Return the scores, with NaN at each K where round-off would decide them."""
+        plan = self.plan
+        protocol = self.scoring.protocol
+        vectors = embedding.vectors.astype(plan.scoring_dtype)
+        scores = score_on(
+            jax.default_backend(),
+            vectors,
+            sample.questions,
+            plan.dims,
+            protocol,
+            echoes=False,
+            is_brief=fast_compile,
+            drops_tolerance=plan.resolution.drops_tolerance(self.perturbations),
+        )
+        is_unknown = plan.resolution.is_too_faint(self.perturbations, vectors.dtype)
+        if plan.may_be_noiseless:
+            # The closed form of M multiplies the eigenvalues of its factors. A binary one's cannot be equal.
+            is_binary = self.ensemble.model == "binary" and not self.ensemble.factors
+            of_products = 0 if plan.needs_matrix else 1 if is_binary else 0.5
+            own_shares = jnp.array([of_products * (name == "ratio") for name in plan.targets], vectors.dtype)
+            weights = sort_key(solved.values, plan.order).astype(vectors.dtype)
+            is_open = noiseless.cuts_band(weights, own_shares[jnp.asarray(self.scoring.target)])[
+                : plan.dims[-1]
+            ]
+            if protocol == "nearest" and not plan.has_exact_ties:
+                is_open |= noiseless.has_false_ties(jax.lax.stop_gradient(vectors), sample.questions)
+            is_unknown |= is_open[np.array(plan.dims) - 1] & (jnp.asarray(self.perturbations.noise) == 0)
+        return replace(scores, correct=jnp.where(is_unknown[:, None], jnp.nan, scores.correct))
+
+
+class Solution(NamedTuple):
+    """A trial, the checks that say whether it can be trusted, and a key for what comes after."""
+
+    trial: Trial
+    checks: dict[str, Array]
+    next_key: Array
+
+    @property
+    def is_sound(self) -> Array:
+        return self.checks[SOLVED] & self.checks[SYMMETRIC]
+
+
+def assembled(
+    ensemble: Ensemble,
+    perturbations: Perturbations,
+    scoring: Scoring,
+    measure: Measure | None,
+    plan: Plan | None = None,
+) -> AnalogyTrial:
+    """Return the trial that has these parts, which are parsed already. Its constructor takes keywords."""
+    trial = object.__new__(AnalogyTrial)
+    vars(trial).update(
+        ensemble=ensemble, perturbations=perturbations, scoring=scoring, measure=measure, _plan=plan
+    )
+    return trial
+
+
+def _wants_key(measure: Measure) -> bool:
+    """Return whether a measure has a further parameter, named key, without a default."""
+    function = measure.function if isinstance(measure, UserFunction) else measure
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    return any(each.name == "key" and each.default is each.empty for each in parameters)
 
 
 @full_precision()
-def run_trial(
-    trial: AnalogyTrial, plan: Plan, target: ArrayLike, key: Array, noise_seed: ArrayLike, is_brief: bool
-) -> tuple[Trial, dict[str, Array], Array]:
-    """The trial, the checks that say whether it can be trusted, and a key for what comes after.
-
-    Args:
-        target: an index into the plan's targets.
-        is_brief: whether so few trials are to run that compiling quickly matters most.
-    """
-    damage, k, protocol = trial.perturbations, plan.dims[-1], trial.scoring.protocol
-    embedded_as = trial.scoring.target, trial.scoring.epsilon
-    sample = draw_sample(trial.ensemble, damage, plan.dtype, key, noise_seed, plan.by_symmetry, *embedded_as)
-    branches = [partial(from_log_ratio, name, epsilon=trial.scoring.epsilon) for name in plan.targets]
-    matrix = jax.lax.switch(target, branches, sample.log_ratio)
-    # Only the next eigenvalue shows whether the last dimension cuts a band.
-    has_next = k < plan.most_pairs and plan.may_be_noiseless
-    found = plan.spectrum(sample, matrix, target, damage.noise, k + has_next)
-    spectrum = Spectrum(found.values[:k], found.vectors[:, :k], found.residuals[:k], found.valid, found.order)
-    embedding = spectrum.embedding()
-
-    vectors = embedding.vectors.astype(plan.scoring_dtype)
-    scores = score_on(
-        jax.default_backend(),
-        vectors,
-        sample.questions,
-        plan.dims,
-        protocol,
-        echoes=False,
-        is_brief=is_brief,
-        drops_tolerance=plan.resolution.drops_tolerance(damage),
-    )
-    is_unknown = plan.resolution.is_too_faint(damage, vectors.dtype)
-    if plan.may_be_noiseless:
-        # The closed form of M multiplies the eigenvalues of its factors. A binary one's cannot be equal.
-        is_binary = trial.ensemble.model == "binary" and not trial.ensemble.factors
-        of_products = 0 if plan.needs_matrix else 1 if is_binary else 0.5
-        own_shares = jnp.array([of_products * (name == "ratio") for name in plan.targets], vectors.dtype)
-        weights = sort_key(found.values, plan.order).astype(vectors.dtype)
-        is_open = noiseless.cuts_band(weights, own_shares[target])[:k]
-        if protocol == "nearest" and not plan.has_exact_ties:
-            is_open |= noiseless.has_false_ties(jax.lax.stop_gradient(vectors), sample.questions)
-        is_unknown |= is_open[np.array(plan.dims) - 1] & (jnp.asarray(damage.noise) == 0)
-    scores = replace(scores, correct=jnp.where(is_unknown[:, None], jnp.nan, scores.correct))
-
-    words = jnp.arange(plan.outline.size) if sample.words is None else sample.words
-    log_ratio, embedded = (None, None) if plan.solver == BANDED else (sample.log_ratio, matrix)
-    checks = {SYMMETRIC: sample.is_symmetric if plan.needs_matrix else jnp.array(True), SOLVED: found.valid}
-    whole = Trial(sample.model, words, log_ratio, embedded, spectrum, embedding, sample.questions, scores)
-    return whole, checks, sample.next_key
+def _measured(measure: Measure, trial: Trial, key: Array) -> dict[str, ArrayLike]:
+    try:
+        measured = measure(trial, key=key) if _wants_key(measure) else measure(trial)
+    except (AttributeError, TypeError, ValueError) as error:
+        if trial.target is None and "None" in str(error):
+            raise JaxsemError(
+                "The solver banded draws no matrix, so measure cannot use trial.target or "
+                f"trial.log_ratio. It failed with: {error}"
+            ) from error
+        raise
+    require(isinstance(measured, Mapping), "measure must return a dict of arrays.")
+    return {name: output_array(name, value) for name, value in measured.items()}
 
 
 def outputs_of(trial: Trial) -> dict[str, Array]:
@@ -189,12 +343,13 @@ def outputs_of(trial: Trial) -> dict[str, Array]:
 
 @full_precision()
 def accuracies_of(scores: Scores, model: Model | None) -> dict[str, Array]:
-    """Over all questions, and over those of each attribute if the model says which they are."""
+    """Return the accuracy over all questions, and for each attribute if the model knows their questions."""
     outputs = {"accuracy": scores.accuracy}
     if model is not None and (involved := attributes_of_families(model)) is not None:
         attributes = np.arange(model.attributes(jnp.arange(1)).shape[-1])
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
         members = (jnp.asarray(involved)[..., None] == attributes[None, None]).any(1).astype(jnp.float32)
-        correct, answered = matmul(scores.correct, members), matmul(scores.answered[None], members)
-        outputs["attribute_accuracy"] = correct / answered
+        outputs["attribute_accuracy"] = matmul(scores.correct, members) / matmul(
+            scores.answered[None], members
+        )
     return outputs

@@ -9,10 +9,10 @@ import xarray as xr
 
 from ..core.arrays import unit_rows
 from ..core.lookup import Lookup
-from ..core.options import Call, Record
+from ..core.options import Record
 from ..core.parsing import whole_from
 from ..errors import require, warn
-from ..montecarlo.identity import digest
+from ..montecarlo.grid import digest
 from ..reports.families import accuracy, family_scores, with_intervals
 from ..scoring.agreement import explained, likeness, neighbours
 from ..scoring.components import principal_components
@@ -23,9 +23,11 @@ from ..system.machine import require_memory
 from ..system.progress import progress_bar
 from ..vectors.layers import NO_MODEL
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation, takes_encoding
-from .command import Saving, command, describe
+from .call import Call
+from .command import Saving, command
 from .inputs import Asked, Cutting, Reading, Tensor, Vectors, dimensions_within, idle_if_loaded, name_of
 from .layers import LayerOptions, along, checksums, has_layers, words_in
+from .study_key import describe
 
 SIDES = ["first", "second"]
 LEAST_WORDS = 4
@@ -132,7 +134,7 @@ def align(
         result["width"] = ("side", [each.embedding.vectors.shape[1] for each in pair])
         return result.assign_coords(dim=list(dims), side=SIDES)
 
-    with saving.claim(describe(call, found, retired=["vectors"])) as place:
+    with saving.claim(describe(call, found, ignored=["vectors"])) as place:
         return place.save(along("layer", hidden.layer, map(compared, *sets)))
 
 

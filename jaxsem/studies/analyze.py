@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from ..core.options import Call, Record
+from ..core.options import Record
 from ..core.parsing import Dims, Float64, Order, Target, dimensions_up_to
 from ..core.types import Spectrum
 from ..errors import one_of
@@ -22,8 +22,10 @@ from ..system.hosts import Arrays
 from ..system.progress import progress_bar
 from ..text.counts import Counts
 from ..text.rules import Rules
-from .command import Saving, command, describe
+from .call import Call
+from .command import Saving, command
 from .inputs import Asked, Corpus, Protocol, TargetShape, asked_of, seen_counts
+from .study_key import describe
 
 DESCRIBED_MODES, WORDS_AT_EACH_END = 50, 10
 AXES = {
@@ -116,13 +118,12 @@ def analyze(
         progress_bar("Solving", len(target) * (1 + len(prunings)), saving.progress) as advance,
         jax.enable_x64(float64),
     ):
-        if place.store:
-            place.store.begin()
+        store = place.open_store()
 
         def solved(name: Target, pruning: int | None = None) -> Arrays:
             point: Record = {"target": name, "pruning": pruning, "families": list(worded.families)}
             work = partial(solve, name, pruning)
-            arrays = place.store.remembered(point, work) if place.store else work()
+            arrays = store.remembered(point, work) if store else work()
             advance(1)
             return arrays
 

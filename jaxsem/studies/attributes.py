@@ -3,13 +3,13 @@
 import numpy as np
 import xarray as xr
 
-from ..core.options import Call, Record, Unrecorded, options_of
+from ..core.options import Record, Unrecorded, options_of
 from ..core.parsing import TEXT_EPSILON, Count, Seed
 from ..errors import require
 from ..linalg.eigen import eigenpairs
 from ..linalg.targets import build_target
 from ..models.fitting import LEAST_PAIRS, FamilyFit, degrees_of_freedom, fit_family
-from ..montecarlo.identity import digest
+from ..montecarlo.grid import digest
 from ..reports.families import family_coordinates
 from ..scoring.components import independent_components, principal_components
 from ..scoring.credits import distinct_pairs, known_pairs
@@ -18,7 +18,8 @@ from ..system.progress import progress_bar
 from ..text.counts import Counts
 from ..text.rules import Rules
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
-from .command import Saving, command, describe
+from .call import Call
+from .command import Saving, command
 from .inputs import (
     USUAL_DIM,
     Asked,
@@ -34,6 +35,7 @@ from .inputs import (
     spectral_dim,
 )
 from .layers import LayerOptions, along, checksums, narrowest, words_in
+from .study_key import describe
 
 WORDS_AT_EACH_END = 10
 SHUFFLES, MOST_FITTED_PAIRS = 100, 500
@@ -110,7 +112,7 @@ def attributes(
     elif "casing" in call.given:
         worded, found["casing"] = read_questions(worded, casing=rules.casing), rules.casing
     with (
-        saving.claim(describe(call, found, retired=["vectors"])) as place,
+        saving.claim(describe(call, found, ignored=["vectors"])) as place,
         progress_bar("Finding attributes", None, saving.progress),
     ):
         if counts and not sets:

@@ -10,7 +10,6 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from ..core.options import Call
 from ..core.parsing import whole_from
 from ..core.types import Embedding
 from ..errors import require, whole
@@ -25,8 +24,10 @@ from ..system.runtime import compiling_afresh
 from ..training.descent import Problem
 from ..training.objectives import L2
 from . import baseline
-from .command import Saving, command, describe
+from .call import Call
+from .command import Saving, command
 from .device_check import check_device
+from .study_key import describe
 
 VARIANTS = ("numpy", "eager", "jit", "jit+vmap")
 NOISE, RATE = 0.1, 0.02

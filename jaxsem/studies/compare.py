@@ -1,35 +1,44 @@
 """Do embeddings learned by gradient descent match the closed form?"""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Literal, cast
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import jax
 import numpy as np
 import xarray as xr
 
-from ..core.options import Call, Idle, Record, as_record, built, options_of
+from ..core.options import Idle, Record, as_record, built, options_of
 from ..core.parsing import TEXT_EPSILON, Count, Dims, Fraction, NotNegative, Positive, Seed, dimensions_up_to
-from ..errors import require
-from ..montecarlo.programs import Point, one_of_each, use_all_cores
+from ..errors import require, whole
+from ..montecarlo.devices import use_all_cores
+from ..montecarlo.grid import Coordinates, combinations, point_id
+from ..montecarlo.identity import fingerprints_of
+from ..montecarlo.points import make_points
 from ..montecarlo.table import Table
 from ..scoring.word_questions import read_questions
 from ..simulation.axes import TRIAL_SCALARS
 from ..simulation.dataset import model_dataset
-from ..simulation.ensemble import Ensemble, Precision, as_arrays
-from ..simulation.outline import fingerprint, own_calls, with_traced_parameters
+from ..simulation.ensemble import Ensemble, Precision
 from ..simulation.sample import Perturbations
+from ..simulation.shapes import ShapeFinder
 from ..simulation.solving import OneTarget, Scoring, has_exact_ties
-from ..simulation.vary import OptionGrid, Setting, Vary
+from ..simulation.user_calls import refuse_unused_strengths
 from ..text.rules import Rules
 from ..training.batches import require_batch_fits
 from ..training.objectives import L2, Objective
-from ..training.trainer import INIT_SCALE, RECORDS, WHOLE_TABLE_WORDS, default_rate, recorded_steps
-from .command import Running, command, describe, run_study
-from .fits import Drawn, Fit, FitTrial, Pace, Subject, counted
+from ..training.trainer import RECORDS, WHOLE_TABLE_WORDS, recorded_steps
+from .axes import Design, Vary, check_models, design_of, refuse_idle_options, settled_options
+from .call import Call
+from .command import command
+from .fits import Drawn, Fit, FitTrial, Pace, Subject, counted, traits_of_fit
 from .inputs import USUAL_DIM, Asked, CorpusOrModel, OpenProtocol, asked_of, check_subject, seen_counts
-from .methods import TRAINING_VERSION, Descent, Schedule, budgets_of
-from .study import NoiseSeeds, Study
+from .methods import TRAINING_VERSION, Budget, Descent, Schedule, budgets_of
+from .run import Running, run_study
+from .study import NoiseSeeds
+from .study_key import describe
 
 # All points share the axes of steps and of dimensions, whose default follows the number of attributes.
 SCALARS = (
@@ -47,6 +56,33 @@ INNER_AXES: dict[str, tuple[str, ...]] = {
     **{f"{name}_course": ("step", "rank") for name in ("singular_values", "modes", "predicted_modes")},
     **{f"{name}_course": ("step",) for name in ("loss", "gram_error", "accuracy")},
 }
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The options at one point of a comparison, but for the dimension."""
+
+    method: str
+    smoothing: float
+    descent: Descent
+    scoring: Scoring
+    ensemble: Ensemble
+    perturbations: Perturbations
+
+    def objective(self, is_text: bool) -> Objective:
+        if self.method != "l2":
+            return self.descent.objective(self.method, self.smoothing, is_text)
+        scoring = self.scoring
+        return L2(scoring.target, scoring.epsilon if scoring.target == "pmi" else None)
+
+    def idle(self, is_text: bool) -> Idle:
+        idle = self.descent.idle(self.method) | self.scoring.idle()
+        idle |= self.ensemble.idle() | self.perturbations.idle()
+        if self.method != "sgns":
+            idle["smoothing"] = "here: it applies to sgns"
+        if is_text:
+            return idle | dict.fromkeys(["memory", "chunk_size"], "on text, whose fits run one at a time")
+        return idle | (self.perturbations.idle_frequencies(self.ensemble) if self.method == "l2" else {})
 
 
 @command
@@ -114,155 +150,160 @@ def compare(
     use_all_cores()
     check_subject(source, call)
     is_text = source is not None
-    x64, realizations = not is_text if float64 is None else float64, realizations or (1 if is_text else 50)
+    float64 = not is_text if float64 is None else float64
+    dtype = np.float64 if float64 else np.float32
+    realizations = realizations or (1 if is_text else 50)
     # In float32, a loss resolves no smaller error.
-    tolerance, dtype = tolerance or (1e-4 if x64 else 1e-2), np.float64 if x64 else np.float32
-    call.values |= {"float64": x64, "realizations": realizations, "tolerance": tolerance}
-    call.values["epsilon"] = TEXT_EPSILON * is_text if epsilon is None else epsilon
-    grid = OptionGrid(call, SCALARS, ["method"])
-    grid.set_idle([_idle(each, is_text, running) for each in grid.settings])
+    tolerance = tolerance or (1e-4 if float64 else 1e-2)
+    if epsilon is None:
+        epsilon = TEXT_EPSILON if is_text else 0.0
+    design = design_of(call, SCALARS, ["method"])
+    defaults = {"float64": float64, "realizations": realizations, "tolerance": tolerance, "epsilon": epsilon}
+    design = design._replace(fixed=design.fixed | defaults)
+    settings = _checked_settings(call, design, is_text, is_saved=running.saving.out is not None)
     running.saving.check()
-    objectives = [_objective(each.values, is_text) for each in grid.settings]
-    descents = [built(Descent, each.values) for each in grid.settings]
 
+    recorded: Record = {}
+    drawn: list[Drawn] = []
+    subjects: Sequence[Subject]
     if is_text:
         dims = dims or (USUAL_DIM,)
-        _check_batches(descents, objectives, 1 if dims == "all" else dims[-1], dtype)
+        _check_batches(settings, is_text, 1 if dims == "all" else dims[-1], dtype)
         worded = read_questions(questions)
         counts = seen_counts(source, rules, call, running.saving.progress, dims[-1])
-        (worded, found), drawn, sizes = asked_of(counts, worded), [], [counts.size]
+        worded, recorded = asked_of(counts, worded)
+        size = counts.size
+        dims = dimensions_up_to(dims, size)
+        subjects = [counted(counts, worded.encode(counts.words), dims[-1], float64)] * len(settings)
     else:
-        drawn = _drawn(grid, dtype)
-        found = {}
-        sizes = [each.outline.kept for each in drawn]
-        dims = dims or (min(_usual_dim(grid.settings), *sizes),)
-        _check_batches(descents, objectives, dimensions_up_to(dims, min(sizes))[-1], dtype)
-    dims, size = dimensions_up_to(dims, min(sizes)), max(sizes)
-    subjects: list[Subject] = (
-        [counted(counts, worded.encode(counts.words), dims[-1], x64)] * len(grid.settings)
-        if is_text
-        else [*drawn]
-    )
+        finder = ShapeFinder(seed, realizations)
+        subjects = drawn = [_drawn(setting, design, finder, dtype) for setting in settings]
+        sizes = [each.shapes.kept for each in drawn]
+        size = max(sizes)
+        dims = dimensions_up_to(dims or (min(_usual_dim(settings), *sizes),), min(sizes))
+        _check_batches(settings, is_text, dims[-1], dtype)
 
-    schedules = [each.schedule(objective, size) for each, objective in zip(descents, objectives, strict=True)]
+    objectives = [setting.objective(is_text) for setting in settings]
+    schedules = [
+        each.descent.schedule(objective, size) for each, objective in zip(settings, objectives, strict=True)
+    ]
     budgets = budgets_of(objectives, schedules, size, is_text, descent.steps)
     steps = max(budget.most for budget in budgets)
-    if any(budget.stop_from is not None for budget in budgets):
-        fixed = [budget.most for budget in budgets if budget.stop_from is None]
-        found |= {"runs_to_tolerance": True, "steps_of_other_fits": max(fixed, default=None)}
-    points = []
-    is_plain = any(each["optimizer"] == "sgd" and not each["batch"] for each in schedules)
-    marks = tuple(recorded_steps(steps, SGD_RECORDS if is_plain else RECORDS).tolist())
-    needs_x64 = x64 or any(each.damage.pairs for each in grid.settings)
-    is_reusable = not (is_text or grid.functions) and isinstance(descent.optimizer, str | None)
-    for setting, subject, objective, chosen, budget in zip(
-        grid.settings, subjects, objectives, schedules, budgets, strict=True
-    ):
-        scoring = built(Scoring, setting.values)
-        pace = as_arrays(Pace(chosen["learning_rate"], chosen["init_scale"]), dtype)
-        target_of, optimizer, batch = (scoring.target, scoring.epsilon), chosen["optimizer"], chosen["batch"]
-        for dim in dims:
-            fit = Fit(
-                objective, *target_of, dim, scoring.protocol, tolerance, optimizer, marks, batch, budget
-            )
-            trial = FitTrial(subject, fit, pace, size, needs_x64, is_reusable)
-            points.append(Point(setting.at | {"dim": dim}, trial, TRAINING_VERSION))
-    with jax.enable_x64(needs_x64):
-        points = with_traced_parameters(points, grid.takers, dtype)
-        models = [cast(Drawn, cast(FitTrial, each).subject) for each in one_of_each(points) if drawn]
-        found |= fingerprint(own_calls(each.ensemble, each.damage, each.outline, dtype) for each in models)
+    has_plain_sgd = any(schedule["optimizer"] == "sgd" and not schedule["batch"] for schedule in schedules)
+    record_steps = tuple(recorded_steps(steps, SGD_RECORDS if has_plain_sgd else RECORDS).tolist())
+    x64 = float64 or any(setting.perturbations.pairs for setting in settings)
+    places = {point_id(at): place for place, at in enumerate(combinations(design.grid))}
 
-    used, implied = _training_record([str(each.at["method"]) for each in grid.settings], schedules, size)
-    found |= call.record(grid.whole() | {"target": target, "dims": dims, "steps": steps}) | used
-    # Version 1 recorded all options of a sweep.
-    retired = {"training_version", *options_of(Study)} - call.options.keys()
-    table = Table(grid.axes | {"dim": dims}, realizations, noise_seeds, dtype, parameter_axes=grid.model_axes)
-    attributes = max((each.outline.attributes for each in drawn), default=0)
-    if is_text:  # Its fits are not traced beforehand, so the largest of their shapes would not be known.
-        for name in (name for name, axes in INNER_AXES.items() if "rank" in axes):
-            table.reserve(name, (len(marks), dims[-1])[-len(INNER_AXES[name]) :])
-
-    def as_dataset() -> xr.Dataset:
-        return model_dataset(table, INNER_AXES, attributes).assign_coords(step=list(marks))
-
-    return run_study(describe(call, found, retired, implied=implied), points, table, as_dataset, running)
-
-
-def _drawn(grid: OptionGrid, dtype: Precision) -> list[Drawn]:
-    subjects, varied = [], tuple(name for name in grid.varied if name in (*TRIAL_SCALARS, *grid.takers))
-    for setting, outline in zip(grid.settings, grid.outlines(dtype), strict=True):
-        require(
-            outline.kept <= WHOLE_TABLE_WORDS,
-            f"compare takes models of up to {WHOLE_TABLE_WORDS:,} words; got {outline.kept:,}. "
-            "Lower --attributes or --keep.",
+    def make_trial(at: Coordinates) -> FitTrial:
+        place = places[point_id({axis: at[axis] for axis in design.grid})]
+        scoring = settings[place].scoring
+        schedule = schedules[place]
+        fit = Fit(
+            objective=objectives[place],
+            target=scoring.target,
+            epsilon=scoring.epsilon,
+            dim=whole("dim", at["dim"]),
+            protocol=scoring.protocol,
+            tolerance=tolerance,
+            optimizer=schedule["optimizer"],
+            record_steps=record_steps,
+            batch=schedule["batch"],
+            budget=budgets[place],
         )
-        scoring = built(Scoring, setting.values)
-        setting.damage.check_target(scoring.target, scoring.epsilon)
-        is_exact = has_exact_ties(setting.ensemble, setting.damage, outline) and not _is_noisy(setting)
-        subjects.append(Drawn(*grid.traced(setting, dtype), outline, dtype, is_exact, varied))
-    return subjects
+        return FitTrial(
+            subjects[place], fit, Pace(schedule["learning_rate"], schedule["init_scale"]), size, x64
+        )
+
+    grid = {**design.grid, "dim": dims}
+    points = make_points(grid, seed, make_trial, traits_of_fit, lambda _: TRAINING_VERSION)
+    ensembles = [setting.ensemble for setting in settings]
+    refuse_unused_strengths(ensembles, (point.program.traces for point in points))
+
+    settled = settled_options(call, design, ensembles) | {"target": target, "dims": dims, "steps": steps}
+    recorded |= call.record(settled) | _training_record(settings, schedules, budgets)
+    # The version is each point's revision, so its trials are computed again without any objection.
+    key = describe(call, recorded, ["training_version"], fingerprints_of(points))
+    table = Table(grid, realizations, noise_seeds, dtype, parameter_axes=design.model_axes)
+    if is_text:  # Its fits are not traced beforehand, so the largest of their shapes would not be known.
+        lengths = {"step": len(record_steps), "rank": dims[-1]}
+        for name, axes in INNER_AXES.items():
+            if "rank" in axes:
+                table.reserve(name, tuple(lengths[axis] for axis in axes))
+    attributes = max((each.shapes.attributes for each in drawn), default=0)
+    return run_study(key, points, table, partial(_as_dataset, attributes, record_steps), running)
 
 
-def _is_noisy(setting: Setting) -> bool:
-    """Return whether random errors in log M part the words that would tie, however slightly."""
-    return bool(setting.damage.noise or setting.damage.pairs)
+def _checked_settings(call: Call, design: Design, is_text: bool, is_saved: bool) -> list[FitOptions]:
+    """Return the options at each point of the design, unless some are unsound or have no effect."""
+    settings = [built(FitOptions, design.options_at(at)) for at in combinations(design.grid)]
+    for setting in settings:
+        optimizer = setting.descent.optimizer
+        require(
+            not is_saved or isinstance(optimizer, str | None),
+            "An Optax optimiser cannot be recorded, so its study cannot be saved. Name one, or drop out=.",
+        )
+        require(
+            optimizer != "cg" or setting.method == "l2", "cg is for the method l2. Use lbfgs for the others."
+        )
+    refuse_idle_options(call, design, [setting.idle(is_text) for setting in settings])
+    check_models(call, design, [setting.ensemble for setting in settings])
+    return settings
 
 
-def _usual_dim(settings: list[Setting]) -> int:
+def _drawn(setting: FitOptions, design: Design, finder: ShapeFinder, dtype: Precision) -> Drawn:
+    ensemble = setting.ensemble
+    perturbations = setting.perturbations
+    with jax.enable_x64(dtype is np.float64):
+        shapes = finder.find(ensemble, perturbations, dtype, wants_forms=False)
+    require(
+        shapes.kept <= WHOLE_TABLE_WORDS,
+        f"compare takes models of up to {WHOLE_TABLE_WORDS:,} words; got {shapes.kept:,}. "
+        "Lower --attributes or --keep.",
+    )
+    perturbations.check_target(setting.scoring.target, setting.scoring.epsilon)
+    # Random errors in log M part the words that would tie, however slightly.
+    is_noisy = bool(perturbations.noise or perturbations.pairs)
+    is_exact = has_exact_ties(ensemble, perturbations, shapes) and not is_noisy
+    axes = tuple(axis for axis in design.varied if axis in TRIAL_SCALARS or design.is_parameter(axis))
+    return Drawn(ensemble, perturbations.with_traceable_counts(), shapes, dtype, is_exact, axes)
+
+
+def _usual_dim(settings: list[FitOptions]) -> int:
     """Return a dimension that holds the attributes at every point, and leaves the fits room to turn."""
-    needed = max(each.ensemble.usual_dim(built(Scoring, each.values).target) for each in settings)
-    may_be_trapped = any(each.at["method"] in ("sgns", "glove") for each in settings)
+    needed = max(setting.ensemble.usual_dim(setting.scoring.target) for setting in settings)
+    may_be_trapped = any(setting.method in ("sgns", "glove") for setting in settings)
     return needed + SPARE_DIMS if may_be_trapped else needed
 
 
-def _check_batches(descents: list[Descent], objectives: list[Objective], dim: int, dtype: Precision) -> None:
+def _check_batches(settings: list[FitOptions], is_text: bool, dim: int, dtype: Precision) -> None:
     """Refuse a batch that cannot fit now, rather than after the counting and the solving."""
-    for descent, objective in zip(descents, objectives, strict=True):
-        if descent.batch:
-            require_batch_fits(objective, descent.batch, dim, dtype)
+    for setting in settings:
+        if setting.descent.batch:
+            require_batch_fits(setting.objective(is_text), setting.descent.batch, dim, dtype)
 
 
-def _idle(setting: Setting, is_text: bool, running: Running) -> Idle:
-    method, descent = str(setting.at["method"]), built(Descent, setting.values)
-    require(
-        running.saving.out is None or isinstance(descent.optimizer, str | None),
-        "An Optax optimiser cannot be recorded, so its study cannot be saved. Name one, or drop out=.",
-    )
-    require(descent.optimizer != "cg" or method == "l2", "cg is for the method l2. Use lbfgs for the others.")
-    idle = descent.idle(method) | built(Scoring, setting.values).idle()
-    idle |= {} if method == "sgns" else {"smoothing": "here: it applies to sgns"}
-    if is_text:
-        return idle | dict.fromkeys(["memory", "chunk_size"], "on text, whose fits run one at a time")
-    return idle | (setting.damage.idle_frequencies(setting.ensemble) if method == "l2" else {})
-
-
-def _objective(values: Record, is_text: bool) -> Objective:
-    if values["method"] != "l2":
-        return built(Descent, values).objective(
-            str(values["method"]), cast(float, values["smoothing"]), is_text
-        )
-    scoring = built(Scoring, values)
-    return L2(scoring.target, scoring.epsilon if scoring.target == "pmi" else None)
-
-
-def _training_record(methods: list[str], schedules: list[Schedule], size: int) -> tuple[Record, Record]:
-    """How the fits at the points are trained, and what earlier releases did where they recorded nothing."""
+def _training_record(settings: list[FitOptions], schedules: list[Schedule], budgets: list[Budget]) -> Record:
+    """Return how the fits at the points are trained."""
 
     def by_method(values: Iterable[object]) -> object:
-        """None stands for a value that changes along the varied axes."""
-        found = defaultdict(set)
-        for method, value in zip(methods, values, strict=True):
-            found[method].add(as_record(value))
-        each = {method: own.pop() if len(own) == 1 else None for method, own in found.items()}
-        return each if len(set(each.values())) > 1 else next(iter(each.values()))
+        """Return one value, or one for each method. None stands for one that changes along an axis."""
+        distinct = defaultdict(set)
+        for setting, value in zip(settings, values, strict=True):
+            distinct[setting.method].add(as_record(value))
+        of_methods = {method: own.pop() if len(own) == 1 else None for method, own in distinct.items()}
+        return of_methods if len(set(of_methods.values())) > 1 else next(iter(of_methods.values()))
 
-    names = "optimizer", "learning_rate", "init_scale"
-    used = {name: by_method(cast(Record, each)[name] for each in schedules) for name in names}
-    optimizers = ("lbfgs" if method == "l2" or size <= WHOLE_TABLE_WORDS else "adam" for method in methods)
-    rates = (each["learning_rate"] and default_rate(str(each["optimizer"])) for each in schedules)
-    implied = {
-        "optimizer": by_method(optimizers),
-        "learning_rate": by_method(rates),
-        "init_scale": INIT_SCALE,
+    record: Record = {
+        "optimizer": by_method(schedule["optimizer"] for schedule in schedules),
+        "learning_rate": by_method(schedule["learning_rate"] for schedule in schedules),
+        "init_scale": by_method(schedule["init_scale"] for schedule in schedules),
+        "training_version": TRAINING_VERSION,
     }
-    return used | {"training_version": TRAINING_VERSION}, implied
+    if any(budget.stop_from is not None for budget in budgets):
+        fixed = [budget.most for budget in budgets if budget.stop_from is None]
+        record |= {"runs_to_tolerance": True, "steps_of_other_fits": max(fixed, default=None)}
+    return record
+
+
+def _as_dataset(attributes: int, record_steps: tuple[int, ...], table: Table) -> xr.Dataset:
+    return model_dataset(table, INNER_AXES, attributes).assign_coords(step=list(record_steps))

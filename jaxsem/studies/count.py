@@ -5,7 +5,7 @@ from functools import reduce
 from operator import add
 from pathlib import Path
 
-from ..core.options import Call, options_of, with_flat_options
+from ..core.options import options_of
 from ..core.parsing import PathLike
 from ..errors import refuse_idle, require
 from ..io.output import array_names, require_replaceable
@@ -14,6 +14,7 @@ from ..system import hosts
 from ..text.counting import count_corpus
 from ..text.counts import Counts
 from ..text.rules import Rules
+from .call import Call, with_flat_options
 
 
 def _counts_files(source: object) -> list[PathLike]:

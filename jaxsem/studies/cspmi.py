@@ -12,28 +12,32 @@ import xarray as xr
 
 from ..core.cooccurrence import Cooccurrence
 from ..core.lookup import Lookup
-from ..core.options import Call, Record, Unrecorded, options_of
+from ..core.options import Record, Unrecorded, built
 from ..core.parsing import TEXT_EPSILON, Count, ProtocolName, Seed, dimensions_up_to, whole_from
 from ..core.types import Questions, one_family_each
 from ..errors import require
 from ..linalg.eigen import eigenpairs
 from ..linalg.targets import build_target
 from ..models.base import attributes_of_families
+from ..montecarlo.identity import Fingerprints, fingerprints_without_grid
 from ..montecarlo.programs import realization_key
+from ..montecarlo.user_code import traces_of
 from ..scoring.cspmi import Pairs, by_distance, by_family, by_frequency, four_word_checks
 from ..scoring.scorer import score
 from ..scoring.word_questions import WordQuestions, read_questions
 from ..simulation.ensemble import Ensemble
 from ..simulation.noiseless import cuts_band
-from ..simulation.outline import fingerprint, own_calls
 from ..simulation.sample import CHECKS, SYMMETRIC, Perturbations, Perturbed, draw_sample
-from ..simulation.vary import OptionGrid
+from ..simulation.shapes import ShapeFinder
+from ..simulation.user_calls import refuse_unused_strengths, user_calls_of
 from ..system.machine import device_memory, host_memory, require_memory
 from ..system.progress import progress_bar
 from ..text.counts import Counts
 from ..text.rules import Rules
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
-from .command import Saving, command, describe
+from .axes import check_models, design_of, settled_options
+from .call import Call
+from .command import Saving, command
 from .inputs import (
     Asked,
     CorpusOrModel,
@@ -46,7 +50,7 @@ from .inputs import (
     seen_counts,
     spectral_dim,
 )
-from .study import Study
+from .study_key import describe
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class _Subject:
     shared: np.ndarray
     vectors: np.ndarray | int
     epsilon: float
+    fingerprints: Fingerprints | None = None
 
 
 def _four_words(_name: str, value: object) -> tuple[str, ...]:
@@ -125,7 +130,7 @@ def cspmi(
     call.set_idle(idle_if_loaded(vectors, "tensor"))
     saving.check()
     if is_model:
-        subject = _model(OptionGrid(call), dim, seed)
+        subject = _model(call, dim, seed)
     else:
         worded, loaded = (
             read_questions(questions),
@@ -136,8 +141,7 @@ def cspmi(
         [subject.lookup.first(str(word)) for word in words or ()],
         cast(ProtocolName, call.values["protocol"]),
     )
-    # Stored results may record any option of a sweep.
-    study = describe(call, subject.found, retired=options_of(Study).keys() - call.options.keys())
+    study = describe(call, subject.found, fingerprints=subject.fingerprints)
     with (
         saving.claim(study) as place,
         progress_bar("Solving and scoring", None, saving.progress),
@@ -173,25 +177,31 @@ def _spectral(subject: _Subject, dim: int, is_model: bool) -> np.ndarray:
     return np.asarray(spectrum.embedding(dim).vectors)
 
 
-def _model(grid: OptionGrid, dim: int | None, seed: int) -> _Subject:
-    """The first realization of a sweep."""
-    (_, _, ensemble, damage), outline = grid.settings[0], grid.outlines(np.float64)[0]
+def _model(call: Call, dim: int | None, seed: int) -> _Subject:
+    """Return the first realization of a sweep."""
+    design = design_of(call)
+    options = design.options_at({})
+    ensemble = built(Ensemble, options)
+    perturbations = built(Perturbations, options)
+    call.set_idle(ensemble.idle() | perturbations.idle())
+    check_models(call, design, [ensemble])
+    with jax.enable_x64(True):
+        shapes = ShapeFinder(seed).find(ensemble, perturbations, np.float64, wants_forms=False)
     require(
-        damage.pseudocount or not damage.pairs,
+        perturbations.pseudocount or not perturbations.pairs,
         "With a pseudocount of 0, the PMI of a pair that was never drawn is infinite. Give one above 0.",
     )
     available = min(host_memory(), device_memory())
     require_memory(
-        80 * outline.kept**2, f"csPMI of {outline.kept:,} words", "Lower --attributes or --keep.", available
+        80 * shapes.kept**2, f"csPMI of {shapes.kept:,} words", "Lower --attributes or --keep.", available
     )
-    d = outline.attributes
-    dim = dimensions_up_to((dim or min(ensemble.usual_dim(), outline.kept),), outline.kept, "--dim")[0]
-    found = grid.call.record(grid.whole()) | {"dim": dim, "float64": True}
+    d = shapes.attributes
+    dim = dimensions_up_to((dim or min(ensemble.usual_dim(), shapes.kept),), shapes.kept, "--dim")[0]
+    found = call.record(settled_options(call, design, [ensemble])) | {"dim": dim, "float64": True}
     with jax.enable_x64(True):
-        found |= fingerprint([own_calls(ensemble, damage, outline, np.float64)])
-        drawn = eqx.filter_jit(draw_sample)(
-            ensemble, damage.traced(np.float64), np.float64, realization_key(seed, 0)
-        )
+        traces = traces_of(user_calls_of(ensemble, perturbations, shapes, np.float64))
+        refuse_unused_strengths([ensemble], [traces])
+        drawn = eqx.filter_jit(draw_sample)(ensemble, perturbations, np.float64, realization_key(seed, 0))
     require(drawn.is_symmetric, f"In this trial, {CHECKS[SYMMETRIC]}")
     asked = jax.device_get(drawn.questions)
     kept = asked.weight > 0
@@ -204,12 +214,13 @@ def _model(grid: OptionGrid, dim: int | None, seed: int) -> _Subject:
         families = np.asarray(involved)[families].T.ravel()
         names = [f"attribute {number}" for number in range(1, d + 1)]
     questions = Questions(prompts, answers, families, total=np.bincount(families, minlength=len(names)))
-    kept_words = np.arange(outline.size) if drawn.words is None else drawn.words
+    kept_words = np.arange(shapes.size) if drawn.words is None else drawn.words
     lookup, source = (
         Lookup(list(map(str, kept_words.tolist()))),
         Perturbed(drawn.log_ratio, drawn.log_weights),
     )
-    return _Subject(found, source, lookup, names, questions, np.arange(outline.kept), dim, 0.0)
+    fingerprints = fingerprints_without_grid(traces)
+    return _Subject(found, source, lookup, names, questions, np.arange(shapes.kept), dim, 0.0, fingerprints)
 
 
 def _text(counts: Counts, worded: WordQuestions, loaded: WordVectors | None, dim: int | None) -> _Subject:

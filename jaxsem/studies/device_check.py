@@ -22,7 +22,7 @@ from ..linalg.operator import as_operator
 from ..models import banded
 from ..models.base import low_rank_form
 from ..models.binary import BinaryModel
-from ..montecarlo.programs import use_all_cores
+from ..montecarlo.devices import use_all_cores
 from ..scoring.kernels import Job
 from ..scoring.scorer import KERNELS, score_with
 from ..system.progress import progress_bar

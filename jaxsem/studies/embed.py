@@ -7,7 +7,7 @@ from typing import Literal
 import jax
 import numpy as np
 
-from ..core.options import Call, Record, Unrecorded, as_record
+from ..core.options import Record, Unrecorded, as_record
 from ..core.parsing import RATELESS, TEXT_EPSILON, Count, NotNegative, Seed, Start, Target, dimensions_up_to
 from ..core.types import Embedding
 from ..errors import refuse_idle, require
@@ -21,6 +21,7 @@ from ..training.large import OnCorner, extend, is_symmetric, rebalanced, row_los
 from ..training.objectives import L2, Objective, Source
 from ..training.trainer import WHOLE_TABLE_WORDS, Training, train
 from ..vectors.word_vectors import WordVectors, check_savable
+from .call import Call
 from .command import command
 from .count import check_file
 from .inputs import Corpus, TargetShape, seen_counts

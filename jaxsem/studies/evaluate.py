@@ -8,20 +8,22 @@ import numpy as np
 import xarray as xr
 
 from ..core.lookup import Lookup
-from ..core.options import Call, Record, Unrecorded
+from ..core.options import Record, Unrecorded
 from ..core.parsing import paths
 from ..errors import require
 from ..io.streams import storable
-from ..montecarlo.identity import digest
+from ..montecarlo.grid import digest
 from ..reports.families import family_scores, with_intervals
 from ..scoring.components import principal_components
 from ..scoring.credits import Examiner
 from ..scoring.intervals import accuracy_bounds
 from ..scoring.similarity import Ratings, correlations, read_ratings
 from ..vectors.word_vectors import WordVectors, normalisation
-from .command import Saving, command, describe
+from .call import Call
+from .command import Saving, command
 from .inputs import Asked, Cutting, Reading, Vectors, dimensions_within, name_of
 from .layers import LayerOptions, along, checksums, narrowest, words_in
+from .study_key import describe
 
 
 def _three_columns(name: str, value: object) -> tuple[str, ...]:
@@ -116,7 +118,7 @@ def evaluate(
         result = _analogies(examiner, table, dims, baselines).merge(spectrum).merge(rated)
         return result.assign_coords(dim=list(dims)) if cutting.dims else result.isel(dim=0)
 
-    with saving.claim(describe(call, found, retired=["vectors"])) as place:
+    with saving.claim(describe(call, found, ignored=["vectors"])) as place:
         return place.save(along("layer", hidden.layer, map(scored, sets)))
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
@@ -22,14 +22,13 @@ from ..linalg.eigen import eigenpairs
 from ..linalg.operator import as_operator
 from ..linalg.targets import build_target
 from ..models.base import Model
-from ..montecarlo.identity import first_difference
 from ..montecarlo.programs import Traits
+from ..montecarlo.user_code import Traces, UserCall
 from ..scoring import agreement
 from ..scoring.kernels import scoring_cells
 from ..scoring.scorer import score
 from ..simulation import noiseless
 from ..simulation.ensemble import Ensemble, Precision
-from ..simulation.outline import Outline
 from ..simulation.sample import (
     CHECKS,
     SOLVED,
@@ -38,8 +37,11 @@ from ..simulation.sample import (
     Perturbed,
     draw_sample,
     parameters_of,
+    static_floats_of,
 )
+from ..simulation.shapes import ModelShapes
 from ..simulation.trial import accuracies_of
+from ..simulation.user_calls import user_calls_of
 from ..system.hosts import Arrays
 from ..text.counts import Counts
 from ..training.batches import batch_bytes, batch_remedy
@@ -49,7 +51,7 @@ from ..training.objectives import L2, QWEM, Objective
 from ..training.trainer import Training, default_block_rows, train
 from .methods import Budget
 from .optima import against_closed_form, against_ideal, ideal_is_reachable
-from .sweep import ACCURACY_SLACK, REMEDY
+from .sweep import REMEDY, SLACK
 
 # However small the model, a step takes as long as this many operations.
 STEP_WORK = 2e6
@@ -74,7 +76,7 @@ class Fit:
     protocol: ProtocolName
     tolerance: float
     optimizer: OptimizerName | GradientTransformation
-    marks: tuple[int, ...]  # the steps that the study records, which may go beyond this fit's
+    record_steps: tuple[int, ...]  # the steps that the study records, which may go beyond this fit's
     batch: int | None
     budget: Budget
 
@@ -129,13 +131,13 @@ class Fit:
             learning_rate=pace.learning_rate,
             steps=self.budget.most,
             batch=self.batch,
-            record=[mark for mark in self.marks if mark <= self.budget.most],
+            record=[step for step in self.record_steps if step <= self.budget.most],
             init_scale=pace.init_scale,
             observe=observe,
             stop_when=stop_when,
             may_diverge=True,
         )
-        result = _recorded_at(result, self.marks, self.budget.most)
+        result = _recorded_at(result, self.record_steps, self.budget.most)
         # LAPACK may print errors, or never return, when it is given NaN.
         learned, raw = jax.tree.map(
             lambda leaf: jnp.where(result.valid, leaf, 0), (result.embedding, result.raw)
@@ -174,10 +176,11 @@ class Fit:
             "at_local_minimum": is_local_minimum(problem, learned) if may_be_trapped else jnp.array(jnp.nan),
         }
         spectral = accuracies(spectrum.embedding(dim).vectors)["accuracy"]
-        steps, curves = jnp.full(dim, jnp.nan), jnp.full((len(self.marks), dim), jnp.nan)
+        steps, curves = jnp.full(dim, jnp.nan), jnp.full((len(self.record_steps), dim), jnp.nan)
         if isinstance(objective, L2) and self.optimizer == "sgd" and not self.batch:
-            given = spectrum, cast(Array, pace.learning_rate), result.start
-            steps, curves = half_learned_step(*given), learning_curves(*given, result.step)
+            rate = jnp.asarray(pace.learning_rate)
+            steps = half_learned_step(spectrum, rate, result.start)
+            curves = learning_curves(spectrum, rate, result.start, result.step)
         return _where(result.valid, record) | {
             "spectral_accuracy": jnp.where(is_cut[dim - 1], jnp.nan, spectral),
             "predicted_step": steps,
@@ -197,29 +200,32 @@ class Fit:
 
 
 class Drawn(eqx.Module):
-    """Gives a fit the draws of a model. `varied` are the axes whose names no parameter may have."""
+    """Gives a fit the draws of a model. `axes` are those whose names no parameter may have."""
 
     ensemble: Ensemble
-    damage: Perturbations
-    outline: Outline = eqx.field(static=True)
+    perturbations: Perturbations
+    shapes: ModelShapes
     dtype: Precision
     has_exact_ties: bool
-    varied: tuple[str, ...]
+    axes: tuple[str, ...]
 
     def __call__(self, fit: Fit, pace: Pace, key: Array, noise_seed: ArrayLike) -> dict[str, Array]:
-        sample = draw_sample(self.ensemble, self.damage, self.dtype, key, noise_seed)
+        sample = draw_sample(self.ensemble, self.perturbations, self.dtype, key, noise_seed)
         source = Perturbed(sample.log_ratio, sample.log_weights)
         spectrum = eigenpairs(build_target(source, fit.target, fit.epsilon), solver="eigh")
-        model, asked = sample.model, sample.questions
-        record = fit(source, spectrum, asked, sample.next_key, pace, self.has_exact_ties, model)
-        return record | parameters_of(model, self.varied) | {SYMMETRIC: sample.is_symmetric}
+        # With drawn pairs, floats are traced in float64 whatever the precision of the fit.
+        pace = jax.tree.map(partial(jnp.asarray, dtype=self.dtype), pace)
+        record = fit(
+            source, spectrum, sample.questions, sample.next_key, pace, self.has_exact_ties, sample.model
+        )
+        return record | parameters_of(sample.model, self.axes) | {SYMMETRIC: sample.is_symmetric}
 
 
 Subject = Callable[[Fit, Pace, Array, ArrayLike], dict[str, Array]]
 
 
 def counted(counts: Counts, questions: Questions, most_dims: int, x64: bool) -> Subject:
-    """Gives a fit the counts of a corpus, and a random start."""
+    """Return what gives a fit the counts of a corpus, and a random start."""
 
     @cache
     def spectrum(target: Target, epsilon: float) -> Spectrum:
@@ -242,29 +248,44 @@ class FitTrial(eqx.Module):
     pace: Pace
     size: int
     x64: bool
-    is_reusable: bool
 
-    def __call__(self, key: Array, noise_seed: ArrayLike, is_brief: bool) -> dict[str, Array]:
+    @property
+    def static_floats(self) -> set[str]:
+        subject = self.subject
+        return (
+            static_floats_of(subject.ensemble, subject.perturbations) if isinstance(subject, Drawn) else set()
+        )
+
+    def user_calls(self) -> dict[str, UserCall]:
+        subject = self.subject
+        if not isinstance(subject, Drawn):
+            return {}
+        return user_calls_of(subject.ensemble, subject.perturbations, subject.shapes, subject.dtype)
+
+    def record(self, key: Array, noise_seed: ArrayLike, fast_compile: bool) -> dict[str, Array]:
         return self.subject(self.fit, self.pace, key, noise_seed)
 
-    def traits(self) -> Traits:
-        size, dim = self.size, self.fit.dim
-        pairs = DRAWN_WORK * self.fit.batch if self.fit.batch else size**2
-        # The binary model asks d(d − 1)/8 questions for each of its 2^d words.
-        questions = int(size * math.log2(size) ** 2 / 8)
-        for_tables = 8 * (12 * size**2 + 60 * size * dim + scoring_cells(questions, size))
-        for_batch = batch_bytes(self.fit.objective, self.fit.batch or 0, dim, np.float64)
-        return Traits(
-            for_tables + for_batch,
-            (self.fit.budget.stop_from or self.fit.budget.most) * (STEP_WORK + 20.0 * pairs * dim),
-            self.x64,
-            batch_remedy(self.fit.objective) if for_batch > for_tables else REMEDY,
-            is_reusable=self.is_reusable,
-            on_host=not isinstance(self.subject, Drawn),
-            checks=CHECKS,
-            disagreement=_disagreement,
-            revised=("spectral_accuracy", "accuracy"),
-        )
+
+def traits_of_fit(trial: FitTrial, traces: Traces) -> Traits:
+    fit = trial.fit
+    size = trial.size
+    pairs = DRAWN_WORK * fit.batch if fit.batch else size**2
+    # The binary model asks d(d − 1)/8 questions for each of its 2^d words.
+    questions = int(size * math.log2(size) ** 2 / 8)
+    for_tables = 8 * (12 * size**2 + 60 * size * fit.dim + scoring_cells(questions, size))
+    for_batch = batch_bytes(fit.objective, fit.batch or 0, fit.dim, np.float64)
+    return Traits(
+        bytes=for_tables + for_batch,
+        work=(fit.budget.stop_from or fit.budget.most) * (STEP_WORK + 20.0 * pairs * fit.dim),
+        x64=trial.x64,
+        remedy=batch_remedy(fit.objective) if for_batch > for_tables else REMEDY,
+        is_reusable=isinstance(fit.optimizer, str),
+        on_host=not isinstance(trial.subject, Drawn),
+        checks=CHECKS,
+        reproducible=_before_training,
+        slack={"losses": 1e-4, "spectral_accuracy": SLACK["accuracy"]},
+        revised=["spectral_accuracy"],
+    )
 
 
 def _is_spectral(spectrum: Spectrum, tolerance: float, first: int, step: Array, fit: Embedding) -> Array:
@@ -283,11 +304,11 @@ def _is_ideal(
     return (step >= first) & (~is_reachable | (error < tolerance))
 
 
-def _recorded_at(result: Training, marks: tuple[int, ...], steps: int) -> Training:
-    """Return the fit with a record at each of `marks`. Those beyond its `steps` repeat the last."""
-    if steps == marks[-1]:
+def _recorded_at(result: Training, record_steps: tuple[int, ...], steps: int) -> Training:
+    """Return the fit with a record at each of `record_steps`. Those beyond its `steps` repeat the last."""
+    if steps == record_steps[-1]:
         return result
-    rows = np.minimum(np.arange(len(marks)), len(result.step) - 1)
+    rows = np.minimum(np.arange(len(record_steps)), len(result.step) - 1)
     history = {name: vars(result)[name] for name in ("step", "loss", "singular_values", "observed")}
     return replace(result, **jax.tree.map(lambda course: course[rows], history))
 
@@ -305,12 +326,7 @@ def _first_half(steps: Array, shares: Array) -> Array:
     return jnp.where(high >= 0.5, steps[after] - part * (steps[after] - steps[before]), jnp.nan)
 
 
-def _disagreement(stored: Arrays, fresh: Arrays) -> str | None:
-    """Training magnifies round-off, so only what does not depend on its course can tell two studies apart."""
-    old, new = (
-        {"optimal_loss": each["optimal_loss"], "loss_course": each["loss_course"][0]}
-        for each in (stored, fresh)
-    )
-    return first_difference(old, new) or first_difference(
-        stored, fresh, ["spectral_accuracy"], ACCURACY_SLACK
-    )
+def _before_training(trials: Arrays) -> Arrays:
+    """Return what does not depend on the course of a fit, since training magnifies round-off."""
+    losses = np.column_stack([trials["optimal_loss"], trials["loss_course"][:, 0]])
+    return {"losses": losses, "spectral_accuracy": trials["spectral_accuracy"]}

@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 
 from ..core.lookup import Lookup
-from ..core.options import Call, Record, Unrecorded, options_of
+from ..core.options import Record, Unrecorded, options_of
 from ..core.parsing import Casing, Seed, Target, whole_from
 from ..errors import require, warn
 from ..io.output import array_names
@@ -29,10 +29,12 @@ from ..text.rules import Rules, Tokenizer
 from ..vectors import language_model
 from ..vectors.layers import NO_MODEL
 from ..vectors.word_vectors import KeyedVectors, WordVectors, as_vectors, normalisation
-from .command import Saving, command, describe
+from .call import Call
+from .command import Saving, command
 from .count import counts_of
 from .inputs import TargetShape, Tensor, name_of
 from .layers import LayerOptions, along, has_layers, model_path
+from .study_key import describe
 
 LEAST_WORDS = 4
 # A folder with any of these is a language model, and any other folder is a corpus.
@@ -177,7 +179,7 @@ def geometry(
         missing = ", ".join(word for word in concepts[name].words if word not in rows)
         return result.assign(missing=missing, columns=known[name].columns)
 
-    study = describe(call, found, retired=["source"])
+    study = describe(call, found, ignored=["source"])
     with saving.claim(study) as place, progress_bar("Shuffling", None, saving.progress):
         parts = (along("concept", list(known), [measured(table, n) for n in known]) for table in tables)
         return place.save(along("layer", layer, parts))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
-from ..core.options import Call, Idle, Record, Unrecorded, options_of
+from ..core.options import Idle, Record, Unrecorded, options_of
 from ..core.parsing import (
     TEXT_EPSILON,
     Casing,
@@ -25,7 +25,7 @@ from ..errors import require
 from ..io.streams import storable
 from ..linalg.operator import FullOperator
 from ..linalg.targets import build_target
-from ..montecarlo.identity import digest
+from ..montecarlo.grid import digest
 from ..scoring.word_questions import QuestionSource, WordQuestions, read_questions
 from ..simulation.axes import PRIOR_PARTS
 from ..simulation.ensemble import Ensemble
@@ -33,6 +33,7 @@ from ..simulation.sample import Perturbations
 from ..text.counts import Counts
 from ..text.rules import Rules
 from ..vectors.word_vectors import VectorSource, WordVectors, as_vectors
+from .call import Call
 from .count import counts_of
 
 USUAL_DIM = 100

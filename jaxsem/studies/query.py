@@ -4,10 +4,10 @@ import numpy as np
 
 from ..core.arrays import row_lengths, unit_rows
 from ..core.lookup import Lookup
-from ..core.options import Call
 from ..core.parsing import Count
 from ..scoring.kernels import COSMUL_EPSILON
 from ..vectors.word_vectors import normalisation
+from .call import Call
 from .command import command
 from .inputs import Protocol, Reading, Vectors
 

@@ -1,30 +1,33 @@
 """Running one trial of a sweep again."""
 
-import json
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
-from typing import cast
 
 import equinox as eqx
 import jax
 import numpy as np
 import xarray as xr
 
-from ..core.options import Record
-from ..errors import require, whole
-from ..io.results import recorded_options
-from ..io.upgrades import has_todays_rules, may_rest_on_false_ties
-from ..montecarlo.identity import changed_functions
-from ..montecarlo.programs import Point, realization_key, use_all_cores
+from ..core.options import Record, as_record
+from ..core.parsing import listed
+from ..errors import JaxsemError, require, whole
+from ..io.results import outdated_variables, recorded_options
+from ..io.upgrades import upgraded
+from ..montecarlo.devices import use_all_cores
+from ..montecarlo.grid import Coordinates, canonical, point_id
+from ..montecarlo.identity import changed_functions, fingerprints_of
+from ..montecarlo.points import Point
+from ..montecarlo.programs import realization_key
+from ..montecarlo.replay import first_difference
 from ..simulation.solving import BANDED
-from ..simulation.trial import Trial, run_trial
+from ..simulation.trial import AnalogyTrial, Trial
 from ..summaries.recorded import TRIAL_AXES, varied_axes
-from ..system.hosts import Arrays
 from ..system.machine import device_memory, require_memory
 from ..system.runtime import fixed_generator, require_working_jax
-from .study import SCALARS, Study, options_in
-from .sweep import SweepTrial, axes_of, disagreement, marks_of, own_code_of, points_of
+from .axes import scalar
+from .stored_result import StoredResult, fingerprints_in
+from .study import SCALARS, Study, options_in, recorded_study
+from .sweep import SLACK, points_of
 
 Run = Callable[[int, int], Trial]
 NOT_ITS_OWN = (
@@ -40,7 +43,8 @@ def rebuild_trial(
 ) -> Trial:
     """Run one trial of a sweep again, to look at its model, matrices and vectors.
 
-    Given a result, it checks that the trial is the one that the result holds.
+    Given a result that holds trials, it checks that the trial is the one that the result holds. A summary
+    holds none, so its recorded options are taken as they are.
 
     Args:
         study: The `Study`, or the result of the sweep, or a slice of that result.
@@ -62,31 +66,26 @@ def rebuild_trial(
     use_all_cores()
     functions: Record = {name: value for name, value in point.items() if callable(value)}
     chosen = {name: value for name, value in point.items() if name not in functions}
-    result = study if isinstance(study, xr.Dataset) else None
-    options = (options_in(study) if result is None else _options_of(result, functions)) | functions
-    named = (
-        {}
-        if result is None
-        else {str(axis): each.item() for axis, each in result.coords.items() if each.size == 1}
-    )
-    study = Study(**options)
-    points, axes = points_of(study), axes_of(study.to_dict())[0]
-    require(chosen.keys() <= set(axes), f"The axes of this study are {list(axes)}.")
-    at = {}
-    for axis, values in axes.items():
-        given = (named | chosen).get(axis)
-        wanted = values if given is None else study._grid.axis_values(axis, given)
-        require(len(wanted) == 1 and wanted[0] in values, f"Give {axis}= one of {values}.")
-        at[axis] = wanted[0]
-    place = [each.at for each in points].index(at)
-    indices = [
-        whole(axis, named.get(axis, 0) if index is None else index, 0, 2**31 - 3)
-        for axis, index in zip(TRIAL_AXES, (realization, noise_seed), strict=True)
+    result = upgraded(study) if isinstance(study, xr.Dataset) else None
+    sliced: Record = {}
+    if result is None:
+        study = Study(**options_in(study) | functions)
+    else:
+        study = _study_of(result, functions)
+        sliced = {str(axis): labels.item() for axis, labels in result.coords.items() if labels.size == 1}
+
+    axes = list(study._design.grid)
+    require(chosen.keys() <= set(axes), f"The axes of this study are {axes}.")
+    wanted = point_id(_coordinates(study, sliced | chosen))
+    (found,) = (each for each in points_of(study) if point_id(each.at) == wanted)
+    numbers = [
+        whole(axis, sliced.get(axis, 0) if number is None else number, 0, 2**31 - 3)
+        for axis, number in zip(TRIAL_AXES, (realization, noise_seed), strict=True)
     ]
-    run = _compiled(cast(SweepTrial, points[place].trial), study.seed)
+    run = _compiled(found)
     if result is not None:
-        _check(result, study, points, place, indices, run)
-    trial = run(*indices)
+        _check(result, found, numbers, run)
+    trial = run(*numbers)
     # Where the sweep chose float64 itself, the caller may be unable to compute with it.
     return jax.tree.map(_in_callers_precision, trial) if study.float64 is None else trial
 
@@ -97,99 +96,93 @@ def _in_callers_precision(leaf: object) -> object:
     return leaf
 
 
-def _options_of(result: xr.Dataset, functions: Record) -> Record:
+def _study_of(result: xr.Dataset, functions: Record) -> Study:
+    """Return the study of a result. A measure changes nothing in a trial, so it need not be given."""
     require(result.attrs.get("kind") == "sweep", "Only the trials of a sweep can be rebuilt.")
-    options = {
-        name: value for name, value in recorded_options(result).items() if name not in ("own_code", "shard")
-    }
-    own = {name for name, value in options.items() if str(value).startswith("<")}
-    # A measurement changes nothing in a trial.
-    for name in sorted((own ^ functions.keys()) - {"measure"}):
-        require(name not in own, f"The study used your own {name}. Pass it as {name}=.")
-        require(
-            name in own, f"The study used no {name} function, so that would be another trial. Drop {name}=."
-        )
+    options = recorded_options(result)
     require(
-        "measure" not in own - functions.keys() or varied_axes(result).keys() <= set(SCALARS),
+        not options["measure"] or "measure" in functions or varied_axes(result).keys() <= set(SCALARS),
         "The study varied a parameter that may belong to your own measure. Pass it as measure=.",
     )
-    return options | {"measure": None}
+    return recorded_study(options | {"measure": as_record(functions.get("measure"))}, functions)
 
 
-def _compiled(trial: SweepTrial, seed: int) -> Run:
-    plan, traits = trial.plan, trial.traits()
+def _coordinates(study: Study, given: Record) -> Coordinates:
+    """Return the point that has the given values, which may be text, on the axes that have several."""
+    at = {}
+    for axis, values in study._design.grid.items():
+        matches = list(values)
+        if given.get(axis) is not None:
+            spellings = {canonical(value) for value in listed(axis, given[axis], scalar)}
+            spellings |= {value.strip().lower() for value in spellings if isinstance(value, str)}
+            matches = [value for value in values if canonical(value) in spellings]
+        require(len(matches) == 1, f"Give {axis}= one of {list(values)}.")
+        at[axis] = matches[0]
+    return at
+
+
+def _compiled(point: Point[AnalogyTrial]) -> Run:
+    plan = point.trial.plan
+    traits = point.program.traits
     # Unlike a sweep, this returns the matrices even where closed forms do without them.
-    matrices = 2 * plan.outline.kept**2 * np.dtype(plan.dtype).itemsize * (plan.solver != BANDED)
+    matrices = 0 if plan.solver == BANDED else 2 * plan.shapes.kept**2 * np.dtype(plan.dtype).itemsize
     require_memory(
         traits.bytes + matrices, "One trial with its matrices", "Use fewer attributes.", device_memory()
     )
-    program = eqx.filter_jit(lambda *arguments: run_trial(*arguments)[:2])
+    seed, arrays = point.inputs
+    trial = eqx.combine(arrays, point.program.static)
+    # JAX would remember the trace of a lasting function, and miss that a user's code has changed.
+    solve = eqx.filter_jit(lambda trial, key, noise_seed: trial.solve(key, noise_seed, True)[:2])
 
     @cache
     def run(realization: int, noise_seed: int) -> Trial:
         with jax.enable_x64(traits.x64):
-            key = realization_key(seed, realization)
-            found, checks = program(trial.trial, plan, trial.target, key, np.int32(noise_seed), True)
+            solved, checks = solve(trial, realization_key(seed, realization), np.int32(noise_seed))
         for name, cause in traits.checks.items():
             require(checks[name], f"In this trial, {cause}")
-        return found
+        return solved
 
     return run
 
 
-def _check(
-    result: xr.Dataset, study: Study, points: list[Point], place: int, indices: list[int], run: Run
-) -> None:
-    # A measurement changes nothing in a trial.
-    bare = [replace(each, trial=replace(cast(SweepTrial, each.trial), measure=None)) for each in points]
-    changed = changed_functions(recorded_options(result).get("own_code"), own_code_of(bare).get("own_code"))
+def _check(result: xr.Dataset, point: Point[AnalogyTrial], numbers: list[int], run: Run) -> None:
+    """Refuse a result that was not made by the trial at this point."""
+    name = point_id(point.at)
+    fresh = {
+        option: each for option, each in fingerprints_of([point]).get(name, {}).items() if option != "measure"
+    }
+    changed = changed_functions(fingerprints_in(result).get(name, {}), fresh)
     require(not changed, f"The study used another function as {' and '.join(changed or ())}. Pass that one.")
-    result, dims = _at_point(result, points[place].at), cast(SweepTrial, points[place].trial).plan.dims
-    has_curves = result.sizes.get("rank", 0) >= dims[-1] and result.sizes.get("dim", 0) >= len(dims)
-    if "marks" in result.attrs and {"eigenvalues_mean", "accuracy_mean"} <= set(result) and has_curves:
-        require(
-            np.allclose(marks_of(result), json.loads(result.attrs["marks"])[place], rtol=1e-9), NOT_ITS_OWN
-        )
-    if {"eigenvalues", "accuracy"} & set(result):
-        _check_trial(result, dims, indices, run)
-    else:
-        require(
-            changed is not None,
+    stored = StoredResult(result).select(point.at)
+    if stored is not None and {"eigenvalues", "accuracy"} & set(stored):
+        _check_trial(stored, point.trial.plan.dims, numbers, run)
+    elif changed is None:
+        raise JaxsemError(
             "The dataset holds no single trial, so your own functions cannot be checked against it. "
-            "Pass the Study in its place.",
+            "Pass the Study in its place."
         )
 
 
-def _at_point(result: xr.Dataset, at: Record) -> xr.Dataset:
-    """Empty for a slice that lacks the point, so that all of it goes unchecked."""
-    for axis in set(result.dims) & at.keys():
-        labels = result[axis].values.tolist()
-        value = str(at[str(axis)]) if isinstance(labels[0], str) else at[str(axis)]
-        require(labels.count(value) <= 1, NOT_ITS_OWN)
-        if value not in labels:
-            return xr.Dataset()
-        result = result.isel({axis: labels.index(value)})
-    return result
-
-
-def _check_trial(result: xr.Dataset, dims: tuple[int, ...], indices: list[int], run: Run) -> None:
-    # A trial beyond those stored is checked through one that is stored.
+def _check_trial(result: xr.Dataset, dims: tuple[int, ...], numbers: list[int], run: Run) -> None:
+    """Compare all that a slice still holds of the spectrum and the accuracy of one trial."""
     held = []
-    for axis, index in zip(TRIAL_AXES, indices, strict=True):
-        labels = np.ravel(result.coords.get(axis, index)).tolist()
-        require(labels.count(index) <= 1, NOT_ITS_OWN)
-        held.append(index if index in labels else labels[0])
-        result = result.isel({axis: labels.index(held[-1])}) if axis in result.dims else result
+    for axis, number in zip(TRIAL_AXES, numbers, strict=True):
+        labels = np.ravel(result.coords.get(axis, number)).tolist()
+        # A trial beyond those stored is checked through one that is stored.
+        held.append(number if number in labels else labels[0])
+        if axis in result.dims:
+            result = result.isel({axis: labels.index(held[-1])})
     trial = run(*held)
-    fresh = {"eigenvalues": np.asarray(trial.spectrum.values), "accuracy": np.asarray(trial.scores.accuracy)}
-    stored: Arrays = {}
-    has_todays_scores = has_todays_rules(result) and not may_rest_on_false_ties(result)
-    for name, axis, labels in (
-        ("eigenvalues", "rank", list(range(1, dims[-1] + 1))),
-        ("accuracy", "dim", list(dims)),
-    ):
-        stored[name] = np.full(len(labels), np.nan)
-        if name in result and axis in result.coords and (name != "accuracy" or has_todays_scores):
-            values = result[name] if axis in result.dims else result[name].expand_dims(axis)
-            stored[name] = values.reindex({axis: labels}).values
-    require(not disagreement(stored, fresh), NOT_ITS_OWN)
+    rebuilt = {
+        "eigenvalues": xr.DataArray(np.asarray(trial.spectrum.values), {"rank": np.arange(1, dims[-1] + 1)}),
+        "accuracy": xr.DataArray(np.asarray(trial.scores.accuracy), {"dim": list(dims)}),
+    }
+    for name in rebuilt.keys() & set(result) - outdated_variables(result):
+        axis = str(rebuilt[name].dims[0])
+        if axis not in result.coords:
+            continue
+        values = result[name] if axis in result.dims else result[name].expand_dims(axis)
+        stored, fresh = xr.align(values.dropna(axis), rebuilt[name])
+        if stored.size:
+            difference = first_difference({name: stored.values[None]}, {name: fresh.values[None]}, SLACK)
+            require(stored.ndim == 1 and not difference, NOT_ITS_OWN)

@@ -3,16 +3,16 @@
 from functools import partial
 from pathlib import Path
 
-from ..core.options import with_flat_options
 from ..core.parsing import Count
 from ..errors import require
+from ..io.ledger import Ledger
 from ..io.output import atomic, require_replaceable
 from ..io.results import load_result
-from ..montecarlo.folder import Ledger
 from ..reports import results
 from ..reports.files import REPORT_PICTURE
 from ..reports.layout import Layout
 from ..summaries.recorded import GridOptions, options_as
+from .call import with_flat_options
 
 SUFFIXES = (".png", ".pdf", ".svg")
 

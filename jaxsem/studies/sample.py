@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from ..core.options import Call, Unrecorded
+from ..core.options import Unrecorded
 from ..core.parsing import Count, Seed, Target, dimensions_up_to
 from ..core.types import Questions
 from ..errors import require
@@ -24,12 +24,13 @@ from ..models.base import attributes_of_families
 from ..montecarlo.programs import realization_key
 from ..montecarlo.table import PARAMETER
 from ..simulation.ensemble import Ensemble, refuse_two_models
-from ..simulation.outline import outline_of
 from ..simulation.sample import CHECKS, SYMMETRIC, Perturbations, draw_sample, pair_count, parameters_of
+from ..simulation.shapes import ShapeFinder
 from ..simulation.solving import OneTarget
 from ..system.machine import in_threads, require_memory
 from ..system.progress import progress_bar
 from ..vectors.word_vectors import WordVectors
+from .call import Call
 from .command import command
 
 FILES = "corpus.txt", "questions.txt", "vectors.npz"
@@ -136,11 +137,12 @@ def sample(
         >>> jaxsem.sample(strengths=[0.9, 0.5, 0.2], pairs=1000, out="drawn").words[:4]
         ('kab', 'kav', 'kob', 'kov')
     """
-    refuse_two_models(call)
+    refuse_two_models(ensemble, "model" in call.given)
     call.set_idle(ensemble.idle() | {"pseudocount": "on sample, which writes its pairs and adds none"})
     ensemble.check()
-    damage, key = replace(perturbations, pairs=None), realization_key(seed, 0)
-    size = outline_of(ensemble, damage, np.float32, [key], False).kept
+    perturbations = replace(perturbations, pairs=None)
+    key = realization_key(seed, 0)
+    size = ShapeFinder(seed).find(ensemble, perturbations, np.float32, wants_forms=False).kept
     require_memory(40 * size**2, f"Drawing pairs of {size:,} words", "Lower --attributes or --keep.")
     if dim:
         dimensions_up_to((dim,), size, "--dim")
@@ -149,7 +151,7 @@ def sample(
 
     @jax.jit
     def draw(key: jax.Array) -> tuple[object, ...]:
-        drawn = draw_sample(ensemble, damage, np.float32, key)
+        drawn = draw_sample(ensemble, perturbations, np.float32, key)
         logits = drawn.log_ratio + drawn.log_weights[:, None] + drawn.log_weights[None]
         parts = drawn.model.attributes(drawn.words), attributes_of_families(drawn.model), drawn.questions
         return logits, drawn.log_weights, drawn.is_symmetric, parameters_of(drawn.model), *parts
@@ -168,7 +170,7 @@ def sample(
         dim = min(ensemble.usual_dim(target) + int(has_word_terms and target == "pmi"), size)
     embedding = eigenpairs(_exact_target(logits, target), dim).embedding()
     parameters = {name.removeprefix(PARAMETER): values.tolist() for name, values in parameters.items()}
-    settings = call.record(ensemble.settled() | {"dim": dim}) | {"parameters": parameters}
+    settings = call.record({**ensemble.settled(), "dim": dim}) | {"parameters": parameters}
     vectors = WordVectors(names, embedding, settings)
     # No file takes its name before all three are whole, so that they always belong together.
     with ExitStack() as stack, progress_bar("Writing pairs", pairs, progress) as advance:

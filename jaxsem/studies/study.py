@@ -1,31 +1,28 @@
-"""The options of a sweep, from keywords and from study files."""
+"""The options of a sweep, and the trial that they give at each point."""
 
 import os
-import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import Annotated, Literal
 
-from jax.typing import ArrayLike
-
-from ..core.options import Call, Record, as_record, built, options_of, show_options
-from ..core.parsing import Count, Fraction, NotNegative, PathLike, Positive, Seed, Target, as_keyword
-from ..errors import JaxsemError, require, require_type
-from ..io.streams import open_streams, reading
+from ..core.options import Record, as_record, built, options_of, show_options
+from ..core.parsing import Count, Fraction, NotNegative, Positive, Seed, Target, as_keyword
+from ..errors import BadArgument, JaxsemError, require
 from ..models.priors import NormalPrior, UniformPrior
+from ..montecarlo.grid import Coordinates, combinations
 from ..simulation.axes import AXES, TRIAL_SCALARS
-from ..simulation.ensemble import attribute_count, is_own
-from ..simulation.sample import Pruned, pair_count, pruned_attribute
+from ..simulation.ensemble import Ensemble, attribute_count, is_user_code
+from ..simulation.sample import Perturbations, Pruned, pair_count, pruned_attribute
 from ..simulation.sobol import MOST_ATTRIBUTES
 from ..simulation.solving import Scoring
-from ..simulation.trial import AnalogyTrial
-from ..simulation.vary import OptionGrid, Vary, as_varied
-from .command import MOST_REALIZATIONS, SummaryOnly
+from ..simulation.trial import AnalogyTrial, Measure, assembled
+from .axes import Design, Vary, as_varied, check_models, design_of, refuse_idle_options, settled_options
+from .call import Call
+from .run import MOST_REALIZATIONS, SummaryOnly
+from .study_file import read_study_file
 
 SCALARS = (*TRIAL_SCALARS, "order", "solver")
-MAX_STUDY_FILE = 1 << 20
-Measure = Callable[..., Mapping[str, ArrayLike]] | None
 NoiseSeeds = Annotated[
     Count, "How many times to draw the noise, the kept words and the pairs for each realization."
 ]
@@ -49,8 +46,6 @@ class Study:
             uniform or normal, else plain.
         float64: Whether to compute in double precision. Default: at the points that need it, which have
             little or no noise.
-        measure: A function `Trial` → dict of arrays, which become variables of the result. If it also has a
-            parameter named key, that gets a random key of its own.
         emergence_level: Analogies emerge at the first K that reaches this share of the peak accuracy.
         breakdown_level: Analogies break down at the first K past the peak that falls below this share of it.
 
@@ -76,32 +71,33 @@ class Study:
     seed: Seed = 0
     float64: bool | None = None
     summary_only: SummaryOnly = False
-    measure: Measure = None
+    measure: Measure | None = None
     emergence_level: Fraction = 0.9
     breakdown_level: Fraction = 0.5
 
-    if TYPE_CHECKING:
-
-        @property
-        def _grid(self) -> OptionGrid: ...
+    _call: Call = field(init=False)
+    _design: Design = field(init=False)
 
     def __init__(self, **options: object) -> None:
-        grid = OptionGrid(Call(Study, options), SCALARS, AXES)
-        for _, values, ensemble, damage in grid.settings:
-            built(Scoring, values).check(ensemble, damage)
-        values, ensembles = grid.values, [each.ensemble for each in grid.settings]
-        suits = all(
-            type(each.strengths) in (UniformPrior, NormalPrior) and each.d <= MOST_ATTRIBUTES
-            for each in ensembles
+        call = Call(Study, options)
+        design = design_of(call, SCALARS, AXES)
+        trials = [trial_at(design, at) for at in combinations(design.grid)]
+        ensembles = [trial.ensemble for trial in trials]
+        refuse_idle_options(
+            call, design, [trial.ensemble.idle() | trial.perturbations.idle() for trial in trials]
         )
-        values["sampler"] = values["sampler"] or ("sobol" if values["until_error"] and suits else "plain")
-        require(
-            suits or values["sampler"] == "plain",
-            f"sobol needs a uniform or normal prior on up to {MOST_ATTRIBUTES} attributes. Use plain.",
-        )
-        if values["until_error"] and "realizations" not in grid.call.given:
-            values["realizations"] = MOST_REALIZATIONS
-        vars(self).update(grid.whole(), _grid=grid)
+        check_models(call, design, ensembles)
+        for trial in trials:
+            trial.scoring.check(trial.ensemble, trial.perturbations)
+
+        settled = settled_options(call, design, ensembles)
+        settled["sampler"] = _sampler(settled["sampler"], bool(settled["until_error"]), ensembles)
+        if settled["until_error"] and "realizations" not in call.given:
+            settled["realizations"] = MOST_REALIZATIONS
+        vars(self).update(settled)
+        # A point is named by its number of attributes, also where that is the default.
+        grid = {**design.grid, "attributes": self.attributes or ()}
+        vars(self).update(_call=call, _design=design._replace(grid=grid))
 
     def _options(self) -> Record:
         return {name: vars(self)[name] for name in options_of(Study)}
@@ -109,11 +105,11 @@ class Study:
     @property
     def own_code(self) -> tuple[str, ...]:
         """The options that hold a user's function or module."""
-        return tuple(name for name, value in self._options().items() if is_own(value))
+        return tuple(name for name, value in self._options().items() if is_user_code(value))
 
     def to_dict(self) -> Record:
         """The options as JSON can hold them. A user's function appears as its name in angle brackets."""
-        return cast(Record, as_record(self._options()))
+        return {name: as_record(value) for name, value in self._options().items()}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Study) and self._options() == other._options()
@@ -128,19 +124,46 @@ class Study:
         return partial(Study, **options_in(self)), ()
 
 
+def trial_at(design: Design, at: Coordinates) -> AnalogyTrial:
+    """Return the trial at one point of a sweep."""
+    options = design.options_at(at)
+    measure = options["measure"]
+    return assembled(
+        built(Ensemble, options),
+        built(Perturbations, options),
+        built(Scoring, options),
+        measure if callable(measure) else None,
+    )
+
+
+def _sampler(given: object, has_error: bool, ensembles: list[Ensemble]) -> object:
+    suits_sobol = all(
+        type(ensemble.strengths) in (UniformPrior, NormalPrior) and ensemble.d <= MOST_ATTRIBUTES
+        for ensemble in ensembles
+    )
+    require(
+        suits_sobol or given != "sobol",
+        f"sobol needs a uniform or normal prior on up to {MOST_ATTRIBUTES} attributes. Use plain.",
+    )
+    return given or ("sobol" if has_error and suits_sobol else "plain")
+
+
 def options_in(study: object) -> Record:
+    """Return the options that were given to a `Study`, or that a dict or a study file holds."""
     if isinstance(study, Study):
-        call = study._grid.call
-        return {name: call.values[name] for name in call.given}
+        return {name: study._call.values[name] for name in study._call.given}
     if study is None or isinstance(study, Mapping):
         return dict(study or {})
-    expected = "a Study or a TOML file. For a model, pass model=lambda key, strengths: your_model."
-    require_type(study, str | os.PathLike, expected)
-    return _read_study_file(cast(PathLike, study))
+    if isinstance(study, str | os.PathLike):
+        return read_study_file(study)
+    raise BadArgument(
+        f"Got {type(study).__name__}, and expected a Study or a TOML file. For a model, pass "
+        "model=lambda key, strengths: your_model."
+    )
 
 
 def with_stored_options(given: Record) -> Record:
-    """The options of the `study` among them, where no others are given."""
+    """Return the given options, and those of the `study` among them where no others are given."""
     changes = {name: value for name, value in given.items() if name != "study"}
     stored = options_in(given.get("study"))
     if stored.get("vary") and changes.get("vary"):
@@ -151,24 +174,11 @@ def with_stored_options(given: Record) -> Record:
     return stored | changes
 
 
-def _read_study_file(path: PathLike) -> Record:
-    """The keys of a TOML file, in any letter case, with dashes or underscores, optionally under one table.
-
-    The table [vary] is an option, and may stand beside that one.
-    """
-    with reading(path):
-        content = "".join(stream.text().read(MAX_STUDY_FILE + 1) for stream in open_streams(path))
-    require(len(content) <= MAX_STUDY_FILE, f"{path} is past the limit of {MAX_STUDY_FILE:,} characters.")
-    try:
-        table = tomllib.loads(content)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise JaxsemError(f"{path} is not valid TOML: {error}.") from None
-    require(table, f"{path} is empty: it sets no option.")
-    items = list(table.items())
-    others = [item for item in items if as_keyword(item[0]) != "vary"]
-    if len(others) == 1 and isinstance(inner := others[0][1], dict):
-        items = [*inner.items(), *(item for item in items if item not in others)]
-    options = {as_keyword(key): value for key, value in items}
-    require(len(options) == len(items), f"{path} gives one key twice, in different spellings.")
-    require("study" not in options, f"{path} names another study file. Put all its keys in one.")
-    return options
+def recorded_study(options: Record, functions: Record) -> Study:
+    """Return the study that has these recorded options, and these functions where it records only names."""
+    named = {name for name, value in options.items() if str(value).startswith("<")}
+    for name in sorted(named - functions.keys()):
+        raise JaxsemError(f"The study used your own {name}. Pass it as {name}=.")
+    for name in sorted(functions.keys() - named):
+        raise JaxsemError(f"The study used no {name} function, so that would be another trial. Drop {name}=.")
+    return Study(**{name: value for name, value in options.items() if name != "shard"} | functions)

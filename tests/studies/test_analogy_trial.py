@@ -89,7 +89,7 @@ def test_a_closed_form_of_ones_own_is_checked_under_jit_too():
         (lambda: TRIAL(KEY, nois=1), "Did you mean 'noise'"),
         (lambda: eqx.tree_at(lambda each: each.scoring.dims, TRIAL, 0)(KEY), "dims must be a whole number"),
         (lambda: jaxsem.monte_carlo(TRIAL, {"target": "ratio", "epsilon": [0.1]}), "epsilon has no effect"),
-        (lambda: jaxsem.monte_carlo(TRIAL, {"keep": [0.5, 1.0]}), "keep .* give its values as text"),
+        (lambda: jax.jit(lambda keep: TRIAL(KEY, keep=keep))(0.5), "keep .* cannot be traced"),
     ],
 )
 def test_a_slip_names_its_cause(slip, cause):

@@ -173,11 +173,11 @@ def test_the_options_for_running_work_here_too(capsys):
     "function, options, cause",
     [
         (
-            lambda key, x: {"y": 1 if x > 0 else 2},
+            lambda key, x: {"y": 1 if jax.random.normal(key) > x else 2},
             {},
-            "cannot be traced .*Tracer.* as a whole number or a word",
+            "cannot be traced .*Tracer.* traced=False",
         ),
-        (lambda key, x: {"y": np.sin(x)}, {}, "cannot be traced .* jax.numpy"),
+        (lambda key, x: {"y": np.sin(jax.random.normal(key))}, {}, "cannot be traced .* jax.numpy"),
         (lambda key: {"y": 1}, {}, r"unexpected keyword.* trial\(key, x=…\)"),
         (
             lambda key, x: {"y": jnp.ones(x)},

@@ -1,0 +1,131 @@
+"""Running the points of a study: the options that say how, and the steps that all studies share."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated
+
+import xarray as xr
+
+from ..core.options import Record
+from ..core.parsing import Positive, whole_from
+from ..errors import one_of, require, warn, whole
+from ..io.results import stamp
+from ..montecarlo.estimate import estimate
+from ..montecarlo.replay import Replay
+from ..montecarlo.runner import Runner
+from ..montecarlo.stopping import StoppingRule
+from ..montecarlo.table import Table
+from ..summaries.summary import summarize
+from ..system import hosts
+from .command import Saving
+from .folder import Points, claimed
+from .study_key import StudyKey
+
+# What until_error may take at one point, unless realizations says otherwise.
+MOST_REALIZATIONS = 10**6
+SummaryOnly = Annotated[
+    bool, "Whether to keep only means, standard errors and counts, in place of every trial."
+]
+
+
+@dataclass(frozen=True)
+class Running:
+    """How the trials of a study are run and shown.
+
+    Args:
+        memory: The memory, in GB, for the trials that run at the same time. Default: 70% of the device's.
+        chunk_size: How many trials go into one call on one device. It does not change the random draws.
+        row: The axis for the rows of panels and of tables.
+        col: The axis for the columns of panels and of tables.
+        hue: The axis for the colours of curves.
+    """
+
+    is_recorded = False
+
+    saving: Saving
+    memory: Positive | None = None
+    chunk_size: Annotated[int | None, whole_from(1, 1 << 16)] = None
+    row: str | None = None
+    col: str | None = None
+    hue: str | None = None
+
+    def layout(self, axes: Iterable[str]) -> dict[str, str]:
+        """Return the roles of the axes, as attributes of the result."""
+        spellings = {axis.lower(): axis for axis in axes}
+        named = {role: axis.replace("-", "_") for role in ("row", "col", "hue") if (axis := vars(self)[role])}
+        layout = {role: spellings[one_of(role, axis, spellings)] for role, axis in named.items()}
+        require(len(set(layout.values())) == len(layout), "row, col and hue must be different axes.")
+        return {"layout": json.dumps(layout)} if layout else {}
+
+
+def _shard(name: str, value: object) -> tuple[int, int] | None:
+    parts = value if isinstance(value, tuple | list) else str(value).split("/")
+    require(len(parts) == 2, f"Write {name} as I/N, such as 0/10; got {value!r}.")
+    count = whole(f"N in {name}", parts[1])
+    index = whole(f"I in {name}, counted from 0,", parts[0], 0, count - 1)
+    return (index, count) if count > 1 else None
+
+
+@dataclass(frozen=True)
+class Repeating:
+    """How a study of many trials is planned and divided.
+
+    Args:
+        shard: Run only the I-th of N parts of the realizations, written I/N and counted from 0. Give each
+            part its own folder, and join those with merge.
+        dry_run: Estimate the time, memory and disk space, and do not run the study.
+    """
+
+    is_recorded = False
+
+    shard: Annotated[tuple[int, int] | None, _shard] = None
+    dry_run: bool = False
+
+    def record(self) -> Record:
+        """Only a shard says that it is one, so that the options of a whole sweep are those of a `Study`."""
+        return {"shard": list(self.shard)} if self.shard else {}
+
+
+def run_study(
+    study: StudyKey,
+    points: Points,
+    table: Table,
+    as_dataset: Callable[[Table], xr.Dataset],
+    running: Running,
+    dry_run: bool = False,
+    stopping: StoppingRule | None = None,
+) -> xr.Dataset:
+    """Fill the table with the points' trials, from the folder or else afresh, and save it `as_dataset`."""
+    attributes = running.layout(table.axes)
+    remedy = "Give realizations in place of until_error."
+    require(not (stopping and dry_run), f"A dry run cannot know how many trials an error takes. {remedy}")
+    require(not (stopping and table.shard), f"A shard cannot know the error of the whole study. {remedy}")
+    runner = Runner(points, table, running.memory, running.chunk_size, stopping)
+    if dry_run:
+        return stamp(xr.Dataset(estimate(runner)), "estimate", study.options)
+
+    replay = Replay(table.noise_seeds)
+    with_callbacks = [
+        point for point in points if point.program.is_opaque and not point.program.traits.on_host
+    ]
+    if with_callbacks:
+        replay.repeatable_trial(with_callbacks[-1])
+    saving = running.saving
+    with claimed(saving.out, saving.force, study, points, replay) as destination:
+        least_realizations = destination.held_realizations() if stopping else {}
+        runner.run(destination.open_store(), replay, saving.progress, least_realizations)
+        if hosts.rank():
+            return destination.save(xr.Dataset())
+        # With a stopping rule, what was given is only the most that a point could take.
+        options = study.options | {"realizations": table.realizations}
+        result = as_dataset(table)
+        # A shard keeps all that it has summed, since the summary of the whole study follows from that.
+        if table.summary_only and not table.shard:
+            result = summarize(stamp(result, study.kind, options))
+        if shortfall := runner.fell_short():
+            attributes["fell_short"] = shortfall
+        result = destination.save(result.assign_attrs(attributes), options)
+    if shortfall:
+        warn(shortfall)
+    return result
