@@ -94,7 +94,7 @@ class _Reading(typing.TypedDict, total=False):
     casing: typing.Literal["default", "turkish"] | None
     encoding: str | None
 
-class _Saving(typing.TypedDict, total=False):
+class _OutputOptions(typing.TypedDict, total=False):
     out: _Path | None
     force: bool | None
     progress: bool | None
@@ -151,14 +151,14 @@ class _Perturbations(typing.TypedDict, total=False):
     questions_sample: int | None
     perturb: collections.abc.Callable[..., object] | None
 
-class _Running(typing.TypedDict, total=False):
+class _RunOptions(typing.TypedDict, total=False):
     memory: float | None
     chunk_size: int | None
     row: str | None
     col: str | None
     hue: str | None
 
-class _Repeating(typing.TypedDict, total=False):
+class _ShardOptions(typing.TypedDict, total=False):
     shard: _Several[int] | None
     dry_run: bool | None
 
@@ -182,7 +182,7 @@ class _Study(typing.TypedDict, total=False):
     emergence_level: float | None
     breakdown_level: float | None
 
-class _align_options(_Cutting, _Reading, _Saving, total=False):
+class _align_options(_Cutting, _Reading, _OutputOptions, total=False):
     neighbours: int | None
     other_tensor: str | None
     layer: _Several[int] | None
@@ -197,7 +197,7 @@ def align(
 ) -> xarray.Dataset:
     """Compare two sets of word vectors on the words that they share."""
 
-class _analyze_options(_TargetShape, _Rules, _Saving, total=False):
+class _analyze_options(_TargetShape, _Rules, _OutputOptions, total=False):
     target: _Several[typing.Literal["ratio", "pmi", "ppmi", "mstar"]] | None
     dims: _Several[int] | None
     protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
@@ -214,7 +214,7 @@ def analyze(
 ) -> xarray.Dataset:
     """Embed a corpus by its eigenvectors, and score each family of analogies at each dimension."""
 
-class _attributes_options(_Rules, _Saving, total=False):
+class _attributes_options(_Rules, _OutputOptions, total=False):
     vectors: jaxsem.vectors.word_vectors.VectorSource | None
     dim: int | None
     restrict: int | None
@@ -231,7 +231,7 @@ def attributes(
 ) -> xarray.Dataset:
     """Find the attributes in word vectors, as `find_attributes` does, and relate them to the families."""
 
-class _bench_options(_Saving, total=False):
+class _bench_options(_OutputOptions, total=False):
     attributes: _Several[int] | None
     batch: _Several[int] | None
     precision: _Several[typing.Literal["float32", "float64"]] | None
@@ -242,7 +242,7 @@ def bench(**options: typing.Unpack[_bench_options]) -> xarray.Dataset:
     """Time the stages of a trial on the first device. Each answer is checked before it is timed."""
 
 class _compare_options(
-    _Descent, _Ensemble, _ModelParameters, _Perturbations, _Rules, _Saving, _Running, total=False
+    _Descent, _Ensemble, _ModelParameters, _Perturbations, _Rules, _OutputOptions, _RunOptions, total=False
 ):
     method: _Several[typing.Literal["l2", "sgns", "qwem", "glove"]] | None
     dims: _Several[int] | None
@@ -272,7 +272,7 @@ class _count_options(_Rules, total=False):
 def count(corpus: object, **options: typing.Unpack[_count_options]) -> Counts:
     """Count how often words occur within `window` places of each other, in the same document."""
 
-class _cspmi_options(_Ensemble, _ModelParameters, _Perturbations, _Rules, _Saving, total=False):
+class _cspmi_options(_Ensemble, _ModelParameters, _Perturbations, _Rules, _OutputOptions, total=False):
     vectors: jaxsem.vectors.word_vectors.VectorSource | None
     tensor: str | None
     words: object
@@ -302,7 +302,7 @@ class _embed_options(_TargetShape, _Descent, _Rules, total=False):
 def embed(source: object, **options: typing.Unpack[_embed_options]) -> WordVectors:
     """Make word vectors from a corpus or from counts."""
 
-class _evaluate_options(_Cutting, _Reading, _Saving, total=False):
+class _evaluate_options(_Cutting, _Reading, _OutputOptions, total=False):
     baselines: bool | None
     similarity: _Several[_Path] | None
     similarity_columns: _Several[str] | None
@@ -317,7 +317,7 @@ def evaluate(
 ) -> xarray.Dataset:
     """Score any word vectors on analogies, with 95% intervals, and on word similarity."""
 
-class _geometry_options(_TargetShape, _Rules, _Saving, total=False):
+class _geometry_options(_TargetShape, _Rules, _OutputOptions, total=False):
     concept: _Several[str] | None
     modes: int | None
     shuffles: int | None
@@ -331,13 +331,13 @@ class _geometry_options(_TargetShape, _Rules, _Saving, total=False):
 def geometry(source: object, **options: typing.Unpack[_geometry_options]) -> xarray.Dataset:
     """Test whether the words of a concept lie on a cycle, a line, a map or a tree, as the model predicts."""
 
-class _merge_options(_Saving, total=False):
+class _merge_options(_OutputOptions, total=False):
     trial: object
 
 def merge(folders: _Several[_Path] | None, **options: typing.Unpack[_merge_options]) -> xarray.Dataset:
     """Join shards, or studies of `sweep` or `monte_carlo` that differ only in their grids or realizations."""
 
-class _monte_carlo_options(_Saving, _Running, _Repeating, total=False):
+class _monte_carlo_options(_OutputOptions, _RunOptions, _ShardOptions, total=False):
     traced: bool | None
     realizations: int | None
     until_error: object
@@ -378,7 +378,15 @@ def sample(**options: typing.Unpack[_sample_options]) -> WordVectors:
     """Write a corpus that is drawn from a model, with its questions and its exact vectors."""
 
 class _sweep_options(
-    _Ensemble, _ModelParameters, _Perturbations, _Scoring, _Study, _Saving, _Running, _Repeating, total=False
+    _Ensemble,
+    _ModelParameters,
+    _Perturbations,
+    _Scoring,
+    _Study,
+    _OutputOptions,
+    _RunOptions,
+    _ShardOptions,
+    total=False,
 ):
     measure: collections.abc.Callable[..., object] | None
 

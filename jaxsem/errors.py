@@ -50,7 +50,7 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=level)
 
 
-def refuse_idle(option: str, reason: str) -> NoReturn:
+def refuse_unused(option: str, reason: str) -> NoReturn:
     raise JaxsemError(f"{option} has no effect {reason}. Leave it out.")
 
 

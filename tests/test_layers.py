@@ -14,6 +14,7 @@ ROWS += ["simulation", "summaries", "reports", "studies", "cli"]
 HEIGHTS = {folder: height for height, row in enumerate(ROWS) for folder in row.split()}
 SCIENTIFIC_WORDS = {"attribute", "rank", "strength", "vocabulary", "question", "analogy", "accuracy"}
 SCIENTIFIC_WORDS |= {"eigenvalue", "embedding", "model", "target", "pmi", "emergence", "breakdown"}
+SCIENTIFIC_WORDS |= {"spectrum", "corpus", "sweep", "solver", "ensemble", "perturbation"}
 
 
 def imports(path):
@@ -65,12 +66,36 @@ def test_no_files_import_each_other_in_a_circle():
 
 def test_the_engine_knows_no_science():
     assert folders_used("montecarlo") <= {"montecarlo", "io", "system", "core", "errors"}
+    assert words_of_code(ROOT / "jaxsem/studies/sweep.py") >= {"attribute", "accuracy", "solver", "sweep"}
     known = {
         (path.name, word)
         for path in ROOT.glob("jaxsem/montecarlo/*.py")
         for word in words_of_code(path) & SCIENTIFIC_WORDS
     }
     assert known == set()
+
+
+def files_that_use(*names):
+    """Return the package's files in which one of these is a name, an attribute, an import or a string."""
+    users = set()
+    for path in ROOT.glob("jaxsem/**/*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if any(getattr(node, field, None) in names for field in ("id", "attr", "name", "value")):
+                users.add(path.relative_to(ROOT / "jaxsem").as_posix())
+    return users
+
+
+def test_options_by_name_stay_in_the_commands():
+    below = {
+        name for name in files_that_use("Call", "recorded_options") if not name.startswith(("studies", "cli"))
+    }
+    assert below == {"io/results.py", "io/upgrades.py", "summaries/recorded.py"}
+
+
+def test_one_file_knows_of_earlier_formats():
+    # The other two write today's version, and refuse a later one.
+    users = files_that_use("format_version", "computed_in_format")
+    assert users == {"io/upgrades.py", "io/output.py", "io/results.py"}
 
 
 def test_figures_and_claims_use_public_names_only():

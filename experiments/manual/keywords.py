@@ -39,7 +39,7 @@ GROUPS = (
     "TargetShape",
     "Descent",
 )
-GROUPS += ("Reading", "Cutting", "Saving", "Running", "Repeating")  # type: ignore[assignment]
+GROUPS += ("Reading", "Cutting", "OutputOptions", "RunOptions", "ShardOptions")  # type: ignore[assignment]
 
 
 def _accepted(annotation: object) -> str:

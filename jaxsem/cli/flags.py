@@ -36,7 +36,7 @@ METAVARS |= {"out": "PATH", "similarity": "FILE", "zipf": "A"} | dict.fromkeys(
 )
 PANELS = {"Rules": "Counting", "Descent": "Training"}
 PANELS |= dict.fromkeys(["Ensemble", "ModelParameters", "Perturbations"], "Model")
-PANELS |= dict.fromkeys(["Saving", "Running", "Repeating", "Job"], "Running")
+PANELS |= dict.fromkeys(["OutputOptions", "RunOptions", "ShardOptions", "Job"], "Running")
 
 
 @dataclass(frozen=True)

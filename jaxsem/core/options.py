@@ -12,13 +12,13 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Annotated, NamedTuple, TypeGuard, TypeVar, get_args, get_origin
 
-from ..errors import BadArgument, refuse_idle
+from ..errors import BadArgument, refuse_unused
 from .parsing import parsed
 
 Result = TypeVar("Result")
 Record = dict[str, object]
 # Options that the others leave without effect, each with the end of the sentence "It has no effect …".
-Idle = dict[str, str]
+UnusedOptions = dict[str, str]
 REQUIRED = inspect.Parameter.empty
 _UNRECORDED = object()
 # For what cannot change a result, and for inputs that a result records by their content. Positional options
@@ -48,7 +48,7 @@ class Option(NamedTuple):
         """Refuse any other value of an option that has no effect, for this reason."""
         # A traced value compares as neither equal nor unequal.
         if (value == self.default) is not True:
-            refuse_idle(self.name, reason)
+            refuse_unused(self.name, reason)
 
 
 def _marks(annotation: object) -> tuple[object, ...]:

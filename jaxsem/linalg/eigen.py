@@ -11,7 +11,7 @@ from jax import Array
 from ..core.arrays import concrete, in_turn_on_cpu, matmul, rank_tolerance
 from ..core.parsing import ORDERS, Order
 from ..core.types import Spectrum, direct_spectrum, leading
-from ..errors import JaxsemError, one_of, positive, refuse_idle, require, whole
+from ..errors import JaxsemError, one_of, positive, refuse_unused, require, whole
 from ..system.machine import device_memory, require_memory
 from .lanczos import lanczos_cells, lanczos_spectrum
 from .operator import FullOperator, MatrixLike, as_operator
@@ -163,7 +163,7 @@ def eigenpairs(
     order, tolerance = one_of("order", order, ORDERS), positive("tolerance", tolerance)
     chosen = SOLVERS[choose_solver(solver, size, k)]
     if tolerance != TOLERANCE and solver != "auto" and not chosen.is_iterative:
-        refuse_idle("tolerance", f"on the solver {solver}, which is exact")
+        refuse_unused("tolerance", f"on the solver {solver}, which is exact")
     require_memory(
         chosen.cells(size, k, is_traced=False) * operator.dtype.itemsize,
         f"Finding {k:,} eigenpairs of {size:,} words",

@@ -12,7 +12,7 @@ from scipy import sparse
 from ..core.arrays import concrete, floats, working_dtype
 from ..core.cooccurrence import Cooccurrence, is_counted, sparse_counts
 from ..core.parsing import TARGETS, TEXT_EPSILON, Target
-from ..errors import fraction, number, one_of, positive, refuse_idle, require
+from ..errors import fraction, number, one_of, positive, refuse_unused, require
 from ..system.machine import device_memory, require_memory
 from .operator import DenseOperator, FullOperator, SparseOperator
 
@@ -99,7 +99,7 @@ def target_matrix(
         ("smoothing", "ppmi", smoothing != 1),
     ):
         if is_set and target != owner:
-            refuse_idle(name, f"on the target {target}: it applies to {owner}")
+            refuse_unused(name, f"on the target {target}: it applies to {owner}")
     return build_target(source, target, epsilon, shift, smoothing)
 
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from ..errors import number, require
 
@@ -55,6 +56,19 @@ def with_floats(values: Sequence[object]) -> list[object]:
 def positions(values: Iterable[object]) -> dict[object, int]:
     """Return the position of each label on its axis, keyed by its canonical spelling."""
     return {canonical(value): position for position, value in enumerate(values)}
+
+
+def position_of(value: object, labels: Sequence[object]) -> int | None:
+    """Return where a value stands among the labels of a result's axis, or None if it is not there."""
+    wanted = canonical(value)
+    for position, label in enumerate(labels):
+        # Among words, numbers are words too.
+        if isinstance(label, str) and isinstance(value, float):
+            with suppress(ValueError):
+                label = float(label)
+        if canonical(label) == wanted or label == str(value):
+            return position
+    return None
 
 
 def point_id(at: Coordinates) -> str:

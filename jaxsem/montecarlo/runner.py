@@ -116,7 +116,7 @@ class Runner:
         return largest
 
     def _require_room(self, realizations: int) -> None:
-        remedy = "Use fewer --realizations or --dims, or --summary-only where the study has it."
+        remedy = "Use fewer --realizations or smaller outputs, or --summary-only where the study has it."
         needed = replace(self.table, realizations=realizations).bytes_for(self.shapes)
         require_memory(RESULT_COPIES * needed, "The result", remedy)
 

@@ -17,7 +17,7 @@ from ..montecarlo.programs import realization_key
 from ..montecarlo.table import STOPPED_AT
 from ..simulation.axes import PRIOR_PARTS
 from ..simulation.ensemble import Ensemble
-from ..simulation.sobol import Stratified
+from ..simulation.sobol import SobolPrior
 from ..summaries.means import means
 from ..summaries.recorded import (
     STORED_STRENGTHS,
@@ -94,7 +94,7 @@ def _strengths(point: xr.Dataset, d: int) -> np.ndarray:
     parts = {name.removeprefix("strengths_"): varied[name] for name in varied if name in PRIOR_PARTS}
     prior = dataclasses.replace(as_prior("strengths", varied.get("strengths", options.strengths)), **parts)  # type: ignore[type-var]
     if options.sampler == "sobol":
-        prior = Stratified(prior, True)  # type: ignore[arg-type]
+        prior = SobolPrior(prior, True)  # type: ignore[arg-type]
     held = held_realizations(point)
     numbers = np.arange(held.start, min(held.stop, stop), dtype=np.int32)
     ensemble = Ensemble(attributes=d, strengths=prior)

@@ -56,7 +56,7 @@ class Job:
         dims: ascending.
         alternatives: the most answers that a question has.
         echoes: whether a second outcome is wanted, the credit of a question's own words.
-        is_brief: whether it will run so little that compiling quickly matters more than running quickly.
+        fast_compile: whether it will run so little that compiling quickly matters more than running so.
     """
 
     dims: tuple[int, ...]
@@ -65,7 +65,7 @@ class Job:
     echoes: bool
     words: int
     backend: str
-    is_brief: bool = False
+    fast_compile: bool = False
 
     @property
     def is_sweep(self) -> bool:

@@ -116,7 +116,7 @@ def score_on(
     protocol: ProtocolName,
     echoes: bool,
     *,
-    is_brief: bool = False,
+    fast_compile: bool = False,
     progress: bool = False,
     temperature: Numbers | None = None,
     drops_tolerance: Array | bool = False,
@@ -152,7 +152,13 @@ def score_on(
         return _smooth_scores(protocol, vectors[:, : max(wanted)], questions, np.array(wanted), temperature)
 
     job = Job(
-        tuple(ordered.tolist()), protocol, questions.answers.shape[1], bool(echoes), size, backend, is_brief
+        tuple(ordered.tolist()),
+        protocol,
+        questions.answers.shape[1],
+        bool(echoes),
+        size,
+        backend,
+        fast_compile,
     )
     kernel = next(kernel for kernel in KERNELS.values() if kernel.supports(job))
     scores = score_with(kernel, job, vectors, questions, progress, drops_tolerance)

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from ..core.arrays import Numbers, Readable, full_precision, is_traced
-from ..core.options import Idle
+from ..core.options import UnusedOptions
 from ..core.parsing import Parser, Target, listed, not_negative, several
 from ..errors import number, one_of, positive, require, whole
 from ..models import MODELS
@@ -20,7 +20,7 @@ from ..models.base import Model, true_core
 from ..models.factors import FactorModel, shapes_of
 from ..models.priors import BUILT_IN, FixedPrior, Prior, UniformPrior, as_prior
 from ..models.vocabulary import MergedModel, ZipfModel, innermost
-from .sobol import Stratified
+from .sobol import SobolPrior
 
 Precision: TypeAlias = type[np.floating]
 FACTORS, USUAL_REACH, USUAL_ATTRIBUTES = "factors", 0.25, 8
@@ -57,7 +57,7 @@ def is_set(value: object) -> bool:
 
 def is_user_code(value: object) -> bool:
     """Whether an option holds a user's function or module."""
-    return callable(value) and type(value) not in (*BUILT_IN, Stratified)
+    return callable(value) and type(value) not in (*BUILT_IN, SobolPrior)
 
 
 def _model(name: str, value: object) -> object:
@@ -215,18 +215,18 @@ class Ensemble(Readable):
                 f"Got {count} values of {name} for {self.d} attributes. Give one, or one each.",
             )
 
-    def idle(self) -> Idle:
+    def unused_options(self) -> UnusedOptions:
         others = {name: kind for name, kind in MODELS.items() if kind is not self.kind}
-        idle = {kind.parameter: f"here: it belongs to --model {name}" for name, kind in others.items()}
+        unused = {kind.parameter: f"here: it belongs to --model {name}" for name, kind in others.items()}
         if not any(name.startswith(("cycle", "line")) for name in self.factors or ()):
-            idle["reach"] = "here: it belongs to --factors with a cycle or a line"
-        return idle
+            unused["reach"] = "here: it belongs to --factors with a cycle or a line"
+        return unused
 
     def settled(self) -> dict[str, int | str | Numbers]:
         """Return the defaults that depend on other options, by name."""
         defaults: dict[str, int | str | Numbers] = {"attributes": self.d}
         name = self.kind.parameter if self.kind else "reach"
-        if name not in self.idle():
+        if name not in self.unused_options():
             defaults[name] = self.parameter
         if self.factors:
             defaults["model"] = FACTORS
@@ -235,7 +235,7 @@ class Ensemble(Readable):
     @full_precision()
     def draw(self, key: Array, dtype: Precision) -> Model:
         strength_key, other_key = jax.random.split(key)
-        strength_key = key if isinstance(self.strengths, Stratified) else strength_key
+        strength_key = key if isinstance(self.strengths, SobolPrior) else strength_key
         strengths = jnp.asarray(self.strengths(strength_key, self.d), dtype)
         require(
             strengths.shape == (self.d,), f"The prior must return {self.d} strengths; got {strengths.shape}."

@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 
 from ..core.arrays import Readable, full_precision
 from ..core.cooccurrence import Words, word_indices
-from ..core.options import Idle
+from ..core.options import UnusedOptions
 from ..core.parsing import MAX_PAIRS, TEXT_EPSILON, Count, Target, not_negative
 from ..core.types import Questions
 from ..errors import fraction, one_of, require, whole
@@ -69,7 +69,7 @@ class Perturbations(Readable):
         """Return whether a perturbation other than noise changes the matrix."""
         return any(each is not None for each in (self.pairs, self.prune_attribute, self.perturb))
 
-    def idle(self) -> Idle:
+    def unused_options(self) -> UnusedOptions:
         return {} if is_set(self.pairs) else {"pseudocount": "without pairs: it is added to drawn counts"}
 
     def check_target(self, target: Target, epsilon: ArrayLike) -> None:
@@ -81,7 +81,7 @@ class Perturbations(Readable):
             f"such as the {TEXT_EPSILON} that text gets, or another target, or a pseudocount above 0.",
         )
 
-    def idle_frequencies(self, ensemble: Ensemble) -> Idle:
+    def unused_frequencies(self, ensemble: Ensemble) -> UnusedOptions:
         """For what depends on M alone."""
         reason = "without pairs or merge, since M does not depend on how frequent words are"
         return {} if self.pairs or ensemble.merge else {"zipf": reason}

@@ -11,7 +11,7 @@ from jaxtyping import Array
 from ..core.arrays import concrete, full_precision, matmul
 from ..core.parsing import Target
 from ..core.types import Questions
-from ..errors import refuse_idle, require, warn
+from ..errors import refuse_unused, require, warn
 from ..models.attribute import check_strengths, representative_questions
 from ..models.base import Model, closed_forms
 from ..models.modes import Factors, log_kronecker
@@ -157,4 +157,4 @@ def _check_questions(model: Model, perturbations: Perturbations, kept: int) -> N
         "Each family needs an entry in `total`.",
     )
     if sample and (asked.weight > 0).sum() > sample:
-        refuse_idle("questions_sample", "on this model, whose questions method ignores `sample`")
+        refuse_unused("questions_sample", "on this model, whose questions method ignores `sample`")

@@ -51,7 +51,7 @@ def scrambled_point(key: Array, index: Array, count: int) -> Array:
     return (((digits[:, 0] ^ flips) >> BITS - 23).astype(jnp.float32) + 0.5) / 2**23
 
 
-class Stratified(eqx.Module):
+class SobolPrior(eqx.Module):
     """A prior that takes a realization's own key. Consecutive realizations go to the scrambles in turn.
 
     Attributes:

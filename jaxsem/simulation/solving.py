@@ -11,7 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..core.arrays import Readable
-from ..core.options import Idle
+from ..core.options import UnusedOptions
 from ..core.parsing import TARGETS, Dims, Order, ProtocolName, Target, dimensions_up_to, not_negative
 from ..core.types import Spectrum
 from ..errors import JaxsemError, one_of, require
@@ -63,7 +63,7 @@ class Scoring(Readable):
     dims: Dims = "all"
     protocol: ProtocolName = "nearest"
 
-    def idle(self) -> Idle:
+    def unused_options(self) -> UnusedOptions:
         return {} if self.target == "pmi" else {"epsilon": f"on the target {self.target}: it applies to pmi"}
 
     def check(self, ensemble: Ensemble, perturbations: Perturbations) -> None:

@@ -105,7 +105,11 @@ class AnalogyTrial(Readable):
         self.measure = measure if callable(measure := values["measure"]) else None
         self._plan = None
         refuse_two_models(self.ensemble, options.get("model") is not None)
-        for name, reason in (self.ensemble.idle() | self.perturbations.idle() | self.scoring.idle()).items():
+        for name, reason in (
+            self.ensemble.unused_options()
+            | self.perturbations.unused_options()
+            | self.scoring.unused_options()
+        ).items():
             options_of(AnalogyTrial)[name].require_default(values[name], reason)
         self.ensemble.check()
         self.scoring.check(self.ensemble, self.perturbations)
@@ -268,7 +272,7 @@ class AnalogyTrial(Readable):
             plan.dims,
             protocol,
             echoes=False,
-            is_brief=fast_compile,
+            fast_compile=fast_compile,
             drops_tolerance=plan.resolution.drops_tolerance(self.perturbations),
         )
         is_unknown = plan.resolution.is_too_faint(self.perturbations, vectors.dtype)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
-from ..errors import refuse_idle
+from ..errors import refuse_unused
 from ..models.base import closed_forms, definer
 from ..models.priors import UniformPrior
 from ..montecarlo.jaxprs import uses_last_input
@@ -71,4 +71,4 @@ def refuse_unused_strengths(ensembles: Iterable[Ensemble], programs: Iterable[Tr
     )
     models = [traces["model"].jaxpr.jaxpr for traces in programs if "model" in traces]
     if models and is_given and not any(map(uses_last_input, models)):
-        refuse_idle("strengths", "on your model function, which does not use them")
+        refuse_unused("strengths", "on your model function, which does not use them")

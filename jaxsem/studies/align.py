@@ -24,8 +24,8 @@ from ..system.progress import progress_bar
 from ..vectors.layers import NO_MODEL
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation, takes_encoding
 from .call import Call
-from .command import Saving, command
-from .inputs import Asked, Cutting, Reading, Tensor, Vectors, dimensions_within, idle_if_loaded, name_of
+from .command import OutputOptions, command
+from .inputs import Asked, Cutting, Reading, Tensor, Vectors, dimensions_within, name_of, unused_if_loaded
 from .layers import LayerOptions, along, checksums, has_layers, words_in
 from .study_key import describe
 
@@ -55,7 +55,7 @@ def align(
     hidden: LayerOptions,
     cutting: Cutting,
     reading: Reading,
-    saving: Saving,
+    saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     r"""Compare two sets of word vectors on the words that they share.
@@ -91,9 +91,11 @@ def align(
         0.0
     """
     names = [name_of(vectors), name_of(other)]
-    idle = reading.idle(vectors) | idle_if_loaded(other, "other_tensor")
-    call.set_idle({name: reason for name, reason in idle.items() if name != "encoding" or not any(names)})
-    call.set_idle(hidden.idle())
+    unused = reading.unused_options(vectors) | unused_if_loaded(other, "other_tensor")
+    call.mark_unused(
+        {name: reason for name, reason in unused.items() if name != "encoding" or not any(names)}
+    )
+    call.mark_unused(hidden.unused_options())
     saving.check()
     worded = reading.questions(questions, call)
     inputs = [_Input(vectors, reading.tensor, "tensor"), _Input(other, other_tensor, "other_tensor")]
@@ -157,7 +159,7 @@ def _load(
     for side, gets_encoding in zip(inputs, encoded, strict=True):
         if layers and has_layers(side.source):
             unused = [side.tensor_option, "encoding"] if gets_encoding else [side.tensor_option]
-            call.set_idle(dict.fromkeys(unused, "on hidden layers"))
+            call.mark_unused(dict.fromkeys(unused, "on hidden layers"))
             sets.append(hidden.vectors(side.source, words_in(worded), reading.restrict, progress))
         else:
             encoding = reading.encoding if gets_encoding else None

@@ -23,7 +23,7 @@ from ..system.progress import progress_bar
 from ..text.counts import Counts
 from ..text.rules import Rules
 from .call import Call
-from .command import Saving, command
+from .command import OutputOptions, command
 from .inputs import Asked, Corpus, Protocol, TargetShape, asked_of, seen_counts
 from .study_key import describe
 
@@ -53,7 +53,7 @@ def analyze(
     float64: Float64 = False,
     shape: TargetShape,
     rules: Rules,
-    saving: Saving,
+    saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Embed a corpus by its eigenvectors, and score each family of analogies at each dimension.
@@ -85,7 +85,9 @@ def analyze(
         >>> result.correct.values.ravel().tolist()
         [0.5, 1.0]
     """
-    call.set_idle(shape.idle(target) | ({} if prune_family else {"prune_to": "without prune_family"}))
+    call.mark_unused(
+        shape.unused_options(target) | ({} if prune_family else {"prune_to": "without prune_family"})
+    )
     saving.check()
     worded = read_questions(questions)
     counts = seen_counts(source, rules, call, saving.progress, dims[-1])

@@ -19,7 +19,7 @@ from ..text.counts import Counts
 from ..text.rules import Rules
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .call import Call
-from .command import Saving, command
+from .command import OutputOptions, command
 from .inputs import (
     USUAL_DIM,
     Asked,
@@ -29,10 +29,10 @@ from .inputs import (
     Vectors,
     asked_of,
     dimensions_within,
-    idle_if_loaded,
     name_of,
     seen_counts,
     spectral_dim,
+    unused_if_loaded,
 )
 from .layers import LayerOptions, along, checksums, narrowest, words_in
 from .study_key import describe
@@ -53,7 +53,7 @@ def attributes(
     hidden: LayerOptions,
     seed: Seed = 0,
     rules: Rules,
-    saving: Saving,
+    saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Find the attributes in word vectors, as `find_attributes` does, and relate them to the families.
@@ -91,14 +91,14 @@ def attributes(
     if source is None:  # Two of the rules then apply to the vectors.
         unused = options_of(Rules).keys() - {"encoding", "casing"}
         call.refuse(unused, "applies to a corpus, and only vectors were given.")
-        call.set_idle(idle_if_loaded(vectors, "encoding"))
-    call.set_idle(idle_if_loaded(vectors, "tensor", *["restrict"] * (vectors is None)))
-    call.set_idle(hidden.idle())
+        call.mark_unused(unused_if_loaded(vectors, "encoding"))
+    call.mark_unused(unused_if_loaded(vectors, "tensor", *["restrict"] * (vectors is None)))
+    call.mark_unused(hidden.unused_options())
     saving.check()
     worded, counts, sets = read_questions(questions), None, []
     found: Record = {"vectors": name_of(vectors), "questions_checksum": digest(worded.families)}
     if hidden.layer:
-        call.set_idle(dict.fromkeys(["tensor", *["encoding"] * (source is None)], "on hidden layers"))
+        call.mark_unused(dict.fromkeys(["tensor", *["encoding"] * (source is None)], "on hidden layers"))
         sets = hidden.vectors(vectors, words_in(worded), restrict, saving.progress)
     elif vectors is not None:
         sets = [as_vectors(vectors, restrict, rules.encoding if source is None else None, tensor)]

@@ -12,9 +12,9 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ..core.options import Idle, Record, built, options_of, suggestion
+from ..core.options import Record, UnusedOptions, built, options_of, suggestion
 from ..core.parsing import as_keyword, listed
-from ..errors import JaxsemError, number, one_of, refuse_idle, require, require_type
+from ..errors import JaxsemError, number, one_of, refuse_unused, require, require_type
 from ..models import MODELS
 from ..montecarlo.grid import Coordinates, Grid, distinct, with_floats
 from ..montecarlo.user_code import UserFunction
@@ -236,14 +236,14 @@ def _varied_prior(call: Call, varied: Collection[str]) -> object:
     return prior
 
 
-def refuse_idle_options(call: Call, design: Design, idle_at_points: Sequence[Idle]) -> None:
+def refuse_unused_options(call: Call, design: Design, unused_at_points: Sequence[UnusedOptions]) -> None:
     """Refuse the options, and the axes, that have no effect at any point."""
-    first, *others = idle_at_points
-    idle = {name: reason for name, reason in first.items() if all(name in other for other in others)}
-    for name in idle:
+    first, *others = unused_at_points
+    unused = {name: reason for name, reason in first.items() if all(name in other for other in others)}
+    for name in unused:
         if name in design.varied and not design.is_parameter(name):
-            refuse_idle(f"Varying {name}", idle[name])
-    call.set_idle(idle | dict.fromkeys(_replaced(call, design), "beside vary, which sets it"))
+            refuse_unused(f"Varying {name}", unused[name])
+    call.mark_unused(unused | dict.fromkeys(_replaced(call, design), "beside vary, which sets it"))
 
 
 def _replaced(call: Call, design: Design) -> list[str]:

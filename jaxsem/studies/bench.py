@@ -25,7 +25,7 @@ from ..training.descent import Problem
 from ..training.objectives import L2
 from . import baseline
 from .call import Call
-from .command import Saving, command
+from .command import OutputOptions, command
 from .device_check import check_device
 from .study_key import describe
 
@@ -140,7 +140,7 @@ def bench(
     precision: tuple[Literal["float32", "float64"], ...] = ("float32", "float64"),
     stages: tuple[StageName, ...] = get_args(StageName),
     check: bool = False,
-    saving: Saving,
+    saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Time the stages of a trial on the first device. Each answer is checked before it is timed.
@@ -178,14 +178,14 @@ def bench(
                 {name: value} for name, each in zip(Case._fields, lists, strict=True) for value in each[1:]
             ]
             return _timings([base, *(base._replace(**change) for change in others)], stages, saving, call)  # type: ignore[arg-type]
-        call.set_idle(dict.fromkeys(["batch", "stages", "out"], "with --check"))
+        call.mark_unused(dict.fromkeys(["batch", "stages", "out"], "with --check"))
         attributes = attributes if "attributes" in call.given else (8, 10, 12)
         precision = precision if "precision" in call.given else ("float32",)
         result = check_device(attributes, precision, saving.progress)
         return stamp(result, "check", call.record() | {"attributes": attributes, "precision": precision})
 
 
-def _timings(cases: list[Case], stages: tuple[str, ...], saving: Saving, call: Call) -> xr.Dataset:
+def _timings(cases: list[Case], stages: tuple[str, ...], saving: OutputOptions, call: Call) -> xr.Dataset:
     base = cases[0]
     for case in cases:
         require_memory(

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 
 from ..core.options import (
-    Idle,
     Record,
     Result,
+    UnusedOptions,
     as_record,
     built,
     declared,
@@ -24,7 +24,7 @@ class Call:
     Attributes:
         given: those that were set, as they were given.
         values: all of them, checked and in their standard forms.
-        idle: the names of those that have no effect.
+        unused: the names of those that have no effect.
     """
 
     is_option = False
@@ -34,7 +34,7 @@ class Call:
         self.options = options_of(holder)
         self.values = parse_options(holder, given)
         self.given = {name: value for name, value in given.items() if value is not None}
-        self.idle: set[str] = set()
+        self.unused: set[str] = set()
 
     def given_among(self, names: Iterable[str]) -> Record:
         return {name: self.given[name] for name in names if name in self.given}
@@ -43,18 +43,18 @@ class Call:
         for name in self.given_among(names):
             raise JaxsemError(f"{name} {reason}")
 
-    def set_idle(self, idle: Idle) -> None:
+    def mark_unused(self, unused: UnusedOptions) -> None:
         """Refuse these options unless they have their defaults, and record them as None."""
-        for name, reason in idle.items():
+        for name, reason in unused.items():
             if name in self.given:
                 self.options[name].require_default(self.values[name], reason)
-            self.idle.add(name)
+            self.unused.add(name)
 
     def record(self, settled: Record | None = None) -> Record:
         """Return the values that applied, as JSON can hold them. The command chose those in `settled`."""
         values = self.values | (settled or {})
         names = [name for name, option in self.options.items() if option.is_recorded]
-        return {name: None if name in self.idle else as_record(values[name]) for name in names}
+        return {name: None if name in self.unused else as_record(values[name]) for name in names}
 
 
 def _arguments(function: Callable[..., object], call: Call) -> Record:

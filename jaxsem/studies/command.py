@@ -7,7 +7,7 @@ from functools import wraps
 from pathlib import Path
 
 from ..core.options import Record, Result
-from ..errors import refuse_idle
+from ..errors import refuse_unused
 from ..io.output import require_writable
 from ..system import hosts
 from ..system.runtime import fixed_generator, require_working_jax
@@ -32,7 +32,7 @@ def command(
 
 
 @dataclass(frozen=True)
-class Saving:
+class OutputOptions:
     """Where a result goes.
 
     Args:
@@ -49,7 +49,7 @@ class Saving:
 
     def __post_init__(self) -> None:
         if self.force and self.out is None:
-            refuse_idle("force", "without out")
+            refuse_unused("force", "without out")
 
     def check(self) -> None:
         """Fail now rather than after the counting."""

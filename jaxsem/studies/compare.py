@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import xarray as xr
 
-from ..core.options import Idle, Record, as_record, built, options_of
+from ..core.options import Record, UnusedOptions, as_record, built, options_of
 from ..core.parsing import TEXT_EPSILON, Count, Dims, Fraction, NotNegative, Positive, Seed, dimensions_up_to
 from ..errors import require, whole
 from ..montecarlo.devices import use_all_cores
@@ -30,13 +30,13 @@ from ..text.rules import Rules
 from ..training.batches import require_batch_fits
 from ..training.objectives import L2, Objective
 from ..training.trainer import RECORDS, WHOLE_TABLE_WORDS, recorded_steps
-from .axes import Design, Vary, check_models, design_of, refuse_idle_options, settled_options
+from .axes import Design, Vary, check_models, design_of, refuse_unused_options, settled_options
 from .call import Call
 from .command import command
 from .fits import Drawn, Fit, FitTrial, Pace, Subject, counted, traits_of_fit
 from .inputs import USUAL_DIM, Asked, CorpusOrModel, OpenProtocol, asked_of, check_subject, seen_counts
 from .methods import TRAINING_VERSION, Budget, Descent, Schedule, budgets_of
-from .run import Running, run_study
+from .run import RunOptions, run_study
 from .study import NoiseSeeds
 from .study_key import describe
 
@@ -75,14 +75,14 @@ class FitOptions:
         scoring = self.scoring
         return L2(scoring.target, scoring.epsilon if scoring.target == "pmi" else None)
 
-    def idle(self, is_text: bool) -> Idle:
-        idle = self.descent.idle(self.method) | self.scoring.idle()
-        idle |= self.ensemble.idle() | self.perturbations.idle()
+    def unused_options(self, is_text: bool) -> UnusedOptions:
+        unused = self.descent.unused_options(self.method) | self.scoring.unused_options()
+        unused |= self.ensemble.unused_options() | self.perturbations.unused_options()
         if self.method != "sgns":
-            idle["smoothing"] = "here: it applies to sgns"
+            unused["smoothing"] = "here: it applies to sgns"
         if is_text:
-            return idle | dict.fromkeys(["memory", "chunk_size"], "on text, whose fits run one at a time")
-        return idle | (self.perturbations.idle_frequencies(self.ensemble) if self.method == "l2" else {})
+            return unused | dict.fromkeys(["memory", "chunk_size"], "on text, whose fits run one at a time")
+        return unused | (self.perturbations.unused_frequencies(self.ensemble) if self.method == "l2" else {})
 
 
 @command
@@ -106,7 +106,7 @@ def compare(
     ensemble: Ensemble,
     perturbations: Perturbations,
     rules: Rules,
-    running: Running,
+    running: RunOptions,
     call: Call,
 ) -> xr.Dataset:
     """Train embeddings from random starts, and measure how near they come to the known optimum.
@@ -245,7 +245,7 @@ def _checked_settings(call: Call, design: Design, is_text: bool, is_saved: bool)
         require(
             optimizer != "cg" or setting.method == "l2", "cg is for the method l2. Use lbfgs for the others."
         )
-    refuse_idle_options(call, design, [setting.idle(is_text) for setting in settings])
+    refuse_unused_options(call, design, [setting.unused_options(is_text) for setting in settings])
     check_models(call, design, [setting.ensemble for setting in settings])
     return settings
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core.options import options_of
 from ..core.parsing import PathLike
-from ..errors import refuse_idle, require
+from ..errors import refuse_unused, require
 from ..io.output import array_names, require_replaceable
 from ..io.streams import as_path
 from ..system import hosts
@@ -48,7 +48,7 @@ def check_file(out: Path | None, force: bool) -> None:
     if out is not None:
         hosts.on_leader(lambda: require_replaceable(out, force))
     elif force:
-        refuse_idle("force", "without out")
+        refuse_unused("force", "without out")
 
 
 @with_flat_options

@@ -37,7 +37,7 @@ from ..text.rules import Rules
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .axes import check_models, design_of, settled_options
 from .call import Call
-from .command import Saving, command
+from .command import OutputOptions, command
 from .inputs import (
     Asked,
     CorpusOrModel,
@@ -46,9 +46,9 @@ from .inputs import (
     Vectors,
     asked_of,
     check_subject,
-    idle_if_loaded,
     seen_counts,
     spectral_dim,
+    unused_if_loaded,
 )
 from .study_key import describe
 
@@ -92,7 +92,7 @@ def cspmi(
     ensemble: Ensemble,
     perturbations: Perturbations,
     rules: Rules,
-    saving: Saving,
+    saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     r"""Relate csPMI to analogy accuracy and to distance, as Ethayarajh et al. (2019) do.
@@ -127,7 +127,7 @@ def cspmi(
     if vectors is not None:
         call.refuse(["dim"], "sets the size of spectral vectors, so it cannot go with vectors.")
     check_subject(source, call)
-    call.set_idle(idle_if_loaded(vectors, "tensor"))
+    call.mark_unused(unused_if_loaded(vectors, "tensor"))
     saving.check()
     if is_model:
         subject = _model(call, dim, seed)
@@ -183,7 +183,7 @@ def _model(call: Call, dim: int | None, seed: int) -> _Subject:
     options = design.options_at({})
     ensemble = built(Ensemble, options)
     perturbations = built(Perturbations, options)
-    call.set_idle(ensemble.idle() | perturbations.idle())
+    call.mark_unused(ensemble.unused_options() | perturbations.unused_options())
     check_models(call, design, [ensemble])
     with jax.enable_x64(True):
         shapes = ShapeFinder(seed).find(ensemble, perturbations, np.float64, wants_forms=False)

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.options import Record, Unrecorded, as_record
 from ..core.parsing import RATELESS, TEXT_EPSILON, Count, NotNegative, Seed, Start, Target, dimensions_up_to
 from ..core.types import Embedding
-from ..errors import refuse_idle, require
+from ..errors import refuse_unused, require
 from ..linalg.eigen import eigenpairs
 from ..system.machine import describe_devices
 from ..system.progress import progress_bar
@@ -99,9 +99,11 @@ def embed(
         training = "optimizer", "learning_rate", "steps", "batch", "init_scale", "init", "tied"
         call.refuse(training, "applies to training. Choose --method l2, sgns, qwem or glove.")
     elif (init := init or ("random" if method == "l2" else "spectral")) == "spectral":
-        call.set_idle({"init_scale": f"on a spectral start, which {HARDLY_RANDOM}"})
-    call.set_idle(dict.fromkeys(UNUSED[method], f"on the method {method}") | descent.idle(method))
-    call.set_idle({} if "target" in UNUSED[method] else shape.idle((target,)))
+        call.mark_unused({"init_scale": f"on a spectral start, which {HARDLY_RANDOM}"})
+    call.mark_unused(
+        dict.fromkeys(UNUSED[method], f"on the method {method}") | descent.unused_options(method)
+    )
+    call.mark_unused({} if "target" in UNUSED[method] else shape.unused_options((target,)))
     if out is not None:
         check_savable(out, ())
     check_file(out, force)
@@ -126,7 +128,7 @@ def embed(
         data = shape.build(counts, target) if method == "l2" else counts
         embedding, found = _trained(counts, data, objective, method, dim, descent, init, seed, progress)
     settings = call.record({"epsilon": shape.epsilon})
-    settings |= {name: None if name in call.idle else value for name, value in found.items()}
+    settings |= {name: None if name in call.unused else value for name, value in found.items()}
     settings |= {"counting": counts.settings, "device": describe_devices()}
     vectors = WordVectors(counts.words, embedding, settings | {"precision": str(embedding.vectors.dtype)})
     if out is not None:
@@ -160,7 +162,7 @@ def _trained(
     has_no_blocks = counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] in RATELESS
     uses_seed = init != "spectral" or by_rows or descent.batch or not has_no_blocks
     if seed and not uses_seed:
-        refuse_idle("seed", f"here: a spectral start {HARDLY_RANDOM}")
+        refuse_unused("seed", f"here: a spectral start {HARDLY_RANDOM}")
 
     def fit(source: Source, objective: Objective) -> Training:
         return train(source, objective, dim, key=key, init=init, progress=progress, **chosen)

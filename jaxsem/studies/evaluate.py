@@ -20,7 +20,7 @@ from ..scoring.intervals import accuracy_bounds
 from ..scoring.similarity import Ratings, correlations, read_ratings
 from ..vectors.word_vectors import WordVectors, normalisation
 from .call import Call
-from .command import Saving, command
+from .command import OutputOptions, command
 from .inputs import Asked, Cutting, Reading, Vectors, dimensions_within, name_of
 from .layers import LayerOptions, along, checksums, narrowest, words_in
 from .study_key import describe
@@ -46,7 +46,7 @@ def evaluate(
     hidden: LayerOptions,
     cutting: Cutting,
     reading: Reading,
-    saving: Saving,
+    saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Score any word vectors on analogies, with 95% intervals, and on word similarity.
@@ -81,11 +81,11 @@ def evaluate(
         not baselines or cutting.protocol != "cosavg",
         "The baselines are for questions of two pairs, and cosavg asks single pairs. Drop one of the two.",
     )
-    call.set_idle(reading.idle(vectors))
-    call.set_idle({} if similarity else {"similarity_columns": "without similarity"})
-    call.set_idle({} if cutting.dims else {"order": "without dims"})
-    call.set_idle(
-        dict.fromkeys(["tensor", "encoding"], "on hidden layers") if hidden.layer else hidden.idle()
+    call.mark_unused(reading.unused_options(vectors))
+    call.mark_unused({} if similarity else {"similarity_columns": "without similarity"})
+    call.mark_unused({} if cutting.dims else {"order": "without dims"})
+    call.mark_unused(
+        dict.fromkeys(["tensor", "encoding"], "on hidden layers") if hidden.layer else hidden.unused_options()
     )
     saving.check()
     worded, ratings = (

@@ -30,7 +30,7 @@ from ..vectors import language_model
 from ..vectors.layers import NO_MODEL
 from ..vectors.word_vectors import KeyedVectors, WordVectors, as_vectors, normalisation
 from .call import Call
-from .command import Saving, command
+from .command import OutputOptions, command
 from .count import counts_of
 from .inputs import TargetShape, Tensor, name_of
 from .layers import LayerOptions, along, has_layers, model_path
@@ -95,7 +95,7 @@ def geometry(
     shape: TargetShape,
     rules: Rules,
     tokenizer: Unrecorded[Tokenizer] = "words",
-    saving: Saving,
+    saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     r"""Test whether the words of a concept lie on a cycle, a line, a map or a tree, as the model predicts.
@@ -137,10 +137,12 @@ def geometry(
     require(is_model or not layer, NO_MODEL)
     if not is_counted:
         call.refuse(options_of(Rules).keys() - {"casing", "encoding"}, "applies to text, not to vectors.")
-        call.set_idle(dict.fromkeys(["target", *options_of(TargetShape)], "on vectors: it applies to counts"))
-    call.set_idle(shape.idle((target,)) | hidden.idle())
-    call.set_idle(dict.fromkeys(["encoding"] * is_model + ["casing"] * bool(layer), "on a language model"))
-    call.set_idle({} if is_model and not layer else {"tensor": "here: it applies to token embeddings"})
+        call.mark_unused(
+            dict.fromkeys(["target", *options_of(TargetShape)], "on vectors: it applies to counts")
+        )
+    call.mark_unused(shape.unused_options((target,)) | hidden.unused_options())
+    call.mark_unused(dict.fromkeys(["encoding"] * is_model + ["casing"] * bool(layer), "on a language model"))
+    call.mark_unused({} if is_model and not layer else {"tensor": "here: it applies to token embeddings"})
     saving.check()
     concepts = read_concepts(concept)
     is_taken = layer and "layers" in map(str.lower, concepts)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
-from ..core.options import Idle, Record, Unrecorded, options_of
+from ..core.options import Record, Unrecorded, UnusedOptions, options_of
 from ..core.parsing import (
     TEXT_EPSILON,
     Casing,
@@ -99,7 +99,7 @@ class TargetShape:
     shift: Positive = 1.0
     smoothing: Fraction = 1.0
 
-    def idle(self, targets: tuple[Target, ...]) -> Idle:
+    def unused_options(self, targets: tuple[Target, ...]) -> UnusedOptions:
         owners = {"epsilon": "pmi", "shift": "ppmi", "smoothing": "ppmi"}
         reason = f"on the target {' or '.join(targets)}: it applies to"
         return {name: f"{reason} {owner}" for name, owner in owners.items() if owner not in targets}
@@ -113,7 +113,7 @@ def name_of(source: object) -> str | None:
     return storable(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
 
 
-def idle_if_loaded(source: object, *names: str) -> Idle:
+def unused_if_loaded(source: object, *names: str) -> UnusedOptions:
     reason = "without vectors" if source is None else "on vectors that are loaded already"
     return dict.fromkeys(names, reason) if name_of(source) is None else {}
 
@@ -139,9 +139,9 @@ class Reading:
     casing: Casing = "default"
     encoding: Unrecorded[Encoding | None] = None
 
-    def idle(self, source: object) -> Idle:
+    def unused_options(self, source: object) -> UnusedOptions:
         of_case = {} if self.fold_case else {"casing": "where the letter case is kept"}
-        return idle_if_loaded(source, "tensor", "encoding") | of_case
+        return unused_if_loaded(source, "tensor", "encoding") | of_case
 
     def load(self, source: object) -> WordVectors:
         return as_vectors(source, self.restrict, self.encoding, self.tensor)
@@ -182,7 +182,7 @@ def check_subject(source: object, call: Call) -> None:
     call.values["protocol"] = call.values["protocol"] or ("nearest" if source is None else "cosadd")
     if source is None:
         call.refuse(options_of(Rules), "applies to text. Give a corpus.")
-        call.set_idle({"questions": "on a model, which has its own"})
+        call.mark_unused({"questions": "on a model, which has its own"})
         return
     vary = call.values.get("vary")
     varied = [as_keyword(name) for name in vary] if isinstance(vary, Mapping) else []

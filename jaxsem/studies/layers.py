@@ -8,7 +8,7 @@ from typing import Annotated, TypeGuard
 import numpy as np
 import xarray as xr
 
-from ..core.options import Idle
+from ..core.options import UnusedOptions
 from ..core.parsing import PathLike, whole_from
 from ..errors import JaxsemError
 from ..scoring.word_questions import WordQuestions
@@ -50,7 +50,7 @@ class LayerOptions:
     prompt: Annotated[str, checked_prompt] = DEFAULT_PROMPT
     raw_states: bool = False
 
-    def idle(self) -> Idle:
+    def unused_options(self) -> UnusedOptions:
         return {} if self.layer else dict.fromkeys(["prompt", "raw_states"], "without layer")
 
     def tables(self, source: object, words: Sequence[str], progress: bool) -> list[np.ndarray]:

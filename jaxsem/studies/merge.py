@@ -15,7 +15,7 @@ from ..io.results import recorded_options, with_caveats_of
 from ..io.upgrades import require_joinable
 from ..montecarlo.grid import combinations, distinct, with_floats
 from ..system.progress import progress_bar
-from .command import Saving, command
+from .command import OutputOptions, command
 from .joining import grid_of, joined
 from .parts import Part, common_fingerprints, load_part
 from .study import Study
@@ -71,7 +71,7 @@ def merge(
     folders: Annotated[tuple[Path, ...], paths],
     *,
     trial: Unrecorded[Annotated[Callable[..., object] | Study | None, _trial]] = None,
-    saving: Saving,
+    saving: OutputOptions,
 ) -> xr.Dataset:
     """Join shards, or studies of `sweep` or `monte_carlo` that differ only in their grids or realizations.
 

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, TypedDict
 from optax import GradientTransformation
 
 from ..core.arrays import ceil_div
-from ..core.options import Idle
+from ..core.options import UnusedOptions
 from ..core.parsing import OPTIMIZERS, RATELESS, Count, NotNegative, OptimizerName, Positive, check_takes_rate
 from ..errors import one_of
 from ..training.objectives import L2, QWEM, SGNS, GloVe, Objective
@@ -116,16 +116,18 @@ class Descent:
     x_max: Positive | None = None
     power: Positive | None = None
 
-    def idle(self, method: str) -> Idle:
+    def unused_options(self, method: str) -> UnusedOptions:
         owners = {"negatives": "sgns", "subsample": "sgns and qwem", "x_max": "glove", "power": "glove"}
-        idle = {name: f"here: it applies to {owner}" for name, owner in owners.items() if method not in owner}
+        unused = {
+            name: f"here: it applies to {owner}" for name, owner in owners.items() if method not in owner
+        }
         if self.optimizer == "cg":
-            idle["batch"] = "on cg, which only multiplies by the target"
+            unused["batch"] = "on cg, which only multiplies by the target"
         if self.optimizer in RATELESS:
-            idle["learning_rate"] = f"on {self.optimizer}, which finds its own step size"
+            unused["learning_rate"] = f"on {self.optimizer}, which finds its own step size"
         elif self.learning_rate and self.optimizer:
             check_takes_rate(self.optimizer)
-        return idle | ({} if method in ("sgns", "glove") else {"bias": f"on the method {method}"})
+        return unused | ({} if method in ("sgns", "glove") else {"bias": f"on the method {method}"})
 
     def schedule(self, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
         """Completed with the defaults of `train`, or with those tuned for a method on text."""

@@ -24,7 +24,7 @@ from ..simulation.trial import AnalogyTrial
 from ..system import hosts
 from .call import Call
 from .command import command
-from .run import MOST_REALIZATIONS, Repeating, Running, SummaryOnly, run_study
+from .run import MOST_REALIZATIONS, RunOptions, ShardOptions, SummaryOnly, run_study
 from .study_key import describe
 from .user_axes import OutputAxes, names_of_output_axes, output_coordinates, parse_grid, parse_output_axes
 from .user_trial import NAME, TrialFunction, UserTrial, labels_of, user_points
@@ -75,8 +75,8 @@ def monte_carlo(
     seed: Seed = 0,
     float64: bool | None = None,
     summary_only: SummaryOnly = False,
-    running: Running,
-    repeating: Repeating,
+    running: RunOptions,
+    repeating: ShardOptions,
     call: Call,
 ) -> xr.Dataset:
     """Run any function of a key many times at each point of a grid, on all devices.
@@ -122,7 +122,9 @@ def monte_carlo(
     use_all_cores()
     grid = grid or {}
     if not traced:
-        call.set_idle(dict.fromkeys(["memory", "chunk_size"], "on the host, where trials run one at a time"))
+        call.mark_unused(
+            dict.fromkeys(["memory", "chunk_size"], "on the host, where trials run one at a time")
+        )
     if float64 is None:
         float64 = _needs_float64(trial, grid)
     if until_error is not None and "realizations" not in call.given:

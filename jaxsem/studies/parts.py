@@ -7,7 +7,7 @@ from pathlib import Path
 import xarray as xr
 
 from ..core.options import Record
-from ..errors import JaxsemError, refuse_idle, require, whole
+from ..errors import JaxsemError, refuse_unused, require, whole
 from ..io.results import RESULT, load_result, recorded_options
 from ..io.upgrades import upgraded
 from ..montecarlo.devices import use_all_cores
@@ -78,7 +78,7 @@ def common_fingerprints(study: StudyKey, parts: Sequence[Part], trial: object) -
     """Return the fingerprints of the joint study, or refuse parts that may come from different functions."""
     if not any(part.fingerprints for part in parts):
         if trial is not None:
-            refuse_idle("trial", "on sweeps that have no function of yours")
+            refuse_unused("trial", "on sweeps that have no function of yours")
         return {}
     if trial is not None:
         return _checked_against(_points_with(study, trial), study, parts)

@@ -43,7 +43,7 @@ def query(
         >>> jaxsem.query(vectors, "man", "king", "woman", protocol="nearest", top=2)
         [('queen', 0.0), ('woman', 2.0)]
     """
-    call.set_idle(reading.idle(vectors))
+    call.mark_unused(reading.unused_options(vectors))
     loaded = reading.load(vectors)
     lookup = Lookup(loaded.words, reading.fold_case, reading.casing, normalisation(loaded))
     prompt = (a, b, c)

@@ -18,7 +18,7 @@ from ..montecarlo.stopping import StoppingRule
 from ..montecarlo.table import Table
 from ..summaries.summary import summarize
 from ..system import hosts
-from .command import Saving
+from .command import OutputOptions
 from .folder import Points, claimed
 from .study_key import StudyKey
 
@@ -30,7 +30,7 @@ SummaryOnly = Annotated[
 
 
 @dataclass(frozen=True)
-class Running:
+class RunOptions:
     """How the trials of a study are run and shown.
 
     Args:
@@ -43,7 +43,7 @@ class Running:
 
     is_recorded = False
 
-    saving: Saving
+    saving: OutputOptions
     memory: Positive | None = None
     chunk_size: Annotated[int | None, whole_from(1, 1 << 16)] = None
     row: str | None = None
@@ -68,7 +68,7 @@ def _shard(name: str, value: object) -> tuple[int, int] | None:
 
 
 @dataclass(frozen=True)
-class Repeating:
+class ShardOptions:
     """How a study of many trials is planned and divided.
 
     Args:
@@ -92,7 +92,7 @@ def run_study(
     points: Points,
     table: Table,
     as_dataset: Callable[[Table], xr.Dataset],
-    running: Running,
+    running: RunOptions,
     dry_run: bool = False,
     stopping: StoppingRule | None = None,
 ) -> xr.Dataset:

@@ -138,7 +138,9 @@ def sample(
         ('kab', 'kav', 'kob', 'kov')
     """
     refuse_two_models(ensemble, "model" in call.given)
-    call.set_idle(ensemble.idle() | {"pseudocount": "on sample, which writes its pairs and adds none"})
+    call.mark_unused(
+        ensemble.unused_options() | {"pseudocount": "on sample, which writes its pairs and adds none"}
+    )
     ensemble.check()
     perturbations = replace(perturbations, pairs=None)
     key = realization_key(seed, 0)

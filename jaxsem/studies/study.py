@@ -17,7 +17,7 @@ from ..simulation.sample import Perturbations, Pruned, pair_count, pruned_attrib
 from ..simulation.sobol import MOST_ATTRIBUTES
 from ..simulation.solving import Scoring
 from ..simulation.trial import AnalogyTrial, Measure, assembled
-from .axes import Design, Vary, as_varied, check_models, design_of, refuse_idle_options, settled_options
+from .axes import Design, Vary, as_varied, check_models, design_of, refuse_unused_options, settled_options
 from .call import Call
 from .run import MOST_REALIZATIONS, SummaryOnly
 from .study_file import read_study_file
@@ -83,8 +83,10 @@ class Study:
         design = design_of(call, SCALARS, AXES)
         trials = [trial_at(design, at) for at in combinations(design.grid)]
         ensembles = [trial.ensemble for trial in trials]
-        refuse_idle_options(
-            call, design, [trial.ensemble.idle() | trial.perturbations.idle() for trial in trials]
+        refuse_unused_options(
+            call,
+            design,
+            [trial.ensemble.unused_options() | trial.perturbations.unused_options() for trial in trials],
         )
         check_models(call, design, ensembles)
         for trial in trials:

@@ -127,5 +127,5 @@ def describe(
         ignored: names that are recorded, although they change no trial.
     """
     # The checksum of the counts decides, not the paths and rules that led to them.
-    all_ignored = {*call.idle, *ignored, "counting"}
+    all_ignored = {*call.unused, *ignored, "counting"}
     return StudyKey(call.name, {**call.record(), **found}, all_ignored, fingerprints or {})

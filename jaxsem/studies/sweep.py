@@ -27,15 +27,15 @@ from ..simulation.emergence import TALLY, TALLY_AXES, TurningPoints
 from ..simulation.ensemble import Precision, is_set
 from ..simulation.sample import CHECKS, SOLVED
 from ..simulation.shapes import ShapeFinder
-from ..simulation.sobol import Stratified
+from ..simulation.sobol import SobolPrior
 from ..simulation.solving import BANDED, BANDED_FAILURE, BANDED_REMEDY
 from ..simulation.trial import AnalogyTrial, assembled
 from ..simulation.user_calls import refuse_unused_strengths
 from ..summaries.recorded import with_vocabulary
 from ..system.machine import device_memory
-from .axes import refuse_idle_options
+from .axes import refuse_unused_options
 from .command import command
-from .run import Repeating, Running, run_study
+from .run import RunOptions, ShardOptions, run_study
 from .study import Study, options_in, trial_at, with_stored_options
 from .study_key import LEVELS, StudyKey, shown_grid
 
@@ -93,7 +93,7 @@ def _planned_trial(
         shapes = trial.shapes(finder, precision or np.float32)
     ensemble = trial.ensemble
     if study.sampler == "sobol" and isinstance(ensemble.strengths, UniformPrior | NormalPrior):
-        ensemble = replace(ensemble, strengths=Stratified(ensemble.strengths, not ensemble.factors))
+        ensemble = replace(ensemble, strengths=SobolPrior(ensemble.strengths, not ensemble.factors))
     scoring = trial.scoring
     if scoring.dims != "all":
         # A smaller model is scored at the dimensions that it has.
@@ -165,21 +165,21 @@ def _within_memory(study: Study, budget: float | None) -> tuple[Study, SweepPoin
     return banded, points
 
 
-def _refuse_idle_in_sweep(study: Study) -> None:
+def _refuse_unused_in_sweep(study: Study) -> None:
     """Refuse what may matter to a rebuilt trial, but changes nothing that this sweep keeps."""
     design = study._design
-    idle_at_points = []
+    unused_at_points = []
     for at in combinations(design.grid):
         trial = trial_at(design, at)
-        frequencies = {} if study.measure else trial.perturbations.idle_frequencies(trial.ensemble)
-        idle_at_points.append(trial.scoring.idle() | frequencies)
-    refuse_idle_options(study._call, design, idle_at_points)
+        frequencies = {} if study.measure else trial.perturbations.unused_frequencies(trial.ensemble)
+        unused_at_points.append(trial.scoring.unused_options() | frequencies)
+    refuse_unused_options(study._call, design, unused_at_points)
 
 
-def _key(study: Study, points: SweepPoints, repeating: Repeating) -> StudyKey:
+def _key(study: Study, points: SweepPoints, repeating: ShardOptions) -> StudyKey:
     options = study._call.record(study._options()) | repeating.record()
     levels = () if study.summary_only else LEVELS
-    return StudyKey("sweep", options, {*study._call.idle, "until_error", *levels}, fingerprints_of(points))
+    return StudyKey("sweep", options, {*study._call.unused, "until_error", *levels}, fingerprints_of(points))
 
 
 def _as_dataset(study: Study, points: SweepPoints, table: Table) -> xr.Dataset:
@@ -197,8 +197,8 @@ def sweep(
     study: Study | PathLike | Mapping[str, object] | None = None,
     *,
     options: Study,
-    running: Running,
-    repeating: Repeating,
+    running: RunOptions,
+    repeating: ShardOptions,
 ) -> xr.Dataset:
     """Measure analogy accuracy against dimension in a model, by Monte Carlo, on all devices.
 
@@ -223,7 +223,7 @@ def sweep(
     """
     use_all_cores()
     options, points = _within_memory(options, running.memory)
-    _refuse_idle_in_sweep(options)
+    _refuse_unused_in_sweep(options)
     key = _key(options, points, repeating)
     # The errors of a single realization are across its noise seeds, which are independent.
     has_replicates = options.sampler == "sobol" and options.realizations > 1

@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterable, Mapping
 import numpy as np
 import xarray as xr
 
-from ..errors import require, require_type
+from ..errors import JaxsemError, require, require_type
+from ..montecarlo.grid import position_of
 from ..montecarlo.moments import (
     BY_REPLICATE,
     MOST_LEFT_OUT,
@@ -161,9 +162,10 @@ def _reference_places(trials: xr.Dataset, reference: Mapping[str, object]) -> di
     places = {}
     for axis, value in reference.items():
         labels = trials[axis].values.tolist()
-        wanted = str(value) if isinstance(labels[0], str) else value
-        require(wanted in labels, f"The reference needs {axis} to be one of {labels}; got {value!r}.")
-        places[axis] = labels.index(wanted)
+        place = position_of(value, labels)
+        if place is None:
+            raise JaxsemError(f"The reference needs {axis} to be one of {labels}; got {value!r}.")
+        places[axis] = place
     return places
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import xarray as xr
 
-from ..errors import fraction, refuse_idle, require, require_type
+from ..errors import fraction, refuse_unused, require, require_type
 from ..io.results import caveats_of, with_options
 from ..io.upgrades import upgraded
 from ..montecarlo.moments import STATISTICS
@@ -111,7 +111,7 @@ def summarize(
         summary = _with_levels(summary, levels, has_trials=bool(names))
         summary = _with_turning_points(summary, trials)
     elif given := [name for name in levels if levels[name] is not None]:
-        refuse_idle(given[0], "on a result without a sweep's curves over dim")
+        refuse_unused(given[0], "on a result without a sweep's curves over dim")
     return summary if reference is None else summary.assign(paired_differences(trials, reference))
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from scipy import sparse
 
 from ..core.parsing import PathLike
-from ..errors import JaxsemError, refuse_idle, require, whole
+from ..errors import JaxsemError, refuse_unused, require, whole
 from ..io.output import array_names
 from ..io.streams import only_stream, storable
 from ..io.tables import Cells, Table, is_number
@@ -26,7 +26,7 @@ Vocabulary = int | list[str]
 EXCHANGE_CELLS = 1 << 21
 MAX_WORD_LENGTH, MAX_VOCABULARY_LINE = 256, 10_000
 # The rules that some corpora have no use for.
-IDLE_REASONS = {
+UNUSED_REASONS = {
     "document": "on documents that are not in files",
     "encoding": "here: it applies to text files without a byte-order mark",
     "format": "on documents that are not in files",
@@ -44,16 +44,16 @@ def count_corpus(
     The `kept` words are in the vocabulary, however rare they are.
     """
 
-    def idle_rules(consulted: set[str]) -> list[str]:
-        idle = [name for name in IDLE_REASONS if name not in consulted]
-        for name in idle:
+    def unused_rules(consulted: set[str]) -> list[str]:
+        unused = [name for name in UNUSED_REASONS if name not in consulted]
+        for name in unused:
             if name in given or getattr(rules, name) != getattr(Rules(), name):
-                refuse_idle(name, IDLE_REASONS[name])
-        return idle
+                refuse_unused(name, UNUSED_REASONS[name])
+        return unused
 
     corpus = Corpus(source, rules)
     # Which files need a field or an encoding shows only as they are read.
-    idle_rules(corpus.consulted | ({"text_field", "encoding"} if corpus.files else set()))
+    unused_rules(corpus.consulted | ({"text_field", "encoding"} if corpus.files else set()))
     tokenizer = rules.tokenizer if "tokenizer" in corpus.consulted else None
     wanted = _requested_vocabulary(rules, tokenizer)
     with tempfile.TemporaryFile() as spool:
@@ -63,7 +63,7 @@ def count_corpus(
             blocks = tokens.text_blocks(texts) if tokenizer else tokens.token_blocks(token_lists)
             hosts.agree(lambda: pieces.add(blocks))
         corpus.skips.report()
-        idle = idle_rules(set().union(*hosts.agree(lambda: list(corpus.consulted))))
+        unused = unused_rules(set().union(*hosts.agree(lambda: list(corpus.consulted))))
         table = pieces.words(rules.casing)
         if tokenizer:
             hosts.agree(lambda: tokens.require_segmented(table))
@@ -78,7 +78,7 @@ def count_corpus(
         matrix.data = matrix.data / windows.distance_weights(rules)[1]
     sources = [storable(str(file)) for file in corpus.files]
     settings = rules.record() | {"tokens": token_count, "sources": sources, "rules_version": RULES_VERSION}
-    settings |= dict.fromkeys(idle) | {"wrapped_files": sum(hosts.agree(lambda: corpus.wrapped_files))}
+    settings |= dict.fromkeys(unused) | {"wrapped_files": sum(hosts.agree(lambda: corpus.wrapped_files))}
     settings["document_units"] = sorted(set().union(*hosts.agree(lambda: list(corpus.units))))
     return Counts(matrix, chosen["word"].to_list(), chosen["frequency"].to_numpy(), settings)
 

@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 from ..core.arrays import Readable, check_not_negative, floats
 from ..core.cooccurrence import Cooccurrence, HostOrDevice, is_counted, sparse_counts
 from ..core.parsing import TARGETS, Target
-from ..errors import JaxsemError, fraction, number, one_of, positive, refuse_idle, require
+from ..errors import JaxsemError, fraction, number, one_of, positive, refuse_unused, require
 from ..linalg.operator import DenseOperator, FullOperator, MatrixLike, SparseOperator, as_operator
 from ..linalg.targets import build_target, scaled_cells
 
@@ -138,7 +138,7 @@ class L2(Objective):
         if self.epsilon is not None:
             number("epsilon", self.epsilon, 0)
             if target != "pmi":
-                refuse_idle("epsilon", f"on the target {self.target}: it applies to pmi")
+                refuse_unused("epsilon", f"on the target {self.target}: it applies to pmi")
 
     def spectral_target(self, source: Source) -> MatrixLike:
         if not _has_statistic(source, "log_ratio"):
@@ -148,7 +148,7 @@ class L2(Objective):
 
     def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
         if not _has_statistic(source, "log_ratio") and (self.target != "pmi" or self.epsilon is not None):
-            refuse_idle("L2's choice of target and epsilon", "on a source that is a matrix already")
+            refuse_unused("L2's choice of target and epsilon", "on a source that is a matrix already")
         operator = as_operator(self.spectral_target(source))
         if self.weights is None:
             return operator, None

@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 from ..core.arrays import Readable, concrete, in_turn_on_cpu, matmul
 from ..core.parsing import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.types import Embedding
-from ..errors import number, one_of, positive, refuse_idle, require, require_type, whole
+from ..errors import number, one_of, positive, refuse_unused, require, require_type, whole
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import FullOperator, as_operator
 from .balancing import balanced_if_finite
@@ -144,7 +144,7 @@ def _stepper(
     if optimizer == "cg":
         require(suits_cg(objective), "cg is for the method l2, with tied vectors and no weights. Use lbfgs.")
         if block_rows or batch:
-            refuse_idle("batch" if batch else "block_rows", "on cg, which only multiplies by the target")
+            refuse_unused("batch" if batch else "block_rows", "on cg, which only multiplies by the target")
         return Conjugate.of(operator)
     table = None if batch else operator.table(min(rows, 2**30 // operator.size))
     blocks = table.blocks if table else 1
@@ -267,7 +267,7 @@ def train(
     """
     require_type(objective, Objective, "an objective, such as jaxsem.L2().")
     if isinstance(init, Embedding) and (concrete(init_scale) is None or init_scale != INIT_SCALE):
-        refuse_idle("init_scale", "on a start that is given")
+        refuse_unused("init_scale", "on a start that is given")
     data, extras = objective.prepare(source)
     operator = as_operator(data)
     size = operator.size
@@ -276,7 +276,7 @@ def train(
         batch = whole("batch", batch, 1, MOST_PAIRS)
         require_batch_fits(objective, batch, dim, operator.dtype)
         if tolerance or block_rows is not None:
-            refuse_idle("tolerance" if tolerance else "block_rows", "with a batch")
+            refuse_unused("tolerance" if tolerance else "block_rows", "with a batch")
         tolerance = 0
     optimizer = default_optimizer(objective, size, batch) if optimizer is None else optimizer
     if isinstance(optimizer, str):

@@ -8,7 +8,7 @@ from statistics import mode
 import numpy as np
 
 from ..core.parsing import PathLike
-from ..errors import JaxsemError, refuse_idle, require
+from ..errors import JaxsemError, refuse_unused, require
 from ..io.output import atomic
 from ..io.streams import ENCODING_REMEDY, Lines, Stream, only_stream
 from ..io.tables import Cells, Table, counts_up, is_number, most, numbers
@@ -69,7 +69,7 @@ def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[li
     with only_stream(path, ENCODING_REMEDY) as stream:
         name = stream.name
         if encoding is not None and stream.overrules(encoding):
-            refuse_idle("encoding", f"on {name}, whose byte-order mark gives another")
+            refuse_unused("encoding", f"on {name}, whose byte-order mark gives another")
         if sizes := _binary_sizes(stream, encoding):
             unit, dim = "record", sizes[1]
             records = itertools.takewhile(has_room, _binary_records(stream, dim, encoding or "utf-8"))

@@ -20,7 +20,7 @@ from ..core.lookup import Lookup
 from ..core.options import Record
 from ..core.parsing import PathLike
 from ..core.types import Embedding
-from ..errors import JaxsemError, refuse_idle, refuse_type, require, whole
+from ..errors import JaxsemError, refuse_type, refuse_unused, require, whole
 from ..io.output import array_names, checked_words, file_header, read_archive, write_archive
 from ..io.streams import as_path
 from . import language_model, word2vec
@@ -169,25 +169,25 @@ class WordVectors:
         """
         restrict = None if restrict is None else whole("restrict", restrict)
         if encoding is not None and not takes_encoding(path):
-            refuse_idle("encoding", "on a language model or an .npz file")
+            refuse_unused("encoding", "on a language model or an .npz file")
         prompt = checked_prompt("prompt", prompt)
         raw_states = parsing.switch("raw_states", raw_states)
         if layer is not None:
             require(is_model(path), NO_MODEL)
             if tensor is not None:
-                refuse_idle("tensor", "on hidden layers")
+                refuse_unused("tensor", "on hidden layers")
             layer = whole("layer", layer, 0)
             words, settings = language_model.words_of(path, ())
             (table,) = hidden_vectors(path, words[:restrict], [layer], False, prompt, raw_states)
             settings |= {"layer": layer, "prompt": prompt, "raw_states": raw_states}
             return cls(words[:restrict], table, settings)
         if raw_states or prompt != DEFAULT_PROMPT:
-            refuse_idle("raw_states" if raw_states else "prompt", "without layer")
+            refuse_unused("raw_states" if raw_states else "prompt", "without layer")
         if is_model(path):
             tensor = None if tensor is None else parsing.text("tensor", tensor)
             return cls(*language_model.read(path, restrict, tensor))
         if tensor is not None:
-            refuse_idle("tensor", "on a file of vectors")
+            refuse_unused("tensor", "on a file of vectors")
         if not array_names(path):
             encoding = None if encoding is None else parsing.encoding("encoding", encoding)
             return cls(*word2vec.read(path, restrict, encoding))

@@ -41,10 +41,12 @@ def test_each_family_agrees_with_numpy(protocol, dims, seed, noise, x64):
         assert_allclose(np.asarray(scores.correct)[row], expected, atol=1e-5)
 
 
-def credits_of_each(vectors, rows, backend="cpu", is_brief=False):
+def credits_of_each(vectors, rows, backend="cpu", fast_compile=False):
     """By question and dimension. Each question is a family of its own."""
     asked = jaxsem.Questions(rows[:, :3], rows[:, 3], np.arange(len(rows)), total=np.ones(len(rows), int))
-    return scorer.score_on(backend, vectors, asked, "all", "nearest", False, is_brief=is_brief).correct.T
+    return scorer.score_on(
+        backend, vectors, asked, "all", "nearest", False, fast_compile=fast_compile
+    ).correct.T
 
 
 def expected_credits(vectors, rows):
@@ -90,8 +92,8 @@ def test_the_sieve_gives_every_question_its_credit_at_every_dimension(kind, seed
     assert len(rows) * vectors.size >= every_dimension.SIEVE_FROM
     assert len(rows) >= checkpoints.QUESTIONS_A_WORD * len(vectors)
     expected = expected_credits(vectors, rows)
-    for is_brief in (False, True):
-        assert_allclose(credits_of_each(vectors, rows, is_brief=is_brief), expected, atol=1e-6)
+    for fast_compile in (False, True):
+        assert_allclose(credits_of_each(vectors, rows, fast_compile=fast_compile), expected, atol=1e-6)
 
 
 def test_ties_of_a_question_without_weight_do_not_hold_up_the_others(x64):
