@@ -192,21 +192,28 @@ def no_kept_programs(monkeypatch):
 
 
 @pytest.fixture
-def programs(monkeypatch, no_kept_programs):
-    """Tells how many programs a study compiles."""
-    compiled = []
+def compiled(monkeypatch):
+    """The programs that studies compile. Those with a user's code are never kept from an earlier study."""
+    executables = []
     compile_program = jax.stages.Lowered.compile
 
     def recording(lowered, *arguments, **options):
-        compiled.append(compile_program(lowered, *arguments, **options))
-        return compiled[-1]
+        executables.append(compile_program(lowered, *arguments, **options))
+        return executables[-1]
+
+    monkeypatch.setattr(jax.stages.Lowered, "compile", recording)
+    return executables
+
+
+@pytest.fixture
+def programs(compiled, no_kept_programs):
+    """Tells how many programs a study compiles."""
 
     def count(study):
         compiled.clear()
         study()
         return len(compiled)
 
-    monkeypatch.setattr(jax.stages.Lowered, "compile", recording)
     return count
 
 
