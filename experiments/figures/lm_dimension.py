@@ -3,6 +3,7 @@
 from functools import cache
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
@@ -11,23 +12,26 @@ import jaxsem
 from ..run import PROTOCOLS, Run
 from ..style import Made, accuracy_axes, legend, overall, panels
 
+CURVES = (*PROTOCOLS, "echoed")
+
 
 def _noisy_model(run: Run) -> xr.Dataset:
-    """The mean of a few trials at noise 1, up to half of V, where the positive eigenvalues end."""
+    """Return the means of a few trials at noise 1, up to half of V, where the positive eigenvalues end."""
     d = run.size(10, 5)
-    dims, rows = np.unique(np.geomspace(1, 2 ** (d - 1), 20).round().astype(int)).tolist(), []
-    for key in jax.random.split(jax.random.key(0), run.size(5, 1)):
-        strength_key, noise_key = jax.random.split(key)
-        model = jaxsem.BinaryModel(jaxsem.NormalPrior(0.5, 0.1)(strength_key, d))
-        embedding = jaxsem.eigenpairs(jaxsem.add_noise(noise_key, model.log_ratio(), 1.0)).embedding()
-        cosine, nearest = (
-            jaxsem.score(embedding, model.questions(), dims, each, echoes=True) for each in PROTOCOLS
-        )
-        rows.append([cosine.accuracy, nearest.accuracy, np.sum(nearest.echoed, 1) / nearest.answered.sum()])  # type: ignore[arg-type]
-    curves = zip((*PROTOCOLS, "echoed"), np.mean(rows, 0), strict=True)
-    return xr.Dataset(
-        {f"model_{name}": ("model_dim", values) for name, values in curves}, {"model_dim": dims}, {"d": d}
-    )
+    dims = np.unique(np.geomspace(1, 2 ** (d - 1), 20).round().astype(int)).tolist()
+    analogies = jaxsem.AnalogyTrial(attributes=d, strengths="normal:0.5,0.1", noise=1.0, dims=dims)
+
+    def trial(key: jax.Array) -> dict[str, jax.Array]:
+        drawn = analogies.run(key)
+        cosadd = jaxsem.score(drawn.embedding, drawn.questions, dims, "cosadd")
+        nearest = jaxsem.score(drawn.embedding, drawn.questions, dims, "nearest", echoes=True)
+        echoed = jnp.asarray(nearest.echoed).sum(1) / nearest.answered.sum()
+        return {"cosadd": cosadd.accuracy, "nearest": nearest.accuracy, "echoed": echoed}
+
+    axes = {name: {"model_dim": dims} for name in CURVES}
+    result = jaxsem.monte_carlo(trial, realizations=run.size(5, 1), axes=axes, progress=False)
+    summary = jaxsem.summarize(result)
+    return xr.Dataset({f"model_{name}": summary[f"{name}_mean"] for name in CURVES}, attrs={"d": d})
 
 
 @cache

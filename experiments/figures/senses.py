@@ -1,50 +1,76 @@
 """Is a word with two senses a weighted sum of them, as Arora et al. (2018) hold?"""
 
-from functools import cache
+from functools import cache, partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import xarray as xr
-from scipy.linalg import orthogonal_procrustes
 
 import jaxsem
 
 from ..run import Run
 from ..style import THEORY, Made, panels
 
+OUTPUTS = ("cosine", "chance_cosine", "rarer_share", "rarer_weight", "commoner_weight")
 
-def _draw(key: jax.Array, d: int) -> tuple[jax.Array, ...]:
-    strength_key, rank_key, merge_key = jax.random.split(key, 3)
+
+def _fit(parts: jax.Array, vector: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return the weights of the sum of `parts` that is nearest to `vector`, and its cosine with it."""
+    weights = jnp.linalg.lstsq(parts.T, vector)[0]
+    return weights, jnp.linalg.norm(weights @ parts) / jnp.linalg.norm(vector)
+
+
+def _turned_onto(vectors: jax.Array, goal: jax.Array, rows: jax.Array) -> jax.Array:
+    """Rotate the vectors so that those in `rows` come nearest to the same rows of `goal`."""
+    left, _, right = jnp.linalg.svd(vectors[rows].T @ goal[rows])
+    return vectors @ left @ right
+
+
+def _trial(key: jax.Array, d: int) -> dict[str, jax.Array]:
+    """Merge a fifth of a model's words in pairs, and fit each merged word to its two senses."""
+    strength_key, rank_key, merge_key, chance_key = jax.random.split(key, 4)
     model = jaxsem.BinaryModel(jaxsem.NormalPrior(0.5, 0.1)(strength_key, d))
     uneven = jaxsem.ZipfModel(model, 1.0, key=rank_key)
     merged = jaxsem.MergedModel(uneven, 0.2, key=merge_key)
-    vectors = jaxsem.eigenpairs(merged.log_ratio(), d).embedding().vectors
-    return model.spectrum("pmi", d).embedding().vectors, vectors, merged.senses, uneven.marginals
+    apart = model.spectrum("pmi", d).embedding().vectors
+    together = jaxsem.eigenpairs(merged.log_ratio(), d).embedding().vectors
 
+    pair_count = model.size - merged.size
+    is_single = merged.senses[:, 0] == merged.senses[:, 1]
+    joined = jnp.flatnonzero(~is_single, size=pair_count)
+    single = jnp.flatnonzero(is_single, size=merged.size - pair_count)
+    together = _turned_onto(together, apart[merged.senses[:, 0]], single)
 
-def _fit(parts: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights of the sum of `parts` that is nearest to `vector`, and its cosine with it."""
-    weights = np.linalg.lstsq(parts.T, vector)[0]
-    return weights, float(np.linalg.norm(weights @ parts) / np.linalg.norm(vector))
+    def fit_word(word: jax.Array, key: jax.Array) -> dict[str, jax.Array]:
+        senses = merged.senses[word]
+        frequencies = uneven.marginals[senses]
+        rarer_first = senses[jnp.argsort(frequencies)]
+        weights, cosine = _fit(apart[rarer_first], together[word])
+        at_random = jax.random.choice(key, model.size, (2,), replace=False)
+        _, chance_cosine = _fit(apart[at_random], together[word])
+        return {
+            "cosine": cosine,
+            "chance_cosine": chance_cosine,
+            "rarer_share": frequencies.min() / frequencies.sum(),
+            "rarer_weight": weights[0],
+            "commoner_weight": weights[1],
+        }
+
+    return jax.vmap(fit_word)(joined, jax.random.split(chance_key, pair_count))
 
 
 @cache
 def measure(run: Run) -> xr.Dataset:
-    draw, rng, rows = jax.jit(_draw, static_argnums=1), np.random.default_rng(0), []
-    for key in jax.random.split(jax.random.key(0), run.size(20, 4)):
-        apart, together, senses, marginals = jax.device_get(draw(key, run.d))
-        # The words that were not merged turn one embedding onto the other.
-        is_single = senses[:, 0] == senses[:, 1]
-        rotation, _ = orthogonal_procrustes(together[is_single], apart[senses[is_single, 0]])
-        for pair, vector in zip(senses[~is_single], together[~is_single] @ rotation, strict=True):
-            rarer_first = pair[np.argsort(marginals[pair])]
-            weights, cosine = _fit(apart[rarer_first], vector)
-            _, by_chance = _fit(apart[rng.choice(len(apart), 2, replace=False)], vector)
-            rows.append((cosine, by_chance, marginals[pair].min() / marginals[pair].sum(), *weights))
-    names = ("cosine", "chance_cosine", "rarer_share", "rarer_weight", "commoner_weight")
-    return xr.Dataset(
-        {name: ("word", column) for name, column in zip(names, np.transpose(rows), strict=True)}
+    """Return the fits of the merged words of all realizations, along the axis `word`."""
+    result = jaxsem.monte_carlo(
+        partial(_trial, d=run.d),
+        realizations=run.size(20, 4),
+        axes={name: ["pair"] for name in OUTPUTS},
+        progress=False,
     )
+    fits = xr.Dataset(result.data_vars)
+    return fits.stack(word=["realization", "pair"], create_index=False)
 
 
 def make(run: Run) -> Made:

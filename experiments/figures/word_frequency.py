@@ -15,46 +15,54 @@ from ..style import THEORY, Made, accuracy_axes, legend, panels, shades
 
 GROUPS = ["the most frequent half", "the third quarter", "the rarest quarter"]
 # Two ways to keep the PMI finite where a pair was never drawn: that of a sweep, and that of text.
-RULES = {
-    "half a count in each cell": {"pseudocount": 0.5},
+RULES: dict[str, dict[str, float]] = {
+    "half a count in each cell": {"pseudocount": 0.5, "epsilon": 0},
     "log(M + 0.01)": {"pseudocount": 0, "epsilon": 0.01},
 }
 
 
-def by_rarest_word(trial: jaxsem.Trial) -> dict[str, jax.Array]:
-    asked, ranks = trial.questions, vars(trial.model)["ranks"]
-    rarest = ranks[jnp.hstack([asked.prompts, asked.answers])].max(1)
-    group = jnp.maximum(4 * (rarest - 1) // len(ranks) - 1, 0)
+def _by_rarest_word(drawn: jaxsem.Trial) -> jaxsem.Questions:
+    """Return the trial's questions, with a family for each of the `GROUPS`."""
+    questions = drawn.questions
+    ranks = vars(drawn.model)["ranks"]
+    words = jnp.hstack([questions.prompts, questions.answers])
+    quarter = 4 * (ranks[words].max(1) - 1) // len(ranks)
+    group = jnp.maximum(quarter - 1, 0)
     total = jnp.bincount(group, length=len(GROUPS))
-    scores = jaxsem.score(trial.embedding, jaxsem.Questions(asked.prompts, asked.answers, group, total=total))
-    return {"correct": scores.correct[0], "asked": total}
+    return jaxsem.Questions(questions.prompts, questions.answers, group, total=total)
 
 
 @cache
 def measure(run: Run) -> xr.Dataset:
-    parts = [_under_rule(run, **options) for options in RULES.values()]
-    return xr.concat(parts, xr.DataArray(list(RULES), dims="rule", name="rule"))
+    """Return the mean accuracy, and under Zipf's law that of each group's questions in all realizations."""
 
+    def trial(key: jax.Array, rule: str, zipf: float, pairs: float) -> dict[str, jax.Array]:
+        analogies = jaxsem.AnalogyTrial(
+            attributes=run.d,
+            strengths="normal:0.5,0.1",
+            zipf=zipf,
+            pairs=pairs,
+            pseudocount=RULES[rule]["pseudocount"],
+            epsilon=RULES[rule]["epsilon"],
+            dims=run.d,
+        )
+        drawn = analogies.run(key)
+        groups = jaxsem.score(drawn.embedding, _by_rarest_word(drawn))
+        return {"accuracy": drawn.scores.accuracy[0], "correct": groups.correct[0], "asked": groups.total}
 
-def _under_rule(run: Run, **options: float) -> xr.Dataset:
-    result = run.sweep(
-        20,
-        strengths="normal:0.5,0.1",
-        vary={"zipf": [0, 1]},
-        pairs=np.logspace(2, 9, run.size(29, 15)).round(),
-        target="pmi",
-        dims=run.d,
-        measure=by_rarest_word,
-        **options,
-    ).squeeze(drop=True)
-    sums = [result[name].sel(zipf=1, drop=True).sum("realization") for name in ("correct", "asked")]
-    return xr.Dataset(
-        {
-            "accuracy": result["accuracy"].mean("realization"),
-            "by_group": (("pairs", "group"), sums[0].values / sums[1].values),
-        },
-        {"group": GROUPS},
+    sizes = np.logspace(2, 9, run.size(29, 15)).round()
+    result = jaxsem.monte_carlo(
+        trial,
+        {"rule": list(RULES), "zipf": [0.0, 1.0], "pairs": sizes},
+        realizations=run.size(20, 2),
+        axes={"correct": {"group": GROUPS}, "asked": {"group": GROUPS}},
+        float64=True,
+        progress=False,
     )
+    summary = jaxsem.summarize(result)
+    uneven = summary.sel(zipf=1, drop=True)
+    by_group = uneven["correct_mean"] / uneven["asked_mean"]
+    return xr.Dataset({"accuracy": summary["accuracy_mean"], "by_group": by_group})
 
 
 def pairs_needed(accuracy: xr.DataArray) -> float:
