@@ -102,6 +102,16 @@ def test_a_float_that_a_sweeps_function_needs_is_static_too(compiled):
     assert result["is_traced"].all()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("neighbour", ["off", None])
+def test_a_float_of_a_sweeps_function_is_traced_whatever_its_neighbours_are(neighbour):
+    def measure(trial, scale):
+        return {"y": scale if is_traced(scale) else 0.0}
+
+    result = sweep(measure=measure, vary={"scale": [neighbour, 0.5, 4.0]}, realizations=1)
+    assert result["y"].values.ravel().tolist() == [0, 0.5, 4]
+
+
 def test_infinity_is_a_value_on_an_axis(tmp_path, computed):
     def capped(drawn, x):
         return jnp.clip(drawn, max=jnp.abs(x))
@@ -211,6 +221,7 @@ def test_outputs_of_few_bits_are_kept_and_resume(dtype, summary_only, tmp_path, 
     "value, options",
     [
         (np.int64(2**53 + 1), {"float64": True}),
+        (np.int64(-(2**53) - 1), {"float64": True, "summary_only": True}),
         (np.uint64(2**64 - 1), {"float64": True}),
         (np.int64(2**53 + 1), {"traced": False}),
         (2**70 + 1, {"traced": False}),

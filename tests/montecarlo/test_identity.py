@@ -188,6 +188,9 @@ def test_after_an_upgrade_of_jax_a_folder_is_judged_by_its_numbers(tmp_path, com
         ("callback", lambda drawn: drawn + np.random.normal()),
         ("host", lambda drawn: np.random.normal()),
         ("host", lambda drawn: drawn + np.random.default_rng().normal()),
+        # Two such draws nearly always agree.
+        ("host", lambda drawn: float(np.random.rand() < 1e-4)),
+        ("callback", lambda drawn: np.random.rand() < 1e-4),
     ],
 )
 def test_a_trial_that_draws_without_its_key_is_refused(kind, function, tmp_path):
