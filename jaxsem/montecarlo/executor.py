@@ -21,6 +21,7 @@ from ..system.hosts import Arrays
 from ..system.machine import usable_cores
 from ..system.runtime import fixed_generator
 from .moments import REPLICATES, Derivation
+from .outputs import checked_magnitude
 from .programs import CallShape, Program
 from .reduction import SPAN, PackedFields, reduce_trials
 from .table import PARAMETER
@@ -179,6 +180,9 @@ class Executor:
 
     def _summarize(self, batch: Batch, span: Span, skipped: int, group: int) -> Rows:
         """Return a row for each device, which summarizes its trials of the `span`."""
+        for name, values in batch.arrays.items():
+            if values.dtype in (np.int64, np.uint64):
+                checked_magnitude(name, values)
         reduction = Reduction(
             batch.devices, group, self.replicates, tuple(self.traits.checks), self.traits.derive
         )

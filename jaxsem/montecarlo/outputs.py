@@ -9,6 +9,8 @@ from jaxtyping import Array, ArrayLike
 
 from ..errors import JaxsemError, require
 
+EXACT_IN_FLOAT64 = 2**53
+
 
 def output_array(name: str, output: ArrayLike, on_host: bool = False) -> Array | np.ndarray:
     """Return an output as an array of real numbers, of a type that NumPy can store."""
@@ -38,3 +40,15 @@ def output_array(name: str, output: ArrayLike, on_host: bool = False) -> Array |
     if array.dtype.kind not in "biuf" or (is_float and array.dtype.itemsize < 4):
         return array.astype(np.float32 if is_float else np.int32)
     return array
+
+
+def checked_magnitude(name: str, values: Array | np.ndarray) -> int:
+    """Return the largest size among whole numbers, or refuse them if float64 would round one."""
+    on_host = np.asarray(values)
+    magnitude = max(int(on_host.max(initial=0)), -int(on_host.min(initial=0)))
+    require(
+        magnitude <= EXACT_IN_FLOAT64,
+        f"The output {name} holds a number of the size {magnitude:,}, and a result keeps whole numbers only "
+        "up to 2^53. Return it as a float, or in two parts.",
+    )
+    return magnitude

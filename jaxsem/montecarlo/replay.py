@@ -13,7 +13,7 @@ from .grid import Coordinates, at_point
 from .points import Point
 from .programs import CallShape, PointTrial, Program, Traits
 from .table import PARAMETER
-from .user_code import KEY_REMEDY
+from .user_code import KEY_REMEDY, generator_states
 
 # So many trials of a point are replayed: as many as the work allows, and the fewest on the host.
 FEWEST_REPLAYED = 3
@@ -111,13 +111,12 @@ class Replay:
         """Return the first trial of a point, if it comes out the same twice."""
         traits = point.program.traits
         first = self.compute(point, range(1))
+        states = generator_states()
         second = self.compute(point, range(1))
-        name = first_difference(
-            _comparable(first, traits, False), _comparable(second, traits, False), traits.slack
-        )
+        one, other = (_comparable(arrays, traits, False) for arrays in (first, second))
         require(
-            name is None,
-            f"The trial gives another {name} each time for the same key{at_point(point.at)}, so it could be "
+            first_difference(one, other, traits.slack) is None and generator_states() == states,
+            f"The trial draws other numbers each time for the same key{at_point(point.at)}, so it could be "
             f"neither repeated nor resumed. {KEY_REMEDY}",
         )
         return first

@@ -11,6 +11,7 @@ from ..errors import require
 from ..system.hosts import Arrays
 from .grid import Coordinates, Grid, canonical, positions
 from .moments import BY_REPLICATE, REPLICATES, STATISTICS
+from .outputs import checked_magnitude
 
 # An array whose name has this prefix is the same for all noise seeds, and along most axes.
 PARAMETER = "parameter:"
@@ -19,7 +20,6 @@ DERIVED = "derived:"
 # The coordinate that says how many realizations each point has, where each stopped by itself.
 STOPPED_AT = "stopped_at"
 EXACT_IN_FLOAT32 = 2**24
-EXACT_IN_FLOAT64 = 2**53
 Shape = tuple[int, ...]
 
 
@@ -33,8 +33,9 @@ def share_of(realizations: int, shard: Sequence[int] | None) -> range:
 
 
 def coordinate(values: Sequence[object]) -> list[object]:
-    """An axis holds one type, so among words, numbers are words too."""
-    return list(map(str, values) if any(isinstance(value, str) for value in values) else values)
+    """Return the labels of an axis. It holds one type, so among words or None, numbers are words too."""
+    has_words = any(isinstance(value, str | None) for value in values)
+    return list(map(str, values) if has_words else values)
 
 
 @dataclass
@@ -133,19 +134,9 @@ class Table:
         self, at: Coordinates, name: str, rows: tuple[np.ndarray | slice, ...], values: np.ndarray
     ) -> None:
         self.reserve(name, values.shape[1:])
-        if values.dtype.kind in "iu" and values.size:
-            self._make_room_for(name, max(int(values.max()), -int(values.min())))
-        self.arrays[name][(*self._place(at, name), *rows, *map(slice, values.shape[1:]))] = values
-
-    def _make_room_for(self, name: str, magnitude: int) -> None:
-        """See to it that an array rounds no whole number up to this size."""
-        require(
-            magnitude <= EXACT_IN_FLOAT64,
-            f"The output {name} holds {magnitude:,}, and a result keeps whole numbers only up to 2^53. "
-            "Return it as a float, or in two parts.",
-        )
-        if magnitude > EXACT_IN_FLOAT32:
+        if values.dtype.kind in "iu" and checked_magnitude(name, values) > EXACT_IN_FLOAT32:
             self.arrays[name] = self.arrays[name].astype(np.float64, copy=False)
+        self.arrays[name][(*self._place(at, name), *rows, *map(slice, values.shape[1:]))] = values
 
     def put_trials(self, at: Coordinates, start: int, arrays: Arrays) -> None:
         for name, values in arrays.items():

@@ -113,7 +113,8 @@ def trace_call(call: UserCall) -> Trace:
     )
 
 
-def _generator_states() -> bytes:
+def generator_states() -> bytes:
+    """Return the states of the global generators. Code that draws from one unseeded moves it on each time."""
     return pickle.dumps([np.random.get_state(), random.getstate()])
 
 
@@ -121,12 +122,13 @@ def traces_of(calls: Mapping[str, UserCall]) -> Traces:
     """Trace each call, and refuse one whose draws do not follow from its key."""
     traces = {}
     for name, call in calls.items():
-        states = _generator_states()
+        before = generator_states()
         traces[name] = trace_call(call)
-        if _generator_states() != states:
+        after = generator_states()
+        if after != before:
             jax.clear_caches()  # A draw within a jitted function would not be made a second time.
         require(
-            trace_call(call).hash == traces[name].hash,
+            trace_call(call).hash == traces[name].hash and generator_states() == after,
             f"Your function for {name} computes something else each time that it is traced. If it draws from "
             f"NumPy's generator, all realizations would share one draw. {KEY_REMEDY}",
         )

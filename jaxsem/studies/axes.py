@@ -36,7 +36,7 @@ Varied = dict[str, tuple[object, ...]]
 
 
 def scalar(name: str, value: object) -> object:
-    """Return a number, a truth value or a word. Text that spells a number is that number."""
+    """Return a number, a truth value, a word or None. Text that spells a number is that number."""
     if getattr(value, "shape", None) == ():
         value = np.asarray(value).item()
     if isinstance(value, str):
@@ -44,7 +44,7 @@ def scalar(name: str, value: object) -> object:
             value = int(value) if value.lstrip("+-").isdecimal() else float(value)
         except ValueError:
             return value
-    return value if isinstance(value, int) else number(f"Each value of {name}", value)
+    return value if isinstance(value, int | None) else number(f"Each value of {name}", value)
 
 
 def as_varied(name: str, value: object) -> Varied | None:
@@ -151,7 +151,7 @@ def design_of(call: Call, scalars: Collection[str] = (), lists: Sequence[str] = 
                 is_free or is_unused,
                 f"Your {takers[0]} function has a parameter {name}, a name that studies use. Rename it.",
             )
-            varied[name] = _parameter_values(name, values)
+            varied[name] = tuple(with_floats(values))
         else:
             varied[name] = _option_values(call, name, values, scalars, lists)
     for name, values in varied.items():
@@ -200,13 +200,6 @@ def _user_parameters(call: Call, varied: Iterable[str], scalars: Collection[str]
     return parameters
 
 
-def _parameter_values(name: str, values: tuple[object, ...]) -> tuple[object, ...]:
-    """Return the values for a parameter of a user's function."""
-    kinds = set(map(type, values))
-    require(str not in kinds or kinds == {str}, f"The values of {name} mix words and numbers.")
-    return tuple(with_floats(values))
-
-
 def _option_values(
     call: Call, name: str, values: tuple[object, ...], scalars: Collection[str], lists: Collection[str]
 ) -> tuple[object, ...]:
@@ -216,6 +209,7 @@ def _option_values(
             "all points share it" if name in call.options else "it is no option, and no parameter of yours"
         )
         raise JaxsemError(f"{name} cannot be varied, since {cause}. {suggestion(name, scalars)}")
+    require(None not in values, f"Each value of {name} must be a number or a word; got None.")
     if name == "model":
         return listed(name, values, partial(one_of, choices=MODELS))
     if name in NUMBERS:

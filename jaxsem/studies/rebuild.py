@@ -115,7 +115,7 @@ def _coordinates(study: Study, given: Record) -> Coordinates:
         if given.get(axis) is not None:
             spellings = {canonical(value) for value in listed(axis, given[axis], scalar)}
             spellings |= {value.strip().lower() for value in spellings if isinstance(value, str)}
-            matches = [value for value in values if canonical(value) in spellings]
+            matches = [value for value in values if {canonical(value), str(value)} & spellings]
         require(len(matches) == 1, f"Give {axis}= one of {list(values)}.")
         at[axis] = matches[0]
     return at
