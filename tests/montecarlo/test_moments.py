@@ -13,10 +13,10 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jaxsem.io.upgrade_chunks import upgraded_chunk
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsem
+from jaxsem.io.upgrades import upgraded_chunk
 from jaxsem.montecarlo.executor import Executor, fetched
 from jaxsem.montecarlo.moments import statistics_of
 from jaxsem.montecarlo.programs import CallShape

@@ -140,20 +140,17 @@ def test_rebuilding_from_version_1_checks_the_stored_numbers():
         jaxsem.rebuild_trial(result, 1, **functions | {"perturb": cases.masking(1)})
 
 
-@pytest.mark.parametrize("summary_only", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_slice_of_joined_studies_is_refused(summary_only):
-    parts = [
-        jaxsem.sweep(
-            attributes=2,
-            target="pmi",
-            noise=0.5,
-            realizations=3,
-            seed=seed,
-            summary_only=summary_only,
-            progress=False,
-        )
-        for seed in (0, 1)
-    ]
+small_sweep = partial(jaxsem.sweep, attributes=2, target="pmi", noise=0.5, realizations=3, progress=False)
+
+
+@pytest.mark.slow
+def test_a_summary_gives_the_trials_of_its_recorded_options():
+    trial = jaxsem.rebuild_trial(small_sweep(seed=1, summary_only=True), 2)
+    assert np.array_equal(trial.model.strengths, small_sweep(seed=1)["strengths"][2])
+
+
+def test_a_slice_of_joined_studies_is_refused():
+    parts = [small_sweep(seed=seed) for seed in (0, 1)]
     joined = xr.concat(parts, "study")
     assert jaxsem.rebuild_trial(joined.isel(study=0), 7).target.shape == (4, 4)
     with pytest.raises(jaxsem.JaxsemError, match="several studies were joined"):

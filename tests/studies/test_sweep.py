@@ -211,7 +211,7 @@ def test_ones_own_model_prior_and_perturbation(tmp_path):
     assert_allclose(
         result["eigenvalues"][:, :3], 3 * 16 * np.outer(1 / result["width"], [0.3, 0.2, 0.1]), rtol=1e-5
     )
-    with pytest.raises(jaxsem.JaxsemError, match="own_code was"):
+    with pytest.raises(jaxsem.JaxsemError, match="another function for perturb"):
         sweep(perturb=lambda key, log_m, attributes: 4 * log_m, **options)
 
 
