@@ -21,7 +21,7 @@ from ..system.hosts import Arrays
 from ..system.machine import usable_cores
 from ..system.runtime import fixed_generator
 from .moments import REPLICATES, Derivation
-from .outputs import checked_magnitude
+from .outputs import require_exact
 from .programs import CallShape, Program
 from .reduction import SPAN, PackedFields, reduce_trials
 from .table import PARAMETER
@@ -171,6 +171,7 @@ class Executor:
         batch = self.surplus
         if batch is None or batch.traced is not traced or start not in batch.trials:
             batch = self._call(traced, start, reach, noise_seeds)
+            require_exact(batch.arrays)
         self.surplus = batch if batch.trials.stop > stop else None
         stop = min(stop, batch.trials.stop)
         skipped = start - batch.trials.start
@@ -180,9 +181,6 @@ class Executor:
 
     def _summarize(self, batch: Batch, span: Span, skipped: int, group: int) -> Rows:
         """Return a row for each device, which summarizes its trials of the `span`."""
-        for name, values in batch.arrays.items():
-            if values.dtype in (np.int64, np.uint64):
-                checked_magnitude(name, values)
         reduction = Reduction(
             batch.devices, group, self.replicates, tuple(self.traits.checks), self.traits.derive
         )

@@ -42,13 +42,18 @@ def output_array(name: str, output: ArrayLike, on_host: bool = False) -> Array |
     return array
 
 
-def checked_magnitude(name: str, values: Array | np.ndarray) -> int:
-    """Return the largest size among whole numbers, or refuse them if float64 would round one."""
-    on_host = np.asarray(values)
-    magnitude = max(int(on_host.max(initial=0)), -int(on_host.min(initial=0)))
-    require(
-        magnitude <= EXACT_IN_FLOAT64,
-        f"The output {name} holds a number of the size {magnitude:,}, and a result keeps whole numbers only "
-        "up to 2^53. Return it as a float, or in two parts.",
-    )
-    return magnitude
+def magnitude_of(whole_numbers: Array | np.ndarray) -> int:
+    """Return the largest absolute value, which cannot overflow as a Python number."""
+    values = np.asarray(whole_numbers)
+    return max(int(values.max(initial=0)), -int(values.min(initial=0)))
+
+
+def require_exact(outputs: Mapping[str, Array | np.ndarray]) -> None:
+    """Refuse whole numbers that float64 would round."""
+    for name, values in outputs.items():
+        if values.dtype in (np.int64, np.uint64):
+            require(
+                magnitude_of(values) <= EXACT_IN_FLOAT64,
+                f"The output {name} holds a whole number beyond 2^53, which a result would round. Return it "
+                "as a float, or in two parts.",
+            )

@@ -11,7 +11,7 @@ from ..errors import require
 from ..system.hosts import Arrays
 from .grid import Coordinates, Grid, canonical, positions
 from .moments import BY_REPLICATE, REPLICATES, STATISTICS
-from .outputs import checked_magnitude
+from .outputs import magnitude_of
 
 # An array whose name has this prefix is the same for all noise seeds, and along most axes.
 PARAMETER = "parameter:"
@@ -134,7 +134,7 @@ class Table:
         self, at: Coordinates, name: str, rows: tuple[np.ndarray | slice, ...], values: np.ndarray
     ) -> None:
         self.reserve(name, values.shape[1:])
-        if values.dtype.kind in "iu" and checked_magnitude(name, values) > EXACT_IN_FLOAT32:
+        if values.dtype.kind in "iu" and magnitude_of(values) > EXACT_IN_FLOAT32:
             self.arrays[name] = self.arrays[name].astype(np.float64, copy=False)
         self.arrays[name][(*self._place(at, name), *rows, *map(slice, values.shape[1:]))] = values
 
