@@ -20,6 +20,9 @@ MEMORY_SHARE = 0.7
 # A CPU device vmaps over trials below this work. Larger ones run as fast in turn, or faster.
 SMALL_TRIAL_WORK = 2.5e6
 CPU_VMAP_SIZE = 16
+# Fewer than so many for each device do not repay the longer compilation, and take calls of the second size.
+FEW_TRIALS = 2048
+FEW_CPU_TRIALS = 256
 # Below this work for each CPU device, compiling takes longer than running. Below the second, far longer.
 SHORT_RUN_WORK = 1e11
 TINY_RUN_WORK = 1e10
@@ -36,24 +39,35 @@ def use_all_cores() -> None:
 def choose_shape(
     traits: Traits, trials: int, points: int, memory: float | None, chunk_size: int | None
 ) -> CallShape:
-    """Return the shape of the calls for `trials` at each of the `points` that share a program."""
+    """Return the shape of the calls for `trials` at each of the `points` that share a program.
+
+    On a CPU it depends on their number only in a few steps, so that most changes of it compile nothing.
+    """
     if traits.on_host:
         return CallShape(1, 1, 1)
     devices = jax.local_devices()
-    is_cpu = devices[0].platform == "cpu"
     available = memory or min(map(device_memory, devices))
     require_memory(traits.bytes, "One trial", traits.remedy, available)
     at_once = max(int((memory or MEMORY_SHARE * available) // traits.bytes), 1)
-    used = min(len(devices), trials, at_once if is_cpu else trials)
-    work = traits.work * trials * points / used if is_cpu else np.inf
-    if is_cpu:
-        gains = traits.work < SMALL_TRIAL_WORK and trials >= 4 * CPU_VMAP_SIZE * used
-        vmap_size = min(CPU_VMAP_SIZE, at_once // used) if gains else 1
-        most = int(np.clip(CPU_CALL_WORK // traits.work, 1, MAX_CPU_TRIALS))
-    else:
-        vmap_size = at_once
-        most = min(max(int(ACCELERATOR_CALL_WORK // traits.work), vmap_size), MAX_ACCELERATOR_TRIALS)
-    # Calls of an even size waste least on padding.
-    each = chunk_size or ceil_div(trials, used * ceil_div(trials, used * most))
-    map_steps = ceil_div(each, min(vmap_size, each))
-    return CallShape(used, ceil_div(each, map_steps), map_steps, work < SHORT_RUN_WORK, work < TINY_RUN_WORK)
+    if devices[0].platform != "cpu":
+        used = min(len(devices), trials)
+        most = min(max(int(ACCELERATOR_CALL_WORK // traits.work), at_once), MAX_ACCELERATOR_TRIALS)
+        # Calls of an even size waste least on padding.
+        each = chunk_size or ceil_div(trials, used * ceil_div(trials, used * most))
+        return CallShape(used, *_steps(each, at_once))
+
+    used = min(len(devices), at_once)
+    trials_each = trials * points / min(used, trials)
+    is_small = traits.work < SMALL_TRIAL_WORK
+    gains_by_vmap = is_small and trials_each >= FEW_TRIALS and trials >= CPU_VMAP_SIZE * used
+    most = FEW_CPU_TRIALS if is_small and not gains_by_vmap else MAX_CPU_TRIALS
+    each = chunk_size or int(np.clip(CPU_CALL_WORK // traits.work, 1, most))
+    vmap_size, map_steps = _steps(each, min(CPU_VMAP_SIZE, at_once // used) if gains_by_vmap else 1)
+    work = traits.work * trials_each
+    return CallShape(used, vmap_size, map_steps, work < SHORT_RUN_WORK, work < TINY_RUN_WORK, not chunk_size)
+
+
+def _steps(trials: int, at_once: int) -> tuple[int, int]:
+    """Return the size and the number of the fewest even steps that take so many trials."""
+    map_steps = ceil_div(trials, min(at_once, trials))
+    return ceil_div(trials, map_steps), map_steps

@@ -15,9 +15,8 @@ DISK_COPIES = 2
 SUMMARY_DISK_COPIES = 1 + 2 * 5 / 3
 
 
-def _call_seconds(runner: Runner, point: Point[PointTrial]) -> float:
+def _call_seconds(runner: Runner, point: Point[PointTrial], trials: range) -> float:
     executor = runner.executors[point.program]
-    trials = range(executor.shape.trials)
     call = partial(runner.fetch, point, 0, partial(runner.compute, point, trials, trials.stop))
     with executor.sharing_cores():
         first, _ = timed(call)
@@ -33,10 +32,11 @@ def estimate(runner: Runner) -> dict[str, float]:
     working_bytes = 0
     for program, executor in runner.executors.items():
         points = [point for point in runner.points if point.program is program]
-        call_seconds = _call_seconds(runner, points[-1])
-        calls = ceil_div(table.trials, executor.shape.trials * hosts.group_size())
-        seconds += call_seconds * calls * len(points)
-        at_once = executor.shape.devices * executor.shape.vmap_size
+        own_trials = ceil_div(table.trials, hosts.group_size())
+        timed_trials = min(own_trials, executor.shape.trials)
+        call_seconds = _call_seconds(runner, points[-1], range(timed_trials))
+        seconds += call_seconds * own_trials / timed_trials * len(points)
+        at_once = min(executor.shape.devices, own_trials) * executor.shape.vmap_size
         working_bytes = max(working_bytes, program.traits.bytes * at_once)
     result_bytes = table.bytes_for(runner.shapes)
     return {

@@ -16,6 +16,7 @@ from jax.stages import Compiled, Lowered
 from jaxtyping import Array, ArrayLike, PyTree
 from threadpoolctl import threadpool_limits
 
+from ..core.arrays import ceil_div
 from ..errors import JaxsemError
 from ..system.hosts import Arrays
 from ..system.machine import usable_cores
@@ -33,32 +34,48 @@ QUICK_COMPILING = ({"xla_cpu_use_fusion_emitters": False}, {"xla_backend_optimiz
 CORE_EACH = ({"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_prefer_vector_width": 512},)
 # In a summary, it stands for the first trial to fail a check that none fails.
 NO_TRIAL = np.iinfo(np.int32).max
+# On a CPU, the outputs of one call on one device take at most so much, since all its rows are cleared.
+OUTPUT_BYTES = 2**22
 AXIS = "trial"
 Result = TypeVar("Result")
 
 
 class Span(NamedTuple):
-    """Holds the trials from `start` up to `stop`, each numbered realization × `noise_seeds` + noise seed."""
+    """Holds the trials from `start` up to `stop`, each numbered realization × `noise_seeds` + noise seed.
+
+    Attributes:
+        share: how many of the call's trials go to each device. Its further rows hold zeros.
+    """
 
     start: ArrayLike
     stop: ArrayLike
     noise_seeds: ArrayLike
+    share: ArrayLike
 
 
 class Batch(NamedTuple):
-    """Holds what one call gave, where it was made: a row for each of the `trials` of the point `traced`."""
+    """Holds what one call gave for the point `traced`, where it was made.
+
+    Each of the `devices` has equally many rows, of which the first `share` hold the `trials` in turn.
+    """
 
     traced: PyTree
     trials: range
     devices: int
+    share: int
     arrays: Mapping[str, Array | np.ndarray]
+
+    def rows_of(self, trials: range) -> np.ndarray:
+        rows_each = len(next(iter(self.arrays.values()))) // self.devices
+        device, row = np.divmod(np.arange(trials.start, trials.stop) - self.trials.start, self.share)
+        return device * rows_each + row
 
 
 class Rows(NamedTuple):
     """Holds some rows of arrays that are ready, but may still be on the devices."""
 
     arrays: Mapping[str, Array | np.ndarray]
-    wanted: slice = slice(None)
+    wanted: np.ndarray | slice = slice(None)
 
 
 @dataclass(frozen=True)
@@ -106,27 +123,29 @@ class Executor:
         if shape not in program.lowered:
 
             def on_device(traced: PyTree, span: Span) -> dict[str, Array]:
-                numbers, _ = _own_trials(span, shape.vmap_size * shape.map_steps)
-                return jax.lax.map(
-                    lambda pair: program(traced, pair[0], pair[1], shape.is_short_run),
-                    jnp.divmod(numbers, span.noise_seeds),
-                    batch_size=shape.vmap_size if shape.vmap_size > 1 else None,
-                )
+                return _run_share(partial(program, traced, fast_compile=shape.is_short_run), shape, span)
 
             with jax.enable_x64(self.traits.x64), fixed_generator():
                 sharded = _sharded(on_device, shape.devices, (PartitionSpec(), PartitionSpec()))
-                program.lowered[shape] = jax.jit(sharded).lower(self.example, _span(0, 1, 1))
-        if shape.vmap_size > 1 and _may_deadlock(program.lowered[shape]):
+                program.lowered[shape] = jax.jit(sharded).lower(self.example, _span(0, 1, 1, 1))
+        lowered = program.lowered[shape]
+        if shape.vmap_size > 1 and _may_deadlock(lowered):
             self.shape = replace(shape, vmap_size=1, map_steps=shape.vmap_size * shape.map_steps)
             return self.lower()
-        return program.lowered[shape]
+        # Large outputs may have left room for fewer steps.
+        rows = next(iter(lowered.out_info.values())).shape[0]
+        self.shape = replace(shape, map_steps=rows // (shape.devices * shape.vmap_size))
+        return program.lowered.setdefault(self.shape, lowered)
 
     def _compile(self) -> Compiled:
-        if self.shape not in self.program.compiled:
-            lowered = self.lower()
+        compiled = self.program.compiled
+        if self.shape in compiled:
+            return compiled[self.shape]
+        lowered = self.lower()  # It may change the shape.
+        if self.shape not in compiled:
             with jax.enable_x64(self.traits.x64):
-                self.program.compiled[self.shape] = _compiled(lowered, _compiler_options(self.shape))
-        return self.program.compiled[self.shape]
+                compiled[self.shape] = _compiled(lowered, _compiler_options(self.shape))
+        return compiled[self.shape]
 
     def compile(self) -> Compiled:
         """Return the program for one call, compiled for as many trials as fit in memory."""
@@ -151,9 +170,10 @@ class Executor:
             return self._call_on_host(traced, start, noise_seeds)
         compiled = self._compile()
         stop = min(stop, start + self.shape.trials)
+        share = ceil_div(stop - start, self.shape.devices)
         with jax.enable_x64(self.traits.x64):
-            arrays = _finished(compiled(traced, _span(start, stop, noise_seeds)))
-        return Batch(traced, range(start, stop), self.shape.devices, arrays)
+            arrays = _finished(compiled(traced, _span(start, stop, noise_seeds, share)))
+        return Batch(traced, range(start, stop), self.shape.devices, share, arrays)
 
     def _call_on_host(self, traced: PyTree, number: int, noise_seeds: int) -> Batch:
         """Run one trial without tracing it. Its outputs keep their precision, whatever JAX's is."""
@@ -162,7 +182,7 @@ class Executor:
             outputs = self.program(traced, np.int32(realization), np.int32(noise_seed))
         # These are copies, since the next trial may write into the same arrays.
         arrays = {name: np.array(values)[None] for name, values in outputs.items()}
-        return Batch(traced, range(number, number + 1), 1, arrays)
+        return Batch(traced, range(number, number + 1), 1, 1, arrays)
 
     def _next_rows(
         self, traced: PyTree, start: int, stop: int, noise_seeds: int, group: int | None, reach: int
@@ -174,10 +194,10 @@ class Executor:
             require_exact(batch.arrays)
         self.surplus = batch if batch.trials.stop > stop else None
         stop = min(stop, batch.trials.stop)
-        skipped = start - batch.trials.start
         if group is None:
-            return Rows(batch.arrays, slice(skipped, skipped + stop - start)), stop
-        return self._summarize(batch, _span(start, stop, noise_seeds), skipped, group), stop
+            return Rows(batch.arrays, batch.rows_of(range(start, stop))), stop
+        span = _span(start, stop, noise_seeds, batch.share)
+        return self._summarize(batch, span, start - batch.trials.start, group), stop
 
     def _summarize(self, batch: Batch, span: Span, skipped: int, group: int) -> Rows:
         """Return a row for each device, which summarizes its trials of the `span`."""
@@ -200,8 +220,8 @@ class Executor:
         A summary has a row for each device and call. It holds the `SPAN`, the fields of `reduce_trials` for
         units of `group` trials, and for each check the first trial that fails it, or `NO_TRIAL`.
 
-        A call costs the same however few of its trials are wanted. So it goes on toward the trial `reach`,
-        and the next run of the same point takes what is left over.
+        A call goes on toward the trial `reach`, so that it fills its devices, and the next run of the same
+        point takes what is left over.
         """
         parts = []
         start = trials.start
@@ -232,8 +252,40 @@ class Executor:
             raise JaxsemError(f"A single trial ran out of memory. {self.traits.remedy}") from error
 
 
-def _span(start: int, stop: int, noise_seeds: int) -> Span:
-    return Span(np.int32(start), np.int32(stop), np.int32(noise_seeds))
+def _span(start: int, stop: int, noise_seeds: int, share: int) -> Span:
+    return Span(np.int32(start), np.int32(stop), np.int32(noise_seeds), np.int32(share))
+
+
+def _run_share(
+    trial: Callable[[Array, Array], dict[str, Array]], shape: CallShape, span: Span
+) -> dict[str, Array]:
+    """Run this device's share of the trials. Its length is an argument, so one program serves any number."""
+    size = shape.vmap_size
+
+    @jax.jit  # It is traced once, for its shapes and for the loop.
+    def run_step(numbers: Array) -> dict[str, Array]:
+        realizations, noise_seeds = jnp.divmod(numbers, span.noise_seeds)
+        if size > 1:
+            return jax.vmap(trial)(realizations, noise_seeds)
+        return {name: values[None] for name, values in trial(realizations[0], noise_seeds[0]).items()}
+
+    first = span.start + jax.lax.axis_index(AXIS) * span.share
+    offsets = np.arange(size, dtype=np.int32)
+    outputs = run_step.eval_shape(first + offsets)
+    step_bytes = sum(output.size * output.dtype.itemsize for output in outputs.values())
+    steps = shape.map_steps
+    if shape.limits_outputs:
+        steps = min(steps, max(OUTPUT_BYTES // step_bytes, 1))
+
+    def add_step(step: Array, rows: dict[str, Array]) -> dict[str, Array]:
+        # The last step is filled up with repeats of the last trial.
+        numbers = jnp.minimum(first + step * size + offsets, span.stop - 1)
+        write = partial(jax.lax.dynamic_update_slice_in_dim, start_index=step * size, axis=0)
+        return jax.tree.map(write, rows, run_step(numbers))
+
+    zeros = {name: jnp.zeros((steps * size, *each.shape[1:]), each.dtype) for name, each in outputs.items()}
+    own_count = jnp.minimum(span.share, span.stop - first)
+    return jax.lax.fori_loop(jnp.int32(0), ceil_div(own_count, size), add_step, zeros)
 
 
 def _finished(results: Result) -> Result:
@@ -282,14 +334,16 @@ def _sharded(
     return jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=PartitionSpec(AXIS), check_vma=False)
 
 
-def _own_trials(span: Span, count: int, skipped: ArrayLike = 0) -> tuple[Array, Array]:
-    """Return the numbers of this device's trials, and which are wanted.
+def _own_trials(span: Span, rows: int, skipped: ArrayLike) -> tuple[Array, Array]:
+    """Return the numbers of the trials in this device's rows, and which are wanted.
 
-    The span starts after so many `skipped` rows of the call. Rows outside it repeat its first or last number.
+    The span starts after so many `skipped` trials of the call. Rows outside it repeat a number within it.
     """
-    offsets = jax.lax.axis_index(AXIS) * count + jnp.arange(count, dtype=jnp.int32) - skipped
+    row = jnp.arange(rows, dtype=jnp.int32)
+    offsets = jax.lax.axis_index(AXIS) * span.share + jnp.minimum(row, span.share - 1) - skipped
     length = jnp.subtract(span.stop, span.start)
-    return jnp.clip(offsets, 0, length - 1) + span.start, (offsets >= 0) & (offsets < length)
+    is_wanted = (row < span.share) & (offsets >= 0) & (offsets < length)
+    return jnp.clip(offsets, 0, length - 1) + span.start, is_wanted
 
 
 @partial(jax.jit, static_argnums=0)

@@ -82,13 +82,18 @@ class Traits:
 
 @dataclass(frozen=True)
 class CallShape:
-    """One call takes `map_steps` on each of `devices`, and a step vmaps over `vmap_size` trials."""
+    """One call takes up to `map_steps` on each of `devices`, and a step vmaps over `vmap_size` trials.
+
+    Attributes:
+        limits_outputs: whether it takes fewer steps if their outputs would be large.
+    """
 
     devices: int
     vmap_size: int
     map_steps: int
     is_short_run: bool = False
     is_tiny_run: bool = False
+    limits_outputs: bool = False
 
     @property
     def trials(self) -> int:

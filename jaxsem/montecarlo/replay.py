@@ -8,10 +8,11 @@ import numpy as np
 from ..errors import require
 from ..system.hosts import Arrays
 from .checks import without_checks
+from .devices import choose_shape
 from .executor import Executor, fetched
 from .grid import Coordinates, at_point
 from .points import Point
-from .programs import CallShape, PointTrial, Program, Traits
+from .programs import PointTrial, Program, Traits
 from .table import PARAMETER
 from .user_code import KEY_REMEDY, generator_states
 
@@ -82,17 +83,17 @@ def _comparable(arrays: Arrays, traits: Traits, is_outdated: bool) -> Arrays:
 
 
 class Replay:
-    """Computes a few trials of a point. It has small programs of its own, since a call is paid in full."""
+    """Computes a few trials of a point. It calls the program as a study of so few would, within `memory` bytes."""
 
-    def __init__(self, noise_seeds: int = 1) -> None:
+    def __init__(self, noise_seeds: int = 1, memory: float | None = None) -> None:
+        self.memory = memory
         self.noise_seeds = noise_seeds
         self.executors: dict[Program, Executor] = {}
 
     def compute(self, point: Point[PointTrial], numbers: range) -> Arrays:
         program = point.program
         if program not in self.executors:
-            steps = 1 if program.traits.on_host else replayed_count(program.traits)
-            shape = CallShape(1, 1, steps, is_short_run=True, is_tiny_run=True)
+            shape = choose_shape(program.traits, replayed_count(program.traits), 1, self.memory, None)
             self.executors[program] = Executor(program, shape, point.inputs, False)
         rows = self.executors[program].run(point.inputs, numbers, self.noise_seeds, None, numbers.stop)
         return without_checks(fetched(rows), point, numbers.start, self.noise_seeds)

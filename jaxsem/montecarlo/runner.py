@@ -86,7 +86,7 @@ class Runner:
         if stopping:
             table.realizations = stopping.next_check(0)
             trials = min(trials, USUAL_TRIALS)
-            # A point's last call is paid in full, however few of its trials are kept.
+            # A call runs past the next check of the error, so a point's last one is partly wasted.
             chunk_size = chunk_size or (CPU_STEP if jax.default_backend() == "cpu" else None)
 
         budget = memory and 1e9 * memory

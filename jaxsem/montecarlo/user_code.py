@@ -3,7 +3,9 @@
 import pickle
 import random
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import equinox as eqx
@@ -118,6 +120,12 @@ def generator_states() -> bytes:
     return pickle.dumps([np.random.get_state(), random.getstate()])
 
 
+@cache
+def _jit_context() -> Callable[[object], AbstractContextManager[object]]:
+    """Return a context under each value of which JAX traces its jitted functions anew."""
+    return jax.make_user_context()
+
+
 def traces_of(calls: Mapping[str, UserCall]) -> Traces:
     """Trace each call, and refuse one whose draws do not follow from its key."""
     traces = {}
@@ -125,10 +133,11 @@ def traces_of(calls: Mapping[str, UserCall]) -> Traces:
         before = generator_states()
         traces[name] = trace_call(call)
         after = generator_states()
-        if after != before:
-            jax.clear_caches()  # A draw within a jitted function would not be made a second time.
+        # A draw within a jitted function would not be made a second time, unless it is traced anew.
+        with nullcontext() if after == before else _jit_context()(object()):
+            again = trace_call(call)
         require(
-            trace_call(call).hash == traces[name].hash and generator_states() == after,
+            again.hash == traces[name].hash and generator_states() == after,
             f"Your function for {name} computes something else each time that it is traced. If it draws from "
             f"NumPy's generator, all realizations would share one draw. {KEY_REMEDY}",
         )

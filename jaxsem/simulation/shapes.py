@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ..core.arrays import concrete, full_precision, matmul
+from ..core.arrays import full_precision, is_traced, matmul
 from ..core.parsing import Target
 from ..core.types import Questions
 from ..errors import refuse_unused, require, warn
@@ -67,7 +67,8 @@ class ShapeFinder:
     def __init__(self, seed: int = 0, realizations: int = 1) -> None:
         self.seed = seed
         self.checked_draws = min(realizations, CHECKED_DRAWS)
-        self.known: dict[tuple[object, ...], ModelShapes] = {}
+        self.shapes: dict[tuple[object, ...], ModelShapes] = {}
+        self.closed_forms: dict[tuple[object, ...], tuple[Target, ...]] = {}
 
     def find(
         self, ensemble: Ensemble, perturbations: Perturbations, dtype: Precision, wants_forms: bool
@@ -85,26 +86,47 @@ class ShapeFinder:
             perturbations.questions_sample,
             perturbations.prune_attribute,
         )
-        key = (structure, *values, *sizes, is_set(ensemble.zipf), dtype, wants_forms)
-        if key not in self.known:
-            self.known[key] = self._checked(ensemble, perturbations, dtype, wants_forms)
-        return self.known[key]
+        kind = (structure, *values, *sizes, is_set(ensemble.zipf), wants_forms)
+        if (kind, dtype) not in self.shapes:
+            shapes = _traced_shapes(ensemble, perturbations, dtype)
+            if kind not in self.closed_forms:  # One precision shows what holds in both.
+                self.closed_forms[kind] = self._checked_forms(
+                    ensemble, perturbations, shapes, dtype, wants_forms
+                )
+            self.shapes[kind, dtype] = replace(shapes, closed_forms=self.closed_forms[kind])
+        return self.shapes[kind, dtype]
 
-    def _checked(
-        self, ensemble: Ensemble, perturbations: Perturbations, dtype: Precision, wants_forms: bool
-    ) -> ModelShapes:
-        shapes = _traced_shapes(ensemble, perturbations, dtype)
+    @full_precision()
+    def _checked_forms(
+        self,
+        ensemble: Ensemble,
+        perturbations: Perturbations,
+        shapes: ModelShapes,
+        dtype: Precision,
+        wants_forms: bool,
+    ) -> tuple[Target, ...]:
+        """Check what the user's functions give, and return the closed forms that hold."""
         if not ensemble.has_user_code:
-            return shapes
-        with jax.ensure_compile_time_eval(), full_precision():
-            keys = [realization_key(self.seed, number) for number in range(self.checked_draws)]
-            models = [ensemble.draw(key, dtype) for key in keys]
-            if is_user_code(ensemble.model):
-                _check_questions(models[0], perturbations, shapes.kept)
-                return replace(shapes, closed_forms=_true_closed_forms(models[0]) if wants_forms else ())
+            return shapes.closed_forms
+        models = [
+            ensemble.draw(realization_key(self.seed, number), dtype) for number in range(self.checked_draws)
+        ]
+        if not is_user_code(ensemble.model):
             for model in models:
                 check_strengths(vars(innermost(model))["strengths"])
-        return shapes
+            return shapes.closed_forms
+        targets = shapes.closed_forms if wants_forms else ()
+
+        def probe(model: Model) -> tuple[Questions, dict[Target, Array]]:
+            key = jax.random.key(0)
+            words = perturbations.draw_words(model, key)
+            asked = model.questions(words, sample=perturbations.questions_sample, key=key)
+            return asked, _agreement_of_closed_forms(model, targets)
+
+        # One program compiles far sooner than its operations would one by one.
+        asked, agreement = eqx.filter_jit(probe)(models[0])
+        _check_questions(asked, perturbations.questions_sample, shapes.kept)
+        return _true_closed_forms(models[0], agreement)
 
 
 def _traced_shapes(ensemble: Ensemble, perturbations: Perturbations, dtype: Precision) -> ModelShapes:
@@ -123,30 +145,38 @@ def _traced_shapes(ensemble: Ensemble, perturbations: Perturbations, dtype: Prec
     )
 
 
-def _true_closed_forms(model: Model) -> tuple[Target, ...]:
-    """Return those of the model's closed forms that agree with its log M, on a sample of words."""
+def _agreement_of_closed_forms(model: Model, targets: tuple[Target, ...]) -> dict[Target, Array]:
+    """Return for each of these targets whether its closed form gives the log M of a sample of words."""
+    if not targets:
+        return {}
     words = jnp.asarray(np.random.default_rng(0).permutation(model.size)[:CHECKED_WORDS])
-    if (log_ratio := concrete(model.log_ratio(words, words))) is None:
-        return ()
-    true = []
+    log_ratio = model.log_ratio(words, words)
+    tolerance = 1e-4 * jnp.maximum(jnp.abs(log_ratio).max(), 1)
+    agreement = {}
     for target, part in closed_forms(model).items():
         if target == "pmi":
             features = model.features(words)
             claimed = matmul(matmul(features, jnp.asarray(part)), features.T)
         else:
             claimed = log_kronecker(part, words, words)
-        if np.allclose(claimed, log_ratio, rtol=0, atol=1e-4 * max(np.abs(log_ratio).max(), 1)):
-            true.append(target)
-        else:
-            method = "pmi_core" if target == "pmi" else "factors"
-            warn(f"{type(model).__name__}.{method} does not give its log M, so the matrix is solved.")
-    return tuple(true)
+        agreement[target] = jnp.allclose(claimed.astype(log_ratio.dtype), log_ratio, rtol=0, atol=tolerance)
+    return agreement
 
 
-def _check_questions(model: Model, perturbations: Perturbations, kept: int) -> None:
-    key = jax.random.key(0)
-    sample = perturbations.questions_sample
-    asked = model.questions(perturbations.draw_words(model, key), sample=sample, key=key)
+def _true_closed_forms(model: Model, agreement: dict[Target, Array]) -> tuple[Target, ...]:
+    """Return the closed forms that are known to agree with log M, and warn of those that do not."""
+    if is_traced(agreement):
+        return ()
+    for target in (target for target, agrees in agreement.items() if not agrees):
+        method = "pmi_core" if target == "pmi" else "factors"
+        warn(f"{type(model).__name__}.{method} does not give its log M, so the matrix is solved.")
+    return tuple(target for target, agrees in agreement.items() if agrees)
+
+
+def _check_questions(questions: Questions, sample: int | None, kept: int) -> None:
+    if is_traced(questions):
+        return
+    asked = jax.device_get(questions)
     require(
         asked.prompts.min() >= 0 and max(asked.prompts.max(), asked.answers.max()) < kept,
         f"Your model's questions must index its {kept:,} kept words. Override all_questions, which need not "

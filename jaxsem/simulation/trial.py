@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -170,7 +171,10 @@ class AnalogyTrial(Readable):
 
     def _planned_for_caller(self) -> "AnalogyTrial":
         dtype = np.float64 if jnp.result_type(float) == np.float64 else np.float32
-        return self.planned(self.shapes(ShapeFinder(), dtype), dtype, (self.scoring.target,))
+        # A user's functions are checked on concrete values, also where this call is being traced.
+        with jax.ensure_compile_time_eval() if self.ensemble.has_user_code else nullcontext():
+            shapes = self.shapes(ShapeFinder(), dtype)
+        return self.planned(shapes, dtype, (self.scoring.target,))
 
     @property
     def plan(self) -> Plan:

@@ -105,7 +105,7 @@ def run_study(
     if dry_run:
         return stamp(xr.Dataset(estimate(runner)), "estimate", study.options)
 
-    replay = Replay(table.noise_seeds)
+    replay = Replay(table.noise_seeds, running.memory and 1e9 * running.memory)
     with_callbacks = [
         point for point in points if point.program.is_opaque and not point.program.traits.on_host
     ]

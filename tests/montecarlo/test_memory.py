@@ -139,7 +139,7 @@ def test_an_accelerators_batch_follows_its_memory(as_accelerators, call_sizes):
 
 
 def test_cpu_devices_vmap_only_over_small_trials():
-    result = monte_carlo(costly, {"turns": [1, 10**5], "gate": 0.0}, realizations=128)
+    result = monte_carlo(costly, {"turns": [1, 10**5], "gate": 0.0}, realizations=2048 * jax.device_count())
     assert np.unique(result["vmap_size"].sel(turns=1)) == [16]
     assert np.unique(result["vmap_size"].sel(turns=10**5)) == [1]
 
@@ -206,3 +206,22 @@ def test_a_dry_run_estimates_and_writes_nothing(tmp_path, monkeypatch, call_size
         assert_allclose(estimate["seconds"] - estimate["compile_seconds"], 0.25 * calls)
     assert many["disk_bytes"] == 1000 * few["disk_bytes"] > 4 * 10**6 * 8 * 4
     assert not list(tmp_path.iterdir())
+
+
+def test_other_realizations_noise_seed_or_bounds_of_the_prior_compile_nothing(monkeypatch):
+    run = partial(jaxsem.sweep, attributes=3, target="pmi", progress=False)
+    first = run(realizations=1, noise=0.5, strengths="uniform:0.2,0.7")
+    compiled = []
+    monkeypatch.setattr(Lowered, "compile", lambda *arguments: compiled.append(arguments))
+    longer = run(realizations=301, noise=0.5, strengths="uniform:0.2,0.7")
+    other = run(realizations=7, noise=[0.3, 0.9], strengths="uniform:0.4,0.5", seed=5, noise_seeds=2)
+    assert not compiled
+    xr.testing.assert_equal(longer.isel(realization=[0]), first)
+    assert len(np.unique(longer["strengths"][:, 0])) == 301
+    assert 0.4 <= other["strengths"].min() < other["strengths"].max() < 0.5
+
+
+def test_a_call_of_large_outputs_holds_few_trials(call_sizes):
+    result = monte_carlo(lambda key: {"y": jnp.full(2**19, draw(key))}, realizations=9, summary_only=True)
+    assert_allclose(result["y_mean"][[0, -1]], draws(9).mean(), 1e-5)
+    assert max(call_sizes) <= 2 * jax.device_count()
