@@ -8,7 +8,7 @@ import abc
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
@@ -22,6 +22,11 @@ from ..core.types import Questions
 from ..errors import require
 from .base import MAX_WORDS, Model, redefines
 from .modes import digits, place_values
+
+
+# So many questions are worked out on the host. As constants of a program, they leave it less to compile.
+MOST_CONSTANT_QUESTIONS = 2**13
+Indices = TypeVar("Indices", Array, np.ndarray)
 
 
 class Grid(NamedTuple):
@@ -49,30 +54,32 @@ class Grid(NamedTuple):
         levels, steps = (np.array(each)[self.families].prod(1) for each in self)
         return self.size // levels * steps
 
-    def _sides(self, family: Array) -> list[tuple[Array, ...]]:
-        """The place value, levels and steps of the family's first attribute, and those of its second."""
+    def _sides(self, family: Indices) -> list[tuple[Indices, ...]]:
+        """Return the place value, levels and steps of the family's first attribute, and of its second."""
         columns = place_values(self.levels), self.levels, self.steps
         return [tuple(_look_up(np.array(each)[side], family) for each in columns) for side in self.families.T]
 
-    def corners(self, answer: Array, family: Array) -> Array:
-        """base, +k, +l and the answer +k+l, along a last axis."""
+    def corners(self, answer: Indices, family: Indices) -> Indices:
+        """Return base, +k, +l and the answer +k+l, along a last axis."""
+        xp = answer.__array_namespace__()
         has_cycle = any(np.equal(*self))
         first, second = (
-            jnp.where(answer // place % levels == levels - 1, (1 - levels) * place, place)
+            xp.where(answer // place % levels == levels - 1, (1 - levels) * place, place)
             if has_cycle
             else place
             for place, levels, _ in self._sides(family)
         )
-        return jnp.stack([answer + first + second, answer + second, answer + first, answer], -1)
+        return xp.stack([answer + first + second, answer + second, answer + first, answer], -1)
 
-    def numbered(self, numbers: Array) -> tuple[Array, Array]:
-        """The corners and families of questions, numbered family by family."""
+    def numbered(self, numbers: Indices) -> tuple[Indices, Indices]:
+        """Return the corners and families of questions, which are numbered family by family."""
+        xp = numbers.__array_namespace__()
         totals = self.totals
         if len(set(totals)) == 1:
-            family, rest = jnp.divmod(numbers, int(totals[0]))
+            family, rest = xp.divmod(numbers, int(totals[0]))
         else:
-            starts = jnp.asarray(totals.cumsum() - totals, jnp.int32)
-            family = jnp.searchsorted(starts, numbers, side="right") - 1
+            starts = xp.asarray(totals.cumsum() - totals, np.int32)
+            family = xp.searchsorted(starts, numbers, side="right") - 1
             rest = numbers - starts[family]
         # Widen each digit from its steps to its levels.
         for place, levels, steps in self._sides(family)[::-1]:
@@ -114,15 +121,16 @@ class Grid(NamedTuple):
         if words is not None:
             corners, family, weight = self.among(words, count, key if sample else None)
         elif count == population or key is None:
-            corners, family = self.numbered(jnp.arange(count, dtype=jnp.int32))
+            xp = np if count <= MOST_CONSTANT_QUESTIONS else jnp
+            corners, family = self.numbered(xp.arange(count, dtype=np.int32))
         else:
             corners, family = self.numbered(_stratified(key, population, count))
         return Questions(corners[:, :3], corners[:, 3], family, weight, self.totals)
 
 
-def _look_up(values: np.ndarray, family: Array) -> Array:
-    """A value that all families share stays a constant, by which XLA divides far faster."""
-    table = jnp.asarray(values, jnp.int32)
+def _look_up(values: np.ndarray, family: Indices) -> Indices:
+    """Return each family's value. One that all share stays a constant, by which XLA divides far faster."""
+    table = family.__array_namespace__().asarray(values, np.int32)
     return table[0] if len(set(values)) == 1 else table[family]
 
 
@@ -147,8 +155,8 @@ def representative_questions(attributes: int) -> Questions:
     in the unperturbed binary model at q = 1, in the closed-form basis.
     """
     cube = Grid((2,) * attributes, (1,) * attributes)
-    family = jnp.arange(len(cube.families), dtype=jnp.int32)
-    corners = cube.corners(jnp.zeros_like(family), family)
+    family = np.arange(len(cube.families), dtype=np.int32)
+    corners = cube.corners(np.zeros_like(family), family)
     return Questions(corners[:, :3], corners[:, 3], family, cube.totals, cube.totals)
 
 

@@ -44,7 +44,7 @@ class Span(NamedTuple):
     """Holds the trials from `start` up to `stop`, each numbered realization × `noise_seeds` + noise seed.
 
     Attributes:
-        share: how many of the call's trials go to each device. Its further rows hold zeros.
+        share: how many of the call's trials go to each device. Its further rows mean nothing.
     """
 
     start: ArrayLike
@@ -277,11 +277,16 @@ def _run_share(
     if shape.limits_outputs:
         steps = min(steps, max(OUTPUT_BYTES // step_bytes, 1))
 
-    def add_step(step: Array, rows: dict[str, Array]) -> dict[str, Array]:
+    def outputs_of(step: Array | int) -> dict[str, Array]:
         # The last step is filled up with repeats of the last trial.
-        numbers = jnp.minimum(first + step * size + offsets, span.stop - 1)
+        return run_step(jnp.minimum(first + step * size + offsets, span.stop - 1))
+
+    if steps == 1:  # A large trial runs a tenth faster outside a loop.
+        return outputs_of(0)
+
+    def add_step(step: Array, rows: dict[str, Array]) -> dict[str, Array]:
         write = partial(jax.lax.dynamic_update_slice_in_dim, start_index=step * size, axis=0)
-        return jax.tree.map(write, rows, run_step(numbers))
+        return jax.tree.map(write, rows, outputs_of(step))
 
     zeros = {name: jnp.zeros((steps * size, *each.shape[1:]), each.dtype) for name, each in outputs.items()}
     own_count = jnp.minimum(span.share, span.stop - first)
