@@ -6,6 +6,8 @@ import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 # From the bottom up. A folder may import only from lower rows.
 SCIENCE = "models text training vectors scoring"
@@ -110,6 +112,7 @@ def test_figures_and_claims_use_public_names_only():
     }
 
 
+@pytest.mark.slow
 def test_importing_changes_no_setting_and_starts_no_backend():
     code = """
 import jax

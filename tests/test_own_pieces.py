@@ -80,6 +80,7 @@ def test_an_operator_goes_through_eigenpairs(solver):
     assert_allclose(abs(spectrum.vectors), np.eye(600, 3), atol=1e-2)
 
 
+@pytest.mark.slow
 def test_an_objective_goes_through_train(x64):
     class Huber(jaxsem.Objective):
         tied: bool = eqx.field(static=True, default=True)
@@ -116,6 +117,7 @@ class ThreeFamilies(jaxsem.BinaryModel):
         return jaxsem.Questions([[7, 3, 5], [7, 3, 6], [7, 5, 6]], [1, 2, 4], [2, 0, 1])
 
 
+@pytest.mark.slow
 def test_a_subclass_does_not_inherit_a_closed_form_that_it_makes_untrue():
     strengths = [0.9, 0.7, 0.5, 0.3, 0.2]
     matrix = np.tanh(np.log(reference.binary_ratio(strengths)))
@@ -204,6 +206,7 @@ def test_joint_sums_to_one_and_pmi_is_that_of_joint(model):
     assert abs(model.pmi() - model.log_ratio()).max() > 0.1
 
 
+@pytest.mark.slow
 def test_families_of_ones_own_are_not_taken_for_pairs_of_attributes():
     result = sweep(model=lambda key, s: ThreeFamilies(s), attributes=3, dims=3)
     assert "attribute_accuracy" not in result and (result["accuracy"] == 1).all()

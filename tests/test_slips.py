@@ -59,6 +59,7 @@ def test_dims_as_text_are_read_as_in_a_sweep():
     assert jaxsem.score(VECTORS, MODEL.questions(), "12").accuracy.tolist() == [1]
 
 
+@pytest.mark.slow
 def test_a_mask_selects_words():
     mask = np.arange(16) % 3 > 0
     expected = reference.eigh(np.asarray(MODEL.log_ratio(), float)[mask][:, mask])[0][:4]

@@ -50,6 +50,7 @@ def test_every_public_name_loads():
     assert dir(jaxsem) == jaxsem.__all__ and re.match(r"\d+\.\d+", jaxsem.__version__)
 
 
+@pytest.mark.slow
 def test_a_repr_shows_numbers_and_stays_short():
     model = jaxsem.BinaryModel([0.875, 0.5] * 5)
     assert "0.875" in repr(model) and len(repr(model.spectrum("pmi").embedding())) < 600

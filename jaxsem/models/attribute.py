@@ -23,7 +23,6 @@ from ..errors import require
 from .base import MAX_WORDS, Model, redefines
 from .modes import digits, place_values
 
-
 # So many questions are worked out on the host. As constants of a program, they leave it less to compile.
 MOST_CONSTANT_QUESTIONS = 2**13
 Indices = TypeVar("Indices", Array, np.ndarray)

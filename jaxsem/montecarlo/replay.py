@@ -83,7 +83,7 @@ def _comparable(arrays: Arrays, traits: Traits, is_outdated: bool) -> Arrays:
 
 
 class Replay:
-    """Computes a few trials of a point. It calls the program as a study of so few would, within `memory` bytes."""
+    """Computes a few trials of a point, as a study of so few would, within `memory` bytes."""
 
     def __init__(self, noise_seeds: int = 1, memory: float | None = None) -> None:
         self.memory = memory

@@ -104,6 +104,7 @@ def test_users_text_stays_text(command, plots, cli, text):
     assert jaxsem.load_result("out")["family"].values[:4].tolist() == list(names.values())
 
 
+@pytest.mark.slow
 def test_compare(cli):
     done = cli("compare --strengths 0.9,0.6,0.3 --optimizer adam --realizations 2")
     assert "matches the spectral solution within 0.0001 in all 2 trials" in done.out

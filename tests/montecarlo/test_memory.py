@@ -161,6 +161,7 @@ def test_cpu_devices_vmap_over_a_small_sweep_unless_that_hands_lapack_a_batch():
     )
 
 
+@pytest.mark.slow
 def test_a_sweep_that_is_vmapped_as_on_an_accelerator_gives_the_same_result(as_accelerators):
     expected = sweep(realizations=5)
     as_accelerators(10**9)

@@ -83,13 +83,12 @@ def test_a_function_that_calls_back_is_judged_by_a_stored_trial(tmp_path):
     "kept, changes",
     [
         ("chunks", {"perturb": cases.masking(1)}),
-        pytest.param(
-            "chunks", {"measure": lambda trial: {"trace": trial.target.sum()}}, marks=pytest.mark.slow
-        ),
-        pytest.param("result", {"perturb": cases.masking(1)}, marks=pytest.mark.slow),
-        pytest.param("compare", {"perturb": cases.masking(1)}, marks=pytest.mark.slow),
+        ("chunks", {"measure": lambda trial: {"trace": trial.target.sum()}}),
+        ("result", {"perturb": cases.masking(1)}),
+        ("compare", {"perturb": cases.masking(1)}),
     ],
 )
+@pytest.mark.slow
 def test_a_version_1_folder_refuses_another_function(kept, changes, tmp_path):
     name = "unfinished-own-compare" if kept == "compare" else "unfinished-own-code"
     if kept == "result":
@@ -113,6 +112,7 @@ def test_a_summary_keeps_one_trial_to_judge_such_a_function_by(tmp_path, compute
         jaxsem.rebuild_trial(first, perturb=scaled(2))
 
 
+@pytest.mark.slow
 def test_rebuilding_needs_the_studys_own_functions():
     result = sweep(perturb=cases.masking(0))
     trial = jaxsem.rebuild_trial(result.sel(realization=1), perturb=cases.masking(0))
@@ -149,6 +149,7 @@ def test_a_summary_gives_the_trials_of_its_recorded_options():
     assert np.array_equal(trial.model.strengths, small_sweep(seed=1)["strengths"][2])
 
 
+@pytest.mark.slow
 def test_a_slice_of_joined_studies_is_refused():
     parts = [small_sweep(seed=seed) for seed in (0, 1)]
     joined = xr.concat(parts, "study")
@@ -157,6 +158,7 @@ def test_a_slice_of_joined_studies_is_refused():
         jaxsem.rebuild_trial(joined.isel(study=1))
 
 
+@pytest.mark.slow
 def test_a_function_that_swaps_what_it_does_at_two_points_is_another(tmp_path):
     def scaling(factors):
         return lambda key, log_m, attributes, level: log_m * factors[level]

@@ -84,6 +84,7 @@ def test_hosts_stop_at_an_error_where_one_host_does(start, tmp_path):
     xr.testing.assert_allclose(result, jaxsem.sweep(progress=False, **options), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_hosts_share_the_files_of_a_corpus(start, tmp_path):
     corpus = tmp_path / "corpus"
     corpus.mkdir()

@@ -26,6 +26,7 @@ def test_a_trial_of_ones_own_watches_the_outputs_that_are_named():
 
 
 @pytest.mark.parametrize("usual", [0.0, 1.0, 1e-4])
+@pytest.mark.slow
 def test_a_rare_event_is_not_taken_for_one_that_never_occurs(usual):
     def rare(key, stream):
         draw = jax.random.uniform(jax.random.fold_in(key, stream.astype(jnp.uint32)))

@@ -46,6 +46,7 @@ def test_a_gradient_reaches_a_leaf_that_tree_at_replaced():
     assert jax.jit(jax.grad(top_eigenvalue))(0.8) == pytest.approx(8 / (1 - 0.8**2), 1e-4)
 
 
+@pytest.mark.slow
 def test_the_gradient_in_the_noise_is_that_of_first_order_perturbation():
     slope = jax.jit(jax.grad(lambda noise: TRIAL(KEY, noise=noise)["eigenvalues"][0]))(0.3)
     whole = eqx.filter_jit(TRIAL.run)(KEY)
@@ -67,6 +68,7 @@ def test_a_trial_that_fails_its_checks_gives_no_numbers():
     assert not whole.spectrum.valid and all(np.isnan(values).all() for values in outputs.values())
 
 
+@pytest.mark.slow
 def test_a_closed_form_of_ones_own_is_checked_under_jit_too():
     class FalseCore(jaxsem.BinaryModel):
         def pmi_core(self):

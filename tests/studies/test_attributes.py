@@ -167,6 +167,7 @@ def test_each_planted_offset_is_carried_by_one_attribute(text, cli):
         assert result["side_strength"][number] == pytest.approx(planted.STRENGTHS[letter], abs=0.02)
 
 
+@pytest.mark.slow
 def test_the_true_model_fits_its_counts_and_shuffled_pairs_do_not(x64):
     """The words have uneven frequencies, which must not count against the model."""
     rng, size = np.random.default_rng(0), 8
@@ -189,6 +190,7 @@ def test_the_true_model_fits_its_counts_and_shuffled_pairs_do_not(x64):
     assert true["explained"] > 0.98 and true["shuffled_explained"].max() < 0.95 and few["explained"].isnull()
 
 
+@pytest.mark.slow
 def test_fit_model_takes_words_by_name(text):
     words, values = ["mmmm", "PMMM", "mpmm", "ppmm"], [[-1, -1], [1, -1], [-1, 1], [1, 1]]
     rows = [text.counts.words.index(word.lower()) for word in words]

@@ -85,6 +85,7 @@ def test_a_trial_is_rebuilt_without_matrices_and_more_dimensions_change_no_draw(
     assert_allclose(wider.embedding.vectors[:, :12], trial.embedding.vectors, atol=0.01)
 
 
+@pytest.mark.slow
 def test_too_few_rows_are_noticed(monkeypatch):
     monkeypatch.setattr(banded, "rows_needed", lambda size, rank, k: 20)
     with pytest.raises(jaxsem.JaxsemError, match="did not hold its eigenvectors"):

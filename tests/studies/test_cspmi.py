@@ -14,6 +14,7 @@ from tests.released.cases import FIXTURES
 STRENGTHS = np.linspace(0.9, 0.2, 8)
 
 
+@pytest.mark.slow
 def test_in_the_even_model_cspmi_is_squared_distance():
     result = jaxsem.cspmi(strengths=STRENGTHS[::2], words=[0, 1, 2, 3], progress=False).sel(bound="estimate")
     assert_allclose([result["distance_lambda"], result["distance_r"]], 1)

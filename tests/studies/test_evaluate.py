@@ -58,6 +58,7 @@ def test_cosavg_agrees_with_a_plain_loop(bats):
     assert 0 < result["correct"][0].sum() < result["correct"][1].sum() < result["answered"].sum()
 
 
+@pytest.mark.slow
 def test_baselines_agree_with_a_plain_loop(bats):
     folder, _, table, vectors = bats
     result = evaluate(vectors, folder, baselines=True)

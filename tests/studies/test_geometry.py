@@ -43,6 +43,7 @@ def geometry(source, table=None, **options):
     ],
     ids=["cycle", "line", "tree"],
 )
+@pytest.mark.slow
 def test_the_vectors_of_a_factor_have_its_shape(factor, table, whole, reach):
     model = jaxsem.FactorModel(f"binary,{factor}", [0.5, 0.6])
     for target in ("pmi", "ratio"):

@@ -42,6 +42,7 @@ def assert_fit_for(platform, function, *arguments):
     ],
     ids=["eigh", "closed", "lanczos", "banded with every dimension", "banded with tiles"],
 )
+@pytest.mark.slow
 def test_a_trial(platform, options, monkeypatch):
     trials, keys = jax.vmap(jaxsem.AnalogyTrial(**{"attributes": 4} | options)), jax.random.split(KEY)
     monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu"}.get(platform, platform))
@@ -55,6 +56,7 @@ class Plain(jaxsem.AttributeModel):
         return (left * self.strengths[None]) @ right.T
 
 
+@pytest.mark.slow
 def test_the_products_in_a_users_own_code_are_not_rounded():
     precisions = set()
 
@@ -122,6 +124,7 @@ def loop_tests(backend, d):
     return tests
 
 
+@pytest.mark.slow
 def test_lanes_share_their_branches_and_loops_and_so_select_no_large_carry():
     def fit(strengths):
         return jaxsem.train(jaxsem.BinaryModel(strengths), jaxsem.L2(), 2, steps=3).embedding.vectors

@@ -59,6 +59,7 @@ def test_a_band_leaves_open_the_turning_point_that_may_lie_in_it(capsys):
 
 
 @pytest.mark.parametrize("float64", [None, False])
+@pytest.mark.slow
 def test_the_tolerance_for_ties_decides_no_accuracy_and_no_emergence(float64, capsys):
     result = sweep(attributes=6, asymmetry=0.5, dims="1..6", float64=float64)
     accuracy, summary = result["accuracy"].values, jaxsem.summarize(result)

@@ -146,6 +146,7 @@ def test_stored_turning_points_that_earlier_rules_got_wrong_are_not_shown(result
     assert "Run its study again" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_mean_shows_the_realizations_and_the_questions_that_it_rests_on(capsys):
     sparse = sweep(noise=0.1, keep=0.4, dims="1..4")
     answered = sparse["answered"].values.ravel()

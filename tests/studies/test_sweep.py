@@ -215,6 +215,7 @@ def test_ones_own_model_prior_and_perturbation(tmp_path):
         sweep(perturb=lambda key, log_m, attributes: 4 * log_m, **options)
 
 
+@pytest.mark.slow
 def test_a_failed_trial_is_named():
     class Skew(eqx.Module):
         def __call__(self, key, log_m, attributes):

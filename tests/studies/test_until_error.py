@@ -96,6 +96,7 @@ def test_a_smaller_error_extends_the_folder_and_a_larger_one_loses_nothing(
 
 
 @pytest.mark.parametrize("summary_only", [False, True])
+@pytest.mark.slow
 def test_shards_of_sobol_points_merge_into_the_whole(summary_only, tmp_path):
     run = partial(evenly, realizations=96, noise_seeds=2)
     for part in range(3):
@@ -160,6 +161,7 @@ def test_a_slip_names_its_cause(slip, cause):
         slip()
 
 
+@pytest.mark.slow
 def test_a_matrix_that_would_not_fit_gives_way_to_banded_where_that_applies():
     run = partial(sweep, attributes=10, noise=1, questions_sample=20, realizations=1, memory=0.02)
     with pytest.warns(UserWarning, match="solver banded runs"):

@@ -34,6 +34,7 @@ def test_a_point_is_the_separate_sweep(grid):
     assert_allclose(grid["model_asymmetry"].sel(asymmetry=0.7), 0.7)
 
 
+@pytest.mark.slow
 def test_traced_values_share_a_program(programs):
     vary = {"asymmetry": np.linspace(0.1, 1, 4), "strengths_sd": [0, 0.1]}
     assert programs(partial(sweep, vary=vary, dims=3)) == 1

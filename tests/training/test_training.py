@@ -47,6 +47,7 @@ def test_held_out_cells_are_ignored_and_predicted():
     )
 
 
+@pytest.mark.slow
 def test_sgns_at_full_rank_is_shifted_pmi():
     result = jaxsem.train(jaxsem.BinaryModel(STRENGTHS, 0.5), jaxsem.SGNS(negatives=3), 8)
     assert_allclose(products(result.embedding), PMI - np.log(3), atol=1e-4)
@@ -83,6 +84,7 @@ def test_losses_over_uneven_blocks_of_sparse_counts_follow_their_formulas(method
     assert result.loss[-1] < result.loss[0]
 
 
+@pytest.mark.slow
 def test_training_vmaps_over_seeds_and_models():
     def fit(key, strengths):
         return jaxsem.train(jaxsem.BinaryModel(strengths, 0.5), jaxsem.L2("pmi"), 3, key=key, block_rows=3)
@@ -165,6 +167,7 @@ def test_a_local_minimum_is_told_from_a_saddle_and_a_slope(surface):
     assert is_minimum(roots[:, :2]) and not is_minimum(roots[:, 1:]) and not is_minimum(1.01 * roots[:, :2])
 
 
+@pytest.mark.slow
 def test_a_plateau_from_a_small_start_is_not_convergence():
     def fit(scale, rate):
         options = {"optimizer": "sgd", "steps": 20_000, "learning_rate": rate, "init_scale": scale}
