@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import xarray as xr
 
 import jaxsem
+from tests.released.cases import scaled_draws
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STUDY = {"attributes": 2, "target": "pmi", "noise": 0.5, "realizations": 3, "progress": False}
@@ -35,7 +37,7 @@ def test_vectors_v1():
     assert {name: getattr(vectors.embedding, name).tolist() for name in parts} == parts
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_result_opens_and_its_draws_are_still_the_same(version, capsys):
     stored = jaxsem.load_result(FIXTURES / f"sweep-v{version}")
     assert stored.format_version == version
@@ -46,7 +48,7 @@ def test_a_result_opens_and_its_draws_are_still_the_same(version, capsys):
 
 
 @pytest.mark.filterwarnings("ignore:.*computed again")
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 @pytest.mark.parametrize("kind", ["sweep", "summary"])
 def test_chunks_resume_without_computing(kind, version, tmp_path, computed, no_plots):
     folder = shutil.copytree(FIXTURES / f"{kind}-v{version}", tmp_path / "out")
@@ -55,6 +57,16 @@ def test_chunks_resume_without_computing(kind, version, tmp_path, computed, no_p
     xr.testing.assert_allclose(resumed[list(stored)], stored, atol=1e-5)
     # Before version 3, a summary kept nothing from which a median could be had.
     assert computed == ([0, 1, 2] if kind == "summary" and version < 3 else []) and "breakdown" in resumed
+
+
+def test_a_trial_of_ones_own_extends_version_4_and_another_is_refused(tmp_path, computed, no_plots):
+    folder = shutil.copytree(FIXTURES / "own-trial-v4", tmp_path / "out")
+    stored = jaxsem.load_result(folder)
+    run = partial(jaxsem.monte_carlo, grid={"scale": [0.3, 2.0]}, realizations=4, out=folder, progress=False)
+    with pytest.raises(jaxsem.JaxsemError, match="another function|other numbers"):
+        run(lambda key, scale: scaled_draws(key, 2 * scale))
+    assert np.array_equal(run(scaled_draws)["draws"][:, :3], stored["draws"])
+    assert computed == [3, 3]
 
 
 def test_a_newer_version_is_refused(tmp_path):

@@ -153,7 +153,12 @@ class Folder:
             ]
         else:  # Trials of another revision are computed again anyway.
             held = [point for point in self.points if point.revision in store.revisions(point.at)]
-        return verify(held, manifest.fingerprints, store, self.replay)
+        stored = manifest.fingerprints
+        if stored is None and in_result:
+            # The result cannot vouch for chunks that may be newer, but it can still show a change.
+            fresh = self.study.fingerprints
+            stored = {name: at_point for name, at_point in in_result.items() if at_point != fresh.get(name)}
+        return verify(held, stored, store, self.replay)
 
     def _verify_without_replay(self, stored: Fingerprints | None) -> Verdict:
         fresh = self.study.fingerprints

@@ -137,6 +137,16 @@ def test_without_its_manifest_a_folder_is_judged_by_its_numbers(damage, tmp_path
     assert_holds(study_of("traced", times(2), grid, out=tmp_path, realizations=8), times(2), grid, 8)
 
 
+def test_without_its_manifest_the_result_shows_an_edit_that_no_replay_would(tmp_path):
+    def edited(key):
+        return {"y": jnp.where(jax.random.key_data(key)[1] < 40, draw(key), 0)}
+
+    monte_carlo(trial, out=tmp_path)
+    (tmp_path / "chunks" / "study.json").unlink()
+    with refused(tmp_path, "another function"):
+        monte_carlo(edited, out=tmp_path)
+
+
 @pytest.mark.parametrize(
     "floats, summary_only", [([1.0, 2.0], False), ([1, 2, 2.5], False), ([1, 2.0], True)]
 )
