@@ -152,8 +152,8 @@ def test_cpu_devices_vmap_over_a_small_sweep_unless_that_hands_lapack_a_batch():
     def with_norm(trial):
         return size(trial) | {"norm": jnp.linalg.svdvals(trial.target)[0]}
 
-    vmapped = sweep(realizations=64, noise=[0, 0.5], measure=size)
-    in_turn = sweep(realizations=64, noise=[0, 0.5], measure=with_norm)
+    vmapped = sweep(realizations=1024 * jax.device_count(), noise=[0, 0.5], measure=size)
+    in_turn = sweep(realizations=1024 * jax.device_count(), noise=[0, 0.5], measure=with_norm)
     assert (vmapped["vmap_size"] == 16).all()
     assert (in_turn["vmap_size"] == 1).all()
     xr.testing.assert_allclose(
