@@ -48,6 +48,10 @@ def _needs_float64(trial: TrialFunction, grid: Grid) -> bool:
     )
 
 
+def _draws_pairs(trial: TrialFunction, grid: Grid) -> bool:
+    return isinstance(trial, AnalogyTrial) and ("pairs" in grid or trial.perturbations.pairs is not None)
+
+
 def _has_whole_outputs(points: list[Point[UserTrial]]) -> bool:
     programs = {point.program for point in points}
     outputs = (output for program in programs for _, output in program.traces[NAME].outputs)
@@ -125,12 +129,17 @@ def monte_carlo(
         call.mark_unused(
             dict.fromkeys(["memory", "chunk_size"], "on the host, where trials run one at a time")
         )
+    may_fall_back = float64 is None and traced and not _draws_pairs(trial, grid)
     if float64 is None:
         float64 = _needs_float64(trial, grid)
     if until_error is not None and "realizations" not in call.given:
         realizations = MOST_REALIZATIONS
 
     points = user_points(trial, grid, seed, float64, on_host=not traced)
+    if float64 and may_fall_back and any(point.program.is_opaque for point in points):
+        # JAX runs a callback outside our setting of the precision, where it cannot return float64.
+        float64 = False
+        points = user_points(trial, grid, seed, float64, on_host=False)
     shapes = points[0].program.traits.output_shapes
     output_axes = names_of_output_axes(axes or {}, grid, shapes)
     coordinates = output_coordinates(axes or {}, shapes)

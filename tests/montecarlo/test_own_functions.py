@@ -70,6 +70,15 @@ def scaled(factor):
 
 
 @pytest.mark.slow
+def test_a_noiseless_trial_that_calls_back_runs_in_float32_as_a_sweep_does():
+    trial = jaxsem.AnalogyTrial(attributes=5, noise=0, dims=5, perturb=scaled(2))
+    result = jaxsem.monte_carlo(trial, realizations=2, progress=False)
+    assert result.precision == "float32"
+    assert (result["accuracy"] == 1).all()
+    assert_allclose(result["eigenvalues"], 2 * sweep()["eigenvalues"].squeeze(), atol=1e-3)
+
+
+@pytest.mark.slow
 def test_a_function_that_calls_back_is_judged_by_a_stored_trial(tmp_path):
     first = sweep(perturb=scaled(2), out=tmp_path)
     with pytest.raises(jaxsem.JaxsemError, match="other numbers"):
