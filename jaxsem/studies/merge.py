@@ -113,8 +113,8 @@ def merge(
     with saving.claim(study) as destination, progress_bar("Merging", len(parts), saving.progress) as advance:
         if store := destination.open_store():
             for part in parts:
-                for at in combinations(grid_of(part.result)):
-                    if part.chunks:
+                if part.chunks:
+                    for at in combinations(grid_of(part.result)):
                         store.copy_from(part.chunks, at)
                 advance(1)
         # The devices and versions that computed the trials matter, and not those that joined them.

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from ..core.options import Record, as_record, built, options_of, show_options
 from ..core.parsing import Count, Fraction, NotNegative, Positive, Seed, Target, as_keyword
-from ..errors import BadArgument, JaxsemError, require
+from ..errors import JaxsemError, refuse_type, require
 from ..models.priors import NormalPrior, UniformPrior
 from ..montecarlo.grid import Coordinates, combinations
 from ..simulation.axes import AXES, TRIAL_SCALARS
@@ -77,6 +77,7 @@ class Study:
 
     _call: Call = field(init=False)
     _design: Design = field(init=False)
+    _trials: list[AnalogyTrial] = field(init=False)
 
     def __init__(self, **options: object) -> None:
         call = Call(Study, options)
@@ -99,7 +100,7 @@ class Study:
         vars(self).update(settled)
         # A point is named by its number of attributes, also where that is the default.
         grid = {**design.grid, "attributes": self.attributes or ()}
-        vars(self).update(_call=call, _design=design._replace(grid=grid))
+        vars(self).update(_call=call, _design=design._replace(grid=grid), _trials=trials)
 
     def _options(self) -> Record:
         return {name: vars(self)[name] for name in options_of(Study)}
@@ -158,10 +159,7 @@ def options_in(study: object) -> Record:
         return dict(study or {})
     if isinstance(study, str | os.PathLike):
         return read_study_file(study)
-    raise BadArgument(
-        f"Got {type(study).__name__}, and expected a Study or a TOML file. For a model, pass "
-        "model=lambda key, strengths: your_model."
-    )
+    refuse_type(study, "a Study or a TOML file. For a model, pass model=lambda key, strengths: your_model.")
 
 
 def with_stored_options(given: Record) -> Record:

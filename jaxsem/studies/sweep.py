@@ -76,7 +76,7 @@ def points_of(study: Study) -> SweepPoints:
         # JAX runs a callback outside our setting of the precision, where it cannot return float64.
         points = points_in(np.float32)
 
-    asked = trial_at(study._design, points[0].at).scoring.dims
+    asked = study._trials[0].scoring.dims
     dimensions_up_to(asked, max(point.trial.plan.shapes.kept for point in points))
     refuse_unused_strengths(
         (point.trial.ensemble for point in points), (point.program.traces for point in points)
@@ -167,13 +167,11 @@ def _within_memory(study: Study, budget: float | None) -> tuple[Study, SweepPoin
 
 def _refuse_unused_in_sweep(study: Study) -> None:
     """Refuse what may matter to a rebuilt trial, but changes nothing that this sweep keeps."""
-    design = study._design
     unused_at_points = []
-    for at in combinations(design.grid):
-        trial = trial_at(design, at)
+    for trial in study._trials:
         frequencies = {} if study.measure else trial.perturbations.unused_frequencies(trial.ensemble)
         unused_at_points.append(trial.scoring.unused_options() | frequencies)
-    refuse_unused_options(study._call, design, unused_at_points)
+    refuse_unused_options(study._call, study._design, unused_at_points)
 
 
 def _key(study: Study, points: SweepPoints, repeating: ShardOptions) -> StudyKey:
