@@ -143,6 +143,11 @@ def cli(capsys, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def here(tmp_path, monkeypatch, no_plots):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def log():
     return trivial.Log()
 

@@ -12,7 +12,14 @@ from ..core.gaussianity import SIGNIFICANT, noise_p_values
 from ..core.options import Record
 from ..errors import require, warn
 from ..system.hosts import Arrays
-from .results import FORMAT_VERSION, caveats_of, outdated_variables, recorded_options, with_caveats
+from .results import (
+    FORMAT_VERSION,
+    caveats_of,
+    outdated_variables,
+    recorded_options,
+    with_caveats,
+    with_options,
+)
 
 # What a stored study did, if it does not record one of these options. Any other that it lacks was None.
 UNRECORDED: Record = {
@@ -330,7 +337,7 @@ def _with_todays_precision(sweep: xr.Dataset) -> xr.Dataset:
     options = recorded_options(sweep)
     if options["summary_only"] or options["float64"] or (_spreads(sweep) < RESCORED_BELOW).any():
         return _with_outdated_scores(sweep)
-    return _recording(sweep, options | {"float64": None})
+    return with_options(sweep, float64=None)
 
 
 def _kept_words(sweep: xr.Dataset) -> xr.DataArray:

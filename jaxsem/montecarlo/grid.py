@@ -58,6 +58,11 @@ def positions(values: Iterable[object]) -> dict[object, int]:
     return {canonical(value): position for position, value in enumerate(values)}
 
 
+def spellings_of(values: Iterable[object]) -> dict[object, object]:
+    """Return each label of an axis, keyed by its canonical spelling."""
+    return {canonical(value): value for value in values}
+
+
 def position_of(value: object, labels: Sequence[object]) -> int | None:
     """Return where a value stands among the labels of a result's axis, or None if it is not there."""
     wanted = canonical(value)

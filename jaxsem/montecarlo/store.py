@@ -13,7 +13,7 @@ from ..io.output import atomic, unfinished_name
 from ..io.upgrades import upgraded_chunk
 from ..system.hosts import Arrays
 from .executor import concatenated
-from .grid import Coordinates, Grid, canonical, digest
+from .grid import Coordinates, Grid, canonical, digest, spellings_of
 from .replay import StoredTrials
 
 # In the name of a summary that does not start at the first trial.
@@ -51,9 +51,7 @@ class ChunkStore:
     def __init__(self, folder: Path, prefix: str, spellings: Grid) -> None:
         self.folder = folder
         self.prefix = prefix
-        self._spellings = {
-            axis: {canonical(value): value for value in values} for axis, values in spellings.items()
-        }
+        self._spellings = {axis: spellings_of(values) for axis, values in spellings.items()}
         # For the digest of each point, the spans under each of its suffixes.
         self._spans: dict[str, dict[str, set[Span]]] = defaultdict(lambda: defaultdict(set))
         for match in chunk_files(folder):

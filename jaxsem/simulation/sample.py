@@ -186,9 +186,8 @@ def draw_sample(
     else:
         questions = model.questions(words, sample=perturbations.questions_sample, key=question_key)
     log_ratio, is_symmetric = log_ratio.astype(dtype), jnp.array(True)
-    if perturbations.perturb is not None or callable(
-        ensemble.model
-    ):  # eigh would quietly read just one triangle.
+    if perturbations.perturb is not None or callable(ensemble.model):
+        # eigh would quietly read just one triangle.
         is_symmetric = ~(jnp.abs(log_ratio - log_ratio.T) > 1e-4 * (1 + jnp.abs(log_ratio))).any()
     return Sample(
         model, words, log_ratio, log_weights.astype(dtype), questions, is_symmetric, noise_key, next_key

@@ -286,9 +286,8 @@ class AnalogyTrial(Readable):
             of_products = 0 if plan.needs_matrix else 1 if is_binary else 0.5
             own_shares = jnp.array([of_products * (name == "ratio") for name in plan.targets], vectors.dtype)
             weights = sort_key(solved.values, plan.order).astype(vectors.dtype)
-            is_open = noiseless.cuts_band(weights, own_shares[jnp.asarray(self.scoring.target)])[
-                : plan.dims[-1]
-            ]
+            own_share = own_shares[jnp.asarray(self.scoring.target)]
+            is_open = noiseless.cuts_band(weights, own_share)[: plan.dims[-1]]
             if protocol == "nearest" and not plan.has_exact_ties:
                 is_open |= noiseless.has_false_ties(jax.lax.stop_gradient(vectors), sample.questions)
             is_unknown |= is_open[np.array(plan.dims) - 1] & (jnp.asarray(self.perturbations.noise) == 0)
@@ -357,7 +356,7 @@ def accuracies_of(scores: Scores, model: Model | None) -> dict[str, Array]:
         attributes = np.arange(model.attributes(jnp.arange(1)).shape[-1])
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
         members = (jnp.asarray(involved)[..., None] == attributes[None, None]).any(1).astype(jnp.float32)
-        outputs["attribute_accuracy"] = matmul(scores.correct, members) / matmul(
-            scores.answered[None], members
-        )
+        correct = matmul(scores.correct, members)
+        answered = matmul(scores.answered[None], members)
+        outputs["attribute_accuracy"] = correct / answered
     return outputs

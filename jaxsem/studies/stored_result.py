@@ -7,7 +7,7 @@ import xarray as xr
 
 from ..errors import require
 from ..io.results import outdated_variables, recorded_options
-from ..montecarlo.grid import Coordinates, canonical
+from ..montecarlo.grid import Coordinates, canonical, spellings_of
 from ..montecarlo.identity import Fingerprints
 from ..montecarlo.replay import StoredTrials
 from ..montecarlo.table import STOPPED_AT
@@ -25,9 +25,7 @@ class StoredResult:
     def __init__(self, result: xr.Dataset) -> None:
         self.result = result
         grid = recorded_grid(result.attrs.get("kind"), recorded_options(result))
-        self._spellings = {
-            axis: {canonical(value): value for value in values} for axis, values in grid.items()
-        }
+        self._spellings = {axis: spellings_of(values) for axis, values in grid.items()}
         self._positions = {}
         for axis, index in result.indexes.items():
             labels = index.tolist()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from ..core.options import Record
-from ..montecarlo.grid import Grid, canonical
+from ..montecarlo.grid import Grid, canonical, spellings_of
 from ..montecarlo.identity import Fingerprints
 from ..simulation.axes import AXES, OPTIONAL_AXES
 from .call import Call
@@ -104,7 +104,7 @@ def _respelled(new: object, old: object) -> object:
     if isinstance(old, dict) and isinstance(new, dict):
         return {axis: _respelled(values, old.get(axis)) for axis, values in new.items()}
     if isinstance(old, list) and isinstance(new, list):
-        spellings = {canonical(value): value for value in old}
+        spellings = spellings_of(old)
         return [spellings.get(canonical(value), value) for value in new]
     return new
 

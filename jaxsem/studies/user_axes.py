@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ..errors import BadArgument, JaxsemError, require
+from ..errors import JaxsemError, refuse_type, require
 from ..montecarlo.grid import MAX_POINTS, Grid, canonical, label_of, with_floats
 from ..montecarlo.moments import STATISTICS
 from ..montecarlo.table import Shape, coordinate
@@ -79,7 +79,7 @@ def _axis(name: str, given: object) -> tuple[object, ...]:
 
 def _as_dict(name: str, given: object, example: str) -> Mapping[str, object]:
     if not isinstance(given, Mapping):
-        raise BadArgument(f"Got {type(given).__name__}, and expected a dict for {name}, such as {example}.")
+        refuse_type(given, f"a dict for {name}, such as {example}.")
     return given
 
 
@@ -90,10 +90,7 @@ def parse_grid(name: str, given: object) -> Grid:
 
 def _axes_of_output(output: str, given: object) -> dict[str, list[object] | None]:
     if not isinstance(given, Iterable):
-        raise BadArgument(
-            f'Got {type(given).__name__}, and expected names for the axes of {output}, such as ["rank"] or '
-            '{"step": [25, 50]}.'
-        )
+        refuse_type(given, f'names for the axes of {output}, such as ["rank"] or {{"step": [25, 50]}}.')
     names = [given] if isinstance(given, str) else list(given)
     axes: dict[str, list[object] | None] = {}
     for axis in names:

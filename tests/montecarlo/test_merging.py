@@ -17,11 +17,6 @@ def own(out=None, grid=None, shift=0, **options):
     return monte_carlo(trial, grid, out=out, **{"realizations": 5} | options)
 
 
-@pytest.fixture
-def here(tmp_path, monkeypatch, no_plots):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.mark.parametrize("summary_only", [False, True])
 def test_three_shards_merge_into_one_run(summary_only, here, log, capsys):
     def trial(key, scale, size):

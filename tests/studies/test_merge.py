@@ -20,11 +20,6 @@ def sweep(out=None, **options):
     return jaxsem.sweep(out=out, progress=False, **SWEEP | options)
 
 
-@pytest.fixture
-def here(tmp_path, monkeypatch, no_plots):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("summary_only", [False, True])
 def test_three_shards_of_a_sweep_merge_into_one_run(summary_only, here, computed, capsys):
