@@ -168,7 +168,7 @@ def test_a_process_is_measured_from_outside(tmp_path):
 @pytest.mark.parametrize("name", benchmarks.NAMES)
 def test_a_benchmark_runs(name, no_processes, no_plots, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if name not in benchmarks.ON_MODELS:
+    if name not in benchmarks.ON_MODELS or name == "everyday":
         request.getfixturevalue("short_text")
     if name in benchmarks.ON_LANGUAGE_MODELS:
         request.getfixturevalue("language_model")

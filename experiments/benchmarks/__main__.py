@@ -14,11 +14,11 @@ from jaxsem.system.machine import describe_devices
 from .harness import Setup
 
 ON_MODELS = (
+    "everyday",
     "hot_path",
     "until_error",
     "coverage",
     "batching",
-    "start_up",
     "closed_forms",
     "banded",
     "scaling",
@@ -49,6 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--questions", default="google", help="analogy questions (default: google)")
     parser.add_argument("--bats", type=Path, help="the BATS folder, for text_large_vocabulary")
     parser.add_argument("--language-model", help="hf:NAME or a folder, for language_model")
+    parser.add_argument("--earlier", type=Path, help="a checkout of an earlier release, for everyday")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that everything runs")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks"), help="for NAME.json")
     options = parser.parse_args(arguments)
@@ -63,6 +64,9 @@ def main(arguments: list[str] | None = None) -> None:
         if name in ON_LANGUAGE_MODELS and not options.language_model:
             parser.error(f"{name} needs --language-model.")
 
+    if options.earlier and not ("everyday" in names and (options.earlier / "jaxsem").is_dir()):
+        parser.error("--earlier is for everyday, and needs a folder that holds the package jaxsem.")
+
     use_all_cores()
     options.out.mkdir(parents=True, exist_ok=True)
     for name in names:
@@ -76,6 +80,7 @@ def main(arguments: list[str] | None = None) -> None:
                 Path(scratch),
                 options.bats,
                 options.language_model,
+                options.earlier,
             )
             for finding in importlib.import_module(f"{__package__}.{name}").measure(setup):
                 print(f"  {finding}", flush=True)

@@ -31,6 +31,7 @@ class Setup:
     scratch: Path
     bats: Path | None = None
     language_model: str | None = None
+    earlier: Path | None = None
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full
@@ -76,11 +77,22 @@ class Cost(NamedTuple):
     gigabytes: float
 
 
-def python_cost(*arguments: Any, cache: Path | None = None) -> Cost:
-    """The time and peak memory of a fresh Python process. Without a `cache`, it compiles afresh."""
-    settings = {"JAX_ENABLE_COMPILATION_CACHE": str(bool(cache))} | (
-        {"JAXSEM_CACHE": str(cache)} if cache else {}
-    )
+def python_cost(
+    *arguments: Any, cache: Path | None = None, path: Path | None = None, blas_threads: int | None = None
+) -> Cost:
+    """Return the time and peak memory of a fresh Python process.
+
+    Args:
+        cache: for compiled programs. Without it, the process compiles afresh.
+        path: the folder in which it looks for packages first, in place of the working directory.
+    """
+    settings = {"JAX_ENABLE_COMPILATION_CACHE": str(bool(cache))}
+    if cache:
+        settings["JAXSEM_CACHE"] = str(cache)
+    if path:
+        settings |= {"PYTHONPATH": str(path), "PYTHONSAFEPATH": "1"}
+    if blas_threads:
+        settings |= dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], str(blas_threads))
     inherited = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
     return launch(list(map(str, arguments)), inherited | settings)
 
