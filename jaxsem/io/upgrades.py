@@ -340,6 +340,13 @@ def _with_todays_precision(sweep: xr.Dataset) -> xr.Dataset:
     return with_options(sweep, float64=None)
 
 
+def _with_outdated_draws(sweep: xr.Dataset) -> xr.Dataset:
+    """Name all that follows from drawn pairs as outdated, since a seed now gives other pairs."""
+    if not recorded_options(sweep)["pairs"]:
+        return sweep
+    return _with_outdated(_with_outdated_scores(sweep), "eigenvalues")
+
+
 def _kept_words(sweep: xr.Dataset) -> xr.DataArray:
     if "vocabulary" in sweep.coords:
         words = _values_of(sweep, "vocabulary")
@@ -451,6 +458,7 @@ RESULT_CHANGES: list[tuple[tuple[int, ...], tuple[str, ...], Callable[[xr.Datase
     ((1, 2, 3), ("align",), _without_empty_intervals),
     ((1, 2, 3), ("sweep",), _with_false_ties_noted),
     ((1, 2, 3), ("sweep",), _without_unsound_turning_points),
+    ((1, 2, 3), ("sweep",), _with_outdated_draws),
     ((1, 2, 3), ("compare",), _with_outdated_accuracies),
     ((1, 2, 3), ("evaluate", "align", "attributes", "geometry"), _with_raw_states),
     ((3,), ("sweep",), _with_todays_precision),
@@ -526,6 +534,7 @@ def files_without_ledger(result: xr.Dataset | None) -> list[str]:
 
 def sweep_revision(
     *,
+    has_pairs: bool,
     has_chosen_float64: bool,
     needs_fine_scores: bool,
     summarizes_gaps: bool,
@@ -536,6 +545,8 @@ def sweep_revision(
 
     Chunks are named after it, so a point resumes only from releases that gave it the same numbers.
     """
+    if has_pairs:
+        return 4
     if has_chosen_float64:
         return 3
     if needs_fine_scores or summarizes_gaps:

@@ -12,6 +12,7 @@ from ..core.cooccurrence import HostOrDevice
 from ..core.parsing import MAX_PAIRS, Target
 from ..errors import JaxsemError, require, whole
 from .count_slope import with_slope
+from .multinomial import multinomial
 
 
 def _require_square(name: str, matrix: HostOrDevice) -> None:
@@ -84,14 +85,33 @@ def draw_pairs(key: Array, joint: Float[Array, "word word"], pairs: ArrayLike) -
 @jax.custom_jvp
 @jax.jit
 def _draw(key: Array, joint: Array, pairs: Array) -> Array:
-    # Rows first, then within rows: 2V vectorised steps where one flat draw takes V² scalar ones.
-    row_key, cell_key = jax.random.split(key)
-    row_weights = joint.sum(1)
-    rows = jax.random.multinomial(row_key, pairs, row_weights / row_weights.sum())
-    ordered = jax.random.multinomial(
-        cell_key, rows, joint / jnp.where(row_weights > 0, row_weights, 1)[:, None]
+    # The pairs (i,j) and (j,i) count alike, so they share a cell.
+    size = len(joint)
+    places = _places_in_triangle(size)
+    weights = (
+        jnp.zeros((ceil_div(size, 2), size + 1), joint.dtype)
+        .at[places]
+        .add(joint, mode="promise_in_bounds", wrap_negative_indices=False)
     )
-    return ordered + ordered.T
+    counts = (
+        multinomial(key, pairs, weights.ravel())
+        .reshape(weights.shape)
+        .at[places]
+        .get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
+    return counts * (1 + jnp.eye(size, dtype=counts.dtype))
+
+
+def _places_in_triangle(size: int) -> tuple[Array, Array]:
+    """Return the row and the column at which each cell of a symmetric matrix is held.
+
+    They index ⌈size/2⌉ rows of size + 1 numbers, each of which holds one long and one short row of a triangle.
+    """
+    index = jnp.arange(size, dtype=jnp.int32)
+    low = jnp.minimum(index[:, None], index[None])
+    high = jnp.maximum(index[:, None], index[None])
+    is_long = low < ceil_div(size, 2)
+    return jnp.where(is_long, low, size - 1 - low), jnp.where(is_long, high + 1, size - 1 - high)
 
 
 @_draw.defjvp
@@ -151,19 +171,18 @@ def add_noise(
     _require_square("log_ratio", log_ratio)
     log_ratio, size = floats(log_ratio), len(log_ratio)
     half = (size + 1) // 2
-    # Only a triangle is needed, so each drawn row serves one long and one short row of it. A loop over blocks
-    # bounds the generator's scratch memory, and keeps XLA from fusing it into code that it cannot vectorise.
+    # Only a triangle is needed. A loop over blocks bounds the generator's scratch memory, and keeps XLA from
+    # fusing it into code that it cannot vectorise.
     blocks = max(2, ceil_div(half, 256))
     shape = ceil_div(half, blocks), size + 1
     drawn = jax.lax.map(
         lambda part: jax.random.normal(part, shape, jnp.float32), jax.random.split(key, blocks)
     )
     # Looking each cell up, where a transpose would copy the matrix, lets XLA add the noise in place.
-    index = jnp.arange(size, dtype=jnp.int32)
-    low, high = jnp.minimum(index[:, None], index[None]), jnp.maximum(index[:, None], index[None])
-    row, column = jnp.where(low < half, low, size - 1 - low), jnp.where(low < half, high + 1, size - 1 - high)
     standard = (
-        drawn.reshape(-1, size + 1).at[row, column].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        drawn.reshape(-1, size + 1)
+        .at[_places_in_triangle(size)]
+        .get(mode="promise_in_bounds", wrap_negative_indices=False)
     )
     return log_ratio + jnp.asarray(noise, log_ratio.dtype) * standard.astype(log_ratio.dtype)
 

@@ -30,6 +30,9 @@ class Limits(NamedTuple):
 # The tolerance for ties takes words for one long before round-off does.
 WITH_TOLERANCE = Limits(0.015, 0.004)
 WITHOUT_TOLERANCE = Limits(5e-4, 3e-5)
+# Drawing the pairs of so few words takes most of a trial's time, and needs float64 anyway. One precision for
+# any number of pairs then saves compiling a second program.
+FEW_WORDS = 256
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,13 @@ class Resolution:
         limits = WITHOUT_TOLERANCE if self.can_drop_tolerance else WITH_TOLERANCE
         return Limits(scale * limits.safe, scale * limits.least)
 
-    def needs_float64(self, perturbations: Perturbations) -> bool:
-        """Return whether float32 might not decide an accuracy. The perturbations must not be traced."""
+    def prefers_float64(self, perturbations: Perturbations) -> bool:
+        """Return whether float32 might not decide an accuracy, or would gain nothing.
+
+        The perturbations must not be traced.
+        """
+        if perturbations.pairs is not None and self.words <= FEW_WORDS:
+            return True
         # At any K, noise must also set apart the eigenvalues that would be equal without it.
         safe = self._limits(np.float32).safe if any(self.crowded) else WITHOUT_TOLERANCE.safe
         return bool(self.spread(perturbations) < safe)

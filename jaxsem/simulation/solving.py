@@ -212,7 +212,7 @@ def plan_of(
     resolution = resolution_of(shapes, perturbations, dims, scoring.protocol)
 
     wants_float64 = dtype is np.float64 or (
-        dtype is None and has_float64() and resolution.needs_float64(perturbations)
+        dtype is None and has_float64() and resolution.prefers_float64(perturbations)
     )
     if may_be_noiseless and solver in SOLVERS and SOLVERS[solver].is_iterative:
         may_tie_falsely = any(resolution.crowded) and not is_exact

@@ -99,6 +99,10 @@ def _in_callers_precision(leaf: object) -> object:
 def _study_of(result: xr.Dataset, functions: Record) -> Study:
     """Return the study of a result. A measure changes nothing in a trial, so it need not be given."""
     require(result.attrs.get("kind") == "sweep", "Only the trials of a sweep can be rebuilt.")
+    require(
+        "eigenvalues" not in outdated_variables(result),
+        "An earlier jaxsem drew this sweep's pairs, and a seed now gives others. Run the sweep again.",
+    )
     options = recorded_options(result)
     require(
         not options["measure"] or "measure" in functions or varied_axes(result).keys() <= set(SCALARS),

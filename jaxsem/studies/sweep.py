@@ -137,6 +137,7 @@ def _revision(study: Study, trial: AnalogyTrial) -> int:
     has_gaps = plan.may_be_noiseless or len(plan.dims) < plan.shapes.kept
     averages_measure = study.measure is not None and study.noise_seeds > 1
     return sweep_revision(
+        has_pairs=trial.perturbations.pairs is not None,
         has_chosen_float64=is_float64 and study.float64 is None,
         needs_fine_scores=has_faint_noise or (is_float64 and may_be_iterative),
         summarizes_gaps=study.summary_only and (has_gaps or averages_measure),
