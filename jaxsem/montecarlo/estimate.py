@@ -27,7 +27,7 @@ def _call_seconds(runner: Runner, point: Point[PointTrial], trials: range) -> fl
 def estimate(runner: Runner) -> dict[str, float]:
     """Compile, time one call of each program, and scale up."""
     table = runner.table
-    compile_seconds, _ = timed(partial(runner.compile, runner.points))
+    compile_seconds, _ = timed(runner.compile)
     seconds = compile_seconds
     working_bytes = 0
     for program, executor in runner.executors.items():

@@ -116,6 +116,14 @@ class Executor:
         # The last call, if it ran past the trials that were wanted then.
         self.surplus: Batch | None = None
 
+    @property
+    def needs_lowering(self) -> bool:
+        return not self.traits.on_host and self.shape not in self.program.lowered
+
+    @property
+    def needs_compiling(self) -> bool:
+        return not self.traits.on_host and self.shape not in self.program.compiled
+
     def lower(self) -> Lowered:
         """Return the program for one call on all devices, traced but not yet compiled."""
         program = self.program

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -17,10 +16,11 @@ from ..errors import warn
 from ..system import hosts
 from ..system.hosts import Arrays
 from ..system.interrupts import uninterrupted
-from ..system.machine import one_ahead, require_memory, usable_cores
-from ..system.progress import Advance, progress_bar
+from ..system.machine import one_ahead, require_memory
+from ..system.progress import Advance, progress_bar, status_line
 from .checks import without_checks
 from .collectors import Collector, SummaryCollector
+from .compiling import Compiler
 from .devices import choose_shape
 from .executor import Executor, Rows, concatenated, fetched
 from .grid import point_id
@@ -62,7 +62,7 @@ class Turn(NamedTuple):
 
 
 class Runner:
-    """Fills a table with the trials of some points. It checks on creation that they and the result fit.
+    """Fills a table with the trials of some points. Call `trace` first, and `close` last.
 
     Args:
         memory: a budget in GB for the trials in flight, on each accelerator or on the host.
@@ -97,23 +97,41 @@ class Runner:
             if program not in self.executors:
                 shape = choose_shape(program.traits, trials, sharers[program], budget, chunk_size)
                 self.executors[program] = Executor(program, shape, point.inputs, table.has_replicates)
-        self.shapes = self._output_shapes()
-        self._require_room(table.realizations)
+        self.compiler = Compiler()
+        self._label = "Trials"
+        # The largest shape that each array of a trial has at any point.
+        self.shapes: dict[str, Shape] = {}
 
-    def _output_shapes(self) -> dict[str, Shape]:
-        """Return the largest shape that each array of a trial has at any point."""
+    def close(self) -> None:
+        self.compiler.close()
+
+    def trace(self, progress: bool, compiles_all: bool) -> None:
+        """Find the shapes of the outputs, and refuse a result that would not fit in memory.
+
+        Args:
+            compiles_all: whether every program will run, so that each can compile while the next is traced.
+        """
+        total = len(self.executors)
+        is_slow = any(executor.needs_lowering for executor in self.executors.values())
+        with status_line(self.compiler.describe(total), progress and is_slow) as show:
+            for executor in self.executors.values():
+                show(self.compiler.describe(total))
+                self._add_shapes(executor)
+                self._require_room(self.table.realizations)
+                if compiles_all:
+                    self.compiler.start([executor])
+
+    def _add_shapes(self, executor: Executor) -> None:
         table = self.table
-        largest: dict[str, Shape] = {}
-        for program, executor in self.executors.items():
-            traits = program.traits
-            shapes = traits.output_shapes if traits.on_host else executor.output_shapes(table.summary_only)
-            for name, shape in shapes.items():
-                if name not in traits.checks:
-                    largest[name] = tuple(map(max, shape, largest.get(name, shape)))
+        traits = executor.traits
+        shapes = traits.output_shapes if traits.on_host else executor.output_shapes(table.summary_only)
+        largest = self.shapes
+        for name, shape in shapes.items():
+            if name not in traits.checks:
+                largest[name] = tuple(map(max, shape, largest.get(name, shape)))
         if table.has_replicates and table.summary_only and table.shard:
             outputs = [name for name in largest if not name.startswith((DERIVED, PARAMETER))]
             largest |= {DERIVED + name + BY_REPLICATE: (REPLICATES, *largest[name]) for name in outputs}
-        return largest
 
     def _require_room(self, realizations: int) -> None:
         remedy = "Use fewer --realizations or smaller outputs, or --summary-only where the study has it."
@@ -125,12 +143,11 @@ class Runner:
             hosts.on_leader(partial(self._require_room, realizations))
             self.table.grow(realizations)
 
-    def compile(self, points: Iterable[Point[PointTrial]]) -> None:
-        """Compile the programs of these points, side by side."""
-        programs = dict.fromkeys(point.program for point in points)
-        executors = [self.executors[program] for program in programs if not program.traits.on_host]
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            list(pool.map(Executor.compile, executors))
+    def compile(self) -> None:
+        """Compile all programs, side by side."""
+        self.compiler.start(self.executors.values())
+        for executor in self.executors.values():
+            self.compiler.finish(executor)
 
     def compute(self, point: Point[PointTrial], trials: range, reach: int) -> list[Rows]:
         """Run these trials on this process's devices, which reduce them if the table is a summary."""
@@ -163,10 +180,10 @@ class Runner:
         to_do = [stretch for of_point in stretches for stretch in of_point]
         total = sum(stop * table.noise_seeds - table.start for stop in stops)
         done = total - sum(len(stretch.trials) for stretch in to_do)
-        label = f"Trials ({done:,} already done)" if done else "Trials"
+        self._label = f"Trials ({done:,} already done)" if done else "Trials"
         try:
-            with progress_bar(label, total - done, progress and hosts.rank() == 0) as advance:
-                self.compile(stretch.point for stretch in to_do)
+            with progress_bar(self._label, total - done, progress) as advance:
+                self.compiler.start(self.executors[stretch.point.program] for stretch in to_do)
                 if self.stopping is None:
                     self._run_stretches(to_do, advance)
                 else:
@@ -266,7 +283,8 @@ class Runner:
                 # An error falls as the root of the realizations, or faster.
                 expected = np.clip(stop * min(ratio, stopping.most) ** 2, next_stop, stopping.most)
                 total = (of_other_points + expected) * seeds - done
-                advance(0, total=total, description=f"Trials, error {stopping.describe(ratio)}")
+                self._label = f"Trials, error {stopping.describe(ratio)}"
+                advance(0, total=total, description=self._label)
                 if next_stop == stop:
                     break
                 stops[place] = next_stop
@@ -312,6 +330,8 @@ class Runner:
             return self.compute(turn.stretch.point, turn.own, turn.reach)
 
         for program, alike in groupby(stretches, lambda stretch: stretch.point.program):
+            self.compiler.finish(self.executors[program], advance)
+            advance(0, description=self._label)
             turns = self._turns(alike)
             started: Generator[tuple[Turn, Callable[[], list[Rows]]], None, None]
             if program.traits.on_host:  # Ctrl-C must reach it, and so must this thread's settings of JAX.

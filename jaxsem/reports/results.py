@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -141,6 +142,12 @@ def _save_table(result: xr.Dataset, path: Path) -> None:
         values = frame[axis].dropna().unique()
         frame[axis] = frame[axis].map(dict(zip(values, labels(values, CSV_DIGITS), strict=True)))
     frame.to_csv(path, index=False, float_format=f"%.{CSV_DIGITS}g", lineterminator="\n")
+
+
+def import_plotting() -> None:
+    """Import what saving a plot needs, which takes longer than drawing a few."""
+    for module in ("matplotlib.figure", "matplotlib.backends.backend_agg"):
+        import_module(module)
 
 
 def save_figure(name: str | None, result: xr.Dataset, path: Path, layout: Layout | None = None) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from ..montecarlo.points import Point
 from ..montecarlo.programs import PointTrial
 from ..montecarlo.replay import Replay
 from ..montecarlo.store import ChunkStore
-from ..reports.results import writers
+from ..reports.results import import_plotting, writers
 from ..system import hosts
 from ..system.locks import LOCK, locked
 from .manifest import CHUNKS, MANIFEST, Manifest, read_manifest
@@ -51,6 +52,7 @@ class Folder:
         self.stored: Manifest | None = None
         self.holds_own_result = False
         self._unverified: Points = ()
+        self._importer = ThreadPoolExecutor(1)
 
     def claim(self, stack: ExitStack, force: bool) -> None:
         """Lock the folder, and refuse it if running there would lose anything, unless with `force`."""
@@ -72,6 +74,9 @@ class Folder:
             own_names = (RESULT, LEDGER, *self.writers) if path.parent == self.path else (MANIFEST,)
             if unfinished_name(path) in own_names:
                 path.unlink()
+        # This overlaps with compiling and running. A user's code might import the same modules meanwhile.
+        if not any(point.program.has_user_code for point in self.points):
+            stack.enter_context(self._importer).submit(import_plotting)
 
     def _foreign(self, name: str) -> str:
         return f"{self.path} holds a {name} that jaxsem did not write, or that was changed since."
@@ -222,6 +227,7 @@ class Folder:
         self._tidied_store()
         if self.stored and self.stored.replaces_result:
             self._manifest().write(self.path)
+        self._importer.shutdown()
         for name, writer in self.writers.items():
             self.ledger.write(name, partial(writer, result))
         self.ledger.remove_all_but(self.writers)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -20,6 +21,7 @@ from ..summaries.summary import summarize
 from ..system import hosts
 from .command import OutputOptions
 from .folder import Points, claimed
+from .manifest import CHUNKS
 from .study_key import StudyKey
 
 # What until_error may take at one point, unless realizations says otherwise.
@@ -101,10 +103,25 @@ def run_study(
     remedy = "Give realizations in place of until_error."
     require(not (stopping and dry_run), f"A dry run cannot know how many trials an error takes. {remedy}")
     require(not (stopping and table.shard), f"A shard cannot know the error of the whole study. {remedy}")
-    runner = Runner(points, table, running.memory, running.chunk_size, stopping)
-    if dry_run:
-        return stamp(xr.Dataset(estimate(runner)), "estimate", study.options)
+    saving = running.saving
+    with closing(Runner(points, table, running.memory, running.chunk_size, stopping)) as runner:
+        # A dry run times its compiling, and a study that resumes may need only some of its programs.
+        may_resume = saving.out is not None and (saving.out / CHUNKS).exists()
+        runner.trace(saving.progress and hosts.rank() == 0, compiles_all=not (dry_run or may_resume))
+        if dry_run:
+            return stamp(xr.Dataset(estimate(runner)), "estimate", study.options)
+        return _run_and_save(study, runner, as_dataset, running, attributes)
 
+
+def _run_and_save(
+    study: StudyKey,
+    runner: Runner,
+    as_dataset: Callable[[Table], xr.Dataset],
+    running: RunOptions,
+    attributes: dict[str, str],
+) -> xr.Dataset:
+    points = runner.points
+    table = runner.table
     replay = Replay(table.noise_seeds, running.memory and 1e9 * running.memory)
     with_callbacks = [
         point for point in points if point.program.is_opaque and not point.program.traits.on_host
@@ -113,8 +130,8 @@ def run_study(
         replay.repeatable_trial(with_callbacks[-1])
     saving = running.saving
     with claimed(saving.out, saving.force, study, points, replay) as destination:
-        least_realizations = destination.held_realizations() if stopping else {}
-        runner.run(destination.open_store(), replay, saving.progress, least_realizations)
+        least_realizations = destination.held_realizations() if runner.stopping else {}
+        runner.run(destination.open_store(), replay, saving.progress and hosts.rank() == 0, least_realizations)
         if hosts.rank():
             return destination.save(xr.Dataset())
         # With a stopping rule, what was given is only the most that a point could take.

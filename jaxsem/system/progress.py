@@ -4,7 +4,7 @@ import statistics
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from typing import TypeVar
 
@@ -43,6 +43,17 @@ def progress_bar(label: str, total: float | None, show: bool) -> Iterator[Advanc
         finally:
             finished.set()
         bar.update(task, total=total or 1, completed=total or 1)
+
+
+@contextmanager
+def status_line(text: str, show: bool) -> Iterator[Callable[[str], None]]:
+    """Yield a function that changes a line which goes away at the end. A log gets only the first `text`."""
+    console = Console(stderr=True)
+    is_live = show and console.is_interactive
+    if show and not is_live:
+        print(text, file=console.file, flush=True)
+    with console.status(text) if is_live else nullcontext() as status:
+        yield lambda text: status.update(text) if status else None
 
 
 def seconds(work: Callable[[], Result]) -> tuple[float, Result]:
