@@ -114,6 +114,8 @@ def ceil_div(count: Count, size: int) -> Count:
 
 def pad_to(array: Array, size: int, axis: int = 0) -> Array:
     """Append zeros along `axis` up to `size`."""
+    if array.shape[axis] == size:
+        return array
     widths = [(0, 0)] * array.ndim
     widths[axis] = (0, size - array.shape[axis])
     return jnp.pad(array, widths)
@@ -127,6 +129,11 @@ def extent(mask: Array) -> Array:
 def rows_at(table: Array, indices: Array) -> Array:
     """`table[indices]` for indices known to be in range, which spares the checks that slow a gather."""
     return table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def row_at(table: Array, index: Array) -> Array:
+    """Return `table[index]` for one index that is not negative, with less to trace and to compile."""
+    return jax.lax.dynamic_index_in_dim(table, index, keepdims=False, allow_negative_indices=False)
 
 
 def integers_like(array: Array) -> np.dtype:

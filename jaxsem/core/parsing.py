@@ -30,6 +30,8 @@ OptimizerName = Literal[
 ]
 Casing = Literal["default", "turkish"]
 Start = Literal["random", "spectral"]
+# The shorter a run, the more of its speed it gives up for a program that compiles sooner.
+RunLength = Literal["tiny", "short", "long"]
 TARGETS: tuple[Target, ...] = get_args(Target)
 ORDERS: tuple[Order, ...] = get_args(Order)
 PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)

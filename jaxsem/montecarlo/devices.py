@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from ..core.arrays import ceil_div
+from ..core.parsing import RunLength
 from ..system.machine import device_memory, require_memory, usable_cores
 from .programs import CallShape, Traits
 
@@ -24,7 +25,7 @@ CPU_VMAP_SIZE = 16
 FEW_TRIALS = 2048
 FEW_CPU_TRIALS = 256
 # Below this work for each CPU device, compiling takes longer than running. Below the second, far longer.
-SHORT_RUN_WORK = 1e11
+SHORT_RUN_WORK = 3e11
 TINY_RUN_WORK = 1e10
 
 
@@ -63,8 +64,14 @@ def choose_shape(
     most = FEW_CPU_TRIALS if is_small and not gains_by_vmap else MAX_CPU_TRIALS
     each = chunk_size or int(np.clip(CPU_CALL_WORK // traits.work, 1, most))
     vmap_size, map_steps = _steps(each, min(CPU_VMAP_SIZE, at_once // used) if gains_by_vmap else 1)
-    work = traits.work * trials_each
-    return CallShape(used, vmap_size, map_steps, work < SHORT_RUN_WORK, work < TINY_RUN_WORK, not chunk_size)
+    return CallShape(used, vmap_size, map_steps, _run_length(traits, trials_each), not chunk_size)
+
+
+def _run_length(traits: Traits, trials_each: float) -> RunLength:
+    if traits.work * trials_each >= SHORT_RUN_WORK:
+        return "long"
+    tiny_run = TINY_RUN_WORK / traits.work if traits.tiny_run is None else traits.tiny_run
+    return "tiny" if trials_each < tiny_run else "short"
 
 
 def _steps(trials: int, at_once: int) -> tuple[int, int]:

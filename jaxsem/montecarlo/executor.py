@@ -27,11 +27,16 @@ from .programs import CallShape, Program
 from .reduction import SPAN, PackedFields, reduce_trials
 from .table import PARAMETER
 
-# Each XLA version knows only some options, so the first set that it accepts is used. These halve the time to
-# compile, and make a run up to three times as long.
-QUICK_COMPILING = ({"xla_cpu_use_fusion_emitters": False}, {"xla_backend_optimization_level": 1})
+Options = dict[str, str | int]
 # With a device on each core, sharing out an operation only adds waiting.
-CORE_EACH = ({"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_prefer_vector_width": 512},)
+CORE_EACH: Options = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_prefer_vector_width": 512,
+}
+# These save a fifth of the time to compile, at almost no cost to a run.
+QUICKER: Options = {"xla_backend_optimization_level": 1, "xla_cpu_parallel_codegen_split_count": 1}
+# This halves it again, and makes a run up to three times as long.
+QUICKEST: Options = {"xla_cpu_use_fusion_emitters": False}
 # In a summary, it stands for the first trial to fail a check that none fails.
 NO_TRIAL = np.iinfo(np.int32).max
 # On a CPU, the outputs of one call on one device take at most so much, since all its rows are cleared.
@@ -131,7 +136,7 @@ class Executor:
         if shape not in program.lowered:
 
             def on_device(traced: PyTree, span: Span) -> dict[str, Array]:
-                return _run_share(partial(program, traced, fast_compile=shape.is_short_run), shape, span)
+                return _run_share(partial(program, traced, run_length=shape.run_length), shape, span)
 
             with jax.enable_x64(self.traits.x64), fixed_generator():
                 sharded = _sharded(on_device, shape.devices, (PartitionSpec(), PartitionSpec()))
@@ -272,7 +277,9 @@ def _run_share(
 
     @jax.jit  # It is traced once, for its shapes and for the loop.
     def run_step(numbers: Array) -> dict[str, Array]:
-        realizations, noise_seeds = jnp.divmod(numbers, span.noise_seeds)
+        # No number is negative, which `jnp.divmod` would spend kernels on.
+        realizations = jax.lax.div(numbers, span.noise_seeds)
+        noise_seeds = jax.lax.rem(numbers, span.noise_seeds)
         if size > 1:
             return jax.vmap(trial)(realizations, noise_seeds)
         return {name: values[None] for name, values in trial(realizations[0], noise_seeds[0]).items()}
@@ -293,12 +300,15 @@ def _run_share(
         return outputs_of(0)
 
     def add_step(step: Array, rows: dict[str, Array]) -> dict[str, Array]:
-        write = partial(jax.lax.dynamic_update_slice_in_dim, start_index=step * size, axis=0)
+        write = partial(
+            jax.lax.dynamic_update_slice_in_dim, start_index=step * size, axis=0, allow_negative_indices=False
+        )
         return jax.tree.map(write, rows, outputs_of(step))
 
     zeros = {name: jnp.zeros((steps * size, *each.shape[1:]), each.dtype) for name, each in outputs.items()}
     own_count = jnp.minimum(span.share, span.stop - first)
-    return jax.lax.fori_loop(jnp.int32(0), ceil_div(own_count, size), add_step, zeros)
+    own_steps = jax.lax.div(own_count + size - 1, np.int32(size))
+    return jax.lax.fori_loop(jnp.int32(0), own_steps, add_step, zeros)
 
 
 def _finished(results: Result) -> Result:
@@ -326,14 +336,18 @@ def _may_deadlock(lowered: Lowered) -> bool:
     return any('num_batch_dims = "0"' not in call for call in calls)
 
 
-def _compiler_options(shape: CallShape) -> tuple[Mapping[str, object], ...]:
-    if shape.is_tiny_run:
-        return QUICK_COMPILING
+def _compiler_options(shape: CallShape) -> list[Options]:
+    """Return the sets of options to try in turn, since each version of XLA knows only some."""
     has_core_each = jax.default_backend() == "cpu" and shape.devices >= usable_cores()
-    return CORE_EACH if has_core_each else ()
+    usual = CORE_EACH if has_core_each else {}
+    if shape.run_length == "long":
+        return [usual]
+    if shape.run_length == "short":
+        return [usual | QUICKER]
+    return [usual | QUICKER | QUICKEST, usual | QUICKER]
 
 
-def _compiled(lowered: Lowered, choices: tuple[Mapping[str, object], ...]) -> Compiled:
+def _compiled(lowered: Lowered, choices: list[Options]) -> Compiled:
     for options in choices:
         with suppress(jax.errors.JaxRuntimeError):
             return lowered.compile(options)  # type: ignore[arg-type]

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax.stages import Compiled, Lowered
 from jaxtyping import Array, ArrayLike, PyTree
 
+from ..core.parsing import RunLength
 from ..system.hosts import Arrays
 from .moments import Derivation
 from .user_code import Traces, UserCall
@@ -43,8 +44,8 @@ class PointTrial(Protocol):
     def user_calls(self) -> Mapping[str, UserCall]:
         """Return a call of each of the user's functions, keyed by what messages call it."""
 
-    def record(self, key: Array, noise_seed: ArrayLike, fast_compile: bool) -> Mapping[str, ArrayLike]:
-        """Return the arrays to keep. With `fast_compile`, too few trials run to repay a long compilation."""
+    def record(self, key: Array, noise_seed: ArrayLike, run_length: RunLength) -> Mapping[str, ArrayLike]:
+        """Return the arrays to keep, by a method that suits the length of the run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,8 @@ class Traits:
     Attributes:
         work: roughly, its floating-point operations.
         remedy: what to change when it does not fit in memory.
+        tiny_run: fewer trials than this on a CPU device do not repay optimising its program. By default,
+            its work decides.
         is_reusable: its compiled program may serve later studies, unless it has code of the user's.
         on_host: it is called with one concrete key at a time.
         host_functions: the user's functions that run on the host, and so have no trace.
@@ -69,6 +72,7 @@ class Traits:
     work: float
     x64: bool
     remedy: str = ""
+    tiny_run: float | None = None
     is_reusable: bool = True
     on_host: bool = False
     host_functions: Collection[str] = ()
@@ -91,8 +95,7 @@ class CallShape:
     devices: int
     vmap_size: int
     map_steps: int
-    is_short_run: bool = False
-    is_tiny_run: bool = False
+    run_length: RunLength = "long"
     limits_outputs: bool = False
 
     @property
@@ -147,9 +150,9 @@ class Program:
         return bool(self.traits.host_functions) or any(trace.hash is None for trace in self.traces.values())
 
     def __call__(
-        self, inputs: PyTree, realization: ArrayLike, noise_seed: ArrayLike, fast_compile: bool = False
+        self, inputs: PyTree, realization: ArrayLike, noise_seed: ArrayLike, run_length: RunLength = "long"
     ) -> dict[str, Array]:
         """Run one trial. The `inputs` are the seed, and the arrays of a point's trial."""
         seed, arrays = inputs
         trial = eqx.combine(arrays, self.static)
-        return dict(trial.record(realization_key(seed, realization), noise_seed, fast_compile))
+        return dict(trial.record(realization_key(seed, realization), noise_seed, run_length))

@@ -77,7 +77,8 @@ class EveryDimension:
         mean_norms = jnp.cumsum(matmul(space.shares, padded**2)).reshape(-1, GROUP)
         self.tolerances = tie_tolerance(padded.dtype) * mean_norms
         is_large = len(self.columns) > 2 and questions * padded.size >= SIEVE_FROM
-        has_sieve, self.stops_early = is_large and not job.fast_compile, is_large and job.fast_compile
+        has_sieve = is_large and job.run_length == "long"
+        self.stops_early = is_large and not has_sieve
         self.sieve = Sieve(job, self.columns, self.tolerances) if has_sieve else None
         self.checkpoints = Checkpoints(padded, self.tolerances[-1, -1], questions * has_sieve)
 

@@ -19,7 +19,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from ..core.arrays import ceil_div, extent, matmul, rows_at
-from ..core.parsing import ProtocolName
+from ..core.parsing import ProtocolName, RunLength
 
 ACCELERATOR_CELLS = 2**24
 GROUP = 8  # dimensions for one pass; their running results fit in registers
@@ -56,7 +56,7 @@ class Job:
         dims: ascending.
         alternatives: the most answers that a question has.
         echoes: whether a second outcome is wanted, the credit of a question's own words.
-        fast_compile: whether it will run so little that compiling quickly matters more than running so.
+        run_length: how long it will run, and so how much compiling it repays.
     """
 
     dims: tuple[int, ...]
@@ -65,7 +65,7 @@ class Job:
     echoes: bool
     words: int
     backend: str
-    fast_compile: bool = False
+    run_length: RunLength = "long"
 
     @property
     def is_sweep(self) -> bool:

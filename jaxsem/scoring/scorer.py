@@ -21,15 +21,17 @@ from ..core.arrays import (
     most_of_any_lane,
     pad_to,
     power_of_two,
+    row_at,
 )
 from ..core.derivatives import without_derivative
-from ..core.parsing import PROTOCOLS, ProtocolName, Several, dimensions_as_given
+from ..core.parsing import PROTOCOLS, ProtocolName, RunLength, Several, dimensions_as_given
 from ..core.types import Embedding, Questions, Scores, vectors_of
 from ..errors import one_of, require, require_type
 from ..system.progress import progress_bar
 from .every_dimension import EveryDimension
 from .fused import Fused
 from .kernels import COSMUL_EPSILON, Asked, Job, Space
+from .one_by_one import OneByOne
 from .stepwise import Stepwise, Tiled
 
 NO_DERIVATIVE = (
@@ -43,9 +45,10 @@ FARTHEST = 2.0**40
 # Questions × words: for one step of a progress bar, in a block that is small enough to `vmap` on a CPU, and
 # in a block of smooth scores.
 PART_CELLS, CPU_LANE_CELLS, SMOOTH_CELLS = 2**28, 2**13, 2**22
-Kernel: TypeAlias = type[EveryDimension] | type[Fused] | type[Stepwise]
+Kernel: TypeAlias = type[OneByOne | EveryDimension | Fused | Stepwise]
 # The first that supports a job runs it.
 KERNELS: dict[str, Kernel] = {
+    "one_by_one": OneByOne,
     "every_dimension": EveryDimension,
     "fused": Fused,
     "tiled": Tiled,
@@ -116,7 +119,7 @@ def score_on(
     protocol: ProtocolName,
     echoes: bool,
     *,
-    fast_compile: bool = False,
+    run_length: RunLength = "long",
     progress: bool = False,
     temperature: Numbers | None = None,
     drops_tolerance: Array | bool = False,
@@ -158,7 +161,7 @@ def score_on(
         bool(echoes),
         size,
         backend,
-        fast_compile,
+        run_length,
     )
     kernel = next(kernel for kernel in KERNELS.values() if kernel.supports(job))
     scores = score_with(kernel, job, vectors, questions, progress, drops_tolerance)
@@ -211,7 +214,8 @@ def _large_but_common(lengths: Array) -> Array:
     Finding the exponent bit by bit costs less than sorting.
     """
     info, bits = np.finfo(lengths.dtype), integers_like(lengths)
-    ordered, few = lax.bitcast_convert_type(lengths, bits), (lengths > 0).sum() // 8
+    ordered = lax.bitcast_convert_type(lengths, bits)
+    few = (lengths > 0).sum() >> 3
 
     def try_bit(place: Array, found: Array) -> Array:
         higher = found | (bits.type(1 << info.bits - 2) >> jnp.asarray(place, bits))
@@ -254,7 +258,7 @@ def _outcomes(blocked: BlockedJob, families: int, space: Space, asked: Asked) ->
     totals = lax.fori_loop(
         jnp.int32(0),
         most_of_any_lane(extent((blocks.horizon > 0).any(1))),
-        lambda index, totals: kernel.add_block(totals, Asked(*(field[index] for field in blocks))),
+        lambda index, totals: kernel.add_block(totals, Asked(*(row_at(field, index) for field in blocks))),
         kernel.no_totals(families),
     )
     return kernel.outcomes(totals)

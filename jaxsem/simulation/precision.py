@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
@@ -80,10 +79,11 @@ class Resolution:
         is_faint = (spread > 0) & (spread < WITH_TOLERANCE.safe)
         return is_faint if self.can_drop_tolerance else False
 
-    def is_too_faint(self, perturbations: Perturbations, dtype: DTypeLike) -> Array:
+    def is_too_faint(self, perturbations: Perturbations, dtype: DTypeLike) -> Array | np.ndarray:
         """Return for each scored K whether there is noise, but too little for this precision to follow."""
         spread = self.spread(perturbations)
-        return jnp.asarray(self.crowded) & (spread > 0) & (spread < self._limits(dtype).least)
+        is_faint = (spread > 0) & (spread < self._limits(dtype).least)
+        return is_faint & np.array(self.crowded)
 
 
 def resolution_of(

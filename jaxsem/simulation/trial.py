@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from ..core.arrays import Readable, full_precision, matmul
 from ..core.options import built, options_of, parse_options, show_options
-from ..core.parsing import Target
+from ..core.parsing import RunLength, Target
 from ..core.types import Embedding, Questions, Scores, Spectrum, sort_key
 from ..errors import JaxsemError, require
 from ..linalg.targets import from_log_ratio
@@ -198,13 +198,13 @@ class AnalogyTrial(Readable):
         """Return a call of each of the user's functions, keyed by its option."""
         calls = user_calls_of(self.ensemble, self.perturbations, self.plan.shapes, self.plan.dtype)
         if self.measure is not None:
-            solution = eqx.filter_eval_shape(AnalogyTrial.solve, self, abstract_key(), 0, True)
+            solution = eqx.filter_eval_shape(AnalogyTrial.solve, self, abstract_key(), 0, "tiny")
             calls["measure"] = UserCall(_measured, (self.measure, solution.trial, solution.next_key))
         return calls
 
-    def record(self, key: Array, noise_seed: ArrayLike, fast_compile: bool) -> dict[str, ArrayLike]:
+    def record(self, key: Array, noise_seed: ArrayLike, run_length: RunLength) -> dict[str, ArrayLike]:
         """Return all that a study keeps of the trial: its outputs, its model's parameters and its checks."""
-        solution = self.solve(key, noise_seed, fast_compile)
+        solution = self.solve(key, noise_seed, run_length)
         return {
             **self._outputs(solution),
             **parameters_of(solution.trial.model, self.plan.axes),
@@ -221,7 +221,7 @@ class AnalogyTrial(Readable):
         return outputs
 
     @full_precision()
-    def solve(self, key: Array, noise_seed: ArrayLike, fast_compile: bool = False) -> "Solution":
+    def solve(self, key: Array, noise_seed: ArrayLike, run_length: RunLength = "long") -> "Solution":
         """Draw, embed and score by the plan."""
         plan = self.plan
         epsilon = self.scoring.epsilon
@@ -248,7 +248,7 @@ class AnalogyTrial(Readable):
             solved.values[:k], solved.vectors[:, :k], solved.residuals[:k], solved.valid, solved.order
         )
         embedding = spectrum.embedding()
-        scores = self._scores(sample, solved, embedding, fast_compile)
+        scores = self._scores(sample, solved, embedding, run_length)
 
         has_matrix = plan.solver != BANDED
         trial = Trial(
@@ -264,7 +264,9 @@ class AnalogyTrial(Readable):
         is_symmetric = sample.is_symmetric if plan.needs_matrix else jnp.array(True)
         return Solution(trial, {SYMMETRIC: is_symmetric, SOLVED: solved.valid}, sample.next_key)
 
-    def _scores(self, sample: Sample, solved: Spectrum, embedding: Embedding, fast_compile: bool) -> Scores:
+    def _scores(
+        self, sample: Sample, solved: Spectrum, embedding: Embedding, run_length: RunLength
+    ) -> Scores:
         """Return the scores, with NaN at each K where round-off would decide them."""
         plan = self.plan
         protocol = self.scoring.protocol
@@ -276,7 +278,7 @@ class AnalogyTrial(Readable):
             plan.dims,
             protocol,
             echoes=False,
-            fast_compile=fast_compile,
+            run_length=run_length,
             drops_tolerance=plan.resolution.drops_tolerance(self.perturbations),
         )
         is_unknown = plan.resolution.is_too_faint(self.perturbations, vectors.dtype)

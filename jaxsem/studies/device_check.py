@@ -15,7 +15,7 @@ import xarray as xr
 from jax import Array
 
 from ..core.arrays import matmul
-from ..core.parsing import PROTOCOLS, Target
+from ..core.parsing import PROTOCOLS, RunLength, Target
 from ..core.types import Embedding, Questions, Spectrum
 from ..linalg.eigen import SOLVERS, TOLERANCE, eigenpairs
 from ..linalg.operator import as_operator
@@ -149,10 +149,12 @@ def _kernels(precision: str) -> Iterator[Check]:
     cases = (embedded, corners, range(2, 257)), (crowded, corners[:, ::4] + crowd.shape[1], (4, 8, 24))
     # A CPU checks the accelerators' kernel too.
     backends = jax.default_backend(), "gpu"
+    run_lengths: tuple[RunLength, ...] = ("long", "tiny")
     for name in KERNELS:
         for protocol in PROTOCOLS:
-            for backend, (vectors, asked_corners, dims) in itertools.product(backends, cases):
-                job = Job(tuple(dims), protocol, 1, False, vectors.shape[1], backend)
+            for backend, run_length, case in itertools.product(backends, run_lengths, cases):
+                vectors, asked_corners, dims = case
+                job = Job(tuple(dims), protocol, 1, False, vectors.shape[1], backend, run_length)
                 if KERNELS[name].supports(job):
                     error = partial(_kernel, name, job, vectors, asked_corners)
                     yield Check(f"kernel {name}, {protocol}", error, QUESTIONS_TIPPED)

@@ -16,7 +16,7 @@ from optax import GradientTransformation
 
 from ..core.arrays import floats, matmul
 from ..core.cooccurrence import Cooccurrence
-from ..core.parsing import OptimizerName, ProtocolName, Target
+from ..core.parsing import OptimizerName, ProtocolName, RunLength, Target
 from ..core.types import Embedding, Questions, Spectrum
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import as_operator
@@ -262,7 +262,7 @@ class FitTrial(eqx.Module):
             return {}
         return user_calls_of(subject.ensemble, subject.perturbations, subject.shapes, subject.dtype)
 
-    def record(self, key: Array, noise_seed: ArrayLike, fast_compile: bool) -> dict[str, Array]:
+    def record(self, key: Array, noise_seed: ArrayLike, run_length: RunLength) -> dict[str, Array]:
         return self.subject(self.fit, self.pace, key, noise_seed)
 
 

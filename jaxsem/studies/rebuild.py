@@ -136,7 +136,7 @@ def _compiled(point: Point[AnalogyTrial]) -> Run:
     seed, arrays = point.inputs
     trial = eqx.combine(arrays, point.program.static)
     # JAX would remember the trace of a lasting function, and miss that a user's code has changed.
-    solve = eqx.filter_jit(lambda trial, key, noise_seed: trial.solve(key, noise_seed, True)[:2])
+    solve = eqx.filter_jit(lambda trial, key, noise_seed: trial.solve(key, noise_seed, "short")[:2])
 
     @cache
     def run(realization: int, noise_seed: int) -> Trial:

@@ -131,7 +131,9 @@ def _run_and_save(
     saving = running.saving
     with claimed(saving.out, saving.force, study, points, replay) as destination:
         least_realizations = destination.held_realizations() if runner.stopping else {}
-        runner.run(destination.open_store(), replay, saving.progress and hosts.rank() == 0, least_realizations)
+        runner.run(
+            destination.open_store(), replay, saving.progress and hosts.rank() == 0, least_realizations
+        )
         if hosts.rank():
             return destination.save(xr.Dataset())
         # With a stopping rule, what was given is only the most that a point could take.

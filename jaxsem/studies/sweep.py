@@ -13,7 +13,7 @@ from ..errors import JaxsemError, warn
 from ..io.upgrades import sweep_revision
 from ..linalg.eigen import ALWAYS_DENSE
 from ..models.priors import NormalPrior, UniformPrior
-from ..montecarlo.devices import use_all_cores
+from ..montecarlo.devices import FEW_TRIALS, use_all_cores
 from ..montecarlo.grid import Coordinates, combinations
 from ..montecarlo.identity import fingerprints_of
 from ..montecarlo.points import Point, make_points
@@ -21,6 +21,7 @@ from ..montecarlo.programs import Traits
 from ..montecarlo.stopping import StoppingRule
 from ..montecarlo.table import DERIVED, Table
 from ..montecarlo.user_code import Traces
+from ..scoring.kernels import is_sweep
 from ..simulation.axes import AXES
 from ..simulation.dataset import model_dataset
 from ..simulation.emergence import TALLY, TALLY_AXES, TurningPoints
@@ -54,6 +55,9 @@ SLACK_OF_PAIRS = dict.fromkeys([*SCORES, "eigenvalues"], np.inf)
 # By the option float64.
 PRECISIONS: dict[bool | None, Precision | None] = {True: np.float64, False: np.float32, None: None}
 REMEDY = "Use fewer --attributes or --dims, a smaller --keep, or --questions-sample."
+# The scorer that compiles soonest takes trials, and runs on a device, with fewer distances than these.
+TINY_TRIAL_DISTANCES = 2**24
+TINY_RUN_DISTANCES = 2**32
 SweepPoints = list[Point[AnalogyTrial]]
 
 
@@ -115,6 +119,7 @@ def _traits(study: Study, trial: AnalogyTrial, traces: Traces) -> Traits:
         work=work,
         x64=trial.x64,
         remedy=f"{REMEDY} {BANDED_REMEDY}" if could_be_banded else REMEDY,
+        tiny_run=_tiny_run(trial, len(questions.prompts)),
         checks=(CHECKS | {SOLVED: BANDED_FAILURE}) if plan.solver == BANDED else CHECKS,
         derive=TurningPoints(
             plan.shapes.kept, trial.scoring.protocol, plan.dims, study.emergence_level, study.breakdown_level
@@ -123,6 +128,15 @@ def _traits(study: Study, trial: AnalogyTrial, traces: Traces) -> Traits:
         slack=SLACK_OF_PAIRS if has_pairs and not traces else SLACK,
         revised=SCORES,
     )
+
+
+def _tiny_run(trial: AnalogyTrial, questions: int) -> float:
+    """Return how many trials on a device repay an optimised program. Only the scorer of sweeps gains much."""
+    plan = trial.plan
+    if not is_sweep(plan.dims, trial.scoring.protocol):
+        return FEW_TRIALS
+    distances = questions * plan.shapes.kept * plan.dims[-1]
+    return min(TINY_RUN_DISTANCES / distances, FEW_TRIALS) if distances < TINY_TRIAL_DISTANCES else 0
 
 
 def _revision(study: Study, trial: AnalogyTrial) -> int:

@@ -8,6 +8,7 @@ import equinox as eqx
 from jaxtyping import Array, ArrayLike
 
 from ..core.arrays import full_precision
+from ..core.parsing import RunLength
 from ..errors import JaxsemError, require
 from ..montecarlo.grid import Coordinates, Grid, at_point, label_of
 from ..montecarlo.jaxprs import cost_of
@@ -47,7 +48,7 @@ class UserTrial(eqx.Module):
 
     @full_precision()
     def record(
-        self, key: Array, noise_seed: ArrayLike = 0, fast_compile: bool = False
+        self, key: Array, noise_seed: ArrayLike = 0, run_length: RunLength = "long"
     ) -> dict[str, ArrayLike]:
         outputs = self.function(key)
         require(

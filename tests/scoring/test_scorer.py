@@ -41,12 +41,10 @@ def test_each_family_agrees_with_numpy(protocol, dims, seed, noise, x64):
         assert_allclose(np.asarray(scores.correct)[row], expected, atol=1e-5)
 
 
-def credits_of_each(vectors, rows, backend="cpu", fast_compile=False):
+def credits_of_each(vectors, rows, backend="cpu", run_length="long"):
     """By question and dimension. Each question is a family of its own."""
     asked = jaxsem.Questions(rows[:, :3], rows[:, 3], np.arange(len(rows)), total=np.ones(len(rows), int))
-    return scorer.score_on(
-        backend, vectors, asked, "all", "nearest", False, fast_compile=fast_compile
-    ).correct.T
+    return scorer.score_on(backend, vectors, asked, "all", "nearest", False, run_length=run_length).correct.T
 
 
 def expected_credits(vectors, rows):
@@ -92,8 +90,8 @@ def test_the_sieve_gives_every_question_its_credit_at_every_dimension(kind, seed
     assert len(rows) * vectors.size >= every_dimension.SIEVE_FROM
     assert len(rows) >= checkpoints.QUESTIONS_A_WORD * len(vectors)
     expected = expected_credits(vectors, rows)
-    for fast_compile in (False, True):
-        assert_allclose(credits_of_each(vectors, rows, fast_compile=fast_compile), expected, atol=1e-6)
+    for run_length in ("long", "short", "tiny"):
+        assert_allclose(credits_of_each(vectors, rows, run_length=run_length), expected, atol=1e-6)
 
 
 def test_ties_of_a_question_without_weight_do_not_hold_up_the_others(x64):
@@ -186,9 +184,8 @@ def test_ties_share_the_credit_in_float32(dims):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("dims", [tuple(range(2, 33)), (3, 7, 30)], ids=["all", "few"])
 def test_every_kernel_agrees_with_numpy_on_the_jobs_that_it_supports(name, protocol, dims, x64):
-    job = Job(
-        dims, protocol, alternatives=1, echoes=False, words=32, backend="gpu" if name == "fused" else "cpu"
-    )
+    backend = "gpu" if name == "fused" else "cpu"
+    job = Job(dims, protocol, alternatives=1, echoes=False, words=32, backend=backend, run_length="tiny")
     if not KERNELS[name].supports(replace(job, words=10**6)):
         pytest.skip("Another kernel takes this job.")
     # Without noise there are ties, and columns of zeros.

@@ -223,7 +223,7 @@ def lowered(command, options):
         patch.setattr(f"jaxsem.studies.{command}.run_study", lambda study, points, *rest: points)
         points = getattr(jaxsem, command)(**options)
     with jax.enable_x64(points[0].trial.x64):
-        programs = [jax.jit(lambda key, point=point: point.trial.record(key, 0, True)) for point in points]
+        programs = [jax.jit(lambda key, point=point: point.trial.record(key, 0, "tiny")) for point in points]
         return [program.lower(jax.random.key(0)).as_text() for program in programs]
 
 
