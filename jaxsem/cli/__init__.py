@@ -175,7 +175,7 @@ def _interruptible(name: str, flags: Record) -> None:
 def main(arguments: list[str] | None = None) -> None:
     # Imports and tracing make many objects that last. Searching them for cycles, again and again and once
     # more at exit, is wasted time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

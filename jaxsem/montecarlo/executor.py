@@ -34,7 +34,7 @@ CORE_EACH: Options = {
     "xla_cpu_prefer_vector_width": 512,
 }
 # These save a fifth of the time to compile, at almost no cost to a run.
-QUICKER: Options = {"xla_backend_optimization_level": 1, "xla_cpu_parallel_codegen_split_count": 1}
+QUICKER: Options = {"xla_backend_optimization_level": 1, "xla_cpu_parallel_codegen_split_count": 2}
 # This halves it again, and makes a run up to three times as long.
 QUICKEST: Options = {"xla_cpu_use_fusion_emitters": False}
 # In a summary, it stands for the first trial to fail a check that none fails.

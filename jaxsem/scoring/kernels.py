@@ -57,6 +57,7 @@ class Job:
         alternatives: the most answers that a question has.
         echoes: whether a second outcome is wanted, the credit of a question's own words.
         run_length: how long it will run, and so how much compiling it repays.
+        may_drop_tolerance: whether it may be scored with no tolerance for ties, as only a sweep can be.
     """
 
     dims: tuple[int, ...]
@@ -66,10 +67,13 @@ class Job:
     words: int
     backend: str
     run_length: RunLength = "long"
+    may_drop_tolerance: bool = False
 
     @property
     def is_sweep(self) -> bool:
-        """Whether `is_sweep` holds, and each question has one answer and no echoes."""
+        """Return whether `is_sweep` holds, and each question has one answer and no echoes."""
+        if len(self.dims) == 1 and not self.may_drop_tolerance:  # Dot products are several times as fast.
+            return False
         return is_sweep(self.dims, self.protocol) and self.alternatives == 1 and not self.echoes
 
     def block(self, questions: int, cpu_cells: int, cells_each: int) -> int:

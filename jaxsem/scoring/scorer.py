@@ -162,6 +162,7 @@ def score_on(
         size,
         backend,
         run_length,
+        may_drop_tolerance=drops_tolerance is not False,
     )
     kernel = next(kernel for kernel in KERNELS.values() if kernel.supports(job))
     scores = score_with(kernel, job, vectors, questions, progress, drops_tolerance)

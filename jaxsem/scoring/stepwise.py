@@ -17,6 +17,7 @@ from .kernels import COSMUL_EPSILON, Asked, Job, Space, descending, tie_toleranc
 CPU_CELLS, MAX_SPAN = 2**21, 320
 CPU_TILE, ACCELERATOR_TILE = 512, 4096
 TILES_FROM = 4096  # words
+SHORT_PRODUCT = 16  # dimensions
 # The asked words' products with the candidates, the candidates' squared norms, and their own.
 Sums = tuple[Array, Array, Array]
 State = TypeVar("State")
@@ -137,8 +138,9 @@ class Stepwise:
 
     def _prompts(self, asked: Asked) -> Prompts:
         prompts = asked.own_words[:, :3]
-        if self.job.protocol == "nearest" and self.distinct > len(prompts):
-            # The questions share few words, so b − a + c itself takes fewer products than its parts.
+        # Where questions share few words, or products are short, b − a + c itself costs less than its parts.
+        is_direct = self.distinct > len(prompts) or self.job.dims[-1] <= SHORT_PRODUCT
+        if self.job.protocol == "nearest" and is_direct:
             a, b, c = (rows_at(self.vectors, words) for words in prompts.T)
             rows = jnp.arange(len(prompts), dtype=jnp.int32)
             return Prompts(rows, self._columns(b - a + c), rows[:, None], asked.own_words[:, 3:])

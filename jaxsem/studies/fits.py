@@ -16,7 +16,7 @@ from optax import GradientTransformation
 
 from ..core.arrays import floats, matmul
 from ..core.cooccurrence import Cooccurrence
-from ..core.parsing import OptimizerName, ProtocolName, RunLength, Target
+from ..core.parsing import RATELESS, OptimizerName, ProtocolName, RunLength, Target
 from ..core.types import Embedding, Questions, Spectrum
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import as_operator
@@ -47,7 +47,7 @@ from ..text.counts import Counts
 from ..training.batches import batch_bytes, batch_remedy
 from ..training.descent import Problem, is_local_minimum
 from ..training.learning import half_learned_step, learning_curves
-from ..training.objectives import L2, QWEM, Objective
+from ..training.objectives import L2, QWEM, Objective, is_plain_l2
 from ..training.trainer import Training, default_block_rows, train
 from .methods import Budget
 from .optima import against_closed_form, against_ideal, ideal_is_reachable
@@ -55,6 +55,7 @@ from .sweep import REMEDY, SLACK
 
 # However small the model, a step takes as long as this many operations.
 STEP_WORK = 2e6
+STEPS_TO_REST = 200  # about, for l2 under an optimiser that finds its own step size
 DRAWN_WORK = 6  # A drawn pair brings its negatives.
 # Eigenpairs beyond K that are found for text, to see a band of equal eigenvalues that K cuts.
 BAND_MARGIN = 16
@@ -274,11 +275,16 @@ def traits_of_fit(trial: FitTrial, traces: Traces) -> Traits:
     questions = int(size * math.log2(size) ** 2 / 8)
     for_tables = 8 * (12 * size**2 + 60 * size * fit.dim + scoring_cells(questions, size))
     for_batch = batch_bytes(fit.objective, fit.batch or 0, fit.dim, np.float64)
+    steps = fit.budget.stop_from or fit.budget.most
+    if isinstance(fit.objective, L2) and fit.optimizer in RATELESS:
+        steps = min(steps, STEPS_TO_REST)
     return Traits(
         bytes=for_tables + for_batch,
-        work=(fit.budget.stop_from or fit.budget.most) * (STEP_WORK + 20.0 * pairs * fit.dim),
+        work=steps * (STEP_WORK + 20.0 * pairs * fit.dim),
         x64=trial.x64,
         remedy=batch_remedy(fit.objective) if for_batch > for_tables else REMEDY,
+        # The products of plain l2 run in a library, so optimising the rest of its program gains little.
+        tiny_run=math.inf if is_plain_l2(fit.objective) else None,
         is_reusable=isinstance(fit.optimizer, str),
         on_host=not isinstance(trial.subject, Drawn),
         checks=CHECKS,

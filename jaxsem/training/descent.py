@@ -21,7 +21,7 @@ from ..linalg.lanczos import ritz_pairs
 from ..linalg.operator import DenseOperator, FullOperator, Table
 from ..system.progress import progress_bar
 from .balancing import balanced_if_finite
-from .objectives import Objective
+from .objectives import Objective, is_plain_l2
 from .optimizers import Loss, apply_update, has_line_search, with_schedules_at
 
 PATIENCE = 5
@@ -55,6 +55,23 @@ def scores_of(embedding: Embedding, rows: Array) -> Array:
     return matmul(words, contexts.T)
 
 
+@jax.custom_jvp
+def _symmetric_scores(vectors: Array) -> Array:
+    """Return all inner products of the rows, for a loss that treats (i,j) and (j,i) alike.
+
+    Such a loss cannot tell a change of the scores from its transpose. So its gradient needs only one of the
+    two usual products, and the other is several times as slow on a CPU.
+    """
+    return matmul(vectors, vectors.T)
+
+
+@_symmetric_scores.defjvp
+def _one_sided(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (vectors,) = primals
+    # The scores here are a plain product, so that a second derivative gets their true change.
+    return matmul(vectors, vectors.T), matmul(2 * tangents[0], vectors.T)
+
+
 class Problem(eqx.Module):
     """An objective with its data."""
 
@@ -65,10 +82,14 @@ class Problem(eqx.Module):
     def block_loss(self, embedding: Embedding, block: Array | int) -> Array:
         rows = self.table.rows(block)
         inside = jnp.minimum(rows, self.table.size - 1)
-        losses = self.objective.losses(
-            scores_of(embedding, inside), self.table.cells(block), inside, self.extras
-        )
-        return jnp.where(rows < self.table.size, losses.sum(1), 0).sum()
+        if is_plain_l2(self.objective) and self.table.blocks == 1:
+            scores = _symmetric_scores(embedding.vectors)
+        else:
+            scores = scores_of(embedding, inside)
+        losses = self.objective.losses(scores, self.table.cells(block), inside, self.extras)
+        # On a CPU, XLA hands a plain sum to a library that is slow in float64.
+        row_sums = matmul(losses, jnp.ones(losses.shape[1], losses.dtype))
+        return jnp.where(rows < self.table.size, row_sums, 0).sum()
 
     def loss(self, embedding: Embedding) -> Array:
         if self.table.blocks == 1:
@@ -107,6 +128,10 @@ class State(NamedTuple):
     @property
     def awaits_verdict(self) -> Array:
         return self.is_paused & ~self.converged & ~self.is_stopped & jnp.isfinite(self.loss)
+
+    def goes_on(self, until: Array) -> Array:
+        """Return whether it takes another step toward the one numbered `until`."""
+        return (self.step < until) & ~self.is_paused & ~self.is_stopped & jnp.isfinite(self.loss)
 
 
 def _updated(optimizer: Optimizer, state: State, loss_of: Loss, loss: Array, grad: PyTree) -> Stepped:
@@ -305,10 +330,7 @@ def descend(stepper: Stepper, state: State, until: Array, tolerance: float, key:
         loss = jnp.where(jnp.isfinite(moved), loss, jnp.nan)
         return state._replace(embedding=embedding, memory=memory, loss=loss, step=state.step + 1, calm=calm)
 
-    def unfinished(state: State) -> Array:
-        return (state.step < until) & ~state.is_paused & ~state.is_stopped & jnp.isfinite(state.loss)
-
-    return lax.while_loop(unfinished, step, state)
+    return lax.while_loop(lambda state: state.goes_on(until), step, state)
 
 
 def is_local_minimum(surface: Problem | Conjugate, embedding: Embedding) -> Array:
@@ -349,12 +371,18 @@ def _judged(stepper: Stepper, state: State, steps: int) -> State:
 def run_traced(stepper: Stepper, advance: Advance, state: State, marks: np.ndarray) -> tuple[State, PyTree]:
     """A verdict costs hundreds of steps, so the lanes of `vmap` all run until they pause, and share one."""
 
-    def run(state: State) -> tuple[State, PyTree]:
-        return lax.scan(advance, state, jnp.asarray(marks))
+    advance = jax.jit(advance)  # It is traced once, for its shapes and for the loop.
+    no_record = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance, state, marks[0])[1])
+
+    def to_mark(last: tuple[State, PyTree], mark: Array) -> tuple[tuple[State, PyTree], PyTree]:
+        # A fit that stands still repeats its last record, which costs as much as several steps.
+        is_new = most_of_any_lane(last[0].goes_on(mark) | (mark == marks[0]))
+        state, record = lax.cond(is_new, lambda: advance(last[0], mark), lambda: last)
+        return (state, record), record
 
     def one_round(carry: tuple[State, PyTree, Array]) -> tuple[State, PyTree, Array]:
         before, history, _ = carry
-        paused, fresh = run(before)
+        (paused, _), fresh = lax.scan(to_mark, (before, no_record), marks)
         keep_earlier = partial(jax.vmap(jnp.where), marks < before.step)
         state = lax.cond(
             most_of_any_lane(paused.awaits_verdict),
@@ -364,7 +392,7 @@ def run_traced(stepper: Stepper, advance: Advance, state: State, marks: np.ndarr
         goes_on = paused.awaits_verdict & ~state.converged & (state.step < marks[-1])
         return state, jax.tree.map(keep_earlier, history, fresh), most_of_any_lane(goes_on)
 
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(run, state)[1])
+    blank = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (len(marks), *leaf.shape)), no_record)
     return lax.while_loop(lambda carry: carry[2], one_round, (state, blank, jnp.array(True)))[:2]
 
 

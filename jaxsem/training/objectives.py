@@ -163,6 +163,11 @@ class L2(Objective):
         return squares if extras is None else extras[rows] * squares
 
 
+def is_plain_l2(objective: Objective) -> bool:
+    """Return whether it is ‖T − WWᵀ‖², with tied vectors and neither biases nor weights."""
+    return type(objective) is L2 and objective.tied and not objective.biases and objective.weights is None
+
+
 def _scaled_joint(source: Cooccurrence, weights: HostOrDevice) -> FullOperator:
     """wᵢ·P(i,j)·wⱼ, as sparse as the source."""
     if (counts := sparse_counts(source)) is not None:

@@ -15,11 +15,11 @@ from ..core.parsing import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, S
 from ..core.types import Embedding
 from ..errors import number, one_of, positive, refuse_unused, require, require_type, whole
 from ..linalg.eigen import eigenpairs
-from ..linalg.operator import FullOperator, as_operator
+from ..linalg.operator import DenseOperator, FullOperator, as_operator
 from .balancing import balanced_if_finite
 from .batches import drawn_loss, require_batch_fits
 from .descent import Conjugate, OnBatches, State, Stepper, WithOptax, descend, run_on_host, run_traced
-from .objectives import L2, Objective, Source
+from .objectives import L2, Objective, Source, is_plain_l2
 from .optimizers import require_optimizer
 
 # Up to this many words, a step takes the whole table at once.
@@ -76,17 +76,13 @@ def default_block_rows(size: int) -> int:
     return size if size <= WHOLE_TABLE_WORDS else BLOCK_ROWS
 
 
-def suits_cg(objective: Objective) -> bool:
-    return type(objective) is L2 and objective.tied and not objective.biases and objective.weights is None
-
-
 def default_optimizer(objective: Objective, size: int, batch: int | None = None) -> OptimizerName:
     if batch:
         return "adam"
     if size <= WHOLE_TABLE_WORDS:
         return "lbfgs"
     # For L2, the PMI's large negative mode makes the gradients of single blocks too noisy for Adam.
-    return "cg" if suits_cg(objective) else "lbfgs" if isinstance(objective, L2) else "adam"
+    return "cg" if is_plain_l2(objective) else "lbfgs" if isinstance(objective, L2) else "adam"
 
 
 def default_rate(optimizer: str) -> float:
@@ -142,10 +138,14 @@ def _stepper(
         check_takes_rate(optimizer)
     rows = default_block_rows(operator.size) if block_rows is None else whole("block_rows", block_rows)
     if optimizer == "cg":
-        require(suits_cg(objective), "cg is for the method l2, with tied vectors and no weights. Use lbfgs.")
+        require(is_plain_l2(objective), "cg is for the method l2, with tied vectors and no weights. Use lbfgs.")
         if block_rows or batch:
             refuse_unused("batch" if batch else "block_rows", "on cg, which only multiplies by the target")
         return Conjugate.of(operator)
+    if is_plain_l2(objective) and rows >= operator.size and not batch:
+        # Its gradient relies on symmetry, which a target has only to round-off.
+        matrix = operator.dense()
+        operator = DenseOperator((matrix + matrix.T) / 2)
     table = None if batch else operator.table(min(rows, 2**30 // operator.size))
     blocks = table.blocks if table else 1
     is_named = isinstance(optimizer, str)
