@@ -31,19 +31,23 @@ def _cases(run: Run, d: int, rng: np.random.Generator) -> xr.Dataset:
     # Up to 2,048 words every K is scored. Beyond that, the banded solver gives the first 128.
     is_dense = d <= 11 and not run.quick
     dims = list(range(d, (2**d if is_dense else run.size(128, 2 * d)) + 1))
-    result = run.sweep(
-        12 if d <= 10 else 4,
-        attributes=d,
-        strengths=strengths,
-        noise=noises,
-        noise_seeds=run.size(8, 2),
-        target="pmi",
-        dims=dims,
-        solver="auto" if is_dense else "banded",
-        questions_sample=run.size(1000, 100),
-        seed=SEED,
-    )
-    result = result.squeeze("target", drop=True).stack(case=["realization", "noise"]).reset_index("case")
+    solver = "auto" if is_dense else "banded"
+    questions = run.size(12_000, 100)
+
+    def simulate(**options: object) -> xr.Dataset:
+        realizations = 12 if d <= 10 else 4
+        shared = {"attributes": d, "strengths": strengths, "noise": noises, "target": "pmi", "seed": SEED}
+        result = run.sweep(realizations, **shared, **options).squeeze("target", drop=True)
+        return result.stack(case=["realization", "noise"]).reset_index("case")
+
+    if d < 10 or run.quick:
+        result = simulate(dims=dims, solver=solver, noise_seeds=run.size(8, 2), questions_sample=questions)
+        spectra = result
+    else:
+        # A question costs far less than a spectrum. So accuracies take few draws of the noise, with many
+        # questions each, and the top eigenvalues take more draws from the solver that finds only those.
+        result = simulate(dims=dims, solver=solver, noise_seeds=3, questions_sample=questions)
+        spectra = simulate(dims=2 * d, solver="banded", noise_seeds=8, questions_sample=1)
     drawn, noise = result["strengths"].transpose("case", ...).values, result["noise"].values
 
     @jax.jit
@@ -53,12 +57,12 @@ def _cases(run: Run, d: int, rng: np.random.Generator) -> xr.Dataset:
     with ThreadPoolExecutor() as pool:  # A call keeps only one core busy.
         found = pool.map(lambda *case: jax.device_get(predict(case)), drawn, noise)
         predicted, values = map(np.stack, zip(*found, strict=True))
-    means = result[["accuracy", "eigenvalues"]].mean("noise_seed").transpose("case", ...)
+    eigenvalues = spectra["eigenvalues"].mean("noise_seed").transpose("case", ...).values[:, : 2 * d]
     return xr.Dataset(
         {
-            "measured": means["accuracy"],
+            "measured": result["accuracy"].mean("noise_seed").transpose("case", ...),
             "predicted": (("case", "dim"), predicted),
-            "eigenvalue_error": ("case", np.abs(values / means["eigenvalues"].values[:, : 2 * d] - 1).max(1)),
+            "eigenvalue_error": ("case", np.abs(values / eigenvalues - 1).max(1)),
             "margin": ("case", np.arctanh(drawn.min(1)) * 2 ** (d / 2) / noise),
             "d": ("case", np.full(len(noise), d)),
         }

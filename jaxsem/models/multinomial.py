@@ -97,7 +97,7 @@ def _binomial(key: Array, tries: Array, totals: Array, shares: Array) -> tuple[A
 
 
 def _inversion(totals: Array, shares: Array) -> Callable[[Array], Array]:
-    """Return the function that gives the least count whose cumulative probability reaches a uniform number."""
+    """Return the inverse of the distribution function, which takes a uniform number to a count."""
     odds = shares / (1 - shares)
     of_none = jnp.exp(totals * jnp.log1p(-shares))
 

@@ -105,7 +105,7 @@ def _draw(key: Array, joint: Array, pairs: Array) -> Array:
 def _places_in_triangle(size: int) -> tuple[Array, Array]:
     """Return the row and the column at which each cell of a symmetric matrix is held.
 
-    They index ⌈size/2⌉ rows of size + 1 numbers, each of which holds one long and one short row of a triangle.
+    They index ⌈size/2⌉ rows of size + 1 numbers. Each holds one long and one short row of a triangle.
     """
     index = jnp.arange(size, dtype=jnp.int32)
     low = jnp.minimum(index[:, None], index[None])

@@ -138,7 +138,9 @@ def _stepper(
         check_takes_rate(optimizer)
     rows = default_block_rows(operator.size) if block_rows is None else whole("block_rows", block_rows)
     if optimizer == "cg":
-        require(is_plain_l2(objective), "cg is for the method l2, with tied vectors and no weights. Use lbfgs.")
+        require(
+            is_plain_l2(objective), "cg is for the method l2, with tied vectors and no weights. Use lbfgs."
+        )
         if block_rows or batch:
             refuse_unused("batch" if batch else "block_rows", "on cg, which only multiplies by the target")
         return Conjugate.of(operator)
