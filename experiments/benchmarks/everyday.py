@@ -110,11 +110,12 @@ def _gap_to_script(task: Task) -> Finding:
     if task.command == "sweep":  # Some dimensions are enough, and the script takes long for all.
         options["dims"] = list(range(1, 17))
     theirs = np.array(importlib.import_module(f"{SCRIPTS}.{task.command}").main(**options))
+    command = getattr(jaxsem, task.command)
     if task.command == "query":
-        ours = np.array([cosine for _, cosine in jaxsem.query(**options)])
+        ours = np.array([cosine for _, cosine in command(**options)])
         return Finding("largest gap to the script's cosines", abs(ours - theirs).max(), at_most=1e-5)
 
-    result = getattr(jaxsem, task.command)(**options, progress=False)
+    result = command(**options, progress=False)
     if task.command == "sweep":
         # The script breaks ties, and those come at low dimensions.
         ours = result["accuracy"].values.reshape(theirs.shape)[..., -1]

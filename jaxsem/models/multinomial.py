@@ -48,7 +48,7 @@ def multinomial(key: Array, count: Array, weights: Array) -> Array:
     leaves = max(ceil_div(cells, width), 2) * width
     # Node n has the children 2n and 2n + 1. The first levels are narrower than a window, and get one each.
     first_levels = [2**level for level in range(width.bit_length() - 1)]
-    starts = np.array([*first_levels, *range(width, leaves, width)], np.uint32)
+    starts = jnp.array([*first_levels, *range(width, leaves, width)], jnp.uint32)
 
     def children(tree: Array, start: Array) -> Array:
         return lax.dynamic_slice_in_dim(tree, 2 * start, 2 * width).reshape(-1, 2).T
@@ -57,7 +57,7 @@ def multinomial(key: Array, count: Array, weights: Array) -> Array:
         left, right = children(masses, start)
         return lax.dynamic_update_slice_in_dim(masses, left + right, start, 0), None
 
-    masses, _ = lax.scan(add_up, jnp.pad(weights, (leaves, leaves - cells)), starts[::-1])
+    masses, _ = lax.scan(add_up, jnp.pad(weights, (leaves, leaves - cells)), starts, reverse=True)
 
     def share_out(state: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
         counts, tries = state
@@ -73,7 +73,7 @@ def multinomial(key: Array, count: Array, weights: Array) -> Array:
 
     is_sound = jnp.isfinite(masses[1]) & (masses[1] > 0) & (count >= 0) & (count <= MOST_EXACT_COUNT)
     at_root = jnp.where(is_sound, jnp.floor(count), 0)
-    (counts, _), _ = lax.scan(share_out, (jnp.pad(at_root[None], (1, 2 * leaves - 2)), np.uint32(0)), starts)
+    (counts, _), _ = lax.scan(share_out, (jnp.pad(at_root[None], (1, 2 * leaves - 2)), jnp.uint32(0)), starts)
     return jnp.where(is_sound, counts[leaves : leaves + cells], jnp.nan)
 
 
@@ -103,9 +103,8 @@ def _inversion(totals: Array, shares: Array) -> Callable[[Array], Array]:
 
     def step(search: Search) -> Search:
         probability = search.probability * odds * (totals - search.steps) / (search.steps + 1)
-        return Search(
-            search.steps + 1, probability, search.rest - probability, search.counts + (search.rest > 0)
-        )
+        counts = jnp.where(search.rest > 0, search.steps + 1, search.counts)
+        return Search(search.steps + 1, probability, search.rest - probability, counts)
 
     def goes_on(search: Search) -> Array:
         return (search.steps < MOST_INVERSION_STEPS) & (search.rest > 0).any()

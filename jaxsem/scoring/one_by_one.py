@@ -52,7 +52,7 @@ class OneByOne:
         dtype = self.columns.dtype
         is_member = asked.family[:, None] == np.arange(totals.shape[1], dtype=np.int32)[None]
         weights = jnp.where(is_member, asked.weight[:, None], 0)
-        answer_cells = np.arange(count, dtype=np.int32) * self.job.words + corners[3]
+        answer_cells = corners[3] + np.arange(count, dtype=np.int32) * self.job.words
 
         def add_dimension(index: Array, search: Search) -> Search:
             words = row_at(self.columns, index)

@@ -24,10 +24,12 @@ from ..system.progress import progress_bar
 from ..vectors.layers import NO_MODEL
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation, takes_encoding
 from .call import Call
-from .command import OutputOptions, command
-from .inputs import Asked, Cutting, Reading, Tensor, Vectors, dimensions_within, name_of, unused_if_loaded
+from .command import command
+from .inputs import Asked
 from .layers import LayerOptions, along, checksums, has_layers, words_in
+from .output_options import OutputOptions
 from .study_key import describe
+from .vector_inputs import Cutting, Reading, Tensor, Vectors, dimensions_within, name_of, unused_if_loaded
 
 SIDES = ["first", "second"]
 LEAST_WORDS = 4

@@ -23,9 +23,11 @@ from ..system.progress import progress_bar
 from ..text.counts import Counts
 from ..text.rules import Rules
 from .call import Call
-from .command import OutputOptions, command
-from .inputs import Asked, Corpus, Protocol, TargetShape, asked_of, seen_counts
+from .command import command
+from .inputs import Asked, Corpus, TargetShape, asked_of, seen_counts
+from .output_options import OutputOptions
 from .study_key import describe
+from .vector_inputs import Protocol
 
 DESCRIBED_MODES, WORDS_AT_EACH_END = 50, 10
 AXES = {

@@ -19,23 +19,12 @@ from ..text.counts import Counts
 from ..text.rules import Rules
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .call import Call
-from .command import OutputOptions, command
-from .inputs import (
-    USUAL_DIM,
-    Asked,
-    Corpus,
-    Restriction,
-    Tensor,
-    Vectors,
-    asked_of,
-    dimensions_within,
-    name_of,
-    seen_counts,
-    spectral_dim,
-    unused_if_loaded,
-)
+from .command import command
+from .inputs import USUAL_DIM, Asked, Corpus, asked_of, seen_counts, spectral_dim
 from .layers import LayerOptions, along, checksums, narrowest, words_in
+from .output_options import OutputOptions
 from .study_key import describe
+from .vector_inputs import Restriction, Tensor, Vectors, dimensions_within, name_of, unused_if_loaded
 
 WORDS_AT_EACH_END = 10
 SHUFFLES, MOST_FITTED_PAIRS = 100, 500

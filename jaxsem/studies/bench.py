@@ -25,8 +25,9 @@ from ..training.descent import Problem
 from ..training.objectives import L2
 from . import baseline
 from .call import Call
-from .command import OutputOptions, command
+from .command import command
 from .device_check import check_device
+from .output_options import OutputOptions
 from .study_key import describe
 
 VARIANTS = ("numpy", "eager", "jit", "jit+vmap")

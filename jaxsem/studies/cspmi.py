@@ -37,20 +37,11 @@ from ..text.rules import Rules
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .axes import check_models, design_of, settled_options
 from .call import Call
-from .command import OutputOptions, command
-from .inputs import (
-    Asked,
-    CorpusOrModel,
-    OpenProtocol,
-    Tensor,
-    Vectors,
-    asked_of,
-    check_subject,
-    seen_counts,
-    spectral_dim,
-    unused_if_loaded,
-)
+from .command import command
+from .inputs import Asked, CorpusOrModel, OpenProtocol, asked_of, check_subject, seen_counts, spectral_dim
+from .output_options import OutputOptions
 from .study_key import describe
+from .vector_inputs import Tensor, Vectors, unused_if_loaded
 
 
 @dataclass(frozen=True)

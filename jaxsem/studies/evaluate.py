@@ -20,10 +20,12 @@ from ..scoring.intervals import accuracy_bounds
 from ..scoring.similarity import Ratings, correlations, read_ratings
 from ..vectors.word_vectors import WordVectors, normalisation
 from .call import Call
-from .command import OutputOptions, command
-from .inputs import Asked, Cutting, Reading, Vectors, dimensions_within, name_of
+from .command import command
+from .inputs import Asked
 from .layers import LayerOptions, along, checksums, narrowest, words_in
+from .output_options import OutputOptions
 from .study_key import describe
+from .vector_inputs import Cutting, Reading, Vectors, dimensions_within, name_of
 
 
 def _three_columns(name: str, value: object) -> tuple[str, ...]:

@@ -30,11 +30,13 @@ from ..vectors import language_model
 from ..vectors.layers import NO_MODEL
 from ..vectors.word_vectors import KeyedVectors, WordVectors, as_vectors, normalisation
 from .call import Call
-from .command import OutputOptions, command
+from .command import command
 from .count import counts_of
-from .inputs import TargetShape, Tensor, name_of
+from .inputs import TargetShape
 from .layers import LayerOptions, along, has_layers, model_path
+from .output_options import OutputOptions
 from .study_key import describe
+from .vector_inputs import Tensor, name_of
 
 LEAST_WORDS = 4
 # A folder with any of these is a language model, and any other folder is a corpus.

@@ -15,8 +15,9 @@ from ..io.results import recorded_options, with_caveats_of
 from ..io.upgrades import require_joinable
 from ..montecarlo.grid import combinations, distinct, with_floats
 from ..system.progress import progress_bar
-from .command import OutputOptions, command
+from .command import command
 from .joining import grid_of, joined
+from .output_options import OutputOptions
 from .parts import Part, common_fingerprints, load_part
 from .study import Study
 from .study_key import GROWING, LEVELS, StudyKey

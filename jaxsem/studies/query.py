@@ -9,7 +9,7 @@ from ..scoring.kernels import COSMUL_EPSILON
 from ..vectors.word_vectors import normalisation
 from .call import Call
 from .command import command
-from .inputs import Protocol, Reading, Vectors
+from .vector_inputs import Protocol, Reading, Vectors
 
 
 @command

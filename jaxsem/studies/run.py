@@ -19,9 +19,9 @@ from ..montecarlo.stopping import StoppingRule
 from ..montecarlo.table import Table
 from ..summaries.summary import summarize
 from ..system import hosts
-from .command import OutputOptions
 from .folder import Points, claimed
 from .manifest import CHUNKS
+from .output_options import OutputOptions
 from .study_key import StudyKey
 
 # What until_error may take at one point, unless realizations says otherwise.

@@ -382,7 +382,7 @@ def run_traced(stepper: Stepper, advance: Advance, state: State, marks: np.ndarr
 
     def one_round(carry: tuple[State, PyTree, Array]) -> tuple[State, PyTree, Array]:
         before, history, _ = carry
-        (paused, _), fresh = lax.scan(to_mark, (before, no_record), marks)
+        (paused, _), fresh = lax.scan(to_mark, (before, no_record), jnp.asarray(marks))
         keep_earlier = partial(jax.vmap(jnp.where), marks < before.step)
         state = lax.cond(
             most_of_any_lane(paused.awaits_verdict),

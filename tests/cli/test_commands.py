@@ -34,6 +34,12 @@ def summary(folder, plots):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
+def test_query_imports_no_library_that_only_studies_and_corpora_need():
+    code = "import sys, jaxsem; jaxsem.query; print({'xarray', 'polars', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(command, cli):
     assert f"Example: jaxsem {command}" in cli(f"{command} --help").out

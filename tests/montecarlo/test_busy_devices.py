@@ -65,3 +65,9 @@ def test_the_looks_at_an_error_share_the_trials_of_one_large_call(summary_only):
         point = summary.sel(scale=scale)
         assert point["stopped_at"] == point["y_count"] == stop
         xr.testing.assert_allclose(point[list(expected)].reset_coords(drop=True), xr.Dataset(expected), 1e-4)
+
+
+@pytest.mark.parametrize("progress", [True, False])
+def test_a_study_says_first_how_many_programs_it_compiles(progress, capsys, no_kept_programs):
+    jaxsem.sweep(attributes=[2, 3], target="pmi", noise=1, realizations=1, progress=progress)
+    assert capsys.readouterr().err.splitlines()[:1] == ["Compiling 1 of 2"] * progress

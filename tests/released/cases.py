@@ -20,8 +20,9 @@ SMALL = "--attributes 3 --realizations 2"
 COMMANDS = {
     "sweep": f"sweep {SMALL}",
     "sweep-perturbed": "sweep --attributes 4 --realizations 2 --strengths normal:0.5,0.1"
-    " --asymmetry 0.6 --keep 0.9 --pairs 1e5 --noise 0.2 --prune-attribute strongest --questions-sample 9"
+    " --asymmetry 0.6 --keep 0.9 --noise 0.2 --prune-attribute strongest --questions-sample 9"
     " --noise-seeds 2 --seed 7 --target ppmi,pmi --epsilon 0.1 --dims 3..6 --protocol cosadd",
+    "sweep-pairs": f"sweep {SMALL} --target pmi --noise 0 --pairs 1e3,1e9 --dims 3..5",
     "sweep-ternary": "sweep --model ternary --attributes 2,3 --neutral 0.2 --noise 0 --dims 2,4"
     " --target pmi --float64 --realizations 2",
     "sweep-correlated": f"sweep {SMALL} --model correlated --coupling 0.1 --noise 0.1 --target mstar"

@@ -94,3 +94,12 @@ def test_each_layer_of_stored_attributes_is_tested_against_noise():
     expected = upgraded(one)["p_value"].values
     np.testing.assert_array_equal(layered["p_value"], [expected, [expected[0], np.nan, np.nan, np.nan]])
     assert not layered["stable"][1, 1:].any()
+
+
+def test_pairs_that_an_earlier_release_drew_are_kept_but_not_rebuilt():
+    old = jaxsem.load_result(cases.FIXTURES / "fa10467/pairs")
+    new = upgraded(old)
+    xr.testing.assert_equal(new["accuracy"], old["accuracy"])
+    assert {"accuracy", "eigenvalues"} <= outdated_variables(new)
+    with pytest.raises(jaxsem.JaxsemError, match="a seed now gives others"):
+        jaxsem.rebuild_trial(old, pairs=1e3, realization=0)

@@ -235,3 +235,32 @@ def test_weighted_balancing_keeps_the_scores_and_shares_out_the_spectrum():
     assert_allclose(weights @ result.vectors, 0, atol=1e-10)
     assert_allclose(words, np.diag(np.diag(words)), atol=1e-10)
     assert_allclose(np.diag(words / words[0, 0]) ** 3, np.diag(contexts / contexts[0, 0]))
+
+
+def test_a_step_of_l2_follows_the_gradient_of_its_loss():
+    start = np.random.default_rng(0).standard_normal((8, 2))
+    fit = jaxsem.train(PMI, jaxsem.L2(), 2, init=jaxsem.Embedding(start), optimizer=optax.sgd(0.01), steps=1)
+    residual = gram(start) - PMI
+    assert_allclose(fit.loss[0], (residual**2).sum() / 8)
+    assert_allclose(fit.raw.vectors, start - 0.01 * 4 * residual @ start / 8)
+
+
+@pytest.mark.parametrize("block_rows", [8, 3])
+def test_the_gradient_and_curvature_of_l2_are_those_of_its_formula(block_rows):
+    vectors, direction = np.random.default_rng(0).standard_normal((2, 8, 2))
+    problem = Problem(jaxsem.L2(), as_operator(PMI).table(block_rows), None)
+    at = jaxsem.Embedding(vectors)
+    residual = gram(vectors) - PMI
+    change = direction @ vectors.T + vectors @ direction.T
+    assert_allclose(problem.gradient(at).vectors, 4 * residual @ vectors / 8)
+    curvature = problem.hessian_times(at, jaxsem.Embedding(direction)).vectors
+    assert_allclose(curvature, 4 * (residual @ direction + change @ vectors) / 8)
+
+
+def test_the_records_after_a_fit_has_stopped_repeat_its_last():
+    fit = jax.jit(lambda target: jaxsem.train(target, jaxsem.L2(), 3))(PMI)
+    is_after = np.asarray(fit.step >= fit.steps_taken)
+    assert 1 < is_after.sum() < len(is_after)
+    values = reference.eigh(PMI)[0]
+    assert_allclose(fit.loss[is_after], values[-1] ** 2 / 8)
+    assert_allclose(fit.singular_values[is_after], np.tile(values[:3] ** 0.5, (is_after.sum(), 1)), rtol=1e-5)
