@@ -40,6 +40,7 @@ NEED_FULL_SIZE = [
     "In those models, the accuracy follows its formula at every K ≥ d.",
     "It follows its formula in the other models too, wherever the formula gives a value.",
     "With half a count in each cell, rare words need more text than frequent ones.",
+    "With log(M + 0.01), rare words need more text than frequent ones.",
 ]
 one_run = cache(Run)
 

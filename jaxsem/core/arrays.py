@@ -112,6 +112,11 @@ def ceil_div(count: Count, size: int) -> Count:
     return -(-count // size)
 
 
+def quotient(counts: Array, totals: Array) -> Array:
+    """Return `counts / totals`, correctly rounded. XLA would use a reciprocal, and 41/41 would not be 1."""
+    return counts / jax.lax.optimization_barrier(jnp.broadcast_to(totals, counts.shape))
+
+
 def pad_to(array: Array, size: int, axis: int = 0) -> Array:
     """Append zeros along `axis` up to `size`."""
     if array.shape[axis] == size:

@@ -9,7 +9,16 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from ..errors import one_of, require, whole
-from .arrays import Numbers, Readable, check_not_negative, check_values, floats, is_traced, rank_tolerance
+from .arrays import (
+    Numbers,
+    Readable,
+    check_not_negative,
+    check_values,
+    floats,
+    is_traced,
+    quotient,
+    rank_tolerance,
+)
 from .parsing import ORDERS, Order
 
 
@@ -224,4 +233,4 @@ class Scores(Readable):
     @property
     def accuracy(self) -> Float[Array, " dim"]:
         """`correct` over `answered` at each dimension, over all families. NaN if none was answered."""
-        return self.correct.sum(-1) / self.answered.sum(-1, keepdims=True).astype(self.correct.dtype)
+        return quotient(self.correct.sum(-1), self.answered.sum().astype(self.correct.dtype))

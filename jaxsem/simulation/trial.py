@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from ..core.arrays import Readable, full_precision, matmul
+from ..core.arrays import Readable, full_precision, matmul, quotient
 from ..core.options import built, options_of, parse_options, show_options
 from ..core.parsing import RunLength, Target
 from ..core.types import Embedding, Questions, Scores, Spectrum, sort_key
@@ -360,5 +360,5 @@ def accuracies_of(scores: Scores, model: Model | None) -> dict[str, Array]:
         members = (jnp.asarray(involved)[..., None] == attributes[None, None]).any(1).astype(jnp.float32)
         correct = matmul(scores.correct, members)
         answered = matmul(scores.answered[None], members)
-        outputs["attribute_accuracy"] = correct / answered
+        outputs["attribute_accuracy"] = quotient(correct, answered)
     return outputs

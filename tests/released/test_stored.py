@@ -76,7 +76,8 @@ def test_its_command_takes_the_folder_for_its_own(name, tmp_path, monkeypatch, n
     assert json.loads(new.options).get("realizations") == 3 or "--realizations" not in line
     # A study that stops at an error may now look at it elsewhere.
     old, new = (each.drop_vars("stopped_at", errors="ignore") for each in (old, new))
-    for drawn in {"strengths", "eigenvalues"} & set(old):
+    has_new_draws = "--pairs" in line
+    for drawn in ({"strengths"} if has_new_draws else {"strengths", "eigenvalues"}) & set(old):
         xr.testing.assert_allclose(new[drawn].sel(old[drawn].indexes), old[drawn], atol=1e-4)
 
 

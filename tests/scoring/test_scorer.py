@@ -256,3 +256,12 @@ class TestTransforms(chex.TestCase):
 def test_bad_input(arguments, message):
     with pytest.raises(jaxsem.JaxsemError, match=message):
         jaxsem.score(arguments[0], as_questions(ROWS), *arguments[1:])
+
+
+@pytest.mark.parametrize("count", [41, 47, 55])
+def test_a_perfect_accuracy_is_exactly_one_when_the_questions_are_constants(count):
+    model = jaxsem.BinaryModel([0.9, 0.7, 0.5, 0.3, 0.2])
+    asked = jax.device_get(model.questions())
+    questions = jaxsem.Questions(asked.prompts[:count], asked.answers[:count])
+    accuracy = jax.jit(lambda vectors: jaxsem.score(vectors, questions, [4, 5]).accuracy)
+    assert accuracy(model.spectrum("pmi").embedding(5).vectors).tolist() == [0.5, 1]

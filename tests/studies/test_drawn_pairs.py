@@ -174,15 +174,18 @@ def test_a_folder_that_records_no_pseudocount_has_half_a_count(tmp_path, monkeyp
     same = partial(sweep, target="pmi", **options)
     with pytest.raises(jaxsem.JaxsemError, match="pseudocount was 0.5 and is now 1"):
         same(out="resumed", pseudocount=1)
-    resumed = same(out="resumed")
-    assert computed == [] and json.loads(resumed.options)["pseudocount"] == 0.5
-    xr.testing.assert_equal(resumed, old)
+    with pytest.warns(UserWarning, match="At 2 of its 2 points.*computed again"):
+        resumed = same(out="resumed")
+    assert computed == [0, 1] * 2 and json.loads(resumed.options)["pseudocount"] == 0.5
+    xr.testing.assert_equal(resumed, same())
     same(out="new", pairs=1e5)
     same(out="other", pairs=1e5, pseudocount=1)
-    for folders in (["old", "new"], ["new", "old"]):
+    for folders in (["resumed", "new"], ["new", "resumed"]):
         assert jaxsem.merge(folders, progress=False).sizes["pairs"] == 3
+    with pytest.raises(jaxsem.JaxsemError, match="old is from an earlier jaxsem"):
+        jaxsem.merge(["old", "new"])
     with pytest.raises(jaxsem.JaxsemError, match="pseudocount is 1.0 in the first and 0.5 in the second"):
-        jaxsem.merge(["old", "other"])
+        jaxsem.merge(["resumed", "other"])
 
 
 def test_a_report_names_the_pseudocount_only_of_drawn_pairs(capsys):
