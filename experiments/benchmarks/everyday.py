@@ -46,12 +46,14 @@ class Task(NamedTuple):
 
     Attributes:
         limits: the most that some of the `RATIOS` should be.
+        script_share: the share of the realizations on which the script is timed, if all take minutes.
     """
 
     command: str
     options: Mapping[str, object]
     defaults: Mapping[str, object] = {}
     limits: Mapping[str, float] = {}
+    script_share: float = 1
 
     @property
     def arguments(self) -> list[str]:
@@ -64,6 +66,13 @@ class Task(NamedTuple):
     @property
     def script_options(self) -> dict[str, object]:
         return {**self.options, **self.defaults}
+
+    @property
+    def timed_options(self) -> dict[str, object]:
+        options = self.script_options
+        if isinstance(realizations := options.get("realizations"), int):
+            options["realizations"] = round(self.script_share * realizations)
+        return options
 
 
 def tasks_on_models(setup: Setup) -> dict[str, Task]:
@@ -81,7 +90,7 @@ def tasks_on_models(setup: Setup) -> dict[str, Task]:
             "sweep", noisy | {"attributes": [8], "keep": [0.4, 0.55, 0.7, 0.85, 1]}, limits=FIRST_GRID
         ),
         "Attributes × pairs": Task("sweep", drawn, limits=OVER_EARLIER),
-        "The default sweep": Task("sweep", {}, defaults | {"dims": list(range(1, 257))}, OVER_EARLIER),
+        "The default sweep": Task("sweep", {}, defaults | {"dims": list(range(1, 257))}, OVER_EARLIER, 0.04),
         "The default compare": Task("compare", {}, {"attributes": 8, "realizations": 50}, OVER_EARLIER),
     }
 
@@ -149,8 +158,9 @@ def _two_calls(
 
 
 def _script_seconds(task: Task, threads: int | None) -> float:
-    options = json.dumps(task.script_options)
-    return python_cost("-m", SCRIPTS, task.command, options, path=ROOT, blas_threads=threads).seconds
+    options = json.dumps(task.timed_options)
+    cost = python_cost("-m", SCRIPTS, task.command, options, path=ROOT, blas_threads=threads)
+    return cost.seconds / task.script_share
 
 
 def _times(task: Task, setup: Setup) -> dict[str, list[float]]:
@@ -169,7 +179,8 @@ def _times(task: Task, setup: Setup) -> dict[str, list[float]]:
             times[name].append(seconds)
     first, second = _two_calls("jaxsem", task.command, task.options, file, None)
     times |= {"first call": [first], "second call": [second]}
-    first, second = _two_calls(f"{SCRIPTS}.{task.command}", "main", task.script_options, file, threads)
+    calls = _two_calls(f"{SCRIPTS}.{task.command}", "main", task.timed_options, file, threads)
+    first, second = (seconds / task.script_share for seconds in calls)
     return times | {"script's first call": [first], "script's second call": [second]}
 
 
