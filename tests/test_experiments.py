@@ -34,11 +34,9 @@ NEED_FULL_SIZE = [
     "Skip-gram on 16 drawn pairs a step finds the full fit.",
     "Skip-gram on 16 drawn pairs a step finds the full fit.",
     "That error falls as the root of the batch.",
-    "Analogies break down at K ≈ d + γ·2^(d/2)/σ.",
     "The noisy spectrum follows its formula, if d ≥ 10 and every attribute is at least 1.5 times its "
     "threshold.",
     "In those models, the accuracy follows its formula at every K ≥ d.",
-    "It follows its formula in the other models too, wherever the formula gives a value.",
     "With half a count in each cell, rare words need more text than frequent ones.",
     "With log(M + 0.01), rare words need more text than frequent ones.",
 ]

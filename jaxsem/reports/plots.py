@@ -4,6 +4,7 @@ Matplotlib is imported only once something is drawn.
 """
 
 import math
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypedDict, Unpack
@@ -28,6 +29,7 @@ DASHES = ("-", "--", ":", "-.")
 # In inches.
 FIGURE_SIZE, PANEL_SIZE, MARGINS = (7.5, 4.2), (2.9, 2.3), (1.9, 0.7)
 MAX_PANELS_A_SIDE, MAX_LEGEND, MAX_TICKS, MAX_WRITTEN_CELLS = 8, 28, 8, 64
+LABEL_WIDTH = 32  # The characters of a label that fit beside one row of panels.
 MAX_NAMED = 12  # Of more shades than this, the legend names only some.
 # Where analogies are this poor at their best, an early emergence or a late breakdown is no merit.
 LOW_PEAK = 0.5
@@ -146,7 +148,9 @@ class Canvas:
             self.panels = axes[:count]
             if count > 1 and shared:
                 figure.supxlabel(str(settings.pop("xlabel")), fontsize="medium")
-                figure.supylabel(str(settings.pop("ylabel")), fontsize="medium")
+                # One row of panels is not as high as a long label.
+                ylabel = textwrap.fill(str(settings.pop("ylabel")), LABEL_WIDTH * rows)
+                figure.supylabel(ylabel, fontsize="medium", multialignment="center")
         for ax in self.panels:
             ax.set(**settings)
             ax.spines[["top", "right"]].set_visible(False)
