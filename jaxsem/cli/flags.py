@@ -30,7 +30,13 @@ FORMS: dict[str, object] = {
     "words": tuple[str, str, str, str],
 }
 METAVARS = {"source": "INPUT", "study": "STUDY.toml", "other": "VECTORS", "folders": "DIR", "folder": "DIR"}
-METAVARS |= {"vary": "NAME=V1,V2", "shard": "I/N", "words": "A B X Y", "similarity_columns": "A,B,SCORE"}
+METAVARS |= {
+    "vary": "NAME=V1,V2",
+    "shard": "I/N",
+    "part": "I/N",
+    "words": "A B X Y",
+    "similarity_columns": "A,B,SCORE",
+}
 METAVARS |= {"out": "PATH", "similarity": "FILE", "zipf": "A"} | dict.fromkeys(
     ["row", "col", "hue", "x", "y"], "AXIS"
 )

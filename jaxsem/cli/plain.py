@@ -24,6 +24,8 @@ def _counting_line(settings: object) -> str:
     if not rules or "tokens" not in known:
         return "The counts were made by another tool"
     line = f"{known['tokens']:,} tokens, counted with {' '.join(rules)}"
+    if part := known.get("part"):
+        line += f". They are part {part[0]} of {part[1]:,}, by the seed {known['seed']}"
     if units := known.get("document_units"):
         line += f". Each {' or '.join(units)} is a document"
     if wrapped := known.get("wrapped_files"):

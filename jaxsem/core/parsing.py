@@ -100,6 +100,19 @@ def dimensions_up_to(
     return dims
 
 
+def one_of_parts(name: str, value: object) -> tuple[int, int] | None:
+    """Parse I/N, which is the I-th of N parts. The only part is the whole, for which it returns None."""
+    parts = value if isinstance(value, tuple | list) else str(value).split("/")
+    require(len(parts) == 2, f"Write {name} as I/N, such as 0/10; got {value!r}.")
+    count = whole(f"N in {name}", parts[1])
+    index = whole(f"I in {name}, counted from 0,", parts[0], 0, count - 1)
+    return (index, count) if count > 1 else None
+
+
+def corpus_size(name: str, value: object) -> int | Literal["all"]:
+    return "all" if _is_all(value) else whole(name, value)
+
+
 def switch(name: str, value: object) -> bool:
     text = str(value).strip().lower()
     require(text in ("true", "false", "1", "0"), f"{name} must be true or false; got {value!r}.")
@@ -148,6 +161,8 @@ def encoding(name: str, value: object) -> str:
 NotNegative = Annotated[float, not_negative]
 Dims = Annotated[tuple[int, ...] | Literal["all"], dimensions]
 Seed = Annotated[int, whole_from(0, 2**31 - 1), "The seed that fixes every random draw."]
+OneOfParts = Annotated[tuple[int, int] | None, one_of_parts]
+CorpusSize = Annotated[int | Literal["all"], corpus_size]
 Encoding = Annotated[str, encoding]
 
 

@@ -203,7 +203,7 @@ class Questions(Readable):
 def one_family_each(questions: Questions) -> Questions:
     """The scorer adds up by family, so with these it gives the credit of each single question."""
     family = np.arange(len(questions.prompts))
-    return Questions(questions.prompts, questions.answers, family, excluded=questions.excluded)
+    return Questions(questions.prompts, questions.answers, family, questions.weight, None, questions.excluded)
 
 
 class Scores(Readable):

@@ -34,6 +34,7 @@ UNRECORDED: Record = {
     "prompt": "{}",
     "raw_states": True,
     "traced": True,
+    "prune_by": "cells",
 }
 StoredFingerprints = Mapping[str, Mapping[str, str]]
 SCORES = ("accuracy", "attribute_accuracy")
@@ -87,6 +88,7 @@ _OBJECTIVE_OPTIONS = ("negatives", "subsample", "x_max", "power", "smoothing")
 _LATER_OPTIONS = {
     "sweep": ("vary", "until_error", "sampler", "emergence_level", "breakdown_level"),
     "compare": ("vary", *_TRAINING_OPTIONS, *_OBJECTIVE_OPTIONS),
+    "analyze": ("tokens", "vary", "prune_by", "per_question"),
     "evaluate": ("layer", "dims", "order", "similarity"),
     "align": ("layer",),
     "attributes": ("layer",),
@@ -414,6 +416,23 @@ def _with_raw_states(result: xr.Dataset) -> xr.Dataset:
     return _with_note(_recording(result, states | options), RAW_STATES)
 
 
+def _with_text_accuracies(scores: xr.Dataset) -> xr.Dataset:
+    """Work out the accuracies of `analyze` from its counts. It computed no intervals, so those are NaN."""
+    if not {"correct", "answered"} <= set(scores):
+        return scores
+    answered = scores["answered"]
+    families = {"family"} & set(answered.dims)
+    for suffix in ("", "_pruned"):
+        if (correct := scores.get(f"correct{suffix}")) is not None:
+            accuracy = correct / answered.where(answered > 0)
+            overall = correct.sum(families) / answered.sum()
+            scores = scores.assign({f"accuracy{suffix}": accuracy, f"overall_accuracy{suffix}": overall})
+    names = ("accuracy", "overall_accuracy")
+    return scores.assign(
+        {f"{name}_{end}": np.nan * scores[name] for name in names for end in ("low", "high")}
+    )
+
+
 def _with_test_against_noise(attributes: xr.Dataset) -> xr.Dataset:
     """Call an attribute stable only if it is also less Gaussian than noise, which was not tested."""
     if "stable" not in attributes or "p_value" in attributes:
@@ -459,6 +478,7 @@ RESULT_CHANGES: list[tuple[tuple[int, ...], tuple[str, ...], Callable[[xr.Datase
     ((1, 2, 3), ("sweep",), _with_false_ties_noted),
     ((1, 2, 3), ("sweep",), _without_unsound_turning_points),
     ((1, 2, 3), ("sweep",), _with_outdated_draws),
+    ((1, 2, 3), ("analyze",), _with_text_accuracies),
     ((1, 2, 3), ("compare",), _with_outdated_accuracies),
     ((1, 2, 3), ("evaluate", "align", "attributes", "geometry"), _with_raw_states),
     ((3,), ("sweep",), _with_todays_precision),

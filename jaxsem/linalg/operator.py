@@ -216,6 +216,42 @@ class SparseOperator(FullOperator):
 
 
 @dataclass(frozen=True)
+class MaskedOperator(FullOperator):
+    """A target whose rows and columns are multiplied by `mask`, which holds ones and zeros."""
+
+    whole: FullOperator
+    mask: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return self.whole.size
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.whole.dtype
+
+    def product(self, block: HostOrDevice) -> HostOrDevice:
+        return self.whole.product(block * self.mask[:, None]) * self.mask[:, None]
+
+    def rows(self, indices: Words) -> HostOrDevice:
+        return self.whole.rows(indices) * np.outer(self.mask[word_indices(indices, self.size)], self.mask)
+
+    def dense(self) -> Array:
+        return self.whole.dense() * self.mask[:, None] * self.mask[None]
+
+    def for_many_products(self) -> FullOperator:
+        return MaskedOperator(self.whole.for_many_products(), self.mask)
+
+
+def without_words(target: FullOperator, lacking: np.ndarray) -> FullOperator:
+    """Return a target whose non-zero eigenpairs are those among the words that are not `lacking`.
+
+    It keeps its size, so that targets which lack different words share their compiled solver.
+    """
+    return MaskedOperator(target, (~lacking).astype(target.dtype)) if lacking.any() else target
+
+
+@dataclass(frozen=True)
 class OwnOperator(FullOperator):
     """A user's `Operator`, with its results checked and in JAX's precision."""
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -142,15 +142,6 @@ class ChunkStore:
                 name = other.name_of(at) + suffix
                 for start, stop, arrays in other.load(name, other.spans(name)):
                     self.save(self.name_of(at) + suffix, start, stop, arrays)
-
-    def remembered(self, at: Coordinates, compute: Callable[[], Arrays]) -> Arrays:
-        """Return the stored arrays of a point that is one piece of work, or compute and store them."""
-        name = self.name_of(at)
-        for _, _, arrays in self.load(name, self.spans(name)):
-            return arrays
-        arrays = compute()
-        self.save(name, 0, 1, arrays)
-        return arrays
 
     def remove_others(self) -> None:
         """Remove the chunks of other studies, and those that a killed run left half written."""

@@ -16,9 +16,22 @@ from ..io.results import caveats_of
 from ..io.tables import for_spreadsheet
 from ..io.upgrades import upgraded
 from ..summaries.summary import summarize
-from . import attributes, bench, compare, cspmi, geometry, layers, own_trials, sweep, training, vectors
+from . import (
+    analyze,
+    attributes,
+    bench,
+    compare,
+    cspmi,
+    geometry,
+    layers,
+    own_trials,
+    sweep,
+    training,
+    vectors,
+)
 from .files import plot_files
 from .layout import Layout
+from .learning_curve import has_sizes
 from .plots import Canvas
 from .tables import Parts, labels, show
 
@@ -51,7 +64,7 @@ VIEWS = {
     "sweep": View(sweep.tables, sweep.columns, sweep.FIGURES, sweep.saved),
     "compare": View(compare.tables, compare.columns, compare.FIGURES, compare.saved),
     "monte_carlo": View(own_trials.tables, summarize, own_trials.figures, own_trials.saved),
-    "analyze": View(vectors.analyze_tables, vectors.analyze_columns, vectors.ANALYZE_FIGURES),
+    "analyze": View(analyze.tables, analyze.columns, analyze.figures),
     "evaluate": View(
         vectors.evaluate_tables, vectors.evaluate_columns, vectors.EVALUATE_FIGURES, vectors.evaluate_saved
     ),
@@ -205,7 +218,7 @@ def _draw(
     figures = view.figures_of(result)
     name = name or next(iter(figures))
     draw = figures.get(name) or figures[one_of("figure", name, figures)]
-    if kind not in GRIDS:
+    if kind not in GRIDS and not (kind == "analyze" and has_sizes(result)):
         layout.only((), f"the plots of {kind}")
     canvas = Canvas(
         new_figure, ax, layout, layout.or_recorded(result, ["hue"] if ax else ["row", "col", "hue"])
@@ -236,8 +249,9 @@ def plot(
     - `monte_carlo`: one with the name of each output, and "heatmap".
     - `compare`: "gram_error", "accuracy", "singular_values", "matches", "heatmap", "learning" and "distance".
     - A `Training`: "singular_values" and "loss".
-    - `analyze`: "accuracy", "families" and "eigenvalues".
-    - `evaluate`: the same three, and "similarity".
+    - `analyze`: "accuracy", "families" and "eigenvalues". With several `tokens`, "learning_curve" and
+      "family_learning_curves" come first.
+    - `evaluate`: "accuracy", "families", "eigenvalues" and "similarity".
     - `align`: "agreement", "accuracy" and "families".
     - `attributes`: "offsets", "concentration" and "fit".
     - `cspmi`: "variance", "distance" and "frequency".

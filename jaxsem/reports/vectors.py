@@ -1,4 +1,4 @@
-"""The tables and plots of the commands that ask questions of words: `analyze`, `evaluate` and `align`."""
+"""The tables and plots of the commands that ask questions of words: `evaluate` and `align`."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,8 @@ from .layers import HiddenStates, heading
 from .plots import SHARE_LIMITS, Canvas, curve, literal, look, spectrum_axes
 from .tables import Parts, dimension_table, figure, interval, table
 
-SHOWN_MODES, SHOWN_WORDS, SHOWN_CHANGES, SHOWN_NEIGHBOURS = 5, 5, 12, 4
+SHOWN_CHANGES = 12
+SHOWN_NEIGHBOURS = 4
 NO_QUESTIONS = "The shared words answer none of the questions."
 BASELINES = {
     "correct_only_c": "c alone",
@@ -37,11 +38,6 @@ BASELINES = {
     "correct_opposite": "c − (b − a)",
     "correct_reversed": "reversed",
 }
-
-
-@dataclass(frozen=True)
-class AnalyzeOptions:
-    prune_family: str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -56,67 +52,14 @@ class AlignOptions:
     vectors: Sequence[str | None]
 
 
-def analyze_tables(result: xr.Dataset) -> Parts:
-    whose = "each family" if options_as(AnalyzeOptions, result).prune_family == "each" else "all families"
-    titles = {"correct": "", "correct_pruned": f", with the pairs of {whose} pruned"}
-    for target in result["target"].values:
-        one = result.sel(target=target)
-        for name in (name for name in titles if name in one):
-            rows = [(family, coverage(at), accuracy(at, name).values) for family, at in family_rows(one)]
-            if name == "correct" and "echoed" in one:
-                rows.append(("own word nearest", "", accuracy(overall(one), "echoed").values))
-            yield f"Accuracy of the target {target} under the protocol {result.protocol}{titles[name]}"
-            yield dimension_table(["family", "answered"], result["dim"].values, rows)
-    words = one["extreme_words"].values[:SHOWN_MODES, :, :SHOWN_WORDS]
-    yield f"Words at the ends of the top eigenvectors of {target}"
-    yield table(
-        ["", "one end", "the other"], [[mode, *map(" ".join, ends)] for mode, ends in enumerate(words, 1)], 3
-    )
-
-
-def analyze_columns(result: xr.Dataset) -> xr.Dataset:
-    names = ("correct", "correct_pruned", "echoed", "answered", "total")
-    counted = result[[name for name in names if name in result]]
-    counted["accuracy"] = accuracy(counted)
-    if "correct_pruned" in counted:
-        counted["accuracy_pruned"] = accuracy(counted, "correct_pruned")
-    return counted
-
-
-def _accuracy_by_target(result: xr.Dataset, canvas: Canvas) -> None:
-    ax = canvas.single(result["dim"], ylabel=f"accuracy, {result.protocol}", ylim=SHARE_LIMITS)
-    for index, target in enumerate(result["target"].values):
-        total = overall(result.sel(target=target))
-        for name, suffix, dash in (("correct", "", "-"), ("correct_pruned", ", pairs pruned", "--")):
-            if name in result:
-                curve(ax, result["dim"], accuracy(total, name), **look(index, target + suffix, dash))
-    category_curves(result.sel(target=target), canvas, f", {target}")
-
-
-def _families_of_last_target(result: xr.Dataset, canvas: Canvas) -> None:
-    family_curves(result.isel(target=-1), canvas, f"{result['target'].values[-1]}, ")
-
-
 def _eigenvalues(result: xr.Dataset, canvas: Canvas) -> None:
-    """Those of each target, or else those of the vectors."""
     require(
         "eigenvalues" in result, "This result has no eigenvalues. They come with dims, in the order variance."
     )
     positive = result["eigenvalues"].where(result["eigenvalues"] > 0)
     ax = canvas.single(result["rank"], None, **spectrum_axes(positive))
-    if result.kind == "analyze":
-        for index, target in enumerate(result["target"].values):
-            curve(ax, result["rank"], positive.sel(target=target), **look(index, target))
-    else:
-        curve(ax, result["rank"], positive, **look(0))
-        ax.set_title("The Gram matrix of the centred vectors")
-
-
-ANALYZE_FIGURES = {
-    "accuracy": _accuracy_by_target,
-    "families": _families_of_last_target,
-    "eigenvalues": _eigenvalues,
-}
+    curve(ax, result["rank"], positive, **look(0))
+    ax.set_title("The Gram matrix of the centred vectors")
 
 
 def _baselines(result: xr.Dataset) -> dict[str, str]:

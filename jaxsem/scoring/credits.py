@@ -15,6 +15,7 @@ from ..core.types import Questions, one_family_each
 from ..system.machine import require_memory
 from .intervals import numbered
 from .kernels import tie_tolerance
+from .lacking import without_lacking_words
 from .scorer import score_on
 from .word_questions import Question, Unanswerable, WordQuestions
 
@@ -73,14 +74,16 @@ class Examiner:
     progress: bool
 
     @cached_property
-    def _questions(self) -> Questions:
+    def questions(self) -> Questions:
         return self.worded.found_by(self.lookup)
 
-    def credits(self, vectors: np.ndarray, dims: Sequence[int]) -> Credits:
+    def credits(self, vectors: np.ndarray, dims: Sequence[int], lacking: np.ndarray | None = None) -> Credits:
+        """Return what each question earns. It earns nothing if it needs a word that `lacking` marks."""
         if self.protocol == "cosavg":
             return _averaged_credits(vectors, self.worded, self.lookup, dims)
-        questions = self._questions
-        earned, echoed = self._each(vectors, questions, dims, self.protocol)
+        questions = self.questions
+        scored = without_lacking_words(vectors, questions, lacking, self.protocol)
+        earned, echoed = self._each(*scored, dims, self.protocol)
         family, total = np.asarray(questions.family), np.asarray(questions.total)
         numbers = pair_numbers(np.hstack([questions.prompts, questions.answers[:, :1]]))
         return Credits(earned, family, numbers, total, echoed)
@@ -99,7 +102,7 @@ class Examiner:
     def baselines(self, vectors: np.ndarray, dims: Sequence[int]) -> dict[str, np.ndarray]:
         """Linzen's (2016), for the questions of `credits`. Three are by cosine, without a, b and c."""
         assert self.protocol != "cosavg"
-        questions = self._questions
+        questions = self.questions
         (a, b, c), variants = np.asarray(questions.prompts).T, np.asarray(questions.excluded)
         # A further vector of zeros drops a term from b − a + c. As a prompt, it is never an answer.
         zero, padded = np.full_like(a, len(vectors)), np.pad(vectors, [(0, 1), (0, 0)])

@@ -1,43 +1,40 @@
-"""Accuracy against dimension on real text."""
+"""Accuracy on real text, against the dimension and against the size of the corpus."""
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
-import jax
 import numpy as np
 import xarray as xr
-from scipy import sparse
 
-from ..core.options import Record
-from ..core.parsing import Dims, Float64, Order, Target, dimensions_up_to
-from ..core.types import Spectrum
-from ..errors import one_of
-from ..linalg.eigen import SOLVERS, eigenpairs
-from ..linalg.operator import FullOperator
-from ..linalg.targets import from_ratio
+from ..core.options import Record, as_record, built, options_of
+from ..core.parsing import TARGETS, Dims, Float64, Order, Seed, Target, dimensions_up_to
+from ..errors import one_of, require
+from ..linalg.eigen import SOLVERS, choose_solver
+from ..montecarlo.grid import Coordinates, Grid
+from ..montecarlo.points import make_points
+from ..montecarlo.table import Table, share_of
 from ..reports.families import family_coordinates
-from ..scoring.scorer import score
+from ..scoring.credits import Examiner
 from ..scoring.word_questions import read_questions
-from ..system.hosts import Arrays
-from ..system.progress import progress_bar
-from ..text.counts import Counts
+from ..summaries.learning_curve import VARIANTS
 from ..text.rules import Rules
+from .axes import Design, Vary, design_of, refuse_unused_options
 from .call import Call
 from .command import command
-from .inputs import Asked, Corpus, TargetShape, asked_of, seen_counts
+from .count import NEEDS_TEXT, is_counted, require_room_for_dims
+from .inputs import Asked, Corpus, TargetShape, asked_of
 from .output_options import OutputOptions
-from .study_key import describe
+from .pruning import PruneOptions, prunings_of
+from .run import RunOptions, Shard, run_study
+from .samples import DocumentSamples, SampleOptions, Samples, samples_of
+from .study_key import TEXT_AXES, describe
+from .text_trial import Analysis, TextTrial, traits_of_text
 from .vector_inputs import Protocol
 
-DESCRIBED_MODES, WORDS_AT_EACH_END = 50, 10
-AXES = {
-    "correct": ("dim", "family"),
-    "eigenvalues": ("rank",),
-    "residuals": ("rank",),
-    "extreme_words": ("mode", "end", "place"),
-    "echoed": ("dim", "family"),
-    "correct_pruned": ("dim", "family"),
-}
+COUNTING_AXES = "window", "weighting"
+SCALARS = (*COUNTING_AXES, *options_of(TargetShape), *TEXT_AXES)
+# These are stored in the precision of the study.
+ROUNDED = ("correct", "echoed", "eigenvalues", "residuals", "margin", "answer_rank")
 
 
 @command
@@ -50,17 +47,26 @@ def analyze(
     protocol: Protocol = "cosadd",
     order: Order = "value",
     solver: Annotated[str, partial(one_of, choices=("auto", *SOLVERS))] = "auto",
-    prune_family: Literal["each", "all"] | None = None,
-    prune_to: Literal["zero", "independent"] = "zero",
+    sampling: SampleOptions,
+    seed: Seed = 0,
+    vary: Vary = None,
+    prune: PruneOptions,
+    per_question: bool = False,
     float64: Float64 = False,
     shape: TargetShape,
     rules: Rules,
+    shard: Shard = None,
     saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Embed a corpus by its eigenvectors, and score each family of analogies at each dimension.
 
-    With `out`, each target is saved as soon as it is solved, so the same call resumes.
+    With `tokens`, it gives a learning curve, whose realizations are disjoint sets of documents. The text is
+    tokenized once. All points share the whole corpus's vocabulary and questions, so a question counts as
+    wrong where a smaller corpus lacks one of its words.
+
+    With `out`, each finished trial is saved. The same call resumes, and one with more targets, sizes, values
+    or realizations computes only those.
 
     Args:
         target: The matrices to embed, each one of ratio (M), pmi (log M), ppmi (positive PMI) or mstar
@@ -68,15 +74,18 @@ def analyze(
         dims: The dimensions K at which to score the vectors, such as 1..64 or all.
         order: Whether to rank eigenvalues by value or, as an SVD does, by magnitude.
         solver: The eigensolver: eigh, lanczos, or auto, which chooses by size.
-        prune_family: Remove the questions' own word pairs from the counts, and score again. each removes one
-            family's pairs at a time, and all removes every family's at once.
-        prune_to: What a pruned pair becomes. zero removes its count, and independent sets its M to 1.
+        vary: Run the study at each of these values of window, weighting, epsilon, shift or smoothing, as an
+            axis. Write NAME=V1,V2, and repeat it for a grid. In Python, it is a dict such as
+            {"window": [2, 5]}.
+        per_question: Also keep each question's rank, margin and winning word, and write questions.csv.
 
     Returns:
-        A dataset with `correct`, `answered` and `total` by family. It also has the `eigenvalues`, their
-        `residuals`, and the `extreme_words` at both ends of the top eigenvectors. Under "nearest", `echoed`
-        counts the questions whose nearest word is one of their own. With `prune_family`, it has
-        `correct_pruned` too.
+        A dataset with `correct`, `answered` and `total` by family, and the `accuracy` with its 95% interval
+        over pairs, as `evaluate` gives them. It also has the `eigenvalues`, their `residuals`, and the
+        `extreme_words` at both ends of the top eigenvectors. Under "nearest", `echoed` counts the questions
+        whose nearest word is one of their own. Pruning adds `correct_pruned`, and for sentences
+        `correct_control`. `tokens` or `vary` adds the axes `tokens`, those of `vary`, and `realization`.
+        A realization that the corpus is too small for is NaN. `summarize` gives the errors over realizations.
 
     Examples:
         >>> import jaxsem
@@ -87,77 +96,110 @@ def analyze(
         >>> result.correct.values.ravel().tolist()
         [0.5, 1.0]
     """
-    call.mark_unused(
-        shape.unused_options(target) | ({} if prune_family else {"prune_to": "without prune_family"})
-    )
+    design = design_of(call, SCALARS, TEXT_AXES)
+    sampling = built(SampleOptions, design.fixed)
+    varied = {axis: values for axis, values in design.grid.items() if axis not in TEXT_AXES}
+    has_sizes = bool(sampling.tokens or varied)
+    _check_options(call, design, sampling, prune, is_counted(source))
+    share_of(sampling.sets, shard)
+    require_room_for_dims(source, dims[-1], rules)
     saving.check()
     worded = read_questions(questions)
-    counts = seen_counts(source, rules, call, saving.progress, dims[-1])
-    worded, found = asked_of(counts, worded)
-    scored, asked = dimensions_up_to(dims, counts.size), worded.encode(counts.words)
-    # Each pruning is a set of pairs to remove, and the families to score afterwards.
-    pairs = worded.pairs(counts.words) if prune_family else []
-    prunings: list[tuple[np.ndarray, slice | int]] = []
-    if prune_family == "all":
-        prunings = [(np.concatenate(pairs), slice(None))]
-    elif prune_family == "each":
-        prunings = [(pairs[family], family) for family in np.unique(asked.family)]
 
-    def solve(name: Target, pruning: int | None) -> Arrays:
-        if pruning is None:
-            operator = shape.build(counts, name)
-        else:
-            operator = _pruned(counts, shape, name, prunings[pruning][0], prune_to)
-        spectrum = eigenpairs(operator, scored[-1], order=order, solver=solver)
-        echoes = pruning is None and protocol == "nearest"
-        scores = score(spectrum.embedding(), asked, scored, protocol, echoes=echoes)
-        arrays = {"correct": scores.correct, **({"echoed": scores.echoed} if echoes else {})}
-        if pruning is None:
-            arrays |= {"eigenvalues": spectrum.values, "residuals": spectrum.residuals}
-        words = {"extreme_words": _extreme_words(spectrum)} if pruning is None else {}
-        return jax.device_get(arrays) | words
+    needs_documents = has_sizes or prune.deletes_sentences
+    with samples_of(
+        source, rules, call, saving.progress, seed, needs_documents, prune.deletes_sentences
+    ) as samples:
+        axes: Grid = {**varied, "target": design.grid["target"]}
+        if sampling.tokens or (varied and samples.total is not None):
+            axes = {**axes, "tokens": samples.sizes(sampling)}
+        scored = dimensions_up_to(dims, len(samples.words))
+        choose_solver(solver, len(samples.words), scored[-1])
+        worded, recorded = asked_of(samples, worded)
+        examiner = Examiner(worded.lookup(samples.words), worded, protocol, progress=False)
+        asked_families = np.unique(examiner.questions.family)
+        pairs = worded.pairs(samples.words) if prune.prune_family else None
+        analysis = Analysis(
+            samples=samples,
+            examiner=examiner,
+            dims=scored,
+            order=order,
+            solver=solver,
+            float64=float64,
+            prune=prune,
+            prunings=prunings_of(prune, pairs, asked_families, samples) if pairs else [],
+            per_question=per_question,
+            has_sizes=has_sizes,
+        )
 
-    with (
-        saving.claim(describe(call, {"dims": scored, **found})) as place,
-        progress_bar("Solving", len(target) * (1 + len(prunings)), saving.progress) as advance,
-        jax.enable_x64(float64),
-    ):
-        store = place.open_store()
-
-        def solved(name: Target, pruning: int | None = None) -> Arrays:
-            point: Record = {"target": name, "pruning": pruning, "families": list(worded.families)}
-            work = partial(solve, name, pruning)
-            arrays = store.remembered(point, work) if store else work()
-            advance(1)
-            return arrays
-
-        parts = []
-        for name in target:
-            arrays = solved(name)
-            arrays["extreme_words"] = np.array(counts.words, object)[arrays["extreme_words"]]
-            for number, (_, families) in enumerate(prunings):
-                pruned = arrays.setdefault("correct_pruned", np.zeros_like(arrays["correct"]))
-                pruned[:, families] = solved(name, number)["correct"][:, families]
-            parts.append(xr.Dataset({each: (AXES[each], arrays[each]) for each in AXES if each in arrays}))
-        result = xr.concat(parts, "target")
-        result["answered"] = "family", np.bincount(asked.family, minlength=len(asked.total))
-        result["total"] = "family", np.asarray(asked.total)
-        numbered = {axis: 1 + np.arange(result.sizes[axis]) for axis in ("rank", "mode", "place")}
-        labels = {"target": list(target), "dim": list(scored), "end": ["positive", "negative"]}
-        return place.save(result.assign_coords({**numbered, **family_coordinates(worded.families), **labels}))
+        recorded |= _sampling_record(samples, rules, varied, has_sizes)
+        recorded |= {axis: as_record(axes.get(axis)) for axis in TEXT_AXES}
+        recorded |= {"dims": scored, "vary": as_record(varied) or None, "realizations": sampling.sets}
+        key = describe(call, recorded)
+        # Points that share their counts follow each other.
+        grid = {axis: axes[axis] for axis in (*COUNTING_AXES, "tokens", *axes) if axis in axes}
+        points = make_points(grid, seed, partial(_trial_at, analysis, design), traits_of_text)
+        table = Table(axes, sampling.sets, 1, np.float64, shard=shard)
+        return run_study(key, points, table, partial(_as_dataset, analysis), RunOptions(saving))
 
 
-def _pruned(counts: Counts, shape: TargetShape, target: Target, removed: np.ndarray, to: str) -> FullOperator:
-    both = np.concatenate([removed, removed[:, ::-1]]).astype(np.int32)
-    mask = sparse.csr_array((np.ones(len(both), bool), tuple(both.T)), counts.matrix.shape)
-    if to == "zero":
-        return shape.build(counts._with_matrix(counts.matrix - counts.matrix.multiply(mask)), target)
-    independent = from_ratio(target, 1 / shape.shift if target == "ppmi" else 1.0, shape.epsilon)
-    return shape.build(counts, target).with_cells(mask, float(independent))
+def _check_options(
+    call: Call, design: Design, sampling: SampleOptions, prune: PruneOptions, has_no_text: bool
+) -> None:
+    """Refuse the options that have no effect, and those that counts cannot serve."""
+    unused = sampling.unused_options() | prune.unused_options()
+    if not sampling.tokens:
+        unused["shard"] = "without tokens"
+    if not (sampling.tokens or prune.deletes_sentences):
+        unused["seed"] = "without tokens or prune_by sentences"
+    targets = tuple(one_of("target", target, TARGETS) for target in design.grid["target"])
+    refuse_unused_options(call, design, [unused | TargetShape().unused_options(targets)])
+    if has_no_text:
+        require(not prune.deletes_sentences, f"prune_by sentences {NEEDS_TEXT}")
+        for axis in COUNTING_AXES:
+            require(axis not in design.varied, f"Varying {axis} {NEEDS_TEXT}")
 
 
-def _extreme_words(spectrum: Spectrum) -> np.ndarray:
-    vectors = np.asarray(spectrum.vectors[:, :DESCRIBED_MODES]).T
-    # An eigenvector's sign is arbitrary. Making its largest entry positive makes runs agree.
-    vectors = vectors * np.where(vectors.max(1) >= -vectors.min(1), 1, -1)[:, None]
-    return np.argsort(np.stack([-vectors, vectors], 1), kind="stable")[..., :WORDS_AT_EACH_END]
+def _sampling_record(samples: Samples, rules: Rules, varied: Grid, has_sizes: bool) -> Record:
+    """Return how parts are taken. The checksum of a text, unlike that of counts, leaves two rules open."""
+    if not isinstance(samples, DocumentSamples):
+        return {"sampling": "pairs"} if has_sizes else {}
+    counting = {name: None if name in varied else getattr(rules, name) for name in COUNTING_AXES}
+    return {"sampling": "documents", **counting, "counting": samples.settings | counting}
+
+
+def _trial_at(analysis: Analysis, design: Design, at: Coordinates) -> TextTrial:
+    options = design.options_at(at)
+    tokens = at.get("tokens")
+    return TextTrial(
+        analysis,
+        tokens if isinstance(tokens, int) else None,
+        built(Rules, options),
+        one_of("target", at["target"], TARGETS),
+        built(TargetShape, options),
+    )
+
+
+def _as_dataset(analysis: Analysis, table: Table) -> xr.Dataset:
+    result = table.dataset(analysis.axes).squeeze("noise_seed", drop=True)
+    if not analysis.has_sizes:
+        result = result.squeeze("realization", drop=True)
+    questions = analysis.examiner.questions
+    answered = xr.DataArray(np.bincount(questions.family, minlength=len(questions.total)), dims="family")
+    result = result.assign(answered=answered, total=("family", np.asarray(questions.total)))
+    for variant in VARIANTS:
+        if (correct := result.get(f"correct_{variant}")) is not None:
+            result[f"accuracy_{variant}"] = correct / answered.where(answered > 0)
+            result[f"overall_accuracy_{variant}"] = correct.sum("family", skipna=False) / answered.sum()
+
+    # A place without a word, or a realization without a trial, gets the last entry.
+    words = np.array([*analysis.samples.words, ""], object)
+    for name, values in result.data_vars.items():
+        if name in ("extreme_words", "best_word"):
+            result[name] = values.dims, words[values.fillna(-1).values.astype(int)]
+        elif str(name).startswith(ROUNDED) and not analysis.float64:
+            result[name] = values.astype(np.float32)
+    numbered = {axis: 1 + np.arange(result.sizes[axis]) for axis in ("rank", "mode", "place")}
+    labels = {"dim": list(analysis.dims), "end": ["positive", "negative"]}
+    families = family_coordinates(analysis.examiner.worded.families)
+    return result.assign_coords({**numbered, **families, **labels})

@@ -1,20 +1,26 @@
 """From a corpus to counts. It needs no JAX."""
 
 import os
+from collections.abc import Sequence
 from functools import reduce
 from operator import add
 from pathlib import Path
 
 from ..core.options import options_of
-from ..core.parsing import PathLike
+from ..core.parsing import OneOfParts, PathLike, Seed
 from ..errors import refuse_unused, require
 from ..io.output import array_names, require_replaceable
 from ..io.streams import as_path
 from ..system import hosts
-from ..text.counting import count_corpus
+from ..system.progress import progress_bar
+from ..text.counting import tokenized
 from ..text.counts import Counts
+from ..text.documents import Documents
 from ..text.rules import Rules
+from ..text.sampling import Part
 from .call import Call, with_flat_options
+
+NEEDS_TEXT = "applies to text, and these are counts already. Count the text again."
 
 
 def _counts_files(source: object) -> list[PathLike]:
@@ -30,17 +36,54 @@ def _counts_files(source: object) -> list[PathLike]:
     return list({os.path.realpath(as_path(path)): path for path in paths}.values())
 
 
-def counts_of(
-    source: object, rules: Rules, call: Call, progress: bool, most_dims: object = None, *kept: str
-) -> Counts:
-    """From counts, counts files or a corpus. A dimension above the vocabulary fails before the counting."""
-    if (files := _counts_files(source)) or isinstance(source, Counts):
-        call.refuse(options_of(Rules), "applies to text, and these are counts already. Count the text again.")
-        return source if isinstance(source, Counts) else reduce(add, map(Counts.load, files))
+def is_counted(source: object) -> bool:
+    """Return whether a source is counts or counts files, and so no text."""
+    return isinstance(source, Counts) or bool(_counts_files(source))
+
+
+def require_room_for_dims(source: object, most_dims: object, rules: Rules) -> None:
+    """Refuse a dimension above the vocabulary now, rather than after the counting."""
+    if is_counted(source):
+        return
     if isinstance(most_dims, int) and isinstance(rules.vocab, int | str) and str(rules.vocab).isdecimal():
         size = int(rules.vocab)
         require(most_dims <= size, f"The dimension {most_dims:,} is above the vocabulary of {size:,} words.")
-    return count_corpus(source, rules, progress, call.given, kept)
+
+
+def require_one_process() -> None:
+    require(
+        hosts.group_size() == 1,
+        "Sets of documents cannot be drawn in a job of several processes, since each reads only some files. "
+        "Run separate jobs.",
+    )
+
+
+def counts_of(source: object, rules: Rules, call: Call, progress: bool, kept: Sequence[str] = ()) -> Counts:
+    """Return the counts of a corpus, or those that the source is or holds."""
+    if is_counted(source):
+        call.refuse(options_of(Rules), NEEDS_TEXT)
+        return source if isinstance(source, Counts) else reduce(add, map(Counts.load, _counts_files(source)))
+    with tokenized(source, rules, progress, call.given, kept) as corpus:
+        return corpus.all_counts(rules, progress)
+
+
+def _counts_of_part(
+    source: object, part: Part, seed: int, rules: Rules, call: Call, progress: bool
+) -> Counts:
+    require(not is_counted(source), f"part {NEEDS_TEXT}")
+    require_one_process()
+    with tokenized(source, rules, progress, call.given) as corpus:
+        documents = Documents(corpus, seed)
+        segments = documents.segments_in(part)
+        require(
+            len(segments),
+            f"Part {part.place} of {part.parts:,} holds none of the corpus's {documents.count:,} documents. "
+            "Ask for fewer parts, or cut the text with --document line or --document paragraph.",
+        )
+        with progress_bar("Counting", None, progress):
+            counts = documents.counts(segments, rules)
+    counts.settings |= {"part": [part.place, part.parts], "seed": seed}
+    return counts
 
 
 def check_file(out: Path | None, force: bool) -> None:
@@ -56,6 +99,8 @@ def count(
     corpus: object,
     *,
     rules: Rules,
+    part: OneOfParts = None,
+    seed: Seed = 0,
     out: Path | None = None,
     force: bool = False,
     progress: bool = False,
@@ -71,6 +116,9 @@ def count(
         corpus: The text: files, folders, patterns, - for stdin, or text8 to download that corpus. If you give
             counts files, they are merged. In Python, give several files as `Path`s. A list of strings is a
             list of documents, and a list of lists holds their tokens.
+        part: Count only the I-th of N random sets of documents, written I/N and counted from 0. The sets of
+            one seed have about equally many tokens, share the whole corpus's vocabulary, and add up to it.
+        seed: The seed that deals the documents into those sets.
         out: The counts file to write.
         force: Replace a file of that name.
         progress: Show progress on stderr.
@@ -85,7 +133,12 @@ def count(
         ('rules', 'the', 'king', 'queen')
     """
     check_file(out, force)
-    counts = counts_of(corpus, rules, call, progress and hosts.rank() == 0)
+    call.mark_unused({} if "part" in call.given else {"seed": "without part"})
+    progress = progress and hosts.rank() == 0
+    if part:
+        counts = _counts_of_part(corpus, Part(*part), seed, rules, call, progress)
+    else:
+        counts = counts_of(corpus, rules, call, progress)
     if out is not None:
         hosts.on_leader(lambda: counts.save(out))
     return counts

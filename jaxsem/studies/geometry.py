@@ -158,7 +158,7 @@ def geometry(
         rows = {word: row for row, word in enumerate(words) if tables[0][row].any()}
     elif is_counted:
         kept = dict.fromkeys(spelling for word in words for spelling in _spellings(word))
-        counts = counts_of(source, replace(rules, tokenizer=tokenizer), call, saving.progress, None, *kept)
+        counts = counts_of(source, replace(rules, tokenizer=tokenizer), call, saving.progress, list(kept))
         found["counting"] = counts.settings
         counts = counts._without_unseen_words()
         casing: Casing = "turkish" if counts.settings.get("casing") == "turkish" else "default"

@@ -26,7 +26,8 @@ from ..simulation.sample import Perturbations
 from ..text.counts import Counts
 from ..text.rules import Rules
 from .call import Call
-from .count import counts_of
+from .count import counts_of, require_room_for_dims
+from .samples import Samples
 from .vector_inputs import PROTOCOL_HELP
 
 USUAL_DIM = 100
@@ -42,15 +43,16 @@ Asked = Annotated[
 
 def seen_counts(source: object, rules: Rules, call: Call, progress: bool, most_dims: object = None) -> Counts:
     """Without the words that have no pair, whose vectors would be made up."""
-    return counts_of(source, rules, call, progress, most_dims)._without_unseen_words()
+    require_room_for_dims(source, most_dims, rules)
+    return counts_of(source, rules, call, progress)._without_unseen_words()
 
 
-def asked_of(counts: Counts, questions: WordQuestions) -> tuple[WordQuestions, Record]:
+def asked_of(counts: Counts | Samples, questions: WordQuestions) -> tuple[WordQuestions, Record]:
     """The questions, which fold their letter case as the counting did, and what a result records of both."""
     if counts.settings.get("casing") == "turkish":
         questions = replace(questions, casing="turkish")
     # Where a word has several spellings, stored solves that took the first are no part of this study.
-    has_variants = len(questions.lookup(counts.words).indices) < counts.size
+    has_variants = len(questions.lookup(counts.words).indices) < len(counts.words)
     return questions, {
         **({"spelling": "as asked"} if has_variants else {}),
         "counting": counts.settings,

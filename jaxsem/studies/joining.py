@@ -73,7 +73,7 @@ def _on_axes(part: xr.Dataset, shown: Grid) -> xr.Dataset:
 def _one_grid(parts: list[xr.Dataset]) -> xr.Dataset:
     """Join parts that have the same points. Those of a summary are the shards of one run."""
     options = recorded_options(parts[0])
-    if not options["summary_only"]:
+    if not options.get("summary_only"):
         trials = xr.concat(parts, "realization", data_vars="minimal", coords="minimal", compat="override")
         return trials.drop_duplicates("realization")
     if not options.get("shard"):
@@ -103,7 +103,7 @@ def joined(parts: Sequence[xr.Dataset], kind: str, options: Record) -> xr.Datase
     grid = recorded_grid(kind, options)
     shown = shown_grid(kind, options)
     realizations = whole("realizations", options["realizations"])
-    runs = _runs(parts, realizations, bool(options["summary_only"]))
+    runs = _runs(parts, realizations, bool(options.get("summary_only")))
     _require_whole(grid, realizations, [part for run in runs for part in run])
 
     first, *others = (_on_axes(_one_grid(run), shown) for run in runs)

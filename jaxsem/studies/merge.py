@@ -43,8 +43,10 @@ def _joint_study(parts: Sequence[Part]) -> StudyKey:
     for name in GROWING[kind]:
         values = [each[name] for each in recorded if each.get(name) is not None]
         options[name] = reduce(_union, values) if values else None
-    levels = () if options["summary_only"] else LEVELS
-    return StudyKey(kind, options, [*levels, "shard", "until_error"])
+    if isinstance(sizes := options.get("tokens"), list):
+        options["tokens"] = sorted(sizes)
+    levels = () if options.get("summary_only") else LEVELS
+    return StudyKey(kind, options, [*levels, "shard", "until_error", "counting"])
 
 
 def _require_same_options(study: StudyKey, parts: Sequence[Part]) -> None:
@@ -74,7 +76,7 @@ def merge(
     trial: Unrecorded[Annotated[Callable[..., object] | Study | None, _trial]] = None,
     saving: OutputOptions,
 ) -> xr.Dataset:
-    """Join shards, or studies of `sweep` or `monte_carlo` that differ only in their grids or realizations.
+    """Join shards, or studies of `sweep`, `monte_carlo` or `analyze` that differ in grids or realizations.
 
     A trial that several folders hold counts once. Different studies are refused, and so are folders that
     lack some trials of their joint grid. The error names those. With `out`, the merged study can be extended

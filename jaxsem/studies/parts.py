@@ -54,8 +54,9 @@ def load_part(folder: Path) -> Part:
     result = upgraded(load_result(folder))
     kind = result.attrs["kind"]
     require(
-        kind in GROWING,
-        f"{folder} holds a result of {kind}. Only those of sweep and monte_carlo can be merged.",
+        kind in GROWING and (kind != "analyze" or "realization" in result.dims),
+        f"{folder} holds a result of {kind}. Only those of sweep, monte_carlo, and analyze with --tokens or "
+        "--vary can be merged.",
     )
     require(
         STOPPED_AT not in result.coords,
@@ -78,7 +79,7 @@ def common_fingerprints(study: StudyKey, parts: Sequence[Part], trial: object) -
     """Return the fingerprints of the joint study, or refuse parts that may come from different functions."""
     if not any(part.fingerprints for part in parts):
         if trial is not None:
-            refuse_unused("trial", "on sweeps that have no function of yours")
+            refuse_unused("trial", "on studies that have no function of yours")
         return {}
     if trial is not None:
         return _checked_against(_points_with(study, trial), study, parts)

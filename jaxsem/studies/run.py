@@ -9,8 +9,8 @@ from typing import Annotated
 import xarray as xr
 
 from ..core.options import Record
-from ..core.parsing import Positive, whole_from
-from ..errors import one_of, require, warn, whole
+from ..core.parsing import OneOfParts, Positive, whole_from
+from ..errors import one_of, require, warn
 from ..io.results import stamp
 from ..montecarlo.estimate import estimate
 from ..montecarlo.replay import Replay
@@ -28,6 +28,11 @@ from .study_key import StudyKey
 MOST_REALIZATIONS = 10**6
 SummaryOnly = Annotated[
     bool, "Whether to keep only means, standard errors and counts, in place of every trial."
+]
+Shard = Annotated[
+    OneOfParts,
+    "Run only the I-th of N parts of the realizations, written I/N and counted from 0. Give each part its "
+    "own folder, and join those with merge.",
 ]
 
 
@@ -61,27 +66,17 @@ class RunOptions:
         return {"layout": json.dumps(layout)} if layout else {}
 
 
-def _shard(name: str, value: object) -> tuple[int, int] | None:
-    parts = value if isinstance(value, tuple | list) else str(value).split("/")
-    require(len(parts) == 2, f"Write {name} as I/N, such as 0/10; got {value!r}.")
-    count = whole(f"N in {name}", parts[1])
-    index = whole(f"I in {name}, counted from 0,", parts[0], 0, count - 1)
-    return (index, count) if count > 1 else None
-
-
 @dataclass(frozen=True)
 class ShardOptions:
     """How a study of many trials is planned and divided.
 
     Args:
-        shard: Run only the I-th of N parts of the realizations, written I/N and counted from 0. Give each
-            part its own folder, and join those with merge.
         dry_run: Estimate the time, memory and disk space, and do not run the study.
     """
 
     is_recorded = False
 
-    shard: Annotated[tuple[int, int] | None, _shard] = None
+    shard: Shard = None
     dry_run: bool = False
 
     def record(self) -> Record:

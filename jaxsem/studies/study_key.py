@@ -10,9 +10,14 @@ from ..montecarlo.identity import Fingerprints
 from ..simulation.axes import AXES, OPTIONAL_AXES
 from .call import Call
 
+TEXT_AXES = "target", "tokens"
 # For each command, the options that hold the values of axes. A study with fewer of those is a part of one
 # with more. A further target can give epsilon an effect.
-GROWING = {"sweep": (*AXES, "vary", "epsilon"), "monte_carlo": ("grid",)}
+GROWING = {
+    "sweep": (*AXES, "vary", "epsilon"),
+    "monte_carlo": ("grid",),
+    "analyze": (*TEXT_AXES, "vary", "epsilon", "shift", "smoothing"),
+}
 # Where the trials are kept, these can change without them.
 LEVELS = ("emergence_level", "breakdown_level")
 MOST_NAMED = 3
@@ -30,6 +35,9 @@ def _axes_in(recorded: object) -> dict[str, list[object]]:
 
 def recorded_grid(kind: object, options: Record) -> Grid:
     """Return the axes along which a study can grow, those that its result hides included."""
+    if kind == "analyze":
+        own = {axis: values for axis in TEXT_AXES if isinstance(values := options.get(axis), list)}
+        return _axes_in(options.get("vary")) | own
     if kind != "sweep":
         return _axes_in(options.get("grid"))
     grid = {axis: values for axis, values in _axes_in(options.get("vary")).items() if axis not in AXES}

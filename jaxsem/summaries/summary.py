@@ -12,6 +12,7 @@ from ..io.upgrades import upgraded
 from ..montecarlo.moments import STATISTICS
 from ..montecarlo.table import STOPPED_AT
 from ..simulation.emergence import CURVES, PEAK, TALLY, TALLY_AXES, Turns, histograms, medians
+from .learning_curve import EMERGENCE_LEVEL, text_summary, text_trials, with_corpus_size
 from .means import (
     UNIT,
     all_statistics,
@@ -62,8 +63,18 @@ def summarize(
 
     With the prefix `attribute_`, the same names give them for each attribute.
 
+    For `analyze`, a standard error is across sets of documents, while `accuracy_low` and `accuracy_high` are
+    the mean of the sets' 95% intervals over pairs. Its turning points are those of each family's mean curve,
+    and with the prefix `overall_` of all questions:
+
+    - `emergence` is the first K that was scored at which the curve reaches 90% of `peak_accuracy`. If
+      `peak_dim` is the last K, the curve may still rise, and the true emergence may be later.
+    - `half_tokens` is the size of corpus at which the curve reaches half of its best accuracy. It is
+      interpolated between the sizes `half_tokens_low` and `half_tokens_high`, and NaN below the smallest.
+    - `pruning_effect` is the paired change of accuracy by pruning, against the control if there is one.
+
     Args:
-        result: What `sweep`, `compare` or `monte_carlo` returned, or a slice of that.
+        result: What `sweep`, `compare`, `monte_carlo` or `analyze` returned, or a slice of that.
         reference: A point to compare with, such as `{"asymmetry": 1}`. It adds `NAME_difference_mean`, `_se`
             and `_count`, for the difference from that point within each realization. Points share their
             random draws, so this paired error is smaller than their own errors suggest.
@@ -80,12 +91,14 @@ def summarize(
         >>> jaxsem.summarize(result).emergence.item()
         3.0
     """
-    require_type(result, xr.Dataset, "the dataset that sweep, compare or monte_carlo returned.")
+    require_type(result, xr.Dataset, "the dataset that sweep, compare, monte_carlo or analyze returned.")
     kind = result.attrs.get("kind", "sweep")
+    if kind == "analyze":
+        return _summarize_text(upgraded(result), reference, emergence_level, breakdown_level)
     has_accuracy = kind in ("sweep", "compare") and {"accuracy", "accuracy_mean"} & set(result)
     require(
         kind == "monte_carlo" or has_accuracy,
-        "Only the results of sweep, compare and monte_carlo have trials to summarize.",
+        "Only the results of sweep, compare, monte_carlo and analyze have trials to summarize.",
     )
     result = upgraded(result)
     trials = result[names := trial_variables(result)]
@@ -113,6 +126,25 @@ def summarize(
     elif given := [name for name in levels if levels[name] is not None]:
         refuse_unused(given[0], "on a result without a sweep's curves over dim")
     return summary if reference is None else summary.assign(paired_differences(trials, reference))
+
+
+def _summarize_text(
+    result: xr.Dataset,
+    reference: Mapping[str, object] | None,
+    emergence_level: float | None,
+    breakdown_level: float | None,
+) -> xr.Dataset:
+    if breakdown_level is not None:
+        refuse_unused("breakdown_level", "on a result of analyze")
+    require(
+        {"accuracy", "overall_accuracy", "answered", "total"} <= set(result),
+        "This dataset lacks some accuracies of its trials. Pass the result of analyze, or a slice of it.",
+    )
+    level = EMERGENCE_LEVEL if emergence_level is None else fraction("emergence_level", emergence_level)
+    summary = text_summary(result, level)
+    if reference is None:
+        return summary
+    return summary.assign(paired_differences(text_trials(result), with_corpus_size(reference, result)))
 
 
 def _with_levels(summary: xr.Dataset, given: Mapping[str, float | None], has_trials: bool) -> xr.Dataset:

@@ -1,30 +1,29 @@
 """From a corpus to counts, in one pass over the text."""
 
-import os
-import re
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ..core.parsing import PathLike
-from ..errors import JaxsemError, refuse_unused, require, whole
-from ..io.output import array_names
-from ..io.streams import only_stream, storable
-from ..io.tables import Cells, Table, is_number
+from ..core.options import Record
+from ..errors import refuse_unused
+from ..io.streams import storable
 from ..system import hosts
 from ..system.progress import progress_bar
 from . import tokens, windows
 from .counts import Counts
 from .readers import Corpus
-from .rules import RULES_VERSION, Rules, Tokenizer
+from .rules import RULES_VERSION, Rules
+from .tokens import Pieces
+from .vocabulary import choose_vocabulary, requested_vocabulary
+from .windows import BOUNDARY, GAP
 
-Vocabulary = int | list[str]
 EXCHANGE_CELLS = 1 << 21
-MAX_WORD_LENGTH, MAX_VOCABULARY_LINE = 256, 10_000
 # The rules that some corpora have no use for.
 UNUSED_REASONS = {
     "document": "on documents that are not in files",
@@ -33,15 +32,117 @@ UNUSED_REASONS = {
     "text_field": "here: it applies to JSON Lines, CSV and Parquet",
     "tokenizer": "on lists of tokens",
 }
-_is_word_name = re.compile(r"(?i)(word|token|term|vocab)\w*").fullmatch
 
 
-def count_corpus(
-    source: object, rules: Rules, progress: bool, given: Collection[str] = (), kept: Sequence[str] = ()
-) -> Counts:
-    """A rule that the corpus has no use for is refused if it is not at its default, or is among `given`.
+@dataclass(frozen=True, eq=False)
+class TokenizedCorpus:
+    """A corpus as numbered pieces, with its vocabulary. It can be counted many times.
 
-    The `kept` words are in the vocabulary, however rare they are.
+    Attributes:
+        table: the words of each piece, as `Pieces.words` gives them.
+        vocabulary: each `word` that is counted, and its `frequency`.
+        tokens: how many words the corpus has, within the vocabulary or not.
+        settings: what counts record of it.
+    """
+
+    pieces: Pieces
+    table: pl.DataFrame
+    vocabulary: pl.DataFrame
+    tokens: int
+    keeps_gaps: bool
+    settings: Record
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.vocabulary["word"].to_list()
+
+    def without_unseen_words(self) -> "TokenizedCorpus":
+        return replace(self, vocabulary=self.vocabulary.filter(pl.col("frequency") > 0))
+
+    @property
+    def piece_tokens(self) -> np.ndarray:
+        """Return how many tokens each piece holds."""
+        return self._by_piece(self.table)
+
+    def _by_piece(self, rows: pl.DataFrame) -> np.ndarray:
+        return np.bincount(rows["piece"].to_numpy(), minlength=len(self.pieces.frequencies)).astype(np.int32)
+
+    @cached_property
+    def _indexed(self) -> pl.DataFrame:
+        """Return a row for each `index` that a `piece` stands for, in order. A piece may have none."""
+        words = self.vocabulary["word"]
+        index = pl.col("word").replace_strict(words, range(len(words)), default=GAP, return_dtype=pl.Int32)
+        known = self.table.select("piece", index=index).filter(self.keeps_gaps | (pl.col("index") != GAP))
+        boundary = pl.DataFrame({"piece": [self.pieces.end], "index": [BOUNDARY]}, known.schema)
+        return pl.concat([known, boundary]).sort("piece", maintain_order=True)
+
+    @cached_property
+    def _spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return those indices, and the length and the end of each piece's span among them."""
+        lengths = self._by_piece(self._indexed)
+        return self._indexed["index"].to_numpy(), lengths, np.cumsum(lengths, dtype=np.int32)
+
+    def word_indices(self, batch: np.ndarray) -> np.ndarray:
+        """Return the indices in the vocabulary that a batch of pieces stands for."""
+        indices, lengths, ends = self._spans
+        spans = lengths.take(batch)
+        shifts: np.ndarray = np.repeat(ends.take(batch) - np.cumsum(spans, dtype=np.int32), spans)
+        return indices.take(shifts + np.arange(len(shifts), dtype=np.int32))
+
+    def words_of_pieces(self, words: np.ndarray) -> sparse.csr_array:
+        """Return how often each piece holds each of these words, by piece and word index."""
+        rows = self._indexed.filter(pl.col("index").is_in(words.tolist()))
+        cells = rows["piece"].to_numpy(), rows["index"].to_numpy()
+        shape = len(self.pieces.frequencies), len(self.words)
+        return sparse.csr_array((np.ones(len(rows), np.int32), cells), shape)
+
+    def counts(self, batches: Iterable[np.ndarray], rules: Rules, tokens: int) -> Counts:
+        """Count batches of pieces that hold so many `tokens`, by the window and weights of `rules`."""
+        size = len(self.words)
+        frequencies = np.zeros(size, np.int64)
+        is_part = tokens < self.tokens
+
+        def as_words(batch: np.ndarray) -> np.ndarray:
+            indices = self.word_indices(batch)
+            if is_part:
+                frequencies[:] += np.bincount(indices[indices >= 0], minlength=size)
+            return indices
+
+        upper = _sum_over_processes(windows.count_pairs(map(as_words, batches), size, rules))
+        matrix = upper + upper.T
+        if rules.weighting != "even":
+            matrix.data = matrix.data / windows.distance_weights(rules)[1]
+        settings = self.settings | {"window": rules.window, "weighting": rules.weighting, "tokens": tokens}
+        known = frequencies if is_part else self.vocabulary["frequency"].to_numpy()
+        return Counts(matrix, self.words, known, settings)
+
+    def all_counts(self, rules: Rules, progress: bool) -> Counts:
+        """Count the whole corpus."""
+        size = windows.batch_tokens(rules)
+        with progress_bar("Counting", self.pieces.frequencies.sum() / size, progress) as advance:
+
+            def batches() -> Iterator[np.ndarray]:
+                for batch in self.pieces.batches(size):
+                    yield batch
+                    advance(1)
+
+            return self.counts(batches(), rules, self.tokens)
+
+
+@contextmanager
+def tokenized(
+    source: object,
+    rules: Rules,
+    progress: bool,
+    given: Collection[str] = (),
+    kept: Sequence[str] = (),
+    marks_sentences: bool = False,
+) -> Iterator[TokenizedCorpus]:
+    """Read a corpus into a temporary file, which lasts while the block runs.
+
+    Args:
+        given: rules that are refused if the corpus has no use for them, as are those not at their default.
+        kept: words that are in the vocabulary, however rare they are.
     """
 
     def unused_rules(consulted: set[str]) -> list[str]:
@@ -55,100 +156,26 @@ def count_corpus(
     # Which files need a field or an encoding shows only as they are read.
     unused_rules(corpus.consulted | ({"text_field", "encoding"} if corpus.files else set()))
     tokenizer = rules.tokenizer if "tokenizer" in corpus.consulted else None
-    wanted = _requested_vocabulary(rules, tokenizer)
+    wanted = requested_vocabulary(rules, tokenizer)
     with tempfile.TemporaryFile() as spool:
-        pieces = tokens.Pieces(spool, tokenizer)
+        pieces = Pieces(spool, tokenizer)
         with progress_bar("Reading", len(corpus.files) / hosts.group_size() or None, progress) as advance:
             texts, token_lists = corpus.texts(advance), corpus.documents
             blocks = tokens.text_blocks(texts) if tokenizer else tokens.token_blocks(token_lists)
-            hosts.agree(lambda: pieces.add(blocks))
+            marked = map(tokens.with_sentence_ends, blocks) if marks_sentences else blocks
+            hosts.agree(lambda: pieces.add(marked))
         corpus.skips.report()
         unused = unused_rules(set().union(*hosts.agree(lambda: list(corpus.consulted))))
         table = pieces.words(rules.casing)
         if tokenizer:
             hosts.agree(lambda: tokens.require_segmented(table))
-        chosen, token_count = _choose_vocabulary(table, wanted, tokens.spellings(kept, rules.casing))
-        batch = max(windows.BATCH_PAIRS // rules.window, 1)
-        with progress_bar("Counting", pieces.frequencies.sum() / batch, progress) as advance:
-            batches = pieces.word_indices(table, chosen["word"], rules.unknown == "gap", batch, advance)
-            upper = windows.count_pairs(batches, len(chosen), rules)
-    upper = _sum_over_processes(upper)
-    matrix = upper + upper.T
-    if rules.weighting != "even":
-        matrix.data = matrix.data / windows.distance_weights(rules)[1]
-    sources = [storable(str(file)) for file in corpus.files]
-    settings = rules.record() | {"tokens": token_count, "sources": sources, "rules_version": RULES_VERSION}
-    settings |= dict.fromkeys(unused) | {"wrapped_files": sum(hosts.agree(lambda: corpus.wrapped_files))}
-    settings["document_units"] = sorted(set().union(*hosts.agree(lambda: list(corpus.units))))
-    return Counts(matrix, chosen["word"].to_list(), chosen["frequency"].to_numpy(), settings)
-
-
-def _requested_vocabulary(rules: Rules, tokenizer: Tokenizer | None) -> Vocabulary:
-    """A number of words, or the words of a list or a file as the tokenizer spells them."""
-    vocab = rules.vocab
-    if isinstance(vocab, str | os.PathLike) and not re.fullmatch(r"(?i)[-+]?[\d._]+(e\+?\d+)?", str(vocab)):
-        vocab = Counts.load(vocab).words if array_names(vocab) else _read_words(vocab)
-    elif not isinstance(vocab, Iterable) or isinstance(vocab, str) or getattr(vocab, "shape", None) == ():
-        return whole("vocab", vocab)
-    words = list(map(str, vocab))
-    require(words, "The given vocabulary is empty.")
-    if isinstance(vocab, set | frozenset):
-        words.sort()  # A set's own order changes from run to run.
-    spelt = tokens.as_tokens(words, tokenizer, rules.casing) if tokenizer else words
-    if not isinstance(rules.vocab, str | os.PathLike | set | frozenset):
-        _require_distinct(words, spelt)
-    return list(dict.fromkeys(spelt))
-
-
-def _require_distinct(words: list[str], spelt: list[str]) -> None:
-    """Refuse a list with a repeat, since the counts of all later words would not be at their indices."""
-    first: dict[str, str] = {}
-    for word, token in zip(words, spelt, strict=True):
-        if token in first:
-            raise JaxsemError(
-                f"The vocabulary has {first[token]!r:.60} and {word!r:.60}, which count as one word, so its "
-                "order cannot be kept. Remove the repeats, or give a set."
-            )
-        first[token] = word
-
-
-def _read_words(path: PathLike) -> list[str]:
-    """From the only column, the one that the header calls the words, or else the only one of text."""
-
-    def is_header(cells: Cells, _following: Cells) -> bool:
-        return len(cells) > 1 and any(map(_is_word_name, cells)) and not any(map(is_number, cells))
-
-    with only_stream(path) as stream:
-        table = Table(stream, stream.lines(MAX_VOCABULARY_LINE), is_header)
-        column = [0] if table.width < 2 else table.named(_is_word_name)[:1] or table.textual
-        if len(column) != 1:
-            table.refuse("has no single column of words", "Give it a header that calls one of them word.")
-        take = partial(table.take, columns=column, expected="one word")
-        return [word for _, (word,) in stream.parsed(table.rows, take)]
-
-
-def _choose_vocabulary(table: pl.DataFrame, vocab: Vocabulary, kept: list[str]) -> tuple[pl.DataFrame, int]:
-    """Return the vocabulary with its frequencies, and the number of all tokens.
-
-    Given words keep their order. Otherwise the most frequent come first.
-    """
-    totals = table.group_by("word").agg(pl.col("frequency").sum())
-    if hosts.group_size() > 1:
-        shares = hosts.agree(lambda: totals.to_dict(as_series=False))
-        totals = pl.concat(pl.DataFrame(share, totals.schema) for share in shares).group_by("word").sum()
-    token_count = int(totals["frequency"].sum())
-    require(token_count, "The corpus is empty: it holds no words. Check the path, and --tokenizer.")
-    # Equal frequencies go by the alphabet, so that the order of the files does not matter.
-    ranked = totals.sort(["frequency", "word"], descending=[True, False])
-    is_kept = pl.col("word").is_in(kept)
-    if isinstance(vocab, list):
-        words = pl.DataFrame({"word": list(dict.fromkeys([*vocab, *ranked.filter(is_kept)["word"]]))})
-        chosen = words.join(totals, on="word", how="left", maintain_order="left").fill_null(0)
-    else:
-        ranked = ranked.filter(pl.col("word").str.len_chars() <= MAX_WORD_LENGTH)
-        chosen = ranked.filter((pl.int_range(pl.len()) < min(vocab, len(ranked))) | is_kept)
-    require(chosen["frequency"].sum(), "No word of the corpus is in the vocabulary.")
-    return chosen, token_count
+        chosen, token_count = choose_vocabulary(table, wanted, tokens.spellings(kept, rules.casing))
+        sources = [storable(str(file)) for file in corpus.files]
+        settings = rules.record() | {"tokens": token_count, "sources": sources}
+        settings |= {"rules_version": RULES_VERSION} | dict.fromkeys(unused)
+        settings["wrapped_files"] = sum(hosts.agree(lambda: corpus.wrapped_files))
+        settings["document_units"] = sorted(set().union(*hosts.agree(lambda: list(corpus.units))))
+        yield TokenizedCorpus(pieces, table, chosen, token_count, rules.unknown == "gap", settings)
 
 
 def _sum_over_processes(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -143,7 +143,7 @@ class Counts:
         position = {word: index for index, word in enumerate(other.words)}
         aligned = np.array([position[word] for word in self.words])
         matrix = self.matrix + other.matrix[aligned][:, aligned]
-        settings = dict(self.settings)
+        settings = {name: value for name, value in self.settings.items() if name not in ("part", "seed")}
         for name in ("tokens", "sources", "wrapped_files"):
             if name in settings and name in other.settings:
                 settings[name] = settings[name] + other.settings[name]  # type: ignore[operator]

@@ -4,6 +4,7 @@ Text is first cut at ASCII separators into *pieces*, which are numbered and spoo
 tokenizer's rules turn each distinct piece into its words: nearly always one, sometimes none or several.
 """
 
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import IO
@@ -14,10 +15,8 @@ import polars as pl
 from ..core.parsing import Casing
 from ..errors import JaxsemError, require
 from ..system.machine import in_threads
-from ..system.progress import Advance
 from .readers import END
 from .rules import Tokenizer
-from .windows import BOUNDARY, GAP
 
 BLOCK_CHARACTERS = 1 << 21
 BLOCK_TOKENS = 1 << 18
@@ -35,6 +34,11 @@ _UNSPACED = {r"\p{Han}\p{Hiragana}": 5, r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}": 
 _JOINERS = r"\x{200c}\x{200d}"
 _INVISIBLE = rf"[\p{{Default_Ignorable_Code_Point}}--[{_JOINERS}]]"
 _WORD = rf"[\p{{L}}\p{{M}}\p{{N}}]+(?:[{_JOINERS}]+[\p{{L}}\p{{M}}\p{{N}}]+)*"
+# Unicode sets this character aside for a program's own use.
+SENTENCE_END = "\ufdd0"
+# A full stop after a single letter is taken for that of an initial.
+_SENTENCE_BREAK = re.compile(r"""[.!?…。！？।؟](?<!\b[^\W\d]\.)["'”’»)\]]*(?=\s)|\n[^\S\n]*\n""")
+_FINAL_TOKENS = (".", "!", "?")
 
 
 def _visible(text: pl.Expr) -> pl.Expr:
@@ -144,6 +148,18 @@ def token_blocks(documents: Iterable[object]) -> Iterator[list[str]]:
     yield block
 
 
+def with_sentence_ends(block: str | list[str]) -> str | list[str]:
+    """Return a block of text or of tokens with `SENTENCE_END` after each sentence."""
+    if isinstance(block, str):
+        return _SENTENCE_BREAK.sub(lambda end: f"{end[0]} {SENTENCE_END} ", block)
+    marked = []
+    for token in block:
+        marked.append(token)
+        if token in _FINAL_TOKENS:
+            marked.append(SENTENCE_END)
+    return marked
+
+
 class Pieces:
     """A corpus as numbered pieces in the file `spool`. With no `tokenizer`, pieces are ready tokens."""
 
@@ -151,9 +167,9 @@ class Pieces:
         self.spool, self.tokenizer = spool, tokenizer
         self.categories = pl.Categories.random()
         # Polars forgets a numbering once no series uses it.
-        self.anchor = pl.Series([END, ""], dtype=pl.Categorical(self.categories))
-        self.end, self.empty = self.anchor.to_physical()
-        self.frequencies = np.zeros(2, np.int64)
+        self.anchor = pl.Series([END, "", SENTENCE_END], dtype=pl.Categorical(self.categories))
+        self.end, self.empty, self.sentence_end = self.anchor.to_physical()
+        self.frequencies = np.zeros(len(self.anchor), np.int64)
 
     def _number(self, block: str | list[str]) -> np.ndarray:
         try:
@@ -187,28 +203,19 @@ class Pieces:
         """Each piece's words in order: the columns `piece`, `word` and the piece's `frequency`."""
         pieces = self.categories.to_series()[: len(self.frequencies)]
         table = pl.DataFrame({"word": pieces, "frequency": self.frequencies})
-        table = table.with_row_index("piece").filter(pl.col("frequency") > 0, pl.col("piece") != self.end)
+        is_mark = pl.col("piece").is_in([self.end, self.sentence_end])
+        table = table.with_row_index("piece").filter(pl.col("frequency") > 0, ~is_mark)
         if self.tokenizer:
             table = table.with_columns(_tokens(pl.col("word"), self.tokenizer, casing))
             table = table.explode("word", empty_as_null=False)
         return table.drop_nulls()
 
-    def word_indices(
-        self, table: pl.DataFrame, words: pl.Series, keep_gaps: bool, size: int, advance: Advance
-    ) -> Iterator[np.ndarray]:
-        """The corpus as indices into `words`, from `size` pieces at a time. `table` is from `self.words`."""
-        index = pl.col("word").replace_strict(words, range(len(words)), default=GAP, return_dtype=pl.Int32)
-        known = table.select("piece", index=index).filter(keep_gaps | (pl.col("index") != GAP))
-        boundary = pl.DataFrame({"piece": [self.end], "index": [BOUNDARY]}, known.schema)
-        known = pl.concat([known, boundary]).sort("piece", maintain_order=True)
-        # Each piece stands for a span of `indices`, which is empty if it holds no known word.
-        indices = known["index"].to_numpy()
-        lengths = np.bincount(known["piece"].to_numpy(), minlength=len(self.frequencies)).astype(np.int32)
-        ends = np.cumsum(lengths, dtype=np.int32)
+    def batches(self, size: int) -> Iterator[np.ndarray]:
+        """Yield the numbers of all pieces in the order of the text, `size` at a time."""
         self.spool.seek(0)
         while data := self.spool.read(4 * size):
-            batch = np.frombuffer(data, np.uint32)
-            spans = lengths.take(batch)
-            shifts: np.ndarray = np.repeat(ends.take(batch) - np.cumsum(spans, dtype=np.int32), spans)
-            yield indices.take(shifts + np.arange(len(shifts), dtype=np.int32))
-            advance(1)
+            yield np.frombuffer(data, np.uint32)
+
+    def mapped(self) -> np.ndarray:
+        """Return the numbers of all pieces, which stay on the disk until they are read."""
+        return np.asarray(np.memmap(self.spool, np.uint32, "r"))

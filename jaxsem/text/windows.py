@@ -53,6 +53,11 @@ def distance_weights(rules: Rules) -> tuple[np.ndarray, int]:
     return denominator / distances, denominator
 
 
+def batch_tokens(rules: Rules) -> int:
+    """Return how many tokens to count at a time."""
+    return max(BATCH_PAIRS // rules.window, 1)
+
+
 def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> sparse.csr_array:
     """The upper triangle of the counts, in units of the numerators of `distance_weights`."""
     weights = distance_weights(rules)[0]

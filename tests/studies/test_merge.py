@@ -92,7 +92,7 @@ def test_the_folder_that_differs_is_named_beside_one_that_it_differs_from(here):
 
 
 def test_the_result_of_another_command_is_named_by_that_command():
-    with pytest.raises(jaxsem.JaxsemError, match="holds a result of analyze. Only those of sweep and"):
+    with pytest.raises(jaxsem.JaxsemError, match="holds a result of analyze. Only those of sweep, "):
         merge([FIXTURES / "fa10467" / "analyze"])
 
 

@@ -1,0 +1,311 @@
+"""The tables and plots of `analyze` over sizes of the corpus, with its two kinds of error."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from ..errors import require
+from ..summaries.learning_curve import corpus_size, text_summary
+from ..summaries.recorded import options_as
+from .families import fullest, say_if_cut
+from .layout import listed, spread, tidy
+from .plots import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
+from .tables import MOST_DIMENSIONS, Parts, figure, label, spread_out, table, with_error
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_CURVES = 4
+MOST_SIZES = 6
+MOST_FAMILY_PANELS = 40
+SAMPLES = {
+    "documents": "disjoint random sets of documents",
+    "pairs": "disjoint thinnings of the counts, which keep each pair independently",
+}
+ERRORS = (
+    "± is the standard error across those sets: how much another corpus of that size would differ, over the "
+    "root of their number.",
+    "The 95% interval is over the questions' pairs of words: how much other questions of the same kind would "
+    "differ.",
+)
+# The curves of a variant of the corpus, with their names and dashes.
+VARIANT_LOOKS = {
+    "thinned": ("independent pairs", ":"),
+    "pruned": ("pruned", "--"),
+    "control": ("random sentences deleted", "-."),
+}
+
+
+@dataclass(frozen=True)
+class CurveOptions:
+    tokens: Sequence[int] | None = None
+    vary: Mapping[str, Sequence[object]] | None = None
+    sampling: str | None = None
+
+
+def has_sizes(result: xr.Dataset) -> bool:
+    """Return whether the study has the axis `realization`, which a slice may have lost."""
+    options = options_as(CurveOptions, result)
+    return bool(options.tokens or options.vary)
+
+
+def _summary(result: xr.Dataset) -> xr.Dataset:
+    """Return the summary, with the axes that a slice may have lost and that every view needs."""
+    lost = [axis for axis in ("tokens", "dim", "family") if axis in result.coords and axis not in result.dims]
+    for axis in lost:
+        along = [name for name in map(str, result) if _varies_along(name, axis)]
+        result = result.drop_vars(axis).assign(result[along].expand_dims(axis).data_vars)
+    return text_summary(result.drop_vars("eigenvalues", errors="ignore"))
+
+
+def _varies_along(name: str, axis: str) -> bool:
+    if axis == "tokens":
+        return name not in ("answered", "total")
+    if axis == "dim":
+        return "accuracy" in name
+    return name.startswith(("accuracy", "answered", "total", "deleted_tokens"))
+
+
+def columns(result: xr.Dataset) -> xr.Dataset:
+    """Return the variables of `summary.csv`, which has a row for each point, dimension and family."""
+    return _summary(result)
+
+
+def _best(summary: xr.Dataset) -> dict[str, int]:
+    """Return the place on each axis, K among them, at which the largest corpus with any trial does best."""
+    accuracy = summary["overall_accuracy_mean"]
+    place = {}
+    if "tokens" in accuracy.dims:
+        has_trials = accuracy.notnull().any([axis for axis in accuracy.dims if axis != "tokens"])
+        place["tokens"] = int((accuracy["tokens"] * has_trials).values.argmax())
+    at_size = accuracy.isel(place).fillna(-1)
+    indices = np.unravel_index(at_size.values.argmax(), at_size.shape)
+    return place | {str(axis): int(index) for axis, index in zip(at_size.dims, indices, strict=True)}
+
+
+def best_trial(result: xr.Dataset) -> xr.Dataset:
+    """Return the first trial at the point where the largest corpus does best."""
+    place = {axis: index for axis, index in _best(_summary(result)).items() if axis != "dim"}
+    return result.isel(place | {"realization": 0}, missing_dims="ignore")
+
+
+def point_name(result: xr.Dataset, *others: str) -> str:
+    """Return words such as "window 5, target pmi" for the axes on which a slice has one value."""
+    axes = (*(options_as(CurveOptions, result).vary or ()), "target", *others)
+    held = [axis for axis in axes if axis in result.coords and not result[axis].ndim]
+    return ", ".join(f"{'K =' if axis == 'dim' else axis} {label(result[axis].item())}" for axis in held)
+
+
+def _size(tokens: float) -> str:
+    """Return a number of tokens in three digits, such as 32.3M."""
+    power = min(int(math.log10(max(tokens, 1))) // 3, 4)
+    return f"{float(f'{tokens / 1000**power:.3g}'):g}{('', 'k', 'M', 'G', 'T')[power]}"
+
+
+def _cells(summary: xr.Dataset, name: str, like: xr.DataArray, form: str = ".3f") -> list[str]:
+    """Return a variable's mean with its error, for each point of `like`."""
+    means, errors = (_flat(summary[f"{name}_{part}"], like) for part in ("mean", "se"))
+    return [with_error(mean, error, form) for mean, error in zip(means, errors, strict=True)]
+
+
+def _flat(values: xr.DataArray, like: xr.DataArray) -> np.ndarray:
+    return values.broadcast_like(like).transpose(*like.dims).values.ravel()
+
+
+def _intervals(summary: xr.Dataset, name: str, like: xr.DataArray) -> list[str]:
+    ends = zip(*(_flat(summary[f"{name}_{end}"], like) for end in ("low", "high")), strict=True)
+    return [f"{low:.3f} to {high:.3f}" if math.isfinite(low) else "–" for low, high in ends]
+
+
+def _pruning_columns(summary: xr.Dataset, scope: str, like: xr.DataArray) -> dict[str, list[str]]:
+    titles = {"accuracy_pruned": "pruned", "accuracy_control": "control", "pruning_effect": "effect"}
+    held = {name: title for name, title in titles.items() if f"{scope}{name}_mean" in summary}
+    return {title: _cells(summary, scope + name, like) for name, title in held.items()}
+
+
+def tables(result: xr.Dataset) -> Parts:
+    summary = _summary(result)
+    best = _best(summary)
+    at_dim = summary.isel(dim=best["dim"])
+    points = at_dim["overall_accuracy_mean"].reset_coords(drop=True)
+    points = points if points.ndim else points.expand_dims(target=[summary["target"].item()])
+    grid = tidy(points.to_dataset())
+    sampling = options_as(CurveOptions, result).sampling
+
+    questions = f"{int(summary['answered'].sum()):,} of {int(summary['total'].sum()):,} questions"
+    yield f"Accuracy on {questions} under the protocol {result.protocol}, in {SAMPLES[str(sampling)]}."
+    yield from ERRORS
+    by_dim = {
+        f"K={dim}": _cells(summary.sel(dim=dim), "overall_accuracy", points)
+        for dim in spread_out(summary["dim"].values, MOST_DIMENSIONS)
+    }
+    yield listed(grid, {"sets": _flat(at_dim["overall_accuracy_count"], points), **by_dim})
+
+    yield f"At K = {int(at_dim['dim'])}, which is best for the largest corpus"
+    details = {
+        "accuracy": _cells(at_dim, "overall_accuracy", points),
+        "95% interval\nover pairs": _intervals(at_dim, "overall_accuracy", points),
+    }
+    if _has_thinning(summary):
+        details["independent\npairs"] = _cells(at_dim, "overall_accuracy_thinned", points)
+    details |= _pruning_columns(at_dim, "overall_", points)
+    details["words\nlacking"] = [
+        figure(count, ",.0f") for count in _flat(at_dim["lacking_words_mean"], points)
+    ]
+    yield listed(grid, details)
+    if "effect" in details:
+        baseline = "control" if "control" in details else "accuracy"
+        yield f"The effect is the pruned accuracy less the {baseline}, within each set."
+    yield from _family_tables(summary, best)
+
+
+def _has_thinning(summary: xr.Dataset) -> bool:
+    """Return whether any size has a thinned corpus other than the whole one."""
+    if "overall_accuracy_thinned_mean" not in summary:
+        return False
+    thinned = summary["overall_accuracy_thinned_mean"]
+    return bool((thinned.notnull() & (summary["tokens"] < corpus_size(summary))).any())
+
+
+def _emergence(at: xr.Dataset, scope: str, last_dim: int) -> str:
+    emergence = figure(at[f"{scope}emergence"], ".0f")
+    return f"≥ {emergence}" if at[f"{scope}peak_dim"] == last_dim else emergence
+
+
+def _half_size(at: xr.Dataset, scope: str) -> str:
+    size = float(at[f"{scope}half_tokens"])
+    high = float(at[f"{scope}half_tokens_high"])
+    if math.isfinite(size):
+        return _size(size)
+    return f"≤ {_size(high)}" if math.isfinite(high) else "–"
+
+
+def _family_tables(summary: xr.Dataset, best: Mapping[str, int]) -> Parts:
+    curves = summary.isel({axis: index for axis, index in best.items() if axis != "tokens"})
+    largest = summary.isel(best)
+    count = curves.sizes.get("tokens", 0)
+    sizes = [int(place) for place in spread(count, MOST_SIZES)] if count > 1 else []
+    last_dim = int(summary["dim"].max())
+    rows = []
+    for family, scope in [*((index, "") for index in range(summary.sizes["family"])), (None, "overall_")]:
+        chosen = {} if family is None else {"family": family}
+        along, at = curves.isel(chosen), largest.isel(chosen)
+        point = at[f"{scope}accuracy_mean"]
+        cells = {"family": "all" if family is None else at["family"].item()}
+        cells["answered"] = f"{int(at['answered'].sum())}/{int(at['total'].sum())}"
+        for size in (along.isel(tokens=place) for place in sizes):
+            (cells[_size(size["tokens"].item())],) = _cells(size, f"{scope}accuracy", xr.DataArray(0))
+        if not sizes:
+            (cells["accuracy"],) = _cells(at, f"{scope}accuracy", point)
+        (cells["95% interval\nover pairs"],) = _intervals(at, f"{scope}accuracy", point)
+        cells |= {title: column[0] for title, column in _pruning_columns(at, scope, point).items()}
+        cells["emerges\nat K"] = _emergence(at, scope, last_dim)
+        if sizes:
+            cells["half at\ntokens"] = _half_size(at, scope)
+        rows.append(cells)
+    yield f"By family, at {point_name(largest, 'dim')}. summary.csv has the other points."
+    yield table(rows[0], (row.values() for row in rows))
+    yield "A family emerges at the first K that reaches 90% of its peak. ≥ marks a peak at the last K."
+    if sizes:
+        yield (
+            "The interval and all that follows it are those of the largest corpus, but for the last column. "
+            "That is the size which reaches half of the best accuracy."
+        )
+
+
+def _size_axis(ax: "Axes", sizes: np.ndarray) -> None:
+    from matplotlib.ticker import NullLocator
+
+    shown = sizes[spread(len(sizes), MOST_SIZES)]
+    ax.set_xscale("log")
+    ax.set_xticks(shown, map(_size, shown))
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def _draw_curve(ax: "Axes", at: xr.Dataset, scope: str, index: int, name: str | None) -> None:
+    """Draw the mean with its standard error, in the band of its interval, and the curves of the variants."""
+    sizes = at["tokens"].values
+    colour = COLOURS[index]
+    accuracy = f"{scope}accuracy"
+    ax.fill_between(sizes, at[f"{accuracy}_low"], at[f"{accuracy}_high"], color=colour, alpha=0.12, lw=0)
+    errors = at[f"{accuracy}_se"].values
+    ax.errorbar(sizes, at[f"{accuracy}_mean"], errors, marker="o", ms=3.5, capsize=2, **look(index, name))
+    for variant, (_, dash) in _variants(at).items():
+        ax.plot(sizes, at[f"{accuracy}_{variant}_mean"], dash, color=colour, linewidth=1.3)
+
+
+def _variants(summary: xr.Dataset) -> dict[str, tuple[str, str]]:
+    held = {name: style for name, style in VARIANT_LOOKS.items() if f"accuracy_{name}_mean" in summary}
+    return {name: style for name, style in held.items() if name != "thinned" or _has_thinning(summary)}
+
+
+def _explain(ax: "Axes", summary: xr.Dataset) -> None:
+    """Add the legend's entries for the dashes and for the two errors."""
+    grey = "0.3"
+    sets = "documents" if options_as(CurveOptions, summary).sampling == "documents" else "thinned counts"
+    name = f"{sets}: mean and\nstandard error over sets"
+    ax.errorbar([np.nan], [np.nan], [1], marker="o", ms=3.5, capsize=2, color=grey, label=name)
+    for name, dash in _variants(summary).values():
+        ax.plot([], [], dash, color=grey, linewidth=1.3, label=name)
+    ax.fill_between([], [], [], color=grey, alpha=0.12, lw=0, label="95% interval over\nthe questions' pairs")
+
+
+def _size_summary(result: xr.Dataset) -> xr.Dataset:
+    require("tokens" in result.coords, "This result has no sizes of corpus. Give analyze several tokens.")
+    return _summary(result)
+
+
+def against_tokens(result: xr.Dataset, canvas: Canvas) -> None:
+    """Draw the overall accuracy against the size of the corpus, with a curve for each of a few K."""
+    canvas.layout.only(("row", "col", "col_wrap"), "the learning curve")
+    summary = _size_summary(result)
+    dims = spread_out(summary["dim"].values, MOST_CURVES)
+    panels = summary["overall_accuracy_mean"].isel(tokens=0, dim=0).reset_coords(drop=True)
+    panels = panels if panels.ndim else panels.expand_dims(target=[summary["target"].item()])
+    frame = tidy(panels.to_dataset())
+    roles = canvas.placed.arranged(frame, ("col", "row"))
+    labels = {"xlabel": "tokens in the corpus", "ylabel": f"accuracy, {result.protocol}"}
+    for ax, rows in canvas.facets(frame, roles, **labels):
+        place = np.unravel_index(rows.index[0], panels.shape)
+        at = summary.isel(dict(zip(panels.dims, place, strict=True)), missing_dims="ignore")
+        for index, dim in enumerate(dims):
+            _draw_curve(ax, at.sel(dim=dim), "overall_", index, f"K = {dim}")
+        _size_axis(ax, summary["tokens"].values)
+        if len(frame) == 1:
+            ax.set_title(literal(f"{point_name(at)}, {int(summary['answered'].sum()):,} questions"))
+    canvas.panels[0].set_ylim(bottom=0)
+    _explain(canvas.panels[-1], summary)
+
+
+def families_against_tokens(result: xr.Dataset, canvas: Canvas) -> None:
+    """Draw each family's learning curve in a panel, at the point and K that are best over all."""
+    canvas.layout.only((), "the learning curves of the families")
+    summary = _size_summary(result)
+    curves = summary.isel({axis: index for axis, index in _best(summary).items() if axis != "tokens"})
+    shown = fullest(summary["answered"], MOST_FAMILY_PANELS)
+    across = min(math.ceil(len(shown) ** 0.5), MAX_PANELS_A_SIDE)
+    ylabel = f"accuracy, {result.protocol}, at {literal(point_name(curves, 'dim'))}"
+    panels = canvas.grid(len(shown), across, xlabel="tokens in the corpus", ylabel=ylabel, ylim=SHARE_LIMITS)
+    for ax, family in zip(panels, shown, strict=True):
+        at = curves.isel(family=family)
+        _draw_curve(ax, at, "", 0, None)
+        _size_axis(ax, summary["tokens"].values)
+        ax.set_title(f"{literal(at['family'].item())}\n{int(at['answered']):,} questions")
+    _explain(panels[-1], summary)
+    say_if_cut(canvas, len(shown), summary["answered"])
+
+
+def against_dims(result: xr.Dataset, canvas: Canvas) -> None:
+    """Draw the overall accuracy against K, with its standard error."""
+    canvas.layout.only(("row", "col", "hue", "col_wrap"), "the plot against K")
+    summary = _summary(result)
+    frame = tidy(summary[["overall_accuracy_mean", "overall_accuracy_se"]].reset_coords(drop=True))
+    ylabel = f"accuracy, {result.protocol} (mean ± standard error)"
+    for ax, rows, style in canvas.curves(frame, "dim", summary["dim"], ylabel=ylabel, ylim=SHARE_LIMITS):
+        mean = rows["overall_accuracy_mean"]
+        error = rows["overall_accuracy_se"]
+        curve(ax, rows["dim"], mean, mean - error, mean + error, **style)
