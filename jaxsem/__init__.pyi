@@ -12,6 +12,7 @@ import jaxsem.vectors.word_vectors
 from . import theory as theory
 from .core.types import Embedding as Embedding
 from .core.types import Questions as Questions
+from .core.types import Ranks as Ranks
 from .core.types import Scores as Scores
 from .core.types import Spectrum as Spectrum
 from .errors import JaxsemError as JaxsemError
@@ -41,6 +42,7 @@ from .reports.results import table as table
 from .scoring.agreement import gram_error as gram_error
 from .scoring.agreement import procrustes_error as procrustes_error
 from .scoring.components import find_attributes as find_attributes
+from .scoring.ranks import rank_answers as rank_answers
 from .scoring.scorer import score as score
 from .scoring.word_questions import read_questions as read_questions
 from .simulation.trial import Trial as Trial

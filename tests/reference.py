@@ -127,3 +127,35 @@ def turning_points(curves):
         turns = dims[curve >= 0.9 * peak][0], broken[0] if len(broken) else np.inf
         found.append(turns if peak > 2 / len(curve) else (np.inf, 0))
     return np.array(found).T
+
+
+def merits(vectors, prompt, protocol):
+    """How good an answer each word is, in the units of a margin."""
+    vectors = np.asarray(vectors, np.float64)
+    if protocol != "nearest":
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors = vectors / np.where(lengths > 0, lengths, 1)
+    a, b, c = vectors[list(prompt)]
+    if protocol == "nearest":
+        return -((b - a + c - vectors) ** 2).sum(1)
+    if protocol == "cosadd":
+        length = np.linalg.norm(b - a + c)
+        return vectors @ (b - a + c) / (length if length > 1e-9 else 1)
+    to_a, to_b, to_c = ((1 + vectors @ each) / 2 for each in (a, b, c))
+    return to_b * to_c / (to_a + 1e-3)
+
+
+def ranks(vectors, questions, dims, protocol, tie=1e-11):
+    """The rank, the margin and the best word, each by dimension and question."""
+    found = np.zeros((3, len(dims), len(questions.prompts)))
+    fields = [np.asarray(each) for each in (questions.prompts, questions.answers, questions.excluded)]
+    for row, dim in enumerate(dims):
+        for column, (prompt, answers, excluded) in enumerate(zip(*fields, strict=True)):
+            merit = merits(vectors[:, :dim], prompt, protocol)
+            if protocol != "nearest":
+                merit[[*prompt, *excluded[excluded >= 0]]] = -np.inf
+            answers = answers[answers >= 0]
+            own = merit[answers].max(initial=-np.inf)
+            margin = own - np.delete(merit, answers).max()
+            found[:, row, column] = 1 + (merit > own + tie).sum(), margin, merit.argmax()
+    return found

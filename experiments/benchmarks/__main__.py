@@ -27,6 +27,7 @@ ON_MODELS = (
     "drawn_pairs",
     "sampling",
     "shuffles",
+    "answer_ranks",
 )
 ON_TEXT = (
     "text_counting",

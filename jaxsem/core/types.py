@@ -234,3 +234,28 @@ class Scores(Readable):
     def accuracy(self) -> Float[Array, " dim"]:
         """`correct` over `answered` at each dimension, over all families. NaN if none was answered."""
         return quotient(self.correct.sum(-1), self.answered.sum().astype(self.correct.dtype))
+
+
+class Ranks(Readable):
+    """How each question's answer stands among the candidates, at each dimension. `rank_answers` returns it.
+
+    A question of weight 0 is not scored, and has the rank 0, the margin NaN and the best word −1. So has
+    every question if the vectors are not finite, which under `jit` or `vmap` cannot be refused.
+
+    Attributes:
+        rank: 1 plus the number of candidates that beat the answer. A word that ties with it does not count.
+        margin: The answer's lead over the best candidate that is no answer. It is negative if the rank is
+            above 1, and 0 in a tie. It is −inf if no answer is a candidate, and inf if no other word is.
+        best: The index of the best candidate. It is an answer if the rank is 1, and −1 if there is none.
+
+    Examples:
+        >>> import jaxsem
+        >>> questions = jaxsem.Questions(prompts=[[0, 1, 2]], answers=[3])
+        >>> ranks = jaxsem.rank_answers([[0], [1], [4], [7]], questions)
+        >>> ranks.rank.item(), ranks.margin.item(), ranks.best.item()
+        (2, -3.0, 2)
+    """
+
+    rank: Int[Array, "dim question"]
+    margin: Float[Array, "dim question"]
+    best: Int[Array, "dim question"]

@@ -1,7 +1,8 @@
 """Analogy accuracy at many dimensions in one pass."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -46,6 +47,7 @@ FARTHEST = 2.0**40
 # in a block of smooth scores.
 PART_CELLS, CPU_LANE_CELLS, SMOOTH_CELLS = 2**28, 2**13, 2**22
 Kernel: TypeAlias = type[OneByOne | EveryDimension | Fused | Stepwise]
+Outcome = TypeVar("Outcome")
 # The first that supports a job runs it.
 KERNELS: dict[str, Kernel] = {
     "one_by_one": OneByOne,
@@ -66,6 +68,25 @@ class BlockedJob(NamedTuple):
     job: Job
     block: int
     distinct: int
+
+    @property
+    def part(self) -> int:
+        """Return the number of questions for one step of a progress bar, which fill whole blocks."""
+        return self.block * ceil_div(PART_CELLS, self.block * self.job.words)
+
+
+class Checked(NamedTuple):
+    """The arguments of `score` or `rank_answers`, in their standard forms.
+
+    Attributes:
+        dims: in the order in which they were given, and with any repeats.
+        exponent: under "nearest", the vectors that were given are 2 to this power times `vectors`.
+    """
+
+    vectors: Array
+    dims: tuple[int, ...]
+    protocol: ProtocolName
+    exponent: int
 
 
 def score(
@@ -130,24 +151,8 @@ def score_on(
         progress: whether to show a bar if it takes long. Then it cannot be traced.
         drops_tolerance: whether only equal distances tie. It applies to the kernels of sweeps.
     """
-    protocol = one_of("protocol", protocol, PROTOCOLS)
-    embedding = embedding.vectors if isinstance(embedding, Embedding) else embedding
-    if isinstance(embedding, np.ndarray) and embedding.dtype == np.float64 and embedding.ndim == 2:
-        embedding = _near_one(embedding, protocol)
-    vectors = vectors_of(embedding, "jaxsem.evaluate")
-    require_type(questions, Questions, "Questions: model.questions(), or read_questions(…).encode(words).")
-    size, width = vectors.shape
-    wanted = dimensions_as_given("A dimension", width if dims is None else dims, width)
+    vectors, wanted, protocol, _ = checked_arguments(embedding, questions, dims, protocol)
     ordered, positions = np.unique(wanted, return_inverse=True)
-    check_values("Every coordinate", vectors, np.isfinite, "finite")
-    check_values("A prompt", questions.prompts, lambda i: (i >= 0) & (i < size), f"a word index below {size}")
-    check_values(
-        "An answer", questions.answers, lambda i: (i >= -1) & (i < size), f"a word index below {size}"
-    )
-    families = len(questions.total)
-    check_values(
-        "A family", questions.family, lambda i: (i >= 0) & (i < families), f"from 0 to {families - 1}"
-    )
     if temperature is not None:
         require(not echoes, "Smooth scores count no echoes. Drop echoes or temperature.")
         require((temperature := floats(temperature)).ndim == 0, "temperature is one number.")
@@ -159,7 +164,7 @@ def score_on(
         protocol,
         questions.answers.shape[1],
         bool(echoes),
-        size,
+        len(vectors),
         backend,
         run_length,
         may_drop_tolerance=drops_tolerance is not False,
@@ -173,11 +178,49 @@ def score_on(
     return Scores(correct, scores.answered, scores.total, echoed)
 
 
-def _near_one(vectors: np.ndarray, protocol: ProtocolName) -> np.ndarray:
-    """Scaled by powers of two, which changes no score, so that float32 can hold them."""
+def checked_arguments(
+    embedding: Embedding | Numbers, questions: Questions, dims: Several[int] | None, protocol: ProtocolName
+) -> Checked:
+    """Return the arguments in their standard forms, and refuse any that cannot be scored."""
+    protocol = one_of("protocol", protocol, PROTOCOLS)
+    embedding = embedding.vectors if isinstance(embedding, Embedding) else embedding
+    exponent = 0
+    if isinstance(embedding, np.ndarray) and embedding.dtype == np.float64 and embedding.ndim == 2:
+        embedding, exponent = _near_one(embedding, protocol)
+    vectors = vectors_of(embedding, "jaxsem.evaluate")
+    require_type(questions, Questions, "Questions: model.questions(), or read_questions(…).encode(words).")
+    size, width = vectors.shape
+    wanted = dimensions_as_given("A dimension", width if dims is None else dims, width)
+    check_values("Every coordinate", vectors, np.isfinite, "finite")
+    check_values("A prompt", questions.prompts, lambda i: (i >= 0) & (i < size), f"a word index below {size}")
+    check_values(
+        "An answer", questions.answers, lambda i: (i >= -1) & (i < size), f"a word index below {size}"
+    )
+    families = len(questions.total)
+    check_values(
+        "A family", questions.family, lambda i: (i >= 0) & (i < families), f"from 0 to {families - 1}"
+    )
+    return Checked(vectors, wanted, protocol, exponent)
+
+
+def _near_one(vectors: np.ndarray, protocol: ProtocolName) -> tuple[np.ndarray, int]:
+    """Return the vectors scaled by powers of two, which changes no score, so that float32 can hold them.
+
+    The second result is the exponent by which all were divided, or 0 if each has its own.
+    """
     lengths = np.abs(vectors).max(1, keepdims=True, initial=0)
-    unit = np.median(lengths[lengths > 0]) if protocol == "nearest" and (lengths > 0).any() else lengths
-    return np.ldexp(vectors, -np.frexp(unit)[1])
+    if protocol != "nearest" or not (lengths > 0).any():
+        return np.ldexp(vectors, -np.frexp(lengths)[1]), 0
+    exponent = int(np.frexp(np.median(lengths[lengths > 0]))[1])
+    return np.ldexp(vectors, -exponent), exponent
+
+
+def blocked_job(kernel: Kernel, job: Job, questions: Questions) -> BlockedJob:
+    """Return the job with the size of block that the kernel wants for these questions."""
+    block = kernel.block(job, len(questions.prompts))
+    # Only these kernels use the number, and each value of it is compiled anew.
+    distinct = min(job.words, _most_distinct(questions.prompts, block)) if issubclass(kernel, Stepwise) else 0
+    return BlockedJob(kernel, job, block, distinct)
 
 
 def score_with(
@@ -188,14 +231,10 @@ def score_with(
     progress: bool = False,
     drops_tolerance: Array | bool = False,
 ) -> Scores:
-    count = len(questions.prompts)
-    block = kernel.block(job, count)
-    # Only these kernels use the number, and each value of it is compiled anew.
-    distinct = min(job.words, _most_distinct(questions.prompts, block)) if issubclass(kernel, Stepwise) else 0
-    blocked, vectors = BlockedJob(kernel, job, block, distinct), lax.stop_gradient(vectors)
-    part = block * ceil_div(PART_CELLS, block * job.words)
-    if progress and part < count:
-        return _score_in_parts(blocked, vectors, questions, part)
+    blocked = blocked_job(kernel, job, questions)
+    vectors = lax.stop_gradient(vectors)
+    if progress and blocked.part < len(questions.prompts):
+        return _score_in_parts(blocked, vectors, questions)
     return _score(blocked, vectors, questions, drops_tolerance)
 
 
@@ -225,20 +264,25 @@ def _large_but_common(lengths: Array) -> Array:
     return lax.bitcast_convert_type(lax.fori_loop(0, info.nexp, try_bit, bits.type(0)), lengths.dtype)
 
 
+def common_unit(lengths: Array, questions: Questions) -> Array:
+    """Return the power of two in which "nearest" measures vectors with these largest coordinates."""
+    asked = jnp.where((questions.weight > 0)[:, None], lengths[questions.prompts], 0)
+    common = _large_but_common(asked)
+    return power_of_two(jnp.where(common > 0, common, lengths.max()))
+
+
 def _rescaled(protocol: ProtocolName, vectors: Array, questions: Questions) -> tuple[Array, Array]:
     """The vectors in units of the questions' words, and each one's share of the mean squared norm."""
     lengths = jnp.abs(vectors).max(1)
     if protocol != "nearest":  # A cosine does not depend on any length, so each word is its own unit.
         return vectors / power_of_two(lengths)[:, None], jnp.full_like(lengths, 1 / len(lengths))
-    asked = jnp.where((questions.weight > 0)[:, None], lengths[questions.prompts], 0)
-    common = _large_but_common(asked)
-    unit = power_of_two(jnp.where(common > 0, common, lengths.max()))
+    unit = common_unit(lengths, questions)
     is_typical = (lengths / unit <= OUTLIER).astype(lengths.dtype)
     return vectors / jnp.maximum(unit, lengths / FARTHEST)[:, None], is_typical / is_typical.sum()
 
 
 @partial(jax.jit, static_argnums=0)
-def _prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, Asked, Array]:
+def prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, Asked, Array]:
     """What kernels take, and whether the vectors are finite."""
     width = job.dims[-1]
     vectors, shares = _rescaled(job.protocol, at_least_float32(vectors[:, :width]), questions)
@@ -250,12 +294,26 @@ def _prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, As
     return Space(vectors, shares, extent(sizes > 0)), asked, jnp.isfinite(sizes).all()
 
 
+def in_blocks(asked: Asked, size: int) -> Asked:
+    """Return the questions along a new first axis of blocks. Questions of no weight fill up the last."""
+    count = ceil_div(len(asked.weight), size)
+    padded = (pad_to(field, count * size) for field in asked)
+    return Asked(*(field.reshape(count, size, *field.shape[1:]) for field in padded))
+
+
+def in_turn_if_large(
+    blocked: BlockedJob, work: Callable[[Space, Asked], Outcome]
+) -> Callable[[Space, Asked], Outcome]:
+    """Return `work`, in which under `vmap` the embeddings take turns if a block fills a core's cache."""
+    if blocked.job.backend == "cpu" and blocked.block * blocked.job.words > CPU_LANE_CELLS:
+        return jax.custom_batching.sequential_vmap(work)
+    return work
+
+
 @partial(jax.jit, static_argnums=(0, 1))
 def _outcomes(blocked: BlockedJob, families: int, space: Space, asked: Asked) -> Array:
     kernel = blocked.kernel(blocked.job, space, len(asked.weight), blocked.distinct)
-    count, size = ceil_div(len(asked.weight), blocked.block), blocked.block
-    padded = (pad_to(field, count * size) for field in kernel.arranged(asked))
-    blocks = Asked(*(field.reshape(count, size, *field.shape[1:]) for field in padded))
+    blocks = in_blocks(kernel.arranged(asked), blocked.block)
     totals = lax.fori_loop(
         jnp.int32(0),
         most_of_any_lane(extent((blocks.horizon > 0).any(1))),
@@ -277,26 +335,33 @@ def _score(
     blocked: BlockedJob, vectors: Array, questions: Questions, drops_tolerance: Array | bool
 ) -> Scores:
     job = blocked.job
-    space, asked, is_finite = _prepared(job, vectors, questions)
+    space, asked, is_finite = prepared(job, vectors, questions)
     if job.is_sweep:
         space = space._replace(shares=jnp.where(drops_tolerance, 0, space.shares))
-    outcomes = partial(_outcomes, blocked, len(questions.total))
-    if job.backend == "cpu" and blocked.block * job.words > CPU_LANE_CELLS:
-        # A block already fills a core's cache, so under `vmap` the embeddings take turns.
-        outcomes = jax.custom_batching.sequential_vmap(outcomes)
+    outcomes = in_turn_if_large(blocked, partial(_outcomes, blocked, len(questions.total)))
     return _as_scores(outcomes(space, asked), is_finite, questions)
 
 
-def _score_in_parts(blocked: BlockedJob, vectors: Array, questions: Questions, part: int) -> Scores:
-    space, asked, is_finite = _prepared(blocked.job, vectors, questions)
-    on_host, starts = jax.device_get(asked), range(0, len(asked.weight), part)
+def _score_in_parts(blocked: BlockedJob, vectors: Array, questions: Questions) -> Scores:
+    space, asked, is_finite = prepared(blocked.job, vectors, questions)
     outcomes: np.ndarray = np.zeros((), np.float32)
-    with progress_bar("Scoring", len(starts), True) as advance:
-        for start in starts:
-            filled = jax.tree.map(partial(_filled, start, part), on_host)
-            outcomes = outcomes + np.asarray(_outcomes(blocked, len(questions.total), space, filled))
-            advance(1)
+
+    def add_part(part: Asked) -> None:
+        nonlocal outcomes
+        outcomes = outcomes + np.asarray(_outcomes(blocked, len(questions.total), space, part))
+
+    for_each_part("Scoring", asked, blocked.part, add_part)
     return _as_scores(outcomes, is_finite, questions)
+
+
+def for_each_part(label: str, asked: Asked, size: int, work: Callable[[Asked], None]) -> None:
+    """Call `work` on the questions in parts of one size, under a progress bar."""
+    on_host = jax.device_get(asked)
+    starts = range(0, len(asked.weight), size)
+    with progress_bar(label, len(starts), True) as advance:
+        for start in starts:
+            work(jax.tree.map(partial(_filled, start, size), on_host))
+            advance(1)
 
 
 def _filled(start: int, count: int, field: np.ndarray) -> np.ndarray:

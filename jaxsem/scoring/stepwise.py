@@ -23,6 +23,13 @@ Sums = tuple[Array, Array, Array]
 State = TypeVar("State")
 
 
+def inverse_length(norms: Array, mean_norm: Array) -> Array:
+    """Return what makes unit vectors of those with these squared norms, or 0 if they have no direction."""
+    # Where a word's first coordinates are mere round-off beside its later ones, they have no direction.
+    has_direction = norms > tie_tolerance(norms.dtype) ** 2 * mean_norm
+    return jnp.where(has_direction, 1 / jnp.sqrt(jnp.where(has_direction, norms, 1)), 0)
+
+
 def _similarities(
     protocol: ProtocolName, sums: Sums, mean_norm: Float[Array, ""], asked: Int[Array, " asked"]
 ) -> Float[Array, "asked word"]:
@@ -35,12 +42,9 @@ def _similarities(
         # Combined as b − a + c, these are minus the squared distance, but for a term that all words share.
         return 2 * products - norms[None]
 
-    def inverse_length(norms: Array) -> Array:
-        # Where a word's first coordinates are mere round-off beside its later ones, they have no direction.
-        has_direction = norms > tie_tolerance(norms.dtype) ** 2 * mean_norm
-        return jnp.where(has_direction, 1 / jnp.sqrt(jnp.where(has_direction, norms, 1)), 0)
-
-    cosines = products * inverse_length(asked_norms)[:, None] * inverse_length(norms)[None]
+    cosines = (
+        products * inverse_length(asked_norms, mean_norm)[:, None] * inverse_length(norms, mean_norm)[None]
+    )
     return cosines.at[jnp.arange(len(asked)), asked].set(jnp.nan, mode="drop", wrap_negative_indices=False)
 
 
@@ -151,13 +155,14 @@ class Stepwise:
     def _each_dimension(
         self,
         prompts: Prompts,
+        candidates: Array,
         start: Array | int,
-        size: int,
         visit: Callable[[Array, Ranking, State], State],
         state: State,
     ) -> State:
-        """Visit each dimension's index, with the ranking there of the `size` words from `start`."""
-        columns = self._columns(lax.dynamic_slice_in_dim(self.vectors, start, size))
+        """Visit each dimension's index, with the ranking there of `candidates`, the words from `start`."""
+        columns = self._columns(candidates)
+        size = len(candidates)
         protocol = self.job.protocol
 
         def ranking_at(index: Array | int, sums: Sums) -> Ranking:
@@ -201,7 +206,7 @@ class Stepwise:
             hits = (jnp.take_along_axis(tied, jnp.maximum(words, 0), 1) & (words >= 0) for words in sought)
             return counts.at[index].set(jnp.stack([each.sum(1, dtype=jnp.float32) for each in (tied, *hits)]))
 
-        return self._each_dimension(self._prompts(asked), 0, self.job.words, count, self._no_counts(asked))
+        return self._each_dimension(self._prompts(asked), self.vectors, 0, count, self._no_counts(asked))
 
     def _no_counts(self, asked: Asked) -> Array:
         return jnp.zeros((len(self.job.dims), 2 + self.job.echoes, len(asked.weight)), jnp.float32)
@@ -218,14 +223,19 @@ class Stepwise:
         return totals.at[asked.family].add(credits.transpose(2, 0, 1))
 
     def outcomes(self, totals: Array) -> Float[Array, "outcome dim family"]:
-        return totals.T[:, jnp.minimum(jnp.arange(len(self.job.dims), dtype=jnp.int32), self.needed - 1)]
+        return totals.T[:, self._visited()]
+
+    def _visited(self) -> Array:
+        """Return for each dimension the index of the one that stands for it. Zero columns are not visited."""
+        return jnp.minimum(jnp.arange(len(self.job.dims), dtype=jnp.int32), self.needed - 1)
 
 
 def _sums(asked: Array, candidates: Array) -> Sums:
     return matmul(asked.T, candidates), (candidates**2).sum(0), (asked**2).sum(0)
 
 
-def _tile(job: Job) -> int:
+def tile_size(job: Job) -> int:
+    """Return how many candidates a block of questions meets at once."""
     # Each tile looks up every answer, so many answers want wide tiles.
     widest = max(CPU_TILE if job.backend == "cpu" else ACCELERATOR_TILE, 16 * job.alternatives)
     return min(widest, job.words)
@@ -258,14 +268,14 @@ class Tiled(Stepwise):
 
     @staticmethod
     def block(job: Job, questions: int) -> int:
-        tile = _tile(job)
+        tile = tile_size(job)
         return job.block(questions, CPU_CELLS, max(tile, len(job.dims) * ceil_div(job.words, tile) // 8))
 
     def _sweep(
         self, prompts: Prompts, sought: list[Array], tiles: Array, count: Array, best: Array, empty: Findings
     ) -> Findings:
         """Go through the first `count` of these tiles. The words that tie with `best` are counted."""
-        tile = _tile(self.job)
+        tile = tile_size(self.job)
 
         def add_tile(place: Array, findings: Findings) -> Findings:
             number = tiles[place]
@@ -276,7 +286,7 @@ class Tiled(Stepwise):
             def visit(index: Array, ranking: Ranking, findings: Findings) -> Findings:
                 (merit, lenient), level = ranking.merits(), best[index, :, None]
                 is_new = jnp.arange(tile, dtype=jnp.int32)[None] >= repeated
-                most, *counts = _most_and_count(merit, (lenient >= level) & is_new)
+                most, *counts = most_and_count(merit, (lenient >= level) & is_new)
                 hope = findings.hope[index]
                 for words in (each - start for each in sought):
                     lenient = jnp.where(
@@ -290,13 +300,14 @@ class Tiled(Stepwise):
                     findings.counts.at[index].add(jnp.stack(counts)),
                 )
 
-            return self._each_dimension(prompts, start, tile, visit, findings)
+            candidates = lax.dynamic_slice_in_dim(self.vectors, start, tile)
+            return self._each_dimension(prompts, candidates, start, visit, findings)
 
         return lax.fori_loop(jnp.int32(0), count, add_tile, empty)
 
     def _counts(self, asked: Asked) -> Float[Array, "dim count question"]:
         prompts, sought = self._prompts(asked), self._sought(asked)
-        tiles = ceil_div(self.job.words, _tile(self.job))
+        tiles = ceil_div(self.job.words, tile_size(self.job))
         lowest = jnp.full((len(self.job.dims), len(asked.weight)), -jnp.inf, self.vectors.dtype)
         empty = Findings(jnp.broadcast_to(lowest, (tiles, *lowest.shape)), lowest, self._no_counts(asked))
 
@@ -315,7 +326,7 @@ class Tiled(Stepwise):
         return lax.fori_loop(0, 2, sweep, (jnp.ones(tiles, bool), lowest, empty.counts))[2]
 
 
-def _most_and_count(values: Array, marks: Array) -> tuple[Array, Array]:
+def most_and_count(values: Array, marks: Array) -> tuple[Array, Array]:
     """Each row's maximum and its number of marks, in one pass that XLA fuses with what makes them."""
     # An integer maximum vectorises, where a float one checks for NaN.
     bits = integers_like(values)
