@@ -306,6 +306,7 @@ def embed(source: object, **options: typing.Unpack[_embed_options]) -> WordVecto
 
 class _evaluate_options(_Cutting, _Reading, _OutputOptions, total=False):
     baselines: bool | None
+    per_question: bool | None
     similarity: _Several[_Path] | None
     similarity_columns: _Several[str] | None
     layer: _Several[int] | None

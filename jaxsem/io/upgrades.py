@@ -34,6 +34,7 @@ UNRECORDED: Record = {
     "prompt": "{}",
     "raw_states": True,
     "traced": True,
+    "per_question": False,
 }
 StoredFingerprints = Mapping[str, Mapping[str, str]]
 SCORES = ("accuracy", "attribute_accuracy")
@@ -87,7 +88,7 @@ _OBJECTIVE_OPTIONS = ("negatives", "subsample", "x_max", "power", "smoothing")
 _LATER_OPTIONS = {
     "sweep": ("vary", "until_error", "sampler", "emergence_level", "breakdown_level"),
     "compare": ("vary", *_TRAINING_OPTIONS, *_OBJECTIVE_OPTIONS),
-    "evaluate": ("layer", "dims", "order", "similarity"),
+    "evaluate": ("layer", "dims", "order", "similarity", "per_question"),
     "align": ("layer",),
     "attributes": ("layer",),
     "geometry": ("layer",),

@@ -13,14 +13,15 @@ import xarray as xr
 from ..core.options import Record
 from ..errors import one_of, require
 from ..io.results import caveats_of
-from ..io.tables import for_spreadsheet
 from ..io.upgrades import upgraded
 from ..summaries.summary import summarize
 from . import attributes, bench, compare, cspmi, geometry, layers, own_trials, sweep, training, vectors
+from .csv_files import as_cells, write_csv
 from .files import plot_files
 from .layout import Layout
+from .per_question import QUESTIONS_FILE, is_per_question, save_questions
 from .plots import Canvas
-from .tables import Parts, labels, show
+from .tables import Parts, show
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 Writers = Mapping[str, Callable[[xr.Dataset, Path], None]]
 DPI = 200
-CSV_DIGITS = 8
 Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]
 
 
@@ -91,7 +91,8 @@ def writers(kind: str, options: str) -> Writers:
     if kind in ("evaluate", "align") and layers.has_layers(study):
         names.append("layers")
     plots = {file: partial(save_figure, name) for name, file in plot_files(names).items()}
-    return {"summary.csv": _save_table, **plots}
+    questions = {QUESTIONS_FILE: save_questions} if is_per_question(study) else {}
+    return {"summary.csv": _save_table, **questions, **plots}
 
 
 def as_json(result: xr.Dataset) -> Record:
@@ -135,13 +136,7 @@ def table(result: training.Shown) -> pd.DataFrame:
 
 
 def _save_table(result: xr.Dataset, path: Path) -> None:
-    frame = table(result)
-    for column in frame.select_dtypes(exclude="number"):
-        frame[column] = frame[column].map(for_spreadsheet)
-    for axis in set(frame.select_dtypes("floating")) & set(result.dims):
-        values = frame[axis].dropna().unique()
-        frame[axis] = frame[axis].map(dict(zip(values, labels(values, CSV_DIGITS), strict=True)))
-    frame.to_csv(path, index=False, float_format=f"%.{CSV_DIGITS}g", lineterminator="\n")
+    write_csv([as_cells(table(result), result.dims)], path)
 
 
 def import_plotting() -> None:

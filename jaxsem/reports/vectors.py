@@ -26,6 +26,7 @@ from .families import (
     overall,
 )
 from .layers import HiddenStates, heading
+from .per_question import question_records, worst_failures
 from .plots import SHARE_LIMITS, Canvas, curve, literal, look, spectrum_axes
 from .tables import Parts, dimension_table, figure, interval, table
 
@@ -136,6 +137,7 @@ def evaluate_tables(result: xr.Dataset) -> Parts:
     yield from (_by_dimension if "dim" in result.dims else _at_one_dimension)(result)
     for columns in result.get("rated_columns", ()):
         yield f"Read {columns['similarity'].item()} from its columns {columns.item()}"
+    yield from worst_failures(result)
 
 
 def _at_one_dimension(result: xr.Dataset) -> Parts:
@@ -189,7 +191,7 @@ def _by_dimension(result: xr.Dataset) -> Parts:
 
 def evaluate_columns(result: xr.Dataset) -> xr.Dataset:
     """Each row also has the bounds of its category and of all questions, and each file's ρ."""
-    kept = result.drop_dims(["rank", "similarity"], errors="ignore")
+    kept = result.drop_dims(["rank", "similarity", "question"], errors="ignore")
     shape = result["rho"].dims[:-1] if "rho" in result else ()
     return kept.assign({f"rho_{name}": (shape, rho[0]) for name, _, rho in _similarities(result)})
 
@@ -243,6 +245,8 @@ def evaluate_json(result: xr.Dataset) -> Record:
             }
             for index, (name, _, rho) in enumerate(_similarities(result))
         }
+    if "answer_rank" in result:
+        found["questions"] = question_records(result)
     return found
 
 

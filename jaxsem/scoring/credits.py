@@ -15,6 +15,7 @@ from ..core.types import Questions, one_family_each
 from ..system.machine import require_memory
 from .intervals import numbered
 from .kernels import tie_tolerance
+from .ranks import HostRanks, ranks_on_host
 from .scorer import score_on
 from .word_questions import Question, Unanswerable, WordQuestions
 
@@ -85,12 +86,21 @@ class Examiner:
         numbers = pair_numbers(np.hstack([questions.prompts, questions.answers[:, :1]]))
         return Credits(earned, family, numbers, total, echoed)
 
+    @cached_property
+    def question_numbers(self) -> np.ndarray:
+        """Return the place of each answerable question among all of `worded`, counted from 0."""
+        return self.worded.numbers_found_by(self.lookup)
+
+    def ranks(self, vectors: np.ndarray, dims: Sequence[int]) -> HostRanks:
+        """Return the rank, the margin and the best word by dimension, for the questions of `credits`."""
+        assert self.protocol != "cosavg"
+        _require_room("Ranking", self._questions, dims)
+        return ranks_on_host(vectors, self._questions, dims, self.protocol, self.progress)
+
     def _each(
         self, vectors: np.ndarray, questions: Questions, dims: Sequence[int], protocol: ProtocolName
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        count = len(questions.prompts)
-        what = f"Scoring {count:,} questions at {len(dims):,} dimensions"
-        require_memory(48 * count * len(dims), what, "Ask for fewer dimensions.")
+        _require_room("Scoring", questions, dims)
         apart = one_family_each(questions)
         echoes, backend = protocol == "nearest", jax.default_backend()
         scores = score_on(backend, vectors, apart, list(dims), protocol, echoes, progress=self.progress)
@@ -116,6 +126,13 @@ class Examiner:
             "opposite": by_cosine(vectors, b, a, c),
             "reversed": self._each(vectors, backward, dims, self.protocol)[0],
         }
+
+
+def _require_room(doing: str, questions: Questions, dims: Sequence[int]) -> None:
+    """Refuse work whose results for each question and dimension would not fit in memory."""
+    count = len(questions.prompts)
+    what = f"{doing} {count:,} questions at {len(dims):,} dimensions"
+    require_memory(48 * count * len(dims), what, "Ask for fewer dimensions.")
 
 
 def _reversed(worded: WordQuestions, lookup: Lookup) -> WordQuestions:

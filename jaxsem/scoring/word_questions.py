@@ -156,17 +156,26 @@ class WordQuestions:
         require(not isinstance(words, str), "Give the words as a list, not as one string.")
         return self.found_by(self.lookup(list(words), fold_case))
 
+    def _answerable(self, lookup: Lookup) -> Iterator[tuple[int, int, list[list[int]], list[int]]]:
+        """Yield each answerable question's number and family, and the rows of its own words and answers."""
+        every = ((family, each) for family, rows in enumerate(self.families.values()) for each in rows)
+        for number, (family, (a, b, c, alternatives)) in enumerate(every):
+            own = [lookup.variants(word) for word in (a, b, c)]
+            accepted = lookup.answers(alternatives)
+            if all(own) and accepted:
+                yield number, family, own, accepted
+
+    def numbers_found_by(self, lookup: Lookup) -> np.ndarray:
+        """Return the place of each question of `found_by` among all, counted from 0 through the families."""
+        return np.array([number for number, *_ in self._answerable(lookup)], int)
+
     def found_by(self, lookup: Lookup) -> Questions:
         prompts, answers, excluded, families = [], [], [], []
-        for family, questions in enumerate(self.families.values()):
-            for *asked, alternatives in questions:
-                own = [lookup.variants(word) for word in asked]  # type: ignore[arg-type]
-                accepted = lookup.answers(alternatives)
-                if all(own) and accepted:
-                    prompts.append([variants[0] for variants in own])
-                    excluded.append([index for variants in own for index in variants[1:]])
-                    answers.append(accepted)
-                    families.append(family)
+        for _, family, own, accepted in self._answerable(lookup):
+            prompts.append([variants[0] for variants in own])
+            excluded.append([index for variants in own for index in variants[1:]])
+            answers.append(accepted)
+            families.append(family)
         total = [len(questions) for questions in self.families.values()]
         if not prompts:
             start = ", ".join(repr(str(word)) for word in lookup.words[:SHOWN_WORDS])

@@ -14,6 +14,7 @@ from ..errors import require
 from ..io.streams import storable
 from ..montecarlo.grid import digest
 from ..reports.families import family_scores, with_intervals
+from ..reports.per_question import question_coordinates, rank_variables
 from ..scoring.components import principal_components
 from ..scoring.credits import Examiner
 from ..scoring.intervals import accuracy_bounds
@@ -43,6 +44,7 @@ def evaluate(
     questions: Asked = "google",
     *,
     baselines: bool = False,
+    per_question: bool = False,
     similarity: Unrecorded[Annotated[tuple[Path, ...] | None, paths]] = None,
     similarity_columns: Unrecorded[Annotated[tuple[str, ...] | None, _three_columns]] = None,
     hidden: LayerOptions,
@@ -58,6 +60,8 @@ def evaluate(
     Args:
         baselines: Also score Linzen's baselines, which show how many answers need no offset: c alone, b + c,
             c − (b − a), and the reversed question.
+        per_question: Also give each question the rank of its answer, its margin and the winning word. They go
+            to questions.csv, and the ten worst failures are printed.
         similarity: A file of word pairs with ratings, such as WordSim-353, to correlate with their cosines.
             Repeat it for several files.
         similarity_columns: The columns of the two words and of the rating in each such file, by name or by
@@ -69,6 +73,7 @@ def evaluate(
         questions and for a category of BATS. The option `dims` adds the axis `dim`. `baselines` adds
         `correct_only_c`, `correct_sum`, `correct_opposite` and `correct_reversed`, and `similarity` adds
         Spearman's `rho` for each file, with the `rated_columns` that were read and the number `rated_known`.
+        `per_question` adds `answer_rank`, `margin` and `best_word` along the axis `question`.
 
     Examples:
         >>> import jaxsem
@@ -82,6 +87,10 @@ def evaluate(
     require(
         not baselines or cutting.protocol != "cosavg",
         "The baselines are for questions of two pairs, and cosavg asks single pairs. Drop one of the two.",
+    )
+    require(
+        not per_question or cutting.protocol != "cosavg",
+        "per_question is for questions of two pairs, and cosavg asks single pairs. Drop one of the two.",
     )
     call.mark_unused(reading.unused_options(vectors))
     call.mark_unused({} if similarity else {"similarity_columns": "without similarity"})
@@ -118,10 +127,16 @@ def evaluate(
         examiner = Examiner(lookup, worded, cutting.protocol, saving.progress)
         rated = _similarities(table, lookup, ratings, dims) if ratings else xr.Dataset()
         result = _analogies(examiner, table, dims, baselines).merge(spectrum).merge(rated)
+        if per_question:
+            ranks = examiner.ranks(table, dims)
+            result = result.merge(rank_variables(ranks, loaded.words, examiner.question_numbers))
         return result.assign_coords(dim=list(dims)) if cutting.dims else result.isel(dim=0)
 
     with saving.claim(describe(call, found, ignored=["vectors"])) as place:
-        return place.save(along("layer", hidden.layer, map(scored, sets)))
+        joined = along("layer", hidden.layer, map(scored, sets))
+        if per_question:  # This follows the joining, since layers may differ in the words that they know.
+            joined = joined.assign_coords(question_coordinates(worded, joined["question"].values))
+        return place.save(joined)
 
 
 def _read_all(paths: Sequence[Path], columns: Sequence[str]) -> dict[str, Ratings]:

@@ -111,6 +111,7 @@ CHANGES = {
     "other": "v.vec",
     "other_tensor": "wte.weight",
     "baselines": True,
+    "per_question": True,
     "similarity": "rated.txt",
     "similarity_columns": "2,1,3",
     "neighbours": 2,
