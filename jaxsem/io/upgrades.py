@@ -35,6 +35,8 @@ UNRECORDED: Record = {
     "raw_states": True,
     "traced": True,
     "prune_by": "cells",
+    "per_question": False,
+    "prune_within": False,
 }
 StoredFingerprints = Mapping[str, Mapping[str, str]]
 SCORES = ("accuracy", "attribute_accuracy")
@@ -89,10 +91,10 @@ _LATER_OPTIONS = {
     "sweep": ("vary", "until_error", "sampler", "emergence_level", "breakdown_level"),
     "compare": ("vary", *_TRAINING_OPTIONS, *_OBJECTIVE_OPTIONS),
     "analyze": ("tokens", "vary", "prune_by", "per_question"),
-    "evaluate": ("layer", "dims", "order", "similarity"),
+    "evaluate": ("layer", "dims", "order", "similarity", "per_question"),
     "align": ("layer",),
     "attributes": ("layer",),
-    "geometry": ("layer",),
+    "geometry": ("layer", "tokens", "prune_within", "dim"),
     "bench": ("check",),
     "monte_carlo": ("traced",),
 }

@@ -11,6 +11,7 @@ from . import learning_curve
 from .families import ENDS, accuracy, category_curves, coverage, family_curves, family_rows, overall
 from .layout import tidy
 from .learning_curve import best_trial, has_sizes, point_name
+from .per_question import worst_failures
 from .plots import SHARE_LIMITS, Canvas, curve, look, spectrum_axes
 from .tables import Parts, dimension_table, table
 
@@ -47,6 +48,10 @@ def _with_targets(result: xr.Dataset) -> xr.Dataset:
 def tables(result: xr.Dataset) -> Parts:
     if has_sizes(result):
         yield from learning_curve.tables(result)
+        if "answer_rank" in result:
+            best = best_trial(result)
+            yield f"In the first set at {point_name(best, 'tokens')}:"
+            yield from worst_failures(best)
         return
     result = _with_targets(result)
     for target in result["target"].values:
@@ -57,6 +62,9 @@ def tables(result: xr.Dataset) -> Parts:
     yield table(
         ["", "one end", "the other"], [[mode, *map(" ".join, ends)] for mode, ends in enumerate(words, 1)], 3
     )
+    if "answer_rank" in result:
+        yield f"With the target {target}:"
+        yield from worst_failures(one)
 
 
 def _accuracy_tables(result: xr.Dataset) -> Parts:

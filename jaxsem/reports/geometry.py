@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
+from rich.table import Table
 
+from ..errors import require
 from ..models.shapes import SIGNIFICANCE
+from ..summaries.means import all_statistics
 from ..summaries.recorded import options_as
 from .layers import has_layers, states_label, states_note
 from .layout import spread
+from .learning_curve import SAMPLES, size_axis
 from .plots import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
-from .tables import Parts, figure, table
+from .tables import MOST_DIMENSIONS, Parts, figure, table, with_error
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,6 +36,10 @@ HALO = {"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0}
 class GeometryOptions:
     concept: Sequence[str]
     shuffles: int
+    tokens: Sequence[int] | None
+    prune_within: bool | None
+    dim: int | None
+    sampling: str | None = None
 
 
 def columns(result: xr.Dataset) -> xr.Dataset:
@@ -68,7 +76,45 @@ def _cycle_cells(at: xr.Dataset) -> list[object]:
     return [f"{at['cycle_lead']:+.3f}", at["line_start"].item(), f"{at['cycle_p_value']:.2g}", _verdict(at)]
 
 
+def _one_set(result: xr.Dataset) -> xr.Dataset:
+    """Return the first set of the largest size, if the result has sets."""
+    one = result.isel(tokens=-1, realization=0, missing_dims="ignore")
+    require(one["words"].notnull().all(), "The corpus is too small for this realization at this size.")
+    return one
+
+
+def _size_table(result: xr.Dataset) -> Table:
+    """Return a row for each concept and size, with the means over its sets."""
+    result = result.expand_dims(
+        [axis for axis in ("concept", "tokens", "realization") if axis not in result.dims]
+    )
+    summary = all_statistics(result[["overlap", "correlation"]], ["overlap", "correlation"])
+    modes = result["overlap"].dropna("modes", how="all")["modes"].values[:MOST_DIMENSIONS]
+    rows = []
+    for concept, size in np.ndindex(result.sizes["concept"], result.sizes["tokens"]):
+        sets = result.isel(concept=concept, tokens=size)
+        at = summary.isel(concept=concept, tokens=size)
+        row = [sets["concept"].item(), f"{sets['tokens'].item():,}", int(sets["words"].count())]
+        row += [with_error(at["overlap_mean"].sel(modes=k), at["overlap_se"].sel(modes=k)) for k in modes]
+        row.append(with_error(at["correlation_mean"], at["correlation_se"]))
+        row.append(int((sets["concept_p_value"] <= SIGNIFICANCE).sum()))
+        row.append(int(sets["is_cycle"].sum()) if sets["cycle_p_value"].count() else "–")
+        rows.append(row)
+    overlaps = [f"overlap\nk={k}" for k in modes]
+    tests = [f"sets with\np ≤ {SIGNIFICANCE:g}", "sets with\na cycle"]
+    return table(["concept", "tokens", "sets", *overlaps, "correlation", *tests], rows)
+
+
 def tables(result: xr.Dataset) -> Parts:
+    options = options_as(GeometryOptions, result)
+    if options.dim:
+        pruned = ", solved without the counts among each concept's own words" if options.prune_within else ""
+        yield f"The inner products are those of spectral vectors of {options.dim:,} dimensions{pruned}."
+    if {"tokens", "realization"} & set(result.dims):
+        yield f"Means and standard errors across {SAMPLES[str(options.sampling)]}."
+        yield _size_table(result)
+        result = _one_set(result)
+        yield f"The rest is for the set {int(result['realization'])} of {int(result['tokens']):,} tokens."
     axes = ["concept", "layer"] if "layer" in result.coords else ["concept"]
     result = _with_all_axes(result)
     points = [
@@ -79,9 +125,8 @@ def tables(result: xr.Dataset) -> Parts:
     def where(at: xr.Dataset) -> list[object]:
         return [at[axis].item() for axis in axes]
 
-    shuffles = options_as(GeometryOptions, result).shuffles
     yield from states_note(result)
-    yield f"The overlap of the top k modes with the predicted ones, against {shuffles:,} shuffles."
+    yield f"The overlap of the top k modes with the predicted ones, against {options.shuffles:,} shuffles."
     yield "The null is the shuffles' 99th percentile. A k that cuts equal eigenvalues has no row."
     overlaps = [at.isel(modes=k) for at in points for k in np.flatnonzero(at["overlap"].notnull())]
     rows = [
@@ -147,7 +192,7 @@ def _overlap(ax: "Axes", at: xr.Dataset) -> None:
 def concept(name: str, result: xr.Dataset, canvas: Canvas) -> None:
     """Four panels, or a row of them for each layer."""
     is_layered = "layer" in result.coords
-    result = _with_all_axes(result)
+    result = _with_all_axes(_one_set(result))
     shown = spread(result.sizes["layer"], MAX_PANELS_A_SIDE)
     result, count = result.sel(concept=name).isel(layer=shown), len(shown)
     width, inches = (4, (16, 3.9 * count)) if count > 1 else (2, (8.4, 7.6))
@@ -165,25 +210,42 @@ def concept(name: str, result: xr.Dataset, canvas: Canvas) -> None:
         _name_states(panels[0], result)
 
 
-def by_layer(result: xr.Dataset, canvas: Canvas) -> None:
-    """Draw the overlap against the layer, with a panel for each concept and a curve for each k."""
-    result = _with_all_axes(result).sortby("layer")
+def _against(axis: str, result: xr.Dataset, canvas: Canvas) -> list["Axes"]:
+    """Draw the overlap along an axis, with a panel for each concept and a curve for each k."""
+    result = result.expand_dims([name for name in ("concept", axis) if name not in result.dims]).sortby(axis)
+    summary = all_statistics(result[["overlap", "overlap_null"]], ["overlap", "overlap_null"])
     count = result.sizes["concept"]
-    panels = canvas.grid(
-        count, min(count, MOST_PANELS_A_ROW), xlabel="layer", ylabel="overlap", ylim=SHARE_LIMITS
-    )
+    has_sets = "realization" in result.dims
+    ylabel = "overlap (mean ± standard error)" if has_sets else "overlap"
+    panels = canvas.grid(count, min(count, MOST_PANELS_A_ROW), xlabel=axis, ylabel=ylabel, ylim=SHARE_LIMITS)
     shown = spread(result.sizes["modes"], len(COLOURS))
     for index, ax in enumerate(panels):
         for colour, k in enumerate(shown):
-            at = result.isel(concept=index, modes=k)
+            at = summary.isel(concept=index, modes=k)
             # Each panel has every curve, even an empty one, so that the legend is in order.
             if result["overlap"].isel(modes=k).notnull().any():
-                curve(ax, at["layer"], at["overlap"], **look(colour, f"k = {int(at['modes'])}"))
-                ax.plot(at["layer"], at["overlap_null"], "_:", color=COLOURS[colour], linewidth=1)
+                curve(ax, at[axis], at["overlap_mean"], **look(colour, f"k = {int(at['modes'])}"))
+                ax.plot(at[axis], at["overlap_null_mean"], "_:", color=COLOURS[colour], linewidth=1)
+            if has_sets:
+                errors = at["overlap_se"]
+                ax.errorbar(
+                    at[axis], at["overlap_mean"], errors, fmt="none", color=COLOURS[colour], capsize=2
+                )
         ax.plot([], [], color="0.4", linestyle=":", label="99% of shuffles")
-        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         ax.set_title(literal(result["concept"].values[index]))
+    return panels
+
+
+def by_layer(result: xr.Dataset, canvas: Canvas) -> None:
+    panels = _against("layer", result, canvas)
+    for ax in panels:
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     _name_states(panels[0], result)
+
+
+def by_size(result: xr.Dataset, canvas: Canvas) -> None:
+    for ax in _against("tokens", result, canvas):
+        size_axis(ax, np.ravel(result["tokens"]))
 
 
 def _name_states(ax: "Axes", result: xr.Dataset) -> None:
@@ -194,9 +256,10 @@ def _name_states(ax: "Axes", result: xr.Dataset) -> None:
 
 def figures(result: xr.Dataset) -> dict[str, Callable[[xr.Dataset, Canvas], None]]:
     of_concepts = {name: partial(concept, name) for name in np.ravel(result["concept"]).tolist()}
-    return {**of_concepts, "layers": by_layer} if "layer" in result.coords else {**of_concepts}
+    of_axes = {"layer": {"layers": by_layer}, "tokens": {"tokens": by_size}}
+    return {**of_concepts, **next((of_axes[axis] for axis in of_axes if axis in result.coords), {})}
 
 
 def saved(study: xr.Dataset) -> list[str]:
-    concepts = list(options_as(GeometryOptions, study).concept)
-    return [*concepts, "layers"] if has_layers(study) else concepts
+    options = options_as(GeometryOptions, study)
+    return [*options.concept, *["layers"] * has_layers(study), *["tokens"] * bool(options.tokens)]

@@ -27,14 +27,12 @@ SAMPLES = {
     "pairs": "disjoint thinnings of the counts, which keep each pair independently",
 }
 ERRORS = (
-    "± is the standard error across those sets: how much another corpus of that size would differ, over the "
-    "root of their number.",
-    "The 95% interval is over the questions' pairs of words: how much other questions of the same kind would "
-    "differ.",
+    "± is the standard error of the mean across those sets. It is for other text, with these questions.",
+    "The 95% interval is over the questions' pairs of words. It is for other questions, on this text.",
 )
 # The curves of a variant of the corpus, with their names and dashes.
 VARIANT_LOOKS = {
-    "thinned": ("independent pairs", ":"),
+    "thinned": ("independent pairs, one draw", ":"),
     "pruned": ("pruned", "--"),
     "control": ("random sentences deleted", "-."),
 }
@@ -97,7 +95,12 @@ def point_name(result: xr.Dataset, *others: str) -> str:
     """Return words such as "window 5, target pmi" for the axes on which a slice has one value."""
     axes = (*(options_as(CurveOptions, result).vary or ()), "target", *others)
     held = [axis for axis in axes if axis in result.coords and not result[axis].ndim]
-    return ", ".join(f"{'K =' if axis == 'dim' else axis} {label(result[axis].item())}" for axis in held)
+    forms = {"dim": "K = {}", "tokens": "{:,} tokens"}
+    values = {axis: result[axis].item() for axis in held}
+    return ", ".join(
+        forms[axis].format(value) if axis in forms else f"{axis} {label(value)}"
+        for axis, value in values.items()
+    )
 
 
 def _size(tokens: float) -> str:
@@ -134,6 +137,8 @@ def tables(result: xr.Dataset) -> Parts:
     points = at_dim["overall_accuracy_mean"].reset_coords(drop=True)
     points = points if points.ndim else points.expand_dims(target=[summary["target"].item()])
     grid = tidy(points.to_dataset())
+    if "tokens" in grid:
+        grid["tokens"] = grid["tokens"].cat.rename_categories("{:,}".format)
     sampling = options_as(CurveOptions, result).sampling
 
     questions = f"{int(summary['answered'].sum()):,} of {int(summary['total'].sum()):,} questions"
@@ -167,8 +172,8 @@ def _has_thinning(summary: xr.Dataset) -> bool:
     """Return whether any size has a thinned corpus other than the whole one."""
     if "overall_accuracy_thinned_mean" not in summary:
         return False
-    thinned = summary["overall_accuracy_thinned_mean"]
-    return bool((thinned.notnull() & (summary["tokens"] < corpus_size(summary))).any())
+    is_part = ~summary["tokens"].isin([corpus_size(summary)])
+    return bool((summary["overall_accuracy_thinned_mean"].notnull() & is_part).any())
 
 
 def _emergence(at: xr.Dataset, scope: str, last_dim: int) -> str:
@@ -217,7 +222,8 @@ def _family_tables(summary: xr.Dataset, best: Mapping[str, int]) -> Parts:
         )
 
 
-def _size_axis(ax: "Axes", sizes: np.ndarray) -> None:
+def size_axis(ax: "Axes", sizes: np.ndarray) -> None:
+    """Make the x axis one for these numbers of tokens."""
     from matplotlib.ticker import NullLocator
 
     shown = sizes[spread(len(sizes), MOST_SIZES)]
@@ -232,8 +238,8 @@ def _draw_curve(ax: "Axes", at: xr.Dataset, scope: str, index: int, name: str | 
     colour = COLOURS[index]
     accuracy = f"{scope}accuracy"
     ax.fill_between(sizes, at[f"{accuracy}_low"], at[f"{accuracy}_high"], color=colour, alpha=0.12, lw=0)
-    errors = at[f"{accuracy}_se"].values
-    ax.errorbar(sizes, at[f"{accuracy}_mean"], errors, marker="o", ms=3.5, capsize=2, **look(index, name))
+    curve(ax, sizes, at[f"{accuracy}_mean"], **look(index, name))
+    ax.errorbar(sizes, at[f"{accuracy}_mean"], at[f"{accuracy}_se"], fmt="none", color=colour, capsize=2)
     for variant, (_, dash) in _variants(at).items():
         ax.plot(sizes, at[f"{accuracy}_{variant}_mean"], dash, color=colour, linewidth=1.3)
 
@@ -247,8 +253,7 @@ def _explain(ax: "Axes", summary: xr.Dataset) -> None:
     """Add the legend's entries for the dashes and for the two errors."""
     grey = "0.3"
     sets = "documents" if options_as(CurveOptions, summary).sampling == "documents" else "thinned counts"
-    name = f"{sets}: mean and\nstandard error over sets"
-    ax.errorbar([np.nan], [np.nan], [1], marker="o", ms=3.5, capsize=2, color=grey, label=name)
+    ax.plot([], [], "o-", color=grey, markersize=3.5, label=f"{sets}: mean ±\nstandard error over sets")
     for name, dash in _variants(summary).values():
         ax.plot([], [], dash, color=grey, linewidth=1.3, label=name)
     ax.fill_between([], [], [], color=grey, alpha=0.12, lw=0, label="95% interval over\nthe questions' pairs")
@@ -274,7 +279,7 @@ def against_tokens(result: xr.Dataset, canvas: Canvas) -> None:
         at = summary.isel(dict(zip(panels.dims, place, strict=True)), missing_dims="ignore")
         for index, dim in enumerate(dims):
             _draw_curve(ax, at.sel(dim=dim), "overall_", index, f"K = {dim}")
-        _size_axis(ax, summary["tokens"].values)
+        size_axis(ax, summary["tokens"].values)
         if len(frame) == 1:
             ax.set_title(literal(f"{point_name(at)}, {int(summary['answered'].sum()):,} questions"))
     canvas.panels[0].set_ylim(bottom=0)
@@ -293,7 +298,7 @@ def families_against_tokens(result: xr.Dataset, canvas: Canvas) -> None:
     for ax, family in zip(panels, shown, strict=True):
         at = curves.isel(family=family)
         _draw_curve(ax, at, "", 0, None)
-        _size_axis(ax, summary["tokens"].values)
+        size_axis(ax, summary["tokens"].values)
         ax.set_title(f"{literal(at['family'].item())}\n{int(at['answered']):,} questions")
     _explain(panels[-1], summary)
     say_if_cut(canvas, len(shown), summary["answered"])

@@ -13,7 +13,6 @@ import xarray as xr
 from ..core.options import Record
 from ..errors import one_of, require
 from ..io.results import caveats_of
-from ..io.tables import for_spreadsheet
 from ..io.upgrades import upgraded
 from ..summaries.summary import summarize
 from . import (
@@ -29,11 +28,13 @@ from . import (
     training,
     vectors,
 )
+from .csv_files import as_cells, write_csv
 from .files import plot_files
 from .layout import Layout
 from .learning_curve import has_sizes
+from .per_question import QUESTIONS_FILE, is_per_question, save_questions
 from .plots import Canvas
-from .tables import Parts, labels, show
+from .tables import Parts, show
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
 
 Writers = Mapping[str, Callable[[xr.Dataset, Path], None]]
 DPI = 200
-CSV_DIGITS = 8
 Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]
 
 
@@ -104,7 +104,8 @@ def writers(kind: str, options: str) -> Writers:
     if kind in ("evaluate", "align") and layers.has_layers(study):
         names.append("layers")
     plots = {file: partial(save_figure, name) for name, file in plot_files(names).items()}
-    return {"summary.csv": _save_table, **plots}
+    questions = {QUESTIONS_FILE: save_questions} if is_per_question(study) else {}
+    return {"summary.csv": _save_table, **questions, **plots}
 
 
 def as_json(result: xr.Dataset) -> Record:
@@ -148,13 +149,7 @@ def table(result: training.Shown) -> pd.DataFrame:
 
 
 def _save_table(result: xr.Dataset, path: Path) -> None:
-    frame = table(result)
-    for column in frame.select_dtypes(exclude="number"):
-        frame[column] = frame[column].map(for_spreadsheet)
-    for axis in set(frame.select_dtypes("floating")) & set(result.dims):
-        values = frame[axis].dropna().unique()
-        frame[axis] = frame[axis].map(dict(zip(values, labels(values, CSV_DIGITS), strict=True)))
-    frame.to_csv(path, index=False, float_format=f"%.{CSV_DIGITS}g", lineterminator="\n")
+    write_csv([as_cells(table(result), result.dims)], path)
 
 
 def import_plotting() -> None:
@@ -255,7 +250,7 @@ def plot(
     - `align`: "agreement", "accuracy" and "families".
     - `attributes`: "offsets", "concentration" and "fit".
     - `cspmi`: "variance", "distance" and "frequency".
-    - `geometry`: one with the name of each concept, and with hidden layers "layers".
+    - `geometry`: one with the name of each concept, with hidden layers "layers", and with sizes "tokens".
     - `bench`: "timings".
 
     With several layers, `evaluate` and `align` also have "layers". Their other plots show the last layer.

@@ -16,6 +16,7 @@ from ..system.machine import require_memory
 from .intervals import numbered
 from .kernels import tie_tolerance
 from .lacking import without_lacking_words
+from .ranks import HostRanks, ranks_on_host
 from .scorer import score_on
 from .word_questions import Question, Unanswerable, WordQuestions
 
@@ -88,12 +89,30 @@ class Examiner:
         numbers = pair_numbers(np.hstack([questions.prompts, questions.answers[:, :1]]))
         return Credits(earned, family, numbers, total, echoed)
 
+    @cached_property
+    def question_numbers(self) -> np.ndarray:
+        """Return the place of each answerable question among all of `worded`, counted from 0."""
+        return self.worded.numbers_found_by(self.lookup)
+
+    def ranks(self, vectors: np.ndarray, dims: Sequence[int], lacking: np.ndarray | None = None) -> HostRanks:
+        """Return the rank, the margin and the best word by dimension, for the questions of `credits`.
+
+        A question that needs a `lacking` word has an infinite rank, and neither a margin nor a best word.
+        """
+        assert self.protocol != "cosavg"
+        _require_room("Ranking", self.questions, dims)
+        vectors, questions = without_lacking_words(vectors, self.questions, lacking, self.protocol)
+        ranks = ranks_on_host(vectors, questions, dims, self.protocol, self.progress)
+        if lacking is None:
+            return ranks
+        is_asked = np.asarray(questions.weight) > 0
+        fields = zip(ranks, (np.inf, np.nan, -1), strict=True)
+        return HostRanks(*(np.where(is_asked, field, otherwise) for field, otherwise in fields))
+
     def _each(
         self, vectors: np.ndarray, questions: Questions, dims: Sequence[int], protocol: ProtocolName
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        count = len(questions.prompts)
-        what = f"Scoring {count:,} questions at {len(dims):,} dimensions"
-        require_memory(48 * count * len(dims), what, "Ask for fewer dimensions.")
+        _require_room("Scoring", questions, dims)
         apart = one_family_each(questions)
         echoes, backend = protocol == "nearest", jax.default_backend()
         scores = score_on(backend, vectors, apart, list(dims), protocol, echoes, progress=self.progress)
@@ -119,6 +138,13 @@ class Examiner:
             "opposite": by_cosine(vectors, b, a, c),
             "reversed": self._each(vectors, backward, dims, self.protocol)[0],
         }
+
+
+def _require_room(doing: str, questions: Questions, dims: Sequence[int]) -> None:
+    """Refuse work whose results for each question and dimension would not fit in memory."""
+    count = len(questions.prompts)
+    what = f"{doing} {count:,} questions at {len(dims):,} dimensions"
+    require_memory(48 * count * len(dims), what, "Ask for fewer dimensions.")
 
 
 def _reversed(worded: WordQuestions, lookup: Lookup) -> WordQuestions:

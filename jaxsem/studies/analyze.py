@@ -14,6 +14,7 @@ from ..montecarlo.grid import Coordinates, Grid
 from ..montecarlo.points import make_points
 from ..montecarlo.table import Table, share_of
 from ..reports.families import family_coordinates
+from ..reports.per_question import question_coordinates
 from ..scoring.credits import Examiner
 from ..scoring.word_questions import read_questions
 from ..summaries.learning_curve import VARIANTS
@@ -163,9 +164,9 @@ def _check_options(
 def _sampling_record(samples: Samples, rules: Rules, varied: Grid, has_sizes: bool) -> Record:
     """Return how parts are taken. The checksum of a text, unlike that of counts, leaves two rules open."""
     if not isinstance(samples, DocumentSamples):
-        return {"sampling": "pairs"} if has_sizes else {}
+        return {"sampling": samples.kind} if has_sizes else {}
     counting = {name: None if name in varied else getattr(rules, name) for name in COUNTING_AXES}
-    return {"sampling": "documents", **counting, "counting": samples.settings | counting}
+    return {"sampling": samples.kind, **counting, "counting": samples.settings | counting}
 
 
 def _trial_at(analysis: Analysis, design: Design, at: Coordinates) -> TextTrial:
@@ -202,4 +203,7 @@ def _as_dataset(analysis: Analysis, table: Table) -> xr.Dataset:
     numbered = {axis: 1 + np.arange(result.sizes[axis]) for axis in ("rank", "mode", "place")}
     labels = {"dim": list(analysis.dims), "end": ["positive", "negative"]}
     families = family_coordinates(analysis.examiner.worded.families)
+    if analysis.per_question:
+        examiner = analysis.examiner
+        result = result.assign_coords(question_coordinates(examiner.worded, examiner.question_numbers))
     return result.assign_coords({**numbered, **families, **labels})

@@ -2,11 +2,10 @@
 
 import os
 import re
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import sha256
-from itertools import islice
-from pathlib import Path
 from textwrap import shorten
 from typing import Annotated
 
@@ -15,33 +14,33 @@ import xarray as xr
 
 from ..core.lookup import Lookup
 from ..core.options import Record, Unrecorded, options_of
-from ..core.parsing import Casing, Seed, Target, whole_from
+from ..core.parsing import Casing, Count, Seed, Target, dimensions_up_to, whole_from
 from ..errors import require, warn
-from ..io.output import array_names
-from ..io.streams import open_streams, reading
-from ..io.tables import is_number, most
 from ..models.concept_tables import read_concepts
 from ..models.concepts import Concept
 from ..models.factors import centred
 from ..models.shapes import measure_shape
 from ..system.progress import progress_bar
+from ..text.counts import Counts
 from ..text.rules import Rules, Tokenizer
+from ..text.sampling import WHOLE, Part
 from ..vectors import language_model
 from ..vectors.layers import NO_MODEL
-from ..vectors.word_vectors import KeyedVectors, WordVectors, as_vectors, normalisation
+from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .call import Call
 from .command import command
-from .count import counts_of
-from .inputs import TargetShape
-from .layers import LayerOptions, along, has_layers, model_path
+from .count import require_room_for_dims
+from .grams import CountedGram, Gram, centred_gram
+from .inputs import USUAL_DIM, TargetShape
+from .layers import LayerOptions, along, fillers_of, model_path
 from .output_options import OutputOptions
+from .samples import SampleOptions, Samples, samples_of
+from .source_kinds import holds_vectors, is_language_model
 from .study_key import describe
 from .vector_inputs import Tensor, name_of
 
+OF_COUNTS = ("target", "prune_within", "dim", *options_of(TargetShape), *options_of(SampleOptions))
 LEAST_WORDS = 4
-# A folder with any of these is a language model, and any other folder is a corpus.
-MODEL_FILES = (language_model.TOKENIZER, "tokenizer_config.json", "*.safetensors", "pytorch_model*.bin")
-VOCABULARY_FILES = ("vocab.txt", "vocab.json", "*.model")
 
 
 def _names(name: str, value: object) -> tuple[str, ...]:
@@ -50,37 +49,6 @@ def _names(name: str, value: object) -> tuple[str, ...]:
     require(given and all(map(name_of, given)), f"Each {name} is a name or a file; got {value!r:.60}.")
     parts = ([text] if os.path.exists(text) else text.split(",") for text in map(str, given))
     return tuple(each.strip() for part in parts for each in part)
-
-
-def _is_model(source: object) -> bool:
-    """Return whether the source is a language model, even one that lacks a file which jaxsem needs."""
-    folder = Path(name_of(source) or "").expanduser()
-    if not (has_layers(source) and folder.is_dir()):
-        return has_layers(source)
-
-    def holds(*patterns: str) -> bool:
-        return any(any(folder.glob(pattern)) for pattern in patterns)
-
-    return holds(*MODEL_FILES) or (holds("*config.json") and holds(*VOCABULARY_FILES))
-
-
-def _ends_in_numbers(line: str) -> bool:
-    cells = re.findall(r'[^\s,;|"]+', line[-100:])
-    return len(cells) > 2 and all(map(is_number, cells[-2:]))
-
-
-def _holds_vectors(source: object) -> bool:
-    """A file of vectors starts with its two sizes, or has lines that end in two numbers."""
-    if not isinstance(source, str | os.PathLike):
-        return isinstance(source, WordVectors | KeyedVectors)
-    if not Path(source).expanduser().is_file():
-        return False
-    if names := array_names(source):
-        return "vectors" in names
-    with reading(source), closing(open_streams(source)) as streams:
-        start = "".join(stream.preview() for stream in islice(streams, 1)).lstrip("\ufeff")
-    ends = (_ends_in_numbers(line) for line in start.splitlines() if line.strip())
-    return bool(re.match(r"\s*\d+[ \t]+\d+\s*\n", start)) or most(ends)
 
 
 @command
@@ -94,6 +62,9 @@ def geometry(
     hidden: LayerOptions,
     tensor: Tensor = None,
     target: Target = "mstar",
+    sampling: SampleOptions,
+    prune_within: bool = False,
+    dim: Count | None = None,
     shape: TargetShape,
     rules: Rules,
     tokenizer: Unrecorded[Tokenizer] = "words",
@@ -115,13 +86,18 @@ def geometry(
         modes: The largest number of modes, k, at which to give the overlap.
         shuffles: How often to shuffle the words over their places, and fit again, for the test.
         target: The matrix of counts whose block stands for the inner products: ratio, pmi, ppmi or mstar.
+        prune_within: Remove the counts among a concept's own words, and take the inner products of its
+            spectral vectors. That shows whether the other words alone give it its shape.
+        dim: Take the inner products of spectral vectors of this dimension, in place of the target's block.
+            Default: 100 with --prune-within.
 
     Returns:
         A dataset with `overlap` and the shuffles' 99th percentile `overlap_null`, by `concept` and `modes`.
         They are NaN at a k that cuts equal eigenvalues. `concept_p_value` tests a concept over all its k,
         while `p_value` holds only for one k that was chosen beforehand. `is_cycle` says whether a cycle
         passes that test and beats the best open line too, by `cycle_p_value`. `reach` is in the concept's
-        `unit`, and `missing` names the words that were left out.
+        `unit`, and `missing` names the words that were left out. `tokens` adds that axis and `realization`,
+        which is NaN where the corpus is too small for it.
 
     Examples:
         >>> import jaxsem, numpy as np
@@ -134,59 +110,132 @@ def geometry(
     if isinstance(source, list | tuple) and len(source) == 1 and isinstance(source[0], os.PathLike):
         source = source[0]
     layer = hidden.layer
-    is_model = _is_model(source)
-    is_counted = not (is_model or _holds_vectors(source))
+    is_model = is_language_model(source)
+    is_counted = not (is_model or holds_vectors(source))
     require(is_model or not layer, NO_MODEL)
     if not is_counted:
         call.refuse(options_of(Rules).keys() - {"casing", "encoding"}, "applies to text, not to vectors.")
-        call.mark_unused(
-            dict.fromkeys(["target", *options_of(TargetShape)], "on vectors: it applies to counts")
-        )
-    call.mark_unused(shape.unused_options((target,)) | hidden.unused_options())
+        call.mark_unused(dict.fromkeys(OF_COUNTS, "on vectors: it applies to counts"))
+    call.mark_unused(shape.unused_options((target,)) | hidden.unused_options() | sampling.unused_options())
     call.mark_unused(dict.fromkeys(["encoding"] * is_model + ["casing"] * bool(layer), "on a language model"))
     call.mark_unused({} if is_model and not layer else {"tensor": "here: it applies to token embeddings"})
+    require_room_for_dims(source, dim, rules)
     saving.check()
     concepts = read_concepts(concept)
-    is_taken = layer and "layers" in map(str.lower, concepts)
-    require(not is_taken, "The plot of all layers has the name layers. Rename the concept of that name.")
+    for plot, is_drawn in (("layers", layer), ("tokens", sampling.tokens)):
+        is_taken = is_drawn and plot in map(str.lower, concepts)
+        require(not is_taken, f"The plot of all {plot} has the name {plot}. Rename the concept of that name.")
     words = list(dict.fromkeys(word for each in concepts.values() for word in each.words))
-
+    test = ShapeTest(concepts, words, modes, shuffles, seed)
     found = Record(concept=list(concepts), source=name_of(source))
-    # `tables` hold the words' vectors for each layer, or else their block of the target.
+
+    if is_counted:
+        rules = replace(rules, tokenizer=tokenizer)
+        kept = list(dict.fromkeys(spelling for word in words for spelling in _spellings(word)))
+        with samples_of(
+            source, rules, call, saving.progress, seed, bool(sampling.tokens), kept=kept
+        ) as samples:
+            size = len(samples.words)
+            if dim or prune_within:
+                (dim,) = dimensions_up_to((dim or min(USUAL_DIM, size),), size, "--dim")
+            gram_of = partial(CountedGram, shape=shape, target=target, dim=dim, prune_within=prune_within)
+            return _of_corpus(test, samples, sampling, rules, gram_of, call, found | {"dim": dim}, saving)
+
     if layer:
         tables = hidden.tables(source, words, saving.progress)
         rows = {word: row for row, word in enumerate(words) if tables[0][row].any()}
-    elif is_counted:
-        kept = dict.fromkeys(spelling for word in words for spelling in _spellings(word))
-        counts = counts_of(source, replace(rules, tokenizer=tokenizer), call, saving.progress, list(kept))
-        found["counting"] = counts.settings
-        counts = counts._without_unseen_words()
-        casing: Casing = "turkish" if counts.settings.get("casing") == "turkish" else "default"
-        chosen, rows = _found(words, Lookup(counts.words, True, casing))
-        tables = [np.asarray(shape.build(counts, target).rows(chosen))[:, chosen]]
     else:
         if is_model:
             source = WordVectors(*language_model.read(model_path(source), None, tensor, digits=True))
         vectors = as_vectors(source, None, rules.encoding)
         chosen, rows = _found(words, Lookup(vectors.words, True, rules.casing, normalisation(vectors)))
         tables = [np.asarray(vectors.embedding.vectors)[chosen]]
-    known = {name: _known(name, each, rows) for name, each in concepts.items()}
-    inputs = np.array(words), *tables, *(each.distances for each in known.values())
-    found["checksum"] = sha256(b"".join(each.tobytes() for each in inputs)).hexdigest()[:16]
-
-    def measured(table: np.ndarray, name: str) -> xr.Dataset:
-        own = np.array([rows[word] for word in known[name].words])
-        block = table[own].astype(float)
-        block = block[:, own] if is_counted else (block - block.mean(0)) @ (block - block.mean(0)).T
-        require(abs(centred(block)).max() > 0, f"All words of {name} have the same vector.")
-        result = measure_shape(block, known[name], modes, shuffles, seed)
-        missing = ", ".join(word for word in concepts[name].words if word not in rows)
-        return result.assign(missing=missing, columns=known[name].columns)
-
+    known = test.known(rows)
+    found["checksum"] = test.checksum(known, tables)
     study = describe(call, found, ignored=["source"])
     with saving.claim(study) as place, progress_bar("Shuffling", None, saving.progress):
-        parts = (along("concept", list(known), [measured(table, n) for n in known]) for table in tables)
+        parts = (test.measured(known, rows, partial(centred_gram, table)) for table in tables)
         return place.save(along("layer", layer, parts))
+
+
+@dataclass(frozen=True)
+class ShapeTest:
+    """The concepts, all their `words`, and the options of their test."""
+
+    concepts: Mapping[str, Concept]
+    words: list[str]
+    modes: int
+    shuffles: int
+    seed: int
+
+    def known(self, rows: Mapping[str, int], source: str = "The source") -> dict[str, Concept]:
+        """Return each concept among the words that have `rows`."""
+        return {name: _known(name, concept, rows, source) for name, concept in self.concepts.items()}
+
+    def checksum(self, known: Mapping[str, Concept], inputs: Iterable[np.ndarray]) -> str:
+        arrays = np.array(self.words), *inputs, *(concept.distances for concept in known.values())
+        return sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+
+    def measured(self, known: Mapping[str, Concept], rows: Mapping[str, int], gram: Gram) -> xr.Dataset:
+        """Return the shape of each concept, from the inner products that `gram` gives for its rows."""
+        parts = []
+        for name, concept in known.items():
+            block = gram(np.array([rows[word] for word in concept.words])).astype(float)
+            require(abs(centred(block)).max() > 0, f"All words of {name} have the same vector.")
+            result = measure_shape(block, concept, self.modes, self.shuffles, self.seed)
+            missing = ", ".join(word for word in self.concepts[name].words if word not in rows)
+            parts.append(result.assign(missing=missing, columns=concept.columns))
+        return along("concept", list(known), parts)
+
+
+def _of_corpus(
+    test: ShapeTest,
+    samples: Samples,
+    sampling: SampleOptions,
+    rules: Rules,
+    gram_of: Callable[[Counts], CountedGram],
+    call: Call,
+    found: Record,
+    saving: OutputOptions,
+) -> xr.Dataset:
+    """Run the test on the whole corpus, or on each of its parts."""
+    casing: Casing = "turkish" if samples.settings.get("casing") == "turkish" else "default"
+    chosen, places = _found(test.words, Lookup(samples.words, True, casing))
+    rows = {word: int(chosen[place]) for word, place in places.items()}
+    known = test.known(rows)
+    found = found | {"counting": samples.settings}
+    if not sampling.tokens:
+        gram = gram_of(samples.counts(WHOLE, rules))
+        inputs = np.array(samples.fingerprint()) if gram.dim else gram(chosen)
+        study = describe(call, found | {"checksum": test.checksum(known, [inputs])}, ignored=["source"])
+        with saving.claim(study) as place, progress_bar("Shuffling", None, saving.progress):
+            return place.save(test.measured(known, rows, gram))
+
+    sizes = samples.sizes(sampling)
+    inputs = np.array([samples.fingerprint(), rules.window, rules.weighting])
+    found |= {"tokens": list(sizes), "realizations": sampling.sets, "sampling": samples.kind}
+    study = describe(call, found | {"checksum": test.checksum(known, [inputs])}, ignored=["source"])
+    parts = {
+        size: list(filter(None, map(partial(samples.part, size), range(sampling.sets)))) for size in sizes
+    }
+    with (
+        saving.claim(study) as place,
+        progress_bar("Sets", sum(map(len, parts.values())), saving.progress) as advance,
+    ):
+
+        def of_part(size: int, part: Part) -> xr.Dataset:
+            counts = samples.counts(part, rules)
+            seen = {word: row for word, row in rows.items() if counts.marginals[row]}
+            among = known if seen == rows else test.known(seen, f"A set of {size:,} tokens")
+            result = test.measured(among, seen, gram_of(counts))
+            advance(1)
+            return result.assign(is_cycle=result["is_cycle"].astype(float))
+
+        def of_size(size: int) -> xr.Dataset:
+            result = along("realization", range(len(parts[size])), map(partial(of_part, size), parts[size]))
+            return result.reindex(realization=range(sampling.sets), fill_value=fillers_of(result))
+
+        return place.save(along("tokens", sizes, map(of_size, sizes)))
 
 
 def _spellings(word: str) -> list[str]:
@@ -202,13 +251,13 @@ def _found(words: list[str], lookup: Lookup) -> tuple[np.ndarray, dict[str, int]
     return chosen, dict(zip(first, places.tolist(), strict=True))
 
 
-def _known(name: str, concept: Concept, rows: dict[str, int]) -> Concept:
+def _known(name: str, concept: Concept, rows: Mapping[str, int], source: str) -> Concept:
     missing, owners = [word for word in concept.words if word not in rows], dict[int, str]()
     for word in (word for word in concept.words if word in rows):
         require(word not in concept.conflicts, concept.conflicts.get(word, ""))
         other = owners.setdefault(rows[word], word)
         require(other == word, f"In {name}, {other!r} and {word!r} are one word of the source. Keep one.")
-    lack = f" The source lacks {shorten(', '.join(missing), 300, placeholder=' …')}." * bool(missing)
+    lack = f" {source} lacks {shorten(', '.join(missing), 300, placeholder=' …')}." * bool(missing)
     require(len(owners) >= LEAST_WORDS, f"{name} has {len(owners)} words, and needs {LEAST_WORDS}.{lack}")
     if missing:
         warn(f"{name} leaves out {len(missing):,} of its {len(concept.words):,} words.{lack}")

@@ -1,7 +1,7 @@
 """The options that run a command on each of a language model's hidden layers."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, TypeGuard
 
@@ -82,11 +82,16 @@ def checksums(loaded: list[WordVectors]) -> str:
     return " ".join(map(checksum, loaded))
 
 
+def fillers_of(result: xr.Dataset) -> dict[Hashable, object]:
+    """Return what stands in each variable where it has no value."""
+    return {name: FILLERS.get(values.dtype.kind, np.nan) for name, values in result.variables.items()}
+
+
 def along(axis: str, values: Sequence[object] | None, parts: Iterable[xr.Dataset]) -> xr.Dataset:
     """The results joined on a new axis, and padded where they differ. Without `values` there is only one."""
     first, *others = parts
     if values is None:
         return first
-    fillers = {name: FILLERS.get(each.dtype.kind, np.nan) for name, each in first.variables.items()}
+    fillers = fillers_of(first)
     joined = xr.concat([first, *others], axis, "all", "minimal", "override", join="outer", fill_value=fillers)
     return joined.assign_coords({axis: list(values)})

@@ -62,7 +62,10 @@ class Samples(abc.ABC):
     Attributes:
         settings: how the whole corpus is counted.
         total: its number of tokens, if that is known.
+        kind: what a part is made of, as results record it.
     """
+
+    kind: str
 
     def __init__(self, words: Sequence[str], settings: Record, seed: int) -> None:
         self.words = words
@@ -130,6 +133,8 @@ def _bytes_of(counts: Counts) -> int:
 class PairSamples(Samples):
     """The parts of counts, into which each pair falls independently."""
 
+    kind = "pairs"
+
     def __init__(self, whole: Counts, seed: int) -> None:
         super().__init__(whole.words, whole.settings, seed)
         self.whole = whole
@@ -147,6 +152,8 @@ class PairSamples(Samples):
 
 class DocumentSamples(Samples):
     """The parts of a text, which are sets of whole documents."""
+
+    kind = "documents"
 
     def __init__(self, documents: Documents, seed: int) -> None:
         super().__init__(documents.corpus.words, documents.corpus.settings, seed)

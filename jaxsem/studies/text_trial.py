@@ -18,6 +18,7 @@ from ..linalg.operator import FullOperator, without_words
 from ..montecarlo.programs import Traits
 from ..montecarlo.user_code import Traces, UserCall
 from ..reports.families import categories, with_intervals
+from ..reports.per_question import VARIABLES as PER_QUESTION
 from ..scoring.credits import Examiner
 from ..scoring.intervals import accuracy_bounds
 from ..system.hosts import Arrays
@@ -35,7 +36,6 @@ WORDS_AT_EACH_END = 10
 CREDIT_CELLS = 2**24
 BY_FAMILY = "dim", "family"
 BOUNDED = "accuracy", "accuracy_low", "accuracy_high"
-PER_QUESTION = "answer_rank", "margin", "best_word"
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +152,7 @@ class TextTrial:
             arrays["correct_pruned"] = self._without_cells(counts)
         if analysis.compares_with_thinning:
             arrays["counted_tokens"] = np.array(counts.settings["tokens"])
-        # Thinned counts vary far less than sets of documents, so one of each size draws their curve.
+        # Each thinned corpus costs an eigenproblem, so their curve gets only one of each size.
         if analysis.compares_with_thinning and realization == 0 and self.rules.weighting == "even":
             arrays["correct_thinned"] = (
                 arrays["correct"]
@@ -215,6 +215,7 @@ class TextTrial:
         arrays = {name: np.zeros(analysis.shapes[name]) for name in names}
         segments = documents.segments_in(part)
         for number, (_, families, sentences) in enumerate(analysis.prunings):
+            assert sentences is not None
             holding = np.isin(segments, sentences)
             tokens = int(documents.segment_tokens[segments[holding]].sum())
             random = documents.random_deletion(segments, tokens, np.random.default_rng([*seeds, 1 + number]))
