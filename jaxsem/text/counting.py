@@ -141,14 +141,14 @@ def tokenized(
     """Read a corpus into a temporary file, which lasts while the block runs.
 
     Args:
-        given: rules that are refused if the corpus has no use for them, as are those not at their default.
+        given: the rules that the user set. Those for which the corpus has no use are refused.
         kept: words that are in the vocabulary, however rare they are.
     """
 
     def unused_rules(consulted: set[str]) -> list[str]:
         unused = [name for name in UNUSED_REASONS if name not in consulted]
         for name in unused:
-            if name in given or getattr(rules, name) != getattr(Rules(), name):
+            if name in given:
                 refuse_unused(name, UNUSED_REASONS[name])
         return unused
 
