@@ -15,18 +15,21 @@ from .models import modes
 from .models.base import Model, shortcut
 from .models.binary import pmi_coefficients
 from .models.noisy import NoisySpectrum, noisy_spectrum, predicted_accuracy
+from .models.sampling_noise import equivalent_noise, pairs_needed
 from .training.learning import half_learned_step, learning_curves
 
 __all__ = [
     "NoisySpectrum",
     "RatioModes",
     "breakdown_dimension",
+    "equivalent_noise",
     "factor_eigensystem",
     "half_learned_step",
     "learning_curves",
     "marchenko_pastur_edges",
     "noise_edge",
     "noisy_spectrum",
+    "pairs_needed",
     "pmi_coefficients",
     "predicted_accuracy",
     "ratio_modes",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import ModuleType
 from typing import TypeAlias, TypeVar
 
 import equinox as eqx
@@ -15,6 +16,8 @@ from ..errors import BadArgument, JaxsemError
 
 Numbers: TypeAlias = ArrayLike | Sequence["Numbers"]
 Count = TypeVar("Count", int, Array, np.ndarray)
+# For a formula that runs on either kind of array, through `namespace`.
+Values = TypeVar("Values", Array, np.ndarray)
 Given = TypeVar("Given")
 Result = TypeVar("Result")
 
@@ -47,6 +50,11 @@ def is_traced(tree: object) -> bool:
 def concrete(value: Numbers) -> np.ndarray | None:
     """The value on the host, or None under `jit`, `vmap` or `grad`, where it cannot be checked."""
     return None if isinstance(value, jax.core.Tracer) else np.asarray(value)
+
+
+def namespace(array: Array | np.ndarray) -> ModuleType:
+    """Return NumPy for an array on the host, where a formula need not be compiled, and else `jax.numpy`."""
+    return np if isinstance(array, np.ndarray | np.generic) else jnp
 
 
 def floats(value: Numbers, dtype: DTypeLike | None = None) -> Array:

@@ -1,15 +1,18 @@
 """The spectrum and the accuracy of the binary model's noisy PMI. The manual's theory page derives both."""
 
+import math
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import log_ndtr
-from jax.scipy.stats import norm
 from jaxtyping import Array, Float
+from scipy import special
 
-from ..core.arrays import Numbers, check_not_negative, floats
+from ..core.arrays import Numbers, Values, check_not_negative, floats, is_traced, namespace
 from ..core.parsing import Several, dimensions_as_given
 from ..errors import require, whole
 from .attribute import check_size, check_strengths
@@ -18,7 +21,7 @@ from .attribute import check_size, check_strengths
 MOST_SPREAD = 0.1
 # An overlap needs its attribute so far above the threshold, and at most this share mixed with the others.
 LEAST_MARGIN, MOST_MIXING = 1.5, 0.05
-NODES = 12  # of Gauss–Hermite quadrature, for each of two variables
+QUADRATURE = np.polynomial.hermite_e.hermegauss(12)  # Its nodes and weights serve each of two variables.
 # Noise of at least this share of the signal keeps the result and its gradient finite at σ = 0.
 NOISE_FLOOR = 1e-7
 # With fewer attributes, the formula is within 0.05 of Monte Carlo only up to this share of all dimensions.
@@ -42,20 +45,36 @@ class NoisySpectrum(NamedTuple):
     overlaps: Float[Array, "rank attribute"]
 
 
-def _checked(strengths: Numbers, noise: Numbers) -> tuple[Array, Array]:
+def one_model(strengths: Numbers, name: str, value: Numbers) -> tuple[Array, Array]:
+    """Return the strengths of one model and the single number called `name`, in the same precision."""
     strengths = floats(strengths)
-    noise = floats(noise, strengths.dtype)
+    value = floats(value, strengths.dtype)
     require(
-        strengths.ndim == 1 and strengths.size >= 2 and noise.ndim == 0,
-        f"Give the strengths of at least 2 attributes, and one noise; got shapes {strengths.shape} and "
-        f"{noise.shape}. For several models, use jax.vmap.",
+        strengths.ndim == 1 and strengths.size >= 2 and value.ndim == 0,
+        f"Give the strengths of at least 2 attributes, and one {name}; got shapes {strengths.shape} and "
+        f"{value.shape}. For several models, use jax.vmap.",
     )
+    return strengths, value
+
+
+def _checked(strengths: Numbers, noise: Numbers) -> tuple[Array, Array]:
+    strengths, noise = one_model(strengths, "noise", noise)
     check_size(2, strengths.size)
-    check_strengths(strengths)
-    check_not_negative("noise", noise)
+    # Where `equivalent_noise` does not hold, all that it gives is NaN, and so is all that follows from it.
+    is_unknown = not is_traced((strengths, noise)) and np.isnan(noise) and np.isnan(strengths).all()
+    if not is_unknown:
+        check_strengths(strengths)
+        check_not_negative("noise", noise)
     return strengths, noise
 
 
+def holds_under_noise(d: int, dims: Sequence[int]) -> np.ndarray:
+    """Return at which of these dimensions `predicted_accuracy` has a value, if there is any noise."""
+    has_enough_words = (d >= MANY_ATTRIBUTES) | (np.array(dims) <= FEW_DIMS * 2**d)
+    return (np.array(dims) >= d) & has_enough_words
+
+
+@lru_cache(maxsize=8)
 def _semicircle(size: int, count: int) -> np.ndarray:
     """The expected top `count` eigenvalues of noise on `size` words, in units of σ√size."""
     # A share (φ − sin φ cos φ)/π of them lies above 2 cos φ. For symmetric noise the j-th has j − ¾ above.
@@ -112,25 +131,26 @@ def noisy_spectrum(strengths: Numbers, noise: Numbers, k: int | None = None) -> 
     )
 
 
-def _limit_spectrum(strengths: Array, noise: Array, k: int) -> NoisySpectrum:
-    """The formulas of `noisy_spectrum`, whether or not each single number holds."""
+def _limit_spectrum(strengths: Values, noise: Values, k: int) -> tuple[Values, Values]:
+    """Return the values and overlaps of `noisy_spectrum`, whether or not each single number holds."""
+    xp = namespace(strengths)
     d = len(strengths)
     size = 2**d
     # In units of V. The floor keeps the ratio and its gradient finite when both are 0.
-    signal, scale = jnp.arctanh(strengths), noise / size**0.5
-    seen = jnp.maximum(jnp.maximum(signal, scale), 1e-12)
-    ranking = jnp.argsort(-signal, stable=True)
+    signal, scale = xp.arctanh(strengths), noise / size**0.5
+    seen = xp.maximum(xp.maximum(signal, scale), 1e-12)
+    ranking = xp.argsort(-signal, stable=True)
     spikes = (seen + scale**2 / seen)[ranking]
-    spike_overlaps = jnp.diag(jnp.where(signal > scale, 1 - (scale / seen) ** 2, 0))[ranking]
+    spike_overlaps = xp.diag(xp.where(signal > scale, 1 - (scale / seen) ** 2, 0))[ranking]
 
     rest = size - d - 1
     bulk = (_semicircle(rest, max(k - d, 0)) * (rest / size) ** 0.5).astype(strengths.dtype)
     # What an attribute lacks of its own mode is spread over the others, most of it near the edge.
     theta, e = (signal / seen)[None], (scale / seen)[None]
-    spread = e**2 / (size * jnp.maximum(theta**2 - bulk[:, None] * theta * e + e**2, 1e-12))
-    return NoisySpectrum(
-        size * jnp.concatenate([spikes, bulk * scale])[:k],
-        jnp.vstack([spike_overlaps, spread / (1 + spread.sum(1, keepdims=True))])[:k],
+    spread = e**2 / (size * xp.maximum(theta**2 - bulk[:, None] * theta * e + e**2, 1e-12))
+    return (
+        size * xp.concatenate([spikes, bulk * scale])[:k],
+        xp.vstack([spike_overlaps, spread / (1 + spread.sum(1, keepdims=True))])[:k],
     )
 
 
@@ -143,28 +163,35 @@ class Skewed(NamedTuple):
 
     @property
     def skewness(self) -> Array:
-        return self.third / self.variance / jnp.sqrt(self.variance)
+        return self.third / self.variance / namespace(self.mean).sqrt(self.variance)
 
     def at(self, normal: Array) -> Array:
         """The value at the same quantile as the standard normal one."""
-        root = jnp.maximum(1 + self.skewness * normal / 6 - self.skewness**2 / 36, 0)
-        return self.mean + 2 * jnp.sqrt(self.variance) * (root**3 - 1) / self.skewness
+        xp = namespace(normal)
+        root = xp.maximum(1 + self.skewness * normal / 6 - self.skewness**2 / 36, 0)
+        return self.mean + 2 * xp.sqrt(self.variance) * (root**3 - 1) / self.skewness
 
     def lead(self, value: Array) -> Array:
         """z, such that the sum exceeds `value` with the probability Φ(z)."""
-        standard = (self.mean - value) / jnp.sqrt(self.variance)
-        root = jnp.cbrt(jnp.maximum(1 - self.skewness * standard / 2, 1e-6))
+        xp = namespace(value)
+        standard = (self.mean - value) / xp.sqrt(self.variance)
+        root = xp.cbrt(xp.maximum(1 - self.skewness * standard / 2, 1e-6))
         # Past 30 nothing changes but the risk of overflow.
-        return jnp.clip(3 * standard / (root**2 + root + 1) - self.skewness / 6, -30, 30)
+        return xp.clip(3 * standard / (root**2 + root + 1) - self.skewness / 6, -30, 30)
 
 
-def _hazard(lead: Array) -> Array:
-    return jnp.exp(norm.logpdf(lead) - log_ndtr(lead))
+def _log_cdf(lead: Array) -> Array:
+    return special.log_ndtr(lead) if namespace(lead) is np else log_ndtr(lead)
+
+
+def _hazard(lead: Array, log_cdf: Array) -> Array:
+    return namespace(lead).exp(-(lead**2 + math.log(2 * math.pi)) / 2 - log_cdf)
 
 
 def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> Array:
     """From the sums over K coordinates of τ², τ⁴ and τ⁶, and of m², m²τ² and m²τ⁴ for each attribute."""
-    nodes, weights = (jnp.asarray(each, noise.dtype) for each in np.polynomial.hermite_e.hermegauss(NODES))
+    xp = namespace(noise)
+    nodes, weights = (xp.asarray(each, noise.dtype) for each in QUADRATURE)
     first, second = np.triu_indices(signal.shape[1], 1)
     s1, s2, s3 = noise
     # η is the noise of b − a + c. Given η, the distances of all other words to that point are independent.
@@ -181,28 +208,31 @@ def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> 
             spread**2 * (8 * spread + 24 * shared) * s3 + 96 * spread * (spread + 2 * shared) * m2,
         )
 
-    answer = distance(1, 1, jnp.zeros(3, noise.dtype)).at(nodes[None, :, None])
+    answer = distance(1, 1, xp.zeros(3, noise.dtype)).at(nodes[None, :, None])
     flipped = distance(1, 1, signal)
     flip_lead = flipped.lead(answer)
-    single, hazard = log_ndtr(flip_lead), _hazard(flip_lead)
+    single = _log_cdf(flip_lead)
+    hazard = _hazard(flip_lead, single)
     # Where a single flip has lost, η leans less toward it, so the double flips with it are further too.
-    link = 48 * growth * signal[1].reshape(1, 1, -1) / jnp.sqrt(flipped.variance)
-    shift, known = link * hazard, link**2 * jnp.clip(hazard * (hazard + flip_lead), 0, 1)
+    link = 48 * growth * signal[1].reshape(1, 1, -1) / xp.sqrt(flipped.variance)
+    shift, known = link * hazard, link**2 * xp.clip(hazard * (hazard + flip_lead), 0, 1)
     both = distance(1, 1, signal[:, first] + signal[:, second])
     both = both._replace(
         mean=both.mean + shift[..., first] + shift[..., second],
         variance=both.variance - known[..., first] - known[..., second],
     )
-    double = log_ndtr(both.lead(answer))
+    double = _log_cdf(both.lead(answer))
     # The noise of b and of c is part of η. That brings them closer, and ties their distances together.
     prompt = distance(2 / 3, 2 / 3, signal)
     lead, covariance = prompt.lead(answer), (2 - 16 * growth) / 9 * s2
-    pull, gain = _hazard(lead) / jnp.sqrt(prompt.variance), log_ndtr(lead) - single
-    together = jnp.minimum(covariance, 0) * pull[..., first] * pull[..., second]
+    beats_prompt = _log_cdf(lead)
+    pull = _hazard(lead, beats_prompt) / xp.sqrt(prompt.variance)
+    gain = beats_prompt - single
+    together = xp.minimum(covariance, 0) * pull[..., first] * pull[..., second]
     # In a family, b and c stand for two single flips, and a, which hardly ever wins, for one double flip.
     others = single.sum(-1, keepdims=True) + double.sum(-1, keepdims=True) - double
-    wins = jnp.exp(jnp.minimum(others + gain[..., first] + gain[..., second] + together, 0)).mean(-1)
-    return (jnp.outer(weights, weights) * wins).sum() / weights.sum() ** 2
+    wins = xp.exp(xp.minimum(others + gain[..., first] + gain[..., second] + together, 0)).mean(-1)
+    return (xp.outer(weights, weights) * wins).sum() / weights.sum() ** 2
 
 
 def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -> Float[Array, " dim"]:
@@ -217,7 +247,8 @@ def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -
 
     - below K = d;
     - above K = V/8, if there is noise and d is below 10;
-    - without noise, if a strength is 0.
+    - without noise, if a strength is 0;
+    - if the noise and all strengths are NaN, as from `equivalent_noise` where that does not hold.
 
     Args:
         strengths: The strength of each attribute. They may be traced.
@@ -234,28 +265,43 @@ def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -
         [1.0, 0.4, 0.0]
     """
     strengths, noise = _checked(strengths, noise)
+    return accuracy_formula(strengths, noise, dimensions_as_given("dims", dims, 2 ** len(strengths)))
+
+
+def accuracy_formula(strengths: Values, noise: Values, dims: Sequence[int]) -> Values:
+    """Return `predicted_accuracy` of checked input. NumPy arrays stay on the host, and compile nothing."""
+    xp = namespace(strengths)
     d = len(strengths)
-    size = 2**d
-    wanted = dimensions_as_given("dims", dims, size)
     # The second half of the noise's eigenvalues are negative, and add nothing to an embedding.
-    rows, places = np.unique(np.minimum(wanted, (size + d + 1) // 2) - 1, return_inverse=True)
-    accuracy = _predicted(_limit_spectrum(strengths, noise, int(rows[-1]) + 1), rows)[places]
-    has_enough_words = (d >= MANY_ATTRIBUTES) | (np.array(wanted) <= FEW_DIMS * size)
-    holds = (np.array(wanted) >= d) & jnp.where(noise > 0, has_enough_words, strengths.min() > 0)
-    return jnp.where(holds, accuracy, jnp.nan)
+    rows, places = np.unique(np.minimum(dims, (2**d + d + 1) // 2) - 1, return_inverse=True)
+    spectrum = _limit_spectrum(strengths, noise, int(rows[-1]) + 1)
+    if xp is np:
+        accuracy = xp.array([_accuracy(*sums) for sums in zip(*_sums(spectrum, rows), strict=True)])
+    else:
+        accuracy = _predicted(spectrum, rows)
+    holds_without_noise = (np.array(dims) >= d) & (strengths.min() > 0)
+    holds = xp.where(noise > 0, holds_under_noise(d, dims), holds_without_noise)
+    return xp.where(holds, accuracy[places], xp.nan)
 
 
 @jax.jit
 def _predicted(spectrum: tuple[Array, Array], rows: Array) -> Array:
+    return jax.lax.map(jax.checkpoint(lambda sums: _accuracy(*sums)), _sums(spectrum, rows))
+
+
+def _sums(spectrum: tuple[Values, Values], rows: Array | np.ndarray) -> tuple[Array, Array]:
+    """Return the sums that `_accuracy` takes, over the coordinates up to each of these rows."""
     values, overlaps = spectrum
+    xp = namespace(values)
     d = overlaps.shape[1]
-    power = jnp.maximum(values, 0) / jnp.maximum(values[0], 1e-30)
-    noise = (power * jnp.maximum(1 - overlaps.sum(1), 0)).at[:d].add(NOISE_FLOOR)
+    power = xp.maximum(values, 0) / xp.maximum(values[0], 1e-30)
+    noise = power * xp.maximum(1 - overlaps.sum(1), 0)
+    noise = xp.where(xp.arange(len(noise)) < d, noise + NOISE_FLOOR, noise)
     # In units of the noisiest coordinate, no power of τ underflows.
-    signal, noise = power[:, None] * overlaps / noise.max(), noise / noise.max()
-    powers = jnp.stack([jnp.ones_like(noise), noise, noise**2], 1)
-    noises = jnp.cumsum(noise[:, None] * powers, 0)[rows]
+    signal = power[:, None] * overlaps / noise.max()
+    noise = noise / noise.max()
+    powers = xp.stack([xp.ones_like(noise), noise, noise**2], 1)
+    squares, fourths, sixths = xp.cumsum(noise[:, None] * powers, 0)[rows].T
     # Eigenvectors are orthonormal, so V words' noise fluctuates a little less than independent noise would.
-    noises = noises.at[:, 1].add(-(noises[:, 0] ** 2) / 2**d)
-    signals = jnp.cumsum(signal[:, None] * powers[..., None], 0)[rows]
-    return jax.lax.map(jax.checkpoint(lambda sums: _accuracy(*sums)), (noises, signals))
+    noises = xp.stack([squares, fourths - squares**2 / 2**d, sixths], 1)
+    return noises, xp.cumsum(signal[:, None] * powers[..., None], 0)[rows]
