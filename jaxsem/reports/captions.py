@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ..montecarlo.moments import REPLICATES
@@ -17,6 +18,7 @@ from ..summaries.recorded import (
     unit_count,
     varied_axes,
 )
+from .plots import is_partial
 from .tables import label
 
 
@@ -27,6 +29,14 @@ def _described(value: object) -> str:
 
 def accuracy_label(result: xr.Dataset) -> str:
     return ", ".join(["accuracy", *filter(None, [result.attrs.get("protocol")])]) + " (mean ± standard error)"
+
+
+def with_left_out(xlabel: str, frame: pd.DataFrame) -> str:
+    """Return an axis label, with a second line if any of the frame's means leaves out realizations."""
+    if not is_partial(frame).any():
+        return xlabel
+    most = frame[".missed"][is_partial(frame)].max()
+    return f"{xlabel}\nA mean leaves out up to {most:,} realizations without a value."
 
 
 def _prior(result: xr.Dataset, strengths: object) -> object:

@@ -65,12 +65,16 @@ def literal(text: object) -> str:
     return f" {shown}" if shown.startswith("_") else shown
 
 
+def is_isolated(values: np.ndarray) -> np.ndarray:
+    """Return which values lie between two gaps, so that a line would not show them."""
+    is_gap = np.pad(np.isnan(values), 1, constant_values=True)
+    return is_gap[:-2] & ~is_gap[1:-1] & is_gap[2:]
+
+
 def curve(ax: "Axes", x: ArrayLike, y: ArrayLike, *bounds: ArrayLike, **style: Unpack[Look]) -> None:
     """A line, in a band if it has a lower and an upper bound."""
     x, y = np.asarray(x, float), np.asarray(y, float)
-    # A line would not show a value that lies between two gaps.
-    is_gap = np.pad(np.isnan(y), 1, constant_values=True)
-    is_marked = (is_gap[:-2] & is_gap[2:]) | (len(x) <= 20)
+    is_marked = is_isolated(y) | (len(x) <= 20)
     marker = "o" if (is_marked & ~np.isnan(y)).any() else None
     ax.plot(x, y, marker=marker, markevery=is_marked, markersize=3.5, **style)
     if bounds and len(x) == 1:

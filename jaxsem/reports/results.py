@@ -48,7 +48,7 @@ class View(NamedTuple):
 GRIDS = ("sweep", "compare", "monte_carlo")
 LAYERED = ("evaluate", "align", "attributes")
 VIEWS = {
-    "sweep": View(sweep.tables, sweep.columns, sweep.FIGURES, sweep.saved),
+    "sweep": View(sweep.tables, sweep.columns, sweep.figures, sweep.saved),
     "compare": View(compare.tables, compare.columns, compare.FIGURES, compare.saved),
     "monte_carlo": View(own_trials.tables, summarize, own_trials.figures, own_trials.saved),
     "analyze": View(vectors.analyze_tables, vectors.analyze_columns, vectors.ANALYZE_FIGURES),
@@ -232,7 +232,8 @@ def plot(
     A sweep with more curves than fit in one panel becomes a grid of panels with shared axes, unless you give
     `ax`. These are the plots of each command, with the default first:
 
-    - `sweep`: "accuracy", "eigenvalues", "breakdown", "heatmap", "collapse" and "geometry".
+    - `sweep`: "accuracy", "eigenvalues", "breakdown", "heatmap", "collapse" and "geometry". With several
+      numbers of pairs, "pairs" comes first.
     - `monte_carlo`: one with the name of each output, and "heatmap".
     - `compare`: "gram_error", "accuracy", "singular_values", "matches", "heatmap", "learning" and "distance".
     - A `Training`: "singular_values" and "loss".

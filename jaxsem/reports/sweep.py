@@ -1,6 +1,6 @@
 """The tables and plots of `sweep`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,8 +15,9 @@ from ..simulation.emergence import CURVES, EVENTS, PEAK, TALLY, Turns
 from ..summaries.means import PAIRED, means, statistics
 from ..summaries.recorded import along, kept_words, option_values, options_as, unit_count, varied_axes
 from ..summaries.summary import Levels, summarize
-from .captions import accuracy_label, model_line, trials_line
+from .captions import accuracy_label, model_line, trials_line, with_left_out
 from .collapse import can_collapse, collapse
+from .corpus_size import against_pairs
 from .factors import geometry
 from .layout import Layout, axes_of, listed, pivoted, tidy
 from .own_trials import mean_tables
@@ -41,6 +42,7 @@ NO_VALUE = (
 UNSETTLED = "? means that the curves leave it open: it or their peak may lie at a K that has no value here."
 SCRAMBLES = "Two such errors make less than a 95% interval. summary.csv has one, in accuracy_low and _high."
 BUILT_IN = ("accuracy", "attribute_accuracy", "eigenvalues", "answered", TALLY, f"attribute_{TALLY}")
+Draw = Callable[[xr.Dataset, Canvas], None]
 
 
 @dataclass(frozen=True)
@@ -204,13 +206,18 @@ def _median(event: str, point: dict[str, float]) -> str:
 def accuracy(result: xr.Dataset, canvas: Canvas) -> None:
     canvas.layout.only(CURVE_ROLES, "the plot of accuracy")
     frame, dims = tidy(means(result, "accuracy")), result["dim"]
-    settings = {"xlabel": "dimension K", "ylabel": accuracy_label(result), "ylim": SHARE_LIMITS}
-    if is_partial(frame).any():
-        most = frame[".missed"][is_partial(frame)].max()
-        settings["xlabel"] = f"dimension K\nA mean leaves out up to {most:,} realizations without a value."
+    xlabel = with_left_out("dimension K", frame)
+    settings = {"xlabel": xlabel, "ylabel": accuracy_label(result), "ylim": SHARE_LIMITS}
     for ax, rows, style in canvas.curves(frame, "dim", dims, **settings):
         mean, error = rows[".mean"], rows[".se"]
         curve(ax, dims, mean, mean - error, mean + error, **style)
+
+
+def pairs(result: xr.Dataset, canvas: Canvas) -> None:
+    """Draw accuracy against the pairs, or against K if the user gives the pairs to panels or colours."""
+    is_placed = "pairs" in (canvas.layout.row, canvas.layout.col, canvas.layout.hue)
+    draw = accuracy if is_placed else against_pairs
+    draw(result, canvas)
 
 
 def eigenvalues(result: xr.Dataset, canvas: Canvas) -> None:
@@ -258,7 +265,14 @@ def heatmap(result: xr.Dataset, canvas: Canvas) -> None:
     heat_map(frame, name, canvas)
 
 
-FIGURES = {each.__name__: each for each in (accuracy, eigenvalues, breakdown, heatmap, collapse, geometry)}
+FIGURES: dict[str, Draw] = {
+    draw.__name__: draw for draw in (accuracy, eigenvalues, breakdown, heatmap, collapse, geometry, pairs)
+}
+
+
+def figures(result: xr.Dataset) -> dict[str, Draw]:
+    """Return the plots with the default first, which is `pairs` if the result has several numbers of them."""
+    return {"pairs": pairs, **FIGURES} if result.sizes.get("pairs", 1) > 1 else FIGURES
 
 
 def saved(study: xr.Dataset) -> list[str]:
@@ -270,5 +284,6 @@ def saved(study: xr.Dataset) -> list[str]:
         "heatmap": has_span,
         "collapse": has_span and can_collapse(study),
         "geometry": bool(options_as(SweepOptions, study).factors),
+        "pairs": len(option_values(study, "pairs")) > 1,
     }
     return [name for name in FIGURES if wanted.get(name, True)]
