@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..figures import breakdown_law, factors, prediction, senses, word_frequency
+from ..figures import breakdown_law, factors, pairs_prediction, prediction, senses, word_frequency
 from ..run import Run
 from ..style import TRIALS
 from .claim import SAME, Claim, at_least, at_most, near
 
 
 def claims(run: Run) -> Iterator[Claim]:
-    for group in (_breakdown, _prediction, _factors, _frequency, _senses):
+    for group in (_breakdown, _prediction, _drawn_pairs, _factors, _frequency, _senses):
         yield from group(run)
 
 
@@ -60,6 +60,16 @@ def _prediction(run: Run) -> Iterator[Claim]:
         where,
         others["error"].max(),
         0.05,
+    )
+
+
+def _drawn_pairs(run: Run) -> Iterator[Claim]:
+    yield at_most(
+        "With drawn pairs, the accuracy follows its formula on fresh models, wherever that gives a value.",
+        "The largest error of the predicted accuracy.",
+        "`pairs_prediction`",
+        pairs_prediction.measure(run)["error"].max(),
+        pairs_prediction.MOST_ERROR,
     )
 
 
