@@ -33,6 +33,7 @@ ON_TEXT = (
     "text_counting",
     "text_reference",
     "text_eigensolver",
+    "text_learning_curve",
     "text_vocabulary",
     "text_scoring",
     "text_skipgram",

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..run import Run
-from . import algebra, embeddings, extensions, learning, simulation, text
+from . import algebra, corpus_size, embeddings, extensions, learning, simulation, text
 
 HEADER = ["Claim", "What is measured", "Source", "Predicted", "Measured", "Verdict"]
 
@@ -25,6 +25,7 @@ def check(run: Run, out: Path) -> None:
         "Learning": learning,
         "Beyond the papers": extensions,
         "Text": text,
+        "Less text": corpus_size,
         "Real embeddings": embeddings,
     }
     sections = {title: [claim.row() for claim in group.claims(run)] for title, group in groups.items()}

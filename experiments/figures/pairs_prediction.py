@@ -11,8 +11,8 @@ from jaxsem import theory
 from ..run import Run
 from ..style import THEORY, Made, accuracy_axes, panels, shades
 
-# The models of the seed 2 showed the need for the limit on the bias's eigenvalues, so they cannot judge it.
-SEED = 3
+# The limit on the bias's eigenvalues was chosen on the models of the seeds 2 and 3, so those cannot judge it.
+SEED = 4
 # Each prior is uniform over one of these ranges: all, weak, even and strong attributes.
 PRIORS = ((0.0, 1.0), (0.1, 0.4), (0.4, 0.6), (0.5, 0.9))
 # For each d, the models from each prior, and the corpora drawn for each model and number of pairs.

@@ -68,9 +68,9 @@ def test_a_cycle_survives_pruning_only_if_other_words_carry_it():
 
 def test_a_word_that_a_set_lacks_is_named():
     corpus = [pair for pair in CORPUS if "friday" not in pair][:9999] + [["friday", "h1"]]
-    with pytest.warns(UserWarning, match="A set of 10,000 tokens lacks friday"):
+    with pytest.warns(UserWarning, match="A set of 10,000 tokens lacks Friday"):
         result = geometry(corpus, tokens=10000, realizations=2)
-    assert sorted(result["missing"].values.ravel()) == ["", "friday"]
+    assert sorted(result["missing"].values.ravel()) == ["", "Friday"]
 
 
 @pytest.mark.parametrize(

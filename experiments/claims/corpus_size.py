@@ -1,0 +1,101 @@
+"""Statements about smaller corpora, and about corpora from which something was deleted."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import xarray as xr
+from scipy import stats
+
+import jaxsem
+from jaxsem.models.shapes import SIGNIFICANCE
+
+from ..run import Run
+from .claim import SAME, Claim, at_least, at_most
+
+SETS = 4
+
+
+def claims(run: Run) -> Iterator[Claim]:
+    if not run.corpus:
+        return
+    if not run.corpus.endswith(".npz"):  # Counts have no documents and no sentences.
+        yield from _thinning(run)
+        yield from _sentences(run)
+    yield from _months(run)
+
+
+def _analyze(run: Run, shares: list[int], **options: object) -> xr.Dataset:
+    """Return the study of sets that each hold one of so many equal `shares` of the corpus."""
+    return jaxsem.analyze(
+        run.corpus,
+        run.questions,
+        target="pmi",
+        vocab=run.counts.size,
+        tokens=[run.counts.settings["tokens"] // share for share in shares],
+        realizations=SETS,
+        progress=False,
+        **options,
+    )
+
+
+def _thinning(run: Run) -> Iterator[Claim]:
+    result = _analyze(run, run.size([16, 8, 4, 2], [2]), dims=run.size([30, 100, 300], [3, 10, 30]))
+    summary = jaxsem.summarize(result)
+    gaps = abs(summary["overall_accuracy_thinned_mean"] - summary["overall_accuracy_mean"])
+    yield at_most(
+        "Independent pairs predict the learning curve of real documents, at K = 30 and 100.",
+        "The largest gap between their accuracies, from a sixteenth to a half of the corpus.",
+        "`analyze`",
+        gaps.isel(dim=[0, 1]).max(),
+        0.04,
+    )
+    yield at_most("They do so at K = 300 too.", SAME, "`analyze`", gaps.isel(dim=2).max(), 0.04)
+
+
+def _sentences(run: Run) -> Iterator[Claim]:
+    prune = partial(_analyze, run, [SETS], dims=run.size(100, [3, 10, 30]), prune_family="all")
+    sentences = prune(prune_by="sentences").isel(dim=-1).squeeze()
+    cells = prune(prune_by="cells").isel(dim=-1).squeeze()
+    pruned = sentences["overall_accuracy_pruned"]
+    control = sentences["overall_accuracy_control"]
+    yield at_least(
+        "Analogies survive the deletion of the sentences that hold their pairs.",
+        "The accuracy without them divided by the control's, at K = 100 in four quarters of the corpus.",
+        "K25 §9",
+        pruned.mean() / control.mean(),
+        0.8,
+    )
+    others = {
+        "deleting as many tokens of random sentences": control,
+        "removing the pairs' cells from the counts": cells["overall_accuracy_pruned"],
+    }
+    for name, accuracy in others.items():
+        losses = (accuracy - pruned).values
+        yield at_least(
+            f"Deleting those sentences costs more than {name}.",
+            "The mean paired difference of the accuracies. The bound is half of its 95% interval.",
+            "`analyze`",
+            losses.mean(),
+            stats.t.ppf(0.975, SETS - 1) * stats.sem(losses),
+        )
+
+
+def _months(run: Run) -> Iterator[Claim]:
+    size = {} if str(run.corpus).endswith(".npz") else {"vocab": run.counts.size}
+    geometry = partial(jaxsem.geometry, run.corpus, dim=run.size(100, 10), progress=False, **size)
+    whole = geometry().squeeze()
+    pruned = geometry(prune_within=True).squeeze()
+    yield at_least(
+        "The months keep their shape without their own co-occurrences.",
+        "The correlation with the cycle's kernel after pruning, divided by that before, at K = 100.",
+        "`geometry`",
+        pruned["correlation"] / whole["correlation"],
+        0.8,
+    )
+    yield at_most(
+        "They still form a cycle, and not just a line.",
+        "The larger of the p-values against shuffles and against the best open line.",
+        "`geometry`",
+        max(pruned["concept_p_value"], pruned["cycle_p_value"]),
+        SIGNIFICANCE,
+    )
