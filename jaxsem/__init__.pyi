@@ -205,9 +205,16 @@ class _analyze_options(_TargetShape, _Rules, _OutputOptions, total=False):
     protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
     order: typing.Literal["value", "magnitude"] | None
     solver: str | None
+    tokens: object
+    realizations: int | None
+    seed: int | None
+    vary: object
     prune_family: typing.Literal["each", "all"] | None
+    prune_by: typing.Literal["cells", "sentences"] | None
     prune_to: typing.Literal["zero", "independent"] | None
+    per_question: bool | None
     float64: bool | None
+    shard: _Several[int] | None
 
 def analyze(
     source: object,
@@ -267,6 +274,8 @@ def compare(
     """Train embeddings from random starts, and measure how near they come to the known optimum."""
 
 class _count_options(_Rules, total=False):
+    part: _Several[int] | None
+    seed: int | None
     out: _Path | None
     force: bool | None
     progress: bool | None
@@ -330,6 +339,10 @@ class _geometry_options(_TargetShape, _Rules, _OutputOptions, total=False):
     raw_states: bool | None
     tensor: str | None
     target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
+    tokens: object
+    realizations: int | None
+    prune_within: bool | None
+    dim: int | None
 
 def geometry(source: object, **options: typing.Unpack[_geometry_options]) -> xarray.Dataset:
     """Test whether the words of a concept lie on a cycle, a line, a map or a tree, as the model predicts."""
@@ -338,7 +351,7 @@ class _merge_options(_OutputOptions, total=False):
     trial: object
 
 def merge(folders: _Several[_Path] | None, **options: typing.Unpack[_merge_options]) -> xarray.Dataset:
-    """Join shards, or studies of `sweep` or `monte_carlo` that differ only in their grids or realizations."""
+    """Join shards, or studies of `sweep`, `monte_carlo` or `analyze` that differ in grids or realizations."""
 
 class _monte_carlo_options(_OutputOptions, _RunOptions, _ShardOptions, total=False):
     traced: bool | None

@@ -144,7 +144,7 @@ def test_every_claim_of_the_manual_is_measured(short_text, language_model, share
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
     cells = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")]
     published = [row for row in cells if row[0] not in ("Claim", "---")]
-    assert len(rows) == len(published) == 103 and list(map(without_sizes, rows)) == list(
+    assert len(rows) == len(published) == 111 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )
     assert [row[0] for row in rows if not math.isfinite(float(row[4]))] == []

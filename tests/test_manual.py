@@ -94,6 +94,7 @@ def shrunk(line):
     """The same command with less work. `make tutorials` runs it at its full size."""
     line = re.sub(r"--(vocab|realizations) \d+", "", stood_in(line))
     line = re.sub(r"(--vary batch=\d+,\d+)\S*", r"\1", line)
+    line = re.sub(r"--tokens \S+", "--tokens 2e4,all", line)
     line = re.sub(r"--until-error \S+", "--until-error 1", line)
     # The stand-in corpus is small, and most of its words are too rare to be worth the time.
     line += " --vocab 1600" * ("wikipedia/" in line)

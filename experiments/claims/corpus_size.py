@@ -61,7 +61,7 @@ def _sentences(run: Run) -> Iterator[Claim]:
     yield at_least(
         "Analogies survive the deletion of the sentences that hold their pairs.",
         "The accuracy without them divided by the control's, at K = 100 in four quarters of the corpus.",
-        "K25 §9",
+        "Chiang et al., in K25 §9",
         pruned.mean() / control.mean(),
         0.8,
     )
@@ -93,7 +93,7 @@ def _months(run: Run) -> Iterator[Claim]:
         0.8,
     )
     yield at_most(
-        "They still form a cycle, and not just a line.",
+        "Without those, they form a cycle, and not just a line.",
         "The larger of the p-values against shuffles and against the best open line.",
         "`geometry`",
         max(pruned["concept_p_value"], pruned["cycle_p_value"]),

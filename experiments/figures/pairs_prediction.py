@@ -11,7 +11,7 @@ from jaxsem import theory
 from ..run import Run
 from ..style import THEORY, Made, accuracy_axes, panels, shades
 
-# The limit on the bias's eigenvalues was chosen on the models of the seeds 2 and 3, so those cannot judge it.
+# The models of the seed 2 showed the need for the limit on the bias's eigenvalues, so they cannot judge it.
 SEED = 4
 # Each prior is uniform over one of these ranges: all, weak, even and strong attributes.
 PRIORS = ((0.0, 1.0), (0.1, 0.4), (0.4, 0.6), (0.5, 0.9))
@@ -91,7 +91,7 @@ def make(run: Run) -> Made:
         curves.plot(at["dim"], at["measured"], "o-", color=colour, label=f"{at['pairs']:.2g} pairs")
     curves.plot(worst["dim"], worst["predicted"].T, **THEORY)[0].set_label("theory")
     accuracy_axes(curves, f"the model with the largest error, of $d = {int(worst['d'])}$")
-    curves.legend(loc="center left")
+    curves.legend(loc="best")
     for d, group in data.groupby("d"):
         difference = (group["predicted"] - group["measured"]).values.ravel()
         errors.plot(group["measured"].values.ravel(), difference, "o", markersize=2.5, label=f"$d = {d}$")

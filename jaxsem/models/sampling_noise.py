@@ -25,8 +25,6 @@ MEAN_SERIES = (0, 0, -1 / 24, -1 / 12, -223 / 960, -103 / 120, -32119 / 8064)
 VARIANCE_SERIES = (0, 1, 1 / 2, 5 / 6, 9 / 4, 5999 / 720, 3757 / 96)
 # The formula leaves out a bias, whose root mean square may be at most this share of the noise.
 MOST_BIAS = 1 / 5
-# Its top eigenvalue may be so many times the noise's threshold. Just past that, its mode is mostly noise.
-MOST_BIAS_EIGENVALUE = 1.2
 # The sums run over all 2^d cells of a row. With this many attributes, the counts alone fill 34 GB.
 MOST_ATTRIBUTES = 16
 # The search divides its range into so many steps, so many times. That finds the pairs to within 1e-5 of them.
@@ -57,7 +55,7 @@ def equivalent_noise(
 
     It describes the binary model at q = 1, with equally frequent words and the default pseudocount. What a
     constant and the attributes leave of m is a bias, which it does not describe. Both results are NaN where
-    the root mean square of the bias passes σ/5, or its largest eigenvalue passes 1.2·σ√V.
+    the root mean square of the bias passes σ/5, or its largest eigenvalue passes the threshold σ√V.
     `predicted_accuracy` then gives NaN too.
 
     Args:
@@ -101,8 +99,8 @@ def noise_formula(strengths: Values, pairs: Values) -> tuple[Values, Values]:
     shrunk = xp.tanh(xp.where(signal < 0, 0, signal))
     noise = xp.sqrt(variance.mean())
     holds = (bias**2).sum() <= (MOST_BIAS * noise) ** 2
-    # A mode of the bias well past the threshold of the noise gets an eigenvector of its own.
-    holds &= size * bias.max() <= MOST_BIAS_EIGENVALUE * noise * size**0.5
+    # A mode of the bias that passes the threshold of the noise gets an eigenvector of its own.
+    holds &= size * bias.max() <= noise * size**0.5
     return xp.where(holds, shrunk, xp.nan), xp.where(holds, noise, xp.nan)
 
 
