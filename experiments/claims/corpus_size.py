@@ -7,7 +7,6 @@ import xarray as xr
 from scipy import stats
 
 import jaxsem
-from jaxsem.models.shapes import SIGNIFICANCE
 
 from ..run import Run
 from .claim import SAME, Claim, at_least, at_most
@@ -24,9 +23,10 @@ def claims(run: Run) -> Iterator[Claim]:
     yield from _months(run)
 
 
-def _analyze(run: Run, shares: list[int], **options: object) -> xr.Dataset:
-    """Return the study of sets that each hold one of so many equal `shares` of the corpus."""
-    return jaxsem.analyze(
+def _on_sets(run: Run, shares: list[int]) -> partial[xr.Dataset]:
+    """Return `analyze` on sets that each hold one of so many equal `shares` of the corpus."""
+    return partial(
+        jaxsem.analyze,
         run.corpus,
         run.questions,
         target="pmi",
@@ -34,12 +34,11 @@ def _analyze(run: Run, shares: list[int], **options: object) -> xr.Dataset:
         tokens=[run.counts.settings["tokens"] // share for share in shares],
         realizations=SETS,
         progress=False,
-        **options,
     )
 
 
 def _thinning(run: Run) -> Iterator[Claim]:
-    result = _analyze(run, run.size([16, 8, 4, 2], [2]), dims=run.size([30, 100, 300], [3, 10, 30]))
+    result = _on_sets(run, run.size([16, 8, 4, 2], [2]))(dims=run.size([30, 100, 300], [3, 10, 30]))
     summary = jaxsem.summarize(result)
     gaps = abs(summary["overall_accuracy_thinned_mean"] - summary["overall_accuracy_mean"])
     yield at_most(
@@ -53,7 +52,7 @@ def _thinning(run: Run) -> Iterator[Claim]:
 
 
 def _sentences(run: Run) -> Iterator[Claim]:
-    prune = partial(_analyze, run, [SETS], dims=run.size(100, [3, 10, 30]), prune_family="all")
+    prune = partial(_on_sets(run, [SETS]), dims=run.size(100, [3, 10, 30]), prune_family="all")
     sentences = prune(prune_by="sentences").isel(dim=-1).squeeze()
     cells = prune(prune_by="cells").isel(dim=-1).squeeze()
     pruned = sentences["overall_accuracy_pruned"]
@@ -97,5 +96,5 @@ def _months(run: Run) -> Iterator[Claim]:
         "The larger of the p-values against shuffles and against the best open line.",
         "`geometry`",
         max(pruned["concept_p_value"], pruned["cycle_p_value"]),
-        SIGNIFICANCE,
+        0.05,
     )

@@ -1,7 +1,7 @@
 """The tables and plots of `analyze` over sizes of the corpus, with its two kinds of error."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -189,37 +189,44 @@ def _half_size(at: xr.Dataset, scope: str) -> str:
     return f"≤ {_size(high)}" if math.isfinite(high) else "–"
 
 
+def _by_family(summary: xr.Dataset) -> Iterator[tuple[str, xr.Dataset, str]]:
+    """Yield the name, the slice and the prefix of the variables for each family, and for all questions."""
+    for index, family in enumerate(summary["family"].values):
+        yield family, summary.isel(family=index), ""
+    yield "all", summary, "overall_"
+
+
 def _family_tables(summary: xr.Dataset, best: Mapping[str, int]) -> Parts:
     curves = summary.isel({axis: index for axis, index in best.items() if axis != "tokens"})
+    has_curves = curves.sizes.get("tokens", 0) > 1
+    if has_curves:
+        shown = curves.isel(tokens=spread(curves.sizes["tokens"], MOST_SIZES))
+        sizes = shown["tokens"]
+        rows = [[name, *_cells(at, f"{scope}accuracy", sizes)] for name, at, scope in _by_family(shown)]
+        yield f"By family and size, at {point_name(curves, 'dim')}. summary.csv has the other points."
+        yield table(["family", *map(_size, sizes.values)], rows)
+
     largest = summary.isel(best)
-    count = curves.sizes.get("tokens", 0)
-    sizes = [int(place) for place in spread(count, MOST_SIZES)] if count > 1 else []
     last_dim = int(summary["dim"].max())
-    rows = []
-    for family, scope in [*((index, "") for index in range(summary.sizes["family"])), (None, "overall_")]:
-        chosen = {} if family is None else {"family": family}
-        along, at = curves.isel(chosen), largest.isel(chosen)
+    details = []
+    for name, at, scope in _by_family(largest):
         point = at[f"{scope}accuracy_mean"]
-        cells = {"family": "all" if family is None else at["family"].item()}
-        cells["answered"] = f"{int(at['answered'].sum())}/{int(at['total'].sum())}"
-        for size in (along.isel(tokens=place) for place in sizes):
-            (cells[_size(size["tokens"].item())],) = _cells(size, f"{scope}accuracy", xr.DataArray(0))
-        if not sizes:
-            (cells["accuracy"],) = _cells(at, f"{scope}accuracy", point)
-        (cells["95% interval\nover pairs"],) = _intervals(at, f"{scope}accuracy", point)
-        cells |= {title: column[0] for title, column in _pruning_columns(at, scope, point).items()}
-        cells["emerges\nat K"] = _emergence(at, scope, last_dim)
-        if sizes:
-            cells["half at\ntokens"] = _half_size(at, scope)
-        rows.append(cells)
-    yield f"By family, at {point_name(largest, 'dim')}. summary.csv has the other points."
-    yield table(rows[0], (row.values() for row in rows))
+        columns = {
+            "family": [name],
+            "answered": [f"{int(at['answered'].sum())}/{int(at['total'].sum())}"],
+            "accuracy": _cells(at, f"{scope}accuracy", point),
+            "95% interval\nover pairs": _intervals(at, f"{scope}accuracy", point),
+            **_pruning_columns(at, scope, point),
+            "emerges\nat K": [_emergence(at, scope, last_dim)],
+        }
+        if has_curves:
+            columns["half at\ntokens"] = [_half_size(at, scope)]
+        details.append([cell for (cell,) in columns.values()])
+    yield f"By family, at {point_name(largest, 'tokens', 'dim')}"
+    yield table(columns, details)
     yield "A family emerges at the first K that reaches 90% of its peak. ≥ marks a peak at the last K."
-    if sizes:
-        yield (
-            "The interval and all that follows it are those of the largest corpus, but for the last column. "
-            "That is the size which reaches half of the best accuracy."
-        )
+    if has_curves:
+        yield "The last column is the size of corpus at which it reaches half of its best accuracy."
 
 
 def size_axis(ax: "Axes", sizes: np.ndarray) -> None:

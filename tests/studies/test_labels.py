@@ -119,7 +119,7 @@ def test_ordinary_values_keep_short_labels():
 def test_no_two_plots_share_a_file_on_any_file_system(kind, names):
     names = [*names, "overlap"]
     options = {"outputs": dict.fromkeys(names, ()), "concept": names, "shuffles": 1}
-    options |= dict.fromkeys(["layer", "prompt", "raw_states"])
+    options |= dict.fromkeys(["layer", "prompt", "raw_states", "tokens", "prune_within", "dim"])
     files = writers(kind, json.dumps(options))
     folded = {unicodedata.normalize("NFC", file).lower() for file in files}
     assert len(folded - {"summary.csv", "report.png", "nul.png", "com1.png"}) == len(names)

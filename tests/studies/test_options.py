@@ -82,6 +82,10 @@ CHANGES = {
     "questions": "fewer.txt",
     "prune_family": "all",
     "prune_to": "independent",
+    "prune_by": "sentences",
+    "prune_within": True,
+    "tokens": 600,
+    "part": "1/2",
     "method": "glove",
     "optimizer": "rmsprop",
     "learning_rate": 0.003,
@@ -127,6 +131,7 @@ ASKED = TEXT | {"questions": "q.txt"}
 MODEL = {"attributes": 3, "noise": 0.5}
 ARRANGED = dict.fromkeys(["row", "col", "hue"], "dim")
 FIT = {"optimizer": "sgd", "steps": 2}
+WINDOWS = {"vary": {"window": [1, 2]}}
 # For each way to run a command: its options, and where its changes differ from those above.
 CASES = {
     "sweep": (MODEL | {"target": "pmi"}, {}),
@@ -136,8 +141,8 @@ CASES = {
     "attributes": (ASKED | {"dim": 2}, {}),
     "attributes of vectors": ({"vectors": "v.vec", "questions": "q.txt", "dim": 2}, {}),
     "query": ({"vectors": "v.vec", "a": "I", "b": "pmmm", "c": "mpmm", "top": 20}, {}),
-    "analyze": (ASKED | {"dims": "2,16", "target": "pmi"}, {}),
-    "analyze pruned ppmi": (ASKED | {"dims": "2,16", "target": "ppmi", "prune_family": "each"}, {}),
+    "analyze": (ASKED | {"dims": "2,16", "target": "pmi"}, WINDOWS),
+    "analyze pruned ppmi": (ASKED | {"dims": "2,16", "target": "ppmi", "prune_family": "each"}, WINDOWS),
     "embed": (TEXT | {"dim": 2}, {"out": "out.txt"}),
     "embed l2": (TEXT | FIT | {"dim": 2, "method": "l2"}, {"out": "out.txt", "tied": False}),
     "embed sgns": (TEXT | FIT | {"dim": 2, "method": "sgns", "init": "random"}, {"out": "out.txt"}),
