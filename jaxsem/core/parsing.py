@@ -110,7 +110,13 @@ def one_of_parts(name: str, value: object) -> tuple[int, int] | None:
 
 
 def corpus_size(name: str, value: object) -> int | Literal["all"]:
-    return "all" if _is_all(value) else whole(name, value)
+    """Parse "all", or a number of tokens, which may be written as tables show it, such as 2M."""
+    if _is_all(value):
+        return "all"
+    text = str(value).strip().lower()
+    require(text != "000", f"Commas part the values of {name}. Write a million as 1e6 or 1M.")
+    exponent = {"k": "e3", "m": "e6", "g": "e9"}.get(text[-1:])
+    return whole(name, text[:-1] + exponent if exponent and re.fullmatch(r"[\d.]+.", text) else value)
 
 
 def switch(name: str, value: object) -> bool:

@@ -10,7 +10,7 @@ from ..summaries.recorded import options_as
 from . import learning_curve
 from .families import ENDS, accuracy, category_curves, coverage, family_curves, family_rows, overall
 from .layout import tidy
-from .learning_curve import best_trial, has_sizes, point_name
+from .learning_curve import at_best_point, has_sizes, point_name
 from .per_question import worst_failures
 from .plots import SHARE_LIMITS, Canvas, curve, look, spectrum_axes
 from .tables import Parts, dimension_table, table
@@ -49,7 +49,7 @@ def tables(result: xr.Dataset) -> Parts:
     if has_sizes(result):
         yield from learning_curve.tables(result)
         if "answer_rank" in result:
-            best = best_trial(result)
+            best = at_best_point(result).isel(realization=0, missing_dims="ignore")
             yield f"In the first set at {point_name(best, 'tokens')}:"
             yield from worst_failures(best)
         return
@@ -108,11 +108,14 @@ def _accuracy(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def _families(result: xr.Dataset, canvas: Canvas) -> None:
-    """Draw the families of the last target, or of the best trial of a study over sizes."""
+    """Draw the families of the last target, or their means at the best point of a study over sizes."""
+    if not has_sizes(result):
+        last = result.isel(target=-1, missing_dims="ignore")
+        return family_curves(last, canvas, f"{last['target'].item()}, ")
     canvas.layout.only((), "the plot of the families")
-    one = best_trial(result) if has_sizes(result) else result.isel(target=-1, missing_dims="ignore")
-    name = point_name(one, "tokens") if has_sizes(result) else one["target"].item()
-    family_curves(one, canvas, f"{name}, ")
+    trials = at_best_point(result)[["correct", "answered", "total"]]
+    means = trials.mean({"realization"} & set(trials.dims), keep_attrs=True)
+    family_curves(means, canvas, f"{point_name(means, 'tokens')}, ")
 
 
 def _eigenvalues(result: xr.Dataset, canvas: Canvas) -> None:

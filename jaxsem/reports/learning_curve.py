@@ -21,15 +21,18 @@ if TYPE_CHECKING:
 
 MOST_CURVES = 4
 MOST_SIZES = 6
+GREY = "0.3"
+SIZE_MARGIN = 1.15  # the factor by which an axis of sizes reaches past them
 MOST_FAMILY_PANELS = 40
 SAMPLES = {
     "documents": "disjoint random sets of documents",
     "pairs": "disjoint thinnings of the counts, which keep each pair independently",
 }
-ERRORS = (
-    "± is the standard error of the mean across those sets. It is for other text, with these questions.",
-    "The 95% interval is over the questions' pairs of words. It is for other questions, on this text.",
-)
+STANDARD_ERRORS = {
+    "documents": "± is the standard error across those sets. It is for other text, with these questions.",
+    "pairs": "± is the standard error across those thinnings. Real documents may vary more.",
+}
+INTERVALS = "The 95% interval is over the questions' pairs of words. It is for other questions, on this text."
 # The curves of a variant of the corpus, with their names and dashes.
 VARIANT_LOOKS = {
     "thinned": ("independent pairs, one draw", ":"),
@@ -85,10 +88,9 @@ def _best(summary: xr.Dataset) -> dict[str, int]:
     return place | {str(axis): int(index) for axis, index in zip(at_size.dims, indices, strict=True)}
 
 
-def best_trial(result: xr.Dataset) -> xr.Dataset:
-    """Return the first trial at the point where the largest corpus does best."""
-    place = {axis: index for axis, index in _best(_summary(result)).items() if axis != "dim"}
-    return result.isel(place | {"realization": 0}, missing_dims="ignore")
+def at_best_point(result: xr.Dataset) -> xr.Dataset:
+    """Return the trials at the point where the largest corpus does best."""
+    return result.isel(_best(_summary(result)) | {"dim": slice(None)}, missing_dims="ignore")
 
 
 def point_name(result: xr.Dataset, *others: str) -> str:
@@ -139,11 +141,16 @@ def tables(result: xr.Dataset) -> Parts:
     grid = tidy(points.to_dataset())
     if "tokens" in grid:
         grid["tokens"] = grid["tokens"].cat.rename_categories("{:,}".format)
-    sampling = options_as(CurveOptions, result).sampling
 
     questions = f"{int(summary['answered'].sum()):,} of {int(summary['total'].sum()):,} questions"
-    yield f"Accuracy on {questions} under the protocol {result.protocol}, in {SAMPLES[str(sampling)]}."
-    yield from ERRORS
+    options = options_as(CurveOptions, result)
+    lead = f"Accuracy on {questions} under the protocol {result.protocol}"
+    if set(options.tokens or ()) <= {corpus_size(result)}:
+        yield f"{lead}, in the whole corpus."
+    else:
+        yield f"{lead}, in {SAMPLES[str(options.sampling)]}."
+        yield STANDARD_ERRORS[str(options.sampling)]
+    yield INTERVALS
     by_dim = {
         f"K={dim}": _cells(summary.sel(dim=dim), "overall_accuracy", points)
         for dim in spread_out(summary["dim"].values, MOST_DIMENSIONS)
@@ -178,7 +185,7 @@ def _has_thinning(summary: xr.Dataset) -> bool:
 
 def _emergence(at: xr.Dataset, scope: str, last_dim: int) -> str:
     emergence = figure(at[f"{scope}emergence"], ".0f")
-    return f"≥ {emergence}" if at[f"{scope}peak_dim"] == last_dim else emergence
+    return f"{emergence}*" if at[f"{scope}peak_dim"] == last_dim else emergence
 
 
 def _half_size(at: xr.Dataset, scope: str) -> str:
@@ -217,14 +224,16 @@ def _family_tables(summary: xr.Dataset, best: Mapping[str, int]) -> Parts:
             "accuracy": _cells(at, f"{scope}accuracy", point),
             "95% interval\nover pairs": _intervals(at, f"{scope}accuracy", point),
             **_pruning_columns(at, scope, point),
-            "emerges\nat K": [_emergence(at, scope, last_dim)],
         }
+        if summary.sizes["dim"] > 1:
+            columns["emerges\nat K"] = [_emergence(at, scope, last_dim)]
         if has_curves:
             columns["half at\ntokens"] = [_half_size(at, scope)]
         details.append([cell for (cell,) in columns.values()])
     yield f"By family, at {point_name(largest, 'tokens', 'dim')}"
     yield table(columns, details)
-    yield "A family emerges at the first K that reaches 90% of its peak. ≥ marks a peak at the last K."
+    if summary.sizes["dim"] > 1:
+        yield "A family emerges at the first of these K that reaches 90% of its peak. * means it still rises."
     if has_curves:
         yield "The last column is the size of corpus at which it reaches half of its best accuracy."
 
@@ -234,6 +243,7 @@ def size_axis(ax: "Axes", sizes: np.ndarray) -> None:
     from matplotlib.ticker import NullLocator
 
     shown = sizes[spread(len(sizes), MOST_SIZES)]
+    ax.set_xlim(sizes.min() / SIZE_MARGIN, sizes.max() * SIZE_MARGIN)
     ax.set_xscale("log")
     ax.set_xticks(shown, map(_size, shown))
     ax.xaxis.set_minor_locator(NullLocator())
@@ -258,12 +268,11 @@ def _variants(summary: xr.Dataset) -> dict[str, tuple[str, str]]:
 
 def _explain(ax: "Axes", summary: xr.Dataset) -> None:
     """Add the legend's entries for the dashes and for the two errors."""
-    grey = "0.3"
     sets = "documents" if options_as(CurveOptions, summary).sampling == "documents" else "thinned counts"
-    ax.plot([], [], "o-", color=grey, markersize=3.5, label=f"{sets}: mean ±\nstandard error over sets")
+    ax.plot([], [], "o-", color=GREY, markersize=3.5, label=f"{sets}: mean ±\nstandard error over sets")
     for name, dash in _variants(summary).values():
-        ax.plot([], [], dash, color=grey, linewidth=1.3, label=name)
-    ax.fill_between([], [], [], color=grey, alpha=0.12, lw=0, label="95% interval over\nthe questions' pairs")
+        ax.plot([], [], dash, color=GREY, linewidth=1.3, label=name)
+    ax.fill_between([], [], [], color=GREY, alpha=0.12, lw=0, label="95% interval over\nthe questions' pairs")
 
 
 def _size_summary(result: xr.Dataset) -> xr.Dataset:
@@ -312,12 +321,19 @@ def families_against_tokens(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def against_dims(result: xr.Dataset, canvas: Canvas) -> None:
-    """Draw the overall accuracy against K, with its standard error."""
+    """Draw the overall accuracy against K, with its standard error, and what pruning leaves of it."""
     canvas.layout.only(("row", "col", "hue", "col_wrap"), "the plot against K")
     summary = _summary(result)
-    frame = tidy(summary[["overall_accuracy_mean", "overall_accuracy_se"]].reset_coords(drop=True))
+    prunings = {name: style for name, style in _variants(summary).items() if name != "thinned"}
+    names = [f"overall_accuracy_{name}" for name in ("mean", "se", *(f"{each}_mean" for each in prunings))]
+    frame = tidy(summary[names].reset_coords(drop=True))
     ylabel = f"accuracy, {result.protocol} (mean ± standard error)"
     for ax, rows, style in canvas.curves(frame, "dim", summary["dim"], ylabel=ylabel, ylim=SHARE_LIMITS):
         mean = rows["overall_accuracy_mean"]
         error = rows["overall_accuracy_se"]
         curve(ax, rows["dim"], mean, mean - error, mean + error, **style)
+        for variant, (_, dash) in prunings.items():
+            pruned = rows[f"overall_accuracy_{variant}_mean"]
+            ax.plot(rows["dim"].to_numpy(), pruned, f".{dash}", color=style["color"], linewidth=1.3)
+    for name, dash in prunings.values():
+        canvas.panels[-1].plot([], [], dash, color=GREY, linewidth=1.3, label=name)

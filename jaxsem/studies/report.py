@@ -64,6 +64,8 @@ def report(
         ledger.write(REPORT_PICTURE, draw)
     # A plot can also have panels along an axis within the trials, which the tables lay out in their own way.
     grid = options_as(GridOptions, result).grid or result.sizes.keys() - {"dim", "rank"}
+    if result.attrs["kind"] not in results.GRIDS:
+        grid = set()
     results.report(
         result, **{role: axis for role in ("row", "col") if (axis := getattr(layout, role)) in grid}
     )

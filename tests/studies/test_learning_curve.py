@@ -302,6 +302,23 @@ def test_the_command_writes_its_plots(cli, text):
     done = cli(f"{line} --prune-family all --prune-by sentences --per-question --out curve")
     assert done.code == 0 and "control" in done.out and "In the first set at" in done.out
     assert jaxsem.load_result("curve").figures.split()[0] == "learning_curve"
+    assert cli("report curve --row target").code == 0
+
+
+def test_a_shard_without_some_sizes_is_drawn(tmp_path):
+    result = analyze(DOCUMENTS, tokens="3000,all", shard="1/2", out=tmp_path)
+    assert result["overall_accuracy"].count("realization").values.ravel().tolist() == [2, 2, 2, 0, 0, 0]
+    assert len(list(tmp_path.glob("*.png"))) == 5
+
+
+def test_an_axis_on_counts_of_unknown_size_needs_no_sets(capsys, tmp_path):
+    counts = jaxsem.Counts(direct_counts(DOCUMENTS, 1), planted.WORDS)
+    result = analyze(counts, vary={"epsilon": [0.01, 1]}, out=tmp_path)
+    assert_allclose(
+        result["correct"].sel(epsilon=1).squeeze(), direct_scores(counts.matrix.toarray(), epsilon=1)[0]
+    )
+    jaxsem.report(result)
+    assert "in the whole corpus" in capsys.readouterr().out
 
 
 WEIGHTED = jaxsem.Counts([[0.5, 1], [1, 2]], settings={"tokens": 100})
@@ -313,6 +330,8 @@ WEIGHTED = jaxsem.Counts([[0.5, 1], [1, 2]], settings={"tokens": 100})
         (DOCUMENTS, {"tokens": 12001}, "has 12,000 tokens, so it cannot give 12,001"),
         ([sum(DOCUMENTS, [])], {"tokens": 3000}, "single document"),
         (DOCUMENTS, {"tokens": 5}, "documents are too long for sets of 5 tokens"),
+        (DOCUMENTS, {"tokens": "1.5M,20k"}, "cannot give 1,500,000"),
+        (DOCUMENTS, {"tokens": "3,000"}, "Commas part the values"),
         (DOCUMENTS, {"tokens": 0.5}, "tokens must be a whole number"),
         (DOCUMENTS, {"tokens": 3000, "shard": "0/5"}, "5 shards need at least as many"),
         (DOCUMENTS, {"tokens": 3000, "realizations": 10**6}, "at most 10,000"),
