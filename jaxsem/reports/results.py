@@ -84,6 +84,10 @@ def _opened(shown: training.Shown) -> xr.Dataset:
     """Return what a user wants shown as a result in today's format."""
     result = training.as_result(shown)
     require(result.attrs.get("kind") in VIEWS, "Expected the dataset that a jaxsem study returned.")
+    require(
+        result.attrs["kind"] != "analyze" or "accuracy_mean" not in result,
+        "This is a summary of analyze. Pass the result itself, since its tables and plots need the trials.",
+    )
     return upgraded(result)
 
 

@@ -129,6 +129,8 @@ def test_the_summary_has_errors_over_sets_and_paired_differences(curve):
     assert_allclose(at["overall_accuracy_difference_se"], stats.sem(trials[1] - trials[0]))
     assert summary["overall_accuracy_count"].sel(dim=4, window=1).values.tolist() == [[4, 2, 1]]
     assert_allclose(summary["accuracy_low"], np.nanmean(curve["accuracy_low"], 3))
+    with pytest.raises(jaxsem.JaxsemError, match="Pass the result itself"):
+        jaxsem.report(summary)
     against_all = jaxsem.summarize(curve, reference={"tokens": "all"})
     assert (against_all["accuracy_difference_mean"].sel(tokens=12000) == 0).all()
 
