@@ -21,7 +21,9 @@ LINE_SECONDS = 15.0
 def progress_bar(label: str, total: float | None, show: bool) -> Iterator[Advance]:
     """Yield a function that advances the bar. With no `total` the bar only shows activity."""
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-    console, finished = Console(stderr=True), threading.Event()
+    # Some versions of Rich print a blank line even for a bar that is disabled.
+    console = Console(stderr=True, quiet=not show)
+    finished = threading.Event()
     with Progress(*columns, console=console, disable=not show, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=total)
 
