@@ -94,7 +94,7 @@ def shrunk(line):
     """The same command with less work. `make tutorials` runs it at its full size."""
     line = re.sub(r"--(vocab|realizations) \d+", "", stood_in(line))
     line = re.sub(r"(--vary batch=\d+,\d+)\S*", r"\1", line)
-    line = re.sub(r"--tokens \S+", "--tokens 2e4,all", line)
+    line = re.sub(r"--tokens \S+", "--tokens 21e3,22e3,23e3,24e3,all", line)
     line = re.sub(r"--until-error \S+", "--until-error 1", line)
     # The stand-in corpus is small, and most of its words are too rare to be worth the time.
     line += " --vocab 1600" * ("wikipedia/" in line)
@@ -113,6 +113,7 @@ def test_commands(page, wikipedia, language_model, cli):
             assert done.code == 0 and done.out and "nan" not in done.out.split(), (line, done.err)
             printed += done.out
         for heading in re.findall(r"^(.+)\n *─+$", shown, re.MULTILINE):
+            heading = re.sub(r"(\d)M\b", r"\1k", heading)  # The stand-in has thousands of tokens.
             assert wording(heading.replace("gpt2", "model"))[0] in wording(printed), code
 
 
