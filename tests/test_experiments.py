@@ -137,6 +137,7 @@ def test_a_figure(name, shared_run, request, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:months leaves out 2")  # The stand-in has no January or April.
 def test_every_claim_of_the_manual_is_measured(short_text, language_model, shared_run):
     main(["claims", *QUICK_ON_TEXT])
     with open("out/claims.csv", encoding="utf-8") as file:
