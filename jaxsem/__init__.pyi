@@ -33,6 +33,7 @@ from .models.perturb import prune_pairs as prune_pairs
 from .models.priors import FixedPrior as FixedPrior
 from .models.priors import NormalPrior as NormalPrior
 from .models.priors import UniformPrior as UniformPrior
+from .models.sequences import draw_sequences as draw_sequences
 from .models.ternary import TernaryModel as TernaryModel
 from .models.vocabulary import MergedModel as MergedModel
 from .models.vocabulary import ZipfModel as ZipfModel

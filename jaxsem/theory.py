@@ -14,6 +14,7 @@ from .errors import JaxsemError
 from .models import modes
 from .models.base import Model, shortcut
 from .models.binary import pmi_coefficients
+from .models.next_word import next_word, next_word_loss
 from .models.noisy import NoisySpectrum, noisy_spectrum, predicted_accuracy
 from .models.sampling_noise import equivalent_noise, pairs_needed
 from .training.learning import half_learned_step, learning_curves
@@ -27,6 +28,8 @@ __all__ = [
     "half_learned_step",
     "learning_curves",
     "marchenko_pastur_edges",
+    "next_word",
+    "next_word_loss",
     "noise_edge",
     "noisy_spectrum",
     "pairs_needed",

@@ -26,6 +26,7 @@ ON_MODELS = (
     "large_models",
     "drawn_pairs",
     "sampling",
+    "sequences",
     "shuffles",
     "answer_ranks",
 )

@@ -38,6 +38,8 @@ RELIES_ON = {
     "factors": (*LOG_RATIO, *_WORDS),
     "row_sums": _SUMMED,
     "_row_sum_formula": _SUMMED,
+    "_attribute_marginals": _SUMMED,
+    "_copy_probabilities": _SUMMED,
     "_has_orthogonal_features": (*_WORDS, "features"),
     "family_attributes": ("questions", "all_questions"),
     "_choose_questions": ("all_questions",),
@@ -131,6 +133,14 @@ class Model(Readable):
         return None
 
     def _row_sum_formula(self) -> Array | None:
+        return None
+
+    def _attribute_marginals(self) -> modes.Factors | None:
+        """Return the vectors whose Kronecker product is P(i), if `factors` gives the true ratio of P(i,j)."""
+        return None
+
+    def _copy_probabilities(self) -> Array | None:
+        """Return how often each attribute copies a hidden word's, if such copying gives P(i,j)."""
         return None
 
     def _has_orthogonal_features(self) -> bool:

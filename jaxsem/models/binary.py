@@ -88,6 +88,13 @@ class BinaryModel(AttributeModel):
     def _row_sum_formula(self) -> Array:
         return jnp.exp(self.log_weights())
 
+    def _attribute_marginals(self) -> Array:
+        odds = jnp.stack([self.asymmetry, jnp.ones_like(self.asymmetry)], -1)
+        return odds / odds.sum(-1, keepdims=True)
+
+    def _copy_probabilities(self) -> Array:
+        return jnp.sqrt(self.asymmetry * self.strengths)
+
 
 def _from_free(d: int, free: Array) -> tuple[Array, Array]:
     """The free numbers are the log odds of the pairs (+1, +1) and (−1, −1) against (+1, −1)."""

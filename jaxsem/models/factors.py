@@ -239,6 +239,14 @@ class FactorModel(Model):
     def _row_sum_formula(self) -> Array:
         return jnp.full(self.size, self.size, self.strengths.dtype)
 
+    def _attribute_marginals(self) -> tuple[Array, ...]:
+        return tuple(jnp.full(levels, 1 / levels, self.strengths.dtype) for levels in self._grid.levels)
+
+    def _copy_probabilities(self) -> Array | None:
+        if any(shape.has_reach or shape.depth > 1 for shape in self._shapes):
+            return None
+        return jnp.sqrt(self.strengths / jnp.asarray(self._grid.steps, self.strengths.dtype))
+
     def family_attributes(self) -> np.ndarray:
         return self._grid.families
 

@@ -54,6 +54,9 @@ class TernaryModel(AttributeModel):
         check_strengths(self.strengths)
         check_neutral(self.neutral)
 
+    def _attribute_marginals(self) -> Array:
+        return jnp.full((self.n_attributes, 3), 1 / 3, self.strengths.dtype)
+
     def factors(self) -> Array:
         polarity = np.outer([1, -1, 0], [1, -1, 0])[None].astype(self.strengths.dtype)
         neutrality = (np.outer([1, 1, -2], [1, 1, -2]) / 2)[None].astype(self.strengths.dtype)
