@@ -50,11 +50,12 @@ from .simulation.trial import Trial as Trial
 from .studies.rebuild import rebuild_trial as rebuild_trial
 from .summaries.summary import summarize as summarize
 from .text.counts import Counts as Counts
+from .training.objective import Objective as Objective
 from .training.objectives import L2 as L2
 from .training.objectives import QWEM as QWEM
 from .training.objectives import SGNS as SGNS
 from .training.objectives import GloVe as GloVe
-from .training.objectives import Objective as Objective
+from .training.objectives import Softmax as Softmax
 from .training.trainer import Training as Training
 from .training.trainer import train as train
 from .vectors.word_vectors import WordVectors as WordVectors

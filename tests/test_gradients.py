@@ -5,6 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 import jaxsem
 
@@ -39,6 +41,35 @@ def test_a_smooth_score_follows_each_option(name, at, others, x64):
         return accuracy + trial.spectrum.values.sum() / 100
 
     assert_has_its_slope(smooth_score, at)
+
+
+def test_a_trial_with_a_temperature_is_smooth(x64):
+    trial = jaxsem.AnalogyTrial(strengths=STRENGTHS, noise=0.3, dims=2, temperature=0.3)
+    assert_has_its_slope(lambda noise: trial(KEY, noise=noise)["attribute_accuracy"][0, 1], 0.3)
+
+    whole = trial.run(KEY)
+    vectors = np.asarray(whole.embedding.vectors)
+    vectors = vectors / np.sqrt((vectors**2).sum(1).mean())
+    a, b, c = vectors[np.asarray(whole.questions.prompts).T]
+    shares = softmax(-cdist(b - a + c, vectors, "sqeuclidean") / 0.3, 1)
+    expected = np.take_along_axis(shares, np.asarray(whole.questions.answers), 1).mean()
+    assert_allclose(whole.scores.accuracy, [expected], 1e-6)
+
+
+@pytest.mark.slow
+def test_the_temperature_may_be_an_axis_and_falls_to_the_count():
+    trial = jaxsem.AnalogyTrial(attributes=4, noise=0.5, dims=[3, 4])
+    options = {"realizations": 3, "progress": False}
+    smooth = jaxsem.monte_carlo(trial, {"temperature": [1e-6, 1.0]}, **options)["accuracy"]
+    assert_allclose(smooth[0], jaxsem.monte_carlo(trial, **options)["accuracy"], atol=1e-3)
+    assert (smooth[1] < smooth[0]).all()
+
+
+def test_a_temperature_is_positive_and_no_option_of_a_sweep():
+    with pytest.raises(jaxsem.JaxsemError, match="temperature must"):
+        jaxsem.AnalogyTrial(temperature=0)
+    with pytest.raises(jaxsem.JaxsemError, match="Unknown option 'temperature'"):
+        jaxsem.sweep(temperature=0.1)
 
 
 @pytest.mark.parametrize("epsilon", [0.0, 0.3])

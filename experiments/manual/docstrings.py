@@ -8,7 +8,18 @@ import jaxsem
 from jaxsem.cli import COMMANDS
 
 FUNCTIONS = {*COMMANDS, "monte_carlo"} - {"report"}
-CLASSES = "Study", "AnalogyTrial", "L2", "SGNS", "QWEM", "GloVe", "UniformPrior", "NormalPrior", "FixedPrior"
+CLASSES = (
+    "Study",
+    "AnalogyTrial",
+    "L2",
+    "SGNS",
+    "Softmax",
+    "QWEM",
+    "GloVe",
+    "UniformPrior",
+    "NormalPrior",
+    "FixedPrior",
+)
 
 
 def _parameters(thing: object) -> griffe.Parameters:

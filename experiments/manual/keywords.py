@@ -21,7 +21,11 @@ _Path: typing.TypeAlias = str | os.PathLike[str]
 """
 FUNCTIONS = sorted({*COMMANDS, "monte_carlo"} - {"report"})
 CLASSES = {"Study": "jaxsem.studies.study", "AnalogyTrial": "jaxsem.simulation.trial"}
-INPUTS = {"strengths": "object", "questions": "jaxsem.scoring.word_questions.QuestionSource"}
+INPUTS = {
+    "strengths": "object",
+    "temperature": "object",
+    "questions": "jaxsem.scoring.word_questions.QuestionSource",
+}
 INPUTS |= dict.fromkeys(["vectors", "other"], "jaxsem.vectors.word_vectors.VectorSource")
 RETURNED = {
     "count": "Counts",

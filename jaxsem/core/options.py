@@ -76,7 +76,8 @@ def options_of(holder: Callable[..., object]) -> dict[str, Option]:
     helps, found = {name: " ".join(text.split()) for name, text in entries}, dict[str, Option]()
     for name, annotation, default, is_positional in declared(holder):
         if is_group(annotation):
-            found |= {name: each for name, each in options_of(annotation).items() if name not in found}
+            left_out = {*found, *getattr(annotation, "unshared_options", ())}
+            found |= {name: each for name, each in options_of(annotation).items() if name not in left_out}
         elif getattr(annotation, "is_option", True) and not name.startswith("_"):
             # Without an entry in the docstring, the help is that of the annotation, or of a group's option.
             inherited = found[name].help if name in found else ""

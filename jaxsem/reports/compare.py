@@ -19,6 +19,7 @@ from .tables import Parts, figure, labels, table, with_error
 OPTIMA = {
     "l2": "the spectral solution",
     "sgns": "its optimum, shifted PMI,",
+    "softmax": "its optimum, log P(j | i),",
     "qwem": "its optimum, on the modes of M*,",
     "glove": "its optimum, log counts,",
 }

@@ -36,8 +36,8 @@ from .one_by_one import OneByOne
 from .stepwise import Stepwise, Tiled
 
 NO_DERIVATIVE = (
-    "A count of right answers has no gradient. Differentiate jaxsem.score(embedding, questions, "
-    "temperature=0.05), which is smooth. An AnalogyTrial's run(key) gives its embedding and questions."
+    "A count of right answers has no gradient. Give score or AnalogyTrial a temperature, such as "
+    "temperature=0.05, which makes the accuracy smooth."
 )
 # A vector this many times as large as the questions' words does not count toward the tie tolerance.
 OUTLIER = 2.0**8

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -17,7 +17,7 @@ from ..core.arrays import Readable, full_precision, matmul, quotient
 from ..core.options import built, options_of, parse_options, show_options
 from ..core.parsing import RunLength, Target
 from ..core.types import Embedding, Questions, Scores, Spectrum, sort_key
-from ..errors import JaxsemError, require
+from ..errors import JaxsemError, positive, require
 from ..linalg.targets import from_log_ratio
 from ..models.base import Model, attributes_of_families
 from ..montecarlo.outputs import output_array
@@ -25,7 +25,7 @@ from ..montecarlo.programs import abstract_key
 from ..montecarlo.user_code import UserCall, UserFunction
 from ..scoring.scorer import score_on
 from . import noiseless
-from .ensemble import Ensemble, Precision, refuse_two_models
+from .ensemble import Ensemble, Precision, refuse_two_models, traceable
 from .sample import SOLVED, SYMMETRIC, Perturbations, Sample, draw_sample, parameters_of, static_floats_of
 from .shapes import ModelShapes, ShapeFinder
 from .solving import BANDED, Plan, Scoring, plan_of
@@ -81,6 +81,7 @@ class AnalogyTrial(Readable):
     Args:
         measure: A function `Trial` → dict of arrays, which become variables of the result. If it also has a
             parameter named key, that gets a random key of its own.
+        temperature: Makes the accuracies smooth, as it does for `score`, so that they have a gradient.
 
     Examples:
         >>> import jax, jaxsem
@@ -95,8 +96,11 @@ class AnalogyTrial(Readable):
     perturbations: Perturbations
     scoring: Scoring
     measure: Measure | None = None
+    temperature: Annotated[ArrayLike | None, traceable(positive)] = None
     # A user's trial has none until it is called, since a grid or the caller's precision may yet change it.
     _plan: Plan | None = eqx.field(default=None, repr=False)
+    # A sweep's tables and turning points are defined on counts of right answers.
+    unshared_options: ClassVar[tuple[str, ...]] = ("temperature",)
 
     def __init__(self, **options: object) -> None:
         values = parse_options(AnalogyTrial, options)
@@ -104,6 +108,9 @@ class AnalogyTrial(Readable):
         self.perturbations = built(Perturbations, values)
         self.scoring = built(Scoring, values)
         self.measure = measure if callable(measure := values["measure"]) else None
+        self.temperature = (
+            temperature if isinstance(temperature := values["temperature"], float | Array) else None
+        )
         self._plan = None
         refuse_two_models(self.ensemble, options.get("model") is not None)
         for name, reason in (
@@ -140,7 +147,9 @@ class AnalogyTrial(Readable):
         if held["model"] == "binary":
             del held["model"]  # The default gives way to factors.
         with jax.ensure_compile_time_eval():
-            return AnalogyTrial(**{**held, "measure": self.measure, **changes})
+            return AnalogyTrial(
+                **{**held, "measure": self.measure, "temperature": self.temperature, **changes}
+            )
 
     def shapes(self, finder: ShapeFinder, dtype: Precision) -> ModelShapes:
         """Return the shapes of its models."""
@@ -167,7 +176,9 @@ class AnalogyTrial(Readable):
         target = np.int32(plan.targets.index(self.scoring.target))
         scoring = eqx.tree_at(lambda scoring: scoring.target, self.scoring, target)
         perturbations = self.perturbations.with_traceable_counts()
-        return assembled(self.ensemble, perturbations, scoring, self.measure, replace(plan, axes=axes))
+        return assembled(
+            self.ensemble, perturbations, scoring, self.measure, self.temperature, replace(plan, axes=axes)
+        )
 
     def _planned_for_caller(self) -> "AnalogyTrial":
         dtype = np.float64 if jnp.result_type(float) == np.float64 else np.float32
@@ -270,7 +281,8 @@ class AnalogyTrial(Readable):
         """Return the scores, with NaN at each K where round-off would decide them."""
         plan = self.plan
         protocol = self.scoring.protocol
-        vectors = embedding.vectors.astype(plan.scoring_dtype)
+        has_ties = self.temperature is None
+        vectors = embedding.vectors.astype(plan.scoring_dtype if has_ties else plan.dtype)
         scores = score_on(
             jax.default_backend(),
             vectors,
@@ -279,9 +291,10 @@ class AnalogyTrial(Readable):
             protocol,
             echoes=False,
             run_length=run_length,
+            temperature=self.temperature,
             drops_tolerance=plan.resolution.drops_tolerance(self.perturbations),
         )
-        is_unknown = plan.resolution.is_too_faint(self.perturbations, vectors.dtype)
+        is_unknown = plan.resolution.is_too_faint(self.perturbations, vectors.dtype) & has_ties
         if plan.may_be_noiseless:
             # The closed form of M multiplies the eigenvalues of its factors. A binary one's cannot be equal.
             is_binary = self.ensemble.model == "binary" and not self.ensemble.factors
@@ -290,7 +303,7 @@ class AnalogyTrial(Readable):
             weights = sort_key(solved.values, plan.order).astype(vectors.dtype)
             own_share = own_shares[jnp.asarray(self.scoring.target)]
             is_open = noiseless.cuts_band(weights, own_share)[: plan.dims[-1]]
-            if protocol == "nearest" and not plan.has_exact_ties:
+            if has_ties and protocol == "nearest" and not plan.has_exact_ties:
                 is_open |= noiseless.has_false_ties(jax.lax.stop_gradient(vectors), sample.questions)
             is_unknown |= is_open[np.array(plan.dims) - 1] & (jnp.asarray(self.perturbations.noise) == 0)
         return replace(scores, correct=jnp.where(is_unknown[:, None], jnp.nan, scores.correct))
@@ -313,12 +326,18 @@ def assembled(
     perturbations: Perturbations,
     scoring: Scoring,
     measure: Measure | None,
+    temperature: ArrayLike | None = None,
     plan: Plan | None = None,
 ) -> AnalogyTrial:
     """Return the trial that has these parts, which are parsed already. Its constructor takes keywords."""
     trial = object.__new__(AnalogyTrial)
     vars(trial).update(
-        ensemble=ensemble, perturbations=perturbations, scoring=scoring, measure=measure, _plan=plan
+        ensemble=ensemble,
+        perturbations=perturbations,
+        scoring=scoring,
+        measure=measure,
+        temperature=temperature,
+        _plan=plan,
     )
     return trial
 

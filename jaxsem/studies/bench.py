@@ -21,8 +21,8 @@ from ..scoring.scorer import score
 from ..system.machine import describe_devices, device_memory, host_memory, require_memory
 from ..system.progress import progress_bar, seconds, steady_seconds
 from ..system.runtime import compiling_afresh
-from ..training.descent import Problem
 from ..training.objectives import L2
+from ..training.problem import Problem
 from . import baseline
 from .call import Call
 from .command import command

@@ -28,14 +28,15 @@ from ..simulation.solving import OneTarget, Scoring, has_exact_ties
 from ..simulation.user_calls import refuse_unused_strengths
 from ..text.rules import Rules
 from ..training.batches import require_batch_fits
-from ..training.objectives import L2, Objective
+from ..training.objective import Objective
+from ..training.objectives import L2
 from ..training.trainer import RECORDS, WHOLE_TABLE_WORDS, recorded_steps
 from .axes import Design, Vary, check_models, design_of, refuse_unused_options, settled_options
 from .call import Call
 from .command import command
 from .fits import Drawn, Fit, FitTrial, Pace, Subject, counted, traits_of_fit
 from .inputs import USUAL_DIM, Asked, CorpusOrModel, OpenProtocol, asked_of, check_subject, seen_counts
-from .methods import TRAINING_VERSION, Budget, Descent, Schedule, budgets_of
+from .methods import TRAINING_VERSION, WITH_CONTEXTS, Budget, Descent, Schedule, budgets_of
 from .run import RunOptions, run_study
 from .study import NoiseSeeds
 from .study_key import describe
@@ -47,7 +48,7 @@ SCALARS = (
 )
 # Under plain descent, a mode is learned within a tenth of its step. These records resolve that.
 SGD_RECORDS = 240
-# Without these, sgns and glove often end in a local minimum.
+# Without these, fits with separate context vectors often end in a local minimum.
 SPARE_DIMS = 2
 INNER_AXES: dict[str, tuple[str, ...]] = {
     "subspace_angles": ("rank",),
@@ -90,7 +91,7 @@ def compare(
     source: CorpusOrModel = None,
     questions: Asked = "google",
     *,
-    method: tuple[Literal["l2", "sgns", "qwem", "glove"], ...] = ("l2",),
+    method: tuple[Literal["l2", "sgns", "softmax", "qwem", "glove"], ...] = ("l2",),
     dims: Dims | None = None,
     target: OneTarget = "pmi",
     epsilon: NotNegative | None = None,
@@ -111,21 +112,24 @@ def compare(
 ) -> xr.Dataset:
     """Train embeddings from random starts, and measure how near they come to the known optimum.
 
-    The method "l2" is judged by `gram_error`, against the spectral embedding. "sgns" and "glove" are judged
-    by `product_error`, against the shifted PMI and the log counts, if the dimension is large enough to hold
-    those. Their separate word and context vectors are balanced before they are scored, as `train` does it.
-    "qwem" is judged by `product_error` too, if the top eigenvectors of M* hold a minimum of its loss.
+    The method "l2" is judged by `gram_error`, against the spectral embedding. "sgns", "softmax" and "glove"
+    are judged by `product_error`, against the shifted PMI, log P(j | i) and the log counts, if the dimension
+    is large enough to hold those. Their separate word and context vectors are balanced before they are
+    scored, as `train` does it. "qwem" is judged by `product_error` too, if the top eigenvectors of M* hold a
+    minimum of its loss.
 
-    Unless you give `steps`, a fit that needs more than the usual number goes on until it matches: "sgns" and
-    "glove" on a model for up to 20,000 steps, and "l2" on more than 2,048 words for up to 2,000.
+    Unless you give `steps`, a fit that needs more than the usual number goes on until it matches: "sgns",
+    "softmax" and "glove" on a model for up to 20,000 steps, and "l2" on more than 2,048 words for up to
+    2,000.
 
     A model's options take one value each. `vary` makes an axis of one of them, or of an option of the
     training. Learning rates and initial scales share one compiled program.
 
     Args:
-        method: The objectives to train: any of l2, sgns, qwem and glove.
+        method: The objectives to train: any of l2, sgns, softmax, qwem and glove.
         dims: The dimensions K of the vectors to train. Default: 100 for text. For a model, L − 1 for each
-            attribute of L levels, one more for the targets ratio and ppmi, and two more with sgns or glove.
+            attribute of L levels, one more for the targets ratio and ppmi, and two more with sgns,
+            softmax or glove.
         epsilon: The ε in the target pmi, which is log(M + ε). Default: 0 for a model, 0.01 for text.
         smoothing: sgns draws negative samples in proportion to a word's frequency to this power.
         tolerance: A fit matches its optimum if its relative error is below this. Default: 1e-4, or 1e-2 in
@@ -271,7 +275,7 @@ def _drawn(setting: FitOptions, design: Design, finder: ShapeFinder, dtype: Prec
 def _usual_dim(settings: list[FitOptions]) -> int:
     """Return a dimension that holds the attributes at every point, and leaves the fits room to turn."""
     needed = max(setting.ensemble.usual_dim(setting.scoring.target) for setting in settings)
-    may_be_trapped = any(setting.method in ("sgns", "glove") for setting in settings)
+    may_be_trapped = any(setting.method in WITH_CONTEXTS for setting in settings)
     return needed + SPARE_DIMS if may_be_trapped else needed
 
 

@@ -26,8 +26,9 @@ from ..montecarlo.devices import use_all_cores
 from ..scoring.kernels import Job
 from ..scoring.scorer import KERNELS, score_with
 from ..system.progress import progress_bar
-from ..training.descent import Problem
-from ..training.objectives import L2, SGNS, GloVe, Objective
+from ..training.objective import Objective
+from ..training.objectives import L2, SGNS, GloVe
+from ..training.problem import Problem
 from ..training.trainer import train
 from . import baseline
 from .sweep import sweep

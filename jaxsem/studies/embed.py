@@ -18,7 +18,8 @@ from ..text.counts import Counts
 from ..text.rules import Rules, Weighting, Window
 from ..training.batches import require_batch_fits
 from ..training.large import OnCorner, extend, is_symmetric, rebalanced, row_loss, suits_rows
-from ..training.objectives import L2, Objective, Source
+from ..training.objective import Objective, Source
+from ..training.objectives import L2
 from ..training.trainer import WHOLE_TABLE_WORDS, Training, train
 from ..vectors.word_vectors import WordVectors, check_savable
 from .call import Call
@@ -33,6 +34,7 @@ UNUSED = {
     "spectral": ("seed",),
     "l2": (),
     "sgns": ("target", "epsilon", "shift"),
+    "softmax": ("target", "epsilon", "shift", "smoothing"),
     "qwem": ("target", "epsilon", "shift", "smoothing"),
     "glove": ("target", "epsilon", "shift", "smoothing"),
 }
@@ -42,7 +44,7 @@ UNUSED = {
 def embed(
     source: Corpus,
     *,
-    method: Literal["spectral", "l2", "sgns", "qwem", "glove"] = "spectral",
+    method: Literal["spectral", "l2", "sgns", "softmax", "qwem", "glove"] = "spectral",
     dim: Count = 100,
     target: Target = "pmi",
     shape: TargetShape,
@@ -68,7 +70,7 @@ def embed(
 
     Args:
         method: How to make the vectors. spectral takes eigenvectors. l2, sgns (skip-gram), qwem (its
-            quadratic model) and glove train them.
+            quadratic model), softmax (a language model of one word of context) and glove train them.
         dim: The dimension of the vectors.
         target: The matrix that spectral and l2 embed: ratio (M), pmi (log M), ppmi (positive PMI) or mstar
             (2(M − 1)/(M + 1)).
@@ -97,7 +99,7 @@ def embed(
     """
     if method == "spectral":
         training = "optimizer", "learning_rate", "steps", "batch", "init_scale", "init", "tied"
-        call.refuse(training, "applies to training. Choose --method l2, sgns, qwem or glove.")
+        call.refuse(training, "applies to training. Choose --method l2, sgns, softmax, qwem or glove.")
     elif (init := init or ("random" if method == "l2" else "spectral")) == "spectral":
         call.mark_unused({"init_scale": f"on a spectral start, which {HARDLY_RANDOM}"})
     call.mark_unused(

@@ -45,9 +45,11 @@ from ..simulation.user_calls import user_calls_of
 from ..system.hosts import Arrays
 from ..text.counts import Counts
 from ..training.batches import batch_bytes, batch_remedy
-from ..training.descent import Problem, is_local_minimum
+from ..training.convergence import is_local_minimum
 from ..training.learning import half_learned_step, learning_curves
-from ..training.objectives import L2, QWEM, Objective, is_plain_l2
+from ..training.objective import Objective
+from ..training.objectives import L2, QWEM, is_plain_l2
+from ..training.problem import Problem
 from ..training.trainer import Training, default_block_rows, train
 from .methods import Budget
 from .optima import against_closed_form, against_ideal, ideal_is_reachable

@@ -9,7 +9,8 @@ from ..core.arrays import ceil_div
 from ..core.options import UnusedOptions
 from ..core.parsing import OPTIMIZERS, RATELESS, Count, NotNegative, OptimizerName, Positive, check_takes_rate
 from ..errors import one_of
-from ..training.objectives import L2, QWEM, SGNS, GloVe, Objective
+from ..training.objective import Objective
+from ..training.objectives import L2, QWEM, SGNS, GloVe, Softmax
 from ..training.optimizers import require_optimizer
 from ..training.trainer import (
     INIT_SCALE,
@@ -28,11 +29,15 @@ COUNTING: dict[str, dict[str, object]] = {
     "spectral": {"window": 5, "weighting": "even"},
     "l2": {"window": 5, "weighting": "even"},
     "sgns": {"window": 10, "weighting": "harmonic"},
+    "softmax": {"window": 10, "weighting": "harmonic"},
     "qwem": {"window": 10, "weighting": "harmonic"},
     "glove": {"window": 10, "weighting": "harmonic"},
 }
 TEXT_SUBSAMPLE = 1e-4
-ADAM_ON_TEXT = {"sgns": (0.02, 12), "qwem": (0.02, 12), "glove": (0.005, 12)}  # the rate, and the passes
+# The rate, and the passes. softmax takes those of sgns.
+ADAM_ON_TEXT = {"sgns": (0.02, 12), "softmax": (0.02, 12), "qwem": (0.02, 12), "glove": (0.005, 12)}
+# These have separate context vectors and biases by default.
+WITH_CONTEXTS = ("sgns", "softmax", "glove")
 TUNED_BLOCKS = 79
 # `embed` fits all cells among so many words, and only the non-zero cells of the others.
 DENSE_WORDS = 10_000
@@ -66,7 +71,7 @@ def budgets_of(
         if isinstance(objective, L2) and size > WHOLE_TABLE_WORDS:
             # A step on a large table is dear, and in float32 the vectors never come to rest.
             return Budget(WHOLE_STEPS, stop_from=0)
-        if isinstance(objective, SGNS | GloVe) and not is_text:
+        if isinstance(objective, SGNS | Softmax | GloVe) and not is_text:
             # Spare dimensions die away slowly beside a weak attribute.
             return Budget(10 * WHOLE_STEPS, stop_from=WHOLE_STEPS)
         return None
@@ -97,10 +102,10 @@ class Descent:
             the size.
         batch: Train on so many drawn pairs a step, as word2vec does. Default: all pairs, with no draws.
         init_scale: The standard deviation of the coordinates of a random start. Default: 0.1.
-        bias: Whether sgns and glove give each word and context a bias.
+        bias: Whether sgns, softmax and glove give each word and context a bias.
         negatives: How many negative samples sgns takes for each pair. Default: 5.
-        subsample: sgns and qwem thin out words whose probability is above this threshold, as word2vec does. 0
-            turns that off. Default: 1e-4 on text.
+        subsample: sgns, softmax and qwem thin out words whose probability is above this threshold, as
+            word2vec does. 0 turns that off. Default: 1e-4 on text.
         x_max: The count from which glove gives a pair its full weight. Default: 100.
         power: The power to which glove raises a pair's count, to get its weight. Default: 0.75.
     """
@@ -117,7 +122,12 @@ class Descent:
     power: Positive | None = None
 
     def unused_options(self, method: str) -> UnusedOptions:
-        owners = {"negatives": "sgns", "subsample": "sgns and qwem", "x_max": "glove", "power": "glove"}
+        owners = {
+            "negatives": "sgns",
+            "subsample": "sgns, softmax and qwem",
+            "x_max": "glove",
+            "power": "glove",
+        }
         unused = {
             name: f"here: it applies to {owner}" for name, owner in owners.items() if method not in owner
         }
@@ -127,7 +137,7 @@ class Descent:
             unused["learning_rate"] = f"on {self.optimizer}, which finds its own step size"
         elif self.learning_rate and self.optimizer:
             check_takes_rate(self.optimizer)
-        return unused | ({} if method in ("sgns", "glove") else {"bias": f"on the method {method}"})
+        return unused | ({} if method in WITH_CONTEXTS else {"bias": f"on the method {method}"})
 
     def schedule(self, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
         """Completed with the defaults of `train`, or with those tuned for a method on text."""
@@ -152,4 +162,6 @@ class Descent:
         subsample = TEXT_SUBSAMPLE if self.subsample is None and is_text else self.subsample or None
         if method == "qwem":
             return QWEM(subsample, tied)
+        if method == "softmax":
+            return Softmax(subsample, tied, self.bias)
         return SGNS(self.negatives or SGNS().negatives, subsample, smoothing, tied, self.bias)

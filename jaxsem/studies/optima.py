@@ -8,7 +8,8 @@ from ..core.arrays import matmul
 from ..core.types import Embedding
 from ..linalg.eigen import dense_eigh
 from ..scoring.agreement import gram_error
-from ..training.descent import Problem, is_local_minimum, scores_of
+from ..training.convergence import is_local_minimum
+from ..training.problem import Problem, scores_of
 
 # The ideal score of a pair that never occurs is −inf. Its loss at this score is nil.
 LOWEST_SCORE = -80.0
@@ -19,9 +20,13 @@ def against_ideal(problem: Problem, learned: Embedding) -> tuple[Array, Array]:
     table, objective = problem.table, problem.objective
 
     def sums(block: Array) -> Array:
-        rows, cells = jnp.minimum(table.rows(block), table.size - 1), table.cells(block)
-        ideal = jnp.where(cells > 0, objective.ideal(cells, rows, problem.extras), LOWEST_SCORE)
-        errors = jnp.where(cells[None] > 0, jnp.stack([scores_of(learned, rows) - ideal, ideal]) ** 2, 0)
+        rows = jnp.minimum(table.rows(block), table.size - 1)
+        cells = table.cells(block)
+        is_seen = cells > 0
+        ideal = jnp.where(is_seen, objective.ideal(cells, rows, problem.extras), LOWEST_SCORE)
+        wanted = objective._identifiable(ideal, is_seen)
+        scores = objective._identifiable(scores_of(learned, rows), is_seen)
+        errors = jnp.where(is_seen[None], jnp.stack([scores - wanted, wanted]) ** 2, 0)
         terms = jnp.concatenate([objective.losses(ideal, cells, rows, problem.extras)[None], errors]).sum(-1)
         return jnp.where(table.rows(block)[None] < table.size, terms, 0).sum(-1)
 
@@ -36,7 +41,8 @@ def ideal_is_reachable(problem: Problem, dim: int, tolerance: float) -> Array:
         return jnp.array(dim == table.size)
     ideal = problem.objective.ideal(table.cells(0), table.rows(0), problem.extras)
     is_finite = jnp.isfinite(ideal).all()
-    rest = ideal = jnp.where(is_finite, ideal, 0)
+    ideal = problem.objective._identifiable(jnp.where(is_finite, ideal, 0), jnp.full(ideal.shape, True))
+    rest = ideal
     if problem.objective.biases:
         rest = ideal - ideal.mean(0, keepdims=True) - ideal.mean(1, keepdims=True) + ideal.mean()
     beyond = jnp.linalg.svd(rest, compute_uv=False)[dim:]

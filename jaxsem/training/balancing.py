@@ -7,8 +7,10 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from ..core.arrays import in_turn_on_cpu, matmul
+from ..core.arrays import in_turn_on_cpu, matmul, rank_tolerance
 from ..core.types import Embedding
+
+Factors = tuple[Array, Array, Array]
 
 
 @partial(jax.jit, static_argnames="power")
@@ -27,18 +29,67 @@ def balanced(embedding: Embedding, weights: Array | None = None, power: float = 
     if contexts is None:
         return embedding
     scale = 1 if weights is None else jnp.sqrt(weights / weights.mean())[:, None]
-    (word_basis, word_part), (context_basis, context_part) = (
-        jnp.linalg.qr(scale * each) for each in (words, contexts)
-    )
-    left, values, right = jnp.linalg.svd(matmul(word_part, context_part.T))
+    words, contexts, values = _balanced_factors(scale * words, scale * contexts)
     # Relative values keep both kinds of vector at about the same size.
-    roots, tilt = jnp.sqrt(values), jnp.where(values > 0, values / values.mean(), 1) ** (power - 0.5)
+    tilt = 1 if power == 0.5 else jnp.where(values > 0, values / values.mean(), 1)[None] ** (power - 0.5)
     return Embedding(
-        matmul(word_basis, left * (roots * tilt)[None]) / scale,
-        matmul(context_basis, right.T * (roots / tilt)[None]) / scale,
+        words * tilt / scale,
+        contexts / tilt / scale,
         embedding.bias,
         embedding.context_bias,
     )
+
+
+def _svd_of_product(words: Array, contexts: Array) -> tuple[Array, Array, Array]:
+    """Return U, V and the singular values of WCᵀ, without forming it."""
+    word_basis, word_part = jnp.linalg.qr(words)
+    context_basis, context_part = jnp.linalg.qr(contexts)
+    left, values, right = jnp.linalg.svd(matmul(word_part, context_part.T))
+    return matmul(word_basis, left), matmul(context_basis, right.T), values
+
+
+@jax.custom_jvp
+def _balanced_factors(words: Array, contexts: Array) -> tuple[Array, Array, Array]:
+    """Return U√S, V√S and the diagonal of S, where WCᵀ = USVᵀ."""
+    left, right, values = _svd_of_product(words, contexts)
+    roots = jnp.sqrt(values)[None]
+    return left * roots, right * roots, values
+
+
+@_balanced_factors.defjvp
+def _balanced_factors_jvp(
+    primals: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[Factors, Factors]:
+    """Differentiate the SVD where JAX's rule gives NaN: at singular values that are equal, or that vanish.
+
+    Between equal values the vectors are sheared and not rotated, which keeps the derivatives of all inner
+    products exact. A column whose value vanishes has the derivative 0.
+    """
+    words, contexts = primals
+    word_change, context_change = tangents
+    left, right, values = _svd_of_product(words, contexts)
+    roots = jnp.sqrt(values)
+    least = rank_tolerance(values.dtype) * values.max()
+
+    def inverse(divisor: Array, is_usable: Array) -> Array:
+        return jnp.where(is_usable, 1 / jnp.where(is_usable, divisor, 1), 0)
+
+    # These are dZ·V and dZᵀ·U, for the change dZ of the product.
+    on_right = matmul(word_change, matmul(contexts.T, right)) + matmul(words, matmul(context_change.T, right))
+    on_left = matmul(context_change, matmul(words.T, left)) + matmul(contexts, matmul(word_change.T, left))
+    change = matmul(left.T, on_right)
+
+    gaps = values[None] - values[:, None]
+    sums = values[None] + values[:, None]
+    is_apart = jnp.abs(gaps) > least
+    shear = inverse(roots[None] + roots[:, None], sums > least)
+    together = (change + change.T) / 2 * jnp.where(is_apart, roots[None] * inverse(gaps, is_apart), shear)
+    opposite = (change - change.T) / 2 * roots[None] * inverse(sums, sums > least)
+
+    inverse_roots = inverse(roots, values > least)[None]
+    of_words = matmul(left, together + opposite) + (on_right - matmul(left, change)) * inverse_roots
+    of_contexts = matmul(right, together - opposite) + (on_left - matmul(right, change.T)) * inverse_roots
+    return (left * roots[None], right * roots[None], values), (of_words, of_contexts, jnp.diagonal(change))
 
 
 def _centred(embedding: Embedding, weights: Array | None) -> Embedding:

@@ -26,7 +26,8 @@ from ..linalg.operator import MatrixLike, SparseOperator
 from ..system.machine import usable_cores
 from ..system.progress import progress_bar
 from .balancing import balanced
-from .objectives import SGNS, GloVe, Objective, Source, kept_shares
+from .objective import Objective, Source
+from .objectives import SGNS, GloVe, kept_shares
 from .row_solver import (
     Batch,
     Block,

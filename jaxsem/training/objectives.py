@@ -1,111 +1,21 @@
-"""What training minimises. Each objective is a sum over cells, of a loss on the score wᵢ·cⱼ + bᵢ + b′ⱼ.
+"""jaxsem's own objectives.
 
 Sums are scaled to grow as V rather than V², so that one learning rate suits all vocabulary sizes.
 """
-
-import abc
-from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int, PyTree
+from jaxtyping import Array, ArrayLike, Float, PyTree
 
-from ..core.arrays import Readable, check_not_negative, floats
+from ..core.arrays import check_not_negative, floats
 from ..core.cooccurrence import Cooccurrence, HostOrDevice, is_counted, sparse_counts
 from ..core.parsing import TARGETS, Target
-from ..errors import JaxsemError, fraction, number, one_of, positive, refuse_unused, require
+from ..errors import fraction, number, one_of, positive, refuse_unused, require
 from ..linalg.operator import DenseOperator, FullOperator, MatrixLike, SparseOperator, as_operator
 from ..linalg.targets import build_target, scaled_cells
-
-if TYPE_CHECKING:
-    from typing_extensions import TypeIs
-
-Source: TypeAlias = Cooccurrence | MatrixLike
-Block = Float[Array, "row word"]
-Rows = Int[Array, " row"]
-
-
-def _has_statistic(source: Source, method: Literal["joint", "log_ratio"]) -> "TypeIs[Cooccurrence]":
-    """Tell a model or counts from a bare matrix, by the method that the caller needs."""
-    return hasattr(source, method)
-
-
-def _statistics(source: Source) -> Cooccurrence:
-    if not _has_statistic(source, "joint"):
-        raise JaxsemError("This objective needs a model or Counts, not a bare matrix.")
-    return source
-
-
-class Objective(Readable):
-    r"""The base of what `train` minimises: a sum over pairs of words, of a loss on their score.
-
-    $$z_{ij} = w_i \cdot c_j + b_i + b'_j$$
-
-    An objective of your own needs the two fields below, and the methods `prepare` and `losses`.
-
-    Attributes:
-        tied: Whether the word vectors also serve as context vectors.
-        biases: Whether words and contexts have biases.
-
-    Examples:
-        >>> import jaxsem, optax
-        >>> class Huber(jaxsem.Objective):
-        ...     tied, biases = True, False
-        ...     def prepare(self, source):
-        ...         return source.log_ratio(), None
-        ...     def losses(self, scores, cells, rows, extras):
-        ...         return optax.huber_loss(scores, cells)
-        >>> fit = jaxsem.train(jaxsem.BinaryModel([0.6, 0.3]), Huber(), dim=2, optimizer="adam", steps=50)
-        >>> bool(fit.loss[-1] < fit.loss[0])
-        True
-    """
-
-    if TYPE_CHECKING:  # A type checker would take these for the first arguments of every constructor.
-
-        @property
-        def tied(self) -> bool: ...
-
-        @property
-        def biases(self) -> bool: ...
-
-    else:
-        tied: eqx.AbstractVar[bool]
-        biases: eqx.AbstractVar[bool]
-
-    @abc.abstractmethod
-    def prepare(self, source: Source) -> tuple[MatrixLike, PyTree]:
-        """From the source, the symmetric table of data, and any other arrays that `losses` needs."""
-
-    @abc.abstractmethod
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
-        """The loss of each cell in a block of rows.
-
-        Args:
-            scores: The scores z of these rows.
-            cells: The same rows of the table from `prepare`.
-            rows: Their word indices.
-            extras: The other arrays from `prepare`.
-
-        Returns:
-            An array with the shape of `scores`.
-        """
-
-    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
-        """The scores that would minimise each cell's loss if the vectors had enough dimensions."""
-        return cells
-
-    def initial_bias(self, source: Source) -> ArrayLike:
-        """The bias b for which the ideal score is PMI + bᵢ + bⱼ. Training starts there."""
-        return 0.0
-
-    def spectral_target(self, source: Source) -> MatrixLike:
-        """The matrix whose top eigenvectors make a spectral start."""
-        if not _has_statistic(source, "log_ratio"):
-            return source
-        # On text, a floor well above the usual ε keeps the many zero counts from leading the spectrum.
-        return build_target(_statistics(source), "pmi", 0.3 if is_counted(source) else 0.0)
+from .objective import Block, Objective, Pairs, Rows, Source, has_statistic, statistics_of
 
 
 class L2(Objective):
@@ -141,13 +51,13 @@ class L2(Objective):
                 refuse_unused("epsilon", f"on the target {self.target}: it applies to pmi")
 
     def spectral_target(self, source: Source) -> MatrixLike:
-        if not _has_statistic(source, "log_ratio"):
+        if not has_statistic(source, "log_ratio"):
             return source
         target = one_of("target", self.target, TARGETS)
         return build_target(source, target, self.epsilon)
 
     def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
-        if not _has_statistic(source, "log_ratio") and (self.target != "pmi" or self.epsilon is not None):
+        if not has_statistic(source, "log_ratio") and (self.target != "pmi" or self.epsilon is not None):
             refuse_unused("L2's choice of target and epsilon", "on a source that is a matrix already")
         operator = as_operator(self.spectral_target(source))
         if self.weights is None:
@@ -161,6 +71,10 @@ class L2(Objective):
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         squares = (scores - cells) ** 2 / cells.shape[1]
         return squares if extras is None else extras[rows] * squares
+
+    def pair_losses(self, pairs: Pairs, extras: PyTree) -> Array:
+        squares = (pairs.scores - pairs.cells) ** 2 / pairs.size
+        return squares if extras is None else extras[pairs.rows, pairs.columns] * squares
 
 
 def is_plain_l2(objective: Objective) -> bool:
@@ -191,20 +105,27 @@ def _check_subsample(subsample: float | None) -> None:
     require(is_fine, f"subsample is a probability below 1, such as 1e-4; got {subsample}.")
 
 
+def _subsampled_marginals(source: Cooccurrence, subsample: float | None) -> tuple[Array, Array]:
+    """Return the share of its counts that each word keeps, and the row sums of P(i,j) that are then left."""
+    kept = kept_shares(source, subsample)
+    if (counts := sparse_counts(source)) is not None:
+        return kept, kept * floats(counts @ np.asarray(kept, np.float64) / float(counts.data.sum()))
+    return kept, kept * (source.joint() * kept[None]).sum(1)
+
+
+def _subsampled_joint(source: Cooccurrence, subsample: float | None) -> tuple[FullOperator, Array]:
+    """Return V·P(i,j) and P(i), both normalised again after subsampling."""
+    kept, sums = _subsampled_marginals(source, subsample)
+    return _scaled_joint(source, kept * jnp.sqrt(source.size / sums.sum())), sums / sums.sum()
+
+
 def _with_negatives(
     source: Source, negatives: float, subsample: float | None, smoothing: float
 ) -> tuple[FullOperator, PyTree]:
-    """V·P(i,j), and two vectors whose outer product has the negatives that each cell expects."""
-    source = _statistics(source)
-    kept = kept_shares(source, subsample)
-    if (counts := sparse_counts(source)) is not None:
-        sums = kept * floats(counts @ np.asarray(kept, np.float64) / float(counts.data.sum()))
-    else:
-        sums = kept * (source.joint() * kept[None]).sum(1)
-    words = sums / sums.sum()
-    noise = words**smoothing / (words**smoothing).sum()
-    operator = _scaled_joint(source, kept * jnp.sqrt(source.size / sums.sum()))
-    return operator, (negatives * source.size * words, noise)
+    """Return V·P(i,j), and two vectors whose outer product has the negatives that each cell expects."""
+    operator, marginals = _subsampled_joint(statistics_of(source), subsample)
+    noise = marginals**smoothing / (marginals**smoothing).sum()
+    return operator, (negatives * operator.size * marginals, noise)
 
 
 @jax.custom_jvp
@@ -260,9 +181,20 @@ class SGNS(Objective):
     def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
         return _with_negatives(source, self.negatives, self.subsample, self.smoothing)
 
-    def _drawn_losses(self, scores: Array, negatives: Array, cells: Array) -> tuple[Array, Array]:
-        """That of a drawn pair, whose score is in the first column, and those of its negatives."""
-        return jax.nn.softplus(-scores[:, 0]), jax.nn.softplus(scores[:, 1:])
+    @property
+    def _negatives_per_pair(self) -> float:
+        return self.negatives
+
+    def _negative_weights(self, extras: PyTree) -> Array:
+        return extras[1]
+
+    def pair_weights(self, cells: Array) -> Array:
+        return cells
+
+    def pair_losses(self, pairs: Pairs, extras: PyTree) -> Array:
+        # As in word2vec, a pair's word also meets its negatives.
+        of_negatives = (pairs.negative_weights * jax.nn.softplus(pairs.negative_scores)).sum(1)
+        return pairs.cells * (jax.nn.softplus(-pairs.scores) + self.negatives * of_negatives)
 
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         return _logistic_loss(scores, cells, jnp.outer(extras[0][rows], extras[1]))
@@ -272,6 +204,61 @@ class SGNS(Objective):
 
     def initial_bias(self, source: Source) -> ArrayLike:
         return -np.log(self.negatives) / 2
+
+
+class Softmax(Objective):
+    r"""The cross-entropy of a language model with one word of context, which is skip-gram's full loss.
+
+    $$L = -V \sum_{i,j} P(i,j) \log \mathrm{softmax}_j(w_i \cdot c_j + b'_j)$$
+
+    So L/V is in nats for each word. At the minimum, the scores are log P(j | i) plus any constant for each
+    word i, and the product of the balanced vectors is the PMI, centred in its rows and columns. The bias of a
+    word, unlike that of a context, has no effect.
+
+    Args:
+        subsample: word2vec's threshold, as for `SGNS`.
+        tied: Whether the word vectors also serve as context vectors.
+        biases: Whether contexts have biases.
+
+    Examples:
+        >>> import jaxsem
+        >>> model = jaxsem.BinaryModel([0.6])
+        >>> fit = jaxsem.train(model, jaxsem.Softmax(), dim=2)
+        >>> round(fit.loss[-1].item() / 2, 3), round(jaxsem.theory.next_word_loss(model, 1).item(), 3)
+        (0.5, 0.5)
+    """
+
+    subsample: float | None = eqx.field(static=True, default=None)
+    tied: bool = eqx.field(static=True, default=False)
+    biases: bool = eqx.field(static=True, default=True)
+
+    def __check_init__(self) -> None:
+        _check_subsample(self.subsample)
+
+    def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
+        operator, _ = _subsampled_joint(statistics_of(source), self.subsample)
+        return operator, None
+
+    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+        return -cells * jax.nn.log_softmax(scores)
+
+    def pair_weights(self, cells: Array) -> Array:
+        return cells
+
+    def pair_losses(self, pairs: Pairs, extras: PyTree) -> Array:
+        return pairs.cells * (pairs.log_normalizers() - pairs.scores)
+
+    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
+        return jnp.log(cells / cells.sum(1, keepdims=True))
+
+    def initial_bias(self, source: Source) -> ArrayLike:
+        _, marginals = _subsampled_marginals(statistics_of(source), self.subsample)
+        relative = marginals / marginals.mean()
+        # A word that never occurs starts as rare as the rarest that does.
+        return jnp.log(jnp.maximum(relative, relative.min(where=relative > 0, initial=1)))
+
+    def _identifiable(self, scores: Block, is_seen: Array) -> Block:
+        return scores - scores.mean(1, keepdims=True, where=is_seen)
 
 
 class QWEM(Objective):
@@ -301,8 +288,21 @@ class QWEM(Objective):
     def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
         return _with_negatives(source, 1, self.subsample, 1.0)
 
-    def _drawn_losses(self, scores: Array, negatives: Array, cells: Array) -> tuple[Array, Array]:
-        return (scores[:, 0] / 2 - 1) ** 2 - 4 * negatives / (cells + negatives), (scores[:, 1:] / 2 + 1) ** 2
+    @property
+    def _negatives_per_pair(self) -> float:
+        return 1
+
+    def _negative_weights(self, extras: PyTree) -> Array:
+        return extras[1]
+
+    def pair_weights(self, cells: Array) -> Array:
+        return cells
+
+    def pair_losses(self, pairs: Pairs, extras: PyTree) -> Array:
+        expected = extras[0][pairs.rows] * extras[1][pairs.columns]
+        of_pair = (pairs.scores / 2 - 1) ** 2 - 4 * expected / (pairs.cells + expected)
+        of_negatives = (pairs.negative_weights * (pairs.negative_scores / 2 + 1) ** 2).sum(1)
+        return pairs.cells * (of_pair + of_negatives)
 
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         weights = cells + jnp.outer(extras[0][rows], extras[1])
@@ -348,20 +348,26 @@ class GloVe(Objective):
         return self.x_max * source.size**2
 
     def prepare(self, source: Source) -> tuple[FullOperator, PyTree]:
-        source = _statistics(source)
+        source = statistics_of(source)
         return _scaled_joint(source, np.full(source.size, self._total(source) ** 0.5)), None
 
     def initial_bias(self, source: Source) -> ArrayLike:
-        source = _statistics(source)
+        source = statistics_of(source)
         total = self._total(source)
         return jnp.log(jnp.maximum(floats(source.marginals) * total, 1)) - float(np.log(total)) / 2
 
-    def _weights(self, cells: Array) -> Array:
+    def pair_weights(self, cells: Array) -> Array:
         logs = jnp.log(jnp.where(cells > 0, cells, 1))
         return jnp.where(cells > 0, jnp.exp(self.power * jnp.minimum(logs - float(np.log(self.x_max)), 0)), 0)
 
+    def _weighted_squares(self, scores: Array, cells: Array) -> Array:
+        return self.pair_weights(cells) * (scores - jnp.log(jnp.where(cells > 0, cells, 1))) ** 2
+
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
-        return self._weights(cells) * (scores - jnp.log(jnp.where(cells > 0, cells, 1))) ** 2 / cells.shape[1]
+        return self._weighted_squares(scores, cells) / cells.shape[1]
+
+    def pair_losses(self, pairs: Pairs, extras: PyTree) -> Array:
+        return self._weighted_squares(pairs.scores, pairs.cells) / pairs.size
 
     def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
         return jnp.log(cells)

@@ -10,7 +10,8 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 
-from ..core.arrays import Readable, concrete, in_turn_on_cpu, matmul
+from ..core.arrays import Readable, concrete, in_turn_on_cpu, is_traced, matmul
+from ..core.derivatives import without_gradient
 from ..core.parsing import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.types import Embedding
 from ..errors import number, one_of, positive, refuse_unused, require, require_type, whole
@@ -18,9 +19,14 @@ from ..linalg.eigen import eigenpairs
 from ..linalg.operator import DenseOperator, FullOperator, as_operator
 from .balancing import balanced_if_finite
 from .batches import drawn_loss, require_batch_fits
-from .descent import Conjugate, OnBatches, State, Stepper, WithOptax, descend, run_on_host, run_traced
-from .objectives import L2, Objective, Source, is_plain_l2
+from .conjugate import Conjugate
+from .convergence import Stepper
+from .descent import advance_to, first_state, run_on_host, run_traced, take_step
+from .differentiation import run_differentiable, why_no_gradient
+from .objective import Objective, Source
+from .objectives import L2, is_plain_l2
 from .optimizers import require_optimizer
+from .steppers import OnBatches, State, WithOptax
 
 # Up to this many words, a step takes the whole table at once.
 WHOLE_TABLE_WORDS = 2048
@@ -29,6 +35,9 @@ WHOLE_STEPS, BLOCKWISE_STEPS = 2000, 20
 RECORDS = 60
 MOST_PAIRS = 2**24  # in a batch
 INIT_SCALE = 0.1
+# These divide by the root of a mean square, which has no derivative at 0. So small an addition rounds away.
+ROOT_TAKERS = ("adam", "adamw", "nadam", "radam", "amsgrad")
+UNDER_ROOT = 1e-36
 
 
 class Training(Readable):
@@ -114,7 +123,8 @@ def _named_optimizer(
         schedule = rate if name == "sgd" else optax.cosine_decay_schedule(rate, steps * blocks)
         # In blocks, a word's vector gets a gradient once a pass, and Adam does better with a short memory.
         decays = {"b1": 0.7, "b2": 0.99} if name == "adam" and blocks > 1 else {}
-        optimizer = getattr(optax, name)(schedule, **decays)
+        floor = {"eps_root": UNDER_ROOT} if name in ROOT_TAKERS else {}
+        optimizer = getattr(optax, name)(schedule, **decays, **floor)
 
     # Optax mixes its int32 counters with other types, which JAX's strict promotion refuses. L-BFGS takes its
     # counter for an index, and the others take theirs for an exponent or a time.
@@ -198,6 +208,25 @@ def _start(
     )
 
 
+def _measure(
+    stepper: Stepper,
+    observe: Callable[[Embedding], PyTree] | None,
+    stop_when: Callable[[Array, Embedding], ArrayLike] | None,
+    state: State,
+) -> tuple[State, PyTree]:
+    """Return the state with its loss up to date, and that loss, the singular values and what is observed."""
+    shown = balanced_if_finite(state.embedding)
+    squares = in_turn_on_cpu(jnp.linalg.eigvalsh)(matmul(shown.vectors.T, shown.vectors))[::-1]
+    # The inner choice keeps the derivative finite at 0.
+    singular_values = jnp.where(squares <= 0, 0, jnp.sqrt(jnp.where(squares <= 0, 1, squares)))
+    state = state._replace(loss=jnp.where(jnp.isfinite(state.loss), stepper.loss_after(state), jnp.nan))
+    observed = observe(shown) if observe else None
+    if stop_when:
+        should_stop = jnp.asarray(stop_when(state.step, shown), bool)
+        state = state._replace(is_stopped=state.is_stopped | should_stop)
+    return state, (state.loss, singular_values, observed)
+
+
 def train(
     source: Source,
     objective: Objective,
@@ -226,9 +255,13 @@ def train(
     For a model, it works under `jit` and `vmap`. The learning rate and the initial scale may be traced, so
     that `vmap` runs a grid of them.
 
+    With a first-order optimiser, and neither `tolerance` nor `stop_when`, it also works under `grad`: with
+    respect to the model, the start and the learning rate. The fit then takes all its steps, in memory that
+    grows as their square root.
+
     Args:
         source: A model or `Counts`. For `L2`, it may also be a symmetric matrix.
-        objective: `L2`, `SGNS`, `QWEM`, `GloVe`, or an `Objective` of your own.
+        objective: `L2`, `SGNS`, `Softmax`, `QWEM`, `GloVe`, or an `Objective` of your own.
         dim: The dimension of the vectors.
         key: The random key for the start, and for the batches or the order of the blocks of rows. The
             default is `jax.random.key(0)`.
@@ -247,8 +280,8 @@ def train(
             0, it takes all its steps.
         block_rows: How many rows of the table of pairs are held at once. An optimiser without a line search
             makes one update for each block. The default is all rows up to 2,048 words, and 128 beyond.
-        batch: Estimate each step's gradient from so many drawn pairs, in place of all. `SGNS` and `QWEM` also
-            draw their negatives. An objective of your own gets as many whole rows as hold that many pairs.
+        batch: Estimate each step's gradient from so many drawn pairs, in place of all. The objective says how
+            they are drawn.
         record: The steps at which to record the history. By default about 50, on a log scale.
         observe: A function of the balanced embedding, whose results are recorded too.
         stop_when: A function of the step and the balanced embedding. Training ends at the first recorded
@@ -289,8 +322,9 @@ def train(
     wanted = (
         recorded_steps(steps) if record is None else [whole("A recorded step", step, 0) for step in record]
     )
-    marks = np.unique([*wanted, steps]).astype(np.int32)
-    require(marks[-1] == steps, f"Recorded steps must be from 0 to {steps}.")
+    record_steps = np.unique([*wanted, steps]).astype(np.int32)
+    require(record_steps[-1] == steps, f"Recorded steps must be from 0 to {steps}.")
+    has_stopping_rule = bool(stop_when or tolerance)
     if tolerance is None:
         tolerance = 1e-10 if operator.dtype == np.float64 else 1e-6
     tolerance = number("tolerance", tolerance, 0)
@@ -301,32 +335,28 @@ def train(
     start_key, order_key = jax.random.split(jax.random.key(0) if key is None else key)
     start = _start(source, objective, shape, init, _positive("init_scale", init_scale), start_key)
 
-    def begin(stepper: Stepper, start: Embedding) -> State:
-        (memory, loss), zero = stepper.begin(start), jnp.int32(0)
-        state = State(start, memory, loss, zero, zero, zero, jnp.array(False), jnp.array(False))
-        return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
+    state = eqx.filter_jit(first_state)(stepper, start)
+    step = partial(take_step, stepper, tolerance, order_key)
+    measure = partial(_measure, stepper, observe, stop_when)
 
-    def advance(stepper: Stepper, state: State, until: Array, key: Array) -> tuple[State, PyTree]:
-        state = descend(stepper, state, until, tolerance, key)
-        shown = balanced_if_finite(state.embedding)
-        squares = in_turn_on_cpu(jnp.linalg.eigvalsh)(matmul(shown.vectors.T, shown.vectors))[::-1]
-        state = state._replace(loss=jnp.where(jnp.isfinite(state.loss), stepper.loss_after(state), jnp.nan))
-        observed = observe(shown) if observe else None
-        if stop_when:
-            should_stop = jnp.asarray(stop_when(state.step, shown), bool)
-            state = state._replace(is_stopped=state.is_stopped | should_stop)
-        return state, (state.loss, jnp.sqrt(jnp.maximum(squares, 0)), observed)
+    def advance(stepper: Stepper, key: Array, state: State, until: Array) -> tuple[State, PyTree]:
+        step = partial(take_step, stepper, tolerance, key)
+        return advance_to(step, partial(_measure, stepper, observe, stop_when), state, until)
 
-    state = eqx.filter_jit(begin)(stepper, start)
-    if any(isinstance(value, jax.core.Tracer) for value in (state.loss, learning_rate, order_key)):
-        state, history = run_traced(stepper, partial(advance, stepper, key=order_key), state, marks)
+    inputs = [state.loss, learning_rate, order_key]
+    if not isinstance(optimizer, str) and not is_traced(inputs):
+        inputs.append(eqx.filter_closure_convert(step, state))  # This finds a traced rate within it.
+    if not is_traced(inputs):
+        compiled = partial(eqx.filter_jit(advance), stepper, order_key)
+        state, history = run_on_host(stepper, compiled, state, record_steps, progress, may_diverge)
+    elif refusal := why_no_gradient(stepper, state, has_stopping_rule):
+        state, history = without_gradient(refusal, run_traced(stepper, step, measure, state, record_steps))
     else:
-        compiled = partial(eqx.filter_jit(advance), stepper, key=order_key)
-        state, history = run_on_host(stepper, compiled, state, marks, progress, may_diverge)
+        state, history = run_differentiable(stepper, step, measure, state, record_steps)
     losses, singular_values, observed = history
     return Training(
         embedding=balanced_if_finite(state.embedding),
-        step=jnp.asarray(marks),
+        step=jnp.asarray(record_steps),
         loss=losses,
         singular_values=singular_values,
         observed=observed,

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import jaxsem
-from jaxsem.training.batches import BITS, Urn
+from jaxsem.training.alias_table import BITS, AliasTable
 
 MODEL = jaxsem.BinaryModel([0.8, 0.5, 0.3], asymmetry=0.5)
 _RNG = np.random.default_rng(0)
@@ -30,6 +30,34 @@ class Huber(jaxsem.Objective):
         return optax.huber_loss(scores, cells) * extras[None]
 
 
+class HuberOnPairs(Huber):
+    def pair_losses(self, pairs, extras):
+        return optax.huber_loss(pairs.scores, pairs.cells) * extras[pairs.columns]
+
+
+class Poisson(jaxsem.Objective):
+    """Its loss is not 0 in the cells that a sparse table omits."""
+
+    tied, biases = False, True
+
+    def prepare(self, source):
+        return source.matrix / 100, None
+
+    def losses(self, scores, cells, rows, extras):
+        return jax.numpy.exp(scores) - cells * scores
+
+    def pair_losses(self, pairs, extras):
+        return self.losses(pairs.scores, pairs.cells, pairs.rows, extras)
+
+    def pair_weights(self, cells):
+        return 1 + cells
+
+
+class Doubled(jaxsem.SGNS):
+    def losses(self, scores, cells, rows, extras):
+        return 2 * super().losses(scores, cells, rows, extras)
+
+
 CASES = {
     "l2 with weights": (MODEL, jaxsem.L2(weights=_RNG.random((8, 8)), tied=False)),
     "l2 on counts": (COUNTS, jaxsem.L2()),
@@ -40,7 +68,15 @@ CASES = {
     "glove": (MODEL, jaxsem.GloVe()),
     "glove on counts": (COUNTS, jaxsem.GloVe()),
     "one's own": (MODEL, Huber()),
+    "one's own, on pairs": (MODEL, HuberOnPairs()),
+    "one's own, with weights": (COUNTS, Poisson()),
+    "a subclass": (MODEL, Doubled()),
+    "softmax": (MODEL, jaxsem.Softmax()),
+    "softmax on counts": (COUNTS, jaxsem.Softmax(0.01, tied=True)),
+    "softmax on few pairs": (COUNTS, jaxsem.Softmax(biases=False)),
 }
+# The first two take whole rows, of which 80 pairs would be all.
+BATCHES = {"one's own": 20, "a subclass": 20, "softmax on few pairs": 7}
 QUICK = ("l2 on counts",)
 
 
@@ -56,7 +92,8 @@ def test_the_mean_of_the_drawn_gradients_and_losses_is_the_full_one(case):
         fit = jaxsem.train(source, objective, 2, optimizer=optax.sgd(1.0), steps=1, init=start, **options)
         return ravel_pytree((optax.tree.sub(fit.start, fit.raw), fit.loss[int("batch" in options)]))[0]
 
-    full, batch = step(), 20 if case == "one's own" else 80  # That one takes whole rows, and 80 are all.
+    full = step()
+    batch = BATCHES.get(case, 80)
     drawn = jax.vmap(lambda key: step(key=key, batch=batch))(jax.random.split(jax.random.key(0), 20_000))
     errors = np.std(drawn, 0) / len(drawn) ** 0.5
     assert np.linalg.norm(errors[:-1]) < 0.02 * np.linalg.norm(full[:-1])
@@ -64,16 +101,16 @@ def test_the_mean_of_the_drawn_gradients_and_losses_is_the_full_one(case):
 
 
 @given(seed=st.integers(0, 10**6), power=st.sampled_from([0, 1, 8, 30]))
-def test_an_urn_gives_each_item_exactly_the_chance_that_it_says(seed, power):
+def test_an_alias_table_gives_each_item_exactly_the_chance_that_it_says(seed, power):
     rng = np.random.default_rng(seed)
-    wishes = (rng.random(23) ** power * (rng.random(23) < 0.8)).astype(np.float32)
-    wishes[wishes < 1e-30] = 0  # XLA flushes the smallest floats.
-    keep, alias, worth = map(np.asarray, jax.jit(Urn.of)(wishes))
+    weights = (rng.random(23) ** power * (rng.random(23) < 0.8)).astype(np.float32)
+    weights[weights < 1e-30] = 0  # XLA flushes the smallest floats.
+    keep, alias, worth = map(np.asarray, jax.jit(AliasTable.of)(weights))
     height = 2**BITS // len(keep)
     chances = (keep + np.bincount(alias, height - keep, 33)[:32]) / 2**BITS
     assert keep.min() >= 0 and keep.max() <= height and not chances[23:].any()
-    assert_allclose(chances[:23] * worth[:23], wishes > 0, rtol=1e-6)
-    assert_allclose(chances[:23], wishes / wishes.sum(), atol=1.1e-3)
+    assert_allclose(chances[:23] * worth[:23], weights > 0, rtol=1e-6)
+    assert_allclose(chances[:23], weights / weights.sum(), atol=1.1e-3)
 
 
 @pytest.mark.slow
@@ -105,6 +142,24 @@ def test_no_step_on_drawn_pairs_holds_anything_of_the_size_of_the_table():
 def test_bad_options(options, message):
     with pytest.raises(jaxsem.JaxsemError, match=message):
         jaxsem.train(MODEL, jaxsem.L2(), 2, **options)
+
+
+@pytest.mark.parametrize(
+    "methods, message",
+    [
+        ({"pair_weights": lambda self, cells: cells}, "pair_weights has no effect"),
+        ({"pair_losses": lambda self, pairs, extras: 0.0}, "one loss for each pair"),
+        ({"pair_losses": HuberOnPairs.pair_losses, "pair_weights": lambda self, cells: cells}, "at least 0"),
+        (
+            {"pair_losses": HuberOnPairs.pair_losses, "pair_weights": lambda self, cells: 0 * cells},
+            "all be 0",
+        ),
+        ({"pair_losses": HuberOnPairs.pair_losses, "pair_weights": lambda self, cells: 1}, "for each cell"),
+    ],
+)
+def test_a_wrong_way_to_draw_pairs_is_refused(methods, message):
+    with pytest.raises(jaxsem.JaxsemError, match=message):
+        jaxsem.train(MODEL, type("Mine", (Huber,), methods)(), 2, batch=8)
 
 
 def test_the_quadratic_loss_is_its_formula():

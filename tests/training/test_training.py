@@ -10,8 +10,10 @@ import jaxsem
 from jaxsem.linalg.operator import as_operator
 from jaxsem.scoring import agreement
 from jaxsem.training.balancing import balanced
-from jaxsem.training.descent import Conjugate, Problem, is_local_minimum
+from jaxsem.training.conjugate import Conjugate
+from jaxsem.training.convergence import is_local_minimum
 from jaxsem.training.objectives import kept_shares
+from jaxsem.training.problem import Problem
 from tests import reference
 
 STRENGTHS, WEAK = [0.9, 0.7, 0.5], [0.9, 0.7, 0.05]
