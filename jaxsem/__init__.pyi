@@ -384,6 +384,8 @@ def query(
     """Find the best answers to "a is to b as c is to ?"."""
 
 class _sample_options(_Ensemble, _ModelParameters, _Perturbations, total=False):
+    length: int | None
+    process: typing.Literal["topic", "chain"] | None
     target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
     dim: int | None
     seed: int | None

@@ -44,6 +44,8 @@ def _show_counts(counts: "Counts", options: Record) -> None:
 def _show_sample(exact: "WordVectors", options: Record) -> None:
     words = exact.words
     sizes = f"{options['pairs']:,} pairs of {len(words):,} words, from {words[0]} to {words[-1]}"
+    if length := exact.settings["length"]:
+        sizes += f", as neighbours in {exact.settings['process']} sequences of {length:,} words"
     show([sizes, f"The exact vectors have {exact.settings['dim']} dimensions"])
 
 

@@ -1,6 +1,7 @@
 """Sequences of words whose pairs have a model's co-occurrences. The manual's theory page defines them."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Literal, get_args
 
 import equinox as eqx
@@ -18,7 +19,15 @@ Process = Literal["topic", "chain"]
 Transitions = Sequence[Float[Array, "level level"]]
 # A chain of any model weighs about so many candidates at a time.
 CANDIDATES_AT_ONCE = 2**22
+# Random numbers are most of the cost, so attributes with at most so many levels together share one.
+GROUP_LEVELS = 16
 MOST_WORDS = 2**31 - 1
+
+
+def has_independent_attributes(model: Model) -> bool:
+    """Return whether P(i,j) is known to be a product over the attributes, so that draws need no table."""
+    marginals = shortcut(model, Model._attribute_marginals)
+    return marginals is not None and shortcut(model, Model.factors) is not None
 
 
 def topic_form(model: Model) -> tuple[Sequence[Float[Array, " level"]], Transitions]:
@@ -56,7 +65,7 @@ def draw_sequences(
     exists for any model.
 
     It works under `jit` and `vmap`. In the binary and ternary models and in models of factors, a word costs
-    one random number for each attribute. In any other, it costs one for each word of the vocabulary.
+    at most one random number for each attribute. In any other, it costs one for each word of the vocabulary.
 
     Args:
         key: The random key.
@@ -83,20 +92,32 @@ def draw_sequences(
     return _chains(key, model, count, length)
 
 
+def _grouped(laws: Sequence[Array]) -> list[Array]:
+    """Join the laws of neighbouring attributes into those of groups with up to `GROUP_LEVELS` levels."""
+    groups = [laws[0]]
+    for law in laws[1:]:
+        if len(groups[-1]) * len(law) <= GROUP_LEVELS:
+            groups[-1] = jnp.kron(groups[-1], law)
+        else:
+            groups.append(law)
+    return groups
+
+
 def _lower_edges(laws: Sequence[Array]) -> Float[Array, "attribute given level"]:
     """Return where each level's share of [0, 1) starts, padded with infinity to a power of two of levels."""
     rows = max(len(law) for law in laws)
     width = 1 << (max(law.shape[1] for law in laws) - 1).bit_length()
-    edges = []
-    for law in laws:
-        padding = (0, rows - law.shape[0]), (0, width - law.shape[1])
-        edges.append(jnp.pad(jnp.cumsum(law, 1) - law, padding, constant_values=jnp.inf))
-    return jnp.stack(edges)
+    padded = jnp.stack([jnp.pad(law, ((0, rows - len(law)), (0, width - law.shape[1]))) for law in laws])
+    is_level = np.arange(width) < np.array([law.shape[1] for law in laws])[:, None, None]
+    return jnp.where(is_level, jnp.cumsum(padded, 2) - padded, jnp.inf)
 
 
 def _levels(edges: Array, given: Array, shares: Array) -> Array:
-    """Return the levels into which uniform `shares` fall, by bisection. Attributes are on the first axis."""
+    """Return the levels into which uniform `shares` fall. Attributes are on the first axis."""
     attribute = jnp.arange(len(edges), dtype=jnp.int32).reshape(-1, *[1] * (shares.ndim - 1))
+    if edges.shape[2] <= GROUP_LEVELS:
+        # A few comparisons in vector registers cost less than the scattered reads of a bisection.
+        return (shares[..., None] >= edges[attribute, given][..., 1:]).sum(-1, dtype=jnp.int32)
     levels = jnp.zeros((1,) * shares.ndim, jnp.int32)
     step = edges.shape[2] // 2
     while step:
@@ -113,12 +134,13 @@ def _first_levels(marginals: Sequence[Array], shares: Array) -> Array:
 
 def _as_words(levels: Array, marginals: Sequence[Array]) -> Array:
     places = place_values([len(marginal) for marginal in marginals])
-    return (levels * places[:, None, None]).sum(0, dtype=jnp.int32)
+    # On a CPU, XLA fuses these additions with the draws, and a sum over the axis runs slower.
+    return reduce(jnp.add, [level * place for level, place in zip(levels, places.tolist(), strict=True)])
 
 
 @eqx.filter_jit
 def _topics(key: Array, model: Model, count: int, length: int) -> Array:
-    marginals, transitions = topic_form(model)
+    marginals, transitions = map(_grouped, topic_form(model))
     shares = jax.random.uniform(key, (len(marginals), count, 1 + length), marginals[0].dtype)
     hidden = _first_levels(marginals, shares[:, :, :1])
     return _as_words(_levels(_lower_edges(transitions), hidden, shares[:, :, 1:]), marginals)

@@ -88,6 +88,22 @@ def test_categories_have_a_topic():
 
 
 @pytest.mark.parametrize("process", ["topic", "chain"])
+@pytest.mark.parametrize("factors", ["category:3,binary,category:5", "binary,category:19"])
+def test_attributes_of_unequal_sizes_are_drawn_together(factors, process):
+    model = jaxsem.FactorModel(factors, 0.6)
+    words = jaxsem.draw_sequences(KEY, model, COUNT, 3, process)
+    assert p_value(words[:, 1], words[:, 2], np.asarray(model.joint(), float)) > 1e-3
+
+
+def test_rare_changes_keep_their_rate():
+    strength = np.float32(0.9999)
+    words = np.asarray(jaxsem.draw_sequences(KEY, jaxsem.BinaryModel([strength] * 4), 2_000_000, 2))
+    changes = np.count_nonzero((words[:, :1] ^ words[:, 1:]) & 1 << np.arange(4), axis=0)
+    expected = len(words) * (1 - strength) / 2
+    assert_allclose(changes, expected, atol=4 * expected**0.5)
+
+
+@pytest.mark.parametrize("process", ["topic", "chain"])
 def test_a_million_words_under_jit_and_vmap(process):
     strengths = np.linspace(0.9, 0.1, 20)
 

@@ -125,6 +125,8 @@ CHANGES = {
     "concept": "cycle.csv",
     "modes": 2,
     "shuffles": 100,
+    "length": 4,
+    "process": "chain",
 }
 TEXT = {"source": "corpus.jsonl", "vocab": 17}
 ASKED = TEXT | {"questions": "q.txt"}

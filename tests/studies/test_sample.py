@@ -129,3 +129,72 @@ def test_pairs_too_rare_for_a_float_still_have_a_pmi(tmp_path):
     with pytest.raises(jaxsem.JaxsemError, match="overflows. Lower --noise"):
         jaxsem.sample(target="ratio", **options)
     assert np.isfinite(jaxsem.sample(**options).embedding.vectors).all()
+
+
+def lines_of(folder, words):
+    index = {word: number for number, word in enumerate(words)}
+    lines = (folder / "corpus.txt").read_text().splitlines()
+    return np.array([[index[word] for word in line.split(" ")] for line in lines])
+
+
+@pytest.mark.parametrize(
+    "options, window",
+    [({}, 4), ({"process": "chain"}, 1), ({"process": "chain", "prune_attribute": 1}, 1)],
+    ids=["topic", "chain", "chain of a table"],
+)
+def test_the_counts_of_sequences_follow_the_model(options, window, tmp_path):
+    strengths = np.array([0.8, 0.5, 0.3])
+    exact = jaxsem.sample(
+        strengths=strengths, pairs=2 * BLOCK_PAIRS + 1, length=5, out=tmp_path, progress=False, **options
+    )
+    ratio = reference.binary_ratio(strengths)
+    if "prune_attribute" in options:
+        ratio[np.arange(8), np.arange(8) ^ 4] = 1
+    joint = ratio / ratio.sum()
+    lines = lines_of(tmp_path, exact.words)
+    block = BLOCK_PAIRS // 4
+    assert lines.shape == (2 * block + 1, 5) and not np.array_equal(lines[:block], lines[block:-1])
+    seen = np.bincount(8 * lines[:, -1 - window] + lines[:, -1], minlength=64)
+    assert stats.chisquare(seen, len(lines) * joint.ravel()).pvalue > 0.001
+    counted = jaxsem.count(tmp_path / "corpus.txt", window=window)
+    order = list(map(counted.words.index, exact.words))
+    counts = counted.matrix.toarray()[np.ix_(order, order)]
+    # At worst, the pairs of a line are all alike, and count as one.
+    assert (np.abs(counts / counts.sum() - joint) < 4 * np.sqrt(joint / len(lines))).all()
+
+
+def test_sequences_have_the_questions_and_vectors_of_pairs(tmp_path):
+    options = {"attributes": 4, "asymmetry": 0.5, "questions_sample": 5, "pairs": 9, "progress": False}
+    of_pairs = jaxsem.sample(out=tmp_path / "a", **options)
+    of_sequences = jaxsem.sample(out=tmp_path / "b", length=4, **options)
+    assert of_pairs.words == of_sequences.words
+    assert jaxsem.gram_error(of_pairs.embedding.vectors, of_sequences.embedding.vectors) < 1e-4
+    assert (tmp_path / "a/questions.txt").read_text() == (tmp_path / "b/questions.txt").read_text()
+
+
+@pytest.mark.slow
+def test_sequences_of_a_million_words(tmp_path):
+    exact = jaxsem.sample(
+        attributes=20, strengths=0.5, length=11, pairs=1e5, questions_sample=9, out=tmp_path, progress=False
+    )
+    lines = lines_of(tmp_path, exact.words)
+    differs = (lines[:, :1] ^ lines[:, -1:]) >> np.arange(20) & 1
+    assert exact.embedding.vectors.shape == (2**20, 20)
+    assert_allclose(differs.mean(0), 0.25, atol=4 * np.sqrt(0.25 * 0.75 / len(lines)))
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"process": "chain"}, "process has no effect without --length"),
+        ({"length": 1}, "length must be"),
+        ({"length": 3, "noise": 0.1}, "no topic process.* chain"),
+        ({"length": 3, "keep": 0.5}, "no topic process.* chain"),
+        ({"length": 3, "zipf": 1}, "no topic process.* chain"),
+        ({"length": 3, "model": "ternary"}, "no topic process.* chain"),
+    ],
+)
+def test_sequences_that_do_not_exist_are_refused(options, message, tmp_path):
+    with pytest.raises(jaxsem.JaxsemError, match=message):
+        jaxsem.sample(attributes=3, out=tmp_path, **options)
+    assert not list(tmp_path.iterdir())
