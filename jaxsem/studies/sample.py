@@ -39,9 +39,8 @@ from .command import command
 
 FILES = "corpus.txt", "questions.txt", "vectors.npz"
 BLOCK_PAIRS = 2**18
-# What the host holds at most for one question, and for one attribute or coordinate of a word.
-QUESTION_BYTES = 200
-COORDINATE_BYTES = 32
+MOST_QUESTIONS = 5_000_000  # More would take minutes to write.
+COORDINATE_BYTES = 32  # The memory for one attribute or coordinate of a word, with its copies.
 # Without e, h, n, s and t, few names are stop words, or have an ending that a stemmer would cut.
 ALPHABETS = "kzbvdgpjmrfl", "aoui"
 LEAST_WORD_TERM = 1e-4  # Float32's round-off stays below this.
@@ -235,12 +234,12 @@ def sample(
         dim = dim or min(ensemble.usual_dim(target), size)
         word_bytes = COORDINATE_BYTES * (dim + shapes.attributes)
         require_memory(word_bytes * size, f"Embedding {size:,} words", "Lower --attributes or --dim.")
-    asked_count = shapes.abstract_questions(perturbations, by_symmetry=False).prompts.shape[0]
-    require_memory(
-        QUESTION_BYTES * asked_count,
-        f"Writing {asked_count:,} questions",
-        "Ask fewer with --questions-sample.",
-    )
+        asked_count = shapes.abstract_questions(perturbations, by_symmetry=False).prompts.shape[0]
+        require(
+            asked_count <= MOST_QUESTIONS,
+            f"This model has {asked_count:,} questions, and sample writes at most {MOST_QUESTIONS:,}. "
+            "Ask fewer with --questions-sample.",
+        )
     if dim:
         dimensions_up_to((dim,), size, "--dim")
     for name in FILES:

@@ -188,13 +188,14 @@ def test_sequences_of_a_million_words(tmp_path):
     [
         ({"process": "chain"}, "process has no effect without --length"),
         ({"length": 1}, "length must be"),
+        ({"length": 3, "attributes": 18}, "Ask fewer with --questions-sample"),
         ({"length": 3, "noise": 0.1}, "no topic process.* chain"),
         ({"length": 3, "keep": 0.5}, "no topic process.* chain"),
         ({"length": 3, "zipf": 1}, "no topic process.* chain"),
         ({"length": 3, "model": "ternary"}, "no topic process.* chain"),
     ],
 )
-def test_sequences_that_do_not_exist_are_refused(options, message, tmp_path):
+def test_sequences_that_cannot_be_written_are_refused(options, message, tmp_path):
     with pytest.raises(jaxsem.JaxsemError, match=message):
-        jaxsem.sample(attributes=3, out=tmp_path, **options)
+        jaxsem.sample(out=tmp_path, **{"attributes": 3} | options)
     assert not list(tmp_path.iterdir())
