@@ -39,13 +39,17 @@ def nearest_optimum(spectrum: Spectrum, vectors: Vectors) -> Vectors:
 
 
 def _alike(vectors: Numbers, reference: Numbers) -> tuple[Array, Array]:
-    first, second = floats(vectors), floats(reference)
-    shapes = f"got {first.shape} and {second.shape}"
+    """Return both sets with one dtype and one width. The narrower is padded with zeros."""
+    first = floats(vectors)
+    second = floats(reference).astype(first.dtype)
     require(
-        first.ndim == 2 and first.shape == second.shape,
-        f"Give two arrays of one shape (words, dim); {shapes}.",
+        first.ndim == second.ndim == 2 and len(first) == len(second),
+        f"Give two arrays of shape (words, dim) with the same words; got {first.shape} and {second.shape}.",
     )
-    return first, second.astype(first.dtype)
+    width = max(first.shape[1], second.shape[1])
+    first = jnp.pad(first, ((0, 0), (0, width - first.shape[1])))
+    second = jnp.pad(second, ((0, 0), (0, width - second.shape[1])))
+    return first, second
 
 
 def gram_error(vectors: Numbers, reference: Numbers) -> Array:
@@ -53,7 +57,8 @@ def gram_error(vectors: Numbers, reference: Numbers) -> Array:
 
     Args:
         vectors: The vectors W, with a row for each word.
-        reference: The vectors W* to compare them with, of the same shape.
+        reference: The vectors W* to compare them with. If the widths differ, the narrower set is padded
+            with zeros.
 
     Returns:
         ‖WWᵀ − W*W*ᵀ‖ / ‖W*W*ᵀ‖, in the Frobenius norm. No V×V matrix is formed.
@@ -74,7 +79,8 @@ def procrustes_error(vectors: Numbers, reference: Numbers) -> Array:
 
     Args:
         vectors: The vectors W, with a row for each word.
-        reference: The vectors W* to compare them with, of the same shape.
+        reference: The vectors W* to compare them with. If the widths differ, the narrower set is padded
+            with zeros.
 
     Returns:
         The least ‖WR − W*‖ / ‖W*‖ over orthogonal matrices R. Unlike `align`, it fits no scale.

@@ -224,17 +224,25 @@ def test_a_bad_trial_or_grid_names_its_cause(function, options, cause):
         run(function, **{"grid": {"x": [1.0]}} | options)
 
 
-def test_the_errors_between_embeddings_are_numpys():
-    vectors, reference = np.random.default_rng(0).standard_normal((2, 6, 3))
+@pytest.mark.parametrize(("width", "reference_width"), [(3, 3), (2, 5), (5, 2), (8, 1)])
+def test_the_errors_between_embeddings_are_numpys(width, reference_width):
+    generator = np.random.default_rng(0)
+    vectors = generator.standard_normal((6, width))
+    reference = generator.standard_normal((6, reference_width))
     gram = reference @ reference.T
     expected = np.linalg.norm(vectors @ vectors.T - gram) / np.linalg.norm(gram)
     assert jaxsem.gram_error(vectors, reference) == pytest.approx(expected, 1e-5)
-    squares = (vectors**2 + reference**2).sum() - 2 * np.linalg.norm(vectors.T @ reference, "nuc")
-    assert jaxsem.procrustes_error(vectors, reference) ** 2 == pytest.approx(
+    squares = (vectors**2).sum() + (reference**2).sum() - 2 * np.linalg.norm(vectors.T @ reference, "nuc")
+    assert jax.jit(jaxsem.procrustes_error)(vectors, reference) ** 2 == pytest.approx(
         squares / (reference**2).sum(), 1e-5
     )
-    with pytest.raises(jaxsem.JaxsemError, match="one shape"):
-        jaxsem.gram_error(vectors, reference[:, :1])
+
+
+@pytest.mark.parametrize("error", [jaxsem.gram_error, jaxsem.procrustes_error])
+@pytest.mark.parametrize("shape", [(5, 3), (6,)])
+def test_the_errors_between_embeddings_need_the_same_words(error, shape):
+    with pytest.raises(jaxsem.JaxsemError, match="with the same words"):
+        error(np.ones((6, 3)), np.ones(shape))
 
 
 def test_an_axis_keeps_its_values_whatever_its_name():
