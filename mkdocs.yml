@@ -57,6 +57,7 @@ nav:
       - A trial of your own: tutorial-trial.md
       - A model of your own: tutorial-model.md
       - Trained against spectral: tutorial-training.md
+      - A transformer: tutorial-transformer.md
       - Your own corpus: tutorial-corpus.md
       - A language model: tutorial-language-model.md
       - The shape of a concept: tutorial-geometry.md

@@ -34,6 +34,8 @@ NEED_FULL_SIZE = [
     "Skip-gram on 16 drawn pairs a step finds the full fit.",
     "Skip-gram on 16 drawn pairs a step finds the full fit.",
     "That error falls as the root of the batch.",
+    "A one-layer transformer comes within 0.03 nats of the best loss.",
+    "Its output embeddings solve the analogies.",
     "The noisy spectrum follows its formula, if d ≥ 10 and every attribute is at least 1.5 times its "
     "threshold.",
     "In those models, the accuracy follows its formula at every K ≥ d.",
@@ -114,6 +116,11 @@ def test_a_verdict_follows_from_its_tolerance():
     assert [claim.verdict for claim in claims] == ["holds", *["does not hold"] * 3]
 
 
+def test_a_claim_shows_its_error_if_it_has_one():
+    shown = [at_most("", "", "", 0.25, 1, error).row()[4] for error in (None, 0.0, 0.0123)]
+    assert shown == ["0.25", "0.25 ± 0", "0.25 ± 0.012"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_figure(name, shared_run, request, tmp_path, monkeypatch):
@@ -145,10 +152,10 @@ def test_every_claim_of_the_manual_is_measured(short_text, language_model, share
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
     cells = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")]
     published = [row for row in cells if row[0] not in ("Claim", "---")]
-    assert len(rows) == len(published) == 111 and list(map(without_sizes, rows)) == list(
+    assert len(rows) == len(published) == 116 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )
-    assert [row[0] for row in rows if not math.isfinite(float(row[4]))] == []
+    assert [row[0] for row in rows if not np.isfinite(list(map(float, row[4].split(" ± ")))).all()] == []
     # The stand-in for Wikipedia is too small for the claims on text to mean anything.
     on_models = [row[0] for row in rows].index("Analogies emerge in the top eigenvectors of a corpus's M.")
     changed = [row[0] for row, full in zip(rows[:on_models], published, strict=False) if row[5] != full[5]]

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..run import Run
-from . import algebra, corpus_size, embeddings, extensions, learning, simulation, text
+from . import algebra, corpus_size, embeddings, extensions, learning, simulation, text, transformer
 
 HEADER = ["Claim", "What is measured", "Source", "Predicted", "Measured", "Verdict"]
 
@@ -23,6 +23,7 @@ def check(run: Run, out: Path) -> None:
         "Exact statements": algebra,
         "Simulations": simulation,
         "Learning": learning,
+        "A transformer": transformer,
         "Beyond the papers": extensions,
         "Text": text,
         "Less text": corpus_size,

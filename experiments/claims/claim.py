@@ -8,7 +8,7 @@ SAME = "The same as in the row above."
 
 @dataclass(frozen=True)
 class Claim:
-    """It holds if `measured` lies in [low, high]. NaN never does."""
+    """It holds if `measured` lies in [low, high]. NaN never does. `error` is its standard error."""
 
     text: str
     measure: str
@@ -17,13 +17,17 @@ class Claim:
     measured: float
     low: float
     high: float
+    error: float | None = None
 
     @property
     def verdict(self) -> str:
         return "holds" if self.low <= self.measured <= self.high else "does not hold"
 
     def row(self) -> list[str]:
-        return [self.text, self.measure, self.where, self.predicted, f"{self.measured:.4g}", self.verdict]
+        shown = f"{self.measured:.4g}"
+        if self.error is not None:
+            shown += f" ± {self.error:.2g}"
+        return [self.text, self.measure, self.where, self.predicted, shown, self.verdict]
 
 
 def near(text: str, measure: str, where: str, measured: Any, predicted: float, tolerance: float) -> Claim:
@@ -31,9 +35,13 @@ def near(text: str, measure: str, where: str, measured: Any, predicted: float, t
     return Claim(text, measure, where, shown, float(measured), predicted - tolerance, predicted + tolerance)
 
 
-def at_least(text: str, measure: str, where: str, measured: Any, bound: float) -> Claim:
-    return Claim(text, measure, where, f"≥ {bound:.4g}", float(measured), bound, float("inf"))
+def at_least(
+    text: str, measure: str, where: str, measured: Any, bound: float, error: float | None = None
+) -> Claim:
+    return Claim(text, measure, where, f"≥ {bound:.4g}", float(measured), bound, float("inf"), error)
 
 
-def at_most(text: str, measure: str, where: str, measured: Any, bound: float) -> Claim:
-    return Claim(text, measure, where, f"≤ {bound:.4g}", float(measured), -float("inf"), bound)
+def at_most(
+    text: str, measure: str, where: str, measured: Any, bound: float, error: float | None = None
+) -> Claim:
+    return Claim(text, measure, where, f"≤ {bound:.4g}", float(measured), -float("inf"), bound, error)

@@ -1,0 +1,59 @@
+"""What the network of the transformer tutorial learns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import xarray as xr
+
+import jaxsem
+
+from ..manual.tutorials import BLOCK, DOCS
+from ..run import Run
+from .claim import SAME, Claim, at_least, at_most
+
+SOURCE = "The tutorial"
+
+
+def _train_networks(run: Run) -> xr.Dataset:
+    """Run the tutorial's own trial, which its blocks define before they first call `monte_carlo`."""
+    page = DOCS / "tutorial-transformer.md"
+    names: dict[str, Any] = {"__name__": "__main__"}
+    for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
+        if "monte_carlo(" in block["code"]:
+            break
+        exec(compile(block["code"], page, "exec"), names)
+    options = run.size({}, {"steps": 3})
+    return jaxsem.monte_carlo(
+        lambda key: names["trial"](key, **options),
+        realizations=run.size(16, 2),
+        axes=names["axes"],
+        progress=False,
+    )
+
+
+def claims(run: Run) -> Iterator[Claim]:
+    result = _train_networks(run)
+    # The strengths fall along their axis, so a positive lag means that the weaker attribute came later.
+    lags = result["appears"].diff("strength").rename(strength="weaker")
+    summary = jaxsem.summarize(result.assign(lag=lags))
+
+    worst = summary.sel(context=summary["excess_mean"].idxmax())
+    yield at_most(
+        "A one-layer transformer comes within 0.03 nats of the best loss.",
+        "The mean KL divergence from `next_word`, at the worst length of context from 1 to 16.",
+        SOURCE,
+        worst["excess_mean"],
+        0.03,
+        error=float(worst["excess_se"]),
+    )
+    accuracy = "The mean accuracy under `nearest`, at full width."
+    for side, measure in {"input": accuracy, "output": SAME}.items():
+        at = summary.sel(side=side)
+        text = f"Its {side} embeddings solve the analogies."
+        yield at_least(text, measure, SOURCE, at["accuracy_mean"], 0.99, error=float(at["accuracy_se"]))
+    lag = "The mean steps from one attribute appearing to the next weaker one, for the closest such pair."
+    for side, measure in {"input": lag, "output": SAME}.items():
+        at = summary.sel(side=side)
+        closest = at.sel(weaker=at["lag_mean"].idxmin())
+        text = f"Its {side} embeddings learn the attributes in the order of their strengths."
+        yield at_least(text, measure, SOURCE, closest["lag_mean"], 1, error=float(closest["lag_se"]))
