@@ -255,7 +255,7 @@ def bench(**options: typing.Unpack[_bench_options]) -> xarray.Dataset:
 class _compare_options(
     _Descent, _Ensemble, _ModelParameters, _Perturbations, _Rules, _OutputOptions, _RunOptions, total=False
 ):
-    method: _Several[typing.Literal["l2", "sgns", "qwem", "glove"]] | None
+    method: _Several[typing.Literal["l2", "sgns", "softmax", "qwem", "glove"]] | None
     dims: _Several[int] | None
     target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
     epsilon: float | None
@@ -302,7 +302,7 @@ def cspmi(
     """Relate csPMI to analogy accuracy and to distance, as Ethayarajh et al. (2019) do."""
 
 class _embed_options(_TargetShape, _Descent, _Rules, total=False):
-    method: typing.Literal["spectral", "l2", "sgns", "qwem", "glove"] | None
+    method: typing.Literal["spectral", "l2", "sgns", "softmax", "qwem", "glove"] | None
     dim: int | None
     target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
     init: typing.Literal["random", "spectral"] | None
@@ -421,6 +421,7 @@ class Study(jaxsem.studies.study.Study):
 
 class _AnalogyTrial_options(_Ensemble, _ModelParameters, _Perturbations, _Scoring, total=False):
     measure: collections.abc.Callable[..., object] | None
+    temperature: object
 
 class AnalogyTrial(jaxsem.simulation.trial.AnalogyTrial):
     def __init__(self, **options: typing.Unpack[_AnalogyTrial_options]) -> None: ...

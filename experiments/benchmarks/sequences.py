@@ -13,6 +13,7 @@ from .harness import Finding, Setup
 
 COUNT = 64
 LENGTH = 32
+STEPS = 200
 
 
 def _by_numpy(rng: np.random.Generator, strengths: np.ndarray) -> np.ndarray:
@@ -23,15 +24,29 @@ def _by_numpy(rng: np.random.Generator, strengths: np.ndarray) -> np.ndarray:
     return rng.integers(2**d, size=(COUNT, 1)) ^ (flips @ (1 << np.arange(d)[::-1]))
 
 
+@jax.jit
+def _in_a_loop(key: jax.Array, model: jaxsem.Model) -> jax.Array:
+    """Draw a batch at each step of one compiled loop, as a network's training does."""
+    draw = partial(jaxsem.draw_sequences, model=model, count=COUNT, length=LENGTH)
+    return jax.lax.map(draw, jax.random.split(key, STEPS))
+
+
 def measure(setup: Setup) -> Iterator[Finding]:
     draw = jax.jit(partial(jaxsem.draw_sequences, count=COUNT, length=LENGTH))
     for d in setup.size([8, 20], [3]):
         strengths = np.linspace(0.8, 0.2, d)
-        ours = partial(draw, jax.random.key(0), jaxsem.BinaryModel(strengths))
-        theirs = partial(_by_numpy, np.random.default_rng(0), strengths)
-        ours()
-        rounds = [[steady_seconds(work) for work in (ours, theirs)] for _ in range(setup.size(15, 1))]
-        jax_seconds, numpy_seconds = np.transpose(rounds)
-        yield Finding(f"d = {d}, draw_sequences, µs", 1e6 * np.median(jax_seconds))
-        yield Finding("NumPy, µs", 1e6 * np.median(numpy_seconds))
-        yield Finding("The first over the second", np.median(jax_seconds / numpy_seconds), at_most=1)
+        arguments = jax.random.key(0), jaxsem.BinaryModel(strengths)
+        works = [
+            partial(draw, *arguments),
+            partial(_in_a_loop, *arguments),
+            partial(_by_numpy, np.random.default_rng(0), strengths),
+        ]
+        for work in works:
+            work()
+        rounds = [[steady_seconds(work) for work in works] for _ in range(setup.size(15, 1))]
+        alone, in_loop, by_numpy = np.transpose(rounds)
+        yield Finding(f"d = {d}, NumPy, µs", 1e6 * np.median(by_numpy))
+        yield Finding(
+            "draw_sequences over NumPy, one call from Python", np.median(alone / by_numpy), at_most=1
+        )
+        yield Finding("The same, within a compiled loop", np.median(in_loop / STEPS / by_numpy), at_most=1)

@@ -376,8 +376,8 @@ def accuracies_of(scores: Scores, model: Model | None) -> dict[str, Array]:
     if model is not None and (involved := attributes_of_families(model)) is not None:
         attributes = np.arange(model.attributes(jnp.arange(1)).shape[-1])
         require(len(involved) == len(scores.answered), "family_attributes must have a row for each family.")
-        members = (jnp.asarray(involved)[..., None] == attributes[None, None]).any(1).astype(jnp.float32)
-        correct = matmul(scores.correct, members)
-        answered = matmul(scores.answered[None], members)
+        members = (jnp.asarray(involved)[..., None] == attributes[None, None]).any(1)
+        counts = (scores.correct, scores.answered[None].astype(scores.correct.dtype))
+        correct, answered = (matmul(count, members.astype(count.dtype)) for count in counts)
         outputs["attribute_accuracy"] = quotient(correct, answered)
     return outputs

@@ -97,7 +97,8 @@ def test_the_mean_of_the_drawn_gradients_and_losses_is_the_full_one(case):
     drawn = jax.vmap(lambda key: step(key=key, batch=batch))(jax.random.split(jax.random.key(0), 20_000))
     errors = np.std(drawn, 0) / len(drawn) ** 0.5
     assert np.linalg.norm(errors[:-1]) < 0.02 * np.linalg.norm(full[:-1])
-    assert (np.abs(np.mean(drawn, 0) - full) <= 4.5 * errors).all()
+    # Under softmax a word's own bias has no gradient, and its draws are only round-off.
+    assert (np.abs(np.mean(drawn, 0) - full) <= np.maximum(4.5 * errors, 1e-6)).all()
 
 
 @given(seed=st.integers(0, 10**6), power=st.sampled_from([0, 1, 8, 30]))
