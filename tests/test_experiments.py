@@ -36,6 +36,8 @@ NEED_FULL_SIZE = [
     "That error falls as the root of the batch.",
     "A one-layer transformer comes within 0.03 nats of the best loss.",
     "Its output embeddings solve the analogies.",
+    "Its input embeddings tend to learn stronger attributes first.",
+    "Its output embeddings tend to learn stronger attributes first.",
     "The noisy spectrum follows its formula, if d ≥ 10 and every attribute is at least 1.5 times its "
     "threshold.",
     "In those models, the accuracy follows its formula at every K ≥ d.",
@@ -152,7 +154,7 @@ def test_every_claim_of_the_manual_is_measured(short_text, language_model, share
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
     cells = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")]
     published = [row for row in cells if row[0] not in ("Claim", "---")]
-    assert len(rows) == len(published) == 116 and list(map(without_sizes, rows)) == list(
+    assert len(rows) == len(published) == 118 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )
     assert [row[0] for row in rows if not np.isfinite(list(map(float, row[4].split(" ± ")))).all()] == []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 import jaxsem
@@ -33,9 +34,12 @@ def _train_networks(run: Run) -> xr.Dataset:
 
 def claims(run: Run) -> Iterator[Claim]:
     result = _train_networks(run)
-    # The strengths fall along their axis, so a positive lag means that the weaker attribute came later.
-    lags = result["appears"].diff("strength").rename(strength="weaker")
-    summary = jaxsem.summarize(result.assign(lag=lags))
+    steps = result["appears"]
+    others = steps.rename(strength="other")
+    # Kendall's τ counts a pair as 1 if its stronger attribute came first, and as −1 if it came last.
+    is_pair = steps["strength"] > others["other"]
+    tau = np.sign(others - steps).where(is_pair).mean(["strength", "other"])
+    summary = jaxsem.summarize(result.assign(tau=tau, in_order=(tau == 1).astype(float)))
 
     worst = summary.sel(context=summary["excess_mean"].idxmax())
     yield at_most(
@@ -51,9 +55,13 @@ def claims(run: Run) -> Iterator[Claim]:
         at = summary.sel(side=side)
         text = f"Its {side} embeddings solve the analogies."
         yield at_least(text, measure, SOURCE, at["accuracy_mean"], 0.99, error=float(at["accuracy_se"]))
-    lag = "The mean steps from one attribute appearing to the next weaker one, for the closest such pair."
-    for side, measure in {"input": lag, "output": SAME}.items():
+    exact = "The share of networks in which all five attributes appear in that order."
+    for side, measure in {"input": exact, "output": SAME}.items():
         at = summary.sel(side=side)
-        closest = at.sel(weaker=at["lag_mean"].idxmin())
         text = f"Its {side} embeddings learn the attributes in the order of their strengths."
-        yield at_least(text, measure, SOURCE, closest["lag_mean"], 1, error=float(closest["lag_se"]))
+        yield at_least(text, measure, SOURCE, at["in_order_mean"], 0.9, error=float(at["in_order_se"]))
+    tendency = "The mean of Kendall's τ between an attribute's strength and how early it appears."
+    for side, measure in {"input": tendency, "output": SAME}.items():
+        at = summary.sel(side=side)
+        text = f"Its {side} embeddings tend to learn stronger attributes first."
+        yield at_least(text, measure, SOURCE, at["tau_mean"], 0.2, error=float(at["tau_se"]))
