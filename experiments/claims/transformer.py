@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 import jaxsem
@@ -38,7 +37,7 @@ def claims(run: Run) -> Iterator[Claim]:
     others = steps.rename(strength="other")
     # Kendall's τ counts a pair as 1 if its stronger attribute came first, and as −1 if it came last.
     is_pair = steps["strength"] > others["other"]
-    tau = np.sign(others - steps).where(is_pair).mean(["strength", "other"])
+    tau = xr.ufuncs.sign(others - steps).where(is_pair).mean(["strength", "other"])
     summary = jaxsem.summarize(result.assign(tau=tau, in_order=(tau == 1).astype(float)))
 
     worst = summary.sel(context=summary["excess_mean"].idxmax())

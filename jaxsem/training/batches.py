@@ -10,7 +10,7 @@ import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import Array, DTypeLike, Float, Int, PyTree, UInt32
 
-from ..core.arrays import ceil_div, check_not_negative, concrete, floats, is_traced, rows_at
+from ..core.arrays import ceil_div, check_not_negative, concrete, is_traced, rows_at
 from ..core.types import Embedding
 from ..errors import require
 from ..linalg.operator import FullOperator, SparseOperator
@@ -111,7 +111,7 @@ def _sampler(objective: Objective, operator: FullOperator) -> ByWeight | Evenly:
         require_drawable(operator.size**2)
         rows, columns = jnp.indices((operator.size, operator.size), jnp.int32).reshape(2, -1)
         cells = operator.dense().ravel()
-    weights = floats(objective.pair_weights(cells), cells.dtype)
+    weights = jnp.asarray(objective.pair_weights(cells), cells.dtype)
     require(
         weights.shape == cells.shape, "pair_weights must return one weight for each cell that it is given."
     )

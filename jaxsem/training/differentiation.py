@@ -57,7 +57,11 @@ def _run(parts: Parts, *, record_steps: tuple[int, ...]) -> Run:
 def _run_jvp(
     primals: tuple[Parts], tangents: tuple[PyTree], *, record_steps: tuple[int, ...]
 ) -> tuple[Run, Run]:
-    return eqx.filter_jvp(lambda parts: _all_steps(*parts[1:], record_steps), primals, tangents)
+    def run(parts: Parts) -> Run:
+        _, step, measure, state = parts
+        return _all_steps(step, measure, state, record_steps)
+
+    return eqx.filter_jvp(run, primals, tangents)
 
 
 def _all_steps(step: Step, measure: Measure, state: State, record_steps: tuple[int, ...]) -> Run:
