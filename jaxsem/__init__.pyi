@@ -86,7 +86,7 @@ _T = typing.TypeVar("_T")
 _Several: typing.TypeAlias = _T | collections.abc.Iterable[_T] | str
 _Path: typing.TypeAlias = str | os.PathLike[str]
 
-class _Cutting(typing.TypedDict, total=False):
+class _VocabularyCut(typing.TypedDict, total=False):
     dims: _Several[int] | None
     order: typing.Literal["variance", "file"] | None
     protocol: typing.Literal["nearest", "cosadd", "cosmul", "cosavg"] | None
@@ -108,7 +108,7 @@ class _TargetShape(typing.TypedDict, total=False):
     shift: float | None
     smoothing: float | None
 
-class _Rules(typing.TypedDict, total=False):
+class _CountingOptions(typing.TypedDict, total=False):
     vocab: object
     window: int | None
     weighting: typing.Literal["even", "linear", "harmonic"] | None
@@ -120,7 +120,7 @@ class _Rules(typing.TypedDict, total=False):
     text_field: str | None
     encoding: str | None
 
-class _Descent(typing.TypedDict, total=False):
+class _TrainingOptions(typing.TypedDict, total=False):
     optimizer: object
     learning_rate: float | None
     steps: int | None
@@ -186,7 +186,7 @@ class _Study(typing.TypedDict, total=False):
     emergence_level: float | None
     breakdown_level: float | None
 
-class _align_options(_Cutting, _Reading, _OutputOptions, total=False):
+class _align_options(_VocabularyCut, _Reading, _OutputOptions, total=False):
     neighbours: int | None
     other_tensor: str | None
     layer: _Several[int] | None
@@ -201,7 +201,7 @@ def align(
 ) -> xarray.Dataset:
     """Compare two sets of word vectors on the words that they share."""
 
-class _analyze_options(_TargetShape, _Rules, _OutputOptions, total=False):
+class _analyze_options(_TargetShape, _CountingOptions, _OutputOptions, total=False):
     target: _Several[typing.Literal["ratio", "pmi", "ppmi", "mstar"]] | None
     dims: _Several[int] | None
     protocol: typing.Literal["nearest", "cosadd", "cosmul"] | None
@@ -225,7 +225,7 @@ def analyze(
 ) -> xarray.Dataset:
     """Embed a corpus by its eigenvectors, and score each family of analogies at each dimension."""
 
-class _attributes_options(_Rules, _OutputOptions, total=False):
+class _attributes_options(_CountingOptions, _OutputOptions, total=False):
     vectors: jaxsem.vectors.word_vectors.VectorSource | None
     dim: int | None
     restrict: int | None
@@ -253,7 +253,14 @@ def bench(**options: typing.Unpack[_bench_options]) -> xarray.Dataset:
     """Time the stages of a trial on the first device. Each answer is checked before it is timed."""
 
 class _compare_options(
-    _Descent, _Ensemble, _ModelParameters, _Perturbations, _Rules, _OutputOptions, _RunOptions, total=False
+    _TrainingOptions,
+    _Ensemble,
+    _ModelParameters,
+    _Perturbations,
+    _CountingOptions,
+    _OutputOptions,
+    _RunOptions,
+    total=False,
 ):
     method: _Several[typing.Literal["l2", "sgns", "softmax", "qwem", "glove"]] | None
     dims: _Several[int] | None
@@ -275,7 +282,7 @@ def compare(
 ) -> xarray.Dataset:
     """Train embeddings from random starts, and measure how near they come to the known optimum."""
 
-class _count_options(_Rules, total=False):
+class _count_options(_CountingOptions, total=False):
     part: _Several[int] | None
     seed: int | None
     out: _Path | None
@@ -285,7 +292,9 @@ class _count_options(_Rules, total=False):
 def count(corpus: object, **options: typing.Unpack[_count_options]) -> Counts:
     """Count how often words occur within `window` places of each other, in the same document."""
 
-class _cspmi_options(_Ensemble, _ModelParameters, _Perturbations, _Rules, _OutputOptions, total=False):
+class _cspmi_options(
+    _Ensemble, _ModelParameters, _Perturbations, _CountingOptions, _OutputOptions, total=False
+):
     vectors: jaxsem.vectors.word_vectors.VectorSource | None
     tensor: str | None
     words: object
@@ -301,7 +310,7 @@ def cspmi(
 ) -> xarray.Dataset:
     """Relate csPMI to analogy accuracy and to distance, as Ethayarajh et al. (2019) do."""
 
-class _embed_options(_TargetShape, _Descent, _Rules, total=False):
+class _embed_options(_TargetShape, _TrainingOptions, _CountingOptions, total=False):
     method: typing.Literal["spectral", "l2", "sgns", "softmax", "qwem", "glove"] | None
     dim: int | None
     target: typing.Literal["ratio", "pmi", "ppmi", "mstar"] | None
@@ -315,7 +324,7 @@ class _embed_options(_TargetShape, _Descent, _Rules, total=False):
 def embed(source: object, **options: typing.Unpack[_embed_options]) -> WordVectors:
     """Make word vectors from a corpus or from counts."""
 
-class _evaluate_options(_Cutting, _Reading, _OutputOptions, total=False):
+class _evaluate_options(_VocabularyCut, _Reading, _OutputOptions, total=False):
     baselines: bool | None
     per_question: bool | None
     similarity: _Several[_Path] | None
@@ -331,7 +340,7 @@ def evaluate(
 ) -> xarray.Dataset:
     """Score any word vectors on analogies, with 95% intervals, and on word similarity."""
 
-class _geometry_options(_TargetShape, _Rules, _OutputOptions, total=False):
+class _geometry_options(_TargetShape, _CountingOptions, _OutputOptions, total=False):
     concept: _Several[str] | None
     modes: int | None
     shuffles: int | None

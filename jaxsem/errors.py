@@ -44,9 +44,12 @@ class UnknownWord(JaxsemError, KeyError):
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
-    package, frame, level = str(Path(__file__).parent) + os.sep, inspect.currentframe(), 1
+    package = str(Path(__file__).parent) + os.sep
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, stacklevel=level)
 
 

@@ -69,7 +69,8 @@ def factor_eigensystem(
         [2.0, 0.5]
     """
     s, q = floats_alike(strength, asymmetry)
-    half_gap, mixed = s * (1 - q**2) / 2, 1 - q * s
+    half_gap = s * (1 - q**2) / 2
+    mixed = 1 - q * s
     larger = 1 + s * (1 + q**2) / 2 + jnp.hypot(half_gap, mixed)
     # The determinant gives λ₋ without the cancellation that Eq. 17 suffers at small s.
     values = jnp.stack([larger, s * (1 + q) ** 2 / larger], -1)

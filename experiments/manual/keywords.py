@@ -39,11 +39,11 @@ GROUPS = (
     "Perturbations",
     "Scoring",
     "Study",
-    "Rules",
+    "CountingOptions",
     "TargetShape",
-    "Descent",
+    "TrainingOptions",
 )
-GROUPS += ("Reading", "Cutting", "OutputOptions", "RunOptions", "ShardOptions")  # type: ignore[assignment]
+GROUPS += ("Reading", "VocabularyCut", "OutputOptions", "RunOptions", "ShardOptions")  # type: ignore[assignment]
 
 
 def _accepted(annotation: object) -> str:

@@ -18,7 +18,7 @@ from ..core.options import Record, built, options_of
 from ..errors import JaxsemError, LostContact, require
 from ..studies.call import Call
 from .console import say, tolerant_streams
-from .flags import Job, RefusesRepeats, as_function, default_out, function_of
+from .flags import Invocation, RefusesRepeats, as_function, default_out, function_of
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -94,16 +94,17 @@ def run(name: str, flags: Record) -> None:
     from ..system import hosts
     from ..system.runtime import compiling_with_cache, require_working_jax
 
-    function, wants_json = function_of(name), flags.pop("json", False)
+    function = function_of(name)
+    wants_json = flags.pop("json", False)
     if name == "sweep":
         from ..studies.study import with_stored_options
 
         flags = with_stored_options(flags)
-    job = Call(Job, {option: flags.pop(option, None) for option in options_of(Job)})
+    job = Call(Invocation, {option: flags.pop(option, None) for option in options_of(Invocation)})
     defaults: Record = {"progress": True, "out": None if flags.get("check") else default_out(name)}
     given = {option: defaults[option] for option in defaults.keys() & options_of(function)} | flags
     call = Call(function, given)
-    built(Job, job.values).join()
+    built(Invocation, job.values).join()
     if name in ON_DEVICES:
         from ..montecarlo.devices import use_all_cores
         from ..system.machine import describe_devices

@@ -40,13 +40,13 @@ METAVARS |= {
 METAVARS |= {"out": "PATH", "similarity": "FILE", "zipf": "A"} | dict.fromkeys(
     ["row", "col", "hue", "x", "y"], "AXIS"
 )
-PANELS = {"Rules": "Counting", "Descent": "Training"}
+PANELS = {"CountingOptions": "Counting", "TrainingOptions": "Training"}
 PANELS |= dict.fromkeys(["Ensemble", "ModelParameters", "Perturbations"], "Model")
-PANELS |= dict.fromkeys(["OutputOptions", "RunOptions", "ShardOptions", "Job"], "Running")
+PANELS |= dict.fromkeys(["OutputOptions", "RunOptions", "ShardOptions", "Invocation"], "Running")
 
 
 @dataclass(frozen=True)
-class Job:
+class Invocation:
     """How a process joins a multi-host job.
 
     Args:
@@ -65,7 +65,7 @@ class Job:
     def join(self) -> None:
         from ..system import hosts
 
-        if self != Job():
+        if self != Invocation():
             hosts.join(self.coordinator, self.processes, self.process_id)
 
 
@@ -82,7 +82,7 @@ def default_out(command: str) -> str | None:
 def flags_of(command: str) -> list[Option]:
     """With the help and the default that the command line has."""
     options = options_of(function_of(command)) | (
-        options_of(Job) if command in ("sweep", "count", "compare") else {}
+        options_of(Invocation) if command in ("sweep", "count", "compare") else {}
     )
     if command in ("evaluate", "bench"):
         options["json"] = Option("json", bool, False, "Print JSON in place of the table.", False, "", False)
@@ -118,7 +118,8 @@ def shown_default(option: Option) -> str | None:
 
 def _parameter(option: Option) -> inspect.Parameter:
     """The option as Typer wants it in a signature."""
-    name, is_switch = option.name, bool in (option.annotation, *get_args(option.annotation))
+    name = option.name
+    is_switch = bool in (option.annotation, *get_args(option.annotation))
     if option.is_positional:
         default = ... if option.default is REQUIRED else None
         declaration = typer.Argument(

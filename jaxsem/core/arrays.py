@@ -109,7 +109,8 @@ def band_tolerance(dtype: DTypeLike) -> float:
 
 def power_of_two(magnitude: Array) -> Array:
     """About as large as `magnitude`. Dividing by it keeps squares within range, and rounds nothing."""
-    info, bits = jnp.finfo(magnitude.dtype), integers_like(magnitude)
+    info = jnp.finfo(magnitude.dtype)
+    bits = integers_like(magnitude)
     bounded = jnp.where(magnitude > 0, jnp.clip(magnitude, info.tiny, 1 / info.tiny), 1)
     # Clearing the mantissa compiles far faster than `frexp` and `ldexp`.
     cleared = jax.lax.bitcast_convert_type(bounded, bits) & bits.type(-1 << info.nmant)
@@ -166,7 +167,7 @@ def row_lengths(vectors: np.ndarray) -> np.ndarray:
 
 
 @jax.custom_batching.custom_vmap
-def most_of_any_lane(count: Array) -> Array:
+def unvmap_max(count: Array) -> Array:
     """`count`, or under `vmap` its maximum over the lanes, as one number that they share.
 
     A loop whose length differs between lanes runs as long as the longest anyway, and at each turn copies all
@@ -175,9 +176,9 @@ def most_of_any_lane(count: Array) -> Array:
     return count
 
 
-@most_of_any_lane.def_vmap
+@unvmap_max.def_vmap
 def _over_lanes(lanes: int, is_batched: list[bool], count: Array) -> tuple[Array, bool]:
-    return most_of_any_lane(count.max(0) if is_batched[0] else count), False
+    return unvmap_max(count.max(0) if is_batched[0] else count), False
 
 
 def in_turn_on_cpu(function: Callable[[Given], Result]) -> Callable[[Given], Result]:

@@ -32,7 +32,10 @@ class Lookup:
         casing: Casing = "default",
         normalisation: Sequence[str] = (),
     ) -> None:
-        self.words, self.fold_case, self.casing, self.normalisation = words, fold_case, casing, normalisation
+        self.words = words
+        self.fold_case = fold_case
+        self.casing = casing
+        self.normalisation = normalisation
         self.spellings = {unicodedata.normalize("NFC", word) for word in words} if normalisation else set()
         self.indices: dict[str, list[int]] = {}
         for index, word in enumerate(words):

@@ -73,7 +73,8 @@ def options_of(holder: Callable[..., object]) -> dict[str, Option]:
     holder = inspect.unwrap(holder)
     section = "".join(_ARGUMENTS.findall(inspect.cleandoc(holder.__doc__ or "")))
     entries = re.findall(r"^    (\w+): (.+(?:\n {8}.+)*)", section, re.MULTILINE)
-    helps, found = {name: " ".join(text.split()) for name, text in entries}, dict[str, Option]()
+    helps = {name: " ".join(text.split()) for name, text in entries}
+    found = dict[str, Option]()
     for name, annotation, default, is_positional in declared(holder):
         if is_group(annotation):
             left_out = {*found, *getattr(annotation, "unshared_options", ())}

@@ -174,7 +174,8 @@ Encoding = Annotated[str, encoding]
 
 def parsed(name: str, value: object, annotation: object) -> object:
     """`value`, checked by the parser in its annotation or else by its type. Inputs are left as they are."""
-    origin, parts = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    parts = get_args(annotation)
     if origin is Annotated and callable(parts[1]):
         return parts[1](name, value)
     if origin is Annotated or (origin in (Union, UnionType) and parts[1:] == (type(None),)):

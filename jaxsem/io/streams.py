@@ -143,7 +143,8 @@ def files_under(path: Path, skips: Skips) -> list[Path]:
     """The file itself, or the data below a folder, in order. Links are followed, but to each folder once."""
     if not path.is_dir():
         return [path]
-    found, visited = [], set()
+    found = []
+    visited = set()
 
     def fail(error: OSError) -> None:
         raise JaxsemError(f"Cannot read {error.filename}: {error.strerror}.")
@@ -162,7 +163,9 @@ class _Replay(io.RawIOBase):
     """Gives back the bytes already read to identify a stream, then the rest. Pipes cannot seek."""
 
     def __init__(self, place: str, head: bytes, rest: IO[bytes]) -> None:
-        self.place, self.head, self.rest = place, io.BytesIO(head), rest
+        self.place = place
+        self.head = io.BytesIO(head)
+        self.rest = rest
 
     def readable(self) -> bool:
         return True
@@ -176,7 +179,9 @@ class Stream:
     """Decompressed bytes, with a `name` for messages, their first bytes in `head`, and `length` if known."""
 
     def __init__(self, name: str, source: IO[bytes], skips: Skips, length: int | None = None) -> None:
-        self.name, self.skips, self.length = storable(name), skips, length
+        self.name = storable(name)
+        self.skips = skips
+        self.length = length
         with unpacking(self.name):
             self.head = source.read(HEAD_BYTES)
         self.bytes = io.BufferedReader(_Replay(self.name, self.head, source), 1 << 20)
@@ -211,13 +216,16 @@ class Stream:
         self, records: Iterable[tuple[int, Raw]], parse: Callable[[Raw], Parsed], unit: str = "line"
     ) -> Iterator[tuple[int, Parsed]]:
         """The records on which `parse` raises no error. A few others are skipped, and many are an error."""
-        first, bad, seen = "", 0, 0
+        first = ""
+        bad = 0
+        seen = 0
         for seen, (number, record) in enumerate(records, 1):
             try:
                 yield number, parse(record)
             except JaxsemError as error:
                 self.skips.add(unit, self.name, cause := f"{self.name}, {unit} {number}: {error}")
-                first, bad = first or cause, bad + 1
+                first = first or cause
+                bad = bad + 1
                 if bad > max(ONE_IN, seen / 2):  # Do not read all of a large file of another kind.
                     break
         require(bad * ONE_IN <= seen, first + f" Of {seen:,} {unit}s, {bad:,} are bad." * (bad > 1))
@@ -226,7 +234,8 @@ class Stream:
 def _contents(stream: Stream) -> Iterator[Stream]:
     """The stream decompressed, or the members of the tar archive that it holds."""
     # pzstd starts with a skippable frame, which xopen does not know for zstd.
-    is_pzstd, skips = re.match(rb"[\x50-\x5f]\x2a\x4d\x18", stream.head), stream.skips
+    is_pzstd = re.match(rb"[\x50-\x5f]\x2a\x4d\x18", stream.head)
+    skips = stream.skips
     with unpacking(stream.name):
         plain = xopen(stream.bytes, "rb", threads=0, format="zst" if is_pzstd else None)
     stream = stream if plain is stream.bytes else Stream(stream.name, plain, skips)
@@ -271,7 +280,8 @@ def open_streams(path: PathLike, skips: Skips | None = None) -> Generator[Stream
 
     No member is extracted. `skips` hears of all that is left out, here or by a reader of the streams.
     """
-    path, skips = as_path(path), skips or Skips()
+    path = as_path(path)
+    skips = skips or Skips()
     with ExitStack() as stack:
         source = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
         length = path.stat().st_size if path.is_file() else None

@@ -13,7 +13,9 @@ import numpy as np
 from ..errors import JaxsemError, require
 from .streams import Lines, Stream
 
-SAMPLE_ROWS, MAX_TITLES, MOST_LISTED = 50, 5, 12
+SAMPLE_ROWS = 50
+MAX_TITLES = 5
+MOST_LISTED = 12
 # What shows each separator in a line. A single comma within a number is a decimal one.
 SEPARATORS = {"\t": r"\S *\t.*\S", ";": ";", "|": r"\|", ",": r"[^\d\s.+−-]\d*,|(?<!\d),|,\D|,\S*,", " ": ""}
 is_number = re.compile(r"(?ia)[-+−]?((\d+([.,]\d*)?|\.\d+)(e[-+−]?\d+)?|nan|inf(inity)?)").fullmatch
@@ -85,7 +87,7 @@ def uncommented(stream: Stream, limit: int) -> Lines:
             stream.skip_line("comment", number, line)
 
 
-class Table:
+class TextTable:
     """A stream of `rows`, each with its line's number, and what a `sample` of the first shows of the columns.
 
     The data start at the first row that is shaped like most, or after a `header`. `is_header` knows that by
@@ -103,7 +105,8 @@ class Table:
     ) -> None:
         self.keeps_numbers = keeps_numbers
         first = dict(itertools.islice((entry for entry in lines if entry[1].strip(" \t")), SAMPLE_ROWS))
-        self.name, self.separator = stream.name, separator or _separator(first.values())
+        self.name = stream.name
+        self.separator = separator or _separator(first.values())
         # Between spaces and tabs, most writers never quote, and a word may start with a quotation mark.
         has_quotes = most(re.search(r'(^|[ \t])"[^"]+"([ \t]|$)', line) for line in first.values())
         self.is_quoted = has_quotes or self.separator not in " \t"
@@ -122,7 +125,8 @@ class Table:
         for number, _ in rows[: start - has_names[start - 1]]:
             stream.skip_line("title", number, first[number])
         has_header = start and (has_names[start - 1] or shapes[start - 1][0] == self.width)
-        self.header, self.sample = rows[start - 1][1] if has_header else [], [row for _, row in rows[start:]]
+        self.header = rows[start - 1][1] if has_header else []
+        self.sample = [row for _, row in rows[start:]]
         self.rows = itertools.chain(rows[start:], self._split(lines))
 
         # Sort the columns into indexes, numbers and text.
@@ -168,7 +172,7 @@ class Table:
         raise error(f"{self.name} {problem}. Its columns are {listed}. {remedy}")
 
 
-def table_under_header(stream: Stream, lines: Lines, rank: Callable[[Cells], int | None]) -> Table:
+def table_under_header(stream: Stream, lines: Lines, rank: Callable[[Cells], int | None]) -> TextTable:
     """Read a table that must have a header. `rank` is lowest for the likeliest, and None for other rows.
 
     The header shows the separator, where a row such as 1900,1 could be one number.
@@ -182,12 +186,12 @@ def table_under_header(stream: Stream, lines: Lines, rank: Callable[[Cells], int
             # Spaces come last, since they would also part the words of a title.
             candidates.append((separator == " ", header_rank, -len(cells), at, separator))
     if not candidates:
-        return Table(stream, itertools.chain(first, filled), lambda cells, _: not _count_numbers(cells))
+        return TextTable(stream, itertools.chain(first, filled), lambda cells, _: not _count_numbers(cells))
     *_, start, separator = min(candidates)
     for number, line in first[:start]:
         stream.skip_line("title", number, line)
     header = split(first[start][1], separator)
     rest = itertools.chain(first[start:], filled)
-    table = Table(stream, rest, lambda cells, _: cells == header, separator, keeps_numbers=True)
+    table = TextTable(stream, rest, lambda cells, _: cells == header, separator, keeps_numbers=True)
     require(table.header, f"{stream.name} holds no rows under its header.")
     return table

@@ -22,7 +22,8 @@ ALWAYS_DENSE = 2048
 NEVER_BATCHED = 128
 # A little above these sizes, the 32-bit size of the workspace overflows in LAPACK and in cuSOLVER
 # (jax #23410).
-MAX_DENSE, MAX_DENSE_ON_GPU = 32_000, 24_000
+MAX_DENSE = 32_000
+MAX_DENSE_ON_GPU = 24_000
 Pairs: TypeAlias = tuple[Array, Array]
 Eigh: TypeAlias = Callable[[Array], Pairs]
 
@@ -55,7 +56,8 @@ def differentiable(eigh: Eigh, keeps_products: bool = False) -> Eigh:
     def follow(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Pairs, Pairs]:
         values, vectors = solve(*primals)
         change = matmul(vectors.T, matmul(tangents[0], vectors))
-        gaps, least = values[None] - values[:, None], rank_tolerance(values.dtype) * jnp.abs(values).max()
+        gaps = values[None] - values[:, None]
+        least = rank_tolerance(values.dtype) * jnp.abs(values).max()
         if keeps_products:
             shears = jnp.where(jnp.eye(len(values), dtype=bool), 0, values[None] + values[:, None])
             gaps = jnp.where(jnp.abs(gaps) > least, gaps, shears)
@@ -160,7 +162,8 @@ def eigenpairs(
     operator = as_operator(target)
     size = operator.size
     k = whole("The number of eigenpairs", size if k is None else k, 1, size)
-    order, tolerance = one_of("order", order, ORDERS), positive("tolerance", tolerance)
+    order = one_of("order", order, ORDERS)
+    tolerance = positive("tolerance", tolerance)
     chosen = SOLVERS[choose_solver(solver, size, k)]
     if tolerance != TOLERANCE and solver != "auto" and not chosen.is_iterative:
         refuse_unused("tolerance", f"on the solver {solver}, which is exact")

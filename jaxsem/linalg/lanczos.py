@@ -22,12 +22,13 @@ from ..core.types import Spectrum, leading
 from .operator import FullOperator
 
 BLOCK = 32
-MAX_RESTARTS, MAX_PASSES = 60, 5
+MAX_RESTARTS = 60
+MAX_PASSES = 5
 Carry = TypeVar("Carry")
 Index = Array | int
 
 
-class Plan(NamedTuple):
+class LanczosPlan(NamedTuple):
     """Sizes: the wanted pairs, the vectors added in a step, those kept at a restart, and the most held."""
 
     k: int
@@ -36,7 +37,7 @@ class Plan(NamedTuple):
     held: int
 
 
-class State(NamedTuple):
+class LanczosState(NamedTuple):
     """Orthonormal rows and the operator's products with them; the next block, and noise of its shape."""
 
     basis: Array
@@ -45,11 +46,11 @@ class State(NamedTuple):
     noise: Array
 
 
-def plan_for(size: int, k: int, block: int) -> Plan | None:
+def plan_for(size: int, k: int, block: int) -> LanczosPlan | None:
     """None if the matrix is too small to leave room for the iteration."""
     kept = ceil_div(k + max(k // 4, 8), block)
     held = min(max(2 * kept + 2, kept + 8), 3 * size // (4 * block))
-    return Plan(k, block, kept * block, held * block) if held >= kept + 2 else None
+    return LanczosPlan(k, block, kept * block, held * block) if held >= kept + 2 else None
 
 
 def _cholesky_orthonormal(block: Array) -> Array:
@@ -60,14 +61,14 @@ def _cholesky_orthonormal(block: Array) -> Array:
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
-def _start(size: int, dtype: np.dtype, plan: Plan) -> State:
+def _start(size: int, dtype: np.dtype, plan: LanczosPlan) -> LanczosState:
     first, noise = jax.random.uniform(jax.random.key(0), (2, size, plan.block), dtype, -1, 1) / size**0.5
     empty = jnp.zeros((plan.held, size), dtype)
-    return State(empty, empty, _cholesky_orthonormal(first), noise)
+    return LanczosState(empty, empty, _cholesky_orthonormal(first), noise)
 
 
 @partial(jax.jit, donate_argnums=0)
-def _extend(state: State, image: Array, start: Index, scale: Array) -> State:
+def _extend(state: LanczosState, image: Array, start: Index, scale: Array) -> LanczosState:
     """Store the upcoming block from row `start`, and make the next one from its `image`."""
     image, width = image / scale, image.shape[1]
     basis = lax.dynamic_update_slice_in_dim(state.basis, state.upcoming.T, start, 0)
@@ -79,7 +80,8 @@ def _extend(state: State, image: Array, start: Index, scale: Array) -> State:
         return block - matmul(jnp.where(is_filled[None], matmul(rows, block).T, 0), rows).T
 
     # Where the Krylov space runs out, as at low rank, this trace of noise supplies new directions.
-    norms, noise = jnp.linalg.norm(image, axis=0, keepdims=True), jnp.roll(state.noise, 1, 0)
+    norms = jnp.linalg.norm(image, axis=0, keepdims=True)
+    noise = jnp.roll(state.noise, 1, 0)
     block = image / jnp.where(norms > 0, norms, 1) + 16 * jnp.finfo(image.dtype).eps * noise
 
     def full_pass(carry: tuple[Array, Array, Index]) -> tuple[Array, Array, Index]:
@@ -95,13 +97,13 @@ def _extend(state: State, image: Array, start: Index, scale: Array) -> State:
     block = without(block, jnp.maximum(start - width, 0), 2 * width)
     first_pass: tuple[Array, Array, Index] = (block, jnp.ones((), block.dtype), 0)
     block, _, _ = lax.while_loop(needs_pass, full_pass, first_pass)
-    return State(basis, images, _cholesky_orthonormal(block), noise)
+    return LanczosState(basis, images, _cholesky_orthonormal(block), noise)
 
 
 @partial(jax.jit, static_argnums=(1, 2), donate_argnums=0)
 def _restart(
-    state: State, plan: Plan, order: Order, tolerance: float, scale: Array
-) -> tuple[State, Spectrum]:
+    state: LanczosState, plan: LanczosPlan, order: Order, tolerance: float, scale: Array
+) -> tuple[LanczosState, Spectrum]:
     """The best pairs within the basis, which then replace its first rows."""
     every_value, rotation = jnp.linalg.eigh(matmul(state.basis, state.images.T))
     values, chosen = leading(every_value, plan.kept, order)
@@ -115,7 +117,9 @@ def _restart(
     return state, Spectrum(values[: plan.k] * scale, vectors[: plan.k].T, residuals * scale, converged, order)
 
 
-def lanczos(operator: FullOperator, plan: Plan, order: Order, tolerance: float, scale: Array) -> Spectrum:
+def lanczos(
+    operator: FullOperator, plan: LanczosPlan, order: Order, tolerance: float, scale: Array
+) -> Spectrum:
     """Iterate until every ‖Tv − λv‖ ≤ tolerance·|λ|, give or take round-off. `valid` says if it got there.
 
     It works on T/scale. Unless the operator is traced, the loops around it stay on the host.
@@ -128,24 +132,28 @@ def lanczos(operator: FullOperator, plan: Plan, order: Order, tolerance: float, 
             carry = body(carry)
         return carry
 
-    def step(carry: tuple[State, Index]) -> tuple[State, Index]:
+    def step(carry: tuple[LanczosState, Index]) -> tuple[LanczosState, Index]:
         state, start = carry
         return _extend(state, operator.product(state.upcoming), start, scale), start + plan.block
 
-    def cycle(carry: tuple[State, Spectrum, Index]) -> tuple[State, Spectrum, Index]:
+    def cycle(carry: tuple[LanczosState, Spectrum, Index]) -> tuple[LanczosState, Spectrum, Index]:
         state, _, cycles = carry
         restarts = min(cycles, 1) if isinstance(cycles, int) else jnp.minimum(cycles, 1)
         state, _ = loop(lambda carry: carry[1] < plan.held, step, (state, restarts * plan.kept))
         state, spectrum = _restart(state, plan, order, tolerance, scale)
         return state, spectrum, cycles + 1
 
-    def unfinished(carry: tuple[State, Spectrum, Index]) -> Array:
+    def unfinished(carry: tuple[LanczosState, Spectrum, Index]) -> Array:
         _, spectrum, cycles = carry
         return _needs_more(spectrum) & (cycles <= MAX_RESTARTS)
 
     zeros = np.zeros((operator.size, plan.k), operator.dtype)
     nothing = jax.device_put(Spectrum(zeros[0], zeros, zeros[0], np.False_, order))  # type: ignore[arg-type]
-    first_cycle: tuple[State, Spectrum, Index] = (_start(operator.size, operator.dtype, plan), nothing, 0)
+    first_cycle: tuple[LanczosState, Spectrum, Index] = (
+        _start(operator.size, operator.dtype, plan),
+        nothing,
+        0,
+    )
     _, spectrum, _ = loop(unfinished, cycle, first_cycle)
     return spectrum
 
@@ -159,7 +167,8 @@ def may_lack_copies(spectrum: Spectrum, block: int) -> bool:
     """A block finds at most `block` copies of an eigenvalue. If it found that many, there may be more."""
     values = np.asarray(spectrum.values)
     slack = np.asarray(spectrum.residuals) + 1e-5 * np.abs(values)
-    first, last = slice(0, max(len(values) - block + 1, 0)), slice(block - 1, None)
+    first = slice(0, max(len(values) - block + 1, 0))
+    last = slice(block - 1, None)
     fills_block = np.abs(values[first] - values[last]) <= slack[first] + slack[last]
     # More copies of the last eigenvalue would change nothing.
     return bool((fills_block & (np.abs(values[first] - values[-1]) > slack[first] + slack[-1])).any())
@@ -214,7 +223,8 @@ def ritz_pairs(
         image = product(vector)
         return basis.at[step].set(vector), images.at[step].set(image), image
 
-    empty, start = jnp.zeros((steps, size), dtype), jax.random.normal(jax.random.key(0), (size,), dtype)
+    empty = jnp.zeros((steps, size), dtype)
+    start = jax.random.normal(jax.random.key(0), (size,), dtype)
     basis, images, _ = lax.fori_loop(0, steps, extend, (empty, empty, start))
     values, rotation = jnp.linalg.eigh(matmul(basis, images.T))
     return values, matmul(rotation.T, basis)

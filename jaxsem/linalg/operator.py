@@ -23,7 +23,7 @@ SLAB_ROWS = 128
 DENSE_PRODUCT_FILL = 0.08
 
 
-class Table(eqx.Module):
+class BlockedMatrix(eqx.Module):
     """A V×V table that compiled code reads a block of rows at a time, so that training holds no more.
 
     Block b holds rows b, b + blocks, b + 2·blocks, …, so each mixes frequent and rare words. A sparse table
@@ -49,8 +49,8 @@ class Table(eqx.Module):
         return cells.at[self.places[block]].set(self.values[block], mode="drop").reshape(-1, self.size)
 
 
-def dense_table(matrix: Float[Array, "word word"], block_rows: int) -> Table:
-    return Table(matrix, None, None, len(matrix), ceil_div(len(matrix), block_rows))
+def dense_table(matrix: Float[Array, "word word"], block_rows: int) -> BlockedMatrix:
+    return BlockedMatrix(matrix, None, None, len(matrix), ceil_div(len(matrix), block_rows))
 
 
 @runtime_checkable
@@ -105,7 +105,7 @@ class FullOperator(abc.ABC):
         """The sum of the squares of all cells."""
         return (self.dense() ** 2).sum(1).sum()
 
-    def table(self, block_rows: int) -> Table:
+    def table(self, block_rows: int) -> BlockedMatrix:
         return dense_table(self.dense(), block_rows)
 
     def with_cells(self, mask: sparse.csr_array, value: float) -> "FullOperator":
@@ -183,7 +183,8 @@ class SparseOperator(FullOperator):
         return jax.device_put(matrix)
 
     def for_many_products(self) -> FullOperator:
-        room, needed = min(host_memory(), device_memory()) / 8, self.size**2 * self.dtype.itemsize
+        room = min(host_memory(), device_memory()) / 8
+        needed = self.size**2 * self.dtype.itemsize
         is_full = self.offsets.nnz > DENSE_PRODUCT_FILL * self.size**2
         # An accelerator would stand idle through every sparse product.
         pays = jax.default_backend() != "cpu" or (is_full and needed < 2e9)
@@ -195,8 +196,9 @@ class SparseOperator(FullOperator):
             (offsets * (offsets + 2 * self.constant)).sum(dtype=float)
         )
 
-    def table(self, block_rows: int) -> Table:
-        size, dtype = self.size, self.dtype
+    def table(self, block_rows: int) -> BlockedMatrix:
+        size = self.size
+        dtype = self.dtype
         blocks = ceil_div(size, block_rows)
         lengths = np.diff(self.offsets.indptr)
         width = max(int(lengths[block::blocks].sum()) for block in range(blocks))
@@ -208,7 +210,7 @@ class SparseOperator(FullOperator):
             places[block, : part.nnz] = np.repeat(starts, np.diff(part.indptr)) + part.indices
             values[block, : part.nnz] = part.data + self.constant
         constant = jnp.asarray(self.constant, dtype)
-        return Table(jnp.asarray(values), jnp.asarray(places), constant, size, blocks)
+        return BlockedMatrix(jnp.asarray(values), jnp.asarray(places), constant, size, blocks)
 
     def with_cells(self, mask: sparse.csr_array, value: float) -> FullOperator:
         others = self.offsets - self.offsets.multiply(mask)

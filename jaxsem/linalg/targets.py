@@ -92,7 +92,8 @@ def target_matrix(
     target = one_of("target", target, TARGETS)
     if epsilon is not None and concrete(epsilon) is not None:
         epsilon = number("epsilon", epsilon, 0)
-    shift, smoothing = positive("shift", shift), fraction("smoothing", smoothing)
+    shift = positive("shift", shift)
+    smoothing = fraction("smoothing", smoothing)
     for name, owner, is_set in (
         ("epsilon", "pmi", epsilon is not None),
         ("shift", "ppmi", shift != 1),

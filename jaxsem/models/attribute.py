@@ -28,7 +28,7 @@ MOST_CONSTANT_QUESTIONS = 2**13
 Indices = TypeVar("Indices", Array, np.ndarray)
 
 
-class Grid(NamedTuple):
+class LevelGrid(NamedTuple):
     """Each pair of attributes is a family, whose questions take one step in both.
 
     Attributes:
@@ -87,7 +87,8 @@ class Grid(NamedTuple):
 
     def among(self, words: Array, count: int, key: Array | None) -> tuple[Array, Array, Array]:
         """Up to `count` questions whose four words are all in `words`: corners, families and a mask."""
-        size, words = len(words), words.astype(jnp.int32)
+        size = len(words)
+        words = words.astype(jnp.int32)
         position = jnp.full(self.size, -1, jnp.int32).at[words].set(jnp.arange(size, dtype=jnp.int32))
 
         def lookup(answer: Array, family: Array) -> Array:
@@ -116,7 +117,8 @@ class Grid(NamedTuple):
     def questions(self, words: Array | None, sample: int | None, key: Array | None) -> Questions:
         population = int(self.totals.sum())
         most = self.capacity(self.size if words is None else len(words))
-        count, weight = min(most, sample or most), None
+        count = min(most, sample or most)
+        weight = None
         if words is not None:
             corners, family, weight = self.among(words, count, key if sample else None)
         elif count == population or key is None:
@@ -139,7 +141,8 @@ def _stratified(key: Array, population: Array | int, count: int) -> Array:
     One comes from each of `count` equal ranges. A random rotation evens out the ranges' remainders.
     """
     within, rotation = jax.random.split(key)
-    width, remainder = population // count, population % count
+    width = population // count
+    remainder = population % count
     stratum = jnp.arange(count, dtype=jnp.int32)
     sizes = jnp.where(stratum < remainder, width + 1, width)
     numbers = stratum * width + jnp.minimum(stratum, remainder)
@@ -153,7 +156,7 @@ def representative_questions(attributes: int) -> Questions:
     This is exact only where flipping an attribute is an isometry of the embedding at every dimension:
     in the unperturbed binary model at q = 1, in the closed-form basis.
     """
-    cube = Grid((2,) * attributes, (1,) * attributes)
+    cube = LevelGrid((2,) * attributes, (1,) * attributes)
     family = np.arange(len(cube.families), dtype=np.int32)
     corners = cube.corners(np.zeros_like(family), family)
     return Questions(corners[:, :3], corners[:, 3], family, cube.totals, cube.totals)
@@ -211,8 +214,8 @@ class AttributeModel(Model):
         return len(self.levels) ** self.n_attributes
 
     @property
-    def _grid(self) -> Grid:
-        return Grid((len(self.levels),) * self.n_attributes, (1,) * self.n_attributes)
+    def _grid(self) -> LevelGrid:
+        return LevelGrid((len(self.levels),) * self.n_attributes, (1,) * self.n_attributes)
 
     def attributes(self, words: Words = None) -> Float[Array, "*word attribute"]:
         """Each word's attribute values."""
@@ -221,7 +224,8 @@ class AttributeModel(Model):
 
     def index(self, attributes: Numbers) -> Int[np.ndarray, "*word"]:
         """The indices of the words that have these rows of attribute values. It undoes `attributes`."""
-        wanted, d = np.asarray(attributes), self.n_attributes
+        wanted = np.asarray(attributes)
+        d = self.n_attributes
         require(wanted.shape[-1:] == (d,), f"Each word needs {d} attributes with values from {self.levels}.")
         if redefines(self, AttributeModel, "attributes"):
             matches = (wanted[..., None, :] == np.asarray(self.attributes())).all(-1)

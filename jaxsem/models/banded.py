@@ -35,7 +35,8 @@ class BandMatrix(NamedTuple):
     def of(cls, band: Array) -> "BandMatrix":
         """Entry (i, j) of `band` is the cell (i + j, i). Its rows make whole blocks."""
         rank = band.shape[1] - 1
-        columns, index = band.reshape(-1, rank, rank + 1), np.arange(rank)
+        columns = band.reshape(-1, rank, rank + 1)
+        index = np.arange(rank)
         offset = index[:, None] - index
         diagonal = columns[:, np.minimum(index[:, None], index), abs(offset)]
         return cls(
@@ -45,7 +46,8 @@ class BandMatrix(NamedTuple):
     def product(self, vectors: Array) -> Array:
         """With one more block of rows than the vectors have, which the last of `below` reaches."""
         blocks = vectors.reshape(*self.diagonal.shape[:2], -1)
-        level, lower = matmul(self.diagonal, blocks), matmul(self.below, blocks)
+        level = matmul(self.diagonal, blocks)
+        lower = matmul(self.below, blocks)
         level = level.at[:-1].add(matmul(self.below[:-1].mT, blocks[1:])).at[1:].add(lower[:-1])
         return jnp.vstack([level.reshape(vectors.shape), lower[-1]])
 
@@ -55,7 +57,8 @@ class BandMatrix(NamedTuple):
         The shift must lie outside A's spectrum, so that elimination needs no pivots between blocks.
         """
         blocks, rank, _ = self.diagonal.shape
-        identity, zeros = jnp.eye(rank, dtype=vectors.dtype), jnp.zeros((rank, rank), vectors.dtype)
+        identity = jnp.eye(rank, dtype=vectors.dtype)
+        zeros = jnp.zeros((rank, rank), vectors.dtype)
 
         # From the bottom up, each block of the solution is written as slope × the one above + offset.
         def eliminate(under: Array, row: tuple[Array, ...]) -> tuple[Array, Array]:
@@ -108,7 +111,8 @@ def shifts_for(size: int, rank: int, k: int, order: Order) -> np.ndarray | None:
     Most lie as far above the edge as the k-th eigenvalue lies below it. The others spread out to where a
     strong signal may put an eigenvalue. Their number has a margin over what reaches round-off.
     """
-    edge, spacing = 2 * size**0.5, size ** (-1 / 6)
+    edge = 2 * size**0.5
+    spacing = size ** (-1 / 6)
     depth = spacing * (1.5 * np.pi * (k + 4 * rank)) ** (2 / 3)
     far = depth * 2.0 ** np.arange(1, np.log2(2 * edge / depth))
     shifts = edge + np.concatenate([np.full(12 + ceil_div(5 * k, rank), depth), far])
@@ -174,8 +178,10 @@ def banded_spectrum(
     order: Order,
 ) -> Spectrum:
     """The top k ≤ V − r eigenpairs of a draw of QΘQᵀ + σG. `valid` says whether the rows were enough."""
-    (size, rank), (band_key, frame_key) = basis.shape, jax.random.split(key)
-    rows, shifts = rows_needed(size, rank, k), shifts_for(size, rank, k, order)
+    (size, rank) = basis.shape
+    (band_key, frame_key) = jax.random.split(key)
+    rows = rows_needed(size, rank, k)
+    shifts = shifts_for(size, rank, k, order)
     padded = ceil_div(rows, rank) * rank
     matrix = BandMatrix.of(draw_band(band_key, size, rank, padded, basis.dtype))
     if shifts is None:

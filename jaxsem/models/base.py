@@ -189,7 +189,8 @@ class Model(Readable):
         """
         sums = shortcut(self, Model.row_sums)
         terms = self.log_weights() - jnp.log(sums) + jnp.log(sums.sum()) / 2
-        left, right = terms[self._indices(rows), None], terms[None, self._indices(columns)]
+        left = terms[self._indices(rows), None]
+        right = terms[None, self._indices(columns)]
         return self.log_ratio(rows, columns) + left + right
 
     def questions(
@@ -219,11 +220,16 @@ class Model(Readable):
     def _choose_questions(self, words: Array | None, sample: int | None, key: Array | None) -> Questions:
         """It lists all questions first. A subclass may know how to find a few without that."""
         asked = self.all_questions()
-        prompts, answers, excluded, weight = asked.prompts, asked.answers, asked.excluded, asked.weight
+        prompts = asked.prompts
+        answers = asked.answers
+        excluded = asked.excluded
+        weight = asked.weight
         if words is not None:
             # The extra slot at the end keeps the padding −1 as it is.
             position = jnp.full(self.size + 1, -1).at[words].set(jnp.arange(len(words)))
-            prompts, answers, excluded = position[prompts], position[answers], position[excluded]
+            prompts = position[prompts]
+            answers = position[answers]
+            excluded = position[excluded]
             weight = jnp.where((prompts >= 0).all(1) & (answers >= 0).any(1), weight, 0)
         rows = jnp.arange(len(weight))
         if sample is not None and key is not None:
@@ -321,7 +327,8 @@ def attributes_of_families(model: Model) -> np.ndarray | None:
 
 def log_pair_weights(model: Model, rows: Words, columns: Words) -> Float[Array, "row column"]:
     """log P(i,j) up to a constant."""
-    left, right = model.log_weights(rows)[:, None], model.log_weights(columns)[None]
+    left = model.log_weights(rows)[:, None]
+    right = model.log_weights(columns)[None]
     log_ratio = model.log_ratio(rows, columns)
     # While pairs are drawn in float64, a float32 model that inherits its weights has them in float64.
     dtype = np.promote_types(log_ratio.dtype, left.dtype)

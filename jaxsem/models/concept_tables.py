@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import JaxsemError, require, warn
 from ..io.cells import Column, are_dates, is_missing, read_dates, read_degrees, read_numbers
 from ..io.streams import Stream, only_stream, storable
-from ..io.tables import Cells, Table, table_under_header, uncommented
+from ..io.tables import Cells, TextTable, table_under_header, uncommented
 from .concepts import BUILT_IN, Concept, on_cycle, on_globe, on_line, on_tree
 
 MOST_WORDS = 4000
@@ -111,7 +111,7 @@ def _header_rank(cells: Cells) -> int | None:
     return rank if places else None
 
 
-def _word_column(table: Table, place_columns: list[int]) -> int:
+def _word_column(table: TextTable, place_columns: list[int]) -> int:
     """Choose the column by its name, or else as the only other one with text."""
     others = set(range(len(table.names))) - set(place_columns)
     by_name = (_named(table.names, pattern) for pattern in WORD_NAMES)
@@ -125,7 +125,7 @@ def _word_column(table: Table, place_columns: list[int]) -> int:
 
 
 def _rows(
-    stream: Stream, table: Table, word_column: int, place_columns: list[int], needs_place: bool
+    stream: Stream, table: TextTable, word_column: int, place_columns: list[int], needs_place: bool
 ) -> Rows:
     """Return each distinct row under its line's number: its word, its place, and in a tree any id."""
     id_columns = [] if needs_place else _named(table.names, r"((?!parent)\w+ )?id")[:1]
@@ -169,7 +169,7 @@ def _column(rows: Rows, at: int) -> Column:
     return {number: row[at] for number, row in rows.items()}
 
 
-def _build(table: Table, roles: list[str], place_columns: list[int], rows: Rows) -> Concept:
+def _build(table: TextTable, roles: list[str], place_columns: list[int], rows: Rows) -> Concept:
     if roles == ["parent"]:
         return _tree(table.name, rows)
     first = _column(rows, 1)

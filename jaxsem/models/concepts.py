@@ -33,7 +33,8 @@ class Concept(NamedTuple):
 
     def among(self, kept: np.ndarray) -> "Concept":
         """A link to a word that is left out leads on to the next."""
-        links, places = self.links.copy(), np.full(len(self.words) + 1, -1)
+        links = self.links.copy()
+        places = np.full(len(self.words) + 1, -1)
         places[kept] = np.arange(len(kept))
         for _ in range(len(self.words) - len(kept)):
             links = np.where((links >= 0) & (places[links] < 0), self.links[links], links)
@@ -52,13 +53,15 @@ def _previous(values: np.ndarray) -> np.ndarray:
 
 
 def on_line(words: list[str], position: np.ndarray, unit: str = "units of position") -> Concept:
-    links, centred = _previous(position), position - position.mean()
+    links = _previous(position)
+    centred = position - position.mean()
     links[position.argmin()] = -1
     return Concept(words, unit, abs(position[:, None] - position), links, np.c_[centred, -abs(centred)])
 
 
 def on_cycle(words: list[str], angle: np.ndarray) -> Concept:
-    turns, angle = np.radians(angle), angle % 360
+    turns = np.radians(angle)
+    angle = angle % 360
     distances = around(abs(angle[:, None] - angle), 360)
     sketch = np.c_[np.sin(turns), np.cos(turns)]
     return Concept(words, "degrees", distances, _previous(angle), sketch, angle)

@@ -87,7 +87,7 @@ def _rise(cell: Cell, counts: Array) -> tuple[Array, Array]:
     return values - cell(jnp.zeros_like(counts)), steepness
 
 
-class Moments(NamedTuple):
+class CellMoments(NamedTuple):
     """These are the means of a cell's rise and of its square, and the probability that it is not flat."""
 
     first: Array
@@ -95,7 +95,7 @@ class Moments(NamedTuple):
     steep_share: Array
 
 
-def _moments(cell: Cell, means: Array) -> Moments:
+def _moments(cell: Cell, means: Array) -> CellMoments:
     """Sum over Poisson's law with these means, a term at a time, so that little memory is needed."""
 
     def add_term(sums: Sums, count: Array) -> tuple[Sums, None]:
@@ -111,7 +111,7 @@ def _moments(cell: Cell, means: Array) -> Moments:
     (_, first, second, steep_share), _ = jax.lax.scan(
         add_term, (jnp.exp(-means), zeros, zeros, zeros), counts
     )
-    return Moments(first, second, steep_share)
+    return CellMoments(first, second, steep_share)
 
 
 def _quotient(numerator: Array, denominator: Array) -> Array:

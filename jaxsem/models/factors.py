@@ -19,7 +19,7 @@ from ..core.parsing import Several, listed
 from ..core.types import Questions
 from ..errors import require, whole
 from . import modes
-from .attribute import Grid, check_strengths
+from .attribute import LevelGrid, check_strengths
 from .base import MAX_WORDS, Model
 
 MAX_LEVELS = 2048
@@ -176,19 +176,21 @@ class FactorModel(Model):
 
     def __init__(self, factors: Several[str], strengths: Numbers, reach: Numbers = 0.25) -> None:
         self._shapes = shapes_of("factors", factors)
-        given, count = floats(strengths), len(self._shapes)
+        given = floats(strengths)
+        count = len(self._shapes)
         require(
             given.shape in ((), (1,), (count,)),
             f"Give one strength, or one for each of the {count} factors; got shape {given.shape}.",
         )
-        self.strengths, self.reach = jnp.broadcast_to(given, (count,)), floats(reach, given.dtype)
+        self.strengths = jnp.broadcast_to(given, (count,))
+        self.reach = floats(reach, given.dtype)
         require(self.reach.ndim == 0, f"reach is one number; got shape {self.reach.shape}.")
         check_strengths(self.strengths)
         check_values("reach", self.reach, lambda share: np.isfinite(share) & (share > 0), "above 0")
 
     @property
-    def _grid(self) -> Grid:
-        return Grid(*zip(*((shape.levels, shape.steps) for shape in self._shapes), strict=True))
+    def _grid(self) -> LevelGrid:
+        return LevelGrid(*zip(*((shape.levels, shape.steps) for shape in self._shapes), strict=True))
 
     @property
     def size(self) -> int:
@@ -199,7 +201,8 @@ class FactorModel(Model):
         return modes.digits(self._indices(words), self._grid.levels)
 
     def attributes(self, words: Words = None) -> Array:
-        digits, is_binary = self._digits(words), np.array([shape.name == "binary" for shape in self._shapes])
+        digits = self._digits(words)
+        is_binary = np.array([shape.name == "binary" for shape in self._shapes])
         return jnp.where(is_binary, 1 - 2 * digits, digits).astype(self.strengths.dtype)
 
     def factors(self) -> tuple[Array, ...]:
@@ -222,10 +225,14 @@ class FactorModel(Model):
         return jnp.hstack([jnp.ones_like(parts[0][:, :1]), *parts])
 
     def pmi_core(self) -> Array:
-        constant, borders, blocks = jnp.zeros_like(self.reach), [], []
+        constant = jnp.zeros_like(self.reach)
+        borders = []
+        blocks = []
         for shape, factor in zip(self._shapes, self.factors(), strict=True):
-            logs, basis = jnp.log(factor), jnp.asarray(shape.contrasts() / shape.levels, factor.dtype)
-            block, border = matmul(basis, matmul(logs, basis.T)), matmul(basis, logs.mean(1))
+            logs = jnp.log(factor)
+            basis = jnp.asarray(shape.contrasts() / shape.levels, factor.dtype)
+            block = matmul(basis, matmul(logs, basis.T))
+            border = matmul(basis, logs.mean(1))
             # Dropping round-off keeps the core diagonal, and so fixes the basis among equal eigenvalues.
             blocks.append(jnp.diag(jnp.diagonal(block)) if shape.has_exact_modes else block)
             borders.append(jnp.zeros_like(border) if shape.has_exact_modes else border)

@@ -29,7 +29,9 @@ ROUND_OFF = 1e-7
 # How far, in standard deviations, the deviance may lie above its χ² law. A test at 5% then rejects 7%.
 MOST_EXCESS = 0.2
 # The fit to a family of analogies needs so many pairs, has so many parameters, and takes so many sweeps.
-LEAST_PAIRS, FAMILY_PARAMETERS, SWEEPS = 3, 4, 200
+LEAST_PAIRS = 3
+FAMILY_PARAMETERS = 4
+SWEEPS = 200
 Search = tuple[Array, optax.OptState, Array, Array | int]
 
 
@@ -112,7 +114,8 @@ def _parameters(name: str, d: int, free: Array, spread: Array) -> tuple[tuple[Ar
 
 def _cells_of(counts: object, words: Sequence[str]) -> sparse.csr_array:
     """The counts among these words. Another letter case stands in for a spelling that was not counted."""
-    vocabulary, matrix = getattr(counts, "words", None), getattr(counts, "matrix", None)
+    vocabulary = getattr(counts, "words", None)
+    matrix = getattr(counts, "matrix", None)
     if vocabulary is None or matrix is None:
         raise JaxsemError("Words by name need Counts, which know their words.")
     require(not isinstance(words, str), "Give the words as a list, not as one string.")
@@ -207,7 +210,9 @@ def _p_value(deviance: float, freedom: int, joint: np.ndarray, pairs: float) -> 
 def _fit(
     name: str, template: AttributeModel, cells: np.ndarray, indices: np.ndarray, is_text: bool
 ) -> ModelFit:
-    size, d, pairs = len(cells), template.n_attributes, cells.sum(dtype=float) / 2
+    size = len(cells)
+    d = template.n_attributes
+    pairs = cells.sum(dtype=float) / 2
     with jax.enable_x64(True):
         free, joint, gradient, hessian, converged = jax.device_get(
             _maximise(name, d, cells / (2 * pairs), indices)
@@ -273,7 +278,8 @@ def fit_family(observed: np.ndarray, independent: np.ndarray) -> FamilyFit:
     """
     size = len(observed) // 2
     side, pair = np.divmod(np.arange(2 * size), size)
-    sides, is_same = side[:, None] + side, (pair[:, None] == pair).astype(int)
+    sides = side[:, None] + side
+    is_same = (pair[:, None] == pair).astype(int)
     seen, expected = (
         np.bincount((2 * sides + is_same).ravel(), cells.ravel()).reshape(3, 2)
         for cells in (observed, independent)

@@ -29,7 +29,7 @@ STIRLING_REMAINDERS = np.array(
 )
 
 
-class Search(NamedTuple):
+class BinomialSearch(NamedTuple):
     """Holds an inversion after some `steps`. `rest` is the uniform number less the probabilities so far."""
 
     steps: Array
@@ -101,16 +101,16 @@ def _inversion(totals: Array, shares: Array) -> Callable[[Array], Array]:
     odds = shares / (1 - shares)
     of_none = jnp.exp(totals * jnp.log1p(-shares))
 
-    def step(search: Search) -> Search:
+    def step(search: BinomialSearch) -> BinomialSearch:
         probability = search.probability * odds * (totals - search.steps) / (search.steps + 1)
         counts = jnp.where(search.rest > 0, search.steps + 1, search.counts)
-        return Search(search.steps + 1, probability, search.rest - probability, counts)
+        return BinomialSearch(search.steps + 1, probability, search.rest - probability, counts)
 
-    def goes_on(search: Search) -> Array:
+    def goes_on(search: BinomialSearch) -> Array:
         return (search.steps < MOST_INVERSION_STEPS) & (search.rest > 0).any()
 
     def invert(uniform: Array) -> Array:
-        start = Search(jnp.float64(0), of_none, uniform - of_none, jnp.zeros_like(totals))
+        start = BinomialSearch(jnp.float64(0), of_none, uniform - of_none, jnp.zeros_like(totals))
         return jnp.minimum(lax.while_loop(goes_on, step, start).counts, totals)
 
     return invert

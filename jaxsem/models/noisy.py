@@ -20,12 +20,14 @@ from .attribute import check_size, check_strengths
 # Noise spreads d equal eigenvalues by 2σ√d, which the formulas leave out. This share of one is the most.
 MOST_SPREAD = 0.1
 # An overlap needs its attribute so far above the threshold, and at most this share mixed with the others.
-LEAST_MARGIN, MOST_MIXING = 1.5, 0.05
+LEAST_MARGIN = 1.5
+MOST_MIXING = 0.05
 QUADRATURE = np.polynomial.hermite_e.hermegauss(12)  # Its nodes and weights serve each of two variables.
 # Noise of at least this share of the signal keeps the result and its gradient finite at σ = 0.
 NOISE_FLOOR = 1e-7
 # With fewer attributes, the formula is within 0.05 of Monte Carlo only up to this share of all dimensions.
-MANY_ATTRIBUTES, FEW_DIMS = 10, 1 / 8
+MANY_ATTRIBUTES = 10
+FEW_DIMS = 1 / 8
 
 
 class NoisySpectrum(NamedTuple):
@@ -137,7 +139,8 @@ def _limit_spectrum(strengths: Values, noise: Values, k: int) -> tuple[Values, V
     d = len(strengths)
     size = 2**d
     # In units of V. The floor keeps the ratio and its gradient finite when both are 0.
-    signal, scale = xp.arctanh(strengths), noise / size**0.5
+    signal = xp.arctanh(strengths)
+    scale = noise / size**0.5
     seen = xp.maximum(xp.maximum(signal, scale), 1e-12)
     ranking = xp.argsort(-signal, stable=True)
     spikes = (seen + scale**2 / seen)[ranking]
@@ -146,7 +149,8 @@ def _limit_spectrum(strengths: Values, noise: Values, k: int) -> tuple[Values, V
     rest = size - d - 1
     bulk = (_semicircle(rest, max(k - d, 0)) * (rest / size) ** 0.5).astype(strengths.dtype)
     # What an attribute lacks of its own mode is spread over the others, most of it near the edge.
-    theta, e = (signal / seen)[None], (scale / seen)[None]
+    theta = (signal / seen)[None]
+    e = (scale / seen)[None]
     spread = e**2 / (size * xp.maximum(theta**2 - bulk[:, None] * theta * e + e**2, 1e-12))
     return (
         size * xp.concatenate([spikes, bulk * scale])[:k],
@@ -215,7 +219,8 @@ def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> 
     hazard = _hazard(flip_lead, single)
     # Where a single flip has lost, η leans less toward it, so the double flips with it are further too.
     link = 48 * growth * signal[1].reshape(1, 1, -1) / xp.sqrt(flipped.variance)
-    shift, known = link * hazard, link**2 * xp.clip(hazard * (hazard + flip_lead), 0, 1)
+    shift = link * hazard
+    known = link**2 * xp.clip(hazard * (hazard + flip_lead), 0, 1)
     both = distance(1, 1, signal[:, first] + signal[:, second])
     both = both._replace(
         mean=both.mean + shift[..., first] + shift[..., second],
@@ -224,7 +229,8 @@ def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> 
     double = _log_cdf(both.lead(answer))
     # The noise of b and of c is part of η. That brings them closer, and ties their distances together.
     prompt = distance(2 / 3, 2 / 3, signal)
-    lead, covariance = prompt.lead(answer), (2 - 16 * growth) / 9 * s2
+    lead = prompt.lead(answer)
+    covariance = (2 - 16 * growth) / 9 * s2
     beats_prompt = _log_cdf(lead)
     pull = _hazard(lead, beats_prompt) / xp.sqrt(prompt.variance)
     gain = beats_prompt - single

@@ -86,7 +86,8 @@ class NormalPrior(Readable):
         """Draw the strengths of one realization."""
         # The cuts are worked out in float64 wherever it is to be had, and rounded once.
         xp = jnp if is_traced(self) else np
-        mean, sd = xp.asarray(self.mean, float), xp.asarray(self.sd, float)
+        mean = xp.asarray(self.mean, float)
+        sd = xp.asarray(self.sd, float)
         cuts = [(edge - mean) / xp.where(sd > 1e-30, sd, 1e-30) for edge in (0, 1)]
         mean, sd, low, high = (xp.float32(each) for each in (mean, sd, *cuts))
         standard = jax.random.truncated_normal(key, low, high, (attributes,), jnp.float32)

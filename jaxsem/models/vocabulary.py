@@ -61,7 +61,9 @@ class ZipfModel(Reworded):
     ranks: Int[Array, " word"]
 
     def __init__(self, base: Model, exponent: Numbers, *, key: Array) -> None:
-        self.base, self.exponent, self.ranks = base, floats(exponent), 1 + _shuffled(base, key)
+        self.base = base
+        self.exponent = floats(exponent)
+        self.ranks = 1 + _shuffled(base, key)
         require(self.exponent.ndim == 0, f"The exponent is one number; got shape {self.exponent.shape}.")
         check_not_negative("The exponent", self.exponent)
 
@@ -137,9 +139,11 @@ class MergedModel(Reworded):
         )
         order = _shuffled(base, key)
         count = min(round(share * base.size / 2), base.size // 2)
-        joined, single = jnp.sort(order[: 2 * count].reshape(count, 2)), order[2 * count :]
+        joined = jnp.sort(order[: 2 * count].reshape(count, 2))
+        single = order[2 * count :]
         senses = jnp.vstack([joined, jnp.column_stack([single, single])])
-        self.base, self.senses = base, senses[jnp.argsort(senses[:, 0])]
+        self.base = base
+        self.senses = senses[jnp.argsort(senses[:, 0])]
 
     @property
     def size(self) -> int:

@@ -18,7 +18,7 @@ from .moments import (
 )
 from .reduction import RunningSummary, UnitSum
 from .store import LATER_SHARD, ChunkStore
-from .table import DERIVED, Table
+from .table import DERIVED, TrialTable
 
 SAVE_SECONDS = 2.0
 SAVE_BYTES = 1 << 24
@@ -35,7 +35,7 @@ class Collector:
         saved: how many trials this run has saved.
     """
 
-    def __init__(self, table: Table, point: Coordinates, name: str, store: ChunkStore | None) -> None:
+    def __init__(self, table: TrialTable, point: Coordinates, name: str, store: ChunkStore | None) -> None:
         self.table = table
         self.point = point
         self.name = name
@@ -110,7 +110,7 @@ class SummaryCollector(Collector):
 
     def __init__(
         self,
-        table: Table,
+        table: TrialTable,
         point: Coordinates,
         name: str,
         store: ChunkStore | None,

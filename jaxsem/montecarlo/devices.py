@@ -9,7 +9,7 @@ import numpy as np
 from ..core.arrays import ceil_div
 from ..core.parsing import RunLength
 from ..system.machine import device_memory, require_memory, usable_cores
-from .programs import CallShape, Traits
+from .programs import CallShape, CostEstimate
 
 # Floating-point operations for one call on one device: long enough to hide its overhead, and short enough
 # to show progress and to lose little when killed. An accelerator always takes enough to fill its memory.
@@ -38,7 +38,7 @@ def use_all_cores() -> None:
 
 
 def choose_shape(
-    traits: Traits, trials: int, points: int, memory: float | None, chunk_size: int | None
+    traits: CostEstimate, trials: int, points: int, memory: float | None, chunk_size: int | None
 ) -> CallShape:
     """Return the shape of the calls for `trials` at each of the `points` that share a program.
 
@@ -67,7 +67,7 @@ def choose_shape(
     return CallShape(used, vmap_size, map_steps, _run_length(traits, trials_each), not chunk_size)
 
 
-def _run_length(traits: Traits, trials_each: float) -> RunLength:
+def _run_length(traits: CostEstimate, trials_each: float) -> RunLength:
     if traits.work * trials_each >= SHORT_RUN_WORK:
         return "long"
     tiny_run = TINY_RUN_WORK / traits.work if traits.tiny_run is None else traits.tiny_run

@@ -17,7 +17,7 @@ from jaxtyping import PyTree
 
 from ..errors import JaxsemError, warn
 from .grid import Coordinates, Grid, combinations
-from .programs import PointTrial, Program, Structure, Traits, structure_of
+from .programs import CostEstimate, PointTrial, Program, Structure, structure_of
 from .user_code import Traces, traces_of, user_functions
 
 # So many programs take a minute or more to compile.
@@ -47,7 +47,7 @@ def make_points(
     grid: Grid,
     seed: int,
     make_trial: Callable[[Coordinates], Trial],
-    traits_of: Callable[[Trial, Traces], Traits],
+    traits_of: Callable[[Trial, Traces], CostEstimate],
     revision_of: Callable[[Trial], int] = lambda _: 0,
 ) -> list[Point[Trial]]:
     """Make the trial at each point of the grid, and give those that can share a program the same one."""
@@ -78,7 +78,7 @@ def with_traced_floats(trial: Trial, static: Collection[str]) -> Trial:
 class _Programs(Generic[Trial]):
     """The programs of one study. Each structure of trial is traced only at the first point that has it."""
 
-    def __init__(self, traits_of: Callable[[Trial, Traces], Traits]) -> None:
+    def __init__(self, traits_of: Callable[[Trial, Traces], CostEstimate]) -> None:
         self.traits_of = traits_of
         # For each structure, its program, or else the names of further floats that must be static.
         self.outcomes: dict[Structure, Program | frozenset[str]] = {}

@@ -49,7 +49,7 @@ class PointTrial(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Traits:
+class CostEstimate:
     """What it takes to run a trial, and to compare it with a stored one.
 
     Attributes:
@@ -130,7 +130,7 @@ def _executables_for(structure: Structure) -> Executables:
 class Program:
     """The static part of a trial, the `traces` of the user's functions in it, and its executables."""
 
-    def __init__(self, trial: PointTrial, traits: Traits, traces: Traces) -> None:
+    def __init__(self, trial: PointTrial, traits: CostEstimate, traces: Traces) -> None:
         self.static = eqx.filter(trial, eqx.is_array, inverse=True)
         self.traits = traits
         self.traces = traces

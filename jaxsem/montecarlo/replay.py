@@ -12,7 +12,7 @@ from .devices import choose_shape
 from .executor import Executor, fetched
 from .grid import Coordinates, at_point
 from .points import Point
-from .programs import PointTrial, Program, Traits
+from .programs import CostEstimate, PointTrial, Program
 from .table import PARAMETER
 from .user_code import KEY_REMEDY, generator_states
 
@@ -42,7 +42,7 @@ class TrialSource(Protocol):
         """Return up to `count` trials of a point, or None if it holds no single trial there."""
 
 
-def replayed_count(traits: Traits) -> int:
+def replayed_count(traits: CostEstimate) -> int:
     """Return how many trials of a point are computed again."""
     if traits.on_host:
         return FEWEST_REPLAYED
@@ -75,7 +75,7 @@ def _agree(stored: np.ndarray, fresh: np.ndarray, slack: float) -> bool:
     return bool(np.isclose(stored.astype(float), padded, rtol=0, atol=allowed, equal_nan=True).all())
 
 
-def _comparable(arrays: Arrays, traits: Traits, is_outdated: bool) -> Arrays:
+def _comparable(arrays: Arrays, traits: CostEstimate, is_outdated: bool) -> Arrays:
     named = {name.removeprefix(PARAMETER): values for name, values in arrays.items()}
     reproducible = traits.reproducible(named)
     left_out = traits.revised if is_outdated else ()

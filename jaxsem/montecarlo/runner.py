@@ -30,7 +30,7 @@ from .programs import PointTrial, Program
 from .replay import Replay, replayed_count
 from .stopping import StoppingRule
 from .store import ChunkStore, Span
-from .table import DERIVED, PARAMETER, Shape, Table
+from .table import DERIVED, PARAMETER, Shape, TrialTable
 
 # With a stopping rule: the trials that a point is expected to take, and those of one call on a CPU device.
 USUAL_TRIALS = 2048
@@ -73,7 +73,7 @@ class Runner:
     def __init__(
         self,
         points: Sequence[Point[PointTrial]],
-        table: Table,
+        table: TrialTable,
         memory: float | None,
         chunk_size: int | None,
         stopping: StoppingRule | None,

@@ -39,7 +39,7 @@ def coordinate(values: Sequence[object]) -> list[object]:
 
 
 @dataclass
-class Table:
+class TrialTable:
     """Where grid points differ in size, NaN pads the smaller ones.
 
     Attributes:
@@ -116,7 +116,8 @@ class Table:
             self.arrays[name] = np.full((*self._outer(name).values(), *shape), np.nan, dtype)
 
     def grow(self, realizations: int) -> None:
-        added, self.realizations = realizations - self.realizations, realizations
+        added = realizations - self.realizations
+        self.realizations = realizations
         for name, values in self.arrays.items():
             if "realization" in (outer := list(self._outer(name))):
                 widths = [(0, added * (axis == outer.index("realization"))) for axis in range(values.ndim)]
@@ -152,7 +153,8 @@ class Table:
         """Return the arrays. The axes within one trial's have the names in `inner_axes`, or else numbers."""
         variables: dict[Hashable, xr.DataArray] = {}
         for key, values in self.arrays.items():
-            name, outer = key.removeprefix(PARAMETER).removeprefix(DERIVED), list(self._outer(key))
+            name = key.removeprefix(PARAMETER).removeprefix(DERIVED)
+            outer = list(self._outer(key))
             shape = self.inner_shape(key)
             is_split = key.startswith(DERIVED) and name.endswith(BY_REPLICATE)
             base = name.removesuffix(BY_REPLICATE * is_split)

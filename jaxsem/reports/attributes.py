@@ -10,7 +10,9 @@ from .layers import heading
 from .plots import SHARE_LIMITS, Canvas, literal
 from .tables import Parts, figure, table
 
-SHOWN_WORDS, LABEL_WORDS, CARRIERS = 5, 2, 2
+SHOWN_WORDS = 5
+LABEL_WORDS = 2
+CARRIERS = 2
 NO_PAIRS = "Too few of the questions' pairs are in the vocabulary."
 NONE_STABLE = "No attribute is known to be stable."
 
@@ -44,7 +46,8 @@ def tables(result: xr.Dataset) -> Parts:
     yield from heading(result)
     found = _findings(result)
     if result["stability"].notnull().any():
-        stable, sought = found.sizes["attribute"], result.sizes["attribute"]
+        stable = found.sizes["attribute"]
+        sought = result.sizes["attribute"]
         yield (
             f"Of {sought:,} attributes, {stable:,} are stable: every start of the search found them, and "
             "they are less Gaussian than noise."
@@ -68,7 +71,8 @@ def _words(found: xr.Dataset) -> Parts:
 
 
 def _offsets(result: xr.Dataset) -> Parts:
-    offset, parts = result["offset"].values, result["share"].values
+    offset = result["offset"].values
+    parts = result["share"].values
     leading = [
         [
             f"{'+-'[bool(signed[place] < 0)]}{int(result['attribute'][place])} ({part[place]:.0%})"
@@ -111,13 +115,15 @@ def _fits(result: xr.Dataset) -> Parts:
 
 def columns(result: xr.Dataset) -> xr.Dataset:
     """A row for each family, with its stable attributes and the means of its controls."""
-    row, found = result[["pairs", "total_pairs"]], _findings(result)
+    row = result[["pairs", "total_pairs"]]
+    found = _findings(result)
     for name, places in zip(("first", "second"), _carriers(found["share"]).T, strict=False):
         for column in ("attribute", "stability"):
             row[f"{name}_{column}"] = xr.DataArray(found[column].values[places], dims="family").where(
                 row["pairs"]
             )
-    row["share"], row["principal_share"] = _carried(found["share"]), _carried(found["principal_share"])
+    row["share"] = _carried(found["share"])
+    row["principal_share"] = _carried(found["principal_share"])
     if "deviance" in result:
         fits = result.drop_dims(["attribute", "rank", "word", "end", "place"])
         row.update(fits.mean("shuffle", skipna=False))

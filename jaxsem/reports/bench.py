@@ -77,7 +77,8 @@ def timings(result: xr.Dataset, canvas: Canvas) -> None:
     frame = result.to_dataframe()
     d, precision = frame[["attributes", "precision"]].iloc[0]
     frame = frame[(frame["attributes"] == d) & (frame["precision"] == precision)]
-    stages, series = list(frame["stage"].unique()), {}
+    stages = list(frame["stage"].unique())
+    series = {}
     for (variant, batch), rows in frame.groupby(["variant", "batch"], sort=False):
         name = f"{variant}, batch {batch}" if "vmap" in variant else variant
         series[name] = [1e3 * rows.set_index("stage")["seconds"].reindex(stages)]

@@ -61,16 +61,20 @@ def collapse(result: xr.Dataset, canvas: Canvas) -> None:
         "d. With a prior of your own, it also needs the trials, which summary_only does not keep.",
     )
 
-    frame, theories = tidy(data[[".mean", ".se"]]), []
+    frame = tidy(data[[".mean", ".se"]])
+    theories = []
     settings = {"xscale": "log", "xlabel": RESCALED, "ylabel": accuracy_label(result), "ylim": SHARE_LIMITS}
     for ax, rows, style in canvas.curves(frame, "dim", None, **settings):
         point = data.isel(places_of(rows, "dim"))
-        d, noise = int(along(point, "attributes")), float(along(point, "noise"))
+        d = int(along(point, "attributes"))
+        noise = float(along(point, "noise"))
         point, strengths = point.sel(dim=slice(d + 1, 2**d)), strengths_at(point, d)
-        dims, unit = point["dim"].values, np.arctanh(strengths).mean() * 2 ** (d / 2) / noise
+        dims = point["dim"].values
+        unit = np.arctanh(strengths).mean() * 2 ** (d / 2) / noise
         if not (len(dims) and unit):
             continue
-        mean, error = point[".mean"], point[".se"]
+        mean = point[".mean"]
+        error = point[".se"]
         curve(ax, (dims - d) / unit, mean, mean - error, mean + error, **style)
         if meets(point, pairs=None):
             some = np.unique(d + np.geomspace(dims[0] - d, dims[-1] - d, MOST_DIMS).round().astype(int))

@@ -31,13 +31,14 @@ ERRORS = {
     "excess_loss": "loss above optimum",
     "context_mismatch": "‖C − λW‖/‖C‖",
 }
-ACCURACIES, USUAL_AXES = ("accuracy", "spectral_accuracy"), ("method", "dim")
+ACCURACIES = ("accuracy", "spectral_accuracy")
+USUAL_AXES = ("method", "dim")
 # A fit on its way to infinity would leave no room for the others.
 LARGEST_ERROR_SHOWN = 1e3
 
 
 @dataclass(frozen=True)
-class FitOptions:
+class RecordedFitOptions:
     """How the fits were trained and judged. A setting that differs between methods is keyed by them."""
 
     tolerance: float
@@ -71,8 +72,10 @@ def _endings(fits: pd.DataFrame) -> str:
 
 def _verdict(fits: pd.DataFrame, tolerance: float) -> str:
     """For the trials at one point of the grid."""
-    matches, optimum = fits["matches"], OPTIMA[fits["method"].iloc[0]]
-    known, good = int(matches.count()), int(matches.sum())
+    matches = fits["matches"]
+    optimum = OPTIMA[fits["method"].iloc[0]]
+    known = int(matches.count())
+    good = int(matches.sum())
     if not known:
         return f"no verdict, since no optimum is known at this dimension: {_endings(fits)}."
     judged = f"{optimum} within {tolerance:g} in"
@@ -96,18 +99,18 @@ def _matching(fits: pd.DataFrame) -> str:
 
 
 def tables(result: xr.Dataset, layout: Layout) -> Parts:
-    options = options_as(FitOptions, result)
+    options = options_as(RecordedFitOptions, result)
     yield from model_line(result)
     result = result.expand_dims([axis for axis in USUAL_AXES if axis not in result.dims])
-    summary, angles = statistics(result, *ACCURACIES), result["subspace_angles"].max("rank")
-    fits, grid = tidy(columns(result).assign(summary).assign(subspace_angles=angles)), tidy(summary)
+    summary = statistics(result, *ACCURACIES)
+    angles = result["subspace_angles"].max("rank")
+    fits = tidy(columns(result).assign(summary).assign(subspace_angles=angles))
+    grid = tidy(summary)
     axes = list(axes_of(grid))
     tolerance = options.tolerance
     points = groups(fits, axes)
-    matching, accuracies = (
-        [_matching(fit) for _, fit in points],
-        [_mean(fit, "accuracy") for _, fit in points],
-    )
+    matching = [_matching(fit) for _, fit in points]
+    accuracies = [_mean(fit, "accuracy") for _, fit in points]
     if not layout.given and set(axes) == set(USUAL_AXES):
         for at, fit in groups(fits, ["dim"]):
             yield from _at_dimension(at["dim"], fit, options)
@@ -132,7 +135,8 @@ def tables(result: xr.Dataset, layout: Layout) -> Parts:
 
 def _steps(result: xr.Dataset) -> Parts:
     """For each point, how far the steps at which modes were half learned lie from the predicted ones."""
-    gaps, over = abs(result["predicted_step"] / result["learned_step"] - 1), [*TRIAL_AXES, "rank"]
+    gaps = abs(result["predicted_step"] / result["learned_step"] - 1)
+    over = [*TRIAL_AXES, "rank"]
     gaps = gaps.expand_dims([axis for axis in over if axis not in gaps.dims])
     modes = result["learned_step"].broadcast_like(gaps).count(over)
     found = {".modes": modes, ".both": gaps.count(over), ".mean": gaps.mean(over), ".most": gaps.max(over)}
@@ -144,7 +148,7 @@ def _steps(result: xr.Dataset) -> Parts:
     yield listed(frame, shown)
 
 
-def _at_dimension(dim: str, trials: pd.DataFrame, options: FitOptions) -> Parts:
+def _at_dimension(dim: str, trials: pd.DataFrame, options: RecordedFitOptions) -> Parts:
     methods = {at["method"]: fit for at, fit in groups(trials, ["method"])}
     fits = methods.values()
     rows = [[f"{ERRORS[name]}, worst", *(figure(fit[name].max(), ".1e") for fit in fits)] for name in ERRORS]
@@ -169,12 +173,11 @@ def gram_error(result: xr.Dataset, canvas: Canvas) -> None:
         ".low": course.min(TRIAL_AXES),
         ".high": course.max(TRIAL_AXES),
     }
-    frame, steps = tidy(xr.Dataset(parts).clip(max=LARGEST_ERROR_SHOWN)), course["step"]
+    frame = tidy(xr.Dataset(parts).clip(max=LARGEST_ERROR_SHOWN))
+    steps = course["step"]
     note = f"\nErrors above {LARGEST_ERROR_SHOWN:,.0f}, and fits that diverged, are drawn at that height."
-    xlabel, ylabel = (
-        "step" + note * bool((course > LARGEST_ERROR_SHOWN).any()),
-        "Gram error (median and range)",
-    )
+    xlabel = "step" + note * bool((course > LARGEST_ERROR_SHOWN).any())
+    ylabel = "Gram error (median and range)"
     for ax, rows, style in canvas.curves(
         frame, "step", result["step"], xlabel=xlabel, ylabel=ylabel, yscale="log"
     ):

@@ -43,7 +43,8 @@ def tables(result: xr.Dataset) -> Parts:
     yield "Each mean is over those of the family's pairs that occur together. Brackets hold 95% intervals."
     yield "E19 marks the figures that Ethayarajh et al. (2019) report."
     yield table(["family", "pairs", "csPMI", "E19", "PMI", "E19", "variance", "accuracy"], rows)
-    ours, theirs = interval(result["variance_accuracy_r"]), float(result["reported_variance_accuracy_r"])
+    ours = interval(result["variance_accuracy_r"])
+    theirs = float(result["reported_variance_accuracy_r"])
     yield f"Variance of csPMI against accuracy: r = {ours} (E19: {theirs:.2f})"
     yield f"λ‖x − y‖² = −csPMI + α, on {result.sizes['pair']:,} pairs drawn uniformly from those that occur:"
     yield f"  r = {interval(result['distance_r'], '.3f')} (E19: {float(result['reported_distance_r'])})"
@@ -78,15 +79,14 @@ def _correlation(result: xr.Dataset, name: str) -> str:
 
 
 def variance(result: xr.Dataset, canvas: Canvas) -> None:
-    xlabel, title = "variance of csPMI within the family", _correlation(result, "variance_accuracy_r")
+    xlabel = "variance of csPMI within the family"
+    title = _correlation(result, "variance_accuracy_r")
     ax = canvas.single(xlabel=xlabel, ylabel=ACCURACY_LABEL, ylim=SHARE_LIMITS, title=title)
     variances, accuracies = (result[name].values.round(12) for name in ("cspmi_variance", "accuracy"))
     for index, (family, x, y) in enumerate(zip(result["family"].values, variances, accuracies, strict=True)):
         if np.isfinite(x[0]):
-            marker, style = (
-                MARKERS[index // len(COLOURS) % len(MARKERS)],
-                look(index, literal(family), "none"),
-            )
+            marker = MARKERS[index // len(COLOURS) % len(MARKERS)]
+            style = look(index, literal(family), "none")
             ax.errorbar(x[0], y[0], _error_bars(y), _error_bars(x), marker=marker, elinewidth=0.7, **style)
     # On a plain axis, the long interval of one small family would squeeze all the others together.
     if np.isfinite(variances).any() and not (variances <= 0).any():
@@ -94,7 +94,8 @@ def variance(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def distance(result: xr.Dataset, canvas: Canvas) -> None:
-    title, distances = _correlation(result, "distance_r"), result["pair_squared_distance"].values
+    title = _correlation(result, "distance_r")
+    distances = result["pair_squared_distance"].values
     ax = canvas.single(xlabel="squared distance ‖x − y‖²", ylabel="−csPMI(x, y)", title=title)
     ax.scatter(distances, -result["pair_cspmi"], 3, COLOURS[0], alpha=0.25, linewidths=0, rasterized=True)
     slope, alpha = (float(result[f"distance_{name}"][0]) for name in ("lambda", "alpha"))
@@ -104,7 +105,8 @@ def distance(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def frequency(result: xr.Dataset, canvas: Canvas) -> None:
-    xlabel, values = "probability of the question's rarer pair", result["frequency_accuracy"].values
+    xlabel = "probability of the question's rarer pair"
+    values = result["frequency_accuracy"].values
     ax = canvas.single(xlabel=xlabel, ylabel=ACCURACY_LABEL, ylim=SHARE_LIMITS)
     ax.errorbar(range(len(values)), values[:, 0], _error_bars(values), fmt="o-", color=COLOURS[0], capsize=3)
     spans = map("{:.2g} to\n{:.2g}".format, result["frequency_least"].values, result["frequency_most"].values)

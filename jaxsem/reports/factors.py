@@ -53,7 +53,8 @@ def _as_splits(ax: "Axes", shape: Shape, points: np.ndarray) -> None:
 
     links = hierarchy.linkage(points, "complete")
     links[:, 2] = links[:, 2].round(9)
-    places, heights = list(map(float, range(shape.levels))), [0.0] * shape.levels
+    places = list(map(float, range(shape.levels)))
+    heights = [0.0] * shape.levels
     for left, right, height, _ in links:
         (a, low_a), (b, low_b) = ((places[int(child)], heights[int(child)]) for child in (left, right))
         ax.plot([a, a, b, b], [low_a, height, height, low_b], color=COLOURS[0], linewidth=1.2)

@@ -15,8 +15,11 @@ from .plots import COLOURS, SHARE_LIMITS, Canvas, curve, literal, look
 CATEGORIES = {"I": "inflectional", "D": "derivational", "E": "encyclopedic", "L": "lexicographic"}
 ENDS = ("low", "high")
 COUNTED = ("correct", "echoed", "answered", "total")
-CURVES_A_PANEL, MOST_CURVES, MOST_ROWS = 14, 112, 60
-PANEL_INCHES, ROW_INCHES = (7.5, 3.6), 0.24
+CURVES_A_PANEL = 14
+MOST_CURVES = 112
+MOST_ROWS = 60
+PANEL_INCHES = (7.5, 3.6)
+ROW_INCHES = 0.24
 MARKERS = "osD^vx"
 
 
@@ -130,7 +133,8 @@ def say_if_cut(canvas: Canvas, shown: int, sizes: ArrayLike) -> None:
 
 def category_curves(result: xr.Dataset, canvas: Canvas, suffix: str = "") -> None:
     """BATS's categories, thin, on a plot that has the overall accuracy."""
-    (ax,), total = canvas.panels, overall(result)
+    (ax,) = canvas.panels
+    total = overall(result)
     for index, (category, scores) in enumerate(category_rows(result)):
         if scores["answered"]:
             name = _named(category + suffix, scores)
@@ -146,10 +150,13 @@ def family_curves(result: xr.Dataset, canvas: Canvas, title: str = "") -> None:
     if not panels:
         count = math.ceil(len(shown) / CURVES_A_PANEL) if canvas.ax is None else 1
         panels = [("", some) for some in np.array_split(shown, count)]
-    dims, count, ylabel = result["dim"], len(panels), f"accuracy, {result.protocol}"
+    dims = result["dim"]
+    count = len(panels)
+    ylabel = f"accuracy, {result.protocol}"
     inches = (2 * PANEL_INCHES[0], math.ceil(count / 2) * PANEL_INCHES[1]) if count > 1 else None
     axes = canvas.grid(count, min(count, 2), dims, inches, ylabel=ylabel, ylim=SHARE_LIMITS)
-    canvas.legend_title, canvas.has_legend_in_each_panel = "questions answered/all", True
+    canvas.legend_title = "questions answered/all"
+    canvas.has_legend_in_each_panel = True
     for ax, (category, families) in zip(axes, panels, strict=True):
         for index, scores in enumerate(result.isel(family=family) for family in families):
             curve(ax, dims, accuracy(scores), **look(index, _named(scores["family"].item(), scores)))

@@ -152,7 +152,8 @@ def tables(result: xr.Dataset) -> Parts:
 
 
 def _words(ax: "Axes", at: xr.Dataset, name: str, title: str) -> None:
-    points, links = at[name].values, at["link"].values.astype(int)
+    points = at[name].values
+    links = at["link"].values.astype(int)
     ends = np.stack([points[links >= 0], points[links[links >= 0]]])
     ax.plot(ends[..., 0], ends[..., 1], color="0.75", linewidth=1)
     # A word has one colour in both panels, which follows its predicted direction.
@@ -160,7 +161,8 @@ def _words(ax: "Axes", at: xr.Dataset, name: str, title: str) -> None:
     ranks = ((turns - turns[0]) % (2 * np.pi)).argsort().argsort()
     ax.scatter(points[:, 0], points[:, 1], s=24, c=ranks, zorder=3)
     # A label goes above its word or below it, wherever no earlier one is in the way.
-    unit, taken = LETTER * (np.ptp(points, 0).max() or 1), np.empty((0, 3))
+    unit = LETTER * (np.ptp(points, 0).max() or 1)
+    taken = np.empty((0, 3))
     for word, point in zip(at["word"].values, points, strict=True):
         for side in (1, -1):
             box = np.array([*(point / unit + (0, 0.9 * side)), len(word) + 1])
@@ -174,7 +176,8 @@ def _words(ax: "Axes", at: xr.Dataset, name: str, title: str) -> None:
 
 
 def _likeness(ax: "Axes", at: xr.Dataset) -> None:
-    x, unit = at["distance"], at["unit"].item()
+    x = at["distance"]
+    unit = at["unit"].item()
     ax.errorbar(x, at["likeness"], at["likeness_spread"], fmt="o", ms=3.5, lw=0.8, label="mean ± spread")
     ax.plot(x, at["kernel"], color=COLOURS[1], label=f"kernel, reach {_reach(at)}", zorder=3)
     ax.set(xlabel=f"distance ({unit})", ylabel="centred inner product")
@@ -194,7 +197,8 @@ def concept(name: str, result: xr.Dataset, canvas: Canvas) -> None:
     is_layered = "layer" in result.coords
     result = _with_all_axes(_one_set(result))
     shown = spread(result.sizes["layer"], MAX_PANELS_A_SIDE)
-    result, count = result.sel(concept=name).isel(layer=shown), len(shown)
+    result = result.sel(concept=name).isel(layer=shown)
+    count = len(shown)
     width, inches = (4, (16, 3.9 * count)) if count > 1 else (2, (8.4, 7.6))
     panels = canvas.grid(4 * count, width, None, inches, False)
     for index, (seen, predicted, likeness, overlap) in enumerate(zip(*[iter(panels)] * 4, strict=True)):

@@ -14,7 +14,8 @@ from .tables import Parts, labels, table
 
 ROLES = ("x", "y", "hue", "col", "row")
 # A grid of more points than this is shown in pivoted tables only. A pivot of more columns is split.
-MAX_ROWS, MAX_COLUMNS = 12, 4
+MAX_ROWS = 12
+MAX_COLUMNS = 4
 
 
 def tidy(data: xr.Dataset) -> pd.DataFrame:
@@ -126,7 +127,8 @@ def listed(grid: pd.DataFrame, columns: Mapping[str, Iterable[object]]) -> Table
 
 def pivoted(grid: pd.DataFrame, cells: Iterable[str], layout: Layout) -> Parts:
     """A cell for each point, with one axis across and the others down."""
-    found, grid = layout.arranged(grid, ("row", "col", "rest")), grid.assign(**{".cell": list(cells)})
+    found = layout.arranged(grid, ("row", "col", "rest"))
+    grid = grid.assign(**{".cell": list(cells)})
     down = found["rest"] + found["row"]
     header = ["".join(map("\n".join, at.items())) for at, _ in groups(grid, found["col"])]
     lines = groups(grid, down)

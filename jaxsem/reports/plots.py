@@ -27,15 +27,22 @@ if TYPE_CHECKING:
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 DASHES = ("-", "--", ":", "-.")
 # In inches.
-FIGURE_SIZE, PANEL_SIZE, MARGINS = (7.5, 4.2), (2.9, 2.3), (1.9, 0.7)
-MAX_PANELS_A_SIDE, MAX_LEGEND, MAX_TICKS, MAX_WRITTEN_CELLS = 8, 28, 8, 64
+FIGURE_SIZE = (7.5, 4.2)
+PANEL_SIZE = (2.9, 2.3)
+MARGINS = (1.9, 0.7)
+MAX_PANELS_A_SIDE = 8
+MAX_LEGEND = 28
+MAX_TICKS = 8
+MAX_WRITTEN_CELLS = 64
 LABEL_WIDTH = 32  # The characters of a label that fit beside one row of panels.
 MAX_NAMED = 12  # Of more shades than this, the legend names only some.
 # Where analogies are this poor at their best, an early emergence or a late breakdown is no merit.
 LOW_PEAK = 0.5
 LOW_PEAK_NOTE = f"× marks a peak accuracy below {LOW_PEAK}."
-CURVE_ROLES, MAP_ROLES = ("row", "col", "hue", "col_wrap"), ("x", "y", "col", "row")
-SHARES, SHARE_LIMITS = ("matches", "valid", "converged", "accuracy"), (-0.02, 1.02)
+CURVE_ROLES = ("row", "col", "hue", "col_wrap")
+MAP_ROLES = ("x", "y", "col", "row")
+SHARES = ("matches", "valid", "converged", "accuracy")
+SHARE_LIMITS = (-0.02, 1.02)
 
 
 class Look(TypedDict):
@@ -73,7 +80,8 @@ def is_isolated(values: np.ndarray) -> np.ndarray:
 
 def curve(ax: "Axes", x: ArrayLike, y: ArrayLike, *bounds: ArrayLike, **style: Unpack[Look]) -> None:
     """A line, in a band if it has a lower and an upper bound."""
-    x, y = np.asarray(x, float), np.asarray(y, float)
+    x = np.asarray(x, float)
+    y = np.asarray(y, float)
     is_marked = is_isolated(y) | (len(x) <= 20)
     marker = "o" if (is_marked & ~np.isnan(y)).any() else None
     ax.plot(x, y, marker=marker, markevery=is_marked, markersize=3.5, **style)
@@ -87,7 +95,8 @@ def bars(ax: "Axes", names: Sequence[object], series: Mapping[str, Sequence[Arra
     """For each name, a bar of each series. A series has its heights, and then perhaps their errors."""
     width = 0.8 / len(series)
     for index, (name, (heights, *errors)) in enumerate(series.items()):
-        places, error = np.arange(len(names)) + (index + 0.5) * width - 0.4, errors[0] if errors else None
+        places = np.arange(len(names)) + (index + 0.5) * width - 0.4
+        error = errors[0] if errors else None
         ax.bar(places, heights, width, yerr=error, label=name, color=look(index)["color"])
     ax.set_xticks(range(len(names)), map(str, names))
 
@@ -182,14 +191,18 @@ class Canvas:
         **settings: object,
     ) -> Iterator[tuple["Axes", pd.DataFrame]]:
         """A titled panel, and its rows, for each combination of values on the axes of "row" and "col"."""
-        axes, wrap = found["row"] + found["col"], self.layout.col_wrap
+        axes = found["row"] + found["col"]
+        wrap = self.layout.col_wrap
         total, across = (math.prod(frame[axis].nunique() for axis in each) for each in (axes, found["col"]))
         if wrap or across == total:
             fitting = total if total <= 5 else min(max(4, math.ceil(total**0.5)), MAX_PANELS_A_SIDE)
-            width, shown = min(wrap or fitting, total), spread(total, MAX_PANELS_A_SIDE**2)
+            width = min(wrap or fitting, total)
+            shown = spread(total, MAX_PANELS_A_SIDE**2)
         else:
-            rows, columns = spread(total // across, MAX_PANELS_A_SIDE), spread(across, MAX_PANELS_A_SIDE)
-            width, shown = len(columns), (across * rows[:, None] + columns).ravel()
+            rows = spread(total // across, MAX_PANELS_A_SIDE)
+            columns = spread(across, MAX_PANELS_A_SIDE)
+            width = len(columns)
+            shown = (across * rows[:, None] + columns).ravel()
         panels = self.grid(len(shown), width, dims, None, True, **settings)
         if len(shown) < total:
             panels[0].figure.suptitle(f"{len(shown)} of {total} panels. Plot a slice to see the others.")
@@ -203,7 +216,8 @@ class Canvas:
         self, frame: pd.DataFrame, along: str, dims: ArrayLike | None = None, **settings: object
     ) -> Iterator[tuple["Axes", pd.DataFrame, Look]]:
         """The panel, the rows and the look of each curve along this axis. Few curves share one panel."""
-        layout, are_few = self.placed, len(frame) <= len(COLOURS) * frame[along].nunique()
+        layout = self.placed
+        are_few = len(frame) <= len(COLOURS) * frame[along].nunique()
         if not layout.given.keys() & {"row", "col", "col_wrap"} and (self.ax or (are_few and not layout.hue)):
             found = {"row": [], "col": [], **layout.arranged(frame, ["hue"], [along])}
             if not layout.hue:
@@ -309,13 +323,15 @@ def _ticks(centres: np.ndarray, values: pd.Index) -> tuple[np.ndarray, list[str]
 
 
 def _draw_points(ax: "Axes", x: np.ndarray, points: pd.DataFrame, style: Look) -> None:
-    y, colour = points[".mean"].to_numpy(), style["color"]
+    y = points[".mean"].to_numpy()
+    colour = style["color"]
     if ".se" in points:
         ax.errorbar(x, y, points[".se"].to_numpy(), marker="o", markersize=4, capsize=2, **style)
         if (hollow := is_partial(points)).any():
             ax.plot(x[hollow], y[hollow], "o", color=colour, markerfacecolor="white", markersize=5, zorder=3)
     else:
-        last, is_above = points[".last"].to_numpy(), np.isinf(y)
+        last = points[".last"].to_numpy()
+        is_above = np.isinf(y)
         ax.plot(x, np.where(is_above, np.nan, y), marker="o", markersize=4, **style)
         ax.vlines(x, points[".low"].clip(1, last), points[".high"].clip(1, last), color=colour, linewidth=1)
         if is_above.any():
@@ -343,7 +359,8 @@ def against_axis(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
     across = placed.arranged(frame, ("x", "rest"), taken)["x"]
     require(across, "This plot needs an axis with several values for x, such as vary makes.")
     frame = _ascending(frame, along := across[0])
-    values, mean = axes_of(frame)[along], frame[".mean"]
+    values = axes_of(frame)[along]
+    mean = frame[".mean"]
     has_scale = _fits_a_scale(values)
     x = values.to_numpy() if has_scale else np.arange(len(values))
     xlabel = literal(along)
@@ -374,10 +391,12 @@ def heat_map(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
     canvas.layout.only((*MAP_ROLES, "col_wrap", "value"), "a heat map")
     found = canvas.layout.arranged(frame, MAP_ROLES)
     require(found["x"] and found["y"], "A heat map needs two axes with several values, such as vary makes.")
-    (x,), (y,) = found["x"], found["y"]
+    (x,) = found["x"]
+    (y,) = found["y"]
     frame, last = _ascending(frame, y, x), frame[".last"].max() if ".last" in frame else np.inf
     axes = axes_of(frame)
-    across, up = _centres(x, axes[x]), _centres(y, axes[y])
+    across = _centres(x, axes[x])
+    up = _centres(y, axes[y])
     finite = (shades := frame[".mean"].clip(upper=last))[np.isfinite(shades)]
     low, high = (finite.min(), finite.max()) if finite.size and not _is_share(name, frame) else (0, 1)
     for ax, cells in canvas.facets(frame, found, xlabel=literal(x), ylabel=literal(y)):

@@ -132,7 +132,8 @@ def tables(result: xr.Dataset, layout: Layout) -> Parts:
         support["realizations"] = list(map(_realizations, peaks[".count"], peaks[".stop"]))
     if has_few_questions:
         support["questions\nper trial"] = [figure(mean, ",.1f") for mean in peaks[".questions"]]
-    axes, is_pivoted = list(axes_of(peaks)), layout.pivots(peaks)
+    axes = list(axes_of(peaks))
+    is_pivoted = layout.pivots(peaks)
 
     yield from model_line(result)
     protocol = f"the protocol {options.protocol}" if options.protocol else "each protocol"
@@ -205,11 +206,13 @@ def _median(event: str, point: dict[str, float]) -> str:
 
 def accuracy(result: xr.Dataset, canvas: Canvas) -> None:
     canvas.layout.only(CURVE_ROLES, "the plot of accuracy")
-    frame, dims = tidy(means(result, "accuracy")), result["dim"]
+    frame = tidy(means(result, "accuracy"))
+    dims = result["dim"]
     xlabel = with_left_out("dimension K", frame)
     settings = {"xlabel": xlabel, "ylabel": accuracy_label(result), "ylim": SHARE_LIMITS}
     for ax, rows, style in canvas.curves(frame, "dim", dims, **settings):
-        mean, error = rows[".mean"], rows[".se"]
+        mean = rows[".mean"]
+        error = rows[".se"]
         curve(ax, dims, mean, mean - error, mean + error, **style)
 
 
@@ -222,9 +225,11 @@ def pairs(result: xr.Dataset, canvas: Canvas) -> None:
 
 def eigenvalues(result: xr.Dataset, canvas: Canvas) -> None:
     canvas.layout.only(CURVE_ROLES, "the plot of eigenvalues")
-    frame, ranks = tidy(means(result, "eigenvalues")), result["rank"]
+    frame = tidy(means(result, "eigenvalues"))
+    ranks = result["rank"]
     for ax, rows, style in canvas.curves(frame, "rank", ranks, **spectrum_axes(frame[".mean"])):
-        mean, error = rows[".mean"].where(rows[".mean"] > 0), rows[".se"].where(rows[".se"] < rows[".mean"])
+        mean = rows[".mean"].where(rows[".mean"] > 0)
+        error = rows[".se"].where(rows[".se"] < rows[".mean"])
         curve(ax, ranks, mean, mean - error, mean + error, **style)
 
 
@@ -233,7 +238,8 @@ def _shown(result: xr.Dataset, layout: Layout) -> tuple[pd.DataFrame, str]:
 
     The default is the breakdown where some point has one, and else the accuracy.
     """
-    name, keeps_dim = layout.value, "dim" in layout.given.values()
+    name = layout.value
+    keeps_dim = "dim" in layout.given.values()
     summary = _curve_summary(result) if name in (None, "accuracy", *EVENTS) else summarize(result)
     if name is None:
         has_breakdown = "breakdown" in summary and np.isfinite(summary["breakdown"]).any()

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from ..training.trainer import Training
 
 Shown: TypeAlias = "xr.Dataset | Training"
-MOST_ROWS, MOST_VALUES, MOST_MODES = 10, 4, 12
+MOST_ROWS = 10
+MOST_VALUES = 4
+MOST_MODES = 12
 
 
 def as_result(result: Shown) -> xr.Dataset:
@@ -65,12 +67,14 @@ def learning(result: xr.Dataset, canvas: Canvas) -> None:
     fit = result.isel(places).isel(step=slice(1, None))
     shown = [("modes", "rank", "weight over the eigenvalue"), ("attribute_accuracy", "attribute", "accuracy")]
     shown = [each for each in shown if f"{each[0]}_course" in fit]
-    size, canvas.has_legend_in_each_panel = (7.5, 1 + 2.6 * len(shown)), True
+    size = (7.5, 1 + 2.6 * len(shown))
+    canvas.has_legend_in_each_panel = True
     panels = canvas.grid(len(shown), 1, fit["step"], size, False, xlabel="step", ylim=SHARE_LIMITS)
     for ax, (name, axis, ylabel) in zip(panels, shown, strict=True):
         curves = fit[f"{name}_course"].dropna(axis, how="all").isel({axis: slice(MOST_MODES)})
         for index, number in enumerate(curves[axis].values):
-            colour, named = shade(index, curves.sizes[axis]), f"{axis.replace('rank', 'mode')} {number}"
+            colour = shade(index, curves.sizes[axis])
+            named = f"{axis.replace('rank', 'mode')} {number}"
             ax.plot(fit["step"], curves.sel({axis: number}), color=colour, linewidth=2, label=named)
         ax.set_ylabel(ylabel)
     if has_prediction.any():

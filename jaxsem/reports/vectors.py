@@ -144,7 +144,8 @@ def _number(value: SupportsFloat) -> float | None:
 
 
 def _totals(scores: xr.Dataset) -> Record:
-    correct, answered = float(scores["correct"]), int(scores["answered"])
+    correct = float(scores["correct"])
+    answered = int(scores["answered"])
     others = {name.removeprefix("correct_"): _number(accuracy(scores, name)) for name in _baselines(scores)}
     return {
         "correct": correct,
@@ -168,7 +169,8 @@ def evaluate_json(result: xr.Dataset) -> Record:
         "categories": dict(category_rows(result)),
     }
     total = overall(result)
-    found, intervals = _totals(total) | {"protocol": result.protocol}, {}
+    found = _totals(total) | {"protocol": result.protocol}
+    intervals = {}
     if "layer" in result.coords:
         states = options_as(HiddenStates, result)
         found |= {"prompt": states.prompt, "raw_states": states.raw_states}
@@ -201,14 +203,16 @@ def _families(result: xr.Dataset, canvas: Canvas) -> None:
         others = {title: accuracy(scores, name).values for name, title in _baselines(result).items()}
         return {result.protocol: bounded(accuracy(scores), scores, "accuracy")} | others
 
-    xlabel, title = "accuracy, with its 95% interval", "By family (questions answered/all)"
+    xlabel = "accuracy, with its 95% interval"
+    title = "By family (questions answered/all)"
     family_dots(result, canvas, markers, xlabel=xlabel, xlim=SHARE_LIMITS, title=title)
 
 
 def _accuracy(result: xr.Dataset, canvas: Canvas) -> None:
     if result.sizes.get("dim", 1) == 1:
         return _families(result.isel(dim=0, missing_dims="ignore"), canvas)
-    total, dims = overall(result), result["dim"]
+    total = overall(result)
+    dims = result["dim"]
     ax = canvas.single(dims, ylabel=f"accuracy, {result.protocol}", ylim=SHARE_LIMITS)
     curve(ax, dims, *bounded(accuracy(total), total, "accuracy"), **look(0, "all, with its 95% interval"))
     further = _baselines(result) | ({"echoed": "own word nearest"} if "echoed" in result else {})
@@ -324,7 +328,8 @@ def _agreement(result: xr.Dataset, canvas: Canvas) -> None:
 def _accuracy_by_side(result: xr.Dataset, canvas: Canvas) -> None:
     if "correct" not in result:
         return canvas.notice(NO_QUESTIONS)
-    dims, total = result["dim"], overall(result)
+    dims = result["dim"]
+    total = overall(result)
     title = f"Questions answered/all: {coverage(total)}"
     ax = canvas.single(dims, ylabel=f"accuracy, {result.protocol}", title=title)
     for index, name in enumerate(_side_names(result)):
@@ -335,7 +340,8 @@ def _accuracy_by_side(result: xr.Dataset, canvas: Canvas) -> None:
 def _difference_by_family(result: xr.Dataset, canvas: Canvas) -> None:
     if "correct" not in result:
         return canvas.notice(NO_QUESTIONS)
-    (first, second), last = map(literal, _side_names(result)), result.isel(dim=-1)
+    (first, second) = map(literal, _side_names(result))
+    last = result.isel(dim=-1)
     xlabel = f"accuracy of {first} less that of {second}, with its paired 95% interval"
     title = f"K = {int(last['dim'])}, {result.protocol} (questions answered/all)"
     family_dots(last, canvas, lambda scores: {"": _difference(scores)}, xlabel=xlabel, title=title)

@@ -29,7 +29,8 @@ def nearest_optimum(spectrum: Spectrum, vectors: Vectors) -> Vectors:
     Where that width cuts a band of equal eigenvalues, any subspace of the band is optimal. This takes the
     one nearest to `vectors`, so `spectrum` should hold the whole band.
     """
-    dim, values = vectors.shape[1], spectrum.values
+    dim = vectors.shape[1]
+    values = spectrum.values
     in_band = jnp.abs(values - values[dim - 1]) <= band_tolerance(values.dtype) * jnp.abs(values).max()
     overlaps = jnp.where(in_band[:, None], matmul(spectrum.vectors.T, vectors), 0)
     directions = matmul(spectrum.vectors, _directions(overlaps))
@@ -119,9 +120,11 @@ def likeness(first: np.ndarray, second: np.ndarray, dims: Sequence[int]) -> tupl
     The error is the least ‖s·XR − Y‖/‖Y‖ over rotations and reflections R and scales s, and is the same with
     X and Y swapped. Both must be centred, and the narrower is filled up with zeros.
     """
-    first, second = first[:, : dims[-1]], second[:, : dims[-1]]
+    first = first[:, : dims[-1]]
+    second = second[:, : dims[-1]]
     products = first.T @ second, first.T @ first, second.T @ second
-    errors, alignments = [], []
+    errors = []
+    alignments = []
     for dim in dims:
         across, mine, theirs = (each[:dim, :dim] for each in products)
         with np.errstate(invalid="ignore"):  # Columns that do not vary give NaN.
@@ -138,7 +141,8 @@ def explained(target: np.ndarray, source: np.ndarray, dims: Sequence[int]) -> np
     chosen once, by generalised cross-validation. Without any relation, the share is 0 or just below.
     Both sets of vectors must be centred.
     """
-    principal, size = principal_components(source), len(source)
+    principal = principal_components(source)
+    size = len(source)
     basis = principal.whitened(principal.rank) / size**0.5
     eigenvalues = principal.eigenvalues[: principal.rank]
     loadings = basis.T @ target
@@ -156,7 +160,8 @@ def explained(target: np.ndarray, source: np.ndarray, dims: Sequence[int]) -> np
 
 def neighbours(units: np.ndarray, count: int) -> np.ndarray:
     """For each unit vector, the indices of the `count` others with the largest cosines, nearest first."""
-    found, block = [], max(BLOCK_CELLS // len(units), 1)
+    found = []
+    block = max(BLOCK_CELLS // len(units), 1)
     for start in range(0, len(units), block):
         distances = -units[start : start + block] @ units.T
         np.fill_diagonal(distances[:, start:], np.inf)

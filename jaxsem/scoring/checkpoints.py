@@ -18,7 +18,8 @@ from .kernels import GROUP
 SHARES = (0.08, 0.2, 0.4)
 # A table pays only if each of its rows is used by several questions, and if it is about as small as the
 # vectors. Those of a large model in few dimensions would dwarf all else that its trial holds.
-QUESTIONS_A_WORD, WORDS_A_DIMENSION = 2, 2
+QUESTIONS_A_WORD = 2
+WORDS_A_DIMENSION = 2
 # How many errors of a dot product may add up in a comparison of two distances.
 ROUND_OFFS = 48
 
@@ -32,7 +33,8 @@ class Checkpoints:
         dims = {round(share * min(width, size / 2)) for share in SHARES}
         pays = questions >= QUESTIONS_A_WORD * size and size <= WORDS_A_DIMENSION * width
         ends = sorted(dim for dim in dims if dim > GROUP and pays)
-        self.tables, self.slack = list[Array](), tolerance
+        self.tables = list[Array]()
+        self.slack = tolerance
         for start, end in zip([0, *ends], ends, strict=False):
             part = vectors[:, start:end]
             norms = (part**2).sum(1)

@@ -15,7 +15,8 @@ from ..system.machine import require_memory
 BLOCK_ROWS = 2**14
 # A component with less than this share of the first one's variance is the round-off of float32 vectors.
 NO_VARIANCE = 1e-11
-MAX_ITERATIONS, TOLERANCE = 500, 1e-4
+MAX_ITERATIONS = 500
+TOLERANCE = 1e-4
 # A component is stable if each of the starts finds one that correlates with it at least so well,
 # and if it is significantly far from Gaussian.
 STARTS = 5
@@ -69,7 +70,8 @@ def principal_components(vectors: np.ndarray) -> Principal:
     blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, size, BLOCK_ROWS)]
     scatter = sum((centred := vectors[block] - mean).T @ centred for block in blocks)
     eigenvalues, axes = np.linalg.eigh(scatter)
-    coordinates, axes = np.empty_like(vectors), np.ascontiguousarray(axes[:, ::-1])
+    coordinates = np.empty_like(vectors)
+    axes = np.ascontiguousarray(axes[:, ::-1])
     for block in blocks:
         coordinates[block] = (vectors[block] - mean) @ axes
     return Principal(coordinates, np.maximum(eigenvalues[::-1], 0))
@@ -95,8 +97,10 @@ def independent_components(principal: Principal, count: int, seed: int) -> Compo
     # The components are white, so the correlation of two is the product of their directions.
     matches = np.array([[np.abs(one @ other.T).max(1) for other in turns] for one in turns])
     central = matches.sum((1, 2)).argmax()
-    turn, stability = turns[central], np.minimum(matches[central].min(0), 1)
-    scores, held = (turn @ white).T, turn**2 @ principal.eigenvalues[:count]
+    turn = turns[central]
+    stability = np.minimum(matches[central].min(0), 1)
+    scores = (turn @ white).T
+    held = turn**2 @ principal.eigenvalues[:count]
     scores *= np.where((scores**3).sum(0) < 0, -1, 1)
     p_value = noise_p_values(scores, count)
     stable = is_stable(stability, p_value)
@@ -134,6 +138,7 @@ def find_attributes(embedding: Embedding | Numbers, count: int, *, seed: int = 0
     """
     vectors = np.asarray(vectors_of(embedding, "jaxsem.attributes"))
     check_values("Every coordinate", vectors, np.isfinite, "finite")
-    count, seed = whole("count", count, 1, vectors.shape[1]), whole("seed", seed, 0, 2**31 - 1)
+    count = whole("count", count, 1, vectors.shape[1])
+    seed = whole("seed", seed, 0, 2**31 - 1)
     components = independent_components(principal_components(vectors.astype(float)), count, seed)
     return components.scores[:, components.stable]

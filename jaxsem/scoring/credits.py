@@ -66,7 +66,7 @@ def pair_numbers(words: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Examiner:
+class QuestionScorer:
     """Puts questions to the first `dims` columns of any vectors of the words in `lookup`."""
 
     lookup: Lookup
@@ -85,7 +85,8 @@ class Examiner:
         questions = self.questions
         scored = without_lacking_words(vectors, questions, lacking, self.protocol)
         earned, echoed = self._each(*scored, dims, self.protocol)
-        family, total = np.asarray(questions.family), np.asarray(questions.total)
+        family = np.asarray(questions.family)
+        total = np.asarray(questions.total)
         numbers = pair_numbers(np.hstack([questions.prompts, questions.answers[:, :1]]))
         return Credits(earned, family, numbers, total, echoed)
 
@@ -114,7 +115,8 @@ class Examiner:
     ) -> tuple[np.ndarray, np.ndarray | None]:
         _require_room("Scoring", questions, dims)
         apart = one_family_each(questions)
-        echoes, backend = protocol == "nearest", jax.default_backend()
+        echoes = protocol == "nearest"
+        backend = jax.default_backend()
         scores = score_on(backend, vectors, apart, list(dims), protocol, echoes, progress=self.progress)
         return np.asarray(scores.correct), None if scores.echoed is None else np.asarray(scores.echoed)
 
@@ -122,9 +124,11 @@ class Examiner:
         """Linzen's (2016), for the questions of `credits`. Three are by cosine, without a, b and c."""
         assert self.protocol != "cosavg"
         questions = self.questions
-        (a, b, c), variants = np.asarray(questions.prompts).T, np.asarray(questions.excluded)
+        (a, b, c) = np.asarray(questions.prompts).T
+        variants = np.asarray(questions.excluded)
         # A further vector of zeros drops a term from b − a + c. As a prompt, it is never an answer.
-        zero, padded = np.full_like(a, len(vectors)), np.pad(vectors, [(0, 1), (0, 0)])
+        zero = np.full_like(a, len(vectors))
+        padded = np.pad(vectors, [(0, 1), (0, 0)])
 
         def by_cosine(table: np.ndarray, *prompts: np.ndarray) -> np.ndarray:
             excluded = np.column_stack([a, b, variants])
@@ -167,10 +171,12 @@ def _averaged_credits(
     """
     named = [distinct_pairs(questions) for questions in worded.families.values()]
     examples = [known_pairs(questions, lookup) for questions in worded.families.values()]
-    total, asked = np.array([len(pairs) for pairs in named], np.int32), []
+    total = np.array([len(pairs) for pairs in named], np.int32)
+    asked = []
     for number, pairs in enumerate(named):
         for word, alternatives in pairs:
-            own, answers = lookup.variants(word), list(dict.fromkeys(lookup.answers(alternatives)))
+            own = lookup.variants(word)
+            answers = list(dict.fromkeys(lookup.answers(alternatives)))
             # A pair is among the examples only if its first answer is known.
             others = len(examples[number]) - bool(lookup.variants(alternatives[0]))
             if own and answers and others > 0:
@@ -181,7 +187,8 @@ def _averaged_credits(
             "vocabulary. Use a larger vocabulary or corpus, or other questions."
         )
 
-    earned, block = np.zeros((len(dims), len(asked)), np.float32), max(BLOCK_CELLS // len(vectors), 1)
+    earned = np.zeros((len(dims), len(asked)), np.float32)
+    block = max(BLOCK_CELLS // len(vectors), 1)
     for row, dim in zip(earned, dims, strict=True):
         units = unit_rows(vectors[:, :dim])
         sums = [(units[each[:, 1]] - units[each[:, 0]]).sum(0) for each in examples]

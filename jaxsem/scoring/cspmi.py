@@ -39,10 +39,11 @@ REPORTED = {
     "currency": (-15.900, 3.025),
     "gram1-adjective-to-adverb": (-17.497, 1.113),
 }
-REPORTED_VARIANCE_R, REPORTED_DISTANCE_R = -0.70, 0.502
+REPORTED_VARIANCE_R = -0.70
+REPORTED_DISTANCE_R = 0.502
 
 
-class Pairs:
+class WordPairs:
     """Looks up the statistics of word pairs, given as an array of shape (pairs, 2)."""
 
     def __init__(self, source: Cooccurrence) -> None:
@@ -74,7 +75,7 @@ class Pairs:
         return np.asarray(rows.toarray() if sparse.issparse(rows) else rows) / self.total
 
 
-def four_word_checks(pairs: Pairs, a: int, b: int, x: int, y: int, epsilon: float) -> dict[str, float]:
+def four_word_checks(pairs: WordPairs, a: int, b: int, x: int, y: int, epsilon: float) -> dict[str, float]:
     """The theorem's three conditions for a : b :: x : y, and the test of p(w|a)/p(w|b) ≈ p(w|x)/p(w|y).
 
     The gaps and `coplanarity`, the third singular value over the first, are 0 where the conditions hold.
@@ -86,7 +87,8 @@ def four_word_checks(pairs: Pairs, a: int, b: int, x: int, y: int, epsilon: floa
     pmi = np.log(conditional / marginals + epsilon)
     singular = np.linalg.svd(pmi[:3] - pmi[3], compute_uv=False)
     logs = np.log(conditional[:, (joint > 0).all(0)])
-    left, right = logs[0] - logs[1], logs[2] - logs[3]
+    left = logs[0] - logs[1]
+    right = logs[2] - logs[3]
     return {
         "cspmi_ab": ab,
         "cspmi_xy": xy,
@@ -120,12 +122,13 @@ def _groups(family: np.ndarray, corners: np.ndarray, count: int) -> np.ndarray:
 def by_family(
     families: list[str],
     questions: Questions,
-    pairs: Pairs,
+    pairs: WordPairs,
     corners: np.ndarray,
     credit: np.ndarray,
     is_model: bool,
 ) -> xr.Dataset:
-    family, rows = np.asarray(questions.family), []
+    family = np.asarray(questions.family)
+    rows = []
     for number, name in enumerate(families):
         chosen = family == number
         words = np.unique(corners[chosen].reshape(-1, 2), axis=0)
@@ -149,7 +152,8 @@ def by_family(
             }
         )
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    variance, accuracy = columns["cspmi_variance"][:, 0], columns["accuracy"][:, 0]
+    variance = columns["cspmi_variance"][:, 0]
+    accuracy = columns["accuracy"][:, 0]
     known = np.isfinite(variance)
     # A model's families all have the same words, so they make one group.
     groups = np.zeros(len(families), int) if is_model else _groups(family, corners, len(families))
@@ -175,10 +179,11 @@ def _in_bin(credit: np.ndarray, corners: np.ndarray, rarer_pair: np.ndarray, is_
     return _bounded(spread)
 
 
-def by_frequency(pairs: Pairs, corners: np.ndarray, credit: np.ndarray, is_model: bool) -> xr.Dataset:
+def by_frequency(pairs: WordPairs, corners: np.ndarray, credit: np.ndarray, is_model: bool) -> xr.Dataset:
     """Questions in groups of about equal size, by the probability of the rarer of their two pairs."""
     both = pairs.joint(corners.reshape(-1, 2)).reshape(-1, 2)
-    rarer, rarer_pair = both.min(1), np.where(both[:, 0] <= both[:, 1], *pair_numbers(corners).T)
+    rarer = both.min(1)
+    rarer_pair = np.where(both[:, 0] <= both[:, 1], *pair_numbers(corners).T)
     # Rounding keeps a model's equal probabilities in one group.
     levels = np.log(np.maximum(rarer, 1e-300)).round(9)
     edges = np.quantile(levels, np.arange(1, FREQUENCY_BINS) / FREQUENCY_BINS, method="lower")
@@ -196,11 +201,12 @@ def by_frequency(pairs: Pairs, corners: np.ndarray, credit: np.ndarray, is_model
     )
 
 
-def by_distance(pairs: Pairs, shared: np.ndarray, table: np.ndarray, count: int, seed: int) -> xr.Dataset:
+def by_distance(pairs: WordPairs, shared: np.ndarray, table: np.ndarray, count: int, seed: int) -> xr.Dataset:
     """The line λ‖x − y‖² = −csPMI + α."""
     drawn = pairs.sample(count, shared, np.random.default_rng(seed))
     left, right = np.searchsorted(shared, drawn).T
-    distances, shifted = ((table[left] - table[right]) ** 2).sum(1), pairs.pmi_and_cspmi(drawn)[1]
+    distances = ((table[left] - table[right]) ** 2).sum(1)
+    shifted = pairs.pmi_and_cspmi(drawn)[1]
     slope, intercept = bounded_line(distances, shifted, drawn)
     return xr.Dataset(
         {

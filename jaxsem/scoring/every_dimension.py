@@ -8,12 +8,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from ..core.arrays import ceil_div, integers_like, matmul, most_of_any_lane, pad_to, rows_at
+from ..core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at, unvmap_max
 from .checkpoints import Checkpoints
 from .kernels import (
     GROUP,
-    Asked,
     Job,
+    QuestionBlock,
     Space,
     corners_of,
     descending,
@@ -32,7 +32,7 @@ LEVELS = 2**12  # for sorting questions
 TIE_TURNS = 4  # to count the ties of a whole block
 
 
-class Search(NamedTuple):
+class EveryDimensionSearch(NamedTuple):
     """A block's search of all words, after some `groups` of dimensions.
 
     Attributes:
@@ -72,7 +72,8 @@ class EveryDimension:
 
     def __init__(self, job: Job, space: Space, questions: int, distinct: int) -> None:
         padded = pad_to(space.vectors, ceil_div(job.dims[-1], GROUP) * GROUP, axis=1)
-        self.job, self.live = job, jnp.maximum(space.live, 1)
+        self.job = job
+        self.live = jnp.maximum(space.live, 1)
         self.columns = padded.T.reshape(-1, GROUP, job.words)
         mean_norms = jnp.cumsum(matmul(space.shares, padded**2)).reshape(-1, GROUP)
         self.tolerances = tie_tolerance(padded.dtype) * mean_norms
@@ -82,7 +83,7 @@ class EveryDimension:
         self.sieve = Sieve(job, self.columns, self.tolerances) if has_sieve else None
         self.checkpoints = Checkpoints(padded, self.tolerances[-1, -1], questions * has_sieve)
 
-    def arranged(self, asked: Asked) -> Asked:
+    def arranged(self, asked: QuestionBlock) -> QuestionBlock:
         """All questions, in the order in which they are best dealt into blocks, with their horizons."""
         asked = asked._replace(horizon=jnp.minimum(asked.horizon, ceil_div(self.live, GROUP)))
         if self.stops_early:
@@ -101,9 +102,13 @@ class EveryDimension:
         order = descending(jnp.where(asked.horizon > 0, level, 0), LEVELS)
         return asked.take(order)
 
-    def _search_group(self, asked: Asked, corners: Array, bound: Array, search: Search) -> Search:
-        index, distances = search.groups, search.all_distances()
-        words, tolerance = self.columns[index], self.tolerances[index, :, None]
+    def _search_group(
+        self, asked: QuestionBlock, corners: Array, bound: Array, search: EveryDimensionSearch
+    ) -> EveryDimensionSearch:
+        index = search.groups
+        distances = search.all_distances()
+        words = self.columns[index]
+        tolerance = self.tolerances[index, :, None]
         a, b, c, answer = (rows_at(words.T, each).T for each in corners)
         target = b - a + c
         to_answer = search.to_answer[None] + matmul(np.tri(GROUP, dtype=words.dtype), (target - answer) ** 2)
@@ -122,36 +127,42 @@ class EveryDimension:
 
         # Under noise, few questions of a block have a tie, and only those are searched again.
         start = (jnp.abs(nearest - to_answer) <= tolerance).any(0), (to_answer < nearest).astype(jnp.float32)
-        _, credit = lax.while_loop(lambda state: most_of_any_lane(state[0].any()), count_ties, start)
+        _, credit = lax.while_loop(lambda state: unvmap_max(state[0].any()), count_ties, start)
         totals = search.totals.at[index, asked.family].add(credit.T * asked.weight[:, None])
-        most = most_of_any_lane(jnp.where(asked.horizon > index + 1, rivals, 0).max().astype(jnp.int32))
-        return Search(index + 1, most, distances, target, words, to_answer[-1], totals)
+        most = unvmap_max(jnp.where(asked.horizon > index + 1, rivals, 0).max().astype(jnp.int32))
+        return EveryDimensionSearch(index + 1, most, distances, target, words, to_answer[-1], totals)
 
     def no_totals(self, families: int) -> tuple[Array, ...]:
         searched = jnp.zeros((len(self.columns), families, GROUP), jnp.float32)
         return (searched, self.sieve.no_totals(families)) if self.sieve else (searched,)
 
-    def add_block(self, totals: tuple[Array, ...], asked: Asked) -> tuple[Array, ...]:
-        count, size, dtype = len(asked.weight), self.job.words, self.columns.dtype
-        corners, sieve = corners_of(asked), self.sieve
+    def add_block(self, totals: tuple[Array, ...], asked: QuestionBlock) -> tuple[Array, ...]:
+        count = len(asked.weight)
+        size = self.job.words
+        dtype = self.columns.dtype
+        corners = corners_of(asked)
+        sieve = self.sieve
         if sieve is None:
             bound = jnp.zeros((count, 1), dtype)
         else:
             prospects = sieve.against_own_words(corners, ceil_div(self.live, GROUP))
             horizon = jnp.minimum(asked.horizon, prospects.horizon)
             bound = self.checkpoints.bounds(corners, prospects.bound)
-            asked, prospects = asked._replace(horizon=horizon), prospects._replace(horizon=horizon)
-        deepest = most_of_any_lane(asked.horizon.max())
+            asked = asked._replace(horizon=horizon)
+            prospects = prospects._replace(horizon=horizon)
+        deepest = unvmap_max(asked.horizon.max())
         search_group = partial(self._search_group, asked, corners, bound)
         is_answer = jnp.arange(size, dtype=jnp.int32)[None] == asked.answers
         distances = jnp.where(is_answer, jnp.inf, 0).astype(dtype)
         nothing_yet = (jnp.zeros(shape, dtype) for shape in ((GROUP, count), (GROUP, size), count))
-        start = Search(jnp.int32(0), jnp.int32(0), distances, *nothing_yet, totals[0])  # type: ignore[call-arg]
+        start = EveryDimensionSearch(jnp.int32(0), jnp.int32(0), distances, *nothing_yet, totals[0])  # type: ignore[call-arg]
         if sieve is None:
             return (lax.while_loop(lambda search: search.groups < deepest, search_group, start).totals,)
 
-        def search_and_sift(state: tuple[Search, Array, Array]) -> tuple[Search, Array, Array]:
-            def goes_on(search: Search) -> Array:
+        def search_and_sift(
+            state: tuple[EveryDimensionSearch, Array, Array],
+        ) -> tuple[EveryDimensionSearch, Array, Array]:
+            def goes_on(search: EveryDimensionSearch) -> Array:
                 can_stop = (search.groups >= state[1]) & sieve.pays(search.rivals, search.groups, deepest)
                 return (search.groups < deepest) & ~can_stop
 
@@ -160,7 +171,7 @@ class EveryDimension:
                 corners, prospects, search.all_distances() <= bound, search.groups
             )
             # Past the deepest horizon, only questions without weight can be unclear.
-            return search, jnp.minimum(most_of_any_lane(sieve.unclear(verdicts)), deepest), verdicts
+            return search, jnp.minimum(unvmap_max(sieve.unclear(verdicts)), deepest), verdicts
 
         # A second turn is rare: it searches on through the ties that the sieve could not settle.
         state = start, jnp.minimum(deepest, 1), prospects.verdicts

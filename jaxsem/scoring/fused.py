@@ -18,10 +18,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from ..core.arrays import ceil_div, matmul, most_of_any_lane, pad_to, rows_at
+from ..core.arrays import ceil_div, matmul, pad_to, rows_at, unvmap_max
 from .kernels import (
-    Asked,
     Job,
+    QuestionBlock,
     Space,
     corners_of,
     descending,
@@ -50,7 +50,7 @@ class Distances(NamedTuple):
     to_answer: Float[Array, " question"]
 
 
-class Search(NamedTuple):
+class FusedSearch(NamedTuple):
     """The state of a block's search after some groups.
 
     Attributes:
@@ -104,7 +104,7 @@ class Fused:
         mean_norms = jnp.cumsum(matmul(space.shares, self.vectors**2)).reshape(-1, GROUP)
         self.tolerances = tie_tolerance(self.vectors.dtype) * mean_norms
 
-    def arranged(self, asked: Asked) -> Asked:
+    def arranged(self, asked: QuestionBlock) -> QuestionBlock:
         """Return the questions with their horizons. Those that stop together share a block."""
         horizon = jnp.minimum(asked.horizon, ceil_div(self.live, GROUP))
         if len(horizon) * self.vectors.size < HORIZONS_FROM:
@@ -115,25 +115,25 @@ class Fused:
     def no_totals(self, families: int) -> Array:
         return jnp.zeros((len(self.columns), families, GROUP), jnp.float32)
 
-    def add_block(self, totals: Array, asked: Asked) -> Array:
+    def add_block(self, totals: Array, asked: QuestionBlock) -> Array:
         corners = corners_of(asked)
         distances, credits = self._count_ties(0, corners, self._no_distances(len(asked.weight)))
         totals = _add_credits(totals, 0, asked, credits)
         if len(self.columns) == 1:
             return totals
 
-        def search_group(group: Array, search: Search) -> Search:
+        def search_group(group: Array, search: FusedSearch) -> FusedSearch:
             steps = self._distances_in(group, corners, search.distances)
             verdicts = _verdicts(steps, self.tolerances[group])
             totals = _add_credits(search.totals, group, asked, verdicts.credits())
-            return Search(steps[-1], search.unsettled.at[group].set(verdicts.unsettled()), totals)
+            return FusedSearch(steps[-1], search.unsettled.at[group].set(verdicts.unsettled()), totals)
 
         # The answer is no rival of itself.
         is_answer = jnp.arange(self.job.words, dtype=jnp.int32)[None] == asked.answers
         distances = distances._replace(to_words=jnp.where(is_answer, jnp.inf, distances.to_words))
         nothing_unsettled = jnp.zeros((len(self.columns), len(asked.weight)), jnp.uint32)
-        start = Search(distances, nothing_unsettled, totals)
-        deepest = most_of_any_lane(asked.horizon.max())
+        start = FusedSearch(distances, nothing_unsettled, totals)
+        deepest = unvmap_max(asked.horizon.max())
         with jax.named_scope("search"):
             search = lax.fori_loop(jnp.int32(1), deepest, search_group, start)
         with jax.named_scope("recount"):
@@ -183,7 +183,9 @@ class Fused:
         ]
         return steps[-1], jnp.stack(credits, 1)
 
-    def _recount(self, totals: Array, asked: Asked, unsettled: UInt32[Array, "group question"]) -> Array:
+    def _recount(
+        self, totals: Array, asked: QuestionBlock, unsettled: UInt32[Array, "group question"]
+    ) -> Array:
         """Add the credits that the bits left unsettled, by searching a few questions at a time again."""
         size = ceil_div(len(asked.weight), RECOUNTS)
         groups = jnp.arange(len(unsettled), dtype=jnp.int32)[:, None]
@@ -201,11 +203,11 @@ class Fused:
                 return distances, _add_credits(state[1], group, some, jnp.where(is_due, credits, 0))
 
             start = self._no_distances(size), totals
-            _, totals = lax.fori_loop(jnp.int32(0), most_of_any_lane(own_depths[0]), recount_group, start)
+            _, totals = lax.fori_loop(jnp.int32(0), unvmap_max(own_depths[0]), recount_group, start)
             return depths.at[chosen].set(0), totals
 
         def any_is_left(state: tuple[Array, Array]) -> Array:
-            return most_of_any_lane(state[0].any())
+            return unvmap_max(state[0].any())
 
         return lax.while_loop(any_is_left, recount_some, (depths, totals))[1]
 
@@ -245,5 +247,5 @@ def _unpacked(bits: UInt32[Array, " question"]) -> Bool[Array, "question place"]
     return bits[:, None] & (1 << 2 * np.arange(GROUP, dtype=np.uint32))[None] != 0
 
 
-def _add_credits(totals: Array, group: Array | int, asked: Asked, credits: Credits) -> Array:
+def _add_credits(totals: Array, group: Array | int, asked: QuestionBlock, credits: Credits) -> Array:
     return totals.at[group, asked.family].add(credits * asked.weight[:, None])

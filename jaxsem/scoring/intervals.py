@@ -135,7 +135,8 @@ def bounded_variance(values: np.ndarray, units: np.ndarray) -> np.ndarray:
 
 
 def _moments(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    x, y = x - x.mean(), y - y.mean()
+    x = x - x.mean()
+    y = y - y.mean()
     return np.array([x, y, x * x, y * y, x * y])
 
 

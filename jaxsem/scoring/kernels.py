@@ -98,7 +98,7 @@ class Space(NamedTuple):
     live: Array
 
 
-class Asked(NamedTuple):
+class QuestionBlock(NamedTuple):
     """Questions as kernels take them.
 
     Attributes:
@@ -112,11 +112,11 @@ class Asked(NamedTuple):
     weight: Array
     horizon: Array
 
-    def take(self, rows: Array) -> "Asked":
-        return Asked(*(rows_at(field, rows) for field in self))
+    def take(self, rows: Array) -> "QuestionBlock":
+        return QuestionBlock(*(rows_at(field, rows) for field in self))
 
 
-def corners_of(asked: Asked) -> Array:
+def corners_of(asked: QuestionBlock) -> Array:
     """Return the rows a, b, c and the answer, of questions that have one answer each."""
     return jnp.maximum(jnp.hstack([asked.own_words[:, :3], asked.answers]).T, 0)
 
@@ -167,7 +167,8 @@ def descending(keys: Array, most: int) -> Array:
 
     Sorting numbers that hold both key and index is several times as fast as `argsort`.
     """
-    count, ranks = len(keys), most - jnp.clip(keys, 0, most)
+    count = len(keys)
+    ranks = most - jnp.clip(keys, 0, most)
     if (most + 1) * count >= 2**31:
         return jnp.argsort(ranks).astype(jnp.int32)
     return jnp.sort(ranks * count + jnp.arange(count, dtype=jnp.int32)) % count

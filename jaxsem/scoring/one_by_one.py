@@ -7,13 +7,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from ..core.arrays import matmul, most_of_any_lane, row_at, rows_at
-from .kernels import Asked, Job, Space, corners_of, tie_tolerance
+from ..core.arrays import matmul, row_at, rows_at, unvmap_max
+from .kernels import Job, QuestionBlock, Space, corners_of, tie_tolerance
 
 CPU_CELLS = 2**16
 
 
-class Search(NamedTuple):
+class OneByOneSearch(NamedTuple):
     """A block's search after some dimensions. `totals` holds the credits by dimension and family."""
 
     distances: Array
@@ -40,13 +40,13 @@ class OneByOne:
         self.space = space
         self.columns = space.vectors.T
 
-    def arranged(self, asked: Asked) -> Asked:
+    def arranged(self, asked: QuestionBlock) -> QuestionBlock:
         return asked
 
     def no_totals(self, families: int) -> Array:
         return jnp.zeros((len(self.columns), families), jnp.float32)
 
-    def add_block(self, totals: Array, asked: Asked) -> Array:
+    def add_block(self, totals: Array, asked: QuestionBlock) -> Array:
         corners = corners_of(asked)
         count = len(asked.weight)
         dtype = self.columns.dtype
@@ -54,7 +54,7 @@ class OneByOne:
         weights = jnp.where(is_member, asked.weight[:, None], 0)
         answer_cells = corners[3] + np.arange(count, dtype=np.int32) * self.job.words
 
-        def add_dimension(index: Array, search: Search) -> Search:
+        def add_dimension(index: Array, search: OneByOneSearch) -> OneByOneSearch:
             words = row_at(self.columns, index)
             a, b, c = rows_at(words, corners[:3])
             distances = search.distances + ((b - a + c)[:, None] - words[None]) ** 2
@@ -66,10 +66,10 @@ class OneByOne:
             totals = lax.dynamic_update_index_in_dim(
                 search.totals, row, index, 0, allow_negative_indices=False
             )
-            return Search(distances, mean_norm, totals)
+            return OneByOneSearch(distances, mean_norm, totals)
 
-        start = Search(jnp.zeros((count, self.job.words), dtype), jnp.zeros((), dtype), totals)
-        live = most_of_any_lane(jnp.maximum(self.space.live, 1))
+        start = OneByOneSearch(jnp.zeros((count, self.job.words), dtype), jnp.zeros((), dtype), totals)
+        live = unvmap_max(jnp.maximum(self.space.live, 1))
         return lax.fori_loop(jnp.int32(0), live, add_dimension, start).totals
 
     def outcomes(self, totals: Array) -> Float[Array, "1 dim family"]:

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import Numbers, at_least_float32, ceil_div, most_of_any_lane, rows_at
+from ..core.arrays import Numbers, at_least_float32, ceil_div, rows_at, unvmap_max
 from ..core.derivatives import without_derivative
 from ..core.parsing import ProtocolName, Several
 from ..core.types import Embedding, Questions, Ranks
-from .kernels import Asked, Job, Space, descending
+from .kernels import Job, QuestionBlock, Space, descending
 from .scorer import (
     BlockedJob,
     Checked,
@@ -95,7 +95,7 @@ def ranks_on_host(
     count = len(questions.prompts)
     parts: list[Ranks] = []
 
-    def add_part(part: Asked) -> None:
+    def add_part(part: QuestionBlock) -> None:
         parts.append(jax.device_get(_scaled_ranks(blocked, space, part)))
 
     if progress and blocked.part < count:
@@ -147,7 +147,7 @@ def _margin_exponent(job: Job, vectors: Array, questions: Questions, exponent: i
 
 
 @partial(jax.jit, static_argnums=0)
-def _scaled_ranks(blocked: BlockedJob, space: Space, asked: Asked) -> Ranks:
+def _scaled_ranks(blocked: BlockedJob, space: Space, asked: QuestionBlock) -> Ranks:
     """Return the ranks at the job's dimensions, with margins in the units of `space`."""
     count = len(asked.weight)
     ranker = Ranker(blocked.job, space, count, blocked.distinct)
@@ -192,7 +192,7 @@ class Ranker(Stepwise):
     def block(job: Job, questions: int) -> int:
         return job.block(questions, CPU_CELLS, max(tile_size(job), job.alternatives))
 
-    def ranks(self, asked: Asked) -> Ranks:
+    def ranks(self, asked: QuestionBlock) -> Ranks:
         """Return the ranks of one block, with margins in the units of the kernel's vectors."""
         standings = jax.tree.map(lambda field: field[self._visited()], self._sweep(asked))
         answer, rival, to_beat, ahead = standings
@@ -206,7 +206,7 @@ class Ranker(Stepwise):
             jnp.where(is_candidate & (ahead == 0), answer.word, rival.word),
         )
 
-    def _merit_units(self, asked: Asked) -> Array | float:
+    def _merit_units(self, asked: QuestionBlock) -> Array | float:
         """Return how much of the kernel's merit makes one unit of a margin."""
         if self.job.protocol == "nearest":
             return 1.0
@@ -223,7 +223,7 @@ class Ranker(Stepwise):
 
         return lax.map(target_lengths, (self.dims[1:], self.mean_norms))
 
-    def _sweep(self, asked: Asked) -> Standings:
+    def _sweep(self, asked: QuestionBlock) -> Standings:
         """Return the standings by dimension and question, after the answers' tiles and the vocabulary's."""
         size = self.job.words
         tile = tile_size(self.job)
@@ -236,7 +236,7 @@ class Ranker(Stepwise):
         padded = jnp.where(answers >= 0, answers, size)
         listed = jnp.unique(padded, size=min(answers.size, size), fill_value=size)
         answer_places = jnp.where(answers >= 0, jnp.searchsorted(listed, answers).astype(jnp.int32), -1)
-        answer_tiles = most_of_any_lane(ceil_div((listed < size).sum(dtype=jnp.int32), tile))
+        answer_tiles = unvmap_max(ceil_div((listed < size).sum(dtype=jnp.int32), tile))
 
         # `Ranking` can rule words out only in a run of the vocabulary, so here a mask does that.
         prompts = self._prompts(asked)
@@ -314,5 +314,5 @@ def _best_places(ranking: Ranking, is_rival: Array, most: Array, is_wanted: Arra
         is_best = rows_at(is_rival, rows) & (some.merits()[1] >= rows_at(most, rows)[:, None])
         return places.at[rows].set(jnp.where(is_best, columns, tile).min(1))
 
-    turns = most_of_any_lane(ceil_div(is_wanted.sum(dtype=jnp.int32), size))
+    turns = unvmap_max(ceil_div(is_wanted.sum(dtype=jnp.int32), size))
     return lax.fori_loop(jnp.int32(0), turns, search, jnp.zeros(count, jnp.int32))

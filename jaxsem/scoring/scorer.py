@@ -19,10 +19,10 @@ from ..core.arrays import (
     floats,
     integers_like,
     matmul,
-    most_of_any_lane,
     pad_to,
     power_of_two,
     row_at,
+    unvmap_max,
 )
 from ..core.derivatives import without_derivative
 from ..core.parsing import PROTOCOLS, ProtocolName, RunLength, Several, dimensions_as_given
@@ -31,7 +31,7 @@ from ..errors import one_of, require, require_type
 from ..system.progress import progress_bar
 from .every_dimension import EveryDimension
 from .fused import Fused
-from .kernels import COSMUL_EPSILON, Asked, Job, Space
+from .kernels import COSMUL_EPSILON, Job, QuestionBlock, Space
 from .one_by_one import OneByOne
 from .stepwise import Stepwise, Tiled
 
@@ -45,7 +45,9 @@ OUTLIER = 2.0**8
 FARTHEST = 2.0**40
 # Questions × words: for one step of a progress bar, in a block that is small enough to `vmap` on a CPU, and
 # in a block of smooth scores.
-PART_CELLS, CPU_LANE_CELLS, SMOOTH_CELLS = 2**28, 2**13, 2**22
+PART_CELLS = 2**28
+CPU_LANE_CELLS = 2**13
+SMOOTH_CELLS = 2**22
 Kernel: TypeAlias = type[OneByOne | EveryDimension | Fused | Stepwise]
 Outcome = TypeVar("Outcome")
 # The first that supports a job runs it.
@@ -253,7 +255,8 @@ def _large_but_common(lengths: Array) -> Array:
     A mean would follow one stray vector, or the many that are mere round-off where eigenvectors are local.
     Finding the exponent bit by bit costs less than sorting.
     """
-    info, bits = np.finfo(lengths.dtype), integers_like(lengths)
+    info = np.finfo(lengths.dtype)
+    bits = integers_like(lengths)
     ordered = lax.bitcast_convert_type(lengths, bits)
     few = (lengths > 0).sum() >> 3
 
@@ -282,7 +285,7 @@ def _rescaled(protocol: ProtocolName, vectors: Array, questions: Questions) -> t
 
 
 @partial(jax.jit, static_argnums=0)
-def prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, Asked, Array]:
+def prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, QuestionBlock, Array]:
     """What kernels take, and whether the vectors are finite."""
     width = job.dims[-1]
     vectors, shares = _rescaled(job.protocol, at_least_float32(vectors[:, :width]), questions)
@@ -290,20 +293,20 @@ def prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, Ask
     horizon = jnp.where((questions.weight > 0) & (questions.answers >= 0).any(1), jnp.int32(width), 0)
     own_words = jnp.hstack([questions.prompts, questions.excluded])
     weight = jnp.where(horizon > 0, questions.weight, 0)
-    asked = Asked(own_words, questions.answers, questions.family, weight, horizon)
+    asked = QuestionBlock(own_words, questions.answers, questions.family, weight, horizon)
     return Space(vectors, shares, extent(sizes > 0)), asked, jnp.isfinite(sizes).all()
 
 
-def in_blocks(asked: Asked, size: int) -> Asked:
+def in_blocks(asked: QuestionBlock, size: int) -> QuestionBlock:
     """Return the questions along a new first axis of blocks. Questions of no weight fill up the last."""
     count = ceil_div(len(asked.weight), size)
     padded = (pad_to(field, count * size) for field in asked)
-    return Asked(*(field.reshape(count, size, *field.shape[1:]) for field in padded))
+    return QuestionBlock(*(field.reshape(count, size, *field.shape[1:]) for field in padded))
 
 
 def in_turn_if_large(
-    blocked: BlockedJob, work: Callable[[Space, Asked], Outcome]
-) -> Callable[[Space, Asked], Outcome]:
+    blocked: BlockedJob, work: Callable[[Space, QuestionBlock], Outcome]
+) -> Callable[[Space, QuestionBlock], Outcome]:
     """Return `work`, in which under `vmap` the embeddings take turns if a block fills a core's cache."""
     if blocked.job.backend == "cpu" and blocked.block * blocked.job.words > CPU_LANE_CELLS:
         return jax.custom_batching.sequential_vmap(work)
@@ -311,13 +314,15 @@ def in_turn_if_large(
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _outcomes(blocked: BlockedJob, families: int, space: Space, asked: Asked) -> Array:
+def _outcomes(blocked: BlockedJob, families: int, space: Space, asked: QuestionBlock) -> Array:
     kernel = blocked.kernel(blocked.job, space, len(asked.weight), blocked.distinct)
     blocks = in_blocks(kernel.arranged(asked), blocked.block)
     totals = lax.fori_loop(
         jnp.int32(0),
-        most_of_any_lane(extent((blocks.horizon > 0).any(1))),
-        lambda index, totals: kernel.add_block(totals, Asked(*(row_at(field, index) for field in blocks))),
+        unvmap_max(extent((blocks.horizon > 0).any(1))),
+        lambda index, totals: kernel.add_block(
+            totals, QuestionBlock(*(row_at(field, index) for field in blocks))
+        ),
         kernel.no_totals(families),
     )
     return kernel.outcomes(totals)
@@ -346,7 +351,7 @@ def _score_in_parts(blocked: BlockedJob, vectors: Array, questions: Questions) -
     space, asked, is_finite = prepared(blocked.job, vectors, questions)
     outcomes: np.ndarray = np.zeros((), np.float32)
 
-    def add_part(part: Asked) -> None:
+    def add_part(part: QuestionBlock) -> None:
         nonlocal outcomes
         outcomes = outcomes + np.asarray(_outcomes(blocked, len(questions.total), space, part))
 
@@ -354,7 +359,7 @@ def _score_in_parts(blocked: BlockedJob, vectors: Array, questions: Questions) -
     return _as_scores(outcomes, is_finite, questions)
 
 
-def for_each_part(label: str, asked: Asked, size: int, work: Callable[[Asked], None]) -> None:
+def for_each_part(label: str, asked: QuestionBlock, size: int, work: Callable[[QuestionBlock], None]) -> None:
     """Call `work` on the questions in parts of one size, under a progress bar."""
     on_host = jax.device_get(asked)
     starts = range(0, len(asked.weight), size)

@@ -15,8 +15,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int, UInt32
 
-from ..core.arrays import ceil_div, matmul, most_of_any_lane, pad_to, rows_at
-from .kernels import GROUP, ROUND_OFF, Asked, Job, descending, reduce_together, row_sums, running
+from ..core.arrays import ceil_div, matmul, pad_to, rows_at, unvmap_max
+from .kernels import GROUP, ROUND_OFF, Job, QuestionBlock, descending, reduce_together, row_sums, running
 
 STRETCH = 16  # groups of dimensions for one pass
 RIVAL_COST = 8  # A rival costs about as much as this many words of a full search.
@@ -25,13 +25,15 @@ CPU_PLAYERS = 150  # questions in one round
 BITS = 32  # Each question's set of rivals is a row of masks, with a bit for each word.
 # A question's verdict on a group has three bytes, with a bit for each place in the group. They mark where a
 # rival beats the answer, where one ties with it, and where several do.
-BEATEN, TIED, TIED_AGAIN = 0, 8, 16
+BEATEN = 0
+TIED = 8
+TIED_AGAIN = 16
 LOST = 0xFF << BEATEN
 State = TypeVar("State")
 Masks = UInt32[Array, "question mask"]
 
 
-class Prospects(NamedTuple):
+class ScoreBounds(NamedTuple):
     """How questions stand against their own b and c.
 
     Attributes:
@@ -57,7 +59,9 @@ class Sieve:
     """
 
     def __init__(self, job: Job, columns: Array, tolerances: Array) -> None:
-        self.job, self.size, self.first = job, job.words, columns[0].T
+        self.job = job
+        self.size = job.words
+        self.first = columns[0].T
         self.most_rivals = min(ceil_div(self.size, RIVAL_COST), MAX_RIVALS)
         self.width = min(STRETCH, len(columns) - 1)
         stretches = ceil_div(len(columns) - 1, self.width)
@@ -69,7 +73,7 @@ class Sieve:
         return pad_to(groups[1:], self.groups.size).reshape(*self.groups.shape, *groups.shape[1:])
 
     def _through(self, horizon: Array, add_stretch: Callable[[Array, State], State], state: State) -> State:
-        stretches = most_of_any_lane(ceil_div(horizon - 1, self.width))
+        stretches = unvmap_max(ceil_div(horizon - 1, self.width))
         return lax.fori_loop(jnp.int32(0), stretches, add_stretch, state)
 
     def _stretch(self, corners: Array, stretch: Array) -> tuple[Array, Array]:
@@ -101,25 +105,28 @@ class Sieve:
         verdicts: Array,
     ) -> tuple[Array, Array]:
         """Add each round's verdicts on a stretch, and give the rivals' margins after it."""
-        (target, to_answer), tolerances = terms, self.tolerances[stretch, :, None]
+        (target, to_answer) = terms
+        tolerances = self.tolerances[stretch, :, None]
         rows = jnp.maximum(rivals, 0) + stretch * self.size
 
         def play_round(number: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             steps = (target - rows_at(self.table, rows[number])) ** 2 - to_answer
             margins, after = self._running(before[number], steps)
-            old, new = state[0], _verdict(margins, tolerances)
+            old = state[0]
+            new = _verdict(margins, tolerances)
             again = ((old & new) >> TIED & 0xFF) << TIED_AGAIN
             return old | new | again, _put(state[1], number, after)
 
         return lax.fori_loop(jnp.int32(0), rounds, play_round, (verdicts, jnp.zeros_like(before)))
 
-    def against_own_words(self, corners: Array, live: Array) -> Prospects:
+    def against_own_words(self, corners: Array, live: Array) -> ScoreBounds:
         _, b, c, answer = corners
         rivals = jnp.stack([jnp.where(b != answer, b, -1), jnp.where((c != answer) & (c != b), c, -1)])
 
         def add_stretch(stretch: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
             verdicts, last, bound, margins, distance = state
-            terms, groups = self._stretch(corners, stretch), self.groups[stretch][None]
+            terms = self._stretch(corners, stretch)
+            groups = self.groups[stretch][None]
             start = jnp.broadcast_to(jnp.where(groups < live, 0, np.int32(LOST)), last.shape)
             found, margins = self._play(stretch, terms, rivals, margins, jnp.int32(2), start)
             distances, distance = self._running(distance, terms[1])
@@ -129,7 +136,8 @@ class Sieve:
             last = jnp.where(has_chance, groups + 1, last)
             return _put(verdicts, stretch, found), last, bound, margins, distance
 
-        shape, distance = (len(answer), self.width), row_sums(_target_and_squares(self.first, corners)[1])
+        shape = (len(answer), self.width)
+        distance = row_sums(_target_and_squares(self.first, corners)[1])
         state: tuple[Array, ...] = (
             jnp.full((len(self.groups), *shape), LOST, jnp.int32),
             jnp.ones(shape, jnp.int32),
@@ -138,7 +146,7 @@ class Sieve:
             distance,
         )
         verdicts, last, bound, *_ = self._through(live, add_stretch, state)
-        return Prospects(verdicts, last.max(1), bound.max(1))
+        return ScoreBounds(verdicts, last.max(1), bound.max(1))
 
     def pays(self, rivals: Array, searched: Array, horizon: Array) -> Array:
         """Whether following that many rivals costs less than searching on to the horizon."""
@@ -150,7 +158,9 @@ class Sieve:
         costs_less = RIVAL_COST * (followed + listing) * each < self.size * left
         return costs_less & (rivals <= self.most_rivals)
 
-    def against_rivals(self, corners: Array, prospects: Prospects, is_near: Array, searched: Array) -> Array:
+    def against_rivals(
+        self, corners: Array, prospects: ScoreBounds, is_near: Array, searched: Array
+    ) -> Array:
         """The verdicts with those of the words that are near, for the groups past the `searched` ones."""
         masks = reduce(_without, corners[1:3], _packed(is_near))
         is_open = prospects.horizon > searched
@@ -162,12 +172,13 @@ class Sieve:
 
         def add_team(index: Array, verdicts: Array) -> Array:
             team = teams[index]
-            players, rounds = rows_at(corners.T, team).T, most_of_any_lane(counts[team[0]])
+            players = rows_at(corners.T, team).T
+            rounds = unvmap_max(counts[team[0]])
             horizon = rows_at(prospects.horizon, team).max()
             found = self._follow(players, rows_at(masks, team), rounds, horizon, prospects.verdicts[:, team])
             return verdicts.at[:, team].set(found)
 
-        needed = most_of_any_lane(ceil_div((counts > 0).sum(dtype=jnp.int32), size))
+        needed = unvmap_max(ceil_div((counts > 0).sum(dtype=jnp.int32), size))
         return lax.fori_loop(jnp.int32(0), needed, add_team, prospects.verdicts)
 
     def _follow(self, corners: Array, masks: Array, rounds: Array, horizon: Array, verdicts: Array) -> Array:
@@ -196,7 +207,7 @@ class Sieve:
     def no_totals(self, families: int) -> Array:
         return jnp.zeros((len(self.groups), families, GROUP, self.width), jnp.float32)
 
-    def add_credits(self, totals: Array, asked: Asked, verdicts: Array, searched: Array) -> Array:
+    def add_credits(self, totals: Array, asked: QuestionBlock, verdicts: Array, searched: Array) -> Array:
         """Add the credits past the `searched` groups to each family's totals."""
 
         def add_stretch(stretch: Array, totals: Array) -> Array:

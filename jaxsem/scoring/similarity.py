@@ -14,7 +14,7 @@ from ..core.lookup import Lookup
 from ..core.parsing import PathLike
 from ..errors import JaxsemError, require
 from ..io.streams import only_stream
-from ..io.tables import Cells, Table, counts_up, is_number, numbers, uncommented
+from ..io.tables import Cells, TextTable, counts_up, is_number, numbers, uncommented
 from .intervals import bounded_correlation
 from .word_questions import MAX_LINE, MAX_QUESTIONS, SHOWN_WORDS
 
@@ -46,7 +46,7 @@ def _are_labels(cells: Cells) -> bool:
     return are_codes or len(set(cells)) <= min(len(cells) / 4, 5)
 
 
-def _found_columns(table: Table) -> list[int]:
+def _found_columns(table: TextTable) -> list[int]:
     words = table.named(_is_word_name)
     words = words if len(words) == 2 else [at for at in table.textual if at not in table.indexes]
     words = words if len(words) == 2 else [at for at in words if not _are_labels(table.column(at))]
@@ -60,7 +60,7 @@ def _found_columns(table: Table) -> list[int]:
     return [*words, *ratings]
 
 
-def _given_column(table: Table, wanted: str) -> int:
+def _given_column(table: TextTable, wanted: str) -> int:
     found = [int(wanted) - 1] if wanted.isdecimal() else table.named(lambda name: name.lower() == wanted)
     if len(found) != 1 or not 0 <= found[0] < table.width:
         table.refuse(f"has no single column {wanted!r}", REMEDY)
@@ -78,7 +78,7 @@ def read_ratings(path: PathLike, columns: Sequence[str] = ()) -> Ratings:
         return first, second, value
 
     with only_stream(path) as stream:
-        table = Table(stream, uncommented(stream, MAX_LINE), _is_header)
+        table = TextTable(stream, uncommented(stream, MAX_LINE), _is_header)
         require(table.sample, f"{path} holds no rated pairs. A line holds two words and a number.")
         chosen = [_given_column(table, each.lower()) for each in columns] or _found_columns(table)
         require(len(set(chosen)) == 3, f"similarity_columns names a column of {path} twice.")
@@ -98,7 +98,8 @@ def correlations(
         f"with {[pair[:2] for pair in ratings.pairs[:3]]!s:.200}, and the vocabulary with "
         f"{list(lookup.words[:SHOWN_WORDS])!s:.200}. Spell the words alike, or give --similarity-columns.",
     )
-    found, scores = np.full((3, len(dims)), np.nan), np.array([score for _, _, score in known])
+    found = np.full((3, len(dims)), np.nan)
+    scores = np.array([score for _, _, score in known])
     if len(known) < LEAST_PAIRS:
         return found, len(known)
     words = np.array([[lookup.first(first), lookup.first(second)] for first, second, _ in known])

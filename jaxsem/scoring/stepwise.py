@@ -10,12 +10,14 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from ..core.arrays import ceil_div, integers_like, matmul, most_of_any_lane, pad_to, rows_at
+from ..core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at, unvmap_max
 from ..core.parsing import ProtocolName
-from .kernels import COSMUL_EPSILON, Asked, Job, Space, descending, tie_tolerance
+from .kernels import COSMUL_EPSILON, Job, QuestionBlock, Space, descending, tie_tolerance
 
-CPU_CELLS, MAX_SPAN = 2**21, 320
-CPU_TILE, ACCELERATOR_TILE = 512, 4096
+CPU_CELLS = 2**21
+MAX_SPAN = 320
+CPU_TILE = 512
+ACCELERATOR_TILE = 4096
 TILES_FROM = 4096  # words
 SHORT_PRODUCT = 16  # dimensions
 # The asked words' products with the candidates, the candidates' squared norms, and their own.
@@ -128,8 +130,11 @@ class Stepwise:
 
     def __init__(self, job: Job, space: Space, questions: int, distinct: int) -> None:
         """`distinct` is the most words that the prompts of one block hold."""
-        self.job, self.distinct, self.vectors = job, distinct, space.vectors
-        self.dims, self.live = jnp.asarray((0, *job.dims), jnp.int32), most_of_any_lane(space.live)
+        self.job = job
+        self.distinct = distinct
+        self.vectors = space.vectors
+        self.dims = jnp.asarray((0, *job.dims), jnp.int32)
+        self.live = unvmap_max(space.live)
         self.needed = jnp.maximum((self.dims[:-1] < self.live).sum(dtype=jnp.int32), 1)
         self.mean_norms = jnp.cumsum(matmul(space.shares, space.vectors**2))[np.array(job.dims) - 1]
         # One span width serves all gaps between dimensions, so compile time does not grow with their number.
@@ -140,7 +145,7 @@ class Stepwise:
         """With room for the last span to run past the end."""
         return pad_to(vectors.T, vectors.shape[1] + self.span * (len(self.job.dims) > 1))
 
-    def _prompts(self, asked: Asked) -> Prompts:
+    def _prompts(self, asked: QuestionBlock) -> Prompts:
         prompts = asked.own_words[:, :3]
         # Where questions share few words, or products are short, b − a + c itself costs less than its parts.
         is_direct = self.distinct > len(prompts) or self.job.dims[-1] <= SHORT_PRODUCT
@@ -172,7 +177,8 @@ class Stepwise:
             )
 
         def add_dimension(index: Array, carry: tuple[Sums, State]) -> tuple[Sums, State]:
-            low, high = self.dims[index], jnp.minimum(self.dims[index + 1], self.live)
+            low = self.dims[index]
+            high = jnp.minimum(self.dims[index + 1], self.live)
 
             def add_span(number: Array, sums: Sums) -> Sums:
                 first = low + number * self.span
@@ -192,11 +198,11 @@ class Stepwise:
         sums = tuple(jnp.zeros(shape, columns.dtype) for shape in shapes)
         return lax.fori_loop(0, self.needed, add_dimension, (sums, state))[1]
 
-    def _sought(self, asked: Asked) -> list[Array]:
+    def _sought(self, asked: QuestionBlock) -> list[Array]:
         """The words that earn each outcome."""
         return [each_once(words) for words in (asked.answers, asked.own_words)[: 1 + self.job.echoes]]
 
-    def _counts(self, asked: Asked) -> Float[Array, "dim count question"]:
+    def _counts(self, asked: QuestionBlock) -> Float[Array, "dim count question"]:
         """How many words tie for best, and then how many of them earn each outcome."""
         sought = self._sought(asked)
 
@@ -208,16 +214,16 @@ class Stepwise:
 
         return self._each_dimension(self._prompts(asked), self.vectors, 0, count, self._no_counts(asked))
 
-    def _no_counts(self, asked: Asked) -> Array:
+    def _no_counts(self, asked: QuestionBlock) -> Array:
         return jnp.zeros((len(self.job.dims), 2 + self.job.echoes, len(asked.weight)), jnp.float32)
 
-    def arranged(self, asked: Asked) -> Asked:
+    def arranged(self, asked: QuestionBlock) -> QuestionBlock:
         return asked
 
     def no_totals(self, families: int) -> Array:
         return jnp.zeros((families, len(self.job.dims), 1 + self.job.echoes), jnp.float32)
 
-    def add_block(self, totals: Array, asked: Asked) -> Array:
+    def add_block(self, totals: Array, asked: QuestionBlock) -> Array:
         counts = self._counts(asked)
         credits = counts[:, 1:] / jnp.maximum(counts[:, :1], 1) * asked.weight[None, None]
         return totals.at[asked.family].add(credits.transpose(2, 0, 1))
@@ -284,7 +290,8 @@ class Tiled(Stepwise):
             repeated = number * tile - start
 
             def visit(index: Array, ranking: Ranking, findings: Findings) -> Findings:
-                (merit, lenient), level = ranking.merits(), best[index, :, None]
+                (merit, lenient) = ranking.merits()
+                level = best[index, :, None]
                 is_new = jnp.arange(tile, dtype=jnp.int32)[None] >= repeated
                 most, *counts = most_and_count(merit, (lenient >= level) & is_new)
                 hope = findings.hope[index]
@@ -305,8 +312,9 @@ class Tiled(Stepwise):
 
         return lax.fori_loop(jnp.int32(0), count, add_tile, empty)
 
-    def _counts(self, asked: Asked) -> Float[Array, "dim count question"]:
-        prompts, sought = self._prompts(asked), self._sought(asked)
+    def _counts(self, asked: QuestionBlock) -> Float[Array, "dim count question"]:
+        prompts = self._prompts(asked)
+        sought = self._sought(asked)
         tiles = ceil_div(self.job.words, tile_size(self.job))
         lowest = jnp.full((len(self.job.dims), len(asked.weight)), -jnp.inf, self.vectors.dtype)
         empty = Findings(jnp.broadcast_to(lowest, (tiles, *lowest.shape)), lowest, self._no_counts(asked))
@@ -314,7 +322,7 @@ class Tiled(Stepwise):
         # Both sweeps are turns of one loop, so that they compile once and round alike.
         def sweep(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             is_needed, best, _ = state
-            count = most_of_any_lane(is_needed.sum(dtype=jnp.int32))
+            count = unvmap_max(is_needed.sum(dtype=jnp.int32))
             found = self._sweep(
                 prompts, sought, descending(is_needed.astype(jnp.int32), 1), count, best, empty
             )

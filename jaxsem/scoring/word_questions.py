@@ -20,9 +20,10 @@ from ..core.parsing import Casing, PathLike
 from ..core.types import Questions
 from ..errors import JaxsemError, one_of, require
 from ..io.streams import Lines, Skips, Stream, files_under, open_streams, reading, resolve
-from ..io.tables import MAX_TITLES, Cells, Table, uncommented
+from ..io.tables import MAX_TITLES, Cells, TextTable, uncommented
 
-MAX_QUESTIONS, MAX_LINE = 5_000_000, 100_000
+MAX_QUESTIONS = 5_000_000
+MAX_LINE = 100_000
 SHOWN_WORDS = 5
 LAYOUTS = "A line holds a question of four words, as in `man woman king queen`, or a pair, as in `man woman`."
 Question = tuple[str, str, str, tuple[str, ...]]
@@ -58,7 +59,7 @@ def _is_header(cells: Cells, following: Cells) -> bool:
     return has_family or (named >= max(min(len(cells), 4), 2) and named_next < 2)
 
 
-def _word_columns(table: Table) -> list[int]:
+def _word_columns(table: TextTable) -> list[int]:
     """Those that the header names, in the order of their names. Else all but the family's and an index."""
     places = {at: name.lastindex or 4 for at, name in enumerate(map(_word_name, table.names)) if name}
     if len(places) in (2, 4):
@@ -79,7 +80,8 @@ def _lines(stream: Stream) -> Iterator[tuple[str, Cells]]:
     """Each line's family and words. A family is named by a column, a heading, or else the file."""
     if re.search(r'\0|^\s*(\{\s*"|\[\s*[\[{"]|<[?!]|%PDF)', stream.preview()):
         raise NoQuestions(f"{stream.name} is JSON, markup or binary, or UTF-16 without its mark. {LAYOUTS}")
-    starts, families = [0], [re.sub(r"(?i)(\.(txt|csv|tsv|gz|bz2|xz|zst))+$", "", PurePath(stream.name).name)]
+    starts = [0]
+    families = [re.sub(r"(?i)(\.(txt|csv|tsv|gz|bz2|xz|zst))+$", "", PurePath(stream.name).name)]
     starts_with_heading = re.match(rf'(\s*\S[^\r\n]*+){{0,{MAX_TITLES}}}?\s*"?:', stream.preview())
 
     def without_headings() -> Lines:
@@ -92,8 +94,9 @@ def _lines(stream: Stream) -> Iterator[tuple[str, Cells]]:
             elif line.strip(" \t,;"):
                 stream.skip_line("title", number, line)
 
-    table = Table(stream, without_headings(), _is_header)
-    columns, family = _word_columns(table), table.named(_is_family_name)[:1]
+    table = TextTable(stream, without_headings(), _is_header)
+    columns = _word_columns(table)
+    family = table.named(_is_family_name)[:1]
     take = partial(table.take, columns=family + columns, expected=f"{len(columns)} words")
     for number, cells in stream.parsed(table.rows, take):
         yield cells.pop(0) if family else families[bisect.bisect(starts, number) - 1], cells
@@ -117,7 +120,8 @@ def _families(stream: Stream, room: int) -> dict[str, list[Question]]:
 
 def _read_families(path: Path) -> dict[str, list[Question]]:
     found: dict[str, dict[str, list[Question]]] = {}
-    room, skips = MAX_QUESTIONS, Skips()
+    room = MAX_QUESTIONS
+    skips = Skips()
     for file in files_under(path, skips):
         with reading(file):
             for stream in open_streams(file, skips):
@@ -170,7 +174,10 @@ class WordQuestions:
         return np.array([number for number, *_ in self._answerable(lookup)], int)
 
     def found_by(self, lookup: Lookup) -> Questions:
-        prompts, answers, excluded, families = [], [], [], []
+        prompts = []
+        answers = []
+        excluded = []
+        families = []
         for _, family, own, accepted in self._answerable(lookup):
             prompts.append([variants[0] for variants in own])
             excluded.append([index for variants in own for index in variants[1:]])

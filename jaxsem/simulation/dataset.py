@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
-from ..montecarlo.table import PARAMETER, Table
+from ..montecarlo.table import PARAMETER, TrialTable
 
 ATTRIBUTE_AXES = "attribute", "other_attribute"
 COUNTED_FROM_ONE = (*ATTRIBUTE_AXES, "rank")
 
 
-def model_dataset(table: Table, inner_axes: Mapping[str, Sequence[str]], attributes: int) -> xr.Dataset:
+def model_dataset(table: TrialTable, inner_axes: Mapping[str, Sequence[str]], attributes: int) -> xr.Dataset:
     """Return the table's arrays, where the axes within a trial have the names in `inner_axes`.
 
     Those of a parameter that has a value for each of the `attributes`, or for each two, are named so.

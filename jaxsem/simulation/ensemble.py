@@ -23,11 +23,14 @@ from ..models.vocabulary import MergedModel, ZipfModel, innermost
 from .sobol import SobolPrior
 
 Precision: TypeAlias = type[np.floating]
-FACTORS, USUAL_REACH, USUAL_ATTRIBUTES = "factors", 0.25, 8
+FACTORS = "factors"
+USUAL_REACH = 0.25
+USUAL_ATTRIBUTES = 8
 # So many words show which of a model's features are not constant.
 PROBED_WORDS = 4096
 # A realization's key is split in two for its model, and noise seeds fold in the numbers from 2 to 2³¹ + 1.
-ZIPF_STREAM, MERGE_STREAM = np.uint32(2**32 - 1), np.uint32(2**32 - 2)
+ZIPF_STREAM = np.uint32(2**32 - 1)
+MERGE_STREAM = np.uint32(2**32 - 2)
 
 
 def traceable(parse: Parser[object]) -> Parser[object]:

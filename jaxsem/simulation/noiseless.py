@@ -10,7 +10,9 @@ from ..core.types import Questions
 from ..scoring.kernels import tie_tolerance
 
 # The questions that are searched for false ties, and the most questions × words for that.
-FEWEST_PROBES, MOST_PROBES, PROBE_CELLS = 8, 64, 2**24
+FEWEST_PROBES = 8
+MOST_PROBES = 64
+PROBE_CELLS = 2**24
 # Words that truly coincide are no further apart than this share of the tolerance for ties.
 TRUE_TIE = 1e-3
 GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -36,7 +38,8 @@ def has_false_ties(vectors: Float[Array, "word dim"], questions: Questions) -> B
     shares = ((np.arange(count) + np.arange(count) * GOLDEN_RATIO % 1) / count).astype(np.float32)
     asked = jnp.cumsum(questions.weight)
     rows = jnp.searchsorted(asked, shares * asked[-1], "right", method="scan_unrolled")
-    (a, b, c), answers = questions.prompts[rows].T, questions.answers[rows].max(1)
+    (a, b, c) = questions.prompts[rows].T
+    answers = questions.answers[rows].max(1)
     vectors = vectors / jnp.abs(vectors).max()
     tolerances = tie_tolerance(vectors.dtype) * jnp.cumsum((vectors**2).mean(0))
 

@@ -26,7 +26,8 @@ from ..models.vocabulary import innermost
 from ..montecarlo.table import PARAMETER
 from .ensemble import Ensemble, Precision, is_set, single, traceable
 
-SYMMETRIC, SOLVED = "check:symmetric", "check:solved"
+SYMMETRIC = "check:symmetric"
+SOLVED = "check:solved"
 CHECKS = {
     SYMMETRIC: "your model or perturbation gave a log M that is not symmetric.",
     SOLVED: "the eigensolver failed or did not converge. A target that holds NaN or overflows does that: "
@@ -167,7 +168,8 @@ def draw_sample(
     keys = jax.random.split(jax.random.fold_in(key, noise_seed + 2), 6)
     word_key, question_key, pair_key, noise_key, own_key, next_key = keys
     words = perturbations.draw_words(model, word_key)
-    log_ratio, log_weights = model.log_ratio(words, words), model.log_weights(words)
+    log_ratio = model.log_ratio(words, words)
+    log_weights = model.log_weights(words)
     if perturbations.pairs is not None:
         joint = jnp.exp(log_pair_weights(model, words, words))
         log_ratio, log_weights = perturb.estimate_from_pairs(
@@ -179,13 +181,15 @@ def draw_sample(
     if (pruned := perturbations.prune_attribute) is not None:
         log_ratio = perturb.prune_pairs(log_ratio, model.attributes(words), _numbered(pruned, model))
     if perturbations.perturb is not None:
-        shape, log_ratio = log_ratio.shape, perturbations.perturb(own_key, log_ratio, model.attributes(words))
+        shape = log_ratio.shape
+        log_ratio = perturbations.perturb(own_key, log_ratio, model.attributes(words))
         require(jnp.shape(log_ratio) == shape, f"perturb must return a matrix of shape {shape}.")
     if by_symmetry:
         questions = representative_questions(ensemble.d)
     else:
         questions = model.questions(words, sample=perturbations.questions_sample, key=question_key)
-    log_ratio, is_symmetric = log_ratio.astype(dtype), jnp.array(True)
+    log_ratio = log_ratio.astype(dtype)
+    is_symmetric = jnp.array(True)
     if perturbations.perturb is not None or callable(ensemble.model):
         # eigh would quietly read just one triangle.
         is_symmetric = ~(jnp.abs(log_ratio - log_ratio.T) > 1e-4 * (1 + jnp.abs(log_ratio))).any()

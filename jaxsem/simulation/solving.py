@@ -25,7 +25,8 @@ from .precision import Resolution, resolution_of
 from .sample import Perturbations, Sample
 from .shapes import ModelShapes
 
-BANDED, CLOSED_FORM = "banded", "closed form"
+BANDED = "banded"
+CLOSED_FORM = "closed form"
 # Tight enough that accuracies match those of dense `eigh`.
 ITERATIVE_TOLERANCE = {np.float32: 1e-4, np.float64: 1e-9}
 # Up to this many words, dense `eigh` in float64 is worth its time where nothing else can tell words apart.
@@ -165,7 +166,8 @@ class Plan:
             )
             work += 20 * words**2 * min(words, 200 * k)
         elif self.solver == BANDED:
-            band, solved = rows_needed(words, rank, k), solved_size(words, rank, k, self.order)
+            band = rows_needed(words, rank, k)
+            solved = solved_size(words, rank, k, self.order)
             cells += 5 * band * solved
             work += 20 * band * solved**2 + 4 * words * (k + rank) ** 2
         return int(cells * np.dtype(self.dtype).itemsize), work

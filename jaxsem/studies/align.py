@@ -16,7 +16,7 @@ from ..montecarlo.grid import digest
 from ..reports.families import accuracy, family_scores, with_intervals
 from ..scoring.agreement import explained, likeness, neighbours
 from ..scoring.components import principal_components
-from ..scoring.credits import Examiner
+from ..scoring.credits import QuestionScorer
 from ..scoring.intervals import difference_bounds
 from ..scoring.word_questions import Unanswerable, WordQuestions
 from ..system.machine import require_memory
@@ -25,17 +25,27 @@ from ..vectors.layers import NO_MODEL
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation, takes_encoding
 from .call import Call
 from .command import command
-from .inputs import Asked
+from .inputs import QuestionsOption
 from .layers import LayerOptions, along, checksums, has_layers, words_in
 from .output_options import OutputOptions
 from .study_key import describe
-from .vector_inputs import Cutting, Reading, Tensor, Vectors, dimensions_within, name_of, unused_if_loaded
+from .vector_inputs import (
+    Reading,
+    Tensor,
+    Vectors,
+    VocabularyCut,
+    dimensions_within,
+    name_of,
+    unused_if_loaded,
+)
 
 SIDES = ["first", "second"]
 LEAST_WORDS = 4
 USUAL_DIMS = (3, 10, 30, 100, 300, 1000, 3000)
 # Neighbours are sought among the first shared words, since those of rare words are mostly noise.
-NEIGHBOURHOOD, CHANGED_WORDS, LISTED_NEIGHBOURS = 10_000, 50, 10
+NEIGHBOURHOOD = 10_000
+CHANGED_WORDS = 50
+LISTED_NEIGHBOURS = 10
 
 
 class _Input(NamedTuple):
@@ -50,12 +60,12 @@ class _Input(NamedTuple):
 def align(
     vectors: Vectors,
     other: Vectors,
-    questions: Asked = "google",
+    questions: QuestionsOption = "google",
     *,
     neighbours: Annotated[int, whole_from(1, 1000)] = 50,
     other_tensor: Tensor = None,
     hidden: LayerOptions,
-    cutting: Cutting,
+    cutting: VocabularyCut,
     reading: Reading,
     saving: OutputOptions,
     call: Call,
@@ -130,11 +140,12 @@ def align(
             result = _geometry(centred, dims).merge(_neighbours(centred, words, neighbours))
         try:
             lookup = worded.lookup(words, reading.fold_case, max(map(normalisation, loaded), key=len))
-            examiner = Examiner(lookup, worded, cutting.protocol, saving.progress)
+            examiner = QuestionScorer(lookup, worded, cutting.protocol, saving.progress)
             result.update(_analogies(examiner, tables, dims))
         except Unanswerable:
             warn(f"The {len(words):,} shared words answer none of the questions, so no accuracy is compared.")
-        result["words"], result["shared"] = ("side", [len(each.words) for each in loaded]), len(words)
+        result["words"] = ("side", [len(each.words) for each in loaded])
+        result["shared"] = len(words)
         result["width"] = ("side", [each.embedding.vectors.shape[1] for each in pair])
         return result.assign_coords(dim=list(dims), side=SIDES)
 
@@ -174,7 +185,8 @@ def _shared(
     first: Sequence[str], second: Sequence[str], lookup: Callable[[Sequence[str]], Lookup]
 ) -> np.ndarray:
     """A word's row in each set, in the order of the first. An exact spelling goes before another case."""
-    mine, theirs = lookup(first), lookup(second)
+    mine = lookup(first)
+    theirs = lookup(second)
     rows: list[tuple[int, int]] = []
     for variants in mine.indices.values():
         others = {second[row]: row for row in theirs.variants(first[variants[0]])}
@@ -214,7 +226,7 @@ def _neighbours(centred: list[np.ndarray], words: list[str], wanted: int) -> xr.
     )
 
 
-def _analogies(examiner: Examiner, tables: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
+def _analogies(examiner: QuestionScorer, tables: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
     earned = []
     for table in tables:
         own, places = np.unique(np.minimum(dims, table.shape[1]), return_inverse=True)
@@ -222,5 +234,6 @@ def _analogies(examiner: Examiner, tables: list[np.ndarray], dims: Sequence[int]
         earned.append(credits.earned[places])
     families = list(examiner.worded.families)
     result = family_scores(("side", "dim"), list(map(credits.by_family, earned)), credits, families)
-    result["accuracy"], gains = accuracy(result), earned[0] - earned[1]
+    result["accuracy"] = accuracy(result)
+    gains = earned[0] - earned[1]
     return result.merge(with_intervals("difference", gains, credits, families, difference_bounds))

@@ -12,18 +12,18 @@ from ..errors import one_of, require
 from ..linalg.eigen import SOLVERS, choose_solver
 from ..montecarlo.grid import Coordinates, Grid
 from ..montecarlo.points import make_points
-from ..montecarlo.table import Table, share_of
+from ..montecarlo.table import TrialTable, share_of
 from ..reports.families import family_coordinates
 from ..reports.per_question import question_coordinates
-from ..scoring.credits import Examiner
+from ..scoring.credits import QuestionScorer
 from ..scoring.word_questions import read_questions
 from ..summaries.learning_curve import VARIANTS
-from ..text.rules import Rules
+from ..text.rules import CountingOptions
 from .axes import Design, Vary, design_of, refuse_unused_options
 from .call import Call
 from .command import command
 from .count import NEEDS_TEXT, is_counted, require_room_for_dims
-from .inputs import Asked, Corpus, TargetShape, asked_of
+from .inputs import Corpus, QuestionsOption, TargetShape, asked_of
 from .output_options import OutputOptions
 from .pruning import PruneOptions, prunings_of
 from .run import RunOptions, Shard, run_study
@@ -41,7 +41,7 @@ ROUNDED = ("correct", "echoed", "eigenvalues", "residuals", "margin", "answer_ra
 @command
 def analyze(
     source: Corpus,
-    questions: Asked = "google",
+    questions: QuestionsOption = "google",
     *,
     target: tuple[Target, ...] = ("ratio", "pmi"),
     dims: Dims = (10, 30, 100, 300),
@@ -55,7 +55,7 @@ def analyze(
     per_question: bool = False,
     float64: Float64 = False,
     shape: TargetShape,
-    rules: Rules,
+    rules: CountingOptions,
     shard: Shard = None,
     saving: OutputOptions,
     call: Call,
@@ -117,7 +117,7 @@ def analyze(
         scored = dimensions_up_to(dims, len(samples.words))
         choose_solver(solver, len(samples.words), scored[-1])
         worded, recorded = asked_of(samples, worded)
-        examiner = Examiner(worded.lookup(samples.words), worded, protocol, progress=False)
+        examiner = QuestionScorer(worded.lookup(samples.words), worded, protocol, progress=False)
         asked_families = np.unique(examiner.questions.family)
         pairs = worded.pairs(samples.words) if prune.prune_family else None
         analysis = Analysis(
@@ -140,7 +140,7 @@ def analyze(
         # Points that share their counts follow each other.
         grid = {axis: axes[axis] for axis in (*COUNTING_AXES, "tokens", *axes) if axis in axes}
         points = make_points(grid, seed, partial(_trial_at, analysis, design), traits_of_text)
-        table = Table(axes, sampling.sets, 1, np.float64, shard=shard)
+        table = TrialTable(axes, sampling.sets, 1, np.float64, shard=shard)
         return run_study(key, points, table, partial(_as_dataset, analysis), RunOptions(saving))
 
 
@@ -161,7 +161,7 @@ def _check_options(
             require(axis not in design.varied, f"Varying {axis} {NEEDS_TEXT}")
 
 
-def _sampling_record(samples: Samples, rules: Rules, varied: Grid, has_sizes: bool) -> Record:
+def _sampling_record(samples: Samples, rules: CountingOptions, varied: Grid, has_sizes: bool) -> Record:
     """Return how parts are taken. The checksum of a text, unlike that of counts, leaves two rules open."""
     if not isinstance(samples, DocumentSamples):
         return {"sampling": samples.kind} if has_sizes else {}
@@ -175,13 +175,13 @@ def _trial_at(analysis: Analysis, design: Design, at: Coordinates) -> TextTrial:
     return TextTrial(
         analysis,
         tokens if isinstance(tokens, int) else None,
-        built(Rules, options),
+        built(CountingOptions, options),
         one_of("target", at["target"], TARGETS),
         built(TargetShape, options),
     )
 
 
-def _as_dataset(analysis: Analysis, table: Table) -> xr.Dataset:
+def _as_dataset(analysis: Analysis, table: TrialTable) -> xr.Dataset:
     result = table.dataset(analysis.axes).squeeze("noise_seed", drop=True)
     if not analysis.has_sizes:
         result = result.squeeze("realization", drop=True)

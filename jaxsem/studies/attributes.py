@@ -16,24 +16,25 @@ from ..scoring.credits import distinct_pairs, known_pairs
 from ..scoring.word_questions import WordQuestions, read_questions
 from ..system.progress import progress_bar
 from ..text.counts import Counts
-from ..text.rules import Rules
+from ..text.rules import CountingOptions
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .call import Call
 from .command import command
-from .inputs import USUAL_DIM, Asked, Corpus, asked_of, seen_counts, spectral_dim
+from .inputs import USUAL_DIM, Corpus, QuestionsOption, asked_of, seen_counts, spectral_dim
 from .layers import LayerOptions, along, checksums, narrowest, words_in
 from .output_options import OutputOptions
 from .study_key import describe
 from .vector_inputs import Restriction, Tensor, Vectors, dimensions_within, name_of, unused_if_loaded
 
 WORDS_AT_EACH_END = 10
-SHUFFLES, MOST_FITTED_PAIRS = 100, 500
+SHUFFLES = 100
+MOST_FITTED_PAIRS = 500
 
 
 @command
 def attributes(
     source: Corpus = None,
-    questions: Asked = "google",
+    questions: QuestionsOption = "google",
     *,
     vectors: Unrecorded[Vectors] = None,
     dim: Count | None = None,
@@ -41,7 +42,7 @@ def attributes(
     tensor: Tensor = None,
     hidden: LayerOptions,
     seed: Seed = 0,
-    rules: Rules,
+    rules: CountingOptions,
     saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
@@ -78,13 +79,15 @@ def attributes(
     """
     require(source is not None or vectors is not None, "Give counts or a corpus, or vectors, or both.")
     if source is None:  # Two of the rules then apply to the vectors.
-        unused = options_of(Rules).keys() - {"encoding", "casing"}
+        unused = options_of(CountingOptions).keys() - {"encoding", "casing"}
         call.refuse(unused, "applies to a corpus, and only vectors were given.")
         call.mark_unused(unused_if_loaded(vectors, "encoding"))
     call.mark_unused(unused_if_loaded(vectors, "tensor", *["restrict"] * (vectors is None)))
     call.mark_unused(hidden.unused_options())
     saving.check()
-    worded, counts, sets = read_questions(questions), None, []
+    worded = read_questions(questions)
+    counts = None
+    sets = []
     found: Record = {"vectors": name_of(vectors), "questions_checksum": digest(worded.families)}
     if hidden.layer:
         call.mark_unused(dict.fromkeys(["tensor", *["encoding"] * (source is None)], "on hidden layers"))
@@ -99,7 +102,8 @@ def attributes(
         worded, inputs = asked_of(counts, worded)
         found |= inputs
     elif "casing" in call.given:
-        worded, found["casing"] = read_questions(worded, casing=rules.casing), rules.casing
+        worded = read_questions(worded, casing=rules.casing)
+        found["casing"] = rules.casing
     with (
         saving.claim(describe(call, found, ignored=["vectors"])) as place,
         progress_bar("Finding attributes", None, saving.progress),
@@ -115,7 +119,8 @@ def attributes(
 
 def _components(vectors: WordVectors, worded: WordQuestions, dim: int | None, seed: int) -> xr.Dataset:
     lookup = worded.lookup(vectors.words, normalisation=normalisation(vectors))
-    principal, words = principal_components(np.asarray(vectors.embedding.vectors)), lookup.words
+    principal = principal_components(np.asarray(vectors.embedding.vectors))
+    words = lookup.words
     count = dim or max(min(USUAL_DIM, principal.rank), 1)
     components = independent_components(principal, count, seed)
     scores = components.scores.astype(np.float32)
@@ -152,7 +157,8 @@ def _components(vectors: WordVectors, worded: WordQuestions, dim: int | None, se
 
 def _disjoint(pairs: np.ndarray, marginals: np.ndarray) -> np.ndarray:
     """The model has a word for each pair and side, so a pair that repeats an earlier word is left out."""
-    used, kept = set(np.flatnonzero(marginals == 0)), []
+    used = set(np.flatnonzero(marginals == 0))
+    kept = []
     for first, second in pairs:
         if first != second and not used & {first, second}:
             used |= {first, second}
@@ -181,7 +187,9 @@ def _fit_and_controls(
 
 
 def _fits(counts: Counts, worded: WordQuestions, seed: int) -> xr.Dataset:
-    lookup, rng, marginals = worded.lookup(counts.words), np.random.default_rng(seed), counts.marginals
+    lookup = worded.lookup(counts.words)
+    rng = np.random.default_rng(seed)
+    marginals = counts.marginals
     pairs = [_disjoint(known_pairs(questions, lookup), marginals) for questions in worded.families.values()]
     total = counts.matrix.sum()
     fits = np.array([_fit_and_controls(counts, total, each, rng) for each in pairs])

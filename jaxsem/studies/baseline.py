@@ -52,7 +52,9 @@ def l2_step(vectors: np.ndarray, matrix: np.ndarray, rate: float) -> np.ndarray:
 def credits(vectors: np.ndarray, corners: np.ndarray, dims: Sequence[int], protocol: str) -> np.ndarray:
     """The mean credit at each dimension, in float64, with ties shared. `corners` has rows a, b, c, answer."""
     tie = 1e-13 if vectors.dtype == np.float64 else 1e-5
-    (a, b, c, answer), rows, result = corners, np.arange(corners.shape[1]), []
+    (a, b, c, answer) = corners
+    rows = np.arange(corners.shape[1])
+    result = []
     for dim in dims:
         words = vectors[:, :dim].astype(float)
         if protocol == "nearest":

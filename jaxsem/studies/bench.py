@@ -31,8 +31,10 @@ from .output_options import OutputOptions
 from .study_key import describe
 
 VARIANTS = ("numpy", "eager", "jit", "jit+vmap")
-NOISE, RATE = 0.1, 0.02
-MAX_ATTRIBUTES, MAX_CHECKED_ATTRIBUTES = 11, 12
+NOISE = 0.1
+RATE = 0.02
+MAX_ATTRIBUTES = 11
+MAX_CHECKED_ATTRIBUTES = 12
 StageName = Literal["matrix", "eigh", "score", "trial", "train"]
 
 
@@ -52,14 +54,16 @@ class Stage(NamedTuple):
 
 
 def _stages(d: int, batch: int, dtype: type[np.floating]) -> dict[str, Stage]:
-    rng, size = np.random.default_rng(0), 2**d
+    rng = np.random.default_rng(0)
+    size = 2**d
     strengths = rng.uniform(0.05, 0.95, (batch, d)).astype(dtype)
     upper = np.triu(NOISE * rng.standard_normal((batch, size, size)))
     noise = (upper + np.triu(upper, 1).swapaxes(1, 2)).astype(dtype)
     matrices = np.stack([baseline.pmi(row) for row in strengths]) + noise
     vectors = np.stack([baseline.embed(matrix) for matrix in matrices])
     questions = jax.device_get(jax.jit(BinaryModel.questions)(BinaryModel(strengths[0])))
-    prompts, answers = questions.prompts, questions.answers[:, 0]
+    prompts = questions.prompts
+    answers = questions.answers[:, 0]
 
     # Below d, NumPy's argmax breaks near-ties that jaxsem shares, so the answers are compared from d on.
     def numpy_score(vectors: np.ndarray) -> np.ndarray:
@@ -82,7 +86,8 @@ def _stages(d: int, batch: int, dtype: type[np.floating]) -> dict[str, Stage]:
         return vectors - RATE * jax.grad(problem.loss)(Embedding(vectors)).vectors
 
     # A handful of questions sit on a knife's edge, where precision decides.
-    close, few_questions = 1e-3 if dtype == np.float32 else 1e-9, 0.005 + 2 / len(answers)
+    close = 1e-3 if dtype == np.float32 else 1e-9
+    few_questions = 0.005 + 2 / len(answers)
     return {
         "matrix": Stage(baseline.pmi, jax_matrix, (strengths,), close),
         "eigh": Stage(numpy_eigh, jax_eigh, (matrices,), close),
@@ -111,7 +116,8 @@ def _measure(stage: Stage, variant: str, expected: np.ndarray, label: str) -> di
     if variant == "numpy":
         function = stage.numpy
     elif variant == "eager":
-        function, inputs = jax.disable_jit()(stage.jax), jax.device_put(inputs)
+        function = jax.disable_jit()(stage.jax)
+        inputs = jax.device_put(inputs)
     else:
         inputs = jax.device_put(inputs)
         staged = jax.jit(jax.vmap(stage.jax) if is_batched else stage.jax)
@@ -174,7 +180,8 @@ def bench(
     with compiling_afresh():
         if not check:
             whole("attributes", max(attributes), 3, MAX_ATTRIBUTES)
-            base, lists = Case(attributes[0], batch[0], precision[0]), (attributes, batch, precision)
+            base = Case(attributes[0], batch[0], precision[0])
+            lists = (attributes, batch, precision)
             others = [
                 {name: value} for name, each in zip(Case._fields, lists, strict=True) for value in each[1:]
             ]

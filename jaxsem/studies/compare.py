@@ -17,7 +17,7 @@ from ..montecarlo.devices import use_all_cores
 from ..montecarlo.grid import Coordinates, combinations, point_id
 from ..montecarlo.identity import fingerprints_of
 from ..montecarlo.points import make_points
-from ..montecarlo.table import Table
+from ..montecarlo.table import TrialTable
 from ..scoring.word_questions import read_questions
 from ..simulation.axes import TRIAL_SCALARS
 from ..simulation.dataset import model_dataset
@@ -26,7 +26,7 @@ from ..simulation.sample import Perturbations
 from ..simulation.shapes import ShapeFinder
 from ..simulation.solving import OneTarget, Scoring, has_exact_ties
 from ..simulation.user_calls import refuse_unused_strengths
-from ..text.rules import Rules
+from ..text.rules import CountingOptions
 from ..training.batches import require_batch_fits
 from ..training.objective import Objective
 from ..training.objectives import L2
@@ -34,16 +34,24 @@ from ..training.trainer import RECORDS, WHOLE_TABLE_WORDS, recorded_steps
 from .axes import Design, Vary, check_models, design_of, refuse_unused_options, settled_options
 from .call import Call
 from .command import command
-from .fits import Drawn, Fit, FitTrial, Pace, Subject, counted, traits_of_fit
-from .inputs import USUAL_DIM, Asked, CorpusOrModel, OpenProtocol, asked_of, check_subject, seen_counts
-from .methods import TRAINING_VERSION, WITH_CONTEXTS, Budget, Descent, Schedule, budgets_of
+from .fits import Fit, FitTrial, Hyperparameters, ModelSubject, Subject, counted, traits_of_fit
+from .inputs import (
+    USUAL_DIM,
+    CorpusOrModel,
+    OpenProtocol,
+    QuestionsOption,
+    asked_of,
+    check_subject,
+    seen_counts,
+)
+from .methods import TRAINING_VERSION, WITH_CONTEXTS, Budget, Schedule, TrainingOptions, budgets_of
 from .run import RunOptions, run_study
 from .study import NoiseSeeds
 from .study_key import describe
 
 # All points share the axes of steps and of dimensions, whose default follows the number of attributes.
 SCALARS = (
-    *("method", "smoothing", *(name for name in options_of(Descent) if name != "steps")),
+    *("method", "smoothing", *(name for name in options_of(TrainingOptions) if name != "steps")),
     *(name for name in TRIAL_SCALARS if name != "attributes"),
 )
 # Under plain descent, a mode is learned within a tenth of its step. These records resolve that.
@@ -65,7 +73,7 @@ class FitOptions:
 
     method: str
     smoothing: float
-    descent: Descent
+    descent: TrainingOptions
     scoring: Scoring
     ensemble: Ensemble
     perturbations: Perturbations
@@ -89,7 +97,7 @@ class FitOptions:
 @command
 def compare(
     source: CorpusOrModel = None,
-    questions: Asked = "google",
+    questions: QuestionsOption = "google",
     *,
     method: tuple[Literal["l2", "sgns", "softmax", "qwem", "glove"], ...] = ("l2",),
     dims: Dims | None = None,
@@ -103,10 +111,10 @@ def compare(
     noise_seeds: NoiseSeeds = 1,
     seed: Seed = 0,
     float64: bool | None = None,
-    descent: Descent,
+    descent: TrainingOptions,
     ensemble: Ensemble,
     perturbations: Perturbations,
-    rules: Rules,
+    rules: CountingOptions,
     running: RunOptions,
     call: Call,
 ) -> xr.Dataset:
@@ -168,7 +176,7 @@ def compare(
     running.saving.check()
 
     recorded: Record = {}
-    drawn: list[Drawn] = []
+    drawn: list[ModelSubject] = []
     subjects: Sequence[Subject]
     if is_text:
         dims = dims or (USUAL_DIM,)
@@ -215,7 +223,11 @@ def compare(
             budget=budgets[place],
         )
         return FitTrial(
-            subjects[place], fit, Pace(schedule["learning_rate"], schedule["init_scale"]), size, x64
+            subjects[place],
+            fit,
+            Hyperparameters(schedule["learning_rate"], schedule["init_scale"]),
+            size,
+            x64,
         )
 
     grid = {**design.grid, "dim": dims}
@@ -227,7 +239,7 @@ def compare(
     recorded |= call.record(settled) | _training_record(settings, schedules, budgets)
     # The version is each point's revision, so its trials are computed again without any objection.
     key = describe(call, recorded, ["training_version"], fingerprints_of(points))
-    table = Table(grid, realizations, noise_seeds, dtype, parameter_axes=design.model_axes)
+    table = TrialTable(grid, realizations, noise_seeds, dtype, parameter_axes=design.model_axes)
     if is_text:  # Its fits are not traced beforehand, so the largest of their shapes would not be known.
         lengths = {"step": len(record_steps), "rank": dims[-1]}
         for name, axes in INNER_AXES.items():
@@ -254,7 +266,7 @@ def _checked_settings(call: Call, design: Design, is_text: bool, is_saved: bool)
     return settings
 
 
-def _drawn(setting: FitOptions, design: Design, finder: ShapeFinder, dtype: Precision) -> Drawn:
+def _drawn(setting: FitOptions, design: Design, finder: ShapeFinder, dtype: Precision) -> ModelSubject:
     ensemble = setting.ensemble
     perturbations = setting.perturbations
     with jax.enable_x64(dtype is np.float64):
@@ -269,7 +281,7 @@ def _drawn(setting: FitOptions, design: Design, finder: ShapeFinder, dtype: Prec
     is_noisy = bool(perturbations.noise or perturbations.pairs)
     is_exact = has_exact_ties(ensemble, perturbations, shapes) and not is_noisy
     axes = tuple(axis for axis in design.varied if axis in TRIAL_SCALARS or design.is_parameter(axis))
-    return Drawn(ensemble, perturbations.with_traceable_counts(), shapes, dtype, is_exact, axes)
+    return ModelSubject(ensemble, perturbations.with_traceable_counts(), shapes, dtype, is_exact, axes)
 
 
 def _usual_dim(settings: list[FitOptions]) -> int:
@@ -309,5 +321,5 @@ def _training_record(settings: list[FitOptions], schedules: list[Schedule], budg
     return record
 
 
-def _as_dataset(attributes: int, record_steps: tuple[int, ...], table: Table) -> xr.Dataset:
+def _as_dataset(attributes: int, record_steps: tuple[int, ...], table: TrialTable) -> xr.Dataset:
     return model_dataset(table, INNER_AXES, attributes).assign_coords(step=list(record_steps))

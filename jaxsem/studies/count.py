@@ -16,7 +16,7 @@ from ..system.progress import progress_bar
 from ..text.counting import tokenized
 from ..text.counts import Counts
 from ..text.documents import Documents
-from ..text.rules import Rules
+from ..text.rules import CountingOptions
 from ..text.sampling import Part
 from .call import Call, with_flat_options
 
@@ -41,7 +41,7 @@ def is_counted(source: object) -> bool:
     return isinstance(source, Counts) or bool(_counts_files(source))
 
 
-def require_room_for_dims(source: object, most_dims: object, rules: Rules) -> None:
+def require_room_for_dims(source: object, most_dims: object, rules: CountingOptions) -> None:
     """Refuse a dimension above the vocabulary now, rather than after the counting."""
     if is_counted(source):
         return
@@ -58,17 +58,19 @@ def require_one_process() -> None:
     )
 
 
-def counts_of(source: object, rules: Rules, call: Call, progress: bool, kept: Sequence[str] = ()) -> Counts:
+def counts_of(
+    source: object, rules: CountingOptions, call: Call, progress: bool, kept: Sequence[str] = ()
+) -> Counts:
     """Return the counts of a corpus, or those that the source is or holds."""
     if is_counted(source):
-        call.refuse(options_of(Rules), NEEDS_TEXT)
+        call.refuse(options_of(CountingOptions), NEEDS_TEXT)
         return source if isinstance(source, Counts) else reduce(add, map(Counts.load, _counts_files(source)))
     with tokenized(source, rules, progress, call.given, kept) as corpus:
         return corpus.all_counts(rules, progress)
 
 
 def _counts_of_part(
-    source: object, part: Part, seed: int, rules: Rules, call: Call, progress: bool
+    source: object, part: Part, seed: int, rules: CountingOptions, call: Call, progress: bool
 ) -> Counts:
     require(not is_counted(source), f"part {NEEDS_TEXT}")
     require_one_process()
@@ -98,7 +100,7 @@ def check_file(out: Path | None, force: bool) -> None:
 def count(
     corpus: object,
     *,
-    rules: Rules,
+    rules: CountingOptions,
     part: OneOfParts = None,
     seed: Seed = 0,
     out: Path | None = None,

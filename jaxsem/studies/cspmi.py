@@ -22,7 +22,7 @@ from ..models.base import attributes_of_families
 from ..montecarlo.identity import Fingerprints, fingerprints_without_grid
 from ..montecarlo.programs import realization_key
 from ..montecarlo.user_code import traces_of
-from ..scoring.cspmi import Pairs, by_distance, by_family, by_frequency, four_word_checks
+from ..scoring.cspmi import WordPairs, by_distance, by_family, by_frequency, four_word_checks
 from ..scoring.scorer import score
 from ..scoring.word_questions import WordQuestions, read_questions
 from ..simulation.ensemble import Ensemble
@@ -33,12 +33,20 @@ from ..simulation.user_calls import refuse_unused_strengths, user_calls_of
 from ..system.machine import device_memory, host_memory, require_memory
 from ..system.progress import progress_bar
 from ..text.counts import Counts
-from ..text.rules import Rules
+from ..text.rules import CountingOptions
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .axes import check_models, design_of, settled_options
 from .call import Call
 from .command import command
-from .inputs import Asked, CorpusOrModel, OpenProtocol, asked_of, check_subject, seen_counts, spectral_dim
+from .inputs import (
+    CorpusOrModel,
+    OpenProtocol,
+    QuestionsOption,
+    asked_of,
+    check_subject,
+    seen_counts,
+    spectral_dim,
+)
 from .output_options import OutputOptions
 from .study_key import describe
 from .vector_inputs import Tensor, Vectors, unused_if_loaded
@@ -71,7 +79,7 @@ def _four_words(_name: str, value: object) -> tuple[str, ...]:
 @command
 def cspmi(
     source: CorpusOrModel = None,
-    questions: Asked = "google",
+    questions: QuestionsOption = "google",
     *,
     vectors: Unrecorded[Vectors] = None,
     tensor: Tensor = None,
@@ -82,7 +90,7 @@ def cspmi(
     seed: Seed = 0,
     ensemble: Ensemble,
     perturbations: Perturbations,
-    rules: Rules,
+    rules: CountingOptions,
     saving: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
@@ -123,15 +131,11 @@ def cspmi(
     if is_model:
         subject = _model(call, dim, seed)
     else:
-        worded, loaded = (
-            read_questions(questions),
-            None if vectors is None else as_vectors(vectors, tensor=tensor),
-        )
+        worded = read_questions(questions)
+        loaded = None if vectors is None else as_vectors(vectors, tensor=tensor)
         subject = _text(seen_counts(source, rules, call, saving.progress, dim), worded, loaded, dim)
-    four, protocol = (
-        [subject.lookup.first(str(word)) for word in words or ()],
-        cast(ProtocolName, call.values["protocol"]),
-    )
+    four = [subject.lookup.first(str(word)) for word in words or ()]
+    protocol = cast(ProtocolName, call.values["protocol"])
     study = describe(call, subject.found, fingerprints=subject.fingerprints)
     with (
         saving.claim(study) as place,
@@ -141,7 +145,8 @@ def cspmi(
         table = subject.vectors
         if isinstance(table, int):
             table = _spectral(subject, table, is_model)
-        pairs, asked = Pairs(subject.source), subject.questions
+        pairs = WordPairs(subject.source)
+        asked = subject.questions
         credit = np.asarray(score(table, one_family_each(asked), None, protocol).correct[0], float)
         corners = subject.shared[np.column_stack([asked.prompts, asked.answers[:, 0]])]
         result = xr.merge(
@@ -197,25 +202,27 @@ def _model(call: Call, dim: int | None, seed: int) -> _Subject:
     asked = jax.device_get(drawn.questions)
     kept = asked.weight > 0
     require(kept.any(), "No question has all its four words among those kept. Raise --keep.")
-    prompts, answers, families = asked.prompts[kept], asked.answers[kept], asked.family[kept]
+    prompts = asked.prompts[kept]
+    answers = asked.answers[kept]
+    families = asked.family[kept]
     names = [f"family {number}" for number in range(1, len(asked.total) + 1)]
     if (involved := attributes_of_families(drawn.model)) is not None:
         # A question involves two attributes. It serves the second with b and c swapped.
-        prompts, answers = np.vstack([prompts, prompts[:, [0, 2, 1]]]), np.vstack([answers, answers])
+        prompts = np.vstack([prompts, prompts[:, [0, 2, 1]]])
+        answers = np.vstack([answers, answers])
         families = np.asarray(involved)[families].T.ravel()
         names = [f"attribute {number}" for number in range(1, d + 1)]
     questions = Questions(prompts, answers, families, total=np.bincount(families, minlength=len(names)))
     kept_words = np.arange(shapes.size) if drawn.words is None else drawn.words
-    lookup, source = (
-        Lookup(list(map(str, kept_words.tolist()))),
-        Perturbed(drawn.log_ratio, drawn.log_weights),
-    )
+    lookup = Lookup(list(map(str, kept_words.tolist())))
+    source = Perturbed(drawn.log_ratio, drawn.log_weights)
     fingerprints = fingerprints_without_grid(traces)
     return _Subject(found, source, lookup, names, questions, np.arange(shapes.kept), dim, 0.0, fingerprints)
 
 
 def _text(counts: Counts, worded: WordQuestions, loaded: WordVectors | None, dim: int | None) -> _Subject:
-    (worded, found), shared = asked_of(counts, worded), np.arange(counts.size)
+    (worded, found) = asked_of(counts, worded)
+    shared = np.arange(counts.size)
     table: np.ndarray | int
     if loaded is None:
         table = found["dim"] = spectral_dim(dim, counts)

@@ -104,8 +104,12 @@ def _closed_form(target: Target) -> float:
 
 def _banded(d: int) -> float:
     """Against the whole band matrix of the same draws: eigenvalues, overlaps with the signal, and angles."""
-    k, noise, keys = 12, 1.0, jax.random.split(jax.random.key(0), LANES)
-    model, size, rank = BinaryModel(_strengths(d)[0]), 2**d, d + 1
+    k = 12
+    noise = 1.0
+    keys = jax.random.split(jax.random.key(0), LANES)
+    model = BinaryModel(_strengths(d)[0])
+    size = 2**d
+    rank = d + 1
     basis, core = low_rank_form(model, model.pmi_core(), None)
 
     def draw(key: Array) -> tuple[Spectrum, Array]:
@@ -118,7 +122,8 @@ def _banded(d: int) -> float:
         matrix = noise * np.sum([np.diag(band[: size - j, j], -j) for j in range(rank + 1)], 0, dtype=float)
         matrix[:rank, :rank] += np.asarray(core)
         expected, rows = np.linalg.eigh(matrix)
-        overlaps, found = rows[:rank, -k:], np.asarray(basis).T @ vectors
+        overlaps = rows[:rank, -k:]
+        found = np.asarray(basis).T @ vectors
         errors += [
             _error(values, expected[::-1][:k]),
             _error(found @ found.T, overlaps @ overlaps.T),
@@ -129,7 +134,8 @@ def _banded(d: int) -> float:
 
 def _kernel(name: str, job: Job, vectors: np.ndarray, corners: np.ndarray) -> float:
     """In questions. The first lane has noise, which below K = 8 puts many words a round-off from a tie."""
-    questions, dims = Questions(corners[:3].T, corners[3]), [k for k in KERNEL_DIMS if k in job.dims]
+    questions = Questions(corners[:3].T, corners[3])
+    dims = [k for k in KERNEL_DIMS if k in job.dims]
     found = _in_lanes(lambda vectors: score_with(KERNELS[name], job, vectors, questions).accuracy, vectors)
     expected = np.stack([baseline.credits(each, corners, dims, job.protocol) for each in vectors])
     errors = np.abs(np.asarray(found)[:, np.searchsorted(job.dims, dims)] - expected)
@@ -164,7 +170,8 @@ def _kernels(precision: str) -> Iterator[Check]:
 
 def _objective(name: str) -> float:
     """The loss, and its slope in one direction against a central difference."""
-    strengths, rng = _strengths(6), np.random.default_rng(0)
+    strengths = _strengths(6)
+    rng = np.random.default_rng(0)
     point, direction = rng.standard_normal((2, 2, 2**6, 8)) / 2
 
     def loss_and_slope(strengths: Array) -> Array:
@@ -225,7 +232,8 @@ def _trials_a_minute(d: int, precision: str) -> float:
 
 def _checked(precision: str, progress: bool) -> xr.Dataset:
     with jax.enable_x64(precision == "float64"):
-        listed, errors = list(checks(precision)), []
+        listed = list(checks(precision))
+        errors = []
         with progress_bar(f"Checking in {precision}", len(listed), progress) as advance:
             for check in listed:
                 errors.append(check.error())

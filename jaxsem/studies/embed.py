@@ -15,7 +15,7 @@ from ..linalg.eigen import eigenpairs
 from ..system.machine import describe_devices
 from ..system.progress import progress_bar
 from ..text.counts import Counts
-from ..text.rules import Rules, Weighting, Window
+from ..text.rules import CountingOptions, Weighting, Window
 from ..training.batches import require_batch_fits
 from ..training.large import OnCorner, extend, is_symmetric, rebalanced, row_loss, suits_rows
 from ..training.objective import Objective, Source
@@ -26,7 +26,7 @@ from .call import Call
 from .command import command
 from .count import check_file
 from .inputs import Corpus, TargetShape, seen_counts
-from .methods import COUNTING, DENSE_WORDS, TRAINING_VERSION, Descent
+from .methods import COUNTING, DENSE_WORDS, TRAINING_VERSION, TrainingOptions
 
 MAX_CELLS = 2**31 - 1  # The solver of rows finds cells by 32-bit indices.
 HARDLY_RANDOM = "is random only in columns that would be all zero"
@@ -49,11 +49,11 @@ def embed(
     target: Target = "pmi",
     shape: TargetShape,
     epsilon: NotNegative | None = None,
-    descent: Descent,
+    descent: TrainingOptions,
     init: Start | None = None,
     tied: bool | None = None,
     seed: Seed = 0,
-    rules: Rules,
+    rules: CountingOptions,
     window: Unrecorded[Window | None] = None,
     weighting: Unrecorded[Weighting | None] = None,
     out: Unrecorded[Path | None] = None,
@@ -121,7 +121,8 @@ def embed(
         shape = replace(shape, epsilon=_default_epsilon(counts))
     if init is None:
         with progress_bar("Solving", None, progress):
-            embedding, found = eigenpairs(shape.build(counts, target), dim).embedding(), Record()
+            embedding = eigenpairs(shape.build(counts, target), dim).embedding()
+            found = Record()
     else:
         tied = method in ("l2", "qwem") if tied is None else tied
         objective = (
@@ -150,7 +151,7 @@ def _trained(
     objective: Objective,
     method: str,
     dim: int,
-    descent: Descent,
+    descent: TrainingOptions,
     init: Start,
     seed: int,
     progress: bool,

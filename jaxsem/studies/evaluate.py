@@ -16,17 +16,17 @@ from ..montecarlo.grid import digest
 from ..reports.families import family_scores, with_intervals
 from ..reports.per_question import question_coordinates, rank_variables
 from ..scoring.components import principal_components
-from ..scoring.credits import Examiner
+from ..scoring.credits import QuestionScorer
 from ..scoring.intervals import accuracy_bounds
 from ..scoring.similarity import Ratings, correlations, read_ratings
 from ..vectors.word_vectors import WordVectors, normalisation
 from .call import Call
 from .command import command
-from .inputs import Asked
+from .inputs import QuestionsOption
 from .layers import LayerOptions, along, checksums, narrowest, words_in
 from .output_options import OutputOptions
 from .study_key import describe
-from .vector_inputs import Cutting, Reading, Vectors, dimensions_within, name_of
+from .vector_inputs import Reading, Vectors, VocabularyCut, dimensions_within, name_of
 
 
 def _three_columns(name: str, value: object) -> tuple[str, ...]:
@@ -41,14 +41,14 @@ def _three_columns(name: str, value: object) -> tuple[str, ...]:
 @command
 def evaluate(
     vectors: Vectors,
-    questions: Asked = "google",
+    questions: QuestionsOption = "google",
     *,
     baselines: bool = False,
     per_question: bool = False,
     similarity: Unrecorded[Annotated[tuple[Path, ...] | None, paths]] = None,
     similarity_columns: Unrecorded[Annotated[tuple[str, ...] | None, _three_columns]] = None,
     hidden: LayerOptions,
-    cutting: Cutting,
+    cutting: VocabularyCut,
     reading: Reading,
     saving: OutputOptions,
     call: Call,
@@ -99,10 +99,8 @@ def evaluate(
         dict.fromkeys(["tensor", "encoding"], "on hidden layers") if hidden.layer else hidden.unused_options()
     )
     saving.check()
-    worded, ratings = (
-        reading.questions(questions, call),
-        _read_all(similarity or (), similarity_columns or ()),
-    )
+    worded = reading.questions(questions, call)
+    ratings = _read_all(similarity or (), similarity_columns or ())
     named = (word for each in ratings.values() for first, second, _ in each.pairs for word in (first, second))
     if hidden.layer:
         sets = hidden.vectors(vectors, [*words_in(worded), *named], reading.restrict, saving.progress)
@@ -118,13 +116,14 @@ def evaluate(
         )
 
     def scored(loaded: WordVectors) -> xr.Dataset:
-        table, spectrum = np.asarray(loaded.embedding.vectors), xr.Dataset()
+        table = np.asarray(loaded.embedding.vectors)
+        spectrum = xr.Dataset()
         dims = cuts or (table.shape[1],)
         if cutting.dims and cutting.order == "variance":
             table, values = principal_components(table)
             spectrum = xr.Dataset({"eigenvalues": ("rank", values)}, {"rank": 1 + np.arange(len(values))})
         lookup = worded.lookup(loaded.words, reading.fold_case, normalisation(loaded))
-        examiner = Examiner(lookup, worded, cutting.protocol, saving.progress)
+        examiner = QuestionScorer(lookup, worded, cutting.protocol, saving.progress)
         rated = _similarities(table, lookup, ratings, dims) if ratings else xr.Dataset()
         result = _analogies(examiner, table, dims, baselines).merge(spectrum).merge(rated)
         if per_question:
@@ -145,8 +144,11 @@ def _read_all(paths: Sequence[Path], columns: Sequence[str]) -> dict[str, Rating
     return {storable(path.stem if are_apart else str(path)): read_ratings(path, columns) for path in paths}
 
 
-def _analogies(examiner: Examiner, vectors: np.ndarray, dims: Sequence[int], baselines: bool) -> xr.Dataset:
-    credits, families = examiner.credits(vectors, dims), list(examiner.worded.families)
+def _analogies(
+    examiner: QuestionScorer, vectors: np.ndarray, dims: Sequence[int], baselines: bool
+) -> xr.Dataset:
+    credits = examiner.credits(vectors, dims)
+    families = list(examiner.worded.families)
     result = family_scores(("dim",), credits.by_family(credits.earned), credits, families)
     further = {} if credits.echoed is None else {"echoed": credits.echoed}
     if baselines:

@@ -22,7 +22,7 @@ from ..linalg.eigen import eigenpairs
 from ..linalg.operator import as_operator
 from ..linalg.targets import build_target
 from ..models.base import Model
-from ..montecarlo.programs import Traits
+from ..montecarlo.programs import CostEstimate
 from ..montecarlo.user_code import Traces, UserCall
 from ..scoring import agreement
 from ..scoring.kernels import scoring_cells
@@ -63,7 +63,7 @@ DRAWN_WORK = 6  # A drawn pair brings its negatives.
 BAND_MARGIN = 16
 
 
-class Pace(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The part of a schedule that is traced, so that fits which differ only here share a program."""
 
     learning_rate: ArrayLike | None
@@ -89,11 +89,13 @@ class Fit:
         spectrum: Spectrum,
         questions: Questions,
         key: Array,
-        pace: Pace,
+        pace: Hyperparameters,
         has_exact_ties: bool = False,
         model: Model | None = None,
     ) -> dict[str, Array]:
-        objective, dim, tolerance = self.objective, self.dim, self.tolerance
+        objective = self.objective
+        dim = self.dim
+        tolerance = self.tolerance
 
         # Among equal eigenvalues, a single mode means nothing.
         is_cut = noiseless.cuts_band(spectrum.values)
@@ -153,14 +155,18 @@ class Fit:
             record["accuracy"] = accuracies(vectors.astype(jnp.float32))["accuracy"]
         record["learned_step"] = _first_half(result.step, result.observed["modes"])
         if isinstance(objective, L2):
-            optimal_loss, product_error = problem.loss(Embedding(optimum)), jnp.array(jnp.nan)
-            error, is_known = record["gram_error"], (optimum != 0).any()
+            optimal_loss = problem.loss(Embedding(optimum))
+            product_error = jnp.array(jnp.nan)
+            error = record["gram_error"]
+            is_known = (optimum != 0).any()
         elif isinstance(objective, QWEM):
             optimal_loss, product_error = against_closed_form(problem, vectors)
-            error, is_known = product_error, jnp.isfinite(optimal_loss)
+            error = product_error
+            is_known = jnp.isfinite(optimal_loss)
         else:
             optimal_loss, product_error = against_ideal(problem, learned)
-            error, is_known = product_error, ideal_is_reachable(problem, dim, tolerance)
+            error = product_error
+            is_known = ideal_is_reachable(problem, dim, tolerance)
         loss = problem.loss(learned)
         # These two measure the split between word and context vectors that training itself arrives at.
         scale, mismatch = agreement.proportionality(
@@ -179,7 +185,8 @@ class Fit:
             "at_local_minimum": is_local_minimum(problem, learned) if may_be_trapped else jnp.array(jnp.nan),
         }
         spectral = accuracies(spectrum.embedding(dim).vectors)["accuracy"]
-        steps, curves = jnp.full(dim, jnp.nan), jnp.full((len(self.record_steps), dim), jnp.nan)
+        steps = jnp.full(dim, jnp.nan)
+        curves = jnp.full((len(self.record_steps), dim), jnp.nan)
         if isinstance(objective, L2) and self.optimizer == "sgd" and not self.batch:
             rate = jnp.asarray(pace.learning_rate)
             steps = half_learned_step(spectrum, rate, result.start)
@@ -202,7 +209,7 @@ class Fit:
         }
 
 
-class Drawn(eqx.Module):
+class ModelSubject(eqx.Module):
     """Gives a fit the draws of a model. `axes` are those whose names no parameter may have."""
 
     ensemble: Ensemble
@@ -212,7 +219,9 @@ class Drawn(eqx.Module):
     has_exact_ties: bool
     axes: tuple[str, ...]
 
-    def __call__(self, fit: Fit, pace: Pace, key: Array, noise_seed: ArrayLike) -> dict[str, Array]:
+    def __call__(
+        self, fit: Fit, pace: Hyperparameters, key: Array, noise_seed: ArrayLike
+    ) -> dict[str, Array]:
         sample = draw_sample(self.ensemble, self.perturbations, self.dtype, key, noise_seed)
         source = Perturbed(sample.log_ratio, sample.log_weights)
         spectrum = eigenpairs(build_target(source, fit.target, fit.epsilon), solver="eigh")
@@ -224,7 +233,7 @@ class Drawn(eqx.Module):
         return record | parameters_of(sample.model, self.axes) | {SYMMETRIC: sample.is_symmetric}
 
 
-Subject = Callable[[Fit, Pace, Array, ArrayLike], dict[str, Array]]
+Subject = Callable[[Fit, Hyperparameters, Array, ArrayLike], dict[str, Array]]
 
 
 def counted(counts: Counts, questions: Questions, most_dims: int, x64: bool) -> Subject:
@@ -235,7 +244,7 @@ def counted(counts: Counts, questions: Questions, most_dims: int, x64: bool) -> 
         pairs = min(most_dims + BAND_MARGIN, counts.size)
         return eigenpairs(build_target(counts, target, epsilon), pairs, tolerance=1e-8 if x64 else 1e-4)
 
-    def subject(fit: Fit, pace: Pace, key: Array, _: ArrayLike) -> dict[str, Array]:
+    def subject(fit: Fit, pace: Hyperparameters, key: Array, _: ArrayLike) -> dict[str, Array]:
         seed, realization = jax.random.key_data(key).tolist()
         start = jax.random.fold_in(jax.random.key(seed), realization)
         return fit(counts, spectrum(fit.target, fit.epsilon), questions, start, pace)
@@ -248,7 +257,7 @@ class FitTrial(eqx.Module):
 
     subject: Subject
     fit: Fit
-    pace: Pace
+    pace: Hyperparameters
     size: int
     x64: bool
 
@@ -256,12 +265,14 @@ class FitTrial(eqx.Module):
     def static_floats(self) -> set[str]:
         subject = self.subject
         return (
-            static_floats_of(subject.ensemble, subject.perturbations) if isinstance(subject, Drawn) else set()
+            static_floats_of(subject.ensemble, subject.perturbations)
+            if isinstance(subject, ModelSubject)
+            else set()
         )
 
     def user_calls(self) -> dict[str, UserCall]:
         subject = self.subject
-        if not isinstance(subject, Drawn):
+        if not isinstance(subject, ModelSubject):
             return {}
         return user_calls_of(subject.ensemble, subject.perturbations, subject.shapes, subject.dtype)
 
@@ -269,7 +280,7 @@ class FitTrial(eqx.Module):
         return self.subject(self.fit, self.pace, key, noise_seed)
 
 
-def traits_of_fit(trial: FitTrial, traces: Traces) -> Traits:
+def traits_of_fit(trial: FitTrial, traces: Traces) -> CostEstimate:
     fit = trial.fit
     size = trial.size
     pairs = DRAWN_WORK * fit.batch if fit.batch else size**2
@@ -280,7 +291,7 @@ def traits_of_fit(trial: FitTrial, traces: Traces) -> Traits:
     steps = fit.budget.stop_from or fit.budget.most
     if isinstance(fit.objective, L2) and fit.optimizer in RATELESS:
         steps = min(steps, STEPS_TO_REST)
-    return Traits(
+    return CostEstimate(
         bytes=for_tables + for_batch,
         work=steps * (STEP_WORK + 20.0 * pairs * fit.dim),
         x64=trial.x64,
@@ -288,7 +299,7 @@ def traits_of_fit(trial: FitTrial, traces: Traces) -> Traits:
         # The products of plain l2 run in a library, so optimising the rest of its program gains little.
         tiny_run=math.inf if is_plain_l2(fit.objective) else None,
         is_reusable=isinstance(fit.optimizer, str),
-        on_host=not isinstance(trial.subject, Drawn),
+        on_host=not isinstance(trial.subject, ModelSubject),
         checks=CHECKS,
         reproducible=_before_training,
         slack={"losses": 1e-4, "spectral_accuracy": SLACK["accuracy"]},
@@ -327,7 +338,8 @@ def _where(is_sound: Array, values: dict[str, Array]) -> dict[str, Array]:
 
 def _first_half(steps: Array, shares: Array) -> Array:
     """Where each column first reaches a half, on the straight line between two records. NaN if never."""
-    after, steps = jnp.argmax(shares >= 0.5, 0), steps.astype(shares.dtype)
+    after = jnp.argmax(shares >= 0.5, 0)
+    steps = steps.astype(shares.dtype)
     before = jnp.maximum(after - 1, 0)
     low, high = (jnp.take_along_axis(shares, each[None], 0)[0] for each in (before, after))
     part = jnp.where(after > 0, (high - 0.5) / (high - low), 0)

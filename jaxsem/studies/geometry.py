@@ -22,7 +22,7 @@ from ..models.factors import centred
 from ..models.shapes import measure_shape
 from ..system.progress import progress_bar
 from ..text.counts import Counts
-from ..text.rules import Rules, Tokenizer
+from ..text.rules import CountingOptions, Tokenizer
 from ..text.sampling import WHOLE, Part
 from ..vectors import language_model
 from ..vectors.layers import NO_MODEL
@@ -66,7 +66,7 @@ def geometry(
     prune_within: bool = False,
     dim: Count | None = None,
     shape: TargetShape,
-    rules: Rules,
+    rules: CountingOptions,
     tokenizer: Unrecorded[Tokenizer] = "words",
     saving: OutputOptions,
     call: Call,
@@ -114,7 +114,9 @@ def geometry(
     is_counted = not (is_model or holds_vectors(source))
     require(is_model or not layer, NO_MODEL)
     if not is_counted:
-        call.refuse(options_of(Rules).keys() - {"casing", "encoding"}, "applies to text, not to vectors.")
+        call.refuse(
+            options_of(CountingOptions).keys() - {"casing", "encoding"}, "applies to text, not to vectors."
+        )
         call.mark_unused(dict.fromkeys(OF_COUNTS, "on vectors: it applies to counts"))
     call.mark_unused(shape.unused_options((target,)) | hidden.unused_options() | sampling.unused_options())
     call.mark_unused(dict.fromkeys(["encoding"] * is_model + ["casing"] * bool(layer), "on a language model"))
@@ -192,7 +194,7 @@ def _of_corpus(
     test: ShapeTest,
     samples: Samples,
     sampling: SampleOptions,
-    rules: Rules,
+    rules: CountingOptions,
     gram_of: Callable[[Counts], CountedGram],
     call: Call,
     found: Record,
@@ -252,7 +254,8 @@ def _found(words: list[str], lookup: Lookup) -> tuple[np.ndarray, dict[str, int]
 
 
 def _known(name: str, concept: Concept, rows: Mapping[str, int], source: str) -> Concept:
-    missing, owners = [word for word in concept.words if word not in rows], dict[int, str]()
+    missing = [word for word in concept.words if word not in rows]
+    owners = dict[int, str]()
     for word in (word for word in concept.words if word in rows):
         require(word not in concept.conflicts, concept.conflicts.get(word, ""))
         other = owners.setdefault(rows[word], word)

@@ -24,7 +24,7 @@ from ..simulation.axes import PRIOR_PARTS
 from ..simulation.ensemble import Ensemble
 from ..simulation.sample import Perturbations
 from ..text.counts import Counts
-from ..text.rules import Rules
+from ..text.rules import CountingOptions
 from .call import Call
 from .count import counts_of, require_room_for_dims
 from .samples import Samples
@@ -34,14 +34,16 @@ USUAL_DIM = 100
 Corpus = Annotated[
     object, "A counts file, or a corpus, which is counted first. In Python, it may be `Counts`."
 ]
-Asked = Annotated[
+QuestionsOption = Annotated[
     QuestionSource,
     "The analogy questions: a file or folder in Google's or BATS's format. google downloads Google's. In "
     "Python, it may be anything that `read_questions` takes.",
 ]
 
 
-def seen_counts(source: object, rules: Rules, call: Call, progress: bool, most_dims: object = None) -> Counts:
+def seen_counts(
+    source: object, rules: CountingOptions, call: Call, progress: bool, most_dims: object = None
+) -> Counts:
     """Without the words that have no pair, whose vectors would be made up."""
     require_room_for_dims(source, most_dims, rules)
     return counts_of(source, rules, call, progress)._without_unseen_words()
@@ -105,7 +107,7 @@ def check_subject(source: object, call: Call) -> None:
     )
     call.values["protocol"] = call.values["protocol"] or ("nearest" if source is None else "cosadd")
     if source is None:
-        call.refuse(options_of(Rules), "applies to text. Give a corpus.")
+        call.refuse(options_of(CountingOptions), "applies to text. Give a corpus.")
         call.mark_unused({"questions": "on a model, which has its own"})
         return
     vary = call.values.get("vary")

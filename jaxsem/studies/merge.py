@@ -18,7 +18,7 @@ from ..system.progress import progress_bar
 from .command import command
 from .joining import grid_of, joined
 from .output_options import OutputOptions
-from .parts import Part, common_fingerprints, load_part
+from .parts import StoredPart, common_fingerprints, load_part
 from .study import Study
 from .study_key import GROWING, LEVELS, StudyKey
 
@@ -34,7 +34,7 @@ def _union(first: object, second: object) -> object:
     return first
 
 
-def _joint_study(parts: Sequence[Part]) -> StudyKey:
+def _joint_study(parts: Sequence[StoredPart]) -> StudyKey:
     """Return the least study that holds all the parts, if they are of one study."""
     kind = parts[0].result.attrs["kind"]
     recorded = [recorded_options(part.result) for part in parts]
@@ -49,7 +49,7 @@ def _joint_study(parts: Sequence[Part]) -> StudyKey:
     return StudyKey(kind, options, [*levels, "shard", "until_error", "counting"])
 
 
-def _require_same_options(study: StudyKey, parts: Sequence[Part]) -> None:
+def _require_same_options(study: StudyKey, parts: Sequence[StoredPart]) -> None:
     """Refuse a part that is not of the joint `study`, and name a folder with which it disagrees."""
     # The joint study has the options of the first part, so that one is the last to be blamed.
     for part in [*parts[1:], parts[0]]:

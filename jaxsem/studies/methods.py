@@ -89,7 +89,7 @@ def _optimizer(name: str, value: object) -> object:
 
 
 @dataclass(frozen=True)
-class Descent:
+class TrainingOptions:
     """How vectors are trained.
 
     Args:
@@ -142,17 +142,21 @@ class Descent:
     def schedule(self, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
         """Completed with the defaults of `train`, or with those tuned for a method on text."""
         optimizer = self.optimizer or ("adam" if self.learning_rate else None)
-        steps, batch = self.steps, self.batch
+        steps = self.steps
+        batch = self.batch
         rate = None if optimizer in RATELESS else self.learning_rate
         if tuned_for in ADAM_ON_TEXT and not batch and optimizer in (None, "adam"):
             tuned_rate, passes = ADAM_ON_TEXT[tuned_for]
             # A smaller table has fewer blocks, and needs more passes for as many updates.
             passes = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
-            optimizer, rate, steps = "adam", rate or tuned_rate, steps or passes
+            optimizer = "adam"
+            rate = rate or tuned_rate
+            steps = steps or passes
         optimizer = optimizer or default_optimizer(objective, size, batch)
         if isinstance(optimizer, str) and optimizer not in RATELESS:
             rate = rate or default_rate(optimizer)
-        steps, scale = steps or default_steps(size, optimizer, batch), self.init_scale or INIT_SCALE
+        steps = steps or default_steps(size, optimizer, batch)
+        scale = self.init_scale or INIT_SCALE
         return Schedule(optimizer=optimizer, learning_rate=rate, steps=steps, init_scale=scale, batch=batch)
 
     def objective(self, method: str, smoothing: float, is_text: bool, tied: bool | None = None) -> Objective:

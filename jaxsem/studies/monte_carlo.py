@@ -17,7 +17,7 @@ from ..montecarlo.grid import Grid, combinations
 from ..montecarlo.identity import fingerprints_of
 from ..montecarlo.points import Point
 from ..montecarlo.stopping import StoppingRule
-from ..montecarlo.table import Table
+from ..montecarlo.table import TrialTable
 from ..reports.own_trials import not_finite
 from ..simulation.shapes import ShapeFinder
 from ..simulation.trial import AnalogyTrial
@@ -59,7 +59,7 @@ def _has_whole_outputs(points: list[Point[UserTrial]]) -> bool:
 
 
 def _as_dataset(
-    axes: Mapping[str, list[str]], coordinates: Mapping[str, list[object]], table: Table
+    axes: Mapping[str, list[str]], coordinates: Mapping[str, list[object]], table: TrialTable
 ) -> xr.Dataset:
     table.arrays = {name: table.arrays[name] for name in axes}
     result = table.dataset(axes).isel(noise_seed=0, drop=True, missing_dims="ignore")
@@ -164,7 +164,7 @@ def monte_carlo(
 
     # The host computes in float64, and whole numbers keep one type however large they are.
     is_wide = float64 or not traced or _has_whole_outputs(points)
-    table = Table(
+    table = TrialTable(
         axes=labels,
         realizations=realizations,
         noise_seeds=1,

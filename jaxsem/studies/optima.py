@@ -17,7 +17,8 @@ LOWEST_SCORE = -80.0
 
 def against_ideal(problem: Problem, learned: Embedding) -> tuple[Array, Array]:
     """The loss of the ideal scores, which bounds all others, and the learned scores' error against them."""
-    table, objective = problem.table, problem.objective
+    table = problem.table
+    objective = problem.objective
 
     def sums(block: Array) -> Array:
         rows = jnp.minimum(table.rows(block), table.size - 1)
@@ -54,11 +55,15 @@ def against_closed_form(problem: Problem, vectors: Array) -> tuple[Array, Array]
 
     Both are NaN unless it is a minimum among all vectors, as symmetry can make it, and the fit no better.
     """
-    table, unknown = problem.table, jnp.full((), jnp.nan, vectors.dtype)
+    table = problem.table
+    unknown = jnp.full((), jnp.nan, vectors.dtype)
     if table.blocks > 1:
         return unknown, unknown
-    cells, rows, dim = table.cells(0), table.rows(0), vectors.shape[1]
-    ideal, weights = problem.objective.ideal(cells, rows, problem.extras), cells + jnp.outer(*problem.extras)
+    cells = table.cells(0)
+    rows = table.rows(0)
+    dim = vectors.shape[1]
+    ideal = problem.objective.ideal(cells, rows, problem.extras)
+    weights = cells + jnp.outer(*problem.extras)
     modes = dense_eigh(ideal)[1][:, -dim:]
 
     def loads(matrix: Array) -> Array:
@@ -66,6 +71,7 @@ def against_closed_form(problem: Problem, vectors: Array) -> tuple[Array, Array]
 
     powers = jnp.linalg.solve(jax.lax.map(lambda u: loads(jnp.outer(u, u)), modes.T), loads(ideal))
     best = Embedding(modes * jnp.sqrt(jnp.maximum(powers, 0))[None])
-    loss, slack = problem.loss(best), float(jnp.finfo(vectors.dtype).eps) ** 0.5
+    loss = problem.loss(best)
+    slack = float(jnp.finfo(vectors.dtype).eps) ** 0.5
     is_known = is_local_minimum(problem, best) & (loss <= problem.loss(Embedding(vectors)) * (1 + slack))
     return jnp.where(is_known, loss, unknown), jnp.where(is_known, gram_error(vectors, best.vectors), unknown)

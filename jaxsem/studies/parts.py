@@ -27,7 +27,7 @@ from .user_trial import user_points
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class StoredPart:
     """A finished study or shard, with its `chunks` if the folder still has those of its result."""
 
     folder: Path
@@ -48,7 +48,7 @@ class Part:
         return StoredResult(self.result)
 
 
-def load_part(folder: Path) -> Part:
+def load_part(folder: Path) -> StoredPart:
     is_unfinished = (folder / CHUNKS).is_dir() and not (folder / RESULT).exists()
     require(not is_unfinished, f"The study in {folder} is not finished. Run its command again.")
     result = upgraded(load_result(folder))
@@ -72,10 +72,10 @@ def load_part(folder: Path) -> Part:
         and not StudyKey(kind, options).difference(manifest.key)
     )
     chunks = manifest.store(folder) if manifest and has_own_chunks else None
-    return Part(folder, result, key, fingerprints_in(result), chunks)
+    return StoredPart(folder, result, key, fingerprints_in(result), chunks)
 
 
-def common_fingerprints(study: StudyKey, parts: Sequence[Part], trial: object) -> Fingerprints:
+def common_fingerprints(study: StudyKey, parts: Sequence[StoredPart], trial: object) -> Fingerprints:
     """Return the fingerprints of the joint study, or refuse parts that may come from different functions."""
     if not any(part.fingerprints for part in parts):
         if trial is not None:
@@ -92,7 +92,7 @@ def common_fingerprints(study: StudyKey, parts: Sequence[Part], trial: object) -
     return {name: at_point for part in [*parts, widest] for name, at_point in part.fingerprints.items()}
 
 
-def _require_same_functions(part: Part, widest: Part) -> None:
+def _require_same_functions(part: StoredPart, widest: StoredPart) -> None:
     """Refuse a part, unless its hashes or its first trials show that it ran the functions of the `widest`."""
     different = f"{part.folder} and {widest.folder} hold different studies"
     for name in part.fingerprints.keys() & widest.fingerprints.keys():
@@ -139,7 +139,7 @@ def _points_with(study: StudyKey, trial: object) -> Points:
     return user_points(trial, grid, seed, bool(options["float64"]), on_host=not options["traced"])
 
 
-def _checked_against(points: Points, study: StudyKey, parts: Sequence[Part]) -> Fingerprints:
+def _checked_against(points: Points, study: StudyKey, parts: Sequence[StoredPart]) -> Fingerprints:
     replay = Replay(whole("noise_seeds", study.options.get("noise_seeds", 1)))
     for part in parts:
         result = StoredResult(part.result)

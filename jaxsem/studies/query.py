@@ -48,7 +48,8 @@ def query(
     lookup = Lookup(loaded.words, reading.fold_case, reading.casing, normalisation(loaded))
     prompt = (a, b, c)
     asked = [lookup.first(word) for word in prompt]
-    table, signs = np.asarray(loaded.embedding.vectors), np.array([-1, 1, 1], np.float32)
+    table = np.asarray(loaded.embedding.vectors)
+    signs = np.array([-1, 1, 1], np.float32)
     if protocol == "nearest":
         scores = row_lengths(table - signs @ table[asked])
         ranked = np.argsort(scores, kind="stable")

@@ -49,7 +49,8 @@ def report(
     """
     result = load_result(folder)
     folder = folder if folder.is_dir() else folder.parent
-    path, ledger = out or folder / REPORT_PICTURE, Ledger(folder)
+    path = out or folder / REPORT_PICTURE
+    ledger = Ledger(folder)
     require(path.suffix.lower() in SUFFIXES, f"End the name {path} in one of {', '.join(SUFFIXES)}.")
     require_replaceable(path, force or not (out or ledger.is_foreign(REPORT_PICTURE)))
     named = {"row": row, "col": col, "hue": hue, "x": x, "y": y, "value": value}

@@ -16,7 +16,7 @@ from ..montecarlo.estimate import estimate
 from ..montecarlo.replay import Replay
 from ..montecarlo.runner import Runner
 from ..montecarlo.stopping import StoppingRule
-from ..montecarlo.table import Table
+from ..montecarlo.table import TrialTable
 from ..summaries.summary import summarize
 from ..system import hosts
 from .folder import Points, claimed
@@ -87,8 +87,8 @@ class ShardOptions:
 def run_study(
     study: StudyKey,
     points: Points,
-    table: Table,
-    as_dataset: Callable[[Table], xr.Dataset],
+    table: TrialTable,
+    as_dataset: Callable[[TrialTable], xr.Dataset],
     running: RunOptions,
     dry_run: bool = False,
     stopping: StoppingRule | None = None,
@@ -111,7 +111,7 @@ def run_study(
 def _run_and_save(
     study: StudyKey,
     runner: Runner,
-    as_dataset: Callable[[Table], xr.Dataset],
+    as_dataset: Callable[[TrialTable], xr.Dataset],
     running: RunOptions,
     attributes: dict[str, str],
 ) -> xr.Dataset:

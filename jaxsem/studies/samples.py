@@ -12,7 +12,7 @@ from ..system.machine import host_memory
 from ..text.counting import tokenized
 from ..text.counts import Counts
 from ..text.documents import Documents
-from ..text.rules import Rules
+from ..text.rules import CountingOptions
 from ..text.sampling import WHOLE, Part, part_of_size, require_thinnable, thinned
 from .call import Call
 from .count import counts_of, is_counted, require_one_process
@@ -79,7 +79,7 @@ class Samples(abc.ABC):
         """Return a checksum of all that decides the counts of its parts, but for the window and weights."""
 
     @abc.abstractmethod
-    def counts(self, part: Part, rules: Rules) -> Counts:
+    def counts(self, part: Part, rules: CountingOptions) -> Counts:
         """Return the counts of a part."""
 
     @abc.abstractmethod
@@ -111,7 +111,7 @@ class Samples(abc.ABC):
             return None if realization else WHOLE
         return part_of_size(size, self.total, realization)
 
-    def thinned(self, part: Part, rules: Rules) -> Counts:
+    def thinned(self, part: Part, rules: CountingOptions) -> Counts:
         """Return the counts that a part would have if all pairs were independent."""
         key = "thinned", part, rules.window
         return self._remembered(key, lambda: thinned(self.counts(WHOLE, rules), part, self.seed))
@@ -142,7 +142,7 @@ class PairSamples(Samples):
     def fingerprint(self) -> str:
         return self.whole.fingerprint()
 
-    def counts(self, part: Part, rules: Rules) -> Counts:
+    def counts(self, part: Part, rules: CountingOptions) -> Counts:
         return self.whole if part.is_whole else self.thinned(part, rules)
 
     def _require_part(self, part: Part, size: int) -> None:
@@ -162,7 +162,7 @@ class DocumentSamples(Samples):
     def fingerprint(self) -> str:
         return self.documents.checksum()
 
-    def counts(self, part: Part, rules: Rules) -> Counts:
+    def counts(self, part: Part, rules: CountingOptions) -> Counts:
         documents = self.documents
         key = part, rules.window, rules.weighting
         return self._remembered(key, lambda: documents.counts(documents.segments_in(part), rules))
@@ -182,7 +182,7 @@ class DocumentSamples(Samples):
 @contextmanager
 def samples_of(
     source: object,
-    rules: Rules,
+    rules: CountingOptions,
     call: Call,
     progress: bool,
     seed: int,

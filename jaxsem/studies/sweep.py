@@ -17,9 +17,9 @@ from ..montecarlo.devices import FEW_TRIALS, use_all_cores
 from ..montecarlo.grid import Coordinates, combinations
 from ..montecarlo.identity import fingerprints_of
 from ..montecarlo.points import Point, make_points
-from ..montecarlo.programs import Traits
+from ..montecarlo.programs import CostEstimate
 from ..montecarlo.stopping import StoppingRule
-from ..montecarlo.table import DERIVED, Table
+from ..montecarlo.table import DERIVED, TrialTable
 from ..montecarlo.user_code import Traces
 from ..scoring.kernels import is_sweep
 from ..simulation.axes import AXES
@@ -108,13 +108,13 @@ def _planned_trial(
     return trial.planned(shapes, precision, study.target, added_axes)
 
 
-def _traits(study: Study, trial: AnalogyTrial, traces: Traces) -> Traits:
+def _traits(study: Study, trial: AnalogyTrial, traces: Traces) -> CostEstimate:
     plan = trial.plan
     has_pairs = trial.perturbations.pairs is not None
     questions = plan.shapes.abstract_questions(trial.perturbations, plan.by_symmetry)
     size, work = plan.cost(len(questions.prompts), len(questions.total), has_pairs)
     could_be_banded = plan.needs_matrix and is_set(trial.perturbations.noise)
-    return Traits(
+    return CostEstimate(
         bytes=size,
         work=work,
         x64=trial.x64,
@@ -195,7 +195,7 @@ def _key(study: Study, points: SweepPoints, repeating: ShardOptions) -> StudyKey
     return StudyKey("sweep", options, {*study._call.unused, "until_error", *levels}, fingerprints_of(points))
 
 
-def _as_dataset(study: Study, points: SweepPoints, table: Table) -> xr.Dataset:
+def _as_dataset(study: Study, points: SweepPoints, table: TrialTable) -> xr.Dataset:
     plans = [point.trial.plan for point in points]
     result = model_dataset(table, INNER_AXES, max(plan.shapes.attributes for plan in plans))
     result = result.assign_coords(dim=sorted({dim for plan in set(plans) for dim in plan.dims}))
@@ -240,7 +240,7 @@ def sweep(
     key = _key(options, points, repeating)
     # The errors of a single realization are across its noise seeds, which are independent.
     has_replicates = options.sampler == "sobol" and options.realizations > 1
-    table = Table(
+    table = TrialTable(
         axes=shown_grid("sweep", options.to_dict()),
         realizations=options.realizations,
         noise_seeds=options.noise_seeds,

@@ -15,16 +15,16 @@ from ..core.parsing import Order, RunLength, Target
 from ..core.types import Spectrum
 from ..linalg.eigen import TOLERANCE, eigenpairs
 from ..linalg.operator import FullOperator, without_words
-from ..montecarlo.programs import Traits
+from ..montecarlo.programs import CostEstimate
 from ..montecarlo.user_code import Traces, UserCall
 from ..reports.families import categories, with_intervals
 from ..reports.per_question import VARIABLES as PER_QUESTION
-from ..scoring.credits import Examiner
+from ..scoring.credits import QuestionScorer
 from ..scoring.intervals import accuracy_bounds
 from ..system.hosts import Arrays
 from ..text.counts import Counts
 from ..text.documents import Documents
-from ..text.rules import Rules
+from ..text.rules import CountingOptions
 from ..text.sampling import Part
 from .inputs import TargetShape
 from .pruning import PruneOptions, Pruning, pruned_target
@@ -47,7 +47,7 @@ class Analysis:
     """
 
     samples: Samples
-    examiner: Examiner
+    examiner: QuestionScorer
     dims: tuple[int, ...]
     order: Order
     solver: str
@@ -104,7 +104,7 @@ class Analysis:
         return [group.tolist() for group in np.array_split(self.dims, min(count, len(self.dims)))]
 
 
-class Solution(NamedTuple):
+class TextSolution(NamedTuple):
     """The eigenpairs of a corpus, its word vectors, and a mask of the words that it lacks."""
 
     spectrum: Spectrum
@@ -118,7 +118,7 @@ class TextTrial:
 
     analysis: Analysis
     tokens: int | None
-    rules: Rules
+    rules: CountingOptions
     target: Target
     shape: TargetShape
 
@@ -161,21 +161,21 @@ class TextTrial:
             )
         return arrays
 
-    def _solved(self, counts: Counts, target: FullOperator | None = None) -> Solution:
+    def _solved(self, counts: Counts, target: FullOperator | None = None) -> TextSolution:
         """Solve the target of the counts, or one that was made from them, among the words that they have."""
         analysis = self.analysis
         lacking = counts.marginals == 0
         operator = without_words(target or self.shape.build(counts, self.target), lacking)
         spectrum = eigenpairs(operator, analysis.dims[-1], order=analysis.order, solver=analysis.solver)
         vectors = np.asarray(spectrum.embedding().vectors)
-        return Solution(spectrum, vectors, lacking)
+        return TextSolution(spectrum, vectors, lacking)
 
-    def _correct(self, solution: Solution) -> np.ndarray:
+    def _correct(self, solution: TextSolution) -> np.ndarray:
         _, vectors, lacking = solution
         groups = (self.analysis.examiner.credits(vectors, dims, lacking) for dims in self.analysis.dim_groups)
         return np.concatenate([credits.by_family(credits.earned) for credits in groups])
 
-    def _measured(self, solution: Solution) -> Arrays:
+    def _measured(self, solution: TextSolution) -> Arrays:
         """Return all that is recorded of the corpus as it is."""
         spectrum = solution.spectrum
         groups = [self._scores(solution, dims) for dims in self.analysis.dim_groups]
@@ -185,7 +185,7 @@ class TextTrial:
         arrays["extreme_words"] = _extreme_words(spectrum)
         return arrays
 
-    def _scores(self, solution: Solution, dims: list[int]) -> Arrays:
+    def _scores(self, solution: TextSolution, dims: list[int]) -> Arrays:
         _, vectors, lacking = solution
         examiner = self.analysis.examiner
         credits = examiner.credits(vectors, dims, lacking)
@@ -226,8 +226,8 @@ class TextTrial:
         return arrays
 
 
-def traits_of_text(trial: TextTrial, traces: Traces) -> Traits:
-    return Traits(
+def traits_of_text(trial: TextTrial, traces: Traces) -> CostEstimate:
+    return CostEstimate(
         bytes=0,  # The solver and the scorer check their own memory.
         work=1,
         x64=trial.x64,

@@ -14,7 +14,7 @@ from ..montecarlo.grid import Coordinates, Grid, at_point, label_of
 from ..montecarlo.jaxprs import cost_of
 from ..montecarlo.outputs import output_array
 from ..montecarlo.points import Point, make_points
-from ..montecarlo.programs import Traits, abstract_key
+from ..montecarlo.programs import CostEstimate, abstract_key
 from ..montecarlo.replay import Replay
 from ..montecarlo.table import Shape
 from ..montecarlo.user_code import Traces, UserCall, UserFunction
@@ -89,15 +89,15 @@ def _refuse_shapes(
     )
 
 
-def _traits(trial: UserTrial, traces: Traces) -> Traits:
+def _traits(trial: UserTrial, traces: Traces) -> CostEstimate:
     if trial.on_host:
-        return Traits(
+        return CostEstimate(
             0, 0, trial.x64, REMEDY, on_host=True, host_functions=[NAME], output_shapes=dict(trial.shapes)
         )
     trace = traces[NAME]
     work, cells = cost_of(trace.jaxpr.jaxpr)
     shapes = {name: output.shape for name, output in trace.outputs}
-    return Traits(cells * (8 if trial.x64 else 4), work, trial.x64, REMEDY, output_shapes=shapes)
+    return CostEstimate(cells * (8 if trial.x64 else 4), work, trial.x64, REMEDY, output_shapes=shapes)
 
 
 def labels_of(grid: Grid) -> dict[str, list[object]]:

@@ -80,7 +80,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Cutting:
+class VocabularyCut:
     """How vectors are cut to their first K dimensions, and scored.
 
     Args:

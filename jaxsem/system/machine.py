@@ -21,7 +21,8 @@ Result = TypeVar("Result")
 MAX_THREADS = 8
 # Options of NFS and Lustre.
 LOCAL_LOCKS = {"nolock", "local_lock=all", "local_lock=flock", "localflock"}
-OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+OWN_GROUPS = Path("/proc/self/cgroup")
+GROUPS = Path("/sys/fs/cgroup")
 
 
 def _limits(controller: str, *files: str) -> Iterator[list[int]]:

@@ -28,7 +28,8 @@ def progress_bar(label: str, total: float | None, show: bool) -> Iterator[Advanc
         task = bar.add_task(label, total=total)
 
         def print_lines() -> None:
-            state, pause = bar.tasks[0], LINE_SECONDS
+            state = bar.tasks[0]
+            pause = LINE_SECONDS
             while not finished.wait(pause):
                 share = f"{state.percentage:.0f}%" if total else "at work"
                 elapsed = timedelta(seconds=round(state.elapsed or 0))

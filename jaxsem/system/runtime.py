@@ -163,7 +163,8 @@ def compiling_with_cache() -> Iterator[None]:
     """Keep compiled programs for later runs, unless the user has set JAX's cache up or turned it off."""
     import jax
 
-    folder, values = cache_folder() / "compiled", jax.config.values
+    folder = cache_folder() / "compiled"
+    values = jax.config.values
     if not values["jax_enable_compilation_cache"] or values["jax_compilation_cache_dir"]:
         yield
     elif objection := _objection(folder):

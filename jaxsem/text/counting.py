@@ -18,7 +18,7 @@ from ..system.progress import progress_bar
 from . import tokens, windows
 from .counts import Counts
 from .readers import Corpus
-from .rules import RULES_VERSION, Rules
+from .rules import RULES_VERSION, CountingOptions
 from .tokens import Pieces
 from .vocabulary import choose_vocabulary, requested_vocabulary
 from .windows import BOUNDARY, GAP
@@ -96,7 +96,7 @@ class TokenizedCorpus:
         shape = len(self.pieces.frequencies), len(self.words)
         return sparse.csr_array((np.ones(len(rows), np.int32), cells), shape)
 
-    def counts(self, batches: Iterable[np.ndarray], rules: Rules, tokens: int) -> Counts:
+    def counts(self, batches: Iterable[np.ndarray], rules: CountingOptions, tokens: int) -> Counts:
         """Count batches of pieces that hold so many `tokens`, by the window and weights of `rules`."""
         size = len(self.words)
         frequencies = np.zeros(size, np.int64)
@@ -116,7 +116,7 @@ class TokenizedCorpus:
         known = frequencies if is_part else self.vocabulary["frequency"].to_numpy()
         return Counts(matrix, self.words, known, settings)
 
-    def all_counts(self, rules: Rules, progress: bool) -> Counts:
+    def all_counts(self, rules: CountingOptions, progress: bool) -> Counts:
         """Count the whole corpus."""
         size = windows.batch_tokens(rules)
         with progress_bar("Counting", self.pieces.frequencies.sum() / size, progress) as advance:
@@ -132,7 +132,7 @@ class TokenizedCorpus:
 @contextmanager
 def tokenized(
     source: object,
-    rules: Rules,
+    rules: CountingOptions,
     progress: bool,
     given: Collection[str] = (),
     kept: Sequence[str] = (),
@@ -160,7 +160,8 @@ def tokenized(
     with tempfile.TemporaryFile() as spool:
         pieces = Pieces(spool, tokenizer)
         with progress_bar("Reading", len(corpus.files) / hosts.group_size() or None, progress) as advance:
-            texts, token_lists = corpus.texts(advance), corpus.documents
+            texts = corpus.texts(advance)
+            token_lists = corpus.documents
             blocks = tokens.text_blocks(texts) if tokenizer else tokens.token_blocks(token_lists)
             marked = map(tokens.with_sentence_ends, blocks) if marks_sentences else blocks
             hosts.agree(lambda: pieces.add(marked))

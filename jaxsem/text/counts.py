@@ -15,7 +15,8 @@ from ..core.parsing import PathLike
 from ..errors import JaxsemError, require
 from ..io.output import checked_words, file_header, read_archive, write_archive
 
-FORMAT, FORMAT_VERSION = "jaxsem counts", 1
+FORMAT = "jaxsem counts"
+FORMAT_VERSION = 1
 COUNTS_ARRAYS = {"data", "indices", "indptr", "shape", "format", "words"}
 # The rules that merged counts must share.
 _MUST_MATCH = ("window", "weighting", "tokenizer", "unknown", "casing", "rules_version")
@@ -186,7 +187,8 @@ class Counts:
 def _is_symmetric(matrix: sparse.csr_array) -> bool:
     """Compares Ax with Aᵀx for a random x, which costs far less than a transpose."""
     probe = np.random.default_rng(0).integers(1, 1 << 20, matrix.shape[0]).astype(matrix.dtype)
-    left, right = matrix @ probe, probe @ matrix
+    left = matrix @ probe
+    right = probe @ matrix
     if matrix.dtype.kind == "f":
         return np.allclose(left, right, rtol=1e-6, atol=0)
     return np.array_equal(left, right)

@@ -9,7 +9,7 @@ from scipy import sparse
 from ..errors import require
 from .counting import TokenizedCorpus
 from .counts import Counts
-from .rules import Rules
+from .rules import CountingOptions
 from .sampling import Part
 from .windows import batch_tokens
 
@@ -80,7 +80,9 @@ class Documents:
         places = self._middles * part.parts
         return np.flatnonzero((places >= part.place) & (places < part.place + part.filled))
 
-    def counts(self, segments: np.ndarray, rules: Rules, deleted: np.ndarray | None = None) -> Counts:
+    def counts(
+        self, segments: np.ndarray, rules: CountingOptions, deleted: np.ndarray | None = None
+    ) -> Counts:
         """Count these segments, without those of them that the mask `deleted` marks.
 
         The neighbours of a deleted sentence meet, as they would if it were deleted from the file.

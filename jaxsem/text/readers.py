@@ -25,7 +25,7 @@ from ..io.tables import MAX_TITLES, Cells, split
 from ..system import hosts
 from ..system.progress import Advance
 from .lines import are_single_tokens, document_unit
-from .rules import Rules
+from .rules import CountingOptions
 
 END = "\0"
 READ_CHARACTERS = MAX_ALIGNED = 1 << 20
@@ -78,7 +78,7 @@ class Corpus:
         units: What was taken for a document in the files, such as "line" or "article".
     """
 
-    def __init__(self, source: object, rules: Rules) -> None:
+    def __init__(self, source: object, rules: CountingOptions) -> None:
         kind = type(source).__name__
         if isinstance(source, str | os.PathLike):
             source = [Path(source)]
@@ -91,7 +91,9 @@ class Corpus:
         first = list(islice(items := iter(source), 1))
         require(first, "The corpus is empty: it holds no documents.")
         first += islice(items, PEEKED - 1 if isinstance(first[0], str) else 0)
-        self.rules, self.skips, self.wrapped_files = rules, Skips(counts_documentation=True), 0
+        self.rules = rules
+        self.skips = Skips(counts_documentation=True)
+        self.wrapped_files = 0
         self.consulted: set[str] = set()
         self.units: set[str] = set()
         self.files: list[Path] = []
@@ -125,7 +127,8 @@ class Corpus:
             yield text.replace(END, " ") + END
 
     def _read(self, stream: Stream) -> Iterator[str]:
-        rules, unit = self.rules, self.rules.document
+        rules = self.rules
+        unit = self.rules.document
         kind = _detect_format(stream, rules) if rules.format == "auto" else rules.format
         if kind in ("jsonl", "csv", "parquet"):
             self.consulted.add("text_field")
@@ -178,7 +181,7 @@ def _matches(path: Path) -> list[Path]:
     return sorted(root / name for name in names)
 
 
-def _detect_format(stream: Stream, rules: Rules) -> str:
+def _detect_format(stream: Stream, rules: CountingOptions) -> str:
     if stream.head.startswith(b"PAR1") and b"\0" in stream.head:
         return "parquet"
     start = stream.preview(rules.encoding).lstrip()
@@ -208,20 +211,22 @@ def _detect_format(stream: Stream, rules: Rules) -> str:
     return "text"
 
 
-def _blocks(stream: Stream, rules: Rules) -> Iterator[str]:
+def _blocks(stream: Stream, rules: CountingOptions) -> Iterator[str]:
     """Each ends with a line, so that no tag is cut, unless that line is very long."""
     text = stream.text(rules.encoding)
     for block in iter(lambda: text.read(READ_CHARACTERS), ""):
         yield (block + text.readline(MAX_ALIGNED)).replace(END, " ")
 
 
-def _wikiextractor(stream: Stream, rules: Rules) -> Iterator[str]:
-    title, has_started = "", False
+def _wikiextractor(stream: Stream, rules: CountingOptions) -> Iterator[str]:
+    title = ""
+    has_started = False
     for block in _blocks(stream, rules):
         block = _DOC_TAG.sub(END, block)
         if not has_started:
             before, mark, block = block.partition(END)
-            title, has_started = title or before.strip(), bool(mark)
+            title = title or before.strip()
+            has_started = bool(mark)
         yield _without_html(block)
     if title:
         cause = f"{stream.name} has text before the first <doc>, from {title!r:.60}. --format text counts it."
@@ -234,10 +239,12 @@ def _without_html(text: str) -> str:
     return _TAG.sub(" ", _REFERENCE_IN_A_LINE.sub("", text))
 
 
-def _mediawiki(stream: Stream, rules: Rules) -> Iterator[str]:
+def _mediawiki(stream: Stream, rules: CountingOptions) -> Iterator[str]:
     """The latest text of each article."""
     require(find_spec("mwparserfromhell"), f"The MediaWiki dump {stream.name} needs jaxsem's extra `wiki`.")
-    namespaces, root, markup = {"file", "image", "category"}, None, ""
+    namespaces = {"file", "image", "category"}
+    root = None
+    markup = ""
     for event, element in _xml_events(stream, rules):
         root = element if root is None else root
         tag = element.tag.rpartition("}")[2] if event == "end" else None
@@ -253,7 +260,7 @@ def _mediawiki(stream: Stream, rules: Rules) -> Iterator[str]:
             markup = ""
 
 
-def _xml_events(stream: Stream, rules: Rules) -> Iterator[tuple[str, ElementTree.Element]]:
+def _xml_events(stream: Stream, rules: CountingOptions) -> Iterator[tuple[str, ElementTree.Element]]:
     parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(("start", "end"))
     held = 0
     try:
@@ -302,7 +309,7 @@ def _text(value: object, where: str) -> str:
     return str(value or "")
 
 
-def _json_lines(stream: Stream, rules: Rules) -> Iterator[str]:
+def _json_lines(stream: Stream, rules: CountingOptions) -> Iterator[str]:
     def records() -> Lines:
         has_started = False
         for number, line in stream.lines(MAX_RECORD, rules.encoding):
@@ -326,7 +333,7 @@ def _json_text(line: str, field: str) -> str:
     return _without_html(text) if "?curid=" in str(record.get("url")) else text
 
 
-def _csv(stream: Stream, rules: Rules) -> Iterator[str]:
+def _csv(stream: Stream, rules: CountingOptions) -> Iterator[str]:
     start = stream.preview(rules.encoding)
     if not start.strip():
         return
@@ -366,7 +373,7 @@ def _are_quotes_text(start: str) -> bool:
     return False
 
 
-def _parquet(stream: Stream, rules: Rules) -> Iterator[str]:
+def _parquet(stream: Stream, rules: CountingOptions) -> Iterator[str]:
     # Parquet keeps its index at the end, so the stream has to become a file that can seek.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "corpus.parquet")
@@ -382,7 +389,7 @@ def _parquet(stream: Stream, rules: Rules) -> Iterator[str]:
 
 
 # The first two give blocks of text with their documents marked, and the others whole documents.
-_READERS: dict[str, Callable[[Stream, Rules], Iterator[str]]] = {
+_READERS: dict[str, Callable[[Stream, CountingOptions], Iterator[str]]] = {
     "text": _blocks,
     "wikiextractor": _wikiextractor,
     "jsonl": _json_lines,

@@ -20,7 +20,7 @@ Window = Annotated[int, whole_from(1, MAX_WINDOW)]
 
 
 @dataclass(frozen=True)
-class Rules:
+class CountingOptions:
     """How text is counted.
 
     Args:

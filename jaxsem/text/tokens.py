@@ -111,7 +111,8 @@ def text_blocks(texts: Iterable[str]) -> Iterator[str]:
             if size >= BLOCK_CHARACTERS:
                 block = "".join(held)
                 cut = 1 + max(block.rfind(separator) for separator in _SEPARATORS)
-                held, size = [block[cut:]], len(block) - cut
+                held = [block[cut:]]
+                size = len(block) - cut
                 yield _checked(block)[:cut]
     yield _checked("".join(held))
 
@@ -119,7 +120,8 @@ def text_blocks(texts: Iterable[str]) -> Iterator[str]:
 def _checked(block: str) -> str:
     """Refuses too long a run without a separator. Any such run covers a multiple of the limit."""
     for place in range(MAX_UNBROKEN, len(block), MAX_UNBROKEN):
-        start, stop = place - MAX_UNBROKEN, min(place + MAX_UNBROKEN + 1, len(block))
+        start = place - MAX_UNBROKEN
+        stop = min(place + MAX_UNBROKEN + 1, len(block))
         for separator in _SEPARATORS:
             start = max(start, block.rfind(separator, start, place) + 1)
             stop = found if (found := block.find(separator, place, stop)) >= 0 else stop
@@ -164,7 +166,8 @@ class Pieces:
     """A corpus as numbered pieces in the file `spool`. With no `tokenizer`, pieces are ready tokens."""
 
     def __init__(self, spool: IO[bytes], tokenizer: Tokenizer | None) -> None:
-        self.spool, self.tokenizer = spool, tokenizer
+        self.spool = spool
+        self.tokenizer = tokenizer
         self.categories = pl.Categories.random()
         # Polars forgets a numbering once no series uses it.
         self.anchor = pl.Series([END, "", SENTENCE_END], dtype=pl.Categorical(self.categories))

@@ -11,11 +11,11 @@ from ..core.parsing import PathLike
 from ..errors import JaxsemError, require, whole
 from ..io.output import array_names
 from ..io.streams import only_stream
-from ..io.tables import Cells, Table, is_number
+from ..io.tables import Cells, TextTable, is_number
 from ..system import hosts
 from . import tokens
 from .counts import Counts
-from .rules import Rules, Tokenizer
+from .rules import CountingOptions, Tokenizer
 
 Vocabulary = int | list[str]
 MAX_WORD_LENGTH = 256
@@ -23,7 +23,7 @@ MAX_VOCABULARY_LINE = 10_000
 _is_word_name = re.compile(r"(?i)(word|token|term|vocab)\w*").fullmatch
 
 
-def requested_vocabulary(rules: Rules, tokenizer: Tokenizer | None) -> Vocabulary:
+def requested_vocabulary(rules: CountingOptions, tokenizer: Tokenizer | None) -> Vocabulary:
     """A number of words, or the words of a list or a file as the tokenizer spells them."""
     vocab = rules.vocab
     if isinstance(vocab, str | os.PathLike) and not re.fullmatch(r"(?i)[-+]?[\d._]+(e\+?\d+)?", str(vocab)):
@@ -59,7 +59,7 @@ def _read_words(path: PathLike) -> list[str]:
         return len(cells) > 1 and any(map(_is_word_name, cells)) and not any(map(is_number, cells))
 
     with only_stream(path) as stream:
-        table = Table(stream, stream.lines(MAX_VOCABULARY_LINE), is_header)
+        table = TextTable(stream, stream.lines(MAX_VOCABULARY_LINE), is_header)
         column = [0] if table.width < 2 else table.named(_is_word_name)[:1] or table.textual
         if len(column) != 1:
             table.refuse("has no single column of words", "Give it a header that calls one of them word.")

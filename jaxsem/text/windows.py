@@ -11,11 +11,12 @@ import polars as pl
 from scipy import sparse
 
 from ..system.machine import in_threads
-from .rules import Rules
+from .rules import CountingOptions
 
 BATCH_PAIRS = 1 << 23
 # Among word indices, the end of a document and the place of an unknown word.
-BOUNDARY, GAP = -1, -2
+BOUNDARY = -1
+GAP = -2
 Sort = Callable[[np.ndarray], np.ndarray]
 
 
@@ -39,7 +40,7 @@ def _faster_sort() -> Sort:
     )
 
 
-def distance_weights(rules: Rules) -> tuple[np.ndarray, int]:
+def distance_weights(rules: CountingOptions) -> tuple[np.ndarray, int]:
     """The weight of each distance, as numerators and a denominator.
 
     Whole numerators add up exactly in any order. Harmonic ones are whole up to a distance of 16.
@@ -53,12 +54,12 @@ def distance_weights(rules: Rules) -> tuple[np.ndarray, int]:
     return denominator / distances, denominator
 
 
-def batch_tokens(rules: Rules) -> int:
+def batch_tokens(rules: CountingOptions) -> int:
     """Return how many tokens to count at a time."""
     return max(BATCH_PAIRS // rules.window, 1)
 
 
-def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> sparse.csr_array:
+def count_pairs(batches: Iterable[np.ndarray], size: int, rules: CountingOptions) -> sparse.csr_array:
     """The upper triangle of the counts, in units of the numerators of `distance_weights`."""
     weights = distance_weights(rules)[0]
     total = recent = sparse.csr_array((size, size), dtype=weights.dtype)
@@ -67,7 +68,8 @@ def count_pairs(batches: Iterable[np.ndarray], size: int, rules: Rules) -> spars
         # Adding costs as much as the larger term, so small parts are gathered first.
         recent = recent + part if recent.nnz else part
         if 3 * recent.nnz > total.nnz:
-            total, recent = total + recent, sparse.csr_array((size, size), dtype=weights.dtype)
+            total = total + recent
+            recent = sparse.csr_array((size, size), dtype=weights.dtype)
     return total + recent
 
 
@@ -86,8 +88,10 @@ def _count_batch(tokens: np.ndarray, size: int, weights: np.ndarray, sort: Sort)
     dtype: type[np.uint32 | np.uint64] = np.uint32 if size**2 << bits < 2**32 else np.uint64
     discard = np.iinfo(dtype).max
     unsigned: np.ndarray = tokens.astype(dtype)
-    is_word, is_inside = tokens >= 0, tokens != BOUNDARY
-    right, reachable = unsigned[window:], is_word[window:].copy()
+    is_word = tokens >= 0
+    is_inside = tokens != BOUNDARY
+    right = unsigned[window:]
+    reachable = is_word[window:].copy()
     table = np.empty((window, len(right)), dtype)
     for distance, row in enumerate(table, 1):
         left = slice(window - distance, -distance)

@@ -25,7 +25,8 @@ def balanced(embedding: Embedding, weights: Array | None = None, power: float = 
         power: of each singular value that goes to the word vectors. Only a half gives the least norm.
     """
     embedding = _centred(embedding, weights)
-    words, contexts = embedding.vectors, embedding.context
+    words = embedding.vectors
+    contexts = embedding.context
     if contexts is None:
         return embedding
     scale = 1 if weights is None else jnp.sqrt(weights / weights.mean())[:, None]

@@ -38,7 +38,7 @@ def require_batch_fits(objective: Objective, batch: int, dim: int, dtype: DTypeL
     require_memory(needed, f"A batch of {batch:,} pairs", batch_remedy(objective), device_memory())
 
 
-class Drawn(NamedTuple):
+class DrawnCells(NamedTuple):
     """The cells of a batch, with one over the probability of each, and random bits for their negatives."""
 
     rows: Int[Array, " pair"]
@@ -56,11 +56,11 @@ class ByWeight(NamedTuple):
     columns: Array
     cells: Array
 
-    def draw(self, key: Array, batch: int, negatives: int, size: int) -> Drawn:
+    def draw(self, key: Array, batch: int, negatives: int, size: int) -> DrawnCells:
         bits = jax.random.bits(key, (batch, 1 + negatives), jnp.uint32)
         chosen, inverse_probability = self.table.draw(bits[:, 0])
         rows, columns, cells = (rows_at(listed, chosen) for listed in (self.rows, self.columns, self.cells))
-        return Drawn(rows, columns, cells, inverse_probability, bits[:, 1:])
+        return DrawnCells(rows, columns, cells, inverse_probability, bits[:, 1:])
 
 
 class Evenly(NamedTuple):
@@ -68,10 +68,10 @@ class Evenly(NamedTuple):
 
     cells_at: Partial
 
-    def draw(self, key: Array, batch: int, negatives: int, size: int) -> Drawn:
+    def draw(self, key: Array, batch: int, negatives: int, size: int) -> DrawnCells:
         rows, columns = jax.random.randint(key, (2, batch), 0, size, jnp.int32)
         bits = jax.random.bits(jax.random.fold_in(key, size), (batch, negatives), jnp.uint32)
-        return Drawn(rows, columns, self.cells_at(rows, columns), float(size) ** 2, bits)
+        return DrawnCells(rows, columns, self.cells_at(rows, columns), float(size) ** 2, bits)
 
 
 def _stored_cells(operator: SparseOperator) -> tuple[Array, Array, Array]:

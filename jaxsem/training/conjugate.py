@@ -64,7 +64,8 @@ class Conjugate(eqx.Module):
         return Embedding(matmul(vectors, matmul(vectors.T, vectors)) - self.product(vectors))
 
     def hessian_times(self, embedding: Embedding, direction: Embedding) -> Embedding:
-        vectors, change = embedding.vectors, direction.vectors
+        vectors = embedding.vectors
+        change = direction.vectors
         mixed = matmul(vectors.T, change)
         cubic = matmul(change, matmul(vectors.T, vectors)) + matmul(vectors, mixed + mixed.T)
         return Embedding(cubic - self.product(change))
@@ -80,12 +81,14 @@ class Conjugate(eqx.Module):
         )
         # The floor keeps the scaling finite where T has no negative mode and a column of W vanishes.
         depths = jnp.maximum(-values[: NEGATIVE_MODES + 1], 1e-4 * jnp.abs(values).max())
-        image, zeros = self.product(vectors), jnp.zeros_like(vectors)
+        image = self.product(vectors)
+        zeros = jnp.zeros_like(vectors)
         memory = Memory(image, zeros, zeros, jnp.zeros((), vectors.dtype), modes[: len(depths) - 1], depths)
         return memory, self._loss(vectors, image)
 
     def step(self, state: State, key: Array) -> Stepped:
-        vectors, memory = state.embedding.vectors, state.memory
+        vectors = state.embedding.vectors
+        memory = state.memory
         gram = matmul(vectors.T, vectors)
         gradient = matmul(vectors, gram) - memory.image
         powers, axes = jnp.linalg.eigh(gram)
@@ -101,7 +104,8 @@ class Conjugate(eqx.Module):
         image = self.product(direction)
 
         # Along a line the loss is a quartic, so its least value needs no further product.
-        mixed, square = matmul(vectors.T, direction), matmul(direction.T, direction)
+        mixed = matmul(vectors.T, direction)
+        square = matmul(direction.T, direction)
         mixed += mixed.T
         quartic = jnp.stack(
             [
@@ -113,7 +117,8 @@ class Conjugate(eqx.Module):
         )
         sizes = jnp.asarray(STEP_SIZES, vectors.dtype)
         size = sizes[jnp.argmin(sizes * jnp.polyval(quartic, sizes))]
-        vectors, image = vectors + size * direction, memory.image + size * image
+        vectors = vectors + size * direction
+        image = memory.image + size * image
         memory = Memory(image, direction, scaled, slope, memory.modes, memory.depths)
         return Embedding(vectors), memory, self._loss(vectors, image)
 

@@ -12,7 +12,7 @@ import optax
 from jax import Array, lax
 from jaxtyping import PyTree
 
-from ..core.arrays import most_of_any_lane
+from ..core.arrays import unvmap_max
 from ..core.types import Embedding
 from ..errors import JaxsemError, require
 from ..system.progress import progress_bar
@@ -67,7 +67,7 @@ def run_traced(
 
     def to_record(last: tuple[State, PyTree], until: Array) -> tuple[tuple[State, PyTree], PyTree]:
         # A fit that stands still repeats its last record, which costs as much as several steps.
-        is_new = most_of_any_lane(last[0].goes_on(until) | (until == record_steps[0]))
+        is_new = unvmap_max(last[0].goes_on(until) | (until == record_steps[0]))
         state, record = lax.cond(is_new, lambda: advance(last[0], until), lambda: last)
         return (state, record), record
 
@@ -76,12 +76,12 @@ def run_traced(
         (paused, _), fresh = lax.scan(to_record, (before, no_record), jnp.asarray(record_steps))
         keep_earlier = partial(jax.vmap(jnp.where), record_steps < before.step)
         state = lax.cond(
-            most_of_any_lane(paused.needs_convergence_check),
+            unvmap_max(paused.needs_convergence_check),
             lambda: check_convergence(stepper, paused, last_step),
             lambda: paused,
         )
         goes_on = paused.needs_convergence_check & ~state.converged & (state.step < last_step)
-        return state, jax.tree.map(keep_earlier, history, fresh), most_of_any_lane(goes_on)
+        return state, jax.tree.map(keep_earlier, history, fresh), unvmap_max(goes_on)
 
     blank = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (len(record_steps), *leaf.shape)), no_record)
     state, history, _ = lax.while_loop(lambda carry: carry[2], one_round, (state, blank, jnp.array(True)))

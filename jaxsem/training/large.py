@@ -29,12 +29,12 @@ from .balancing import balanced
 from .objective import Objective, Source
 from .objectives import SGNS, GloVe, kept_shares
 from .row_solver import (
-    Batch,
     Block,
     Cells,
     Contexts,
     Derivatives,
     Logistic,
+    RowBatch,
     Squared,
     pack,
     sampled_negatives,
@@ -54,10 +54,13 @@ class Sweep(NamedTuple):
 # These were chosen at 100,000 words, on every second family of Google's questions and on word similarity.
 # The noise of the sampled negatives must stay below that of a word's own counts: 512 cost five points.
 SWEEPS = (Sweep(0.0, 5, 4096, 12), Sweep(0.8, 3, 8192, 6))
-PRIOR_WEIGHT, WORD_POWER = 0.25, 0.35
+PRIOR_WEIGHT = 0.25
+WORD_POWER = 0.35
 # Rare contexts have the more extreme scores, so they are drawn more often than their share.
 DRAWING_POWER = 0.75
-BATCH_ROWS, BATCH_BLOCKS, LANES = 256, 8, 16
+BATCH_ROWS = 256
+BATCH_BLOCKS = 8
+LANES = 16
 
 
 class Corner(NamedTuple):
@@ -191,7 +194,8 @@ def _frame(
     moments = (features[:, :free].T * weights.astype(float)) @ features[:, :free] / weights.sum()
     values, directions = linalg.eigh(PRIOR_WEIGHT * np.linalg.inv(regular(spread)), regular(moments))
     axes = np.zeros((LANES * ceil_div(free + 1, LANES), typical.shape[1]), typical.dtype)
-    axes[:free, :free], axes[-1] = directions.T, typical.mean(0)
+    axes[:free, :free] = directions.T
+    axes[-1] = typical.mean(0)
     return axes, np.pad(values, (0, len(axes) - free), constant_values=1).astype(typical.dtype)
 
 
@@ -220,12 +224,14 @@ class Sweeper:
 
     def stages(self, side: Side, other: Side, sweep: Sweep, blocks: Block, offset: float) -> Iterator[int]:
         """Solve the rows of `side` in place, and yield how many blocks each stage did."""
-        typical, weights = side.table[self.dense[len(self.dense) // 2 :]], side.noise[self.dense]
+        typical = side.table[self.dense[len(self.dense) // 2 :]]
+        weights = side.noise[self.dense]
         weights = weights if weights.any() else np.ones_like(weights)
         axes, precision = _frame(typical, self.features(other, self.dense), weights, self.biases)
         vectors = side.table @ np.linalg.pinv(axes.astype(float)).astype(axes.dtype)
         vectors[:, -1] = 1
-        features, sampled = self.features(other, slice(None)) @ axes.T, np.zeros_like(vectors)
+        features = self.features(other, slice(None)) @ axes.T
+        sampled = np.zeros_like(vectors)
         drawn, drawn_weights = inclusion_sample(side.noise, sweep.negatives, offset)
         by_context = np.bincount(drawn, drawn_weights, len(vectors)).astype(axes.dtype)
         constants, iterations = jax.device_put(((side.noise, by_context, precision), sweep.iterations))
@@ -238,7 +244,7 @@ class Sweeper:
 
         def solve(contexts: Contexts, chosen: np.ndarray) -> None:
             block = Block(*(part[chosen] for part in blocks))
-            batch = Batch(block, *(each[block.rows] for each in (vectors, side.negatives, sampled)))
+            batch = RowBatch(block, *(each[block.rows] for each in (vectors, side.negatives, sampled)))
             with precise():
                 found = solve_blocks(self.loss.derivatives, self.cells, contexts, iterations, batch)
             vectors[block.rows[block.filled]] = np.asarray(found)[block.filled]
@@ -302,7 +308,8 @@ def extend(
             pairs = zip(sides, reversed(sides), strict=True)
             for done in zip(*(sweeper.stages(*pair, sweep, blocks, offset) for pair in pairs), strict=True):
                 advance(sum(done))
-    words, contexts = sides[0].table, sides[-1].table
+    words = sides[0].table
+    contexts = sides[-1].table
     solved = Embedding(
         jnp.asarray(words[:, :-2]),
         None if fit.context is None else jnp.asarray(contexts[:, :-2] * signs),

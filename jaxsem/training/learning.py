@@ -21,12 +21,14 @@ LARGEST_STEP = 0.25  # A mode that grows by more in one step follows no smooth c
 def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> tuple[Array, Array]:
     """Each mode's half-way step, or NaN, and how much its log odds grow with a step."""
     require_type(spectrum, Spectrum, "a Spectrum, such as model.spectrum('pmi').")
-    vectors, values = vectors_of(start, "jaxsem.align").astype(spectrum.values.dtype), spectrum.values
+    vectors = vectors_of(start, "jaxsem.align").astype(spectrum.values.dtype)
+    values = spectrum.values
     require(spectrum.order == "value", 'The spectrum must have the order "value".')
     require(len(vectors) == len(spectrum.vectors), "The start and the spectrum must have the same words.")
     check_values("learning_rate", learning_rate, lambda rate: rate > 0, "above 0")
     rate = 4 * floats(learning_rate, values.dtype) / len(vectors)
-    count, overlaps = min(vectors.shape[1], len(values)), matmul(vectors.T, spectrum.vectors)
+    count = min(vectors.shape[1], len(values))
+    overlaps = matmul(vectors.T, spectrum.vectors)
     speeds = 2 * jnp.log1p(rate * jnp.maximum(values, 0))
     # Stronger modes take their directions first, so a mode grows from what they leave of its start.
     free = jnp.diagonal(jnp.linalg.qr(overlaps[:, :count], mode="r")) ** 2

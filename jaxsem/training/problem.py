@@ -8,7 +8,7 @@ from jaxtyping import PyTree
 
 from ..core.arrays import matmul
 from ..core.types import Embedding
-from ..linalg.operator import Table
+from ..linalg.operator import BlockedMatrix
 from .objective import Objective
 from .objectives import is_plain_l2
 
@@ -51,7 +51,7 @@ class Problem(eqx.Module):
     """An objective with its data."""
 
     objective: Objective
-    table: Table
+    table: BlockedMatrix
     extras: PyTree
 
     def block_loss(self, embedding: Embedding, block: Array | int) -> Array:

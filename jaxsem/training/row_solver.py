@@ -18,7 +18,8 @@ from .objectives import GloVe
 
 # A row's cells are cut into segments of this length, so that rows of any length share one program.
 SEGMENT = 32
-BLOCK_SEGMENTS, BLOCK_ROWS = 512, 128
+BLOCK_SEGMENTS = 512
+BLOCK_ROWS = 128
 # The quadratic model of a logistic loss is trusted for so large a change of a score.
 TRUSTED_CHANGE = 3.0
 # This weighs GloVe's counts against the prior. Accuracy is level from 0.1 to 1, and similarity best below.
@@ -31,7 +32,8 @@ class Logistic(eqx.Module):
     unit: Array
 
     def __call__(self, scores: Array, cells: Array, expected: Array) -> tuple[Array, Array]:
-        positives, chance = self.unit * cells, jax.nn.sigmoid(scores)
+        positives = self.unit * cells
+        chance = jax.nn.sigmoid(scores)
         both = (positives + expected) * chance
         return both - positives, both * (1 - chance)
 
@@ -76,7 +78,7 @@ class Contexts(NamedTuple):
     precision: Array
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     """For each row of some blocks: its vector, how many negatives it expects, and its `sampled_negatives`."""
 
     block: Block
@@ -87,10 +89,13 @@ class Batch(NamedTuple):
 
 def pack(row_starts: np.ndarray, rows: np.ndarray) -> Block:
     """The rows in blocks of one shape, stacked along the first axis. No row is split between blocks."""
-    first, last = row_starts[rows], row_starts[rows + 1]
+    first = row_starts[rows]
+    last = row_starts[rows + 1]
     needed = ceil_div(last - first, SEGMENT)
-    room, ends = max(BLOCK_SEGMENTS, needed.max()), np.cumsum(needed)
-    blocks, at = [], 0
+    room = max(BLOCK_SEGMENTS, needed.max())
+    ends = np.cumsum(needed)
+    blocks = []
+    at = 0
     while at < len(rows):
         stop = min(int(np.searchsorted(ends, ends[at] - needed[at] + room, "right")), at + BLOCK_ROWS)
         owners = np.repeat(np.arange(stop - at), needed[at:stop])
@@ -110,12 +115,14 @@ def sampled_negatives(vectors: Array, features: Array, weights: Array) -> Array:
 
 
 def _solve_block(
-    derivatives: Derivatives, cells: Cells, contexts: Contexts, iterations: Array, batch: Batch
+    derivatives: Derivatives, cells: Cells, contexts: Contexts, iterations: Array, batch: RowBatch
 ) -> Array:
     block, start, negatives, sampled = batch
-    owners, precision = block.owners, contexts.precision[None]
+    owners = block.owners
+    precision = contexts.precision[None]
     steps = jnp.arange(SEGMENT, dtype=block.starts.dtype)[None]
-    places, is_cell = block.starts[:, None] + steps, steps < block.lengths[:, None]
+    places = block.starts[:, None] + steps
+    is_cell = steps < block.lengths[:, None]
     columns, counts = (jnp.where(is_cell, each.at[places].get(mode="clip"), 0) for each in cells)
     features = contexts.features.at[columns].get(mode="promise_in_bounds")
     expected, drawn = (
@@ -149,20 +156,24 @@ def _solve_block(
         vectors, scores, direction, last_scaled, last_slope = carry
         slopes, curvatures = derivatives(scores, counts, expected)
         moved = vectors - start
-        empty, tilted = mass * jnp.exp(dot(moved, centre + moved / 2)), centre + moved
+        empty = mass * jnp.exp(dot(moved, centre + moved / 2))
+        tilted = centre + moved
         gradient = combined(slopes) + empty[:, None] * tilted + precision * vectors
         scaled = (gradient / ((by_row(curvatures.sum(1)) + empty)[:, None] + precision)).at[:, -1].set(0)
         slope = dot(gradient, scaled)
         share = jnp.where(last_slope > 0, (slope - dot(gradient, last_scaled)) / last_slope, 0)
         direction = jnp.maximum(share, 0)[:, None] * direction - scaled
 
-        changes, drift, length = scores_of(direction), dot(tilted, direction), dot(direction, direction)
+        changes = scores_of(direction)
+        drift = dot(tilted, direction)
+        length = dot(direction, direction)
         bend = by_row((curvatures * changes**2).sum(1)) + dot(precision * direction, direction)
         bend += empty * (drift**2 + length)
         largest = jax.ops.segment_max(jnp.where(is_cell, jnp.abs(changes), 0).max(1), owners, BLOCK_ROWS)
         limit = TRUSTED_CHANGE / jnp.maximum(largest, 2 * jnp.sqrt(drift**2 + length))
         size = jnp.where(bend > 0, jnp.clip(-dot(gradient, direction) / bend, -limit, limit), 0)
-        vectors, scores = vectors + size[:, None] * direction, scores + size[owners, None] * changes
+        vectors = vectors + size[:, None] * direction
+        scores = scores + size[owners, None] * changes
         return vectors, scores, direction, scaled, slope
 
     zeros = jnp.zeros_like(start)
@@ -171,7 +182,7 @@ def _solve_block(
 
 @eqx.filter_jit
 def solve_blocks(
-    derivatives: Derivatives, cells: Cells, contexts: Contexts, iterations: Array, batch: Batch
+    derivatives: Derivatives, cells: Cells, contexts: Contexts, iterations: Array, batch: RowBatch
 ) -> Array:
     """Better vectors for the rows of each block, by conjugate gradients with Newton's step sizes."""
     return lax.map(partial(_solve_block, derivatives, cells, contexts, iterations), batch)

@@ -10,7 +10,7 @@ import optax
 from jax import Array, lax
 from jaxtyping import PyTree
 
-from ..core.arrays import most_of_any_lane
+from ..core.arrays import unvmap_max
 from ..core.types import Embedding
 from ..errors import require
 from .optimizers import Loss, apply_update, has_line_search, with_schedules_at
@@ -108,7 +108,7 @@ class WithOptax(Problem):
             new = jax.value_and_grad(self.loss)(state.embedding)
             return jax.tree.map(lambda new, old: jnp.where(is_missing, new, old).astype(old.dtype), new, kept)
 
-        return lax.cond(most_of_any_lane(is_missing), computed, lambda: kept)
+        return lax.cond(unvmap_max(is_missing), computed, lambda: kept)
 
     def _blockwise_step(self, state: State, key: Array) -> Stepped:
         """A pass with one update for each block of rows, in random order."""

@@ -31,7 +31,8 @@ from .steppers import OnBatches, State, WithOptax
 # Up to this many words, a step takes the whole table at once.
 WHOLE_TABLE_WORDS = 2048
 BLOCK_ROWS = 128
-WHOLE_STEPS, BLOCKWISE_STEPS = 2000, 20
+WHOLE_STEPS = 2000
+BLOCKWISE_STEPS = 20
 RECORDS = 60
 MOST_PAIRS = 2**24  # in a batch
 INIT_SCALE = 0.1
@@ -177,7 +178,8 @@ def _start(
     scale: ArrayLike,
     key: Array,
 ) -> Embedding:
-    (size, dim), dtype = shape.shape, shape.dtype
+    (size, dim) = shape.shape
+    dtype = shape.dtype
     if isinstance(init, Embedding):
         require(
             init.vectors.shape == (size, dim),

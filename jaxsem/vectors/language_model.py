@@ -23,7 +23,9 @@ from ..io.streams import as_path, reading, unpacking
 from ..system.machine import require_memory
 
 HUB_PREFIX = "hf:"
-TOKENIZER, WEIGHTS, INDEX = "tokenizer.json", "model.safetensors", "model.safetensors.index.json"
+TOKENIZER = "tokenizer.json"
+WEIGHTS = "model.safetensors"
+INDEX = "model.safetensors.index.json"
 # Byte-level BPE writes a byte as its Latin-1 character if that is visible, and the others as U+0100 onwards.
 _HIDDEN_BYTES = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
 _AS_BYTES = dict(enumerate(_HIDDEN_BYTES, 256))
@@ -52,7 +54,8 @@ class ModelFiles:
     """A file of the Hub is fetched when it is first asked for, into the Hub's own cache."""
 
     def __init__(self, location: PathLike) -> None:
-        self.name, self.is_local = str(location), as_path(location).is_dir()
+        self.name = str(location)
+        self.is_local = as_path(location).is_dir()
         require(
             all(map(find_spec, ("huggingface_hub", "safetensors"))),
             f'{self.name} is taken for a language model, which needs an extra: pip install "jaxsem[hub]".',
@@ -157,7 +160,8 @@ def _whole_words(path: Path, digits: bool, as_text: bool) -> tuple[dict[str, int
     With `as_text`, the words will be given to the model as text, so the tokens that end a word serve as well.
     """
     tokenizer = json.loads(path.read_bytes())
-    model, steps = tokenizer["model"], repr([tokenizer.get("pre_tokenizer"), tokenizer.get("decoder")])
+    model = tokenizer["model"]
+    steps = repr([tokenizer.get("pre_tokenizer"), tokenizer.get("decoder")])
     ending = model.get("end_of_word_suffix")
     if ending and not as_text:
         raise JaxsemError(f"{path} marks the tokens that end a word, so those that begin one are not known.")
@@ -179,7 +183,8 @@ def _whole_words(path: Path, digits: bool, as_text: bool) -> tuple[dict[str, int
         marker = ""  # The mark is on the other tokens, and is no letter.
     else:
         raise JaxsemError(f"{path} is not byte-level BPE, WordPiece or SentencePiece, which jaxsem reads.")
-    normalisation, added = _normalisation(tokenizer.get("normalizer")), tokenizer.get("added_tokens") or []
+    normalisation = _normalisation(tokenizer.get("normalizer"))
+    added = tokenizer.get("added_tokens") or []
     words = {token[len(marker) :]: index for token, index in vocabulary.items() if token.startswith(marker)}
     # No text becomes a token that the normalisation would change. An added token is looked for first.
     words = {word: index for word, index in words.items() if normalised(word, normalisation) == word}
@@ -302,8 +307,10 @@ def _read_rows(path: Path, name: str, ids: list[int]) -> np.ndarray:
         # model2vec can store each token's row, and a weight by which it multiplies that row.
         beside = file.keys() if name == "embeddings" else ()
         rows = file.get_tensor("mapping")[ids] if "mapping" in beside else np.array(ids)
-        stored, needed = file.get_slice(name), int(rows.max()) + 1
-        shape, kind = stored.get_shape(), stored.get_dtype()
+        stored = file.get_slice(name)
+        needed = int(rows.max()) + 1
+        shape = stored.get_shape()
+        kind = stored.get_dtype()
         require(
             len(shape) == 2 and shape[0] >= needed,
             f"{name} in {path} has the shape {tuple(shape)}, but the tokenizer needs {needed:,} rows.",

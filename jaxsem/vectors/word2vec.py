@@ -11,16 +11,19 @@ from ..core.parsing import PathLike
 from ..errors import JaxsemError, refuse_unused, require
 from ..io.output import atomic
 from ..io.streams import ENCODING_REMEDY, Lines, Stream, only_stream
-from ..io.tables import Cells, Table, counts_up, is_number, most, numbers
+from ..io.tables import Cells, TextTable, counts_up, is_number, most, numbers
 from ..system.machine import require_memory
 
 # float32 reaches 1e±38. The margin leaves room for a vector's smaller coordinates, and for sums.
 FLOAT32_REACH = 1e30
-MAX_WORD_BYTES, MAX_DIM, MAX_LINE = 2048, 1 << 16, 1 << 22
+MAX_WORD_BYTES = 2048
+MAX_DIM = 1 << 16
+MAX_LINE = 1 << 22
 DIMENSIONS = f"vectors must have 1 to {MAX_DIM:,} dimensions"
 # Characters of UTF-8, other than spaces and controls, and then a space.
 _WORD = rb"(?:[!-~]|[\xc2-\xf4][\x80-\xbf]{1,3})* "
-_REST_OF_WORD, _NEXT_WORD = re.compile(_WORD), re.compile(rb"\n?(?:%b|\Z)" % _WORD)
+_REST_OF_WORD = re.compile(_WORD)
+_NEXT_WORD = re.compile(rb"\n?(?:%b|\Z)" % _WORD)
 _is_word_name = re.compile(r"(?i)words?|tokens?|terms?|vocab\w*|keys?|labels?|names?").fullmatch
 _is_whole = re.compile(r"[-+]?[0-9]+").fullmatch
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -71,12 +74,15 @@ def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[li
         if encoding is not None and stream.overrules(encoding):
             refuse_unused("encoding", f"on {name}, whose byte-order mark gives another")
         if sizes := _binary_sizes(stream, encoding):
-            unit, dim = "record", sizes[1]
+            unit = "record"
+            dim = sizes[1]
             records = itertools.takewhile(has_room, _binary_records(stream, dim, encoding or "utf-8"))
             entries = stream.parsed(records, lambda record: _checked(*record), unit)
         else:
             table = _text_table(stream, encoding)
-            unit, sizes, (dim, parse) = "line", _declared_sizes(table.header), _row_parser(table)
+            unit = "line"
+            sizes = _declared_sizes(table.header)
+            (dim, parse) = _row_parser(table)
             entries = stream.parsed(itertools.takewhile(has_room, table.rows), parse)
         require(1 <= dim <= MAX_DIM, f"{name}: {DIMENSIONS}; got {dim:,}.")
         declared = sizes[0] if sizes else 0
@@ -116,7 +122,8 @@ def _binary_sizes(stream: Stream, encoding: str | None) -> tuple[int, int] | Non
     if not (header := re.match(rb"(\d{1,30}) +(\d{1,30})[ \r]*\n", stream.head)):
         return None
     # A damaged text file still reads as text, and should get a text file's error.
-    body, dim = stream.head[header.end() :][:4096].decode(encoding or "utf-8", "replace"), int(header[2])
+    body = stream.head[header.end() :][:4096].decode(encoding or "utf-8", "replace")
+    dim = int(header[2])
     fields = body.lstrip().partition("\n")[0].split()
     ends_in_numbers = len(fields) >= dim > 0 and all(map(is_number, fields[-dim:]))
     is_text = ends_in_numbers or not re.search("[\0-\b\x0e-\x1f\ufffd]", body[:-1])
@@ -126,11 +133,14 @@ def _binary_sizes(stream: Stream, encoding: str | None) -> tuple[int, int] | Non
 def _binary_records(stream: Stream, dim: int, encoding: str) -> Iterator[tuple[int, tuple[str, np.ndarray]]]:
     require(" ".encode(encoding) == b" ", f"{stream.name} is binary, and its words cannot be in {encoding}.")
     stream.bytes.readline()
-    buffer, start = b"", 0
+    buffer = b""
+    start = 0
     for number in itertools.count(1):
         if len(buffer) - start < 2 * MAX_WORD_BYTES + 4 * dim + 2:
-            buffer, start = buffer[start:] + stream.bytes.read(1 << 20), 0
-        space, where = buffer.find(b" ", start, start + MAX_WORD_BYTES + 2), f"{stream.name}, record {number}"
+            buffer = buffer[start:] + stream.bytes.read(1 << 20)
+            start = 0
+        space = buffer.find(b" ", start, start + MAX_WORD_BYTES + 2)
+        where = f"{stream.name}, record {number}"
         if space < 0 and not buffer[start:].strip():
             return
         require(space >= 0, f"{where}: no word of up to {MAX_WORD_BYTES} bytes is here. Is the header right?")
@@ -163,7 +173,7 @@ def _is_in_step(buffer: bytes, start: int, dim: int) -> bool:
         return bool(((sizes == 0) | ((sizes > 1e-9) & (sizes < 1e7))).all())
 
 
-def _text_table(stream: Stream, encoding: str | None) -> Table:
+def _text_table(stream: Stream, encoding: str | None) -> TextTable:
     is_utf_32 = "32" in (stream.marked or encoding or "")  # Its zeros look like fastText's.
     for signature, description in _LOOKALIKES.items():
         require(is_utf_32 or not re.match(signature, stream.head), f"{stream.name} looks like {description}.")
@@ -181,7 +191,7 @@ def _text_table(stream: Stream, encoding: str | None) -> Table:
                 require(cells <= MAX_DIM + MAX_WORD_BYTES, f"{stream.name}, line {number}: {DIMENSIONS}.")
             yield number, _tabbed(line)
 
-    table = Table(stream, lines(), _is_header)
+    table = TextTable(stream, lines(), _is_header)
     require(table.sample, f"{stream.name} is empty.")
     return table
 
@@ -212,9 +222,10 @@ def _are_fractions(cells: Cells) -> bool:
     return len(cells) > 1 and all(map(is_number, cells)) and not most(map(_is_whole, cells))
 
 
-def _row_parser(table: Table) -> tuple[int, Callable[[Cells], tuple[str, np.ndarray]]]:
+def _row_parser(table: TextTable) -> tuple[int, Callable[[Cells], tuple[str, np.ndarray]]]:
     """The dimension, and what parses a row. The words are in the column so named, or the first of text."""
-    sizes, is_spaced = _declared_sizes(table.header), table.separator == " "
+    sizes = _declared_sizes(table.header)
+    is_spaced = table.separator == " "
     left_out = set() if sizes else table.indexes & {0} if is_spaced else table.indexes
     texts = sorted(set(range(table.width)) - set(table.numeric) - left_out)
     word = next(iter(table.named(_is_word_name) or texts), 0) if left_out or not is_spaced else 0

@@ -28,7 +28,8 @@ from .language_model import is_model
 from .layers import NO_MODEL, hidden_vectors
 from .prompts import DEFAULT_PROMPT, checked_prompt
 
-FORMAT, FORMAT_VERSION = "jaxsem vectors", 1
+FORMAT = "jaxsem vectors"
+FORMAT_VERSION = 1
 PARTS = ("vectors", "context", "bias", "context_bias")
 # float64 must hold the fourth powers that comparing two sets takes.
 FLOAT64_REACH = 1e70

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import spatial, stats
 
 import jaxsem
-from jaxsem.scoring.cspmi import Pairs, by_distance, by_family, by_frequency
+from jaxsem.scoring.cspmi import WordPairs, by_distance, by_family, by_frequency
 from tests import planted, reference
 from tests.released.cases import FIXTURES
 
@@ -125,7 +125,7 @@ def test_on_a_model_the_intervals_cover_the_mean_over_the_noise():
         vectors = reference.embed(noisy := clean + noise + np.triu(noise, 1).T)[:, :12]
         a, b, c, _ = vectors[corners.T]
         credit = 1.0 * (spatial.distance.cdist(b - a + c, vectors).argmin(1) == corners[:, 3])
-        pairs = Pairs(jaxsem.Counts(np.exp(noisy)))
+        pairs = WordPairs(jaxsem.Counts(np.exp(noisy)))
         parts = [
             by_family(list("123456"), asked, pairs, corners, credit, is_model=True),
             by_frequency(pairs, corners, credit, is_model=True),

@@ -18,7 +18,7 @@ from jaxsem.simulation.ensemble import Ensemble
 from jaxsem.simulation.sample import Perturbations
 from jaxsem.studies.device_check import Check
 from jaxsem.studies.layers import LayerOptions
-from jaxsem.studies.methods import Descent
+from jaxsem.studies.methods import TrainingOptions
 from tests import planted
 from tests.vectors.test_layers_models import DAYS, LLAMA, saved
 
@@ -181,7 +181,7 @@ REFUSALS = {
     ("bench", "check"): "batch has no effect with --check",
 }
 # These options of a study of models must change the program of its trial. All others are run.
-LOWERED = {*options_of(Ensemble), *options_of(Perturbations), *options_of(Descent)} - {"noise"}
+LOWERED = {*options_of(Ensemble), *options_of(Perturbations), *options_of(TrainingOptions)} - {"noise"}
 LOWERED |= {
     "order",
     "solver",
