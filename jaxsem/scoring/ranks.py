@@ -1,4 +1,4 @@
-"""The rank of each question's answer, its margin, and the word that wins."""
+"""Computes the rank of each question's answer, its margin, and the word that wins."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,19 +13,18 @@ from ..core.arrays import Numbers, at_least_float32, ceil_div, rows_at, unvmap_m
 from ..core.derivatives import without_derivative
 from ..core.parsing import ProtocolName, Several
 from ..core.types import Embedding, Questions, Ranks
+from .arguments import CheckedArguments, checked_arguments
 from .kernels import Job, QuestionBlock, Space, descending
 from .scorer import (
     BlockedJob,
-    Checked,
     blocked_job,
-    checked_arguments,
     common_unit,
     for_each_part,
     in_blocks,
-    in_turn_if_large,
     prepared,
+    sequential_if_large,
 )
-from .stepwise import CPU_CELLS, Ranking, Stepwise, inverse_length, most_and_count, tile_size
+from .stepwise import CPU_CELLS, Ranking, Stepwise, inverse_length, max_and_count, tile_size
 
 NO_DERIVATIVE = (
     "rank_answers has no gradient. Differentiate jaxsem.score(embedding, questions, temperature=0.05), "
@@ -35,7 +34,7 @@ SEARCHED_AT_ONCE = 128  # questions
 
 
 class HostRanks(NamedTuple):
-    """The fields of `Ranks` as NumPy arrays. The margins are float64, which holds any squared distance."""
+    """Holds the fields of `Ranks` as NumPy arrays. The margins are float64, for any squared distance."""
 
     rank: np.ndarray
     margin: np.ndarray
@@ -107,7 +106,7 @@ def ranks_on_host(
     return HostRanks(ranks.rank, np.ldexp(ranks.margin.astype(np.float64), int(exponent)), ranks.best)
 
 
-def _planned(checked: Checked, questions: Questions) -> tuple[BlockedJob, np.ndarray]:
+def _planned(checked: CheckedArguments, questions: Questions) -> tuple[BlockedJob, np.ndarray]:
     """Return the job, and where each dimension that was asked for stands among the job's."""
     ordered, positions = np.unique(checked.dims, return_inverse=True)
     job = Job(
@@ -126,7 +125,7 @@ def _ranks(
     blocked: BlockedJob, vectors: Array, questions: Questions, positions: Array, exponent: int
 ) -> Ranks:
     space, asked, is_finite = prepared(blocked.job, vectors, questions)
-    ranks = in_turn_if_large(blocked, partial(_scaled_ranks, blocked))(space, asked)
+    ranks = sequential_if_large(blocked, partial(_scaled_ranks, blocked))(space, asked)
     margin = jnp.ldexp(ranks.margin, _margin_exponent(blocked.job, vectors, questions, exponent))
     is_scored = (is_finite & (questions.weight > 0))[None]
     return Ranks(
@@ -143,7 +142,8 @@ def _margin_exponent(job: Job, vectors: Array, questions: Questions, exponent: i
         return jnp.int32(0)
     lengths = jnp.abs(at_least_float32(vectors[:, : job.dims[-1]])).max(1)
     # `frexp` writes a power of two as one half times the next.
-    return 2 * (jnp.frexp(common_unit(lengths, questions))[1] - 1 + exponent)
+    _, unit_exponent = jnp.frexp(common_unit(lengths, questions))
+    return 2 * (unit_exponent - 1 + exponent)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -152,22 +152,27 @@ def _scaled_ranks(blocked: BlockedJob, space: Space, asked: QuestionBlock) -> Ra
     count = len(asked.weight)
     ranker = Ranker(blocked.job, space, count, blocked.distinct)
     by_block = lax.map(ranker.ranks, in_blocks(asked, blocked.block))
-    return jax.tree.map(lambda field: field.swapaxes(0, 1).reshape(field.shape[1], -1)[:, :count], by_block)
+
+    def by_question(field: Array) -> Array:
+        joined = field.swapaxes(0, 1).reshape(field.shape[1], -1)
+        return joined[:, :count]
+
+    return jax.tree.map(by_question, by_block)
 
 
-class Leader(NamedTuple):
-    """The best of some words so far. Its merit is −inf and its index −1 until there is one."""
+class BestWord(NamedTuple):
+    """Holds the best of some words so far. Its merit is −inf and its index −1 until there is one."""
 
     merit: Array
     word: Array
 
-    def challenged_by(self, other: "Leader") -> "Leader":
+    def better_of(self, other: "BestWord") -> "BestWord":
         """Return the better of the two for each question, and this one if they are equal."""
         return jax.tree.map(partial(jnp.where, other.merit > self.merit), other, self)
 
 
-class Standings(NamedTuple):
-    """What the tiles so far have shown of each question.
+class RankState(NamedTuple):
+    """Holds what the tiles so far have shown of each question.
 
     Attributes:
         rival: the best candidate that is no answer.
@@ -175,8 +180,8 @@ class Standings(NamedTuple):
         ahead: the number of candidates above that.
     """
 
-    answer: Leader
-    rival: Leader
+    answer: BestWord
+    rival: BestWord
     to_beat: Array
     ahead: Array
 
@@ -184,8 +189,8 @@ class Standings(NamedTuple):
 class Ranker(Stepwise):
     """Ranks the answers of a block of questions, which meets the words a tile at a time.
 
-    The first tiles hold just the block's answers, so that one sweep over the vocabulary can count the words
-    that beat them. All tiles are turns of one loop, so an answer rounds as a word with the same vector does.
+    The first tiles hold just the block's answers, so that one scan of the vocabulary can count the words that
+    beat them. One loop takes all tiles, so an answer rounds as a word with the same vector does.
     """
 
     @staticmethod
@@ -194,8 +199,8 @@ class Ranker(Stepwise):
 
     def ranks(self, asked: QuestionBlock) -> Ranks:
         """Return the ranks of one block, with margins in the units of the kernel's vectors."""
-        standings = jax.tree.map(lambda field: field[self._visited()], self._sweep(asked))
-        answer, rival, to_beat, ahead = standings
+        state = jax.tree.map(lambda field: field[self._visited()], self._scan_tiles(asked))
+        answer, rival, to_beat, ahead = state
         is_candidate = answer.word >= 0
         lead = answer.merit - rival.merit
         is_tie = (ahead == 0) & (lead <= to_beat - answer.merit)
@@ -223,8 +228,8 @@ class Ranker(Stepwise):
 
         return lax.map(target_lengths, (self.dims[1:], self.mean_norms))
 
-    def _sweep(self, asked: QuestionBlock) -> Standings:
-        """Return the standings by dimension and question, after the answers' tiles and the vocabulary's."""
+    def _scan_tiles(self, asked: QuestionBlock) -> RankState:
+        """Return the state by dimension and question, after the answers' tiles and the vocabulary's."""
         size = self.job.words
         tile = tile_size(self.job)
         ruled_out = asked.own_words[:, :0] if self.job.protocol == "nearest" else asked.own_words
@@ -242,27 +247,27 @@ class Ranker(Stepwise):
         prompts = self._prompts(asked)
         prompts = prompts._replace(words=jnp.full_like(prompts.words, -1), variants=prompts.variants[:, :0])
 
-        def add_tile(number: Array, standings: Standings) -> Standings:
+        def add_tile(number: Array, state: RankState) -> RankState:
             holds_answers = number < answer_tiles
             start = tile * jnp.where(holds_answers, number, number - answer_tiles)
             places = start + jnp.arange(tile, dtype=jnp.int32)
             words = jnp.where(holds_answers, listed.at[places].get(mode="clip"), places)
-            sought = jnp.where(holds_answers, answer_places - start, -1)
+            tile_answers = jnp.where(holds_answers, answer_places - start, -1)
             is_rival = _all_but(no_rivals - start, (places < size) & ~holds_answers)
 
-            def visit(index: Array, ranking: Ranking, standings: Standings) -> Standings:
-                here = jax.tree.map(lambda field: field[index], standings)
-                here = _with_answers(here, ranking, sought, answers)
-                here = _with_rivals(here, ranking, is_rival, start)
-                return jax.tree.map(lambda field, row: field.at[index].set(row), standings, here)
+            def visit(index: Array, ranking: Ranking, state: RankState) -> RankState:
+                at_dim = jax.tree.map(lambda field: field[index], state)
+                at_dim = _with_answers(at_dim, ranking, tile_answers, answers)
+                at_dim = _with_rivals(at_dim, ranking, is_rival, start)
+                return jax.tree.map(lambda field, row: field.at[index].set(row), state, at_dim)
 
             candidates = rows_at(self.vectors, jnp.minimum(words, size - 1))
-            return self._each_dimension(prompts, candidates, 0, visit, standings)
+            return self._each_dimension(prompts, candidates, 0, visit, state)
 
         shape = len(self.job.dims), len(answers)
         lowest = jnp.full(shape, -jnp.inf, self.vectors.dtype)
-        nobody = Leader(lowest, jnp.full(shape, -1, jnp.int32))
-        empty = Standings(nobody, nobody, lowest, jnp.zeros(shape, jnp.int32))
+        no_word = BestWord(lowest, jnp.full(shape, -1, jnp.int32))
+        empty = RankState(no_word, no_word, lowest, jnp.zeros(shape, jnp.int32))
         return lax.fori_loop(jnp.int32(0), answer_tiles + ceil_div(size, tile), add_tile, empty)
 
 
@@ -273,26 +278,26 @@ def _all_but(places: Array, is_word: Array) -> Array:
     return mask.at[questions, places].set(False, mode="drop", wrap_negative_indices=False)
 
 
-def _with_answers(standings: Standings, ranking: Ranking, places: Array, answers: Array) -> Standings:
-    """Return the standings after those `answers` whose `places` lie in the tile."""
+def _with_answers(state: RankState, ranking: Ranking, places: Array, answers: Array) -> RankState:
+    """Return the state after those `answers` whose `places` lie in the tile."""
     is_in_tile = (places >= 0) & (places < ranking.similarities.shape[1])
-    merit, lenient = (jnp.where(is_in_tile, values, -jnp.inf) for values in ranking.merits(places))
+    merit, tie_limit = (jnp.where(is_in_tile, values, -jnp.inf) for values in ranking.merits(places))
     most = merit.max(1)
     word = jnp.take_along_axis(answers, merit.argmax(1)[:, None], 1)[:, 0]
-    return standings._replace(
-        answer=standings.answer.challenged_by(Leader(most, word)),
-        to_beat=jnp.maximum(standings.to_beat, lenient.max(1)),
+    return state._replace(
+        answer=state.answer.better_of(BestWord(most, word)),
+        to_beat=jnp.maximum(state.to_beat, tie_limit.max(1)),
     )
 
 
-def _with_rivals(standings: Standings, ranking: Ranking, is_rival: Array, start: Array) -> Standings:
-    """Return the standings after the rivals in the tile that begins with the word `start`."""
+def _with_rivals(state: RankState, ranking: Ranking, is_rival: Array, start: Array) -> RankState:
+    """Return the state after the rivals in the tile that begins with the word `start`."""
     merit = jnp.where(is_rival, ranking.merits()[0], -jnp.inf)
-    most, ahead = most_and_count(merit, merit > standings.to_beat[:, None])
-    places = _best_places(ranking, is_rival, most, is_wanted=most > standings.rival.merit)
-    return standings._replace(
-        rival=standings.rival.challenged_by(Leader(most, start + places)),
-        ahead=standings.ahead + ahead.astype(jnp.int32),
+    most, ahead = max_and_count(merit, merit > state.to_beat[:, None])
+    places = _best_places(ranking, is_rival, most, is_wanted=most > state.rival.merit)
+    return state._replace(
+        rival=state.rival.better_of(BestWord(most, start + places)),
+        ahead=state.ahead + ahead.astype(jnp.int32),
     )
 
 
@@ -308,11 +313,11 @@ def _best_places(ranking: Ranking, is_rival: Array, most: Array, is_wanted: Arra
 
     def search(number: Array, places: Array) -> Array:
         rows = lax.dynamic_slice_in_dim(wanted_first, number * size, size)
-        some = ranking._replace(
+        selected = ranking._replace(
             prompts=rows_at(ranking.prompts, rows), variants=rows_at(ranking.variants, rows)
         )
-        is_best = rows_at(is_rival, rows) & (some.merits()[1] >= rows_at(most, rows)[:, None])
+        is_best = rows_at(is_rival, rows) & (selected.merits()[1] >= rows_at(most, rows)[:, None])
         return places.at[rows].set(jnp.where(is_best, columns, tile).min(1))
 
-    turns = unvmap_max(ceil_div(is_wanted.sum(dtype=jnp.int32), size))
-    return lax.fori_loop(jnp.int32(0), turns, search, jnp.zeros(count, jnp.int32))
+    batches = unvmap_max(ceil_div(is_wanted.sum(dtype=jnp.int32), size))
+    return lax.fori_loop(jnp.int32(0), batches, search, jnp.zeros(count, jnp.int32))

@@ -1,4 +1,4 @@
-"""Analogy accuracy at many dimensions in one pass."""
+"""Counts right answers at many dimensions in one pass, by giving blocks of questions to a kernel."""
 
 from collections.abc import Callable
 from functools import partial
@@ -25,14 +25,16 @@ from ..core.arrays import (
     unvmap_max,
 )
 from ..core.derivatives import without_derivative
-from ..core.parsing import PROTOCOLS, ProtocolName, RunLength, Several, dimensions_as_given
-from ..core.types import Embedding, Questions, Scores, vectors_of
-from ..errors import one_of, require, require_type
+from ..core.parsing import ProtocolName, RunLength, Several
+from ..core.types import Embedding, Questions, Scores
+from ..errors import require
 from ..system.progress import progress_bar
+from .arguments import checked_arguments
 from .every_dimension import EveryDimension
 from .fused import Fused
-from .kernels import COSMUL_EPSILON, Job, QuestionBlock, Space
+from .kernels import Job, QuestionBlock, Space
 from .one_by_one import OneByOne
+from .smooth import smooth_scores
 from .stepwise import Stepwise, Tiled
 
 NO_DERIVATIVE = (
@@ -43,11 +45,9 @@ NO_DERIVATIVE = (
 OUTLIER = 2.0**8
 # Past this factor, it is shortened so that its square cannot overflow. It keeps its direction, and stays far.
 FARTHEST = 2.0**40
-# Questions × words: for one step of a progress bar, in a block that is small enough to `vmap` on a CPU, and
-# in a block of smooth scores.
+# Questions × words: for one step of a progress bar, and in a block that is small enough to `vmap` on a CPU.
 PART_CELLS = 2**28
-CPU_LANE_CELLS = 2**13
-SMOOTH_CELLS = 2**22
+CPU_VMAP_CELLS = 2**13
 Kernel: TypeAlias = type[OneByOne | EveryDimension | Fused | Stepwise]
 Outcome = TypeVar("Outcome")
 # The first that supports a job runs it.
@@ -61,7 +61,7 @@ KERNELS: dict[str, Kernel] = {
 
 
 class BlockedJob(NamedTuple):
-    """A job with its kernel and its size of block, all static.
+    """Holds a job with its kernel and its size of block, all static.
 
     A block of questions holds at most `distinct` words in its prompts.
     """
@@ -75,20 +75,6 @@ class BlockedJob(NamedTuple):
     def part(self) -> int:
         """Return the number of questions for one step of a progress bar, which fill whole blocks."""
         return self.block * ceil_div(PART_CELLS, self.block * self.job.words)
-
-
-class Checked(NamedTuple):
-    """The arguments of `score` or `rank_answers`, in their standard forms.
-
-    Attributes:
-        dims: in the order in which they were given, and with any repeats.
-        exponent: under "nearest", the vectors that were given are 2 to this power times `vectors`.
-    """
-
-    vectors: Array
-    dims: tuple[int, ...]
-    protocol: ProtocolName
-    exponent: int
 
 
 def score(
@@ -157,9 +143,10 @@ def score_on(
     ordered, positions = np.unique(wanted, return_inverse=True)
     if temperature is not None:
         require(not echoes, "Smooth scores count no echoes. Drop echoes or temperature.")
-        require((temperature := floats(temperature)).ndim == 0, "temperature is one number.")
+        temperature = floats(temperature)
+        require(temperature.ndim == 0, "temperature is one number.")
         check_values("temperature", temperature, lambda t: np.isfinite(t) & (t > 0), "above 0")
-        return _smooth_scores(protocol, vectors[:, : max(wanted)], questions, np.array(wanted), temperature)
+        return smooth_scores(protocol, vectors[:, : max(wanted)], questions, np.array(wanted), temperature)
 
     job = Job(
         tuple(ordered.tolist()),
@@ -180,43 +167,6 @@ def score_on(
     return Scores(correct, scores.answered, scores.total, echoed)
 
 
-def checked_arguments(
-    embedding: Embedding | Numbers, questions: Questions, dims: Several[int] | None, protocol: ProtocolName
-) -> Checked:
-    """Return the arguments in their standard forms, and refuse any that cannot be scored."""
-    protocol = one_of("protocol", protocol, PROTOCOLS)
-    embedding = embedding.vectors if isinstance(embedding, Embedding) else embedding
-    exponent = 0
-    if isinstance(embedding, np.ndarray) and embedding.dtype == np.float64 and embedding.ndim == 2:
-        embedding, exponent = _near_one(embedding, protocol)
-    vectors = vectors_of(embedding, "jaxsem.evaluate")
-    require_type(questions, Questions, "Questions: model.questions(), or read_questions(…).encode(words).")
-    size, width = vectors.shape
-    wanted = dimensions_as_given("A dimension", width if dims is None else dims, width)
-    check_values("Every coordinate", vectors, np.isfinite, "finite")
-    check_values("A prompt", questions.prompts, lambda i: (i >= 0) & (i < size), f"a word index below {size}")
-    check_values(
-        "An answer", questions.answers, lambda i: (i >= -1) & (i < size), f"a word index below {size}"
-    )
-    families = len(questions.total)
-    check_values(
-        "A family", questions.family, lambda i: (i >= 0) & (i < families), f"from 0 to {families - 1}"
-    )
-    return Checked(vectors, wanted, protocol, exponent)
-
-
-def _near_one(vectors: np.ndarray, protocol: ProtocolName) -> tuple[np.ndarray, int]:
-    """Return the vectors scaled by powers of two, which changes no score, so that float32 can hold them.
-
-    The second result is the exponent by which all were divided, or 0 if each has its own.
-    """
-    lengths = np.abs(vectors).max(1, keepdims=True, initial=0)
-    if protocol != "nearest" or not (lengths > 0).any():
-        return np.ldexp(vectors, -np.frexp(lengths)[1]), 0
-    exponent = int(np.frexp(np.median(lengths[lengths > 0]))[1])
-    return np.ldexp(vectors, -exponent), exponent
-
-
 def blocked_job(kernel: Kernel, job: Job, questions: Questions) -> BlockedJob:
     """Return the job with the size of block that the kernel wants for these questions."""
     block = kernel.block(job, len(questions.prompts))
@@ -233,6 +183,7 @@ def score_with(
     progress: bool = False,
     drops_tolerance: Array | bool = False,
 ) -> Scores:
+    """Return the scores at the job's dimensions, as this kernel counts them."""
     blocked = blocked_job(kernel, job, questions)
     vectors = lax.stop_gradient(vectors)
     if progress and blocked.part < len(questions.prompts):
@@ -241,16 +192,20 @@ def score_with(
 
 
 def _most_distinct(prompts: Array, block: int) -> int:
-    """The most words that a block of prompts holds. Real questions reuse few, which saves most products."""
+    """Return the most words that a block of prompts holds.
+
+    Real questions reuse few, which saves most products.
+    """
     known = concrete(prompts)
     if known is None:
         return 3 * block
+    blocks = (known[start : start + block] for start in range(0, len(known), block))
     # One more for the padding's word 0.
-    return 1 + max(len(np.unique(known[start : start + block])) for start in range(0, len(known), block))
+    return 1 + max(len(np.unique(words)) for words in blocks)
 
 
-def _large_but_common(lengths: Array) -> Array:
-    """The largest power of two that more than an eighth of the non-zero lengths reach, or 0.
+def _upper_octile(lengths: Array) -> Array:
+    """Return the largest power of two that more than an eighth of the non-zero lengths reach, or 0.
 
     A mean would follow one stray vector, or the many that are mere round-off where eigenvectors are local.
     Finding the exponent bit by bit costs less than sorting.
@@ -260,22 +215,24 @@ def _large_but_common(lengths: Array) -> Array:
     ordered = lax.bitcast_convert_type(lengths, bits)
     few = (lengths > 0).sum() >> 3
 
-    def try_bit(place: Array, found: Array) -> Array:
-        higher = found | (bits.type(1 << info.bits - 2) >> jnp.asarray(place, bits))
-        return jnp.where((ordered >= higher).sum() > few, higher, found)
+    def try_bit(place: Array, leading_bits: Array) -> Array:
+        top_bit = bits.type(1 << (info.bits - 2))
+        higher = leading_bits | (top_bit >> jnp.asarray(place, bits))
+        return jnp.where((ordered >= higher).sum() > few, higher, leading_bits)
 
-    return lax.bitcast_convert_type(lax.fori_loop(0, info.nexp, try_bit, bits.type(0)), lengths.dtype)
+    exponent_bits = lax.fori_loop(0, info.nexp, try_bit, bits.type(0))
+    return lax.bitcast_convert_type(exponent_bits, lengths.dtype)
 
 
 def common_unit(lengths: Array, questions: Questions) -> Array:
     """Return the power of two in which "nearest" measures vectors with these largest coordinates."""
     asked = jnp.where((questions.weight > 0)[:, None], lengths[questions.prompts], 0)
-    common = _large_but_common(asked)
+    common = _upper_octile(asked)
     return power_of_two(jnp.where(common > 0, common, lengths.max()))
 
 
 def _rescaled(protocol: ProtocolName, vectors: Array, questions: Questions) -> tuple[Array, Array]:
-    """The vectors in units of the questions' words, and each one's share of the mean squared norm."""
+    """Return the vectors in units of the questions' words, and each one's share of the mean squared norm."""
     lengths = jnp.abs(vectors).max(1)
     if protocol != "nearest":  # A cosine does not depend on any length, so each word is its own unit.
         return vectors / power_of_two(lengths)[:, None], jnp.full_like(lengths, 1 / len(lengths))
@@ -286,11 +243,12 @@ def _rescaled(protocol: ProtocolName, vectors: Array, questions: Questions) -> t
 
 @partial(jax.jit, static_argnums=0)
 def prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, QuestionBlock, Array]:
-    """What kernels take, and whether the vectors are finite."""
+    """Return the vectors and questions as kernels take them, and whether the vectors are finite."""
     width = job.dims[-1]
     vectors, shares = _rescaled(job.protocol, at_least_float32(vectors[:, :width]), questions)
     sizes = matmul(jnp.ones(len(vectors), vectors.dtype), jnp.abs(vectors))
-    horizon = jnp.where((questions.weight > 0) & (questions.answers >= 0).any(1), jnp.int32(width), 0)
+    is_scored = (questions.weight > 0) & (questions.answers >= 0).any(1)
+    horizon = jnp.where(is_scored, jnp.int32(width), 0)
     own_words = jnp.hstack([questions.prompts, questions.excluded])
     weight = jnp.where(horizon > 0, questions.weight, 0)
     asked = QuestionBlock(own_words, questions.answers, questions.family, weight, horizon)
@@ -304,11 +262,11 @@ def in_blocks(asked: QuestionBlock, size: int) -> QuestionBlock:
     return QuestionBlock(*(field.reshape(count, size, *field.shape[1:]) for field in padded))
 
 
-def in_turn_if_large(
+def sequential_if_large(
     blocked: BlockedJob, work: Callable[[Space, QuestionBlock], Outcome]
 ) -> Callable[[Space, QuestionBlock], Outcome]:
     """Return `work`, in which under `vmap` the embeddings take turns if a block fills a core's cache."""
-    if blocked.job.backend == "cpu" and blocked.block * blocked.job.words > CPU_LANE_CELLS:
+    if blocked.job.backend == "cpu" and blocked.block * blocked.job.words > CPU_VMAP_CELLS:
         return jax.custom_batching.sequential_vmap(work)
     return work
 
@@ -317,9 +275,10 @@ def in_turn_if_large(
 def _outcomes(blocked: BlockedJob, families: int, space: Space, asked: QuestionBlock) -> Array:
     kernel = blocked.kernel(blocked.job, space, len(asked.weight), blocked.distinct)
     blocks = in_blocks(kernel.arranged(asked), blocked.block)
+    is_needed = (blocks.horizon > 0).any(1)
     totals = lax.fori_loop(
         jnp.int32(0),
-        unvmap_max(extent((blocks.horizon > 0).any(1))),
+        unvmap_max(extent(is_needed)),
         lambda index, totals: kernel.add_block(
             totals, QuestionBlock(*(row_at(field, index) for field in blocks))
         ),
@@ -343,7 +302,7 @@ def _score(
     space, asked, is_finite = prepared(job, vectors, questions)
     if job.is_sweep:
         space = space._replace(shares=jnp.where(drops_tolerance, 0, space.shares))
-    outcomes = in_turn_if_large(blocked, partial(_outcomes, blocked, len(questions.total)))
+    outcomes = sequential_if_large(blocked, partial(_outcomes, blocked, len(questions.total)))
     return _as_scores(outcomes(space, asked), is_finite, questions)
 
 
@@ -365,61 +324,13 @@ def for_each_part(label: str, asked: QuestionBlock, size: int, work: Callable[[Q
     starts = range(0, len(asked.weight), size)
     with progress_bar(label, len(starts), True) as advance:
         for start in starts:
-            work(jax.tree.map(partial(_filled, start, size), on_host))
+            work(jax.tree.map(partial(_padded_part, start, size), on_host))
             advance(1)
 
 
-def _filled(start: int, count: int, field: np.ndarray) -> np.ndarray:
-    """The last part is filled up with questions of no weight, so that one program serves all."""
+def _padded_part(start: int, count: int, field: np.ndarray) -> np.ndarray:
+    """Return `count` rows from `start`, padded with zeros so that one program serves all parts."""
     rows = field[start : start + count]
-    return np.pad(rows, [(0, count - len(rows))] + [(0, 0)] * (rows.ndim - 1))
-
-
-def _merits(protocol: ProtocolName, vectors: Array, prompts: Array) -> Array:
-    """How good an answer each word is. Except for cosmul, that is a constant less its squared distance."""
-    a, b, c = vectors[prompts]
-    if protocol == "nearest":
-        return 2 * matmul(vectors, b - a + c) - (vectors**2).sum(1)
-    if protocol == "cosadd":
-        return 2 * matmul(vectors, b - a + c)
-    to_a, to_b, to_c = 1 + matmul(vectors[prompts], vectors.T)
-    return to_b * to_c / (to_a + 2 * COSMUL_EPSILON)
-
-
-@partial(jax.jit, static_argnums=0)
-def _smooth_scores(
-    protocol: ProtocolName, vectors: Array, questions: Questions, dims: Array, temperature: Array
-) -> Scores:
-    """Each question earns the share of softmax(merit / temperature) on its answers, which has a gradient."""
-    vectors = at_least_float32(vectors)
-    lengths = jnp.abs(lax.stop_gradient(vectors)).max(None if protocol == "nearest" else 1, keepdims=True)
-    vectors, temperature = vectors / power_of_two(lengths), temperature.astype(vectors.dtype)
-    size, width = vectors.shape
-    own_words = jnp.hstack([questions.prompts, questions.excluded])
-
-    def by_family(values: Array) -> Array:
-        return jax.ops.segment_sum(values, questions.family, len(questions.total))
-
-    def marked(words: Array) -> Array:
-        return jnp.zeros(size, bool).at[words].set(True, mode="drop", wrap_negative_indices=False)
-
-    # Checkpoints keep the memory of a gradient to that of one block at one dimension.
-    @jax.checkpoint
-    def correct(dim: Array) -> Array:
-        kept = jnp.where(jnp.arange(width, dtype=dim.dtype)[None] < dim, vectors, 0)
-        norms = (kept**2).sum(1, keepdims=True)
-        unit = norms.mean() if protocol == "nearest" else norms
-        scaled = kept / jnp.sqrt(jnp.where(unit > 0, unit, 1))
-
-        @jax.checkpoint
-        def credit(question: tuple[Array, Array]) -> Array:
-            own, answers = question
-            allowed = None if protocol == "nearest" else ~marked(own)
-            shares = jax.nn.softmax(_merits(protocol, scaled, own[:3]) / temperature, where=allowed)
-            return jnp.where(marked(answers), shares, 0).sum()
-
-        block = min(len(own_words), max(1, SMOOTH_CELLS // size))
-        credits = lax.map(credit, (own_words, questions.answers), batch_size=block)
-        return by_family(questions.weight.astype(credits.dtype) * credits)
-
-    return Scores(lax.map(correct, dims), by_family(questions.weight), questions.total)
+    widths = [(0, 0)] * rows.ndim
+    widths[0] = (0, count - len(rows))
+    return np.pad(rows, widths)

@@ -1,4 +1,9 @@
-"""The kernels for any protocol: `Stepwise` takes any job, and `Tiled` takes real vocabularies."""
+"""Scores any protocol from dot products, which grow from one wanted dimension to the next.
+
+At each wanted dimension, the products of the prompts with the candidates give every candidate a merit, and
+the candidates that tie for the best merit share the credit. `Stepwise` takes all candidates at once, and
+supports any job. `Tiled` takes a large vocabulary one tile of words at a time.
+"""
 
 from collections.abc import Callable
 from functools import reduce
@@ -35,7 +40,7 @@ def inverse_length(norms: Array, mean_norm: Array) -> Array:
 def _similarities(
     protocol: ProtocolName, sums: Sums, mean_norm: Float[Array, ""], asked: Int[Array, " asked"]
 ) -> Float[Array, "asked word"]:
-    """From dot products and squared norms, the cosines, or for `nearest` what stands in their place.
+    """Return the cosines from dot products and squared norms, or for `nearest` what stands for them.
 
     A word's cosine with itself is NaN, which rules it out wherever it is asked. `asked` gives their places.
     """
@@ -44,22 +49,22 @@ def _similarities(
         # Combined as b − a + c, these are minus the squared distance, but for a term that all words share.
         return 2 * products - norms[None]
 
-    cosines = (
-        products * inverse_length(asked_norms, mean_norm)[:, None] * inverse_length(norms, mean_norm)[None]
-    )
+    asked_scales = inverse_length(asked_norms, mean_norm)
+    cosines = products * asked_scales[:, None] * inverse_length(norms, mean_norm)[None]
     return cosines.at[jnp.arange(len(asked)), asked].set(jnp.nan, mode="drop", wrap_negative_indices=False)
 
 
-def _least_that_ties(protocol: ProtocolName, best: Array, mean_norm: Array) -> Array:
-    """No word of a lower merit ties with one of the merit `best`. It errs on the low side."""
+def _tie_floor(protocol: ProtocolName, best: Array, mean_norm: Array) -> Array:
+    """Return a merit below which no word ties with one of the merit `best`. It errs on the low side."""
     tolerance = tie_tolerance(best.dtype)
     if protocol == "cosmul":
         return best - tolerance / COSMUL_EPSILON * (2 + best)
-    return best - 2 * tolerance * (mean_norm if protocol == "nearest" else 1) - 1e-6 * jnp.abs(best)
+    unit = mean_norm if protocol == "nearest" else 1
+    return best - 2 * tolerance * unit - 1e-6 * jnp.abs(best)
 
 
 class Ranking(NamedTuple):
-    """Some candidate words as answers to a block of questions, at one dimension.
+    """Rates some candidate words as answers to a block of questions, at one dimension.
 
     Attributes:
         similarities: of the words that are asked to the candidates.
@@ -77,7 +82,7 @@ class Ranking(NamedTuple):
     mean_norm: Array
 
     def merits(self, words: Int[Array, "question n"] | None = None) -> tuple[Array, Array]:
-        """How good an answer each candidate or each of `words` is, and the best merit that it ties with."""
+        """Return the merit of each candidate or each of `words`, and the highest merit that it ties with."""
         if words is None:
             parts = [rows_at(self.similarities, rows) for rows in self.prompts.T]
             words = jnp.arange(self.similarities.shape[1], dtype=jnp.int32)[None]
@@ -87,29 +92,32 @@ class Ranking(NamedTuple):
         if self.protocol == "nearest":
             merit = parts[0] if len(parts) == 1 else parts[1] - parts[0] + parts[2]
             return merit, merit + tolerance * self.mean_norm
-        (a, b, c), slack = parts, tolerance / 2  # between unit vectors, squared distance is 2 − 2·cosine
+        a, b, c = parts
+        slack = tolerance / 2  # Between unit vectors, squared distance is 2 − 2·cosine.
         if self.protocol == "cosadd":
             merit = b - a + c
-            lenient = merit + slack
+            tie_limit = merit + slack
         else:
             merit = (1 + b) * (1 + c) / (1 + a + 2 * COSMUL_EPSILON)
-            lenient = (1 + b + slack) * (1 + c + slack) / (1 + a - slack + 2 * COSMUL_EPSILON)
-        allowed = reduce(
-            jnp.logical_and, [words != column[:, None] for column in self.variants.T], ~jnp.isnan(merit)
-        )
-        return jnp.where(allowed, merit, -jnp.inf), jnp.where(allowed, lenient, jnp.nan)
+            tie_limit = (1 + b + slack) * (1 + c + slack) / (1 + a - slack + 2 * COSMUL_EPSILON)
+        is_other_word = [words != column[:, None] for column in self.variants.T]
+        allowed = reduce(jnp.logical_and, is_other_word, ~jnp.isnan(merit))
+        return jnp.where(allowed, merit, -jnp.inf), jnp.where(allowed, tie_limit, jnp.nan)
 
 
 def each_once(words: Int[Array, "question n"]) -> Int[Array, "question n"]:
-    """With −1 in place of a word's repeats."""
+    """Return the words with −1 in place of the repeats in each row."""
     if words.shape[1] > 8:  # Sorting finds the repeats among many, where comparing all pairs costs n².
         words = jnp.sort(words, 1)
-        return jnp.where(jnp.diff(words, axis=1, prepend=-1) == 0, -1, words)
-    return jnp.where(jnp.tril(words[:, :, None] == words[:, None, :], -1).any(-1), -1, words)
+        is_repeat = jnp.diff(words, axis=1, prepend=-1) == 0
+    else:
+        is_equal = words[:, :, None] == words[:, None, :]
+        is_repeat = jnp.tril(is_equal, -1).any(-1)
+    return jnp.where(is_repeat, -1, words)
 
 
 class Prompts(NamedTuple):
-    """A block's distinct words with their vectors as columns, and each question's positions among them."""
+    """Holds a block's distinct words, their vectors as columns, and each question's places among them."""
 
     words: Array
     columns: Array
@@ -118,7 +126,7 @@ class Prompts(NamedTuple):
 
 
 class Stepwise:
-    """Any protocol: add a span of dimensions to the prompts' dot products, then rank all words."""
+    """Scores any protocol. It adds a span of dimensions to the dot products, and then ranks all words."""
 
     @staticmethod
     def supports(job: Job) -> bool:
@@ -129,21 +137,25 @@ class Stepwise:
         return job.block(questions, CPU_CELLS, max(job.words, job.alternatives))
 
     def __init__(self, job: Job, space: Space, questions: int, distinct: int) -> None:
-        """`distinct` is the most words that the prompts of one block hold."""
+        """Prepare for blocks whose prompts hold at most `distinct` words."""
         self.job = job
         self.distinct = distinct
         self.vectors = space.vectors
         self.dims = jnp.asarray((0, *job.dims), jnp.int32)
         self.live = unvmap_max(space.live)
-        self.needed = jnp.maximum((self.dims[:-1] < self.live).sum(dtype=jnp.int32), 1)
-        self.mean_norms = jnp.cumsum(matmul(space.shares, space.vectors**2))[np.array(job.dims) - 1]
+        nonzero_steps = (self.dims[:-1] < self.live).sum(dtype=jnp.int32)
+        self.needed = jnp.maximum(nonzero_steps, 1)
+        mean_squares = matmul(space.shares, space.vectors**2)
+        self.mean_norms = jnp.cumsum(mean_squares)[np.array(job.dims) - 1]
         # One span width serves all gaps between dimensions, so compile time does not grow with their number.
         gap = int(np.median(np.diff((0, *job.dims))))
-        self.span = ceil_div(gap, ceil_div(gap, MAX_SPAN))
+        spans_per_gap = ceil_div(gap, MAX_SPAN)
+        self.span = ceil_div(gap, spans_per_gap)
 
     def _columns(self, vectors: Array) -> Array:
-        """With room for the last span to run past the end."""
-        return pad_to(vectors.T, vectors.shape[1] + self.span * (len(self.job.dims) > 1))
+        """Return the vectors as columns, with room for the last span to run past the end."""
+        padding = self.span if len(self.job.dims) > 1 else 0
+        return pad_to(vectors.T, vectors.shape[1] + padding)
 
     def _prompts(self, asked: QuestionBlock) -> Prompts:
         prompts = asked.own_words[:, :3]
@@ -177,6 +189,7 @@ class Stepwise:
             )
 
         def add_dimension(index: Array, carry: tuple[Sums, State]) -> tuple[Sums, State]:
+            sums, state = carry
             low = self.dims[index]
             high = jnp.minimum(self.dims[index + 1], self.live)
 
@@ -184,13 +197,13 @@ class Stepwise:
                 first = low + number * self.span
                 is_wanted = (first + jnp.arange(self.span, dtype=jnp.int32) < high)[:, None]
                 left, right = (
-                    jnp.where(is_wanted, lax.dynamic_slice_in_dim(each, first, self.span), 0)
-                    for each in (prompts.columns, columns)
+                    jnp.where(is_wanted, lax.dynamic_slice_in_dim(matrix, first, self.span), 0)
+                    for matrix in (prompts.columns, columns)
                 )
                 return jax.tree.map(jnp.add, sums, _sums(left, right))
 
-            sums = lax.fori_loop(0, ceil_div(high - low, self.span), add_span, carry[0])
-            return sums, visit(index, ranking_at(index, sums), carry[1])
+            sums = lax.fori_loop(0, ceil_div(high - low, self.span), add_span, sums)
+            return sums, visit(index, ranking_at(index, sums), state)
 
         if len(self.job.dims) == 1:
             return visit(jnp.int32(0), ranking_at(0, _sums(prompts.columns, columns)), state)
@@ -198,19 +211,21 @@ class Stepwise:
         sums = tuple(jnp.zeros(shape, columns.dtype) for shape in shapes)
         return lax.fori_loop(0, self.needed, add_dimension, (sums, state))[1]
 
-    def _sought(self, asked: QuestionBlock) -> list[Array]:
-        """The words that earn each outcome."""
-        return [each_once(words) for words in (asked.answers, asked.own_words)[: 1 + self.job.echoes]]
+    def _credited_words(self, asked: QuestionBlock) -> list[Array]:
+        """Return the words that earn each outcome."""
+        credited = [asked.answers, asked.own_words] if self.job.echoes else [asked.answers]
+        return [each_once(words) for words in credited]
 
     def _counts(self, asked: QuestionBlock) -> Float[Array, "dim count question"]:
-        """How many words tie for best, and then how many of them earn each outcome."""
-        sought = self._sought(asked)
+        """Return how many words tie for best, and then how many of them earn each outcome."""
+        credited = self._credited_words(asked)
 
         def count(index: Array, ranking: Ranking, counts: Array) -> Array:
-            merit, lenient = ranking.merits()
-            tied = lenient >= merit.max(1, keepdims=True)
-            hits = (jnp.take_along_axis(tied, jnp.maximum(words, 0), 1) & (words >= 0) for words in sought)
-            return counts.at[index].set(jnp.stack([each.sum(1, dtype=jnp.float32) for each in (tied, *hits)]))
+            merit, tie_limit = ranking.merits()
+            tied = tie_limit >= merit.max(1, keepdims=True)
+            hits = (jnp.take_along_axis(tied, jnp.maximum(words, 0), 1) & (words >= 0) for words in credited)
+            sizes = [mask.sum(1, dtype=jnp.float32) for mask in (tied, *hits)]
+            return counts.at[index].set(jnp.stack(sizes))
 
         return self._each_dimension(self._prompts(asked), self.vectors, 0, count, self._no_counts(asked))
 
@@ -225,7 +240,8 @@ class Stepwise:
 
     def add_block(self, totals: Array, asked: QuestionBlock) -> Array:
         counts = self._counts(asked)
-        credits = counts[:, 1:] / jnp.maximum(counts[:, :1], 1) * asked.weight[None, None]
+        tied = jnp.maximum(counts[:, :1], 1)
+        credits = counts[:, 1:] / tied * asked.weight[None, None]
         return totals.at[asked.family].add(credits.transpose(2, 0, 1))
 
     def outcomes(self, totals: Array) -> Float[Array, "outcome dim family"]:
@@ -247,24 +263,25 @@ def tile_size(job: Job) -> int:
     return min(widest, job.words)
 
 
-class Findings(NamedTuple):
-    """What a sweep over tiles finds, for each dimension and question.
+class TileScan(NamedTuple):
+    """Holds what a scan over tiles finds, for each dimension and question.
 
     Attributes:
-        most: the best merit in each tile.
-        hope: the best merit that one of the words that earn credit would tie with.
+        tile_best: the best merit in each tile.
+        best_answer_score: the highest merit that one of the words that earn credit would tie with.
+        counts: how many words tie for best, and then how many of them earn each outcome.
     """
 
-    most: Array
-    hope: Array
+    tile_best: Array
+    best_answer_score: Array
     counts: Array
 
 
 class Tiled(Stepwise):
-    """Many words: thousands of questions meet them a tile at a time.
+    """Scores a large vocabulary, by comparing thousands of questions with one tile of words at a time.
 
     The questions share their few words, so a tile's products stay in the cache, and no score is ever stored.
-    One sweep finds each question's best merit. A second counts the words that tie with it, in the few tiles
+    One scan finds each question's best merit. A second counts the words that tie with it, in the few tiles
     that hold any for a question that earns credit.
     """
 
@@ -275,77 +292,89 @@ class Tiled(Stepwise):
     @staticmethod
     def block(job: Job, questions: int) -> int:
         tile = tile_size(job)
-        return job.block(questions, CPU_CELLS, max(tile, len(job.dims) * ceil_div(job.words, tile) // 8))
+        tile_maxima = len(job.dims) * ceil_div(job.words, tile)
+        return job.block(questions, CPU_CELLS, max(tile, tile_maxima // 8))
 
-    def _sweep(
-        self, prompts: Prompts, sought: list[Array], tiles: Array, count: Array, best: Array, empty: Findings
-    ) -> Findings:
+    def _scan_tiles(
+        self,
+        prompts: Prompts,
+        credited: list[Array],
+        tiles: Array,
+        count: Array,
+        best: Array,
+        empty: TileScan,
+    ) -> TileScan:
         """Go through the first `count` of these tiles. The words that tie with `best` are counted."""
         tile = tile_size(self.job)
 
-        def add_tile(place: Array, findings: Findings) -> Findings:
+        def add_tile(place: Array, scan: TileScan) -> TileScan:
             number = tiles[place]
             # The last tile ends with the vocabulary, so it starts with words that the one before holds.
             start = jnp.minimum(number * tile, self.job.words - tile)
             repeated = number * tile - start
 
-            def visit(index: Array, ranking: Ranking, findings: Findings) -> Findings:
-                (merit, lenient) = ranking.merits()
+            def visit(index: Array, ranking: Ranking, scan: TileScan) -> TileScan:
+                merit, tie_limit = ranking.merits()
                 level = best[index, :, None]
                 is_new = jnp.arange(tile, dtype=jnp.int32)[None] >= repeated
-                most, *counts = most_and_count(merit, (lenient >= level) & is_new)
-                hope = findings.hope[index]
-                for words in (each - start for each in sought):
-                    lenient = jnp.where(
-                        (words >= repeated) & (words < tile), ranking.merits(words)[1], jnp.nan
-                    )
-                    counts.append((lenient >= level).sum(1, dtype=jnp.float32))
-                    hope = jnp.maximum(hope, jnp.where(jnp.isnan(lenient), -jnp.inf, lenient).max(1))
-                return Findings(
-                    findings.most.at[number, index].set(most),
-                    findings.hope.at[index].set(hope),
-                    findings.counts.at[index].add(jnp.stack(counts)),
+                most, *counts = max_and_count(merit, (tie_limit >= level) & is_new)
+                best_answer_score = scan.best_answer_score[index]
+                for words in credited:
+                    places = words - start
+                    is_in_tile = (places >= repeated) & (places < tile)
+                    _, tie_limit = ranking.merits(places)
+                    tie_limit = jnp.where(is_in_tile, tie_limit, jnp.nan)
+                    counts.append((tie_limit >= level).sum(1, dtype=jnp.float32))
+                    tie_limit = jnp.where(jnp.isnan(tie_limit), -jnp.inf, tie_limit)
+                    best_answer_score = jnp.maximum(best_answer_score, tie_limit.max(1))
+                return TileScan(
+                    scan.tile_best.at[number, index].set(most),
+                    scan.best_answer_score.at[index].set(best_answer_score),
+                    scan.counts.at[index].add(jnp.stack(counts)),
                 )
 
             candidates = lax.dynamic_slice_in_dim(self.vectors, start, tile)
-            return self._each_dimension(prompts, candidates, start, visit, findings)
+            return self._each_dimension(prompts, candidates, start, visit, scan)
 
         return lax.fori_loop(jnp.int32(0), count, add_tile, empty)
 
     def _counts(self, asked: QuestionBlock) -> Float[Array, "dim count question"]:
         prompts = self._prompts(asked)
-        sought = self._sought(asked)
+        credited = self._credited_words(asked)
         tiles = ceil_div(self.job.words, tile_size(self.job))
         lowest = jnp.full((len(self.job.dims), len(asked.weight)), -jnp.inf, self.vectors.dtype)
-        empty = Findings(jnp.broadcast_to(lowest, (tiles, *lowest.shape)), lowest, self._no_counts(asked))
+        empty = TileScan(jnp.broadcast_to(lowest, (tiles, *lowest.shape)), lowest, self._no_counts(asked))
 
-        # Both sweeps are turns of one loop, so that they compile once and round alike.
-        def sweep(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        # Both scans are iterations of one loop, so that they compile once and round alike.
+        def scan_once(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             is_needed, best, _ = state
             count = unvmap_max(is_needed.sum(dtype=jnp.int32))
-            found = self._sweep(
-                prompts, sought, descending(is_needed.astype(jnp.int32), 1), count, best, empty
-            )
-            best = found.most.max(0)
-            least = _least_that_ties(self.job.protocol, best, self.mean_norms[:, None])
-            earns = (found.hope >= best) & (best > -jnp.inf) & (asked.weight > 0)[None]
-            return (earns[None] & (found.most >= least[None])).any((1, 2)), best, found.counts
+            needed_first = descending(is_needed.astype(jnp.int32), 1)
+            scan = self._scan_tiles(prompts, credited, needed_first, count, best, empty)
+            best = scan.tile_best.max(0)
+            least = _tie_floor(self.job.protocol, best, self.mean_norms[:, None])
+            earns = (scan.best_answer_score >= best) & (best > -jnp.inf) & (asked.weight > 0)[None]
+            may_hold_tie = earns[None] & (scan.tile_best >= least[None])
+            return may_hold_tie.any((1, 2)), best, scan.counts
 
-        return lax.fori_loop(0, 2, sweep, (jnp.ones(tiles, bool), lowest, empty.counts))[2]
+        start = jnp.ones(tiles, bool), lowest, empty.counts
+        _, _, counts = lax.fori_loop(0, 2, scan_once, start)
+        return counts
 
 
-def most_and_count(values: Array, marks: Array) -> tuple[Array, Array]:
-    """Each row's maximum and its number of marks, in one pass that XLA fuses with what makes them."""
+def max_and_count(values: Array, mask: Array) -> tuple[Array, Array]:
+    """Return each row's maximum and its count of True in `mask`, in one pass that XLA can fuse."""
     # An integer maximum vectorises, where a float one checks for NaN.
     bits = integers_like(values)
     info = np.iinfo(bits)
 
     def flipped(integers: Array) -> Array:
-        """Floats order like their bits, once those of the negative ones are reversed."""
-        return integers ^ (integers >> info.bits - 1 & info.max)
+        """Reverse the order of the negative floats' bits, so that all floats order like their bits."""
+        sign_mask = integers >> (info.bits - 1)
+        return integers ^ (sign_mask & info.max)
 
     most, count = lax.reduce(
-        [flipped(lax.bitcast_convert_type(values, bits)), marks.astype(bits)],
+        [flipped(lax.bitcast_convert_type(values, bits)), mask.astype(bits)],
         [bits.type(info.min), bits.type(0)],
         lambda x, y: [lax.max(x[0], y[0]), x[1] + y[1]],
         (1,),
