@@ -1,1 +1,1 @@
-"""Errors, and the types and conventions that every other part shares."""
+"""Holds the types and conventions that every other part shares."""

@@ -1,4 +1,4 @@
-"""The project's conventions for arrays, and what keeps loops cheap and LAPACK safe under `vmap`."""
+"""Sets the project's conventions for arrays, and keeps loops cheap and LAPACK safe under `vmap`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,19 +23,19 @@ Result = TypeVar("Result")
 
 
 def matmul(left: ArrayLike, right: ArrayLike) -> Array:
-    """A product at full precision. By default GPUs round float32 to TF32, and TPUs to bfloat16."""
+    """Return a product at full precision. By default GPUs round float32 to TF32, and TPUs to bfloat16."""
     return jnp.matmul(left, right, precision="highest")
 
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """For running a user's code, whose plain `@` would otherwise be rounded. It also works as a decorator."""
+    """Keep the plain `@` of a user's code from being rounded. It also works as a decorator."""
     with jax.default_matmul_precision("highest"):
         yield
 
 
 class Readable(eqx.Module):
-    """A module whose repr shows its numbers, where Equinox shows only their shapes."""
+    """Gives a module a repr that shows its numbers, where Equinox shows only their shapes."""
 
     def __repr__(self) -> str:
         with np.printoptions(precision=4, threshold=32, edgeitems=2):
@@ -43,12 +43,12 @@ class Readable(eqx.Module):
 
 
 def is_traced(tree: object) -> bool:
-    """Whether any of its leaves is under `jit`, `vmap` or `grad`."""
+    """Return whether any leaf of the tree is under `jit`, `vmap` or `grad`."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
 def concrete(value: Numbers) -> np.ndarray | None:
-    """The value on the host, or None under `jit`, `vmap` or `grad`, where it cannot be checked."""
+    """Return the value on the host, or None under `jit`, `vmap` or `grad`, where it cannot be checked."""
     return None if isinstance(value, jax.core.Tracer) else np.asarray(value)
 
 
@@ -68,7 +68,7 @@ def floats(value: Numbers, dtype: DTypeLike | None = None) -> Array:
 
 
 def floats_alike(first: Numbers, second: Numbers) -> list[Array]:
-    """Both in the precision of the first, and broadcast to one shape."""
+    """Return both in the precision of the first, and broadcast to one shape."""
     leading = floats(first)
     return list(jnp.broadcast_arrays(leading, floats(second).astype(leading.dtype)))
 
@@ -86,7 +86,10 @@ def check_values(
 ) -> None:
     """Raise unless `allowed(value)` holds everywhere. Traced values pass unchecked."""
     values = concrete(value)
-    if values is not None and not np.all(fine := allowed(values)):
+    if values is None:
+        return
+    is_allowed = allowed(values)
+    if not np.all(is_allowed):
         raise JaxsemError(f"{name} must be {expected}; got {values[~fine].flat[0]:g}.")
 
 
@@ -95,7 +98,7 @@ def check_not_negative(name: str, value: Numbers) -> None:
 
 
 def rank_tolerance(dtype: DTypeLike) -> float:
-    """Eigenvalues below this fraction of the largest count as zero.
+    """Return the fraction of the largest eigenvalue below which others count as zero.
 
     The usual V·eps would drop real attributes from d = 12 on.
     """
@@ -103,12 +106,12 @@ def rank_tolerance(dtype: DTypeLike) -> float:
 
 
 def band_tolerance(dtype: DTypeLike) -> float:
-    """Eigenvalues that differ by at most this fraction of the largest count as equal."""
+    """Return the fraction of the largest eigenvalue within which two count as equal."""
     return 4 * rank_tolerance(dtype)
 
 
 def power_of_two(magnitude: Array) -> Array:
-    """About as large as `magnitude`. Dividing by it keeps squares within range, and rounds nothing."""
+    """Return a power of two near `magnitude`. Dividing by it keeps squares in range, and rounds nothing."""
     info = jnp.finfo(magnitude.dtype)
     bits = integers_like(magnitude)
     bounded = jnp.where(magnitude > 0, jnp.clip(magnitude, info.tiny, 1 / info.tiny), 1)
@@ -136,12 +139,13 @@ def pad_to(array: Array, size: int, axis: int = 0) -> Array:
 
 
 def extent(mask: Array) -> Array:
-    """The length of `mask` up to its last True, along the last axis."""
-    return jnp.where(mask, 1 + jax.lax.broadcasted_iota(jnp.int32, mask.shape, mask.ndim - 1), 0).max(-1)
+    """Return the length of `mask` up to its last True, along the last axis."""
+    lengths = 1 + jax.lax.broadcasted_iota(jnp.int32, mask.shape, mask.ndim - 1)
+    return jnp.where(mask, lengths, 0).max(-1)
 
 
 def rows_at(table: Array, indices: Array) -> Array:
-    """`table[indices]` for indices known to be in range, which spares the checks that slow a gather."""
+    """Return `table[indices]` for indices known to be in range, without the checks that slow a gather."""
     return table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
@@ -151,12 +155,12 @@ def row_at(table: Array, index: Array) -> Array:
 
 
 def integers_like(array: Array) -> np.dtype:
-    """The integer type as wide as the array's floats."""
+    """Return the integer type as wide as the array's floats."""
     return np.dtype(f"int{8 * array.dtype.itemsize}")
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    """A vector of zeros stays as it is."""
+    """Return the vectors scaled to length 1. A vector of zeros stays as it is."""
     lengths = row_lengths(vectors)[..., None].astype(vectors.dtype)
     return vectors / np.where(lengths > 0, lengths, 1)
 
@@ -168,27 +172,27 @@ def row_lengths(vectors: np.ndarray) -> np.ndarray:
 
 @jax.custom_batching.custom_vmap
 def unvmap_max(count: Array) -> Array:
-    """`count`, or under `vmap` its maximum over the lanes, as one number that they share.
+    """Return `count`, or under `vmap` its maximum over the batch, as one number that all members share.
 
-    A loop whose length differs between lanes runs as long as the longest anyway, and at each turn copies all
-    that it carries, to hold the finished lanes still. Where further turns do no harm, this avoids the copies.
+    A loop whose length differs within a batch runs as long as the longest anyway, and each iteration copies
+    its whole state, to hold the finished members still. Where more iterations do no harm, this avoids that.
     """
     return count
 
 
 @unvmap_max.def_vmap
-def _over_lanes(lanes: int, is_batched: list[bool], count: Array) -> tuple[Array, bool]:
+def _unvmap_max_batched(axis_size: int, is_batched: list[bool], count: Array) -> tuple[Array, bool]:
     return unvmap_max(count.max(0) if is_batched[0] else count), False
 
 
 def in_turn_on_cpu(function: Callable[[Given], Result]) -> Callable[[Given], Result]:
-    """Under `vmap` on a CPU, `function` takes one lane at a time. Its derivative is left as it is."""
+    """Return `function`, made sequential under `vmap` on a CPU. Its derivative is left as it is."""
 
     @jax.custom_jvp
     def in_turn(array: Given) -> Result:
         # The lambda hides any default arguments, which `custom_vmap` would take for arrays.
         return jax.lax.platform_dependent(
-            array, cpu=jax.custom_batching.sequential_vmap(lambda lane: function(lane)), default=function
+            array, cpu=jax.custom_batching.sequential_vmap(lambda member: function(member)), default=function
         )
 
     in_turn.defjvp(lambda primals, tangents: jax.jvp(function, primals, tangents))

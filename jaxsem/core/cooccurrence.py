@@ -1,4 +1,4 @@
-"""What a model and a corpus have in common."""
+"""Defines what a model and a corpus have in common."""
 
 from __future__ import annotations
 
@@ -19,36 +19,36 @@ Words: TypeAlias = "np.ndarray | Array | Sequence[int] | None"
 
 
 class Cooccurrence(Protocol):
-    """Word-pair statistics. Models and counts both provide them."""
+    """Gives the statistics of word pairs, as models and counts both do."""
 
     @property
     def size(self) -> int:
-        """The number of words, V."""
+        """Return the number of words, V."""
 
     @property
     def marginals(self) -> HostOrDevice:
-        """P(i)."""
+        """Return P(i)."""
 
     def joint(self, rows: Words = None, columns: Words = None) -> HostOrDevice:
-        """P(i,j)."""
+        """Return P(i,j)."""
 
     def log_ratio(self, rows: Words = None, columns: Words = None) -> HostOrDevice:
-        """log M(i,j), from which all targets are made."""
+        """Return log M(i,j), from which all targets are made."""
 
 
 def is_counted(source: object) -> bool:
-    """Whether these are counts, which have zeros, rather than a model's probabilities."""
+    """Return whether these are counts, which have zeros, rather than a model's probabilities."""
     return sparse.issparse(getattr(source, "matrix", None))
 
 
 def sparse_counts(source: object) -> sparse.csr_array | None:
-    """The counts, if they alone define the source: a subclass may have redefined its statistics."""
+    """Return the counts, if they alone define the source: a subclass may have redefined its statistics."""
     definitions = sum(bool({"joint", "log_ratio"} & vars(base).keys()) for base in type(source).__mro__)
     return source.matrix if is_counted(source) and definitions <= 1 else None  # type: ignore[attr-defined]
 
 
 def word_indices(words: Words, size: int) -> HostOrDevice:
-    """Indices from 0. A mask gives the words that it marks, and −1 is the last word, as in NumPy."""
+    """Return indices from 0. A mask gives the words that it marks, and −1 is the last word, as in NumPy."""
     if words is None:
         return np.arange(size)
     try:

@@ -1,4 +1,4 @@
-"""Marks that refuse a gradient with a clear reason, where it would be wrong or JAX cannot take it."""
+"""Refuses a gradient with a clear reason, where it would be wrong or JAX cannot take it."""
 
 from functools import partial
 from typing import NoReturn, TypeVar

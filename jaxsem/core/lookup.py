@@ -1,4 +1,4 @@
-"""Finding a word in a vocabulary."""
+"""Finds a word in a vocabulary."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from .parsing import Casing
 
 
 def normalised(word: str, steps: Sequence[str]) -> str:
-    """After the steps of a language model's tokenizer: Lowercase, StripAccents, or a form such as NFD."""
+    """Return the word after a tokenizer's steps: Lowercase, StripAccents, or a form such as NFD."""
     for step in steps:
         if step == "Lowercase":
             word = word.lower()
         elif step == "StripAccents":
-            word = "".join(each for each in word if unicodedata.category(each) != "Mn")
+            word = "".join(character for character in word if unicodedata.category(character) != "Mn")
         else:
             word = unicodedata.normalize(step, word)  # type: ignore[arg-type]
     return word
@@ -47,7 +47,7 @@ class Lookup:
         return unicodedata.normalize("NFC", word.lower() if self.fold_case else word)
 
     def variants(self, word: str) -> list[int]:
-        """The rows of all its spellings, in their order, but with the one that was asked for first."""
+        """Return the rows of all the word's spellings in order, but with the one asked for first."""
         if self.normalisation and unicodedata.normalize("NFC", word) not in self.spellings:
             word = normalised(word, self.normalisation)
         rows = self.indices.get(self._key(word), [])
@@ -57,7 +57,10 @@ class Lookup:
         return sorted(rows, key=lambda row: unicodedata.normalize("NFC", self.words[row]) != composed)
 
     def answers(self, alternatives: Sequence[str]) -> list[int]:
-        """A word with a slash, such as km/h, stands for itself if the vocabulary has it."""
+        """Return the rows of these answers.
+
+        A word such as km/h stands for itself if the vocabulary has it.
+        """
         whole = self.variants("/".join(alternatives))
         return whole or [index for word in alternatives for index in self.variants(word)]
 

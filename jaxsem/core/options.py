@@ -28,7 +28,7 @@ _ARGUMENTS = re.compile(r"\n\nArgs:\n(?:    .*\n?)+")
 
 
 class Option(NamedTuple):
-    """`group` names the function or the dataclass that declares it."""
+    """Describes one option. `group` names the function or the dataclass that declares it."""
 
     name: str
     annotation: object
@@ -39,7 +39,7 @@ class Option(NamedTuple):
     is_recorded: bool
 
     def parse(self, value: object) -> object:
-        """The checked value, in its standard form. None means the default."""
+        """Return the checked value, in its standard form. None means the default."""
         if value is None and self.default is REQUIRED:
             raise BadArgument(f"Give {self.name}. {self.help}")
         return self.default if value is None else parsed(self.name, value, self.annotation)
@@ -51,14 +51,14 @@ class Option(NamedTuple):
             refuse_unused(self.name, reason)
 
 
-def _marks(annotation: object) -> tuple[object, ...]:
+def _metadata(annotation: object) -> tuple[object, ...]:
     return get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
 
 
 def declared(holder: Callable[..., object]) -> list[tuple[str, object, object, bool]]:
     """Return each parameter or field, with its annotation, its default, and whether it may go by position."""
     if dataclasses.is_dataclass(holder):
-        return [(each.name, each.type, each.default, False) for each in dataclasses.fields(holder)]
+        return [(field.name, field.type, field.default, False) for field in dataclasses.fields(holder)]
     parameters = inspect.signature(holder).parameters.values()
     return [(p.name, p.annotation, p.default, p.kind is p.POSITIONAL_OR_KEYWORD) for p in parameters]
 
@@ -69,26 +69,29 @@ def is_group(annotation: object) -> TypeGuard[type]:
 
 @cache
 def options_of(holder: Callable[..., object]) -> dict[str, Option]:
-    """Those of a function or a dataclass, and of the dataclasses that it holds. Its own go before theirs."""
+    """Return the options of a function or a dataclass, and of those that it holds.
+
+    Its own override theirs.
+    """
     holder = inspect.unwrap(holder)
     section = "".join(_ARGUMENTS.findall(inspect.cleandoc(holder.__doc__ or "")))
     entries = re.findall(r"^    (\w+): (.+(?:\n {8}.+)*)", section, re.MULTILINE)
     helps = {name: " ".join(text.split()) for name, text in entries}
-    found = dict[str, Option]()
+    options = dict[str, Option]()
     for name, annotation, default, is_positional in declared(holder):
         if is_group(annotation):
-            left_out = {*found, *getattr(annotation, "unshared_options", ())}
-            found |= {name: each for name, each in options_of(annotation).items() if name not in left_out}
+            left_out = {*options, *getattr(annotation, "unshared_options", ())}
+            shared = options_of(annotation)
+            options |= {name: option for name, option in shared.items() if name not in left_out}
         elif getattr(annotation, "is_option", True) and not name.startswith("_"):
             # Without an entry in the docstring, the help is that of the annotation, or of a group's option.
-            inherited = found[name].help if name in found else ""
-            help = next((mark for mark in _marks(annotation) if isinstance(mark, str)), inherited)
-            is_recorded = getattr(holder, "is_recorded", not is_positional) and _UNRECORDED not in _marks(
-                annotation
-            )
-            group = found[name].group if name in found else holder.__name__
-            found[name] = Option(name, annotation, default, help, is_positional, group, is_recorded)
-    return {name: each._replace(help=helps.get(name, each.help)) for name, each in found.items()}
+            inherited = options[name].help if name in options else ""
+            help = next((note for note in _metadata(annotation) if isinstance(note, str)), inherited)
+            holder_records = getattr(holder, "is_recorded", not is_positional)
+            is_recorded = holder_records and _UNRECORDED not in _metadata(annotation)
+            group = options[name].group if name in options else holder.__name__
+            options[name] = Option(name, annotation, default, help, is_positional, group, is_recorded)
+    return {name: option._replace(help=helps.get(name, option.help)) for name, option in options.items()}
 
 
 def parse_options(holder: Callable[..., object], given: Mapping[str, object]) -> Record:
@@ -116,7 +119,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def as_record(value: object) -> object:
-    """A user's function or object appears as its name in angle brackets."""
+    """Return a value as results record it. A user's function or object becomes its name in angle brackets."""
     if value is None or isinstance(value, str | int | float):
         return value
     if type(value) is tuple:
@@ -135,9 +138,10 @@ def show_options(public: Result, holder: Callable[..., object] | None = None) ->
     parameters = [inspect.Parameter(o.name, kinds[o.is_positional], default=o.default) for o in options]
     if inspect.isclass(public):
         parameters.insert(0, inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY))
-    vars(vars(public).get("__init__", public))["__signature__"] = inspect.Signature(parameters)
+    function = vars(public).get("__init__", public)
+    vars(function)["__signature__"] = inspect.Signature(parameters)
     text = _ARGUMENTS.sub("\n", inspect.cleandoc(public.__doc__ or ""))
     start, *sections = re.split(r"\n\n(?=Returns:|Examples:)", text)
-    arguments = "\n".join(["Args:", *(f"    {each.name}: {each.help}" for each in options)])
+    arguments = "\n".join(["Args:", *(f"    {option.name}: {option.help}" for option in options)])
     public.__doc__ = "\n\n".join([start, arguments, *sections])
     return public

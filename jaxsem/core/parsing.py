@@ -1,4 +1,4 @@
-"""The named choices, and option values as people write them: "0,0.1,1", "1..64", a number or a list."""
+"""Lists the named choices, and parses values as people write them: "0,0.1,1", "1..64", a number or a list."""
 
 import os
 import re
@@ -47,11 +47,12 @@ MAX_PAIRS = 10**15
 def listed(name: str, value: object, parse: Parser[Value], distinct: bool = True) -> tuple[Value, ...]:
     items: list[object] = [value]
     if isinstance(value, str):
-        items = [*filter(None, re.split(r"[,;\s]+", re.sub(r"\s*\.\.\s*", "..", value).strip("[]() ")))]
+        compact = re.sub(r"\s*\.\.\s*", "..", value).strip("[]() ")
+        items = [*filter(None, re.split(r"[,;\s]+", compact))]
     elif isinstance(value, Iterable) and getattr(value, "shape", None) != ():
         items = list(value)
     require(items, f"{name} is empty. Give at least one value.")
-    parsed = [parse(name, each) for item in items for each in _expanded(name, item)]
+    parsed = [parse(name, part) for item in items for part in _expanded(name, item)]
     return tuple(dict.fromkeys(parsed) if distinct else parsed)
 
 
@@ -84,8 +85,9 @@ def dimensions(name: str, value: object) -> "Dims":
 
 
 def dimensions_as_given(name: str, value: object, most: int) -> tuple[int, ...]:
-    """In the order in which they were given, and with any repeats."""
-    return listed(name, range(1, most + 1) if _is_all(value) else value, whole_from(1, most), distinct=False)
+    """Return the dimensions in the order in which they were given, and with any repeats."""
+    wanted = range(1, most + 1) if _is_all(value) else value
+    return listed(name, wanted, whole_from(1, most), distinct=False)
 
 
 def dimensions_up_to(
@@ -116,7 +118,9 @@ def corpus_size(name: str, value: object) -> int | Literal["all"]:
     text = str(value).strip().lower()
     require(text != "000", f"Commas part the values of {name}. Write a million as 1e6 or 1M.")
     exponent = {"k": "e3", "m": "e6", "g": "e9"}.get(text[-1:])
-    return whole(name, text[:-1] + exponent if exponent and re.fullmatch(r"[\d.]+.", text) else value)
+    if exponent and re.fullmatch(r"[\d.]+.", text):
+        return whole(name, text[:-1] + exponent)
+    return whole(name, value)
 
 
 def switch(name: str, value: object) -> bool:
@@ -126,7 +130,7 @@ def switch(name: str, value: object) -> bool:
 
 
 def as_keyword(name: object) -> str:
-    """An option's name, from any letter case, with dashes, spaces or underscores."""
+    """Return an option's name, from any letter case, with dashes, spaces or underscores."""
     return str(name).strip().lower().lstrip("-").replace("-", "_").replace(" ", "_")
 
 
@@ -148,9 +152,9 @@ def path(name: str, value: object) -> Path:
 
 
 def paths(name: str, value: object) -> tuple[Path, ...]:
-    """One path or several, each of them once."""
+    """Parse one path or several, each of them once."""
     is_several = isinstance(value, Iterable) and not isinstance(value, str | os.PathLike)
-    return tuple(dict.fromkeys(path(name, each) for each in (value if is_several else [value])))  # type: ignore[attr-defined]
+    return tuple(dict.fromkeys(path(name, item) for item in (value if is_several else [value])))  # type: ignore[attr-defined]
 
 
 def encoding(name: str, value: object) -> str:
@@ -173,7 +177,7 @@ Encoding = Annotated[str, encoding]
 
 
 def parsed(name: str, value: object, annotation: object) -> object:
-    """`value`, checked by the parser in its annotation or else by its type. Inputs are left as they are."""
+    """Return `value`, checked by its annotation's parser or else by its type. Inputs are left as they are."""
     origin = get_origin(annotation)
     parts = get_args(annotation)
     if origin is Annotated and callable(parts[1]):
@@ -185,7 +189,8 @@ def parsed(name: str, value: object, annotation: object) -> object:
     if origin is tuple:
         return listed(name, value, partial(parsed, annotation=parts[0]))
     parsers: dict[object, Parser[object]] = {bool: switch, str: text, Path: path, Callable: function}
-    return parsers.get(origin or annotation, lambda _, value: value)(name, value)
+    parser = parsers.get(origin or annotation)
+    return value if parser is None else parser(name, value)
 
 
 def check_takes_rate(optimizer: object) -> None:

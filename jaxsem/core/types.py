@@ -1,4 +1,4 @@
-"""What passes from step to step: a spectrum, its word vectors, questions and their scores."""
+"""Defines what passes from step to step: a spectrum, its word vectors, questions and their scores."""
 
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,7 @@ from .parsing import ORDERS, Order
 
 
 class Embedding(Readable):
-    """A vector for each word. Training can add context vectors and biases.
+    """Holds a vector for each word. Training can add context vectors and biases.
 
     Attributes:
         vectors: The word vectors, with a row for each word.
@@ -57,7 +57,7 @@ class Embedding(Readable):
 
 
 class Spectrum(Readable):
-    """The leading eigenpairs of a target. `eigenpairs` and a model's `spectrum` return it.
+    """Holds the leading eigenpairs of a target. `eigenpairs` and a model's `spectrum` return it.
 
     Attributes:
         values: The eigenvalues, largest first by `order`. Those that are mere round-off are set to zero.
@@ -82,7 +82,7 @@ class Spectrum(Readable):
     order: Order = eqx.field(static=True, default="value")
 
     def embedding(self, dim: int | None = None) -> Embedding:
-        r"""The word vectors whose inner products come nearest to the target.
+        r"""Return the word vectors whose inner products come nearest to the target.
 
         $$w_{ik} = \sqrt{\max(\lambda_k, 0)}\; v_{ik}$$
 
@@ -102,12 +102,15 @@ class Spectrum(Readable):
         vectors = self.vectors[:, :dim] * roots[None]
         # A word that is all round-off has no direction for a cosine to use. Its gradient is real, and stays.
         lengths = jnp.abs(vectors).max(1, keepdims=True)
-        is_nil = lengths < rank_tolerance(vectors.dtype) * lengths.max()
-        return Embedding(vectors - jnp.where(is_nil, jax.lax.stop_gradient(vectors), 0))
+        is_round_off = lengths < rank_tolerance(vectors.dtype) * lengths.max()
+        return Embedding(vectors - jnp.where(is_round_off, jax.lax.stop_gradient(vectors), 0))
 
 
 def vectors_of(embedding: Embedding | Numbers, for_words: str) -> Array:
-    """The word vectors of an embedding or an array. `for_words` is the function that takes `WordVectors`."""
+    """Return the vectors of an embedding or an array.
+
+    `for_words` is the function that takes `WordVectors`.
+    """
     require(not isinstance(embedding, Spectrum), "Got a Spectrum. Give spectrum.embedding().")
     require(not hasattr(embedding, "words"), f"Got WordVectors. Give their .embedding, or use {for_words}.")
     return (embedding if isinstance(embedding, Embedding) else Embedding(embedding)).vectors
@@ -118,7 +121,7 @@ def sort_key(values: Array, order: Order) -> Array:
 
 
 def leading(values: Array, k: int, order: Order) -> tuple[Float[Array, " k"], Int[Array, " k"]]:
-    """The first k of `values`, with round-off set to zero, and where they stood."""
+    """Return the first k of `values`, with round-off set to zero, and where they stood."""
     negligible = jnp.abs(values) < rank_tolerance(values.dtype) * jnp.abs(values).max()
     values = jnp.where(negligible, 0, values)
     positions = jnp.argsort(-sort_key(values, order), stable=True)[:k]
@@ -126,13 +129,13 @@ def leading(values: Array, k: int, order: Order) -> tuple[Float[Array, " k"], In
 
 
 def direct_spectrum(values: Array, vectors: Array, order: Order) -> Spectrum:
-    """A spectrum from a direct method, whose only way to fail is NaN."""
+    """Return a spectrum from a direct method, whose only way to fail is NaN."""
     valid = jnp.isfinite(values).all() & jnp.isfinite(vectors.sum())
     return Spectrum(values, vectors, jnp.zeros_like(values), valid, one_of("order", order, ORDERS))
 
 
 class Questions(Readable):
-    """Questions "a is to b as c is to ?", as word indices.
+    """Holds questions "a is to b as c is to ?", as word indices.
 
     A model makes its own with `questions()`, and `read_questions` makes them from words.
 
@@ -201,13 +204,13 @@ class Questions(Readable):
 
 
 def one_family_each(questions: Questions) -> Questions:
-    """The scorer adds up by family, so with these it gives the credit of each single question."""
+    """Return the questions with a family each, so that the scorer gives the credit of each single one."""
     family = np.arange(len(questions.prompts))
     return Questions(questions.prompts, questions.answers, family, questions.weight, None, questions.excluded)
 
 
 class Scores(Readable):
-    """How many questions an embedding answers, for each dimension and family. `score` returns it.
+    """Counts how many questions an embedding answers, for each dimension and family. `score` returns it.
 
     Attributes:
         correct: The questions that were answered rightly. It can be a fraction, since tied words share the
@@ -232,12 +235,12 @@ class Scores(Readable):
 
     @property
     def accuracy(self) -> Float[Array, " dim"]:
-        """`correct` over `answered` at each dimension, over all families. NaN if none was answered."""
+        """Return `correct` over `answered` by dimension, over all families. It is NaN if `answered` is 0."""
         return quotient(self.correct.sum(-1), self.answered.sum().astype(self.correct.dtype))
 
 
 class Ranks(Readable):
-    """How each question's answer stands among the candidates, at each dimension. `rank_answers` returns it.
+    """Holds how each answer stands among the candidates, at each dimension. `rank_answers` returns it.
 
     A question of weight 0 is not scored, and has the rank 0, the margin NaN and the best word −1. So has
     every question if the vectors are not finite, which under `jit` or `vmap` cannot be refused.

@@ -1,1 +1,1 @@
-"""Targets as operators, and their eigenpairs."""
+"""Represents targets as operators, and finds their eigenpairs."""

@@ -1,4 +1,4 @@
-"""Eigenpairs of a target, from dense `eigh` or from Lanczos, whichever suits its size."""
+"""Finds the eigenpairs of a target, by dense `eigh` or by Lanczos, whichever suits its size."""
 
 from collections.abc import Callable
 from functools import partial
@@ -28,7 +28,7 @@ Pairs: TypeAlias = tuple[Array, Array]
 Eigh: TypeAlias = Callable[[Array], Pairs]
 
 
-def most_words() -> int:
+def max_dense_words() -> int:
     return MAX_DENSE_ON_GPU if jax.default_backend() == "gpu" else MAX_DENSE
 
 
@@ -38,14 +38,16 @@ def _plain_eigh(matrix: Array) -> Pairs:
 
 
 def dense_eigh(matrix: Array) -> Pairs:
-    """All eigenvalues, ascending, and their vectors. It reads the lower triangle."""
+    """Return all eigenvalues, ascending, and their vectors. It reads the lower triangle."""
     # Batched CPU eigh is reported to crash these versions on hosts with 128 cores or more (jax #39292).
     may_crash = (0, 10, 0) <= jax.__version_info__ <= (0, 11, 0)
-    return (in_turn_on_cpu(_plain_eigh) if may_crash or len(matrix) <= NEVER_BATCHED else _plain_eigh)(matrix)
+    if may_crash or len(matrix) <= NEVER_BATCHED:
+        return in_turn_on_cpu(_plain_eigh)(matrix)
+    return _plain_eigh(matrix)
 
 
 def differentiable(eigh: Eigh, keeps_products: bool = False) -> Eigh:
-    """`eigh` with a derivative that is finite where eigenvalues are equal.
+    """Return `eigh` with a derivative that is finite where eigenvalues are equal.
 
     There single vectors have no derivative, and the basis of their band is held fixed. With `keeps_products`
     it is sheared instead, which makes the derivative of an embedding's inner products exact.
@@ -53,7 +55,7 @@ def differentiable(eigh: Eigh, keeps_products: bool = False) -> Eigh:
     solve = jax.custom_jvp(eigh)
 
     @solve.defjvp
-    def follow(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Pairs, Pairs]:
+    def solve_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Pairs, Pairs]:
         values, vectors = solve(*primals)
         change = matmul(vectors.T, matmul(tangents[0], vectors))
         gaps = values[None] - values[:, None]
@@ -71,16 +73,15 @@ def differentiable(eigh: Eigh, keeps_products: bool = False) -> Eigh:
 @partial(jax.jit, static_argnums=(1, 2))
 def _dense_spectrum(matrix: Array, k: int, order: Order) -> Spectrum:
     # LAPACK and cuSOLVER read by columns, so the transpose is the one that needs no copy.
-    every_value, vectors = differentiable(dense_eigh, keeps_products=True)(matrix.T)
-    values, chosen = leading(every_value, k, order)
-    return direct_spectrum(
-        jnp.where(jnp.isfinite(every_value).all(), values, jnp.nan), vectors[:, chosen], order
-    )
+    all_values, vectors = differentiable(dense_eigh, keeps_products=True)(matrix.T)
+    values, chosen = leading(all_values, k, order)
+    values = jnp.where(jnp.isfinite(all_values).all(), values, jnp.nan)
+    return direct_spectrum(values, vectors[:, chosen], order)
 
 
 def _check_dense(size: int) -> None:
     require(
-        size <= most_words(),
+        size <= max_dense_words(),
         f"Dense eigh takes at most {most_words():,} words on this device; got {size:,}. "
         "Use the solver auto, and fewer dimensions.",
     )
@@ -97,7 +98,7 @@ def _by_lanczos(operator: FullOperator, k: int, order: Order, tolerance: float) 
 
 
 class Solver(NamedTuple):
-    """A way to find the top k eigenpairs.
+    """Describes a way to find the top k eigenpairs.
 
     Attributes:
         cells: about how many numbers it holds beside the target, from `size`, `k` and `is_traced`.
@@ -118,10 +119,11 @@ SOLVERS = {
 
 
 def choose_solver(name: str, size: int, k: int) -> str:
-    """The solver that `name` stands for on `size` words. It refuses one that cannot take so many."""
+    """Return the solver that `name` stands for on `size` words. It refuses one that cannot take so many."""
     name = one_of("solver", name, ("auto", *SOLVERS))
     if name == "auto":
-        return "eigh" if size <= ALWAYS_DENSE or (8 * k > size and size <= most_words()) else "lanczos"
+        dense_is_faster = 8 * k > size and size <= max_dense_words()
+        return "eigh" if size <= ALWAYS_DENSE or dense_is_faster else "lanczos"
     if name == "eigh":
         _check_dense(size)
     return name
@@ -135,7 +137,7 @@ def eigenpairs(
     solver: str = "auto",
     tolerance: float = TOLERANCE,
 ) -> Spectrum:
-    """The top eigenpairs of a symmetric matrix or operator.
+    """Find the top eigenpairs of a symmetric matrix or operator.
 
     If the solver fails or does not converge, this raises an error. Under `jit` or `vmap` it cannot raise, so
     check `valid` on the result.

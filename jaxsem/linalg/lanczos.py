@@ -1,4 +1,4 @@
-"""The top K eigenpairs, by block Lanczos with full reorthogonalisation and thick restarts.
+"""Finds the top K eigenpairs, by block Lanczos with full reorthogonalisation and thick restarts.
 
 Subspace iteration and randomised SVD find the largest magnitudes, and a PMI has many large negative
 eigenvalues. Lanczos resolves both ends of the spectrum, so either order can be read off.
@@ -29,7 +29,7 @@ Index = Array | int
 
 
 class LanczosPlan(NamedTuple):
-    """Sizes: the wanted pairs, the vectors added in a step, those kept at a restart, and the most held."""
+    """Counts the wanted pairs, the vectors added in a step, those kept at a restart, and the most held."""
 
     k: int
     block: int
@@ -38,7 +38,7 @@ class LanczosPlan(NamedTuple):
 
 
 class LanczosState(NamedTuple):
-    """Orthonormal rows and the operator's products with them; the next block, and noise of its shape."""
+    """Holds orthonormal rows, the operator's products with them, the next block, and noise of its shape."""
 
     basis: Array
     images: Array
@@ -47,17 +47,19 @@ class LanczosState(NamedTuple):
 
 
 def plan_for(size: int, k: int, block: int) -> LanczosPlan | None:
-    """None if the matrix is too small to leave room for the iteration."""
+    """Return the sizes of the iteration, or None if the matrix is too small to leave room for it."""
     kept = ceil_div(k + max(k // 4, 8), block)
-    held = min(max(2 * kept + 2, kept + 8), 3 * size // (4 * block))
+    wanted = max(2 * kept + 2, kept + 8)
+    held = min(wanted, 3 * size // (4 * block))
     return LanczosPlan(k, block, kept * block, held * block) if held >= kept + 2 else None
 
 
 def _cholesky_orthonormal(block: Array) -> Array:
-    """Cheaper than QR, and as good for columns that are already far from parallel."""
+    """Orthonormalise the columns. This is cheaper than QR, and as good if they are far from parallel."""
     factor = jnp.linalg.cholesky(matmul(block.T, block))
     identity = jnp.eye(len(factor), dtype=block.dtype)
-    return matmul(block, jax.scipy.linalg.solve_triangular(factor, identity, lower=True).T)
+    inverse = jax.scipy.linalg.solve_triangular(factor, identity, lower=True)
+    return matmul(block, inverse.T)
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
@@ -70,14 +72,16 @@ def _start(size: int, dtype: np.dtype, plan: LanczosPlan) -> LanczosState:
 @partial(jax.jit, donate_argnums=0)
 def _extend(state: LanczosState, image: Array, start: Index, scale: Array) -> LanczosState:
     """Store the upcoming block from row `start`, and make the next one from its `image`."""
-    image, width = image / scale, image.shape[1]
+    width = image.shape[1]
+    image = image / scale
     basis = lax.dynamic_update_slice_in_dim(state.basis, state.upcoming.T, start, 0)
     images = lax.dynamic_update_slice_in_dim(state.images, image.T, start, 0)
 
-    def without(block: Array, first: Index, count: int) -> Array:
+    def project_out(block: Array, first: Index, count: int) -> Array:
         rows = lax.dynamic_slice_in_dim(basis, first, count)
         is_filled = first + jnp.arange(count) < start + width
-        return block - matmul(jnp.where(is_filled[None], matmul(rows, block).T, 0), rows).T
+        overlaps = jnp.where(is_filled[None], matmul(rows, block).T, 0)
+        return block - matmul(overlaps, rows).T
 
     # Where the Krylov space runs out, as at low rank, this trace of noise supplies new directions.
     norms = jnp.linalg.norm(image, axis=0, keepdims=True)
@@ -85,8 +89,10 @@ def _extend(state: LanczosState, image: Array, start: Index, scale: Array) -> La
     block = image / jnp.where(norms > 0, norms, 1) + 16 * jnp.finfo(image.dtype).eps * noise
 
     def full_pass(carry: tuple[Array, Array, Index]) -> tuple[Array, Array, Index]:
-        block = without(jnp.linalg.qr(carry[0])[0], 0, len(basis))
-        return block, width - (block**2).sum(), carry[2] + 1
+        block, _, passes = carry
+        orthonormal, _ = jnp.linalg.qr(block)
+        block = project_out(orthonormal, 0, len(basis))
+        return block, width - (block**2).sum(), passes + 1
 
     def needs_pass(carry: tuple[Array, Array, Index]) -> Array:
         _, removed, passes = carry
@@ -94,7 +100,7 @@ def _extend(state: LanczosState, image: Array, start: Index, scale: Array) -> La
 
     # As a rule an image overlaps only the last two blocks, and one full pass removes the round-off. After a
     # restart or at low rank that pass removes much more, which leaves round-off of its own for another.
-    block = without(block, jnp.maximum(start - width, 0), 2 * width)
+    block = project_out(block, jnp.maximum(start - width, 0), 2 * width)
     first_pass: tuple[Array, Array, Index] = (block, jnp.ones((), block.dtype), 0)
     block, _, _ = lax.while_loop(needs_pass, full_pass, first_pass)
     return LanczosState(basis, images, _cholesky_orthonormal(block), noise)
@@ -104,12 +110,12 @@ def _extend(state: LanczosState, image: Array, start: Index, scale: Array) -> La
 def _restart(
     state: LanczosState, plan: LanczosPlan, order: Order, tolerance: float, scale: Array
 ) -> tuple[LanczosState, Spectrum]:
-    """The best pairs within the basis, which then replace its first rows."""
-    every_value, rotation = jnp.linalg.eigh(matmul(state.basis, state.images.T))
-    values, chosen = leading(every_value, plan.kept, order)
+    """Return the best pairs within the basis, which then replace its first rows."""
+    all_values, rotation = jnp.linalg.eigh(matmul(state.basis, state.images.T))
+    values, chosen = leading(all_values, plan.kept, order)
     vectors, products = (matmul(rotation.T[chosen], rows) for rows in (state.basis, state.images))
     residuals = jnp.linalg.norm(products - vectors * values[:, None], axis=1)[: plan.k]
-    floor = 4 * rank_tolerance(values.dtype) * jnp.abs(every_value).max()
+    floor = 4 * rank_tolerance(values.dtype) * jnp.abs(all_values).max()
     converged = (residuals <= tolerance * jnp.abs(values[: plan.k]) + floor).all()
     state = state._replace(
         basis=state.basis.at[: plan.kept].set(vectors), images=state.images.at[: plan.kept].set(products)
@@ -134,7 +140,8 @@ def lanczos(
 
     def step(carry: tuple[LanczosState, Index]) -> tuple[LanczosState, Index]:
         state, start = carry
-        return _extend(state, operator.product(state.upcoming), start, scale), start + plan.block
+        image = operator.product(state.upcoming)
+        return _extend(state, image, start, scale), start + plan.block
 
     def cycle(carry: tuple[LanczosState, Spectrum, Index]) -> tuple[LanczosState, Spectrum, Index]:
         state, _, cycles = carry
@@ -148,10 +155,10 @@ def lanczos(
         return _needs_more(spectrum) & (cycles <= MAX_RESTARTS)
 
     zeros = np.zeros((operator.size, plan.k), operator.dtype)
-    nothing = jax.device_put(Spectrum(zeros[0], zeros, zeros[0], np.False_, order))  # type: ignore[arg-type]
+    no_spectrum = jax.device_put(Spectrum(zeros[0], zeros, zeros[0], np.False_, order))  # type: ignore[arg-type]
     first_cycle: tuple[LanczosState, Spectrum, Index] = (
         _start(operator.size, operator.dtype, plan),
-        nothing,
+        no_spectrum,
         0,
     )
     _, spectrum, _ = loop(unfinished, cycle, first_cycle)
@@ -164,14 +171,15 @@ def _needs_more(spectrum: Spectrum) -> Array:
 
 
 def may_lack_copies(spectrum: Spectrum, block: int) -> bool:
-    """A block finds at most `block` copies of an eigenvalue. If it found that many, there may be more."""
+    """Return whether a repeated eigenvalue may have more copies, since a block finds at most `block`."""
     values = np.asarray(spectrum.values)
     slack = np.asarray(spectrum.residuals) + 1e-5 * np.abs(values)
     first = slice(0, max(len(values) - block + 1, 0))
     last = slice(block - 1, None)
     fills_block = np.abs(values[first] - values[last]) <= slack[first] + slack[last]
     # More copies of the last eigenvalue would change nothing.
-    return bool((fills_block & (np.abs(values[first] - values[-1]) > slack[first] + slack[-1])).any())
+    differs_from_last = np.abs(values[first] - values[-1]) > slack[first] + slack[-1]
+    return bool((fills_block & differs_from_last).any())
 
 
 @jax.jit
@@ -180,20 +188,21 @@ def _scale_of(image: Array) -> Array:
 
 
 def lanczos_cells(size: int, k: int, is_traced: bool) -> int | None:
-    """About how many numbers the iteration holds, or None if the matrix is too small for it."""
+    """Return about how many numbers the iteration holds, or None if the matrix is too small for it."""
     plan = plan_for(size, k, max(k, 8) if is_traced else BLOCK)
     return None if plan is None else 4 * size * (plan.held + plan.kept)
 
 
 def lanczos_spectrum(operator: FullOperator, k: int, order: Order, tolerance: float) -> Spectrum | None:
-    """The top k eigenpairs with all their copies, or None if the matrix is too small for the iteration."""
+    """Return the top k eigenpairs with all their copies, or None if the matrix is too small to iterate."""
     size = operator.size
     # Norms of a very large or very small matrix would overflow, or vanish and look like convergence.
     probe = np.random.default_rng(0).uniform(-1, 1, (size, 1)) / size**0.5
     scale = _scale_of(operator.product(probe.astype(operator.dtype)))
     is_traced = concrete(scale) is None
     # A block of k finds every copy of a repeated eigenvalue. Traced code cannot look and try again.
-    for block in (max(k, 8),) if is_traced else (BLOCK, k):
+    block_sizes = [max(k, 8)] if is_traced else [BLOCK, k]
+    for block in block_sizes:
         plan = plan_for(size, k, block)
         if plan is None:
             return None
@@ -208,7 +217,7 @@ def lanczos_spectrum(operator: FullOperator, k: int, order: Order, tolerance: fl
 def ritz_pairs(
     product: Callable[[Array], Array], size: int, dtype: DTypeLike, steps: int
 ) -> tuple[Array, Array]:
-    """A quick look at both ends of a spectrum, where the pairs of a fixed number of products settle first.
+    """Estimate the eigenpairs at both ends of a spectrum, from a fixed number of products.
 
     The values ascend, and their vectors are rows. If the Krylov space runs out, the remaining pairs are zero.
     """
@@ -219,7 +228,8 @@ def ritz_pairs(
         rest = upcoming - matmul(matmul(basis, upcoming), basis)
         rest -= matmul(matmul(basis, rest), basis)
         norm = jnp.linalg.norm(rest)
-        vector = jnp.where(norm > 100 * jnp.finfo(dtype).eps * jnp.linalg.norm(upcoming), rest / norm, 0)
+        round_off = 100 * jnp.finfo(dtype).eps * jnp.linalg.norm(upcoming)
+        vector = jnp.where(norm > round_off, rest / norm, 0)
         image = product(vector)
         return basis.at[step].set(vector), images.at[step].set(image), image
 

@@ -1,4 +1,4 @@
-"""A symmetric matrix, seen through its products and rows."""
+"""Represents a symmetric matrix by its products and rows."""
 
 import abc
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +24,7 @@ DENSE_PRODUCT_FILL = 0.08
 
 
 class BlockedMatrix(eqx.Module):
-    """A V×V table that compiled code reads a block of rows at a time, so that training holds no more.
+    """Holds a V×V table that compiled code reads a block of rows at a time, to bound its memory.
 
     Block b holds rows b, b + blocks, b + 2·blocks, …, so each mixes frequent and rare words. A sparse table
     has `places` and `values` for each block's cells that differ from `constant`.
@@ -37,7 +37,7 @@ class BlockedMatrix(eqx.Module):
     blocks: int = eqx.field(static=True)
 
     def rows(self, block: Array | int) -> Int[Array, " row"]:
-        """The block's rows. The last may lie past the end, as padding."""
+        """Return the block's rows. The last may lie past the end, as padding."""
         places = jnp.arange(ceil_div(self.size, self.blocks))
         return jnp.asarray(block, places.dtype) + self.blocks * places
 
@@ -55,7 +55,7 @@ def dense_table(matrix: Float[Array, "word word"], block_rows: int) -> BlockedMa
 
 @runtime_checkable
 class Operator(Protocol):
-    """All that an operator of your own needs."""
+    """Lists all that an operator of your own needs."""
 
     @property
     def size(self) -> int: ...
@@ -64,7 +64,7 @@ class Operator(Protocol):
     def dtype(self) -> DTypeLike: ...
 
     def product(self, block: Array, /) -> HostOrDevice:
-        """The matrix times an array of shape (size, columns)."""
+        """Return the matrix times an array of shape (size, columns)."""
 
     def rows(self, indices: Array, /) -> HostOrDevice: ...
 
@@ -75,7 +75,7 @@ MatrixLike: TypeAlias = Operator | Numbers | sparse.sparray
 
 
 class FullOperator(abc.ABC):
-    """An operator with what solvers and training need beyond `Operator`. Override these where it pays."""
+    """Adds to `Operator` what solvers and training need. Override these methods where it pays."""
 
     @property
     @abc.abstractmethod
@@ -98,23 +98,23 @@ class FullOperator(abc.ABC):
         return np.array(self.dense(), dtype, copy=copy)
 
     def for_many_products(self) -> "FullOperator":
-        """The same matrix in the form that multiplies fastest."""
+        """Return the same matrix in the form that multiplies fastest."""
         return self
 
     def squared_norm(self) -> Array | float:
-        """The sum of the squares of all cells."""
+        """Return the sum of the squares of all cells."""
         return (self.dense() ** 2).sum(1).sum()
 
     def table(self, block_rows: int) -> BlockedMatrix:
         return dense_table(self.dense(), block_rows)
 
     def with_cells(self, mask: sparse.csr_array, value: float) -> "FullOperator":
-        """With `value` in the cells that `mask` marks."""
+        """Return the matrix with `value` in the cells that `mask` marks."""
         return DenseOperator(self.dense().at[mask.nonzero()].set(value))
 
 
 class DenseOperator(eqx.Module, FullOperator):
-    """A target held whole."""
+    """Holds a target as a dense matrix."""
 
     matrix: Float[Array, "word word"]
 
@@ -138,7 +138,7 @@ class DenseOperator(eqx.Module, FullOperator):
 
 @dataclass(frozen=True)
 class SparseOperator(FullOperator):
-    """A target held on the host, as `constant` in every cell plus `offsets`."""
+    """Holds a target on the host, as `constant` in every cell plus `offsets`."""
 
     constant: float
     offsets: sparse.csr_array
@@ -154,7 +154,9 @@ class SparseOperator(FullOperator):
     def product(self, block: HostOrDevice) -> np.ndarray:
         block = np.asarray(block)
         # SciPy multiplies on one thread but releases the GIL, so threads share the columns.
-        parts = np.array_split(block, max(1, min(usable_cores(), block.size // len(block) // 8)), axis=-1)
+        columns = block.size // len(block)
+        threads = max(1, min(usable_cores(), columns // 8))
+        parts = np.array_split(block, threads, axis=-1)
         with ThreadPoolExecutor(len(parts)) as pool:
             product = np.hstack(list(pool.map(self.offsets.dot, parts)))
         return product + (self.constant * block.sum(0, dtype=np.float64)).astype(self.dtype)
@@ -170,8 +172,10 @@ class SparseOperator(FullOperator):
             min(host_memory(), device_memory()),
         )
         # On a CPU, JAX adopts memory that is aligned to 64 bytes, and copies any other.
-        room = np.empty(self.size**2 * self.dtype.itemsize + 64, np.uint8)
-        matrix = room[-room.ctypes.data % 64 :][: len(room) - 64].view(self.dtype).reshape(self.size, -1)
+        buffer = np.empty(self.size**2 * self.dtype.itemsize + 64, np.uint8)
+        offset = -buffer.ctypes.data % 64
+        aligned = buffer[offset : offset + len(buffer) - 64]
+        matrix = aligned.view(self.dtype).reshape(self.size, -1)
 
         def fill(start: int) -> None:
             rows = slice(start, start + SLAB_ROWS)
@@ -183,18 +187,17 @@ class SparseOperator(FullOperator):
         return jax.device_put(matrix)
 
     def for_many_products(self) -> FullOperator:
-        room = min(host_memory(), device_memory()) / 8
+        budget = min(host_memory(), device_memory()) / 8
         needed = self.size**2 * self.dtype.itemsize
         is_full = self.offsets.nnz > DENSE_PRODUCT_FILL * self.size**2
         # An accelerator would stand idle through every sparse product.
-        pays = jax.default_backend() != "cpu" or (is_full and needed < 2e9)
-        return DenseOperator(self.dense()) if pays and needed < room else self
+        dense_is_faster = jax.default_backend() != "cpu" or (is_full and needed < 2e9)
+        return DenseOperator(self.dense()) if dense_is_faster and needed < budget else self
 
     def squared_norm(self) -> float:
         offsets = self.offsets.data
-        return self.constant**2 * self.size**2 + float(
-            (offsets * (offsets + 2 * self.constant)).sum(dtype=float)
-        )
+        from_offsets = (offsets * (offsets + 2 * self.constant)).sum(dtype=float)
+        return self.constant**2 * self.size**2 + float(from_offsets)
 
     def table(self, block_rows: int) -> BlockedMatrix:
         size = self.size
@@ -219,7 +222,7 @@ class SparseOperator(FullOperator):
 
 @dataclass(frozen=True)
 class MaskedOperator(FullOperator):
-    """A target whose rows and columns are multiplied by `mask`, which holds ones and zeros."""
+    """Represents a target whose rows and columns are multiplied by `mask`, which holds ones and zeros."""
 
     whole: FullOperator
     mask: np.ndarray
@@ -254,10 +257,10 @@ def without_words(target: FullOperator, lacking: np.ndarray) -> FullOperator:
 
 
 @dataclass(frozen=True)
-class OwnOperator(FullOperator):
-    """A user's `Operator`, with its results checked and in JAX's precision."""
+class UserOperator(FullOperator):
+    """Wraps a user's `Operator`, checks its results, and puts them in JAX's precision."""
 
-    own: Operator
+    wrapped: Operator
 
     def __post_init__(self) -> None:
         # For a symmetric T and any X, XᵀTX is symmetric. One product shows it, where rows would cost V.
@@ -267,11 +270,11 @@ class OwnOperator(FullOperator):
 
     @property
     def size(self) -> int:
-        return int(self.own.size)
+        return int(self.wrapped.size)
 
     @property
     def dtype(self) -> np.dtype:
-        return floats(np.zeros((), self.own.dtype)).dtype
+        return floats(np.zeros((), self.wrapped.dtype)).dtype
 
     def _checked(self, name: str, result: HostOrDevice, shape: tuple[int, ...]) -> Array:
         require(
@@ -280,14 +283,14 @@ class OwnOperator(FullOperator):
         return jnp.asarray(result, self.dtype)
 
     def product(self, block: HostOrDevice) -> Array:
-        return self._checked("product", self.own.product(jnp.asarray(block)), block.shape)
+        return self._checked("product", self.wrapped.product(jnp.asarray(block)), block.shape)
 
     def rows(self, indices: Words) -> Array:
         chosen = jnp.asarray(word_indices(indices, self.size))
-        return self._checked("rows", self.own.rows(chosen), (len(chosen), self.size))
+        return self._checked("rows", self.wrapped.rows(chosen), (len(chosen), self.size))
 
     def dense(self) -> Array:
-        return self._checked("dense", self.own.dense(), (self.size, self.size))
+        return self._checked("dense", self.wrapped.dense(), (self.size, self.size))
 
 
 def _check_symmetric(values: np.ndarray | sparse.csr_array, tolerance: float) -> None:
@@ -300,11 +303,11 @@ def _check_symmetric(values: np.ndarray | sparse.csr_array, tolerance: float) ->
 
 
 def as_operator(target: MatrixLike) -> FullOperator:
-    """One of jaxsem's operators as it is, or a user's operator or matrix once it has been checked."""
+    """Return one of jaxsem's operators as it is, or a user's operator or matrix once it has been checked."""
     if isinstance(target, FullOperator):
         return target
     if isinstance(target, Operator):
-        return OwnOperator(target)
+        return UserOperator(target)
     require(
         not hasattr(target, "log_ratio"),
         "Expected a matrix. Make one with jaxsem.target_matrix(source, target).",
@@ -316,6 +319,7 @@ def as_operator(target: MatrixLike) -> FullOperator:
         matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 0,
         f"A target must be a square matrix; got shape {matrix.shape}.",
     )
-    if (values := matrix if is_sparse else concrete(matrix)) is not None:
+    values = matrix if is_sparse else concrete(matrix)
+    if values is not None:
         _check_symmetric(values, 1e-5)
     return SparseOperator(0.0, matrix) if is_sparse else DenseOperator(matrix)

@@ -1,4 +1,4 @@
-"""The matrices that embeddings approximate."""
+"""Builds the matrices that embeddings approximate."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ from .operator import DenseOperator, FullOperator, SparseOperator
 
 
 def from_log_ratio(target: Target, log_ratio: Array, epsilon: ArrayLike = 0.0) -> Array:
-    """A target from log M, cell by cell. `epsilon` may be traced."""
+    """Return a target from log M, cell by cell. `epsilon` may be traced."""
     if target == "ratio":
         return jnp.exp(log_ratio)
     if target == "mstar":
@@ -43,7 +43,7 @@ _log_of_sum.defjvps(
 
 
 def from_ratio(target: Target, ratio: np.ndarray | float, epsilon: float) -> np.ndarray | float:
-    """The same on the host, from M, which may be 0."""
+    """Return a target on the host from M, which may be 0, cell by cell."""
     if target == "ratio":
         return ratio
     if target == "mstar":
@@ -59,7 +59,7 @@ def target_matrix(
     shift: float = 1.0,
     smoothing: float = 1.0,
 ) -> FullOperator:
-    r"""The matrix that an embedding is to approximate, from a model or from counts.
+    r"""Build the matrix that an embedding is to approximate, from a model or from counts.
 
     Each target is a function of the ratio
 
@@ -107,7 +107,7 @@ def target_matrix(
 def build_target(
     source: Cooccurrence, target: Target, epsilon: float | None, shift: float = 1.0, smoothing: float = 1.0
 ) -> FullOperator:
-    """`target_matrix` for checked options, of which each target takes its own."""
+    """Return what `target_matrix` does, from checked options. Each target reads only its own."""
     if target != "ppmi":
         shift = smoothing = 1.0
     if epsilon is None:
@@ -133,9 +133,10 @@ def scaled_cells(
     weights: np.ndarray,
     transform: Callable[[np.ndarray], np.ndarray | float] = lambda cells: cells,
 ) -> sparse.csr_array:
-    """transform(wᵢ·matrixᵢⱼ·wⱼ) in JAX's precision, computed in float64 a few rows at a time."""
+    """Return transform(wᵢ·matrixᵢⱼ·wⱼ) in JAX's precision, computed in float64 a few rows at a time."""
     data = np.empty(matrix.nnz, working_dtype())
-    edges = np.unique([*np.searchsorted(matrix.indptr, np.arange(0, matrix.nnz, 1 << 18)), matrix.shape[0]])
+    first_rows = np.searchsorted(matrix.indptr, np.arange(0, matrix.nnz, 1 << 18))
+    edges = np.unique([*first_rows, matrix.shape[0]])
     for first, last in zip(edges[:-1], edges[1:], strict=True):
         span = slice(matrix.indptr[first], matrix.indptr[last])
         factors = np.repeat(weights[first:last], np.diff(matrix.indptr[first : last + 1]))

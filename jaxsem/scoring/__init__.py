@@ -1,1 +1,1 @@
-"""Analogy questions, the scorer and csPMI."""
+"""Reads analogy questions, scores embeddings, and computes csPMI."""

@@ -1,4 +1,4 @@
-"""An embedding's principal components, and the independent ones among them. These run on the host."""
+"""Finds an embedding's principal components, and the independent ones among them, on the host."""
 
 import warnings
 from typing import NamedTuple
@@ -23,8 +23,8 @@ STARTS = 5
 STABLE = 0.9
 
 
-class Principal(NamedTuple):
-    """The centred vectors in their principal axes, and the sum of squares along each, largest first."""
+class PrincipalComponents(NamedTuple):
+    """Holds the centred vectors in their principal axes, and the sum of squares along each, largest first."""
 
     coordinates: np.ndarray
     eigenvalues: np.ndarray
@@ -34,7 +34,7 @@ class Principal(NamedTuple):
         return int((self.eigenvalues > NO_VARIANCE * self.eigenvalues[0]).sum())
 
     def whitened(self, count: int) -> np.ndarray:
-        """The first components, each with variance 1."""
+        """Return the first components, each with variance 1."""
         require(
             count <= self.rank,
             f"The centred vectors span only {self.rank:,} dimensions, so they hold no {count:,} components. "
@@ -62,23 +62,24 @@ def is_stable(stability: np.ndarray, p_value: np.ndarray) -> np.ndarray:
     return (stability >= STABLE) & (p_value <= SIGNIFICANT)
 
 
-def principal_components(vectors: np.ndarray) -> Principal:
-    """Computed in float64, a block of words at a time, and returned in the vectors' own precision."""
+def principal_components(vectors: np.ndarray) -> PrincipalComponents:
+    """Return the principal components in the vectors' own precision. They are computed in float64."""
     size, width = vectors.shape
     require_memory(32 * width**2, f"The principal components of {width:,} dimensions", "Use --order file.")
     mean = vectors.mean(0, dtype=float)
     blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, size, BLOCK_ROWS)]
-    scatter = sum((centred := vectors[block] - mean).T @ centred for block in blocks)
+    centred_blocks = (vectors[block] - mean for block in blocks)
+    scatter = sum(centred.T @ centred for centred in centred_blocks)
     eigenvalues, axes = np.linalg.eigh(scatter)
     coordinates = np.empty_like(vectors)
     axes = np.ascontiguousarray(axes[:, ::-1])
     for block in blocks:
         coordinates[block] = (vectors[block] - mean) @ axes
-    return Principal(coordinates, np.maximum(eigenvalues[::-1], 0))
+    return PrincipalComponents(coordinates, np.maximum(eigenvalues[::-1], 0))
 
 
-def _search(white: np.ndarray, seed: int) -> np.ndarray:
-    """The rotation that one random start leads to."""
+def _ica_rotation(white: np.ndarray, seed: int) -> np.ndarray:
+    """Return the rotation that one random start leads to."""
     from picard import picard
 
     # Each step alternates between NumPy's BLAS and SciPy's, whose threads would only get in each other's way.
@@ -90,21 +91,22 @@ def _search(white: np.ndarray, seed: int) -> np.ndarray:
         return picard(white, whiten=False, random_state=seed, **search)[1]
 
 
-def independent_components(principal: Principal, count: int, seed: int) -> Components:
+def independent_components(principal: PrincipalComponents, count: int, seed: int) -> Components:
     """Search from several starts, and return the components of the one that agrees best with the others."""
     white = principal.whitened(count).T
-    turns = [_search(white, int(each)) for each in np.random.SeedSequence(seed).generate_state(STARTS)]
+    seeds = np.random.SeedSequence(seed).generate_state(STARTS)
+    rotations = [_ica_rotation(white, int(start_seed)) for start_seed in seeds]
     # The components are white, so the correlation of two is the product of their directions.
-    matches = np.array([[np.abs(one @ other.T).max(1) for other in turns] for one in turns])
+    matches = np.array([[np.abs(one @ other.T).max(1) for other in rotations] for one in rotations])
     central = matches.sum((1, 2)).argmax()
-    turn = turns[central]
+    rotation = rotations[central]
     stability = np.minimum(matches[central].min(0), 1)
-    scores = (turn @ white).T
-    held = turn**2 @ principal.eigenvalues[:count]
+    scores = (rotation @ white).T
+    variances = rotation**2 @ principal.eigenvalues[:count]
     scores *= np.where((scores**3).sum(0) < 0, -1, 1)
     p_value = noise_p_values(scores, count)
     stable = is_stable(stability, p_value)
-    order = np.lexsort((-held, ~stable))
+    order = np.lexsort((-variances, ~stable))
     return Components(scores[:, order], stability[order], p_value[order], stable[order])
 
 

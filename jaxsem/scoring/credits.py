@@ -1,4 +1,4 @@
-"""What each single question earns, and the pairs of words that it is made of."""
+"""Computes what each single question earns, and the pairs of words that it is made of."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ BLOCK_CELLS = 2**24
 
 
 class Credits(NamedTuple):
-    """The answerable questions.
+    """Holds the credits of the answerable questions.
 
     Attributes:
         earned: by dimension and question, from 0 to 1.
@@ -48,20 +48,20 @@ class Credits(NamedTuple):
 
 
 def distinct_pairs(questions: list[Question]) -> list[tuple[str, tuple[str, ...]]]:
-    """Each first word with its answers. A pair is known by its first answer, since a prompt has no other."""
+    """Return each first word with its answers. A pair is known by its first answer, as in a prompt."""
     pairs = {(a, b): (b,) for a, b, _, _ in questions} | {(c, ds[0]): ds for _, _, c, ds in questions}
     return [(word, answers) for (word, _), answers in pairs.items()]
 
 
 def known_pairs(questions: list[Question], lookup: Lookup) -> np.ndarray:
-    """The indices of each pair's first word and first answer, where both are known."""
+    """Return the indices of each pair's first word and first answer, where both are known."""
     named = [(word, answers[0]) for word, answers in distinct_pairs(questions)]
     known = [list(map(lookup.first, pair)) for pair in named if all(map(lookup.variants, pair))]
     return np.array(known, int).reshape(-1, 2)
 
 
 def pair_numbers(words: np.ndarray) -> np.ndarray:
-    """From rows of four word indices."""
+    """Return a number for each of a question's two pairs, from rows of four word indices."""
     return numbered(*words.reshape(-1, 2).T).reshape(-1, 2)
 
 
@@ -84,7 +84,7 @@ class QuestionScorer:
             return _averaged_credits(vectors, self.worded, self.lookup, dims)
         questions = self.questions
         scored = without_lacking_words(vectors, questions, lacking, self.protocol)
-        earned, echoed = self._each(*scored, dims, self.protocol)
+        earned, echoed = self._score_per_question(*scored, dims, self.protocol)
         family = np.asarray(questions.family)
         total = np.asarray(questions.total)
         numbers = pair_numbers(np.hstack([questions.prompts, questions.answers[:, :1]]))
@@ -101,7 +101,7 @@ class QuestionScorer:
         A question that needs a `lacking` word has an infinite rank, and neither a margin nor a best word.
         """
         assert self.protocol != "cosavg"
-        _require_room("Ranking", self.questions, dims)
+        _require_result_memory("Ranking", self.questions, dims)
         vectors, questions = without_lacking_words(vectors, self.questions, lacking, self.protocol)
         ranks = ranks_on_host(vectors, questions, dims, self.protocol, self.progress)
         if lacking is None:
@@ -110,10 +110,10 @@ class QuestionScorer:
         fields = zip(ranks, (np.inf, np.nan, -1), strict=True)
         return HostRanks(*(np.where(is_asked, field, otherwise) for field, otherwise in fields))
 
-    def _each(
+    def _score_per_question(
         self, vectors: np.ndarray, questions: Questions, dims: Sequence[int], protocol: ProtocolName
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        _require_room("Scoring", questions, dims)
+        _require_result_memory("Scoring", questions, dims)
         apart = one_family_each(questions)
         echoes = protocol == "nearest"
         backend = jax.default_backend()
@@ -121,10 +121,13 @@ class QuestionScorer:
         return np.asarray(scores.correct), None if scores.echoed is None else np.asarray(scores.echoed)
 
     def baselines(self, vectors: np.ndarray, dims: Sequence[int]) -> dict[str, np.ndarray]:
-        """Linzen's (2016), for the questions of `credits`. Three are by cosine, without a, b and c."""
+        """Return Linzen's (2016) baselines for the questions of `credits`.
+
+        Three use cosines, without a, b and c.
+        """
         assert self.protocol != "cosavg"
         questions = self.questions
-        (a, b, c) = np.asarray(questions.prompts).T
+        a, b, c = np.asarray(questions.prompts).T
         variants = np.asarray(questions.excluded)
         # A further vector of zeros drops a term from b − a + c. As a prompt, it is never an answer.
         zero = np.full_like(a, len(vectors))
@@ -133,18 +136,18 @@ class QuestionScorer:
         def by_cosine(table: np.ndarray, *prompts: np.ndarray) -> np.ndarray:
             excluded = np.column_stack([a, b, variants])
             asked = Questions(np.column_stack(prompts), questions.answers, excluded=excluded)
-            return self._each(table, asked, dims, "cosadd")[0]
+            return self._score_per_question(table, asked, dims, "cosadd")[0]
 
         backward = _reversed(self.worded, self.lookup).found_by(self.lookup)
         return {
             "only_c": by_cosine(padded, zero, zero, c),
             "sum": by_cosine(padded, zero, b, c),
             "opposite": by_cosine(vectors, b, a, c),
-            "reversed": self._each(vectors, backward, dims, self.protocol)[0],
+            "reversed": self._score_per_question(vectors, backward, dims, self.protocol)[0],
         }
 
 
-def _require_room(doing: str, questions: Questions, dims: Sequence[int]) -> None:
+def _require_result_memory(doing: str, questions: Questions, dims: Sequence[int]) -> None:
     """Refuse work whose results for each question and dimension would not fit in memory."""
     count = len(questions.prompts)
     what = f"{doing} {count:,} questions at {len(dims):,} dimensions"
@@ -152,22 +155,29 @@ def _require_room(doing: str, questions: Questions, dims: Sequence[int]) -> None
 
 
 def _reversed(worded: WordQuestions, lookup: Lookup) -> WordQuestions:
-    """b : a :: d : c, where d is the first answer that is known. The same questions stay answerable."""
+    """Return the questions b : a :: d : c, where d is the first known answer.
 
-    def turned(a: str, b: str, c: str, answers: tuple[str, ...]) -> Question:
-        return b, a, next(filter(lookup.variants, ("/".join(answers), *answers)), answers[0]), (c,)
+    The same ones stay answerable.
+    """
+
+    def reverse(a: str, b: str, c: str, answers: tuple[str, ...]) -> Question:
+        spellings = "/".join(answers), *answers
+        d = next(filter(lookup.variants, spellings), answers[0])
+        return b, a, d, (c,)
 
     return WordQuestions(
-        {name: [turned(*each) for each in rows] for name, rows in worded.families.items()}, worded.casing
+        {name: [reverse(*question) for question in rows] for name, rows in worded.families.items()},
+        worded.casing,
     )
 
 
 def _averaged_credits(
     vectors: np.ndarray, worded: WordQuestions, lookup: Lookup, dims: Sequence[int]
 ) -> Credits:
-    """3CosAvg (Drozd et al., 2016): each pair is answered with the mean offset of its family's other pairs.
+    """Return the credits under 3CosAvg (Drozd et al., 2016).
 
-    All words but the spellings of the pair's first are candidates, and tie as under cosadd.
+    Each pair is answered with the mean offset of its family's other pairs. All words but the spellings of the
+    pair's first are candidates, and tie as under cosadd.
     """
     named = [distinct_pairs(questions) for questions in worded.families.values()]
     examples = [known_pairs(questions, lookup) for questions in worded.families.values()]
@@ -191,7 +201,7 @@ def _averaged_credits(
     block = max(BLOCK_CELLS // len(vectors), 1)
     for row, dim in zip(earned, dims, strict=True):
         units = unit_rows(vectors[:, :dim])
-        sums = [(units[each[:, 1]] - units[each[:, 0]]).sum(0) for each in examples]
+        sums = [(units[known[:, 1]] - units[known[:, 0]]).sum(0) for known in examples]
         targets = np.empty((len(asked), units.shape[1]), units.dtype)
         for place, (number, own, answers, others) in enumerate(asked):
             own_offset = units[answers[0]] - units[own[0]] if others < len(examples[number]) else 0

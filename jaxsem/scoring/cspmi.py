@@ -1,4 +1,4 @@
-"""Co-occurrence shifted PMI (Ethayarajh et al., 2019): csPMI(x,y) = PMI(x,y) + log P(x,y).
+"""Computes co-occurrence shifted PMI (Ethayarajh et al., 2019): csPMI(x,y) = PMI(x,y) + log P(x,y).
 
 All of it runs on the host in float64. A pair that never occurs has no csPMI, and is left out.
 """
@@ -56,14 +56,14 @@ class WordPairs:
         return self.cells[pairs[:, 0], pairs[:, 1]] / self.total if len(pairs) else np.zeros(0)
 
     def pmi_and_cspmi(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """NaN for a pair that never occurs."""
+        """Return each pair's PMI and csPMI, which are NaN if it never occurs."""
         joint = self.joint(pairs)
         joint = np.where(joint > 0, joint, np.nan)
         pmi = np.log(joint / self.marginals[pairs].prod(1))
         return pmi, pmi + np.log(joint)
 
     def sample(self, count: int, words: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Up to `count` pairs of different `words`, uniformly and without repeats among those that occur."""
+        """Draw up to `count` pairs of different `words` that occur, uniformly and without repeats."""
         rows, columns = self.cells.nonzero()
         allowed = np.isin(np.arange(len(self.marginals)), words)
         places = np.flatnonzero((rows < columns) & allowed[rows] & allowed[columns])
@@ -76,7 +76,7 @@ class WordPairs:
 
 
 def four_word_checks(pairs: WordPairs, a: int, b: int, x: int, y: int, epsilon: float) -> dict[str, float]:
-    """The theorem's three conditions for a : b :: x : y, and the test of p(w|a)/p(w|b) ≈ p(w|x)/p(w|y).
+    """Test the theorem's three conditions for a : b :: x : y, and p(w|a)/p(w|b) ≈ p(w|x)/p(w|y).
 
     The gaps and `coplanarity`, the third singular value over the first, are 0 where the conditions hold.
     """
@@ -107,13 +107,13 @@ def _spread(credit: np.ndarray, corners: np.ndarray) -> Spread:
     return jackknife(credit[None], np.zeros(len(credit), int), pair_numbers(corners))
 
 
-def _bounded(spread: Spread) -> np.ndarray:
-    """The accuracy, with the interval of `evaluate`."""
+def _accuracy_with_bounds(spread: Spread) -> np.ndarray:
+    """Return the accuracy, with the interval of `evaluate`."""
     return np.concatenate([spread.mean, *accuracy_bounds(spread)])
 
 
-def _groups(family: np.ndarray, corners: np.ndarray, count: int) -> np.ndarray:
-    """A number for each of `count` families, which is the same for families that share a pair."""
+def _family_groups(family: np.ndarray, corners: np.ndarray, count: int) -> np.ndarray:
+    """Return a number for each of `count` families, which is the same for families that share a pair."""
     pairs = pair_numbers(corners).ravel()
     holds = sparse.csr_array((np.ones(len(pairs)), (family.repeat(2), pairs)), (count, pairs.max() + 1))
     return sparse.csgraph.connected_components(holds @ holds.T)[1]
@@ -127,6 +127,7 @@ def by_family(
     credit: np.ndarray,
     is_model: bool,
 ) -> xr.Dataset:
+    """Return each family's csPMI and accuracy, and the correlation of csPMI's variance with accuracy."""
     family = np.asarray(questions.family)
     rows = []
     for number, name in enumerate(families):
@@ -135,14 +136,15 @@ def by_family(
         pmi, shifted = pairs.pmi_and_cspmi(words)
         occurs = np.isfinite(shifted)
         reported = REPORTED.get(name.lower(), (np.nan, np.nan))
+        accuracy = np.full(3, np.nan)
+        if chosen.any():
+            accuracy = _accuracy_with_bounds(_spread(credit[chosen], corners[chosen]))
         rows.append(
             {
                 "cspmi_mean": bounded_mean(shifted[occurs], words[occurs]),
                 "cspmi_variance": bounded_variance(shifted[occurs], words[occurs]),
                 "pmi_mean": bounded_mean(pmi[occurs], words[occurs]),
-                "accuracy": _bounded(_spread(credit[chosen], corners[chosen]))
-                if chosen.any()
-                else [np.nan] * 3,
+                "accuracy": accuracy,
                 "pairs": occurs.sum(),
                 "missing_pairs": (~occurs).sum(),
                 "answered": chosen.sum(),
@@ -156,7 +158,7 @@ def by_family(
     accuracy = columns["accuracy"][:, 0]
     known = np.isfinite(variance)
     # A model's families all have the same words, so they make one group.
-    groups = np.zeros(len(families), int) if is_model else _groups(family, corners, len(families))
+    groups = np.zeros(len(families), int) if is_model else _family_groups(family, corners, len(families))
     r = bounded_correlation(variance[known], accuracy[known], np.column_stack([groups, groups])[known])
     variables = {name: (("family", "bound")[: values.ndim], values) for name, values in columns.items()}
     return xr.Dataset(variables, {"family": families}).assign(
@@ -166,21 +168,22 @@ def by_family(
     )
 
 
-def _in_bin(credit: np.ndarray, corners: np.ndarray, rarer_pair: np.ndarray, is_model: bool) -> np.ndarray:
+def _bin_accuracy(
+    credit: np.ndarray, corners: np.ndarray, rarer_pair: np.ndarray, is_model: bool
+) -> np.ndarray:
     # A few rare pairs can fill a bin with their questions, so only they count as independent.
     units = len(set(rarer_pair))
-    spread = _spread(credit, corners)._replace(
-        units=units, quantile=special.stdtrit(max(units - 1, 1), 0.975)
-    )
+    quantile = special.stdtrit(max(units - 1, 1), 0.975)
+    spread = _spread(credit, corners)._replace(units=units, quantile=quantile)
     if is_model:
         # A model's word is in a pair of every family, and a bin mixes the families.
         by_word = np.bincount(corners.ravel(), (credit - credit.mean()).repeat(4)) / len(credit)
         spread = spread._replace(variance=np.maximum(spread.variance, by_word @ by_word))
-    return _bounded(spread)
+    return _accuracy_with_bounds(spread)
 
 
 def by_frequency(pairs: WordPairs, corners: np.ndarray, credit: np.ndarray, is_model: bool) -> xr.Dataset:
-    """Questions in groups of about equal size, by the probability of the rarer of their two pairs."""
+    """Return the accuracy in bins of about equal size, by the probability of a question's rarer pair."""
     both = pairs.joint(corners.reshape(-1, 2)).reshape(-1, 2)
     rarer = both.min(1)
     rarer_pair = np.where(both[:, 0] <= both[:, 1], *pair_numbers(corners).T)
@@ -189,7 +192,9 @@ def by_frequency(pairs: WordPairs, corners: np.ndarray, credit: np.ndarray, is_m
     edges = np.quantile(levels, np.arange(1, FREQUENCY_BINS) / FREQUENCY_BINS, method="lower")
     bins = np.searchsorted(edges, levels)
     groups = [bins == number for number in np.unique(bins)]
-    accuracies = [_in_bin(credit[each], corners[each], rarer_pair[each], is_model) for each in groups]
+    accuracies = [
+        _bin_accuracy(credit[group], corners[group], rarer_pair[group], is_model) for group in groups
+    ]
     return xr.Dataset(
         {
             "frequency_accuracy": (("frequency_bin", "bound"), accuracies),
@@ -202,7 +207,7 @@ def by_frequency(pairs: WordPairs, corners: np.ndarray, credit: np.ndarray, is_m
 
 
 def by_distance(pairs: WordPairs, shared: np.ndarray, table: np.ndarray, count: int, seed: int) -> xr.Dataset:
-    """The line λ‖x − y‖² = −csPMI + α."""
+    """Fit the line λ‖x − y‖² = −csPMI + α to a sample of pairs."""
     drawn = pairs.sample(count, shared, np.random.default_rng(seed))
     left, right = np.searchsorted(shared, drawn).T
     distances = ((table[left] - table[right]) ** 2).sum(1)

@@ -1,4 +1,4 @@
-"""The kernel of sweeps on an accelerator, which compares every word with every answer.
+"""Scores sweeps on an accelerator, by comparing every word with every answer.
 
 One pass adds a group of dimensions to the squared distances from each b − a + c to each word. It notes in a
 few bits whether any word beats the answer or ties with it, at each of these dimensions. XLA makes that pass
@@ -44,14 +44,14 @@ Credits = Float[Array, "question place"]
 
 
 class Distances(NamedTuple):
-    """The squared distances from each question's b − a + c, after some dimensions."""
+    """Holds the squared distances from each question's b − a + c, after some dimensions."""
 
     to_words: Float[Array, "question word"]
     to_answer: Float[Array, " question"]
 
 
 class FusedSearch(NamedTuple):
-    """The state of a block's search after some groups.
+    """Holds the state of a block's search after some groups.
 
     Attributes:
         unsettled: for each group and question, a bit for each dimension at which several words tie.
@@ -63,8 +63,8 @@ class FusedSearch(NamedTuple):
     totals: Array
 
 
-class Verdicts(NamedTuple):
-    """How each question's rivals stand against its answer. Each dimension of a group has every second bit.
+class OutcomeBits(NamedTuple):
+    """Records how the rivals compare with each answer. The dimensions of a group take every second bit.
 
     Attributes:
         beaten: a word is nearer than the answer, by more than the tolerance.
@@ -109,7 +109,8 @@ class Fused:
         horizon = jnp.minimum(asked.horizon, ceil_div(self.live, GROUP))
         if len(horizon) * self.vectors.size < HORIZONS_FROM:
             return asked._replace(horizon=horizon)
-        horizon = jnp.minimum(horizon, own_word_horizons(self.vectors, self.tolerances, corners_of(asked)))
+        own_horizon = own_word_horizons(self.vectors, self.tolerances, corners_of(asked))
+        horizon = jnp.minimum(horizon, own_horizon)
         return asked._replace(horizon=horizon).take(descending(horizon, len(self.columns)))
 
     def no_totals(self, families: int) -> Array:
@@ -124,18 +125,18 @@ class Fused:
 
         def search_group(group: Array, search: FusedSearch) -> FusedSearch:
             steps = self._distances_in(group, corners, search.distances)
-            verdicts = _verdicts(steps, self.tolerances[group])
-            totals = _add_credits(search.totals, group, asked, verdicts.credits())
-            return FusedSearch(steps[-1], search.unsettled.at[group].set(verdicts.unsettled()), totals)
+            outcome_bits = _outcome_bits(steps, self.tolerances[group])
+            totals = _add_credits(search.totals, group, asked, outcome_bits.credits())
+            return FusedSearch(steps[-1], search.unsettled.at[group].set(outcome_bits.unsettled()), totals)
 
         # The answer is no rival of itself.
         is_answer = jnp.arange(self.job.words, dtype=jnp.int32)[None] == asked.answers
         distances = distances._replace(to_words=jnp.where(is_answer, jnp.inf, distances.to_words))
         nothing_unsettled = jnp.zeros((len(self.columns), len(asked.weight)), jnp.uint32)
         start = FusedSearch(distances, nothing_unsettled, totals)
-        deepest = unvmap_max(asked.horizon.max())
+        max_horizon = unvmap_max(asked.horizon.max())
         with jax.named_scope("search"):
-            search = lax.fori_loop(jnp.int32(1), deepest, search_group, start)
+            search = lax.fori_loop(jnp.int32(1), max_horizon, search_group, start)
         with jax.named_scope("recount"):
             return self._recount(search.totals, asked, search.unsettled)
 
@@ -189,18 +190,19 @@ class Fused:
         """Add the credits that the bits left unsettled, by searching a few questions at a time again."""
         size = ceil_div(len(asked.weight), RECOUNTS)
         groups = jnp.arange(len(unsettled), dtype=jnp.int32)[:, None]
-        depths = jnp.where((unsettled != 0) & (groups < asked.horizon[None]), groups + 1, 0).max(0)
+        needs_recount = (unsettled != 0) & (groups < asked.horizon[None])
+        depths = jnp.where(needs_recount, groups + 1, 0).max(0)
 
-        def recount_some(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def recount_batch(state: tuple[Array, Array]) -> tuple[Array, Array]:
             depths, totals = state
             own_depths, chosen = lax.top_k(depths, size)
-            some = asked.take(chosen)
-            corners = corners_of(some)
+            selected = asked.take(chosen)
+            corners = corners_of(selected)
 
             def recount_group(group: Array, state: tuple[Distances, Array]) -> tuple[Distances, Array]:
                 distances, credits = self._count_ties(group, corners, state[0])
                 is_due = _unpacked(unsettled[group, chosen]) & (group < own_depths)[:, None]
-                return distances, _add_credits(state[1], group, some, jnp.where(is_due, credits, 0))
+                return distances, _add_credits(state[1], group, selected, jnp.where(is_due, credits, 0))
 
             start = self._no_distances(size), totals
             _, totals = lax.fori_loop(jnp.int32(0), unvmap_max(own_depths[0]), recount_group, start)
@@ -209,10 +211,10 @@ class Fused:
         def any_is_left(state: tuple[Array, Array]) -> Array:
             return unvmap_max(state[0].any())
 
-        return lax.while_loop(any_is_left, recount_some, (depths, totals))[1]
+        return lax.while_loop(any_is_left, recount_batch, (depths, totals))[1]
 
 
-def _verdicts(steps: list[Distances], tolerances: Array) -> Verdicts:
+def _outcome_bits(steps: list[Distances], tolerances: Array) -> OutcomeBits:
     """Compare all words with the answers at all dimensions of a group, in one pass."""
     # In these units, a margin ties if its size is below 2. Its two top bits then say all that matters: the
     # sign, and whether it is too large to tie.
@@ -223,16 +225,16 @@ def _verdicts(steps: list[Distances], tolerances: Array) -> Verdicts:
     for place, (step, unit) in enumerate(zip(steps, units, strict=True)):
         margins = (step.to_words - step.to_answer[:, None]) * unit
         bits |= (_bits_of(margins) & number(0b11 << top)) >> number(top - 2 * place)
-    is_negative = bits >> 1 & number(EVEN_BITS)
+    is_negative = (bits >> 1) & number(EVEN_BITS)
     is_apart = bits & number(EVEN_BITS)
-    bits = (is_negative & is_apart) << 1 | is_apart ^ number(EVEN_BITS)
+    bits = ((is_negative & is_apart) << 1) | (is_apart ^ number(EVEN_BITS))
 
     def combine(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
-        return left[0] | right[0], left[1] | right[1] | left[0] & right[0]
+        return left[0] | right[0], left[1] | right[1] | (left[0] & right[0])
 
     reduced = lax.reduce((bits, jnp.zeros_like(bits)), (number(0), number(0)), combine, (1,))
-    once, twice = (each.astype(jnp.uint32) for each in reduced)
-    return Verdicts(once >> 1 & EVEN_BITS, once & EVEN_BITS, twice & EVEN_BITS)
+    once, twice = (mask.astype(jnp.uint32) for mask in reduced)
+    return OutcomeBits((once >> 1) & EVEN_BITS, once & EVEN_BITS, twice & EVEN_BITS)
 
 
 def _bits_of(values: Array) -> Array:
@@ -244,7 +246,8 @@ def _bits_of(values: Array) -> Array:
 
 
 def _unpacked(bits: UInt32[Array, " question"]) -> Bool[Array, "question place"]:
-    return bits[:, None] & (1 << 2 * np.arange(GROUP, dtype=np.uint32))[None] != 0
+    place_bits = 1 << (2 * np.arange(GROUP, dtype=np.uint32))
+    return (bits[:, None] & place_bits[None]) != 0
 
 
 def _add_credits(totals: Array, group: Array | int, asked: QuestionBlock, credits: Credits) -> Array:

@@ -1,7 +1,7 @@
-"""What the scoring kernels share: their inputs, the rule for ties, and sums and sorts that XLA makes fast.
+"""Holds what the scoring kernels share: their inputs, the rule for ties, and fast sums and sorts.
 
 A kernel takes a block of questions through the dimensions once, and adds their credits to their families.
-It says which jobs it `supports`, and how large a `block` it wants. The scorer deals the `arranged` questions
+It says which jobs it `supports`, and how large a `block` it wants. The scorer splits the `arranged` questions
 into blocks, starts from `no_totals`, and calls `add_block` for each. From these totals, whose layout is the
 kernel's own, `outcomes` gives the credit of the answers, and that of the questions' own words if wanted.
 """
@@ -23,12 +23,12 @@ from ..core.parsing import ProtocolName, RunLength
 
 ACCELERATOR_CELLS = 2**24
 GROUP = 8  # dimensions for one pass; their running results fit in registers
-COSMUL_EPSILON = 1e-3  # Levy and Goldberg's
+COSMUL_EPSILON = 1e-3  # Levy and Goldberg's value
 ROUND_OFF = 1 + 1e-4
 
 
 def tie_tolerance(dtype: DTypeLike) -> float:
-    """Words tie when their squared distances differ by less than this fraction of the mean squared norm."""
+    """Return the fraction of the mean squared norm within which two squared distances tie."""
     return 1e-13 if jnp.dtype(dtype) == jnp.float64 else 1e-5
 
 
@@ -50,7 +50,7 @@ def scoring_cells(questions: int, words: int) -> int:
 
 @dataclass(frozen=True)
 class Job:
-    """What is to be scored. It is static: each job is compiled on its own.
+    """Describes what is to be scored. It is static: each job is compiled on its own.
 
     Attributes:
         dims: ascending.
@@ -76,17 +76,19 @@ class Job:
             return False
         return is_sweep(self.dims, self.protocol) and self.alternatives == 1 and not self.echoes
 
-    def block(self, questions: int, cpu_cells: int, cells_each: int) -> int:
-        """The size of even blocks of questions.
+    def block(self, questions: int, cpu_cells: int, cells_per_question: int) -> int:
+        """Return the size of even blocks of questions.
 
         A CPU wants a block in its cache, where an accelerator wants enough work to fill it.
         """
         cells = cpu_cells if self.backend == "cpu" else ACCELERATOR_CELLS
-        return ceil_div(questions, ceil_div(questions, max(cells // cells_each, 16)))
+        largest = max(cells // cells_per_question, 16)
+        blocks = ceil_div(questions, largest)
+        return ceil_div(questions, blocks)
 
 
 class Space(NamedTuple):
-    """The vectors as kernels take them.
+    """Holds the vectors as kernels take them.
 
     Attributes:
         shares: each word's weight in the mean squared norm, to which the tie tolerance is relative.
@@ -99,7 +101,7 @@ class Space(NamedTuple):
 
 
 class QuestionBlock(NamedTuple):
-    """Questions as kernels take them.
+    """Holds questions as kernels take them.
 
     Attributes:
         own_words: a, b, c and their other spellings.
@@ -118,7 +120,8 @@ class QuestionBlock(NamedTuple):
 
 def corners_of(asked: QuestionBlock) -> Array:
     """Return the rows a, b, c and the answer, of questions that have one answer each."""
-    return jnp.maximum(jnp.hstack([asked.own_words[:, :3], asked.answers]).T, 0)
+    corners = jnp.hstack([asked.own_words[:, :3], asked.answers])
+    return jnp.maximum(corners.T, 0)
 
 
 def own_word_horizons(vectors: Array, tolerances: Array, corners: Array) -> Array:
@@ -128,16 +131,18 @@ def own_word_horizons(vectors: Array, tolerances: Array, corners: Array) -> Arra
         tolerances: those for ties, by group of dimensions and place in the group.
     """
     groups, size = tolerances.shape
-    a, b, c, answer = (rows_at(vectors, each) for each in corners)
+    a, b, c, answer = (rows_at(vectors, words) for words in corners)
     to_end = np.tri(groups, dtype=vectors.dtype).T.repeat(size, 0)
     to_start = to_end - np.eye(groups, dtype=vectors.dtype).repeat(size, 0)
-    to_own = jnp.minimum(matmul((c - a) ** 2, to_end), matmul((b - a) ** 2, to_end))
+    to_b = matmul((c - a) ** 2, to_end)
+    to_c = matmul((b - a) ** 2, to_end)
+    to_own = jnp.minimum(to_b, to_c)
     to_answer = matmul((b - a + c - answer) ** 2, to_start)
     return extent(to_answer <= to_own * ROUND_OFF + tolerances[None, :, -1])
 
 
 def running(start: Array, steps: Iterable[Array]) -> list[Array]:
-    """The sum after each step."""
+    """Return the sum after each step."""
     return list(accumulate(steps, initial=start))[1:]
 
 
@@ -156,14 +161,13 @@ def reduce_together(
 
 
 def distances_after(start: Array, targets: Iterable[Array], words: Array) -> list[Array]:
-    """The squared distances from targets to words after each further dimension, the first axis of both."""
-    return running(
-        start, ((target[:, None] - word[None]) ** 2 for target, word in zip(targets, words, strict=True))
-    )
+    """Return the squared distances from targets to words after each dimension, the first axis of both."""
+    squares = ((target[:, None] - word[None]) ** 2 for target, word in zip(targets, words, strict=True))
+    return running(start, squares)
 
 
 def descending(keys: Array, most: int) -> Array:
-    """An order of integer keys from 0 to `most`, in which larger ones count as `most`.
+    """Return the order that sorts integer keys from `most` down to 0. Larger ones count as `most`.
 
     Sorting numbers that hold both key and index is several times as fast as `argsort`.
     """
@@ -171,4 +175,5 @@ def descending(keys: Array, most: int) -> Array:
     ranks = most - jnp.clip(keys, 0, most)
     if (most + 1) * count >= 2**31:
         return jnp.argsort(ranks).astype(jnp.int32)
-    return jnp.sort(ranks * count + jnp.arange(count, dtype=jnp.int32)) % count
+    rank_and_index = ranks * count + jnp.arange(count, dtype=jnp.int32)
+    return jnp.sort(rank_and_index) % count

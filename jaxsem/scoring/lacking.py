@@ -1,4 +1,4 @@
-"""Scoring the vectors of a corpus that lacks some words of its vocabulary."""
+"""Prepares for scoring the vectors of a corpus that lacks some words of its vocabulary."""
 
 import numpy as np
 

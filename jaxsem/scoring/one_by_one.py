@@ -1,4 +1,4 @@
-"""The kernel of tiny sweeps on a CPU."""
+"""Scores tiny sweeps on a CPU."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ CPU_CELLS = 2**16
 
 
 class OneByOneSearch(NamedTuple):
-    """A block's search after some dimensions. `totals` holds the credits by dimension and family."""
+    """Holds a block's search after some dimensions. `totals` has the credits by dimension and family."""
 
     distances: Array
     mean_norm: Array
@@ -22,7 +22,7 @@ class OneByOneSearch(NamedTuple):
 
 
 class OneByOne:
-    """`nearest` with one answer a question, by a search of all words after each dimension.
+    """Scores `nearest` with one answer a question, by a search of all words after each dimension.
 
     It compiles in half the time of `EveryDimension`, and runs half as fast.
     """

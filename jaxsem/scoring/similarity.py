@@ -1,4 +1,4 @@
-"""Word similarity: files of rated pairs such as WordSim-353, and how well cosines rank them."""
+"""Reads files of rated word pairs such as WordSim-353, and measures how well cosines rank them."""
 
 import math
 import re
@@ -34,42 +34,44 @@ class Ratings(NamedTuple):
 
 
 def _is_header(cells: Cells, _following: Cells) -> bool:
-    """Raters may be headed by their numbers."""
+    """Return whether a row is a header, in which raters may be headed by their numbers."""
     numbered = list(filter(is_number, cells))
     has_names = len(cells) > 2 and any(_is_word_name(cell) or _is_rating_name(cell) for cell in cells)
     return len(numbered) != 1 and counts_up(numbered) and (has_names or numbered == cells)
 
 
 def _are_labels(cells: Cells) -> bool:
-    """Whether a column holds codes, or a few tags such as parts of speech, rather than words."""
+    """Return whether a column holds codes, or a few tags such as parts of speech, rather than words."""
     are_codes = all(len(cell) == 1 or re.search(r"\d", cell) for cell in cells)
     return are_codes or len(set(cells)) <= min(len(cells) / 4, 5)
 
 
-def _found_columns(table: TextTable) -> list[int]:
+def _detected_columns(table: TextTable) -> list[int]:
     words = table.named(_is_word_name)
-    words = words if len(words) == 2 else [at for at in table.textual if at not in table.indexes]
-    words = words if len(words) == 2 else [at for at in words if not _are_labels(table.column(at))]
+    if len(words) != 2:
+        words = [at for at in table.textual if at not in table.indexes]
+    if len(words) != 2:
+        words = [at for at in words if not _are_labels(table.column(at))]
     if len(words) != 2:
         table.refuse(f"needs two columns that could hold the words, and has {len(words)}", REMEDY)
     figures = set(table.numeric) - set(words)
     named = set(table.named(_is_rating_name)) - set(table.named(_is_other_name))
-    ratings = figures & named or figures - table.indexes
+    ratings = (figures & named) or (figures - table.indexes)
     if len(ratings) != 1:
         table.refuse(f"needs one column that could hold the rating, and has {len(ratings)}", REMEDY)
     return [*words, *ratings]
 
 
 def _given_column(table: TextTable, wanted: str) -> int:
-    found = [int(wanted) - 1] if wanted.isdecimal() else table.named(lambda name: name.lower() == wanted)
-    if len(found) != 1 or not 0 <= found[0] < table.width:
+    matches = [int(wanted) - 1] if wanted.isdecimal() else table.named(lambda name: name.lower() == wanted)
+    if len(matches) != 1 or not 0 <= matches[0] < table.width:
         table.refuse(f"has no single column {wanted!r}", REMEDY)
-    return found[0]
+    return matches[0]
 
 
 def read_ratings(path: PathLike, columns: Sequence[str] = ()) -> Ratings:
     def parsed(cells: Cells) -> tuple[str, str, float]:
-        # Who names the columns vouches for them, even in a row that has more.
+        # Columns that the user named are read even from a row with extra cells.
         cells = cells[: table.width] if columns else cells
         first, second, score = table.take(cells, chosen, "two words and a number")
         value = numbers([score]).item() if is_number(score) else math.nan
@@ -80,7 +82,7 @@ def read_ratings(path: PathLike, columns: Sequence[str] = ()) -> Ratings:
     with only_stream(path) as stream:
         table = TextTable(stream, uncommented(stream, MAX_LINE), _is_header)
         require(table.sample, f"{path} holds no rated pairs. A line holds two words and a number.")
-        chosen = [_given_column(table, each.lower()) for each in columns] or _found_columns(table)
+        chosen = [_given_column(table, column.lower()) for column in columns] or _detected_columns(table)
         require(len(set(chosen)) == 3, f"similarity_columns names a column of {path} twice.")
         pairs = [pair for _, pair in stream.parsed(islice(table.rows, MAX_QUESTIONS), parsed)]
         require(not next(table.rows, None), f"{path} is past the limit of {MAX_QUESTIONS:,} pairs.")
@@ -90,7 +92,7 @@ def read_ratings(path: PathLike, columns: Sequence[str] = ()) -> Ratings:
 def correlations(
     vectors: np.ndarray, lookup: Lookup, name: str, ratings: Ratings, dims: Sequence[int]
 ) -> tuple[np.ndarray, int]:
-    """Spearman's ρ and its 95% bounds, as three rows over `dims`, and the number of pairs that are known."""
+    """Return Spearman's ρ and its 95% bounds, as three rows over `dims`, and the number of known pairs."""
     known = [pair for pair in ratings.pairs if lookup.variants(pair[0]) and lookup.variants(pair[1])]
     require(
         known,
@@ -98,18 +100,18 @@ def correlations(
         f"with {[pair[:2] for pair in ratings.pairs[:3]]!s:.200}, and the vocabulary with "
         f"{list(lookup.words[:SHOWN_WORDS])!s:.200}. Spell the words alike, or give --similarity-columns.",
     )
-    found = np.full((3, len(dims)), np.nan)
+    estimates = np.full((3, len(dims)), np.nan)
     scores = np.array([score for _, _, score in known])
     if len(known) < LEAST_PAIRS:
-        return found, len(known)
+        return estimates, len(known)
     words = np.array([[lookup.first(first), lookup.first(second)] for first, second, _ in known])
     both = vectors[words].astype(float)
     for place, dim in enumerate(dims):
         cosines = unit_rows(both[..., :dim]).prod(1).sum(1)
-        found[:, place] = bounded_correlation(stats.rankdata(cosines), stats.rankdata(scores), words)
+        estimates[:, place] = bounded_correlation(stats.rankdata(cosines), stats.rankdata(scores), words)
     # Pairs that share a word widen the interval. It is at least that of Bonett and Wright.
-    rho, low, high = found
-    reach = np.tanh(stats.norm.ppf(0.975) * np.sqrt((1 + rho**2 / 2) / (len(known) - 3)))
-    low = np.fmin(low, (rho - reach) / (1 - rho * reach))
-    high = np.fmax(high, (rho + reach) / (1 + rho * reach))
+    rho, low, high = estimates
+    half_width = np.tanh(stats.norm.ppf(0.975) * np.sqrt((1 + rho**2 / 2) / (len(known) - 3)))
+    low = np.fmin(low, (rho - half_width) / (1 - rho * half_width))
+    high = np.fmax(high, (rho + half_width) / (1 + rho * half_width))
     return np.stack([rho, low, high]), len(known)

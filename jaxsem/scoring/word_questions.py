@@ -1,4 +1,4 @@
-"""Analogy questions in words: their files, and their indices in a vocabulary.
+"""Reads analogy questions in words from their files, and finds their indices in a vocabulary.
 
 A file has four words to a question, as Google's has, or two to a pair, as those of BATS have.
 """
@@ -40,11 +40,11 @@ class Unanswerable(JaxsemError):
 
 
 class NoQuestions(JaxsemError):
-    """A file of another kind, which a folder of questions may hold beside them."""
+    """The file is of another kind, which a folder of questions may hold beside them."""
 
 
 def _alternatives(answer: str, *others: str) -> tuple[str, ...]:
-    """Slashes part them, unless the question's other words hold slashes too."""
+    """Split an answer at its slashes, unless the question's other words hold slashes too."""
     parts = [] if "/" in "".join(others) else [part.strip() for part in answer.split("/")]
     return tuple(filter(None, parts)) or (answer,)
 
@@ -60,12 +60,14 @@ def _is_header(cells: Cells, following: Cells) -> bool:
 
 
 def _word_columns(table: TextTable) -> list[int]:
-    """Those that the header names, in the order of their names. Else all but the family's and an index."""
+    """Return the word columns that the header names, in order, or else all but the family and an index."""
     places = {at: name.lastindex or 4 for at, name in enumerate(map(_word_name, table.names)) if name}
     if len(places) in (2, 4):
-        return sorted(places, key=places.__getitem__ if len(set(places.values())) == len(places) else None)
+        names_tell_order = len(set(places.values())) == len(places)
+        return sorted(places, key=places.__getitem__ if names_tell_order else None)
     words = sorted({*table.textual, *table.numeric} - set(table.named(_is_family_name)))
-    words = words if len(words) in (2, 4) else [at for at in words if at not in table.indexes]
+    if len(words) not in (2, 4):
+        words = [at for at in words if at not in table.indexes]
     if any(len(words) == 3 or "." in "".join(table.column(at)) for at in set(words) & set(table.numeric)):
         table.refuse("holds ratings", f"{LAYOUTS} Rated pairs go to --similarity.", NoQuestions)
     if len(words) not in (0, 2, 4):
@@ -77,7 +79,7 @@ def _word_columns(table: TextTable) -> list[int]:
 
 
 def _lines(stream: Stream) -> Iterator[tuple[str, Cells]]:
-    """Each line's family and words. A family is named by a column, a heading, or else the file."""
+    """Yield each line's family and words. A family is named by a column, a heading, or else the file."""
     if re.search(r'\0|^\s*(\{\s*"|\[\s*[\[{"]|<[?!]|%PDF)', stream.preview()):
         raise NoQuestions(f"{stream.name} is JSON, markup or binary, or UTF-16 without its mark. {LAYOUTS}")
     starts = [0]
@@ -103,23 +105,26 @@ def _lines(stream: Stream) -> Iterator[tuple[str, Cells]]:
 
 
 def _families(stream: Stream, room: int) -> dict[str, list[Question]]:
-    """Every two of a family's distinct pairs are a question, in either order. There is `room` for so many."""
-    found: dict[str, list[Question]] = {}
+    """Return a file's questions by family, and refuse more than `room` of them.
+
+    Every two of a family's distinct pairs are a question, in either order.
+    """
+    questions: dict[str, list[Question]] = {}
     pairs: dict[str, dict[tuple[str, tuple[str, ...]], None]] = {}
     for family, words in _lines(stream):
         if len(words) == 4:
-            found.setdefault(family, []).append(_as_question(words))
+            questions.setdefault(family, []).append(_as_question(words))
         else:
             pairs.setdefault(family, {})[words[0], _alternatives(words[1], words[0])] = None
         room -= 1 if len(words) == 4 else 2 * (len(pairs[family]) - 1)
         require(room >= 0, f"{stream.name} goes past the limit of {MAX_QUESTIONS:,} questions.")
     for family, own in pairs.items():
-        found[family] = [(a, bs[0], c, ds) for (a, bs), (c, ds) in itertools.permutations(own, 2)]
-    return found
+        questions[family] = [(a, bs[0], c, ds) for (a, bs), (c, ds) in itertools.permutations(own, 2)]
+    return questions
 
 
 def _read_families(path: Path) -> dict[str, list[Question]]:
-    found: dict[str, dict[str, list[Question]]] = {}
+    by_family: dict[str, dict[str, list[Question]]] = {}
     room = MAX_QUESTIONS
     skips = Skips()
     for file in files_under(path, skips):
@@ -127,15 +132,17 @@ def _read_families(path: Path) -> dict[str, list[Question]]:
             for stream in open_streams(file, skips):
                 try:
                     for family, questions in _families(stream, room).items():
-                        own = found.setdefault(family, {}).setdefault(os.path.dirname(stream.name), [])
-                        own += questions if questions != own else []  # One table may come in two formats.
+                        by_folder = by_family.setdefault(family, {})
+                        own = by_folder.setdefault(os.path.dirname(stream.name), [])
+                        if questions != own:  # One table may come in two formats.
+                            own += questions
                         room -= len(questions)
                 except NoQuestions as error:
                     skips.add("file", stream.name, str(error))
-    require(found or "file" not in skips.first, skips.first.get("file", ""))
+    require(by_family or "file" not in skips.first, skips.first.get("file", ""))
     skips.report()
     named = {}
-    for family, folders in found.items():
+    for family, folders in by_family.items():
         for folder, questions in folders.items():
             # Families of one name in different folders are told apart by those.
             below = PurePath(folder).relative_to(os.path.commonpath(list(folders)))
@@ -145,7 +152,7 @@ def _read_families(path: Path) -> dict[str, list[Question]]:
 
 @dataclass(frozen=True)
 class WordQuestions:
-    """Questions (a, b, c, alternative answers), by family."""
+    """Holds questions (a, b, c, alternative answers), by family."""
 
     families: dict[str, list[Question]]
     casing: Casing = "default"
@@ -156,14 +163,16 @@ class WordQuestions:
         return Lookup(words, fold_case, self.casing, normalisation)
 
     def encode(self, words: Sequence[str], fold_case: bool = True) -> Questions:
-        """The questions that these words can answer, as indices. `total` still counts them all."""
+        """Return the questions that these words can answer, as indices. `total` still counts them all."""
         require(not isinstance(words, str), "Give the words as a list, not as one string.")
         return self.found_by(self.lookup(list(words), fold_case))
 
     def _answerable(self, lookup: Lookup) -> Iterator[tuple[int, int, list[list[int]], list[int]]]:
         """Yield each answerable question's number and family, and the rows of its own words and answers."""
-        every = ((family, each) for family, rows in enumerate(self.families.values()) for each in rows)
-        for number, (family, (a, b, c, alternatives)) in enumerate(every):
+        questions = (
+            (family, question) for family, rows in enumerate(self.families.values()) for question in rows
+        )
+        for number, (family, (a, b, c, alternatives)) in enumerate(questions):
             own = [lookup.variants(word) for word in (a, b, c)]
             accepted = lookup.answers(alternatives)
             if all(own) and accepted:
@@ -194,7 +203,7 @@ class WordQuestions:
         return Questions(prompts, _padded(answers), families, None, total, _padded(excluded))
 
     def pairs(self, words: Sequence[str]) -> list[np.ndarray]:
-        """For each family, the distinct pairs (a, b) and (c, answer) that are in the vocabulary."""
+        """Return for each family, the distinct pairs (a, b) and (c, answer) that are in the vocabulary."""
         lookup = self.lookup(words)
 
         def known(questions: list[Question]) -> np.ndarray:
@@ -206,7 +215,8 @@ class WordQuestions:
 
 
 def _padded(rows: list[list[int]]) -> np.ndarray:
-    return np.array(list(itertools.zip_longest(*rows, fillvalue=-1)), np.int32).reshape(-1, len(rows)).T
+    columns = list(itertools.zip_longest(*rows, fillvalue=-1))
+    return np.array(columns, np.int32).reshape(-1, len(rows)).T
 
 
 QuestionSource: TypeAlias = PathLike | WordQuestions | Mapping[str, Sequence[Sequence[str]]]

@@ -1,1 +1,1 @@
-"""The machine and its neighbours: memory, cores, processes, caches, time and progress."""
+"""Deals with the machine and its neighbours: memory, cores, processes, caches, time and progress."""

@@ -1,4 +1,4 @@
-"""Processes of one `jax.distributed` job, working as a group. A lone process is a group of one."""
+"""Lets the processes of one `jax.distributed` job work as a group. A lone process is a group of one."""
 
 import io
 import json
@@ -72,7 +72,7 @@ def _check_slurm(environment: Mapping[str, str]) -> None:
 
 
 def _slurm_devices(environment: Mapping[str, str]) -> list[int] | None:
-    """All the GPUs that a Slurm task sees, if they are its own. Otherwise JAX chooses.
+    """Return all the GPUs that a Slurm task sees, if they are its own. Otherwise JAX chooses.
 
     JAX takes the GPU numbered as the task is on its node. That one does not exist if each task sees only its
     own, and it leaves the others idle if a node has one task.
@@ -86,22 +86,22 @@ def _slurm_devices(environment: Mapping[str, str]) -> list[int] | None:
     return list(range(count)) if is_alone or is_bound else None
 
 
-def _joined() -> ModuleType | None:
-    """JAX, if a job was joined. Counting has no other use for it, and saves the import."""
+def _distributed_jax() -> ModuleType | None:
+    """Return JAX if a job was joined. Counting has no other use for it, and saves the import."""
     jax = sys.modules.get("jax")
     return jax if jax is not None and jax.distributed.is_initialized() else None
 
 
 def group_size() -> int:
-    return jax.process_count() if (jax := _joined()) else 1
+    return jax.process_count() if (jax := _distributed_jax()) else 1
 
 
 def rank() -> int:
-    return jax.process_index() if (jax := _joined()) else 0
+    return jax.process_index() if (jax := _distributed_jax()) else 0
 
 
-def _all_rows(row: np.ndarray) -> np.ndarray:
-    """Every process's row. JAX's `process_allgather` would need as many devices on each host."""
+def _allgather_rows(row: np.ndarray) -> np.ndarray:
+    """Return every process's row. JAX's `process_allgather` would need as many devices on each host."""
     import jax
     from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
@@ -110,7 +110,8 @@ def _all_rows(row: np.ndarray) -> np.ndarray:
     devices = [jax.local_devices(process, backend)[0] for process in range(group_size())]
     mesh = Mesh(np.array(devices), ("process",))
     rows = jax.make_array_from_process_local_data(NamedSharding(mesh, PartitionSpec("process")), row[None])
-    return np.asarray(jax.device_put(rows, NamedSharding(mesh, PartitionSpec())).addressable_data(0))
+    replicated = jax.device_put(rows, NamedSharding(mesh, PartitionSpec()))
+    return np.asarray(replicated.addressable_data(0))
 
 
 @cache
@@ -121,7 +122,7 @@ def _connect() -> None:
     assert global_state.client is not None
     global_state.client.wait_at_barrier("jaxsem", 1000 * WAIT_SECONDS)
     try:
-        _all_rows(np.zeros(1, np.int32))
+        _allgather_rows(np.zeros(1, np.int32))
     except (RuntimeError, ValueError) as error:
         raise LostContact(
             f"The processes cannot reach each other ({str(error).splitlines()[0]}). Each listens on a free "
@@ -130,13 +131,14 @@ def _connect() -> None:
         ) from error
 
 
-def _all_bytes(payload: bytes) -> list[bytes]:
+def _allgather_bytes(payload: bytes) -> list[bytes]:
     try:
         _connect()
-        lengths = _all_rows(np.array([len(payload)], np.int32))[:, 0]
+        lengths = _allgather_rows(np.array([len(payload)], np.int32))[:, 0]
         # Padding to a power of two keeps the number of compiled shapes small.
-        padded = np.frombuffer(payload.ljust(1 << int(lengths.max()).bit_length(), b"\0"), np.uint8)
-        return [row[:length].tobytes() for row, length in zip(_all_rows(padded), lengths, strict=True)]
+        padded_length = 1 << int(lengths.max()).bit_length()
+        padded = np.frombuffer(payload.ljust(padded_length, b"\0"), np.uint8)
+        return [row[:length].tobytes() for row, length in zip(_allgather_rows(padded), lengths, strict=True)]
     except (RuntimeError, ValueError) as error:
         raise LostContact(
             f"Lost contact with another process ({str(error).splitlines()[0]}). Start all of them again: "
@@ -153,14 +155,14 @@ def gather(work: Callable[[], Arrays]) -> list[Arrays]:
         np.savez(packed, **work())  # type: ignore[arg-type]
     except JaxsemError as error:
         packed.write(b"!" + str(error).encode())
-    payloads = _all_bytes(packed.getvalue())
+    payloads = _allgather_bytes(packed.getvalue())
     for payload in payloads:
         require(payload[:1] != b"!", payload[1:4000].decode(errors="replace"))
     return [dict(np.load(io.BytesIO(payload))) for payload in payloads]
 
 
 def agree(work: Callable[[], Plain]) -> list[Plain]:
-    """`gather` for values that JSON can hold."""
+    """Do what `gather` does, for values that JSON can hold."""
     results = gather(lambda: {"json": np.frombuffer(json.dumps(work()).encode(), np.uint8)})
     return [json.loads(result["json"].tobytes()) for result in results]
 

@@ -1,4 +1,4 @@
-"""Holding back Ctrl-C."""
+"""Holds back Ctrl-C."""
 
 import signal
 import threading

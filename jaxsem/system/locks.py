@@ -1,4 +1,4 @@
-"""Keeping two runs out of one folder."""
+"""Keeps two runs out of one folder."""
 
 import errno
 from collections.abc import Iterator

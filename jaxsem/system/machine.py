@@ -1,4 +1,4 @@
-"""What the host and its devices have to offer."""
+"""Finds the cores and the memory of the host and its devices, and runs work in threads."""
 
 import math
 import os
@@ -25,8 +25,8 @@ OWN_GROUPS = Path("/proc/self/cgroup")
 GROUPS = Path("/sys/fs/cgroup")
 
 
-def _limits(controller: str, *files: str) -> Iterator[list[int]]:
-    """The numbers in these files, for each control group around this process that sets them.
+def _cgroup_limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """Yield the numbers in these files, for each control group around this process that sets them.
 
     Containers and Slurm set limits so. Version 2 of cgroups has one tree, and version 1 one for each
     controller.
@@ -45,14 +45,17 @@ def _limits(controller: str, *files: str) -> Iterator[list[int]]:
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, or fewer if it may only have the time of fewer."""
+    """Return the number of cores that this process may run on, or fewer if a quota limits its time."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quotas = [*_limits("cpu", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    quotas = [
+        *_cgroup_limits("cpu", "cpu.max"),
+        *_cgroup_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),
+    ]
     return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """An ordered parallel map that reads only a little ahead, so that memory stays bounded."""
+    """Map in parallel and in order. It reads only a little ahead, so that memory stays bounded."""
     workers = min(usable_cores(), MAX_THREADS)
     with ThreadPoolExecutor(workers) as pool:
         running: deque[Future[Result]] = deque()
@@ -86,16 +89,18 @@ def one_ahead(
 
 
 def host_memory() -> int:
-    """Bytes of memory, or the limit that a container or a Slurm job sets on this process."""
-    limits = [*_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
+    """Return the bytes of memory, or the limit that a container or a Slurm job sets on this process."""
+    limits = [*_cgroup_limits("memory", "memory.max"), *_cgroup_limits("memory", "memory.limit_in_bytes")]
     return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
 
 
 def device_memory(device: "jax.Device | None" = None) -> int:
-    """The memory of a device, by default the first. CPU devices share the host's."""
+    """Return the memory of a device, by default the first. CPU devices share the host's."""
     import jax
 
-    return ((device or jax.local_devices()[0]).memory_stats() or {}).get("bytes_limit") or host_memory()
+    device = device or jax.local_devices()[0]
+    statistics = device.memory_stats() or {}
+    return statistics.get("bytes_limit") or host_memory()
 
 
 def require_memory(needed: float, what: str, remedy: str, available: float | None = None) -> None:
@@ -106,9 +111,8 @@ def require_memory(needed: float, what: str, remedy: str, available: float | Non
 
 def has_local_locks(path: Path) -> bool:
     """Return whether `path` is on a shared mount whose locks succeed, but exclude no other host."""
-    mounts = [
-        each for each in psutil.disk_partitions(all=True) if path.resolve().is_relative_to(each.mountpoint)
-    ]
+    partitions = psutil.disk_partitions(all=True)
+    mounts = [mount for mount in partitions if path.resolve().is_relative_to(mount.mountpoint)]
     # Of several mounts on one folder, the last hides the others.
     innermost = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
     return innermost is not None and not LOCAL_LOCKS.isdisjoint(innermost.opts.split(","))

@@ -1,4 +1,4 @@
-"""How long work takes, and its progress on stderr: a bar in a terminal, or a line now and then in a log."""
+"""Times work, and shows its progress on stderr: a bar in a terminal, or a line now and then in a log."""
 
 import statistics
 import threading
@@ -60,7 +60,7 @@ def status_line(text: str, show: bool) -> Iterator[Callable[[str], None]]:
 
 
 def seconds(work: Callable[[], Result]) -> tuple[float, Result]:
-    """How long `work` takes, waiting for JAX to finish, and its result."""
+    """Return how long `work` takes, waiting for JAX to finish, and its result."""
     import jax
 
     began = time.perf_counter()
@@ -69,7 +69,7 @@ def seconds(work: Callable[[], Result]) -> tuple[float, Result]:
 
 
 def steady_seconds(work: Callable[[], object], budget: float = 0.2) -> float:
-    """The median over as many runs as fit in `budget` seconds, and at least one."""
+    """Return the median time of as many runs as fit in `budget` seconds, and at least one."""
     times = [seconds(work)[0]]
     while sum(times) < budget and len(times) < 100:
         times.append(seconds(work)[0])

@@ -1,4 +1,4 @@
-"""How jaxsem runs JAX: on a working backend, with fixed draws, and with a cache of compiled programs."""
+"""Runs JAX on a working backend, with fixed draws, and with a cache of compiled programs."""
 
 import logging
 import os
@@ -52,7 +52,7 @@ def require_working_jax() -> None:
 
 @contextmanager
 def fixed_generator() -> Iterator[None]:
-    """A seed gives the same draws under any of JAX's settings. Lowering a program needs it too."""
+    """Make a seed give the same draws under any of JAX's settings. Lowering a program needs it too."""
     import jax
 
     with jax.default_prng_impl("threefry2x32"), jax.threefry_partitionable(True):
@@ -87,7 +87,8 @@ def compiling_afresh() -> AbstractContextManager[None]:
     return _jax_settings(jax_enable_compilation_cache=False)
 
 
-def _objection(folder: Path) -> str | None:
+def _cache_problem(folder: Path) -> str | None:
+    """Make the cache's folder, and return why it cannot be used, or None if it can."""
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         status = folder.stat()
@@ -132,7 +133,7 @@ def _last_keys_read() -> Iterator[dict[int, str]]:
 
 
 @contextmanager
-def _mended_on_error(folder: Path) -> Iterator[None]:
+def _dropping_corrupt_entries(folder: Path) -> Iterator[None]:
     """Delete each entry that JAX cannot read. JAX itself warns, compiles instead, and leaves the damage."""
     problems: list[str] = []
     show = warnings.showwarning
@@ -167,9 +168,9 @@ def compiling_with_cache() -> Iterator[None]:
     values = jax.config.values
     if not values["jax_enable_compilation_cache"] or values["jax_compilation_cache_dir"]:
         yield
-    elif objection := _objection(folder):
+    elif problem := _cache_problem(folder):
         warn(
-            f"Compiled programs are not kept in {folder}, since {objection}. "
+            f"Compiled programs are not kept in {folder}, since {problem}. "
             "Set JAXSEM_CACHE to another folder, or JAX_ENABLE_COMPILATION_CACHE to false."
         )
         yield
@@ -180,5 +181,5 @@ def compiling_with_cache() -> Iterator[None]:
             # XLA's own caches on a GPU would grow beside JAX's, with no bound.
             jax_persistent_cache_enable_xla_caches="none",
         )
-        with settings, _mended_on_error(folder):
+        with settings, _dropping_corrupt_entries(folder):
             yield

@@ -88,7 +88,7 @@ HARD_KINDS = [0, 0.01, 0.1, 1, "small whole numbers", "twins", "growing"]
 def test_the_sieve_gives_every_question_its_credit_at_every_dimension(kind, seed, x64):
     vectors, rows = hard_case(seed, kind)
     assert len(rows) * vectors.size >= every_dimension.SIEVE_FROM
-    assert len(rows) >= checkpoints.QUESTIONS_A_WORD * len(vectors)
+    assert len(rows) >= checkpoints.MIN_QUESTIONS_PER_WORD * len(vectors)
     expected = expected_credits(vectors, rows)
     for run_length in ("long", "short", "tiny"):
         assert_allclose(credits_of_each(vectors, rows, run_length=run_length), expected, atol=1e-6)
