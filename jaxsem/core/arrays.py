@@ -90,7 +90,7 @@ def check_values(
         return
     is_allowed = allowed(values)
     if not np.all(is_allowed):
-        raise JaxsemError(f"{name} must be {expected}; got {values[~fine].flat[0]:g}.")
+        raise JaxsemError(f"{name} must be {expected}; got {values[~is_allowed].flat[0]:g}.")
 
 
 def check_not_negative(name: str, value: Numbers) -> None:

@@ -82,7 +82,7 @@ def _dense_spectrum(matrix: Array, k: int, order: Order) -> Spectrum:
 def _check_dense(size: int) -> None:
     require(
         size <= max_dense_words(),
-        f"Dense eigh takes at most {most_words():,} words on this device; got {size:,}. "
+        f"Dense eigh takes at most {max_dense_words():,} words on this device; got {size:,}. "
         "Use the solver auto, and fewer dimensions.",
     )
 

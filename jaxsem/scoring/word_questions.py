@@ -203,7 +203,7 @@ class WordQuestions:
         return Questions(prompts, _padded(answers), families, None, total, _padded(excluded))
 
     def pairs(self, words: Sequence[str]) -> list[np.ndarray]:
-        """Return for each family, the distinct pairs (a, b) and (c, answer) that are in the vocabulary."""
+        """Return for each family the distinct pairs (a, b) and (c, answer) that are in the vocabulary."""
         lookup = self.lookup(words)
 
         def known(questions: list[Question]) -> np.ndarray:
