@@ -1,1 +1,1 @@
-"""Objectives, and gradient descent on them."""
+"""This package holds the objectives, and minimises them by gradient descent."""

@@ -1,4 +1,4 @@
-"""Draws from a fixed discrete distribution, at a cost that does not grow with its size."""
+"""Draw from a fixed discrete distribution, at a cost that does not grow with its size."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ def require_drawable(cells: int) -> None:
 
 
 class AliasTable(NamedTuple):
-    """A table for Walker's alias method: a draw takes a slot, and there either its own item or its `alias`.
+    """In Walker's alias method, a draw takes a slot, and there either its own item or its `alias`.
 
     The probabilities are whole multiples of 2⁻³⁰, which add up without error.
     """
@@ -42,7 +42,9 @@ class AliasTable(NamedTuple):
         spare = jnp.cumsum(jnp.maximum(mass - height, 0), dtype=jnp.int32)
         keep = jnp.where(has_surplus, height + spare - needed[jnp.searchsorted(needed, spare)], mass)
         alias = jnp.searchsorted(spare, jnp.where(has_surplus, spare, needed - gaps), "right")
-        return cls(keep, alias.astype(jnp.int32), 2**BITS / jnp.maximum(mass, 1).astype(weights.dtype))
+        alias = alias.astype(jnp.int32)
+        inverse_probability = 2**BITS / jnp.maximum(mass, 1).astype(weights.dtype)
+        return cls(keep, alias, inverse_probability)
 
     def draw(self, bits: Array) -> tuple[Array, Array]:
         """Return an item for each 32 random bits, and one over its probability."""

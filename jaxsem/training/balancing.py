@@ -1,4 +1,4 @@
-"""The split of an embedding's scores between word vectors, context vectors and biases."""
+"""Split an embedding's scores between word vectors, context vectors and biases."""
 
 from functools import partial
 
@@ -15,14 +15,14 @@ Factors = tuple[Array, Array, Array]
 
 @partial(jax.jit, static_argnames="power")
 def balanced(embedding: Embedding, weights: Array | None = None, power: float = 0.5) -> Embedding:
-    """The same scores from the vectors of least norm, with their coordinates in order of importance.
+    """Return the vectors of least norm that give the same scores, with coordinates in order of importance.
 
     A loss sees only wᵢ·cⱼ + bᵢ + b′ⱼ. So training is free to stretch word vectors against context vectors,
     and to shift both against the biases, which distorts the distances that analogies are scored by.
 
     Args:
-        weights: positive, for each word's part in the mean and in the norm.
-        power: of each singular value that goes to the word vectors. Only a half gives the least norm.
+        weights: Positive weights, for each word's part in the mean and in the norm.
+        power: The word vectors get the singular values to this power. Only a half gives the least norm.
     """
     embedding = _centred(embedding, weights)
     words = embedding.vectors
@@ -43,9 +43,9 @@ def balanced(embedding: Embedding, weights: Array | None = None, power: float = 
 
 def _svd_of_product(words: Array, contexts: Array) -> tuple[Array, Array, Array]:
     """Return U, V and the singular values of WCᵀ, without forming it."""
-    word_basis, word_part = jnp.linalg.qr(words)
-    context_basis, context_part = jnp.linalg.qr(contexts)
-    left, values, right = jnp.linalg.svd(matmul(word_part, context_part.T))
+    word_basis, word_triangle = jnp.linalg.qr(words)
+    context_basis, context_triangle = jnp.linalg.qr(contexts)
+    left, values, right = jnp.linalg.svd(matmul(word_triangle, context_triangle.T))
     return matmul(word_basis, left), matmul(context_basis, right.T), values
 
 
@@ -70,7 +70,7 @@ def _balanced_factors_jvp(
     word_change, context_change = tangents
     left, right, values = _svd_of_product(words, contexts)
     roots = jnp.sqrt(values)
-    least = rank_tolerance(values.dtype) * values.max()
+    tolerance = rank_tolerance(values.dtype) * values.max()
 
     def inverse(divisor: Array, is_usable: Array) -> Array:
         return jnp.where(is_usable, 1 / jnp.where(is_usable, divisor, 1), 0)
@@ -82,24 +82,36 @@ def _balanced_factors_jvp(
 
     gaps = values[None] - values[:, None]
     sums = values[None] + values[:, None]
-    is_apart = jnp.abs(gaps) > least
-    shear = inverse(roots[None] + roots[:, None], sums > least)
-    together = (change + change.T) / 2 * jnp.where(is_apart, roots[None] * inverse(gaps, is_apart), shear)
-    opposite = (change - change.T) / 2 * roots[None] * inverse(sums, sums > least)
+    is_distinct = jnp.abs(gaps) > tolerance
+    shear = inverse(roots[None] + roots[:, None], sums > tolerance)
+    symmetric_part = (
+        (change + change.T) / 2 * jnp.where(is_distinct, roots[None] * inverse(gaps, is_distinct), shear)
+    )
+    antisymmetric_part = (change - change.T) / 2 * roots[None] * inverse(sums, sums > tolerance)
 
-    inverse_roots = inverse(roots, values > least)[None]
-    of_words = matmul(left, together + opposite) + (on_right - matmul(left, change)) * inverse_roots
-    of_contexts = matmul(right, together - opposite) + (on_left - matmul(right, change.T)) * inverse_roots
-    return (left * roots[None], right * roots[None], values), (of_words, of_contexts, jnp.diagonal(change))
+    inverse_roots = inverse(roots, values > tolerance)[None]
+    word_tangent = (
+        matmul(left, symmetric_part + antisymmetric_part) + (on_right - matmul(left, change)) * inverse_roots
+    )
+    context_tangent = (
+        matmul(right, symmetric_part - antisymmetric_part)
+        + (on_left - matmul(right, change.T)) * inverse_roots
+    )
+    return (left * roots[None], right * roots[None], values), (
+        word_tangent,
+        context_tangent,
+        jnp.diagonal(change),
+    )
 
 
 def _centred(embedding: Embedding, weights: Array | None) -> Embedding:
-    """The biases take up the mean vectors. Without biases, the means are part of the scores and stay."""
+    """Move the mean vectors into the biases. Without biases, the means are part of the scores and stay."""
     if embedding.bias is None:
         return embedding
 
     def shifted(vectors: Array, bias: Array, others: Array) -> tuple[Array, Array]:
-        mean, other_mean = (jnp.average(each, 0, weights) for each in (vectors, others))
+        mean = jnp.average(vectors, 0, weights)
+        other_mean = jnp.average(others, 0, weights)
         return vectors - mean[None], bias + matmul(vectors - mean[None] / 2, other_mean)
 
     if embedding.context is None:
@@ -119,5 +131,5 @@ def balanced_if_finite(embedding: Embedding) -> Embedding:
     LAPACK may print errors, or never return, when it is given NaN.
     """
     is_finite = jnp.isfinite(optax.tree.norm(embedding, squared=True))
-    found = balanced(jax.tree.map(lambda leaf: jnp.where(is_finite, leaf, 0), embedding))
-    return jax.tree.map(partial(jnp.where, is_finite), found, embedding)
+    balanced_embedding = balanced(jax.tree.map(lambda leaf: jnp.where(is_finite, leaf, 0), embedding))
+    return jax.tree.map(partial(jnp.where, is_finite), balanced_embedding, embedding)

@@ -1,4 +1,4 @@
-"""Losses from drawn pairs. Their mean is the whole loss, and their cost does not grow with V²."""
+"""Estimate a loss from drawn pairs, without bias, and at a cost that does not grow with V²."""
 
 import math
 from typing import NamedTuple
@@ -39,7 +39,7 @@ def require_batch_fits(objective: Objective, batch: int, dim: int, dtype: DTypeL
 
 
 class DrawnCells(NamedTuple):
-    """The cells of a batch, with one over the probability of each, and random bits for their negatives."""
+    """This holds a batch's cells, one over the probability of each, and random bits for their negatives."""
 
     rows: Int[Array, " pair"]
     columns: Int[Array, " pair"]
@@ -48,8 +48,8 @@ class DrawnCells(NamedTuple):
     bits: UInt32[Array, "pair negative"]
 
 
-class ByWeight(NamedTuple):
-    """Draws listed cells in proportion to their weights."""
+class WeightedSampler(NamedTuple):
+    """This sampler draws listed cells in proportion to their weights."""
 
     table: AliasTable
     rows: Array
@@ -63,8 +63,8 @@ class ByWeight(NamedTuple):
         return DrawnCells(rows, columns, cells, inverse_probability, bits[:, 1:])
 
 
-class Evenly(NamedTuple):
-    """Draws all cells alike. `cells_at` takes rows and columns."""
+class UniformSampler(NamedTuple):
+    """This sampler draws all cells alike. `cells_at` takes rows and columns."""
 
     cells_at: Partial
 
@@ -88,11 +88,12 @@ def _sparse_cells(
     low = starts[rows]
     ends = starts[rows + 1]
     for step in 1 << np.arange(len(starts).bit_length(), dtype=np.int32)[::-1]:
-        low = jnp.where((low + step < ends) & (indices[low + step] <= columns), low + step, low)
+        can_advance = (low + step < ends) & (indices[low + step] <= columns)
+        low = jnp.where(can_advance, low + step, low)
     return jnp.where((low < ends) & (indices[low] == columns), values[low], constant)
 
 
-def _sampler(objective: Objective, operator: FullOperator) -> ByWeight | Evenly:
+def _sampler(objective: Objective, operator: FullOperator) -> WeightedSampler | UniformSampler:
     """Return what draws the pairs. A sparse table stays sparse, unless its omitted cells have weight."""
     constant = operator.constant if isinstance(operator, SparseOperator) else 0
     with jax.ensure_compile_time_eval():
@@ -100,10 +101,12 @@ def _sampler(objective: Objective, operator: FullOperator) -> ByWeight | Evenly:
 
     if weight_of_omitted is None:
         if not isinstance(operator, SparseOperator) or not operator.offsets.nnz:
-            return Evenly(Partial(lambda matrix, rows, columns: matrix[rows, columns], operator.dense()))
+            return UniformSampler(
+                Partial(lambda matrix, rows, columns: matrix[rows, columns], operator.dense())
+            )
         _, columns, cells = _stored_cells(operator)
         starts = jnp.asarray(operator.offsets.indptr, jnp.int32)
-        return Evenly(Partial(_sparse_cells, starts, columns, cells, float(constant)))
+        return UniformSampler(Partial(_sparse_cells, starts, columns, cells, float(constant)))
 
     if isinstance(operator, SparseOperator) and not np.any(concrete(weight_of_omitted) != 0):
         rows, columns, cells = _stored_cells(operator)
@@ -117,15 +120,15 @@ def _sampler(objective: Objective, operator: FullOperator) -> ByWeight | Evenly:
     )
     check_not_negative("A weight from pair_weights", weights)
     require(is_traced(weights) or weights.any(), "The weights by which pairs are drawn cannot all be 0.")
-    return ByWeight(jax.jit(AliasTable.of)(weights), rows, columns, cells)
+    return WeightedSampler(jax.jit(AliasTable.of)(weights), rows, columns, cells)
 
 
 class DrawnPairs(eqx.Module):
-    """Estimates a loss from single pairs, by importance sampling."""
+    """This estimates a loss from single pairs, by importance sampling."""
 
     objective: Objective
     extras: PyTree
-    sampler: ByWeight | Evenly
+    sampler: WeightedSampler | UniformSampler
     negative_table: AliasTable | None
     negative_weights: Array | None
     batch: int = eqx.field(static=True)
@@ -159,9 +162,10 @@ class DrawnPairs(eqx.Module):
         return (drawn.inverse_probability * losses).mean()
 
 
-def _by_rows(problem: Problem, embedding: Embedding, key: Array) -> Array:
+def _random_block_loss(problem: Problem, embedding: Embedding, key: Array) -> Array:
     blocks = problem.table.blocks
-    return blocks * problem.block_loss(embedding, jax.random.randint(key, (), 0, blocks, jnp.int32))
+    block = jax.random.randint(key, (), 0, blocks, jnp.int32)
+    return blocks * problem.block_loss(embedding, block)
 
 
 def drawn_loss(objective: Objective, operator: FullOperator, extras: PyTree, batch: int) -> DrawnLoss:
@@ -174,9 +178,8 @@ def drawn_loss(objective: Objective, operator: FullOperator, extras: PyTree, bat
         )
         # `losses` is defined for whole rows, so as many of those are drawn as hold the batch.
         rows = min(ceil_div(batch, operator.size), operator.size)
-        return Partial(_by_rows, Problem(objective, operator.table(rows), extras))
+        return Partial(_random_block_loss, Problem(objective, operator.table(rows), extras))
     negative_weights = objective._negative_weights(extras)
     negative_table = None if negative_weights is None else jax.jit(AliasTable.of)(negative_weights)
-    return DrawnPairs(
-        objective, extras, _sampler(objective, operator), negative_table, negative_weights, batch
-    )
+    sampler = _sampler(objective, operator)
+    return DrawnPairs(objective, extras, sampler, negative_table, negative_weights, batch)

@@ -1,4 +1,4 @@
-"""Preconditioned conjugate gradients for the plain squared error."""
+"""Minimise the plain squared error by preconditioned conjugate gradients."""
 
 from functools import partial
 from typing import NamedTuple
@@ -22,8 +22,12 @@ KRYLOV_STEPS = 40
 STEP_SIZES = np.append(0, np.geomspace(1e-6, 1e6, 8191))
 
 
-class Memory(NamedTuple):
-    """`image` is TW. `modes` are negative ones, and `depths` their −λ, with one more for all other modes."""
+class ConjugateState(NamedTuple):
+    """This holds what one step passes to the next.
+
+    `image` is TW. `modes` are the negative modes of T, and `depths` their −λ, with one more for all other
+    modes.
+    """
 
     image: Array
     direction: Array
@@ -40,7 +44,7 @@ def _on_host(operator: FullOperator, block: Array) -> Array:
 
 
 class Conjugate(eqx.Module):
-    """Conjugate gradients on ‖T − WᵀW‖²/V, with one product of T a step.
+    """This runs conjugate gradients on ‖T − WWᵀ‖²/V, with one product of T a step.
 
     Growing column i towards another mode j has the curvature λᵢ − λⱼ. On text that spans five orders of
     magnitude, from the gap at K to the PMI's large negative mode, and plain descent must step for the
@@ -59,7 +63,7 @@ class Conjugate(eqx.Module):
         return cls(Partial(partial(_on_host, quickest)), squared_norm)
 
     def gradient(self, embedding: Embedding) -> Embedding:
-        """Like `hessian_times`, it leaves out the factor 4/V."""
+        """Return the gradient. Like `hessian_times`, it leaves out the factor 4/V."""
         vectors = embedding.vectors
         return Embedding(matmul(vectors, matmul(vectors.T, vectors)) - self.product(vectors))
 
@@ -74,7 +78,7 @@ class Conjugate(eqx.Module):
         gained = 2 * (vectors * image).sum() - (matmul(vectors.T, vectors) ** 2).sum()
         return (self.squared_norm - gained) / len(vectors)
 
-    def begin(self, start: Embedding) -> tuple[Memory, Array]:
+    def begin(self, start: Embedding) -> tuple[ConjugateState, Array]:
         vectors = start.vectors
         values, modes = ritz_pairs(
             lambda vector: self.product(vector[:, None])[:, 0], len(vectors), vectors.dtype, KRYLOV_STEPS
@@ -83,7 +87,9 @@ class Conjugate(eqx.Module):
         depths = jnp.maximum(-values[: NEGATIVE_MODES + 1], 1e-4 * jnp.abs(values).max())
         image = self.product(vectors)
         zeros = jnp.zeros_like(vectors)
-        memory = Memory(image, zeros, zeros, jnp.zeros((), vectors.dtype), modes[: len(depths) - 1], depths)
+        memory = ConjugateState(
+            image, zeros, zeros, jnp.zeros((), vectors.dtype), modes[: len(depths) - 1], depths
+        )
         return memory, self._loss(vectors, image)
 
     def step(self, state: State, key: Array) -> Stepped:
@@ -91,16 +97,17 @@ class Conjugate(eqx.Module):
         memory = state.memory
         gram = matmul(vectors.T, vectors)
         gradient = matmul(vectors, gram) - memory.image
-        powers, axes = jnp.linalg.eigh(gram)
-        inverses = 1 / (jnp.maximum(powers, 0)[None] + memory.depths[:, None])
-        turned = matmul(gradient, axes)
-        along_modes = matmul(memory.modes, turned) * (inverses[:-1] - inverses[-1:])
-        scaled = matmul(turned * inverses[-1:] + matmul(memory.modes.T, along_modes), axes.T)
+        gram_values, axes = jnp.linalg.eigh(gram)
+        inverses = 1 / (jnp.maximum(gram_values, 0)[None] + memory.depths[:, None])
+        rotated = matmul(gradient, axes)
+        along_modes = matmul(memory.modes, rotated) * (inverses[:-1] - inverses[-1:])
+        preconditioned = matmul(rotated * inverses[-1:] + matmul(memory.modes.T, along_modes), axes.T)
 
-        # Polak and Ribière's share of the last direction.
-        slope = (gradient * scaled).sum()
-        share = (slope - (gradient * memory.scaled_gradient).sum()) / memory.slope
-        direction = jnp.where((memory.slope > 0) & (share > 0), share, 0) * memory.direction - scaled
+        # The rule of Polak and Ribière says how much of the last direction to keep.
+        slope = (gradient * preconditioned).sum()
+        beta = (slope - (gradient * memory.scaled_gradient).sum()) / memory.slope
+        beta = jnp.where((memory.slope > 0) & (beta > 0), beta, 0)
+        direction = beta * memory.direction - preconditioned
         image = self.product(direction)
 
         # Along a line the loss is a quartic, so its least value needs no further product.
@@ -115,11 +122,11 @@ class Conjugate(eqx.Module):
                 4 * (gradient * direction).sum(),
             ]
         )
-        sizes = jnp.asarray(STEP_SIZES, vectors.dtype)
-        size = sizes[jnp.argmin(sizes * jnp.polyval(quartic, sizes))]
-        vectors = vectors + size * direction
-        image = memory.image + size * image
-        memory = Memory(image, direction, scaled, slope, memory.modes, memory.depths)
+        step_sizes = jnp.asarray(STEP_SIZES, vectors.dtype)
+        step_size = step_sizes[jnp.argmin(step_sizes * jnp.polyval(quartic, step_sizes))]
+        vectors = vectors + step_size * direction
+        image = memory.image + step_size * image
+        memory = ConjugateState(image, direction, preconditioned, slope, memory.modes, memory.depths)
         return Embedding(vectors), memory, self._loss(vectors, image)
 
     def loss_after(self, state: State) -> Array:

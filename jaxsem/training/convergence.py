@@ -1,4 +1,4 @@
-"""The test of whether a fit that stands still has reached a local minimum."""
+"""Test whether a fit that stands still has reached a local minimum."""
 
 from typing import TypeAlias
 
@@ -24,7 +24,7 @@ Stepper: TypeAlias = WithOptax | OnBatches | Conjugate
 
 
 def is_local_minimum(surface: Problem | Conjugate, embedding: Embedding) -> Array:
-    """Whether the gradient vanishes, and a Lanczos run finds no direction that curves down."""
+    """Return whether the gradient vanishes, and a Lanczos run finds no direction that curves down."""
     point, unravel = ravel_pytree(embedding)
 
     def product(direction: Array) -> Array:
@@ -32,10 +32,10 @@ def is_local_minimum(surface: Problem | Conjugate, embedding: Embedding) -> Arra
 
     steps = min(max(KEPT_NUMBERS // len(point), FEWEST_STEPS), MOST_STEPS)
     curvatures = ritz_pairs(product, len(point), point.dtype, steps)[0]
-    slope = jnp.linalg.norm(ravel_pytree(surface.gradient(embedding))[0])
-    slack = float(jnp.finfo(point.dtype).eps) ** 0.5
-    is_level = slope <= slack * curvatures[-1] * jnp.linalg.norm(point)
-    return is_level & (curvatures[0] >= -min(slack, SHALLOWEST_SADDLE) * curvatures[-1])
+    gradient_norm = jnp.linalg.norm(ravel_pytree(surface.gradient(embedding))[0])
+    tolerance = float(jnp.finfo(point.dtype).eps) ** 0.5
+    is_stationary = gradient_norm <= tolerance * curvatures[-1] * jnp.linalg.norm(point)
+    return is_stationary & (curvatures[0] >= -min(tolerance, SHALLOWEST_SADDLE) * curvatures[-1])
 
 
 def check_convergence(stepper: Stepper, state: State, steps: int) -> State:
@@ -45,7 +45,7 @@ def check_convergence(stepper: Stepper, state: State, steps: int) -> State:
     """
     if isinstance(stepper, OnBatches):  # It never pauses.
         return state
-    # LAPACK may never return when it is given NaN, as it would be by a lane of `vmap` that has diverged.
+    # LAPACK may never return when it is given NaN, as it would be by a member of a `vmap` that has diverged.
     embedding = jax.tree.map(lambda leaf: jnp.where(state.needs_convergence_check, leaf, 1), state.embedding)
     if embedding.context is not None:
         # Vectors that have drifted out of balance inflate the curvature, beside which any slope looks level.

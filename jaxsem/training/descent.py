@@ -1,4 +1,4 @@
-"""The loops of gradient descent: one that is driven from the host, and one that can be traced."""
+"""Run gradient descent, in a loop that is driven from the host or in one that can be traced."""
 
 from collections.abc import Callable
 from functools import partial
@@ -49,7 +49,8 @@ def take_step(stepper: Stepper, tolerance: float, key: Array, state: State) -> S
 
 def advance_to(step: Step, measure: Measure, state: State, until: Array) -> tuple[State, PyTree]:
     """Take steps up to number `until`, or until the fit pauses or its loss stops being finite."""
-    return measure(lax.while_loop(lambda state: state.goes_on(until), lambda state: step(state), state))
+    state = lax.while_loop(lambda state: state.should_step(until), lambda state: step(state), state)
+    return measure(state)
 
 
 def run_traced(
@@ -62,29 +63,33 @@ def run_traced(
     """
     # Under `jit` it is traced once, for its shapes and for the loop.
     advance = jax.jit(partial(advance_to, step, measure))
-    no_record = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance, state, record_steps[0])[1])
+    empty_record = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance, state, record_steps[0])[1])
     last_step = int(record_steps[-1])
 
     def to_record(last: tuple[State, PyTree], until: Array) -> tuple[tuple[State, PyTree], PyTree]:
         # A fit that stands still repeats its last record, which costs as much as several steps.
-        is_new = unvmap_max(last[0].goes_on(until) | (until == record_steps[0]))
+        is_new = unvmap_max(last[0].should_step(until) | (until == record_steps[0]))
         state, record = lax.cond(is_new, lambda: advance(last[0], until), lambda: last)
         return (state, record), record
 
     def one_round(carry: tuple[State, PyTree, Array]) -> tuple[State, PyTree, Array]:
         before, history, _ = carry
-        (paused, _), fresh = lax.scan(to_record, (before, no_record), jnp.asarray(record_steps))
+        (paused, _), new_history = lax.scan(to_record, (before, empty_record), jnp.asarray(record_steps))
         keep_earlier = partial(jax.vmap(jnp.where), record_steps < before.step)
         state = lax.cond(
             unvmap_max(paused.needs_convergence_check),
             lambda: check_convergence(stepper, paused, last_step),
             lambda: paused,
         )
-        goes_on = paused.needs_convergence_check & ~state.converged & (state.step < last_step)
-        return state, jax.tree.map(keep_earlier, history, fresh), unvmap_max(goes_on)
+        is_resumed = paused.needs_convergence_check & ~state.converged & (state.step < last_step)
+        return state, jax.tree.map(keep_earlier, history, new_history), unvmap_max(is_resumed)
 
-    blank = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (len(record_steps), *leaf.shape)), no_record)
-    state, history, _ = lax.while_loop(lambda carry: carry[2], one_round, (state, blank, jnp.array(True)))
+    empty_history = jax.tree.map(
+        lambda leaf: jnp.broadcast_to(leaf, (len(record_steps), *leaf.shape)), empty_record
+    )
+    state, history, _ = lax.while_loop(
+        lambda carry: carry[2], one_round, (state, empty_history, jnp.array(True))
+    )
     return state, history
 
 

@@ -1,4 +1,4 @@
-"""The derivative of a fit, through all of its steps."""
+"""Differentiate a fit through all of its steps."""
 
 import math
 

@@ -1,8 +1,21 @@
-"""Skip-gram and GloVe at a cost that follows the non-zero counts.
+"""Fit skip-gram or GloVe to a large vocabulary, at a cost that follows the non-zero counts.
 
-The most frequent words are fitted densely. Then sweeps solve the others a row at a time, from frequent to
-rare, under a Gaussian prior that is taken from the rarer half of the dense words. What suits a large
-vocabulary comes in by degrees, so that one word more never changes the vectors by much.
+The method is alternating minimisation, as in alternating least squares. A step of `train` visits all V² pairs
+of words, so it is used only for the most frequent words, which are called the *dense* words. Once the context
+vectors are fixed, the loss of any other word is a small convex problem in that word's own vector. It depends
+on the word's row of counts, and for skip-gram on its negatives, which a sample of contexts estimates.
+A rare word has too few counts to fix its vector, so a Gaussian prior draws it towards the rarer dense words.
+
+A fit has three parts:
+
+1. `train` fits the dense words. `RowLoss.corner` cuts their corner out of the table, and `OnCorner` is the
+   objective for it.
+2. `extend` sweeps over the other words, from frequent to rare, and `row_solver` solves their rows. A sweep
+   has stages. The contexts are updated after each, so that rarer words can use the vectors just solved.
+3. `rebalanced` splits the scores between word and context vectors, with more weight on frequent words.
+
+Two choices suit only a large vocabulary: solving dense words again, and the weights of the last part. Both
+come in gradually as the vocabulary grows, so that one more word never changes the vectors by much.
 """
 
 from collections.abc import Callable, Iterator
@@ -43,9 +56,16 @@ from .row_solver import (
 
 
 class Sweep(NamedTuple):
-    """It solves up to the share `redone` of the dense words again, and renews the contexts `stages` times."""
+    """A sweep solves each row once, from frequent words to rare ones.
 
-    redone: float
+    Attributes:
+        dense_share: The largest share of the dense words that it solves again. It takes the rarest.
+        iterations: The steps of conjugate gradients for each row.
+        negatives: The number of contexts in the sample that estimates the negatives.
+        stages: How often the contexts are updated during the sweep.
+    """
+
+    dense_share: float
     iterations: int
     negatives: int
     stages: int
@@ -57,14 +77,15 @@ SWEEPS = (Sweep(0.0, 5, 4096, 12), Sweep(0.8, 3, 8192, 6))
 PRIOR_WEIGHT = 0.25
 WORD_POWER = 0.35
 # Rare contexts have the more extreme scores, so they are drawn more often than their share.
-DRAWING_POWER = 0.75
+SAMPLING_POWER = 0.75
 BATCH_ROWS = 256
 BATCH_BLOCKS = 8
-LANES = 16
+# Vectors are padded to a multiple of this length, which fills the processor's SIMD registers.
+SIMD_WIDTH = 16
 
 
 class Corner(NamedTuple):
-    """The counts among some of the words, and the objective's terms there, as the whole corpus sets them."""
+    """A corner holds the counts among some words, and the objective's terms there for the whole corpus."""
 
     counts: Cooccurrence
     cells: SparseOperator
@@ -78,7 +99,7 @@ def _require_corner(source: object) -> Corner:
 
 
 class OnCorner(Objective):
-    """Lets `train` fit a `Corner`."""
+    """This objective lets `train` fit a `Corner`, with the loss of the `whole` objective."""
 
     whole: SGNS | GloVe
 
@@ -105,7 +126,10 @@ class OnCorner(Objective):
 
 
 class RowLoss(NamedTuple):
-    """Cell (i, j) expects `negatives[i] * noise[j]` negatives. Both are 0 for GloVe."""
+    """This holds a loss in the form that the row solver takes.
+
+    Cell (i, j) expects `negatives[i] * noise[j]` negatives. Both are 0 for GloVe.
+    """
 
     cells: sparse.csr_array
     derivatives: Derivatives
@@ -113,7 +137,7 @@ class RowLoss(NamedTuple):
     noise: np.ndarray
 
     def corner(self, counts: Cooccurrence, words: np.ndarray) -> Source:
-        """A source for `OnCorner`, from the counts among these words."""
+        """Return a source for `OnCorner`, from the counts among these words."""
         cells = self.cells[words][:, words]
         extras = None
         if isinstance(self.derivatives, Logistic):
@@ -127,7 +151,7 @@ class RowLoss(NamedTuple):
 
 
 def is_symmetric(objective: SGNS | GloVe) -> bool:
-    """Whether the loss treats words and contexts alike."""
+    """Return whether the loss treats words and contexts alike."""
     return isinstance(objective, GloVe) or objective.smoothing == 1
 
 
@@ -144,6 +168,7 @@ def suits_rows(objective: Objective, source: Cooccurrence) -> TypeGuard[SGNS | G
 
 
 def row_loss(source: Cooccurrence, objective: SGNS | GloVe) -> RowLoss:
+    """Return the objective's loss on sparse counts, for the row solver."""
     operator, extras = objective.prepare(source)
     if not isinstance(operator, SparseOperator):
         refuse_type(source, "Counts, whose rows are sparse.")
@@ -153,12 +178,13 @@ def row_loss(source: Cooccurrence, objective: SGNS | GloVe) -> RowLoss:
         return RowLoss(cells, Squared(objective), zeros, zeros)
     kept = np.asarray(kept_shares(source, objective.subsample), float)
     unit = cells.dtype.type(kept @ (sparse_counts(source) @ kept) / source.size)
-    return RowLoss(cells, Logistic(jnp.asarray(unit)), unit * np.asarray(extras[0]), np.asarray(extras[1]))
+    negatives, noise = map(np.asarray, extras)
+    return RowLoss(cells, Logistic(jnp.asarray(unit)), unit * negatives, noise)
 
 
 @dataclass
 class Side:
-    """The words or the contexts. A row of `table` is a vector, a bias and a 1."""
+    """A side holds the words or the contexts. A row of `table` is a vector, a bias and a 1."""
 
     table: np.ndarray
     negatives: np.ndarray
@@ -166,49 +192,70 @@ class Side:
 
 
 def inclusion_sample(shares: np.ndarray, count: int, offset: float) -> tuple[np.ndarray, np.ndarray]:
-    """Distinct indices, and weights with which a sum over them estimates one over all, by `shares`."""
+    """Return distinct indices, and weights by which a sum over them estimates the sum by `shares` over all.
+
+    This is systematic sampling with Horvitz–Thompson weights. `offset` is its uniform number in [0, 1).
+    """
     if np.count_nonzero(shares) <= count:
         return np.flatnonzero(shares), shares[shares > 0]
-    wishes = shares.astype(float) ** DRAWING_POWER
-    ranked = np.sort(wishes)[::-1]
-    # The most wanted are certain, and the others share the remaining places.
-    scale = ((count - np.arange(count)) / np.cumsum(ranked[::-1])[::-1][:count]).max()
-    chances = np.minimum(scale * wishes, 1)
-    edges = np.cumsum(chances)
-    chosen = np.searchsorted(edges, (np.arange(count) + offset) * edges[-1] / count)
-    return chosen, (shares[chosen] / chances[chosen]).astype(shares.dtype)
+    weights = shares.astype(float) ** SAMPLING_POWER
+    # The heaviest indices are certain to be drawn, and the others share the remaining places.
+    tail_sums = np.cumsum(np.sort(weights))[::-1][:count]
+    places_left = count - np.arange(count)
+    scale = (places_left / tail_sums).max()
+    probabilities = np.minimum(scale * weights, 1)
+    edges = np.cumsum(probabilities)
+    points = (np.arange(count) + offset) * edges[-1] / count
+    chosen = np.searchsorted(edges, points)
+    return chosen, (shares[chosen] / probabilities[chosen]).astype(shares.dtype)
 
 
-def _frame(
+def _solver_coordinates(
     typical: np.ndarray, features: np.ndarray, weights: np.ndarray, biases: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The solver's axes, as rows, and the prior's precision along each. Spare axes fill the vector lanes."""
+    """Return the solver's axes, as rows, and the prior's precision along each.
 
-    def regular(matrix: np.ndarray) -> np.ndarray:
-        return matrix + (1e-4 * matrix.trace() / free + 1e-8) * np.eye(free)
+    The prior has the mean and the covariance of the `typical` rows. The axes make it diagonal, and whiten the
+    contexts' `features`. The last axis is the prior's mean, and those just before it are padding.
+    """
 
-    free = typical.shape[1] - 2 + biases
-    spread = np.atleast_2d(np.cov(typical[:, :free].T, bias=True))
+    def with_ridge(matrix: np.ndarray) -> np.ndarray:
+        return matrix + (1e-4 * matrix.trace() / free_dim + 1e-8) * np.eye(free_dim)
+
+    free_dim = typical.shape[1] - 2 + biases
+    covariance = np.atleast_2d(np.cov(typical[:, :free_dim].T, bias=True))
     # The biases of rare words lie beyond those of the typical ones.
-    spread[-1, -1] += biases
-    moments = (features[:, :free].T * weights.astype(float)) @ features[:, :free] / weights.sum()
-    values, directions = linalg.eigh(PRIOR_WEIGHT * np.linalg.inv(regular(spread)), regular(moments))
-    axes = np.zeros((LANES * ceil_div(free + 1, LANES), typical.shape[1]), typical.dtype)
-    axes[:free, :free] = directions.T
+    covariance[-1, -1] += biases
+    second_moments = (
+        (features[:, :free_dim].T * weights.astype(float)) @ features[:, :free_dim] / weights.sum()
+    )
+    prior_precision = PRIOR_WEIGHT * np.linalg.inv(with_ridge(covariance))
+    values, directions = linalg.eigh(prior_precision, with_ridge(second_moments))
+    padded_dim = SIMD_WIDTH * ceil_div(free_dim + 1, SIMD_WIDTH)
+    axes = np.zeros((padded_dim, typical.shape[1]), typical.dtype)
+    axes[:free_dim, :free_dim] = directions.T
     axes[-1] = typical.mean(0)
-    return axes, np.pad(values, (0, len(axes) - free), constant_values=1).astype(typical.dtype)
+    precision = np.pad(values, (0, padded_dim - free_dim), constant_values=1)
+    return axes, precision.astype(typical.dtype)
 
 
 def _in_batches(work: Callable[[np.ndarray], object], items: np.ndarray, size: int) -> None:
-    """All batches have one size, so the last repeats an item. A call keeps only one core busy."""
-    places = np.minimum(np.arange(size * ceil_div(len(items), size)), len(items) - 1)
+    """Call `work` on batches of the items, in threads, since one call keeps only one core busy.
+
+    All batches have one size, so the last repeats an item.
+    """
+    padded_length = size * ceil_div(len(items), size)
+    indices = np.minimum(np.arange(padded_length), len(items) - 1)
     with ThreadPoolExecutor(usable_cores()) as pool:
-        list(pool.map(work, items[places].reshape(-1, size)))
+        list(pool.map(work, items[indices].reshape(-1, size)))
 
 
 @dataclass
 class Sweeper:
-    """With one side, contexts mirror the words: a context's vector is its word's times `signs`."""
+    """A sweeper holds the tables that the sweeps update.
+
+    With only one side, contexts mirror the words: a context's vector is its word's times `signs`.
+    """
 
     loss: RowLoss
     cells: Cells
@@ -218,7 +265,7 @@ class Sweeper:
     biases: bool
 
     def features(self, side: Side, rows: np.ndarray | slice) -> np.ndarray:
-        """What a row of the opposite table is multiplied by, to give its scores."""
+        """Return what a row of the opposite table is multiplied by, to give its scores."""
         table = side.table[rows]
         return np.column_stack([table[:, :-2] * self.signs, table[:, -1], table[:, -2]])
 
@@ -227,42 +274,51 @@ class Sweeper:
         typical = side.table[self.dense[len(self.dense) // 2 :]]
         weights = side.noise[self.dense]
         weights = weights if weights.any() else np.ones_like(weights)
-        axes, precision = _frame(typical, self.features(other, self.dense), weights, self.biases)
+        axes, precision = _solver_coordinates(typical, self.features(other, self.dense), weights, self.biases)
         vectors = side.table @ np.linalg.pinv(axes.astype(float)).astype(axes.dtype)
         vectors[:, -1] = 1
         features = self.features(other, slice(None)) @ axes.T
-        sampled = np.zeros_like(vectors)
+        negative_sums = np.zeros_like(vectors)
         drawn, drawn_weights = inclusion_sample(side.noise, sweep.negatives, offset)
-        by_context = np.bincount(drawn, drawn_weights, len(vectors)).astype(axes.dtype)
-        constants, iterations = jax.device_put(((side.noise, by_context, precision), sweep.iterations))
+        weight_by_context = np.bincount(drawn, drawn_weights, len(vectors)).astype(axes.dtype)
+        constants = jax.device_put((side.noise, weight_by_context, precision))
+        iterations = jax.device_put(sweep.iterations)
         # A scoped setting does not reach other threads.
-        precise = partial(jax.enable_x64, axes.dtype == np.float64)
+        precision_scope = partial(jax.enable_x64, axes.dtype == np.float64)
 
         def sample(drawn_features: Array, rows: np.ndarray) -> None:
-            with precise():
-                sampled[rows] = sampled_negatives(vectors[rows], drawn_features, drawn_weights)
+            with precision_scope():
+                negative_sums[rows] = sampled_negatives(vectors[rows], drawn_features, drawn_weights)
 
         def solve(contexts: Contexts, chosen: np.ndarray) -> None:
             block = Block(*(part[chosen] for part in blocks))
-            batch = RowBatch(block, *(each[block.rows] for each in (vectors, side.negatives, sampled)))
-            with precise():
-                found = solve_blocks(self.loss.derivatives, self.cells, contexts, iterations, batch)
-            vectors[block.rows[block.filled]] = np.asarray(found)[block.filled]
+            batch = RowBatch(
+                block, vectors[block.rows], side.negatives[block.rows], negative_sums[block.rows]
+            )
+            with precision_scope():
+                solved = solve_blocks(self.loss.derivatives, self.cells, contexts, iterations, batch)
+            vectors[block.rows[block.filled]] = np.asarray(solved)[block.filled]
 
         for stage in np.array_split(np.arange(len(blocks.rows)), sweep.stages):
             rows = blocks.rows[stage][blocks.filled[stage]]
             if len(drawn):
                 _in_batches(partial(sample, jnp.asarray(features[drawn])), rows, BATCH_ROWS)
-            _in_batches(partial(solve, Contexts(jnp.array(features), *constants)), stage, BATCH_BLOCKS)
+            contexts = Contexts(jnp.array(features), *constants)
+            _in_batches(partial(solve, contexts), stage, BATCH_BLOCKS)
             side.table[rows] = vectors[rows] @ axes
             yield len(stage)
             features[rows] = self.features(other, rows) @ axes.T
 
 
-def _sides(loss: RowLoss, fit: Embedding, dense: np.ndarray, mirrored: bool) -> tuple[list[Side], np.ndarray]:
+def _initial_sides(
+    loss: RowLoss, fit: Embedding, dense: np.ndarray, mirrored: bool
+) -> tuple[list[Side], np.ndarray]:
+    """Return the sides and their signs. Dense words start at their fit, and others at the prior's mean."""
+
     def table(vectors: np.ndarray, bias: np.ndarray) -> np.ndarray:
         known = np.column_stack([vectors, bias, np.ones_like(bias)])
-        whole = np.tile(known[len(known) // 2 :].mean(0), (len(loss.noise), 1))
+        prior_mean = known[len(known) // 2 :].mean(0)
+        whole = np.tile(prior_mean, (len(loss.noise), 1))
         whole[dense] = known
         return whole
 
@@ -274,40 +330,47 @@ def _sides(loss: RowLoss, fit: Embedding, dense: np.ndarray, mirrored: bool) -> 
         signs = np.where((words * contexts).sum(0) < 0, -1, 1).astype(words.dtype)
         mean = table((words + signs * contexts) / 2, (bias + context_bias) / 2)
         return [Side(mean, loss.negatives, loss.noise)], signs
-    return [
-        Side(table(words, bias), loss.negatives, loss.noise),
-        Side(table(contexts, context_bias), loss.noise, loss.negatives),
-    ], np.ones_like(words[0])
+    word_side = Side(table(words, bias), loss.negatives, loss.noise)
+    context_side = Side(table(contexts, context_bias), loss.noise, loss.negatives)
+    return [word_side, context_side], np.ones_like(words[0])
 
 
-def _largeness(size: int, dense: int) -> float:
-    """0 if all words are dense, and 1 from ten times as many words on."""
+def _large_vocabulary_ramp(size: int, dense: int) -> float:
+    """Return 0 if all words are dense, rising to 1 at ten times as many words."""
     return min(float(np.log10(size / dense)), 1)
 
 
 def extend(
     loss: RowLoss, fit: Embedding, order: np.ndarray, mirrored: bool, key: Array, progress: bool
 ) -> Embedding:
-    """Vectors for all words, from the balanced `fit` of the first words in `order`.
+    """Return vectors for all words, from a fit of the most frequent ones.
 
     Args:
-        mirrored: whether the loss treats words and contexts alike. Then one solve gives both.
+        loss: The loss of the whole vocabulary.
+        fit: The balanced embedding of the dense words.
+        order: The indices of all words, from frequent to rare. The dense words come first.
+        mirrored: Whether the loss treats words and contexts alike. Then one solve gives both.
+        key: The random key for the samples of negatives.
+        progress: Whether to show progress on stderr.
     """
     dense = order[: len(fit.vectors)]
-    sides, signs = _sides(loss, fit, dense, mirrored)
+    sides, signs = _initial_sides(loss, fit, dense, mirrored)
     cells = Cells(jnp.asarray(loss.cells.indices, jnp.int32), jnp.asarray(loss.cells.data))
     sweeper = Sweeper(loss, cells, sides, signs, dense, fit.bias is not None)
     # GloVe's dense words only lose by being solved again.
-    most = len(dense) * _largeness(len(order), len(dense)) if isinstance(loss.derivatives, Logistic) else 0
-    firsts = [len(dense) - int(sweep.redone * most) for sweep in SWEEPS]
-    packed = [pack(loss.cells.indptr, order[first:]) for first in firsts]
+    is_skip_gram = isinstance(loss.derivatives, Logistic)
+    refittable = len(dense) * _large_vocabulary_ramp(len(order), len(dense)) if is_skip_gram else 0
+    first_ranks = [len(dense) - int(sweep.dense_share * refittable) for sweep in SWEEPS]
+    packed = [pack(loss.cells.indptr, order[first:]) for first in first_ranks]
     offsets = jax.random.uniform(key, (len(SWEEPS),), jnp.float32).tolist()
     total = len(sides) * sum(len(blocks.rows) for blocks in packed)
     with progress_bar("Solving rows", total, progress) as advance:
         for sweep, blocks, offset in zip(SWEEPS, packed, offsets, strict=True):
             pairs = zip(sides, reversed(sides), strict=True)
-            for done in zip(*(sweeper.stages(*pair, sweep, blocks, offset) for pair in pairs), strict=True):
-                advance(sum(done))
+            solvers = [sweeper.stages(side, other, sweep, blocks, offset) for side, other in pairs]
+            # The sides take turns, a stage at a time.
+            for blocks_done in zip(*solvers, strict=True):
+                advance(sum(blocks_done))
     words = sides[0].table
     contexts = sides[-1].table
     solved = Embedding(
@@ -317,13 +380,17 @@ def extend(
         None if fit.context_bias is None else jnp.asarray(contexts[:, -2]),
     )
     # Mirroring changed the dense words too, so those that no sweep solved get their own fit back.
-    kept = min(firsts)
+    kept = min(first_ranks)
     return jax.tree.map(lambda whole, part: whole.at[dense[:kept]].set(part[:kept]), solved, fit)
 
 
 def rebalanced(embedding: Embedding, marginals: np.ndarray, dense: int) -> Embedding:
-    """In a large vocabulary most words are rare, and without weights their noise would set the axes."""
-    largeness = _largeness(len(marginals), dense)
-    weights = np.maximum(marginals, marginals[marginals > 0].min()) ** (largeness / 2)
-    power = 0.5 + largeness * (WORD_POWER - 0.5)
+    """Balance the embedding with weights that favour frequent words.
+
+    In a large vocabulary most words are rare, and without weights their noise would set the axes.
+    """
+    ramp = _large_vocabulary_ramp(len(marginals), dense)
+    rarest = marginals[marginals > 0].min()
+    weights = np.maximum(marginals, rarest) ** (ramp / 2)
+    power = 0.5 + ramp * (WORD_POWER - 0.5)
     return balanced(embedding, floats(weights, embedding.vectors.dtype), power)

@@ -1,4 +1,4 @@
-"""When plain gradient descent on ‖T − WWᵀ‖²/V learns each mode of T (Saxe et al., 2014)."""
+"""Predict when plain gradient descent on ‖T − WWᵀ‖²/V learns each mode of T (Saxe et al., 2014)."""
 
 from typing import TypeAlias
 
@@ -19,7 +19,7 @@ LARGEST_STEP = 0.25  # A mode that grows by more in one step follows no smooth c
 
 
 def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> tuple[Array, Array]:
-    """Each mode's half-way step, or NaN, and how much its log odds grow with a step."""
+    """Return each mode's half-way step, or NaN, and how much its log odds grow with a step."""
     require_type(spectrum, Spectrum, "a Spectrum, such as model.spectrum('pmi').")
     vectors = vectors_of(start, "jaxsem.align").astype(spectrum.values.dtype)
     values = spectrum.values
@@ -29,24 +29,24 @@ def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> tuple
     rate = 4 * floats(learning_rate, values.dtype) / len(vectors)
     count = min(vectors.shape[1], len(values))
     overlaps = matmul(vectors.T, spectrum.vectors)
-    speeds = 2 * jnp.log1p(rate * jnp.maximum(values, 0))
+    growth_rates = 2 * jnp.log1p(rate * jnp.maximum(values, 0))
     # Stronger modes take their directions first, so a mode grows from what they leave of its start.
-    free = jnp.diagonal(jnp.linalg.qr(overlaps[:, :count], mode="r")) ** 2
-    steps = jnp.log(values[:count] / free - 1) / speeds[:count]
+    free_weights = jnp.diagonal(jnp.linalg.qr(overlaps[:, :count], mode="r")) ** 2
+    steps = jnp.log(values[:count] / free_weights - 1) / growth_rates[:count]
     # What the rest of a weaker mode's start can have grown to, when a stronger one is half learned.
-    contested = abs((overlaps**2).sum(0).at[:count].add(-free))
-    odds = (values / contested - 1)[None] * jnp.exp(-jnp.outer(steps, speeds))
+    contested = abs((overlaps**2).sum(0).at[:count].add(-free_weights))
+    odds = (values / contested - 1)[None] * jnp.exp(-jnp.outer(steps, growth_rates))
     weights = jnp.triu(jnp.where(values[None] > 0, values[None] / (1 + odds), 0), 1)
     are_equal = jnp.triu(values[:count, None] - values[None] <= band_tolerance(values.dtype) * values[0], 1)
     is_hindered = (are_equal | (weights > RIVAL_SHARE * values[:count, None])).any(1)
     is_early = (are_equal | (weights > RIVAL_SHARE * values[None])).any(0)[:count]
-    holds = ~is_hindered & ~is_early & (rate * values[0] < 1) & (rate * values[:count] < LARGEST_STEP)
-    holds &= (vectors**2).sum(0).mean() < LARGEST_START * values[:count]
-    return jnp.where(holds, steps, jnp.nan), speeds[:count]
+    is_valid = ~is_hindered & ~is_early & (rate * values[0] < 1) & (rate * values[:count] < LARGEST_STEP)
+    is_valid &= (vectors**2).sum(0).mean() < LARGEST_START * values[:count]
+    return jnp.where(is_valid, steps, jnp.nan), growth_rates[:count]
 
 
 def half_learned_step(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> Float[Array, " rank"]:
-    r"""The step at which "sgd" on a tied `L2` has learned half of each mode. No constant is fitted.
+    r"""Return the step at which "sgd" on a tied `L2` has learned half of each mode. No constant is fitted.
 
     $$n_k = \frac{\ln(\lambda_k / a_k - 1)}{2 \ln(1 + 4 \eta \lambda_k / V)}$$
 
@@ -73,7 +73,7 @@ def half_learned_step(spectrum: Spectrum, learning_rate: Numbers, start: Start) 
 
 
 def learning_curves(spectrum: Spectrum, learning_rate: Numbers, start: Start, steps: Numbers) -> Array:
-    r"""Each mode's weight over its eigenvalue, during "sgd" on a tied `L2`.
+    r"""Return each mode's weight over its eigenvalue, during "sgd" on a tied `L2`.
 
     $$\frac{1}{1 + (1 + 4 \eta \lambda_k / V)^{2 (n_k - n)}}$$
 
@@ -92,5 +92,6 @@ def learning_curves(spectrum: Spectrum, learning_rate: Numbers, start: Start, st
         >>> [round(share, 1) for share in curves[:, 0].tolist()]
         [0.0, 0.5, 0.9]
     """
-    halfway, speeds = _logistic(spectrum, learning_rate, start)
-    return jax.nn.sigmoid(speeds[None] * (floats(steps, speeds.dtype).reshape(-1, 1) - halfway[None]))
+    halfway, growth_rates = _logistic(spectrum, learning_rate, start)
+    column = floats(steps, growth_rates.dtype).reshape(-1, 1)
+    return jax.nn.sigmoid(growth_rates[None] * (column - halfway[None]))

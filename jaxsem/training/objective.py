@@ -1,4 +1,4 @@
-"""The interface of what training minimises: a sum over pairs of words, of a loss on their score."""
+"""An objective is what training minimises: a sum over pairs of words, of a loss on their score."""
 
 import abc
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
@@ -25,7 +25,7 @@ SCORES_AT_ONCE = 2**22
 
 
 class Pairs(NamedTuple):
-    """A batch of drawn pairs. `Objective.pair_losses` describes its first five fields.
+    """This holds a batch of drawn pairs. `Objective.pair_losses` describes its first five fields.
 
     Attributes:
         negative_scores: those of each pair's word with its negative samples.
@@ -47,15 +47,15 @@ class Pairs(NamedTuple):
         """Return log Σⱼ exp zᵢⱼ for each pair's word i."""
 
         @jax.checkpoint
-        def of_word(word: Array) -> Array:
+        def log_normalizer(word: Array) -> Array:
             return jax.nn.logsumexp(matmul(self.contexts, word))
 
-        def of_words(words: Array) -> Array:
-            at_once = int(np.clip(SCORES_AT_ONCE // self.size, 1, len(words)))
-            return jax.lax.map(of_word, words, batch_size=at_once)
+        def of_each_word(words: Array) -> Array:
+            batch_size = int(np.clip(SCORES_AT_ONCE // self.size, 1, len(words)))
+            return jax.lax.map(log_normalizer, words, batch_size=batch_size)
 
         is_batch_larger = len(self.rows) > self.size
-        return of_words(self.words)[self.rows] if is_batch_larger else of_words(self.words[self.rows])
+        return of_each_word(self.words)[self.rows] if is_batch_larger else of_each_word(self.words[self.rows])
 
 
 def has_statistic(source: Source, method: Literal["joint", "log_ratio"]) -> "TypeIs[Cooccurrence]":
@@ -70,7 +70,7 @@ def statistics_of(source: Source) -> Cooccurrence:
 
 
 class Objective(Readable):
-    r"""The base of what `train` minimises: a sum over pairs of words, of a loss on their score.
+    r"""An objective is what `train` minimises: a sum over pairs of words, of a loss on their score.
 
     $$z_{ij} = w_i \cdot c_j + b_i + b'_j$$
 
@@ -108,11 +108,11 @@ class Objective(Readable):
 
     @abc.abstractmethod
     def prepare(self, source: Source) -> tuple[MatrixLike, PyTree]:
-        """From the source, the symmetric table of data, and any other arrays that `losses` needs."""
+        """Return the source's symmetric table of data, and any other arrays that `losses` needs."""
 
     @abc.abstractmethod
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
-        """The loss of each cell in a block of rows.
+        """Return the loss of each cell in a block of rows.
 
         Args:
             scores: The scores z of these rows.
@@ -160,15 +160,15 @@ class Objective(Readable):
         return scores
 
     def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
-        """The scores that would minimise each cell's loss if the vectors had enough dimensions."""
+        """Return the scores that would minimise each cell's loss if the vectors had enough dimensions."""
         return cells
 
     def initial_bias(self, source: Source) -> ArrayLike:
-        """The bias b for which the ideal score is PMI + bᵢ + bⱼ. Training starts there."""
+        """Return the bias b for which the ideal score is PMI + bᵢ + bⱼ. Training starts there."""
         return 0.0
 
     def spectral_target(self, source: Source) -> MatrixLike:
-        """The matrix whose top eigenvectors make a spectral start."""
+        """Return the matrix whose top eigenvectors make a spectral start."""
         if not has_statistic(source, "log_ratio"):
             return source
         # On text, a floor well above the usual ε keeps the many zero counts from leading the spectrum.

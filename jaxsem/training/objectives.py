@@ -1,4 +1,4 @@
-"""jaxsem's own objectives.
+"""This module defines the built-in objectives.
 
 Sums are scaled to grow as V rather than V², so that one learning rate suits all vocabulary sizes.
 """
@@ -19,7 +19,7 @@ from .objective import Block, Objective, Pairs, Rows, Source, has_statistic, sta
 
 
 class L2(Objective):
-    r"""The squared error against a target T. By default, its minimum is the spectral embedding.
+    r"""Minimise the squared error against a target T. By default, the minimum is the spectral embedding.
 
     $$L = \frac{1}{V} \sum_{i,j} \left(z_{ij} - T_{ij}\right)^2$$
 
@@ -83,7 +83,7 @@ def is_plain_l2(objective: Objective) -> bool:
 
 
 def _scaled_joint(source: Cooccurrence, weights: HostOrDevice) -> FullOperator:
-    """wᵢ·P(i,j)·wⱼ, as sparse as the source."""
+    """Return wᵢ·P(i,j)·wⱼ, as sparse as the source."""
     if (counts := sparse_counts(source)) is not None:
         per_count = np.asarray(weights, np.float64) / np.sqrt(float(counts.data.sum()))
         return SparseOperator(0.0, scaled_cells(counts, per_count))
@@ -93,7 +93,10 @@ def _scaled_joint(source: Cooccurrence, weights: HostOrDevice) -> FullOperator:
 
 
 def kept_shares(source: Cooccurrence, subsample: float | None) -> Array:
-    """The rule of word2vec's code and of gensim. The word2vec paper leaves out its second term."""
+    """Return the share of its counts that each word keeps under subsampling.
+
+    This is the rule of word2vec's code and of gensim. The word2vec paper leaves out its second term.
+    """
     marginals = floats(source.marginals)
     if subsample is None:
         return jnp.ones_like(marginals)
@@ -101,22 +104,24 @@ def kept_shares(source: Cooccurrence, subsample: float | None) -> Array:
 
 
 def _check_subsample(subsample: float | None) -> None:
-    is_fine = subsample is None or positive("subsample", subsample) < 1
-    require(is_fine, f"subsample is a probability below 1, such as 1e-4; got {subsample}.")
+    is_valid = subsample is None or positive("subsample", subsample) < 1
+    require(is_valid, f"subsample is a probability below 1, such as 1e-4; got {subsample}.")
 
 
 def _subsampled_marginals(source: Cooccurrence, subsample: float | None) -> tuple[Array, Array]:
     """Return the share of its counts that each word keeps, and the row sums of P(i,j) that are then left."""
     kept = kept_shares(source, subsample)
     if (counts := sparse_counts(source)) is not None:
-        return kept, kept * floats(counts @ np.asarray(kept, np.float64) / float(counts.data.sum()))
+        row_sums = counts @ np.asarray(kept, np.float64) / float(counts.data.sum())
+        return kept, kept * floats(row_sums)
     return kept, kept * (source.joint() * kept[None]).sum(1)
 
 
 def _subsampled_joint(source: Cooccurrence, subsample: float | None) -> tuple[FullOperator, Array]:
     """Return V·P(i,j) and P(i), both normalised again after subsampling."""
     kept, sums = _subsampled_marginals(source, subsample)
-    return _scaled_joint(source, kept * jnp.sqrt(source.size / sums.sum())), sums / sums.sum()
+    weights = kept * jnp.sqrt(source.size / sums.sum())
+    return _scaled_joint(source, weights), sums / sums.sum()
 
 
 def _with_negatives(
@@ -144,7 +149,7 @@ def _logistic_loss_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) 
 
 
 class SGNS(Objective):
-    r"""The loss of skip-gram with negative sampling, averaged exactly over its samples.
+    r"""Minimise the loss of skip-gram with negative sampling, averaged exactly over its samples.
 
     $$L = -V \sum_{i,j} \Big[ P(i,j) \log \sigma(z_{ij}) + k\, P(i)\, Q(j) \log \sigma(-z_{ij}) \Big]$$
 
@@ -193,8 +198,8 @@ class SGNS(Objective):
 
     def pair_losses(self, pairs: Pairs, extras: PyTree) -> Array:
         # As in word2vec, a pair's word also meets its negatives.
-        of_negatives = (pairs.negative_weights * jax.nn.softplus(pairs.negative_scores)).sum(1)
-        return pairs.cells * (jax.nn.softplus(-pairs.scores) + self.negatives * of_negatives)
+        negative_loss = (pairs.negative_weights * jax.nn.softplus(pairs.negative_scores)).sum(1)
+        return pairs.cells * (jax.nn.softplus(-pairs.scores) + self.negatives * negative_loss)
 
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         return _logistic_loss(scores, cells, jnp.outer(extras[0][rows], extras[1]))
@@ -207,7 +212,7 @@ class SGNS(Objective):
 
 
 class Softmax(Objective):
-    r"""The cross-entropy of a language model with one word of context, which is skip-gram's full loss.
+    r"""Minimise the cross-entropy of a language model with one word of context: skip-gram's full loss.
 
     $$L = -V \sum_{i,j} P(i,j) \log \mathrm{softmax}_j(w_i \cdot c_j + b'_j)$$
 
@@ -262,7 +267,7 @@ class Softmax(Objective):
 
 
 class QWEM(Objective):
-    r"""The quadratic model of Karkada et al. (2025): skip-gram's loss to second order in the scores.
+    r"""Minimise skip-gram's loss to second order in the scores, as in Karkada et al. (2025).
 
     $$L = \frac{V}{4} \sum_{i,j} \big(P(i,j) + P(i) P(j)\big) \left(z_{ij} - M^*_{ij}\right)^2$$
 
@@ -300,9 +305,9 @@ class QWEM(Objective):
 
     def pair_losses(self, pairs: Pairs, extras: PyTree) -> Array:
         expected = extras[0][pairs.rows] * extras[1][pairs.columns]
-        of_pair = (pairs.scores / 2 - 1) ** 2 - 4 * expected / (pairs.cells + expected)
-        of_negatives = (pairs.negative_weights * (pairs.negative_scores / 2 + 1) ** 2).sum(1)
-        return pairs.cells * (of_pair + of_negatives)
+        positive_loss = (pairs.scores / 2 - 1) ** 2 - 4 * expected / (pairs.cells + expected)
+        negative_loss = (pairs.negative_weights * (pairs.negative_scores / 2 + 1) ** 2).sum(1)
+        return pairs.cells * (positive_loss + negative_loss)
 
     def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
         weights = cells + jnp.outer(extras[0][rows], extras[1])
@@ -314,7 +319,7 @@ class QWEM(Objective):
 
 
 class GloVe(Objective):
-    r"""The weighted squared error against the logarithms of the counts X (Pennington et al., 2014).
+    r"""Minimise the weighted squared error against the logarithms of the counts X (Pennington et al., 2014).
 
     $$L = \frac{1}{V} \sum_{X_{ij} > 0} \min(1, X_{ij} / x_\text{max})^p\, (z_{ij} - \log X_{ij})^2$$
 

@@ -1,4 +1,4 @@
-"""Checks and adapters for a user's Optax optimiser."""
+"""Check a user's Optax optimiser, and adapt it to an embedding."""
 
 from collections.abc import Callable
 

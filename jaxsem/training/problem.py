@@ -1,4 +1,4 @@
-"""The scores of an embedding, and the loss of an objective over all pairs of words."""
+"""Compute the scores of an embedding, and the loss of an objective over all pairs of words."""
 
 import equinox as eqx
 import jax
@@ -14,14 +14,14 @@ from .objectives import is_plain_l2
 
 
 def factors_of(embedding: Embedding, rows: Array | slice) -> tuple[Array, Array]:
-    """The given words and all contexts, as rows whose products are wᵢ·cⱼ + bᵢ + b′ⱼ."""
+    """Return the given words and all contexts, as rows whose products are wᵢ·cⱼ + bᵢ + b′ⱼ."""
     words = embedding.vectors[rows]
     contexts = embedding.vectors if embedding.context is None else embedding.context
     if embedding.bias is not None:
         # Two more columns carry the biases through the product, which saves passes over the block.
-        other = embedding.bias if embedding.context_bias is None else embedding.context_bias
+        context_bias = embedding.bias if embedding.context_bias is None else embedding.context_bias
         words = jnp.column_stack([words, embedding.bias[rows], jnp.ones_like(words[:, 0])])
-        contexts = jnp.column_stack([contexts, jnp.ones_like(other), other])
+        contexts = jnp.column_stack([contexts, jnp.ones_like(context_bias), context_bias])
     return words, contexts
 
 
@@ -48,7 +48,7 @@ def _one_sided(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Ar
 
 
 class Problem(eqx.Module):
-    """An objective with its data."""
+    """A problem is an objective with its data."""
 
     objective: Objective
     table: BlockedMatrix
@@ -56,12 +56,12 @@ class Problem(eqx.Module):
 
     def block_loss(self, embedding: Embedding, block: Array | int) -> Array:
         rows = self.table.rows(block)
-        inside = jnp.minimum(rows, self.table.size - 1)
+        clipped_rows = jnp.minimum(rows, self.table.size - 1)
         if is_plain_l2(self.objective) and self.table.blocks == 1:
             scores = _symmetric_scores(embedding.vectors)
         else:
-            scores = scores_of(embedding, inside)
-        losses = self.objective.losses(scores, self.table.cells(block), inside, self.extras)
+            scores = scores_of(embedding, clipped_rows)
+        losses = self.objective.losses(scores, self.table.cells(block), clipped_rows, self.extras)
         # On a CPU, XLA hands a plain sum to a library that is slow in float64.
         row_sums = matmul(losses, jnp.ones(losses.shape[1], losses.dtype))
         return jnp.where(rows < self.table.size, row_sums, 0).sum()

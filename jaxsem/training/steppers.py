@@ -1,4 +1,4 @@
-"""The state of a fit, and the steps that an Optax optimiser takes from it."""
+"""Define the state of a fit, and the steps that an Optax optimiser takes from it."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
@@ -25,7 +25,7 @@ Stepped: TypeAlias = tuple[Embedding, PyTree, Array]
 
 
 class State(NamedTuple):
-    """All that a fit carries from one step to the next.
+    """This holds all that a fit carries from one step to the next.
 
     Attributes:
         memory: the optimiser's own state.
@@ -52,7 +52,7 @@ class State(NamedTuple):
     def needs_convergence_check(self) -> Array:
         return self.is_paused & ~self.converged & ~self.is_stopped & jnp.isfinite(self.loss)
 
-    def goes_on(self, until: Array) -> Array:
+    def should_step(self, until: Array) -> Array:
         """Return whether it takes another step toward the one numbered `until`."""
         return (self.step < until) & ~self.is_paused & ~self.is_stopped & jnp.isfinite(self.loss)
 
@@ -63,7 +63,7 @@ def _updated(optimizer: Optimizer, state: State, loss_of: Loss, loss: Array, gra
 
 
 class OnBatches(eqx.Module):
-    """Steps of an Optax optimiser, each on pairs that are drawn for it. `loss` takes a key for those."""
+    """This takes steps of an Optax optimiser, each on newly drawn pairs. `loss` takes a key for those."""
 
     loss: DrawnLoss
     optimizer: Optimizer = eqx.field(static=True)
@@ -75,14 +75,18 @@ class OnBatches(eqx.Module):
         def loss_of(embedding: Embedding) -> Array:
             return self.loss(embedding, jax.random.fold_in(key, state.step))
 
-        return _updated(self.optimizer, state, loss_of, *jax.value_and_grad(loss_of)(state.embedding))
+        loss, gradient = jax.value_and_grad(loss_of)(state.embedding)
+        return _updated(self.optimizer, state, loss_of, loss, gradient)
 
     def loss_after(self, state: State) -> Array:
         return state.loss
 
 
 class WithOptax(Problem):
-    """Steps of an Optax optimiser. With `schedules_count_steps`, a pass in blocks advances those by one."""
+    """This takes steps of an Optax optimiser on all pairs.
+
+    With `schedules_count_steps`, a pass in blocks advances the optimiser's schedules by one.
+    """
 
     optimizer: Optimizer = eqx.field(static=True)
     schedules_count_steps: bool = eqx.field(static=True)
@@ -94,24 +98,29 @@ class WithOptax(Problem):
         return self.table.blocks > 1 and not has_line_search(state.memory)
 
     def _from_line_search(self, state: State) -> tuple[Array, Embedding]:
-        """The loss and gradient that the last line search ended on. Before the first step there are none.
+        """Return the loss and gradient that the last line search ended on, or compute them at first.
 
         Optax's `value_and_grad_from_state` does the same, but under `vmap` it computes both at every step.
         """
-        kept = optax.tree.get(state.memory, "value"), optax.tree.get(state.memory, "grad")
+        stored_loss = optax.tree.get(state.memory, "value")
+        stored_gradient = optax.tree.get(state.memory, "grad")
         require(
-            kept[1] is not None, "The optimiser's line search must keep its gradient: set store_grad=True."
+            stored_gradient is not None,
+            "The optimiser's line search must keep its gradient: set store_grad=True.",
         )
-        is_missing = ~jnp.isfinite(kept[0])
+        stored = (stored_loss, stored_gradient)
+        is_missing = ~jnp.isfinite(stored_loss)
 
         def computed() -> tuple[Array, Embedding]:
             new = jax.value_and_grad(self.loss)(state.embedding)
-            return jax.tree.map(lambda new, old: jnp.where(is_missing, new, old).astype(old.dtype), new, kept)
+            return jax.tree.map(
+                lambda new, old: jnp.where(is_missing, new, old).astype(old.dtype), new, stored
+            )
 
-        return lax.cond(unvmap_max(is_missing), computed, lambda: kept)
+        return lax.cond(unvmap_max(is_missing), computed, lambda: stored)
 
     def _blockwise_step(self, state: State, key: Array) -> Stepped:
-        """A pass with one update for each block of rows, in random order."""
+        """Make a pass with one update for each block of rows, in random order."""
         blocks = self.table.blocks
 
         def update(carry: Carry, block: Array) -> tuple[Carry, Array]:

@@ -1,4 +1,4 @@
-"""One trainer for every objective and every Optax optimiser."""
+"""Train word vectors on any objective, with any Optax optimiser."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -37,12 +37,12 @@ RECORDS = 60
 MOST_PAIRS = 2**24  # in a batch
 INIT_SCALE = 0.1
 # These divide by the root of a mean square, which has no derivative at 0. So small an addition rounds away.
-ROOT_TAKERS = ("adam", "adamw", "nadam", "radam", "amsgrad")
-UNDER_ROOT = 1e-36
+OPTIMIZERS_WITH_EPS_ROOT = ("adam", "adamw", "nadam", "radam", "amsgrad")
+EPS_ROOT = 1e-36
 
 
 class Training(Readable):
-    """A trained embedding and the history of its training. `train` returns it.
+    """This holds a trained embedding and the history of its training. `train` returns it.
 
     Once the training has ended, the history repeats its last values.
 
@@ -92,7 +92,9 @@ def default_optimizer(objective: Objective, size: int, batch: int | None = None)
     if size <= WHOLE_TABLE_WORDS:
         return "lbfgs"
     # For L2, the PMI's large negative mode makes the gradients of single blocks too noisy for Adam.
-    return "cg" if is_plain_l2(objective) else "lbfgs" if isinstance(objective, L2) else "adam"
+    if is_plain_l2(objective):
+        return "cg"
+    return "lbfgs" if isinstance(objective, L2) else "adam"
 
 
 def default_rate(optimizer: str) -> float:
@@ -105,7 +107,7 @@ def default_steps(size: int, optimizer: object, batch: int | None = None) -> int
 
 
 def recorded_steps(steps: int, count: int = RECORDS) -> np.ndarray:
-    """Step 0, then steps evenly spaced on a log scale."""
+    """Return step 0, then steps evenly spaced on a log scale."""
     return np.unique(np.concatenate([[0], np.geomspace(1, steps, count).round()])).astype(np.int32)
 
 
@@ -124,7 +126,7 @@ def _named_optimizer(
         schedule = rate if name == "sgd" else optax.cosine_decay_schedule(rate, steps * blocks)
         # In blocks, a word's vector gets a gradient once a pass, and Adam does better with a short memory.
         decays = {"b1": 0.7, "b2": 0.99} if name == "adam" and blocks > 1 else {}
-        floor = {"eps_root": UNDER_ROOT} if name in ROOT_TAKERS else {}
+        floor = {"eps_root": EPS_ROOT} if name in OPTIMIZERS_WITH_EPS_ROOT else {}
         optimizer = getattr(optax, name)(schedule, **decays, **floor)
 
     # Optax mixes its int32 counters with other types, which JAX's strict promotion refuses. L-BFGS takes its
@@ -178,7 +180,7 @@ def _start(
     scale: ArrayLike,
     key: Array,
 ) -> Embedding:
-    (size, dim) = shape.shape
+    size, dim = shape.shape
     dtype = shape.dtype
     if isinstance(init, Embedding):
         require(
@@ -217,14 +219,14 @@ def _measure(
     state: State,
 ) -> tuple[State, PyTree]:
     """Return the state with its loss up to date, and that loss, the singular values and what is observed."""
-    shown = balanced_if_finite(state.embedding)
-    squares = in_turn_on_cpu(jnp.linalg.eigvalsh)(matmul(shown.vectors.T, shown.vectors))[::-1]
+    embedding = balanced_if_finite(state.embedding)
+    squares = in_turn_on_cpu(jnp.linalg.eigvalsh)(matmul(embedding.vectors.T, embedding.vectors))[::-1]
     # The inner choice keeps the derivative finite at 0.
     singular_values = jnp.where(squares <= 0, 0, jnp.sqrt(jnp.where(squares <= 0, 1, squares)))
     state = state._replace(loss=jnp.where(jnp.isfinite(state.loss), stepper.loss_after(state), jnp.nan))
-    observed = observe(shown) if observe else None
+    observed = observe(embedding) if observe else None
     if stop_when:
-        should_stop = jnp.asarray(stop_when(state.step, shown), bool)
+        should_stop = jnp.asarray(stop_when(state.step, embedding), bool)
         state = state._replace(is_stopped=state.is_stopped | should_stop)
     return state, (state.loss, singular_values, observed)
 
@@ -321,10 +323,10 @@ def train(
     else:
         require_optimizer(optimizer)
     steps = whole("steps", default_steps(size, optimizer, batch) if steps is None else steps)
-    wanted = (
+    requested = (
         recorded_steps(steps) if record is None else [whole("A recorded step", step, 0) for step in record]
     )
-    record_steps = np.unique([*wanted, steps]).astype(np.int32)
+    record_steps = np.unique([*requested, steps]).astype(np.int32)
     require(record_steps[-1] == steps, f"Recorded steps must be from 0 to {steps}.")
     has_stopping_rule = bool(stop_when or tolerance)
     if tolerance is None:
