@@ -1,4 +1,4 @@
-"""Models, their priors, closed forms and perturbations."""
+"""This package holds the models, their priors, closed forms and perturbations."""
 
 from .binary import BINARY
 from .correlated import CORRELATED

@@ -1,4 +1,4 @@
-"""Models whose words are combinations of attribute values, and the analogy questions on that grid of words.
+"""Define models whose words are combinations of attribute values, and the analogies on that grid of words.
 
 A word's index has one digit an attribute, and the first varies slowest. A binary attribute's digit is 0
 for +1 and 1 for −1.
@@ -29,7 +29,7 @@ Indices = TypeVar("Indices", Array, np.ndarray)
 
 
 class LevelGrid(NamedTuple):
-    """Each pair of attributes is a family, whose questions take one step in both.
+    """In this grid of words, each pair of attributes is a family, whose questions take one step in both.
 
     Attributes:
         levels: how many values each attribute has.
@@ -49,14 +49,17 @@ class LevelGrid(NamedTuple):
 
     @property
     def totals(self) -> np.ndarray:
-        """The questions in each family."""
-        levels, steps = (np.array(each)[self.families].prod(1) for each in self)
+        """Return the number of questions in each family."""
+        levels = np.array(self.levels)[self.families].prod(1)
+        steps = np.array(self.steps)[self.families].prod(1)
         return self.size // levels * steps
 
     def _sides(self, family: Indices) -> list[tuple[Indices, ...]]:
         """Return the place value, levels and steps of the family's first attribute, and of its second."""
         columns = place_values(self.levels), self.levels, self.steps
-        return [tuple(_look_up(np.array(each)[side], family) for each in columns) for side in self.families.T]
+        return [
+            tuple(_look_up(np.array(column)[side], family) for column in columns) for side in self.families.T
+        ]
 
     def corners(self, answer: Indices, family: Indices) -> Indices:
         """Return base, +k, +l and the answer +k+l, along a last axis."""
@@ -86,7 +89,7 @@ class LevelGrid(NamedTuple):
         return self.corners(rest, family), family
 
     def among(self, words: Array, count: int, key: Array | None) -> tuple[Array, Array, Array]:
-        """Up to `count` questions whose four words are all in `words`: corners, families and a mask."""
+        """Return the corners, families and mask of up to `count` questions within `words`."""
         size = len(words)
         words = words.astype(jnp.int32)
         position = jnp.full(self.size, -1, jnp.int32).at[words].set(jnp.arange(size, dtype=jnp.int32))
@@ -99,17 +102,21 @@ class LevelGrid(NamedTuple):
             return first & second & (lookup(words, family) >= 0).all(-1)
 
         # Trying each kept word as an answer costs less than listing the whole grid's questions.
-        running = jnp.cumsum(jax.lax.map(askable, jnp.arange(len(self.families))).ravel(), dtype=jnp.int32)
-        found = running[-1]
+        is_askable = jax.lax.map(askable, jnp.arange(len(self.families)))
+        running = jnp.cumsum(is_askable.ravel(), dtype=jnp.int32)
+        available = running[-1]
         slots = jnp.arange(count, dtype=jnp.int32)
-        chosen = slots if key is None else jnp.where(found > count, _stratified(key, found, count), slots)
-        family, answer = jnp.divmod(
-            jnp.minimum(jnp.searchsorted(running, chosen + 1), running.size - 1), size
+        chosen = (
+            slots
+            if key is None
+            else jnp.where(available > count, _stratified_sample(key, available, count), slots)
         )
-        return jnp.maximum(lookup(words[answer], family), 0), family, slots < found
+        flat_index = jnp.minimum(jnp.searchsorted(running, chosen + 1), running.size - 1)
+        family, answer = jnp.divmod(flat_index, size)
+        return jnp.maximum(lookup(words[answer], family), 0), family, slots < available
 
     def capacity(self, kept: int) -> int:
-        """The most questions that so many words can hold."""
+        """Return the most questions that so many words can hold."""
         # In a family a word answers one question. With single steps, it is in no other as a corner either.
         is_single = (np.array(self.steps)[self.families] == 1).all(1)
         return int(np.minimum(self.totals, np.where(is_single, max(1, kept // 4), kept)).sum())
@@ -125,7 +132,7 @@ class LevelGrid(NamedTuple):
             xp = np if count <= MOST_CONSTANT_QUESTIONS else jnp
             corners, family = self.numbered(xp.arange(count, dtype=np.int32))
         else:
-            corners, family = self.numbered(_stratified(key, population, count))
+            corners, family = self.numbered(_stratified_sample(key, population, count))
         return Questions(corners[:, :3], corners[:, 3], family, weight, self.totals)
 
 
@@ -135,8 +142,8 @@ def _look_up(values: np.ndarray, family: Indices) -> Indices:
     return table[0] if len(set(values)) == 1 else table[family]
 
 
-def _stratified(key: Array, population: Array | int, count: int) -> Array:
-    """`count` distinct numbers below `population`, each equally likely, in O(count).
+def _stratified_sample(key: Array, population: Array | int, count: int) -> Array:
+    """Draw `count` distinct numbers below `population`, each equally likely, in O(count).
 
     One comes from each of `count` equal ranges. A random rotation evens out the ranges' remainders.
     """
@@ -151,7 +158,7 @@ def _stratified(key: Array, population: Array | int, count: int) -> Array:
 
 
 def representative_questions(attributes: int) -> Questions:
-    """One question of the binary hypercube for each family, weighted to stand for the whole family.
+    """Return one question of the binary hypercube for each family, weighted to stand for all of it.
 
     This is exact only where flipping an attribute is an isometry of the embedding at every dimension:
     in the unperturbed binary model at q = 1, in the closed-form basis.
@@ -163,7 +170,7 @@ def representative_questions(attributes: int) -> Questions:
 
 
 class AttributeModel(Model):
-    """The base of models that have one word for each combination of attribute values.
+    """This is the base of models that have one word for each combination of attribute values.
 
     Words are in Kronecker order: attribute 1 varies slowest, and +1 comes first. Each pair of attributes k <
     l is a family of questions, in the order (1,2), (1,3), …. A question starts from a word a that has both at
@@ -201,16 +208,16 @@ class AttributeModel(Model):
 
     @abc.abstractmethod
     def interaction(self, left: Float[Array, "n d"], right: Float[Array, "m d"]) -> Float[Array, "n m"]:
-        """log M between words with the attributes `left` and words with the attributes `right`."""
+        """Return log M between words with the attributes `left` and words with the attributes `right`."""
 
     @property
     def n_attributes(self) -> int:
-        """The number of attributes, d."""
+        """Return the number of attributes, d."""
         return self.strengths.shape[-1]
 
     @property
     def size(self) -> int:
-        """The number of words, V."""
+        """Return the number of words, V."""
         return len(self.levels) ** self.n_attributes
 
     @property
@@ -218,12 +225,12 @@ class AttributeModel(Model):
         return LevelGrid((len(self.levels),) * self.n_attributes, (1,) * self.n_attributes)
 
     def attributes(self, words: Words = None) -> Float[Array, "*word attribute"]:
-        """Each word's attribute values."""
+        """Return each word's attribute values."""
         values = jnp.asarray(self.levels, floats(self.strengths).dtype)
         return values[digits(self._indices(words), self._grid.levels)]
 
     def index(self, attributes: Numbers) -> Int[np.ndarray, "*word"]:
-        """The indices of the words that have these rows of attribute values. It undoes `attributes`."""
+        """Return the indices of the words with these rows of attribute values. It undoes `attributes`."""
         wanted = np.asarray(attributes)
         d = self.n_attributes
         require(wanted.shape[-1:] == (d,), f"Each word needs {d} attributes with values from {self.levels}.")
@@ -239,7 +246,7 @@ class AttributeModel(Model):
         return self.interaction(self.attributes(rows), self.attributes(columns))
 
     def log_weights(self, words: Words = None) -> Float[Array, " word"]:
-        """log w(i). Uniform unless overridden."""
+        """Return log w(i), which is uniform unless you override it."""
         return jnp.zeros_like(self.attributes(words)[:, 0])
 
     def _has_orthogonal_features(self) -> bool:
@@ -277,7 +284,7 @@ def check_strengths(strengths: Numbers) -> None:
 
 
 def per_attribute(name: str, values: Numbers, strengths: Array) -> Array:
-    """One value, or one for each attribute, in the precision of the strengths."""
+    """Return a value for each attribute, from one or from all, in the precision of the strengths."""
     given = floats(values, strengths.dtype)
     require(
         given.size == 1 or given.shape == strengths.shape,
@@ -288,7 +295,7 @@ def per_attribute(name: str, values: Numbers, strengths: Array) -> Array:
 
 @dataclass(frozen=True)
 class ModelKind:
-    """A model with strengths and one more parameter.
+    """This describes a model with strengths and one more parameter.
 
     Attributes:
         model: the class, which takes those two.

@@ -1,4 +1,4 @@
-"""The top of a noisy PMI's spectrum, drawn without its matrix.
+"""Draw the top of a noisy PMI's spectrum, without forming its matrix.
 
 The law of Gaussian noise G does not change under rotation, if its diagonal has variance 2. Block Lanczos from
 the r columns of Q then turns T = QΘQᵀ + σG into a band matrix whose entries have known laws (Bloemendal and
@@ -26,25 +26,24 @@ TOLERANCE = 1e-3
 
 
 class BandMatrix(NamedTuple):
-    """A matrix with r bands on each side, in r×r blocks. `below[i]` is the block (i + 1, i)."""
+    """This holds a matrix with r bands on each side, in r×r blocks. `below[i]` is the block (i + 1, i)."""
 
     diagonal: Float[Array, "block r r"]
     below: Float[Array, "block r r"]
 
     @classmethod
     def of(cls, band: Array) -> "BandMatrix":
-        """Entry (i, j) of `band` is the cell (i + j, i). Its rows make whole blocks."""
+        """Return the matrix whose cell (i + j, i) is entry (i, j) of `band`, which holds whole blocks."""
         rank = band.shape[1] - 1
         columns = band.reshape(-1, rank, rank + 1)
         index = np.arange(rank)
         offset = index[:, None] - index
         diagonal = columns[:, np.minimum(index[:, None], index), abs(offset)]
-        return cls(
-            diagonal, jnp.where(offset[None] <= 0, columns[:, index, np.minimum(rank + offset, rank)], 0)
-        )
+        below = jnp.where(offset[None] <= 0, columns[:, index, np.minimum(rank + offset, rank)], 0)
+        return cls(diagonal, below)
 
     def product(self, vectors: Array) -> Array:
-        """With one more block of rows than the vectors have, which the last of `below` reaches."""
+        """Multiply the vectors. The result has one more block of rows, which the last of `below` reaches."""
         blocks = vectors.reshape(*self.diagonal.shape[:2], -1)
         level = matmul(self.diagonal, blocks)
         lower = matmul(self.below, blocks)
@@ -52,7 +51,7 @@ class BandMatrix(NamedTuple):
         return jnp.vstack([level.reshape(vectors.shape), lower[-1]])
 
     def solve_past_first_block(self, shift: Array, vectors: Array) -> Array:
-        """(shift − A)⁻¹ times the vectors, where A lacks the first block's rows and columns.
+        """Return (shift − A)⁻¹ times the vectors, where A lacks the first block's rows and columns.
 
         The shift must lie outside A's spectrum, so that elimination needs no pivots between blocks.
         """
@@ -77,7 +76,7 @@ class BandMatrix(NamedTuple):
 
 
 def outer_space(matrix: BandMatrix, shifts: np.ndarray) -> Float[Array, "row column"]:
-    """Orthonormal columns: the first two blocks of unit vectors, and then a block for each shift.
+    """Return orthonormal columns: the first two blocks of unit vectors, and then a block for each shift.
 
     Whatever is added to the first block, the rest of an eigenvector is (λ − A)⁻¹ times the second block of
     unit vectors. This rational Krylov space holds that for every λ near the shifts, or between them.
@@ -100,13 +99,16 @@ def outer_space(matrix: BandMatrix, shifts: np.ndarray) -> Float[Array, "row col
 
 
 def rows_needed(size: int, rank: int, k: int) -> int:
-    """The top eigenvectors die out within V^⅓ rows or so. The constants keep a margin at small V and r."""
+    """Return how many rows of the band matrix hold its top k eigenvectors.
+
+    They die out within V^⅓ rows or so. The constants keep a margin at small V and r.
+    """
     reach = size ** (1 / 3) * (2.9 * k ** (2 / 3) + 4 * rank ** (2 / 3) + 6)
     return min(size, max(math.ceil(reach), k) + 4 * rank + 16)
 
 
 def shifts_for(size: int, rank: int, k: int, order: Order) -> np.ndarray | None:
-    """Shifts past the edge of G's spectrum, or None where the space that they give would save little.
+    """Return shifts past the edge of G's spectrum, or None where their space would save little.
 
     Most lie as far above the edge as the k-th eigenvalue lies below it. The others spread out to where a
     strong signal may put an eigenvalue. Their number has a margin over what reaches round-off.
@@ -121,13 +123,13 @@ def shifts_for(size: int, rank: int, k: int, order: Order) -> np.ndarray | None:
 
 
 def solved_size(size: int, rank: int, k: int, order: Order) -> int:
-    """That of the dense eigenproblem which a draw comes down to."""
+    """Return the size of the dense eigenproblem that a draw comes down to."""
     shifts = shifts_for(size, rank, k, order)
     return rows_needed(size, rank, k) if shifts is None else rank * (len(shifts) + 2)
 
 
 def draw_band(key: Array, size: int, rank: int, rows: int, dtype: jnp.dtype) -> Float[Array, "row band"]:
-    """Entry (i, j) is the cell (i + j, i) of G's band form. More rows leave the earlier ones as they are."""
+    """Draw G's band form, whose cell (i + j, i) is entry (i, j). More rows leave earlier ones unchanged."""
 
     def draw_row(row: Array) -> Array:
         normal_key, chi_key = jax.random.split(jax.random.fold_in(key, row))
@@ -139,8 +141,8 @@ def draw_band(key: Array, size: int, rank: int, rows: int, dtype: jnp.dtype) -> 
     return jax.vmap(draw_row)(jnp.arange(rows, dtype=jnp.int32)).astype(dtype)
 
 
-def _lifted(key: Array, basis: Array, coordinates: Array) -> Array:
-    """The vectors with these coordinates along `basis`, and then along random directions orthogonal to it."""
+def _lift_to_words(key: Array, basis: Array, coordinates: Array) -> Array:
+    """Return the vectors with these coordinates along `basis`, then along random orthogonal directions."""
     size, rank = basis.shape
 
     def draw_direction(number: Array) -> Array:
@@ -163,7 +165,7 @@ def _inverse_root(products: Array) -> Array:
 
 
 def _qr(columns: Array) -> tuple[Array, Array]:
-    """With no negative entry on the triangle's diagonal. Only so is a frame from Gaussian columns uniform."""
+    """Return the QR factors, with no negative entry on R's diagonal. Only then is a Gaussian's Q uniform."""
     frame, triangle = in_turn_on_cpu(jnp.linalg.qr)(columns)
     signs = jnp.where(jnp.diagonal(triangle) < 0, -1, 1)
     return frame * signs[None], triangle * signs[:, None]
@@ -177,9 +179,9 @@ def banded_spectrum(
     k: int,
     order: Order,
 ) -> Spectrum:
-    """The top k ≤ V − r eigenpairs of a draw of QΘQᵀ + σG. `valid` says whether the rows were enough."""
-    (size, rank) = basis.shape
-    (band_key, frame_key) = jax.random.split(key)
+    """Draw the top k ≤ V − r eigenpairs of QΘQᵀ + σG. `valid` says whether the rows were enough."""
+    size, rank = basis.shape
+    band_key, frame_key = jax.random.split(key)
     rows = rows_needed(size, rank, k)
     shifts = shifts_for(size, rank, k, order)
     padded = ceil_div(rows, rank) * rank
@@ -190,17 +192,16 @@ def banded_spectrum(
     else:
         space = in_turn_on_cpu(partial(outer_space, shifts=shifts))(matrix)
         noise_part = matmul(space.T, matrix.product(space)[:padded])
-    every_value, rotation = dense_eigh((noise_part * noise).at[:rank, :rank].add(core))
-    values, chosen = leading(every_value, k, order)
+    all_values, rotation = dense_eigh((noise_part * noise).at[:rank, :rank].add(core))
+    values, chosen = leading(all_values, k, order)
     vectors = matmul(space, rotation[:, chosen])
     # Their signs decide how they meet the random directions, and must not be left to the device.
     vectors *= jnp.where(vectors.sum(0, keepdims=True) < 0, -1, 1)
 
     images = (matrix.product(vectors) * noise).at[:rank].add(matmul(core, vectors[:rank]))
-    residuals = jnp.linalg.norm(images.at[:padded].add(-vectors * every_value[None, chosen]), axis=0)
-    allowed = TOLERANCE * noise * size**0.5 + 4 * rank_tolerance(values.dtype) * jnp.abs(every_value).max()
+    residuals = jnp.linalg.norm(images.at[:padded].add(-vectors * all_values[None, chosen]), axis=0)
+    allowed = TOLERANCE * noise * size**0.5 + 4 * rank_tolerance(values.dtype) * jnp.abs(all_values).max()
     # Past its first r, the band's basis is uniformly random, so only the angles between the rests matter.
-    lifted = _lifted(frame_key, basis, jnp.vstack([vectors[:rank], _qr(vectors[rank:])[1]]))
-    return Spectrum(
-        values, lifted, residuals, (residuals <= allowed).all() & jnp.isfinite(every_value).all(), order
-    )
+    lifted = _lift_to_words(frame_key, basis, jnp.vstack([vectors[:rank], _qr(vectors[rank:])[1]]))
+    is_valid = (residuals <= allowed).all() & jnp.isfinite(all_values).all()
+    return Spectrum(values, lifted, residuals, is_valid, order)

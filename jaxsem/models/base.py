@@ -1,4 +1,4 @@
-"""The interface of models, and which of its shortcuts still hold in a subclass."""
+"""Define the interface of models, and which of its shortcuts still hold in a subclass."""
 
 import abc
 from collections.abc import Callable
@@ -48,7 +48,7 @@ Result = TypeVar("Result")
 
 
 class Model(Readable):
-    r"""The base of all models: words, how often they occur together, and the analogies among them.
+    r"""A model defines words, how often they occur together, and the analogies among them. This is the base.
 
     $$P(i,j) \propto w(i)\, w(j)\, M(i,j)$$
 
@@ -97,22 +97,22 @@ class Model(Readable):
     def log_ratio_of(
         self, rows: Int[Array, " row"], columns: Int[Array, " column"]
     ) -> Float[Array, "row column"]:
-        """log M between the words with these indices. It must be symmetric."""
+        """Return log M between the words with these indices. It must be symmetric."""
 
     @abc.abstractmethod
     def all_questions(self) -> Questions:
-        """The analogies of the whole vocabulary."""
+        """Return the analogies of the whole vocabulary."""
 
     def log_weights(self, words: Words = None) -> Float[Array, " word"]:
-        """log w(i), which sets how frequent each word is. It is 0 unless you override it."""
+        """Return log w(i), which sets how frequent each word is. It is 0 unless you override it."""
         return jnp.zeros(self._indices(words).shape)
 
     def attributes(self, words: Words = None) -> Float[Array, "*word attribute"]:
-        """A row of attribute values for each word. The rows are empty unless you override it."""
+        """Return a row of attribute values for each word. The rows are empty unless you override it."""
         return jnp.zeros((*self._indices(words).shape, 0))
 
     def family_attributes(self) -> Int[np.ndarray, "family 2"] | None:
-        """For each family of questions, the two attributes that it involves, counted from 0.
+        """Return the two attributes that each family of questions involves, counted from 0.
 
         The first is the one in which b differs from a, and the second the one in which c does. None means
         that the families do not belong to attributes.
@@ -120,16 +120,16 @@ class Model(Readable):
         return None
 
     def features(self, words: Words = None) -> Float[Array, "word feature"]:
-        """The matrix F of `pmi_core`, with a row for each word. By default, a 1 and then its attributes."""
+        """Return the matrix F of `pmi_core`. By default, a word's row is a 1 and then its attributes."""
         attributes = self.attributes(words)
         return jnp.hstack([jnp.ones((len(attributes), 1), attributes.dtype), attributes])
 
     def pmi_core(self) -> Float[Array, "feature feature"] | None:
-        """The small matrix C for which log M = F C Fᵀ, or None if the model has no such form."""
+        """Return the small matrix C for which log M = F C Fᵀ, or None if the model has no such form."""
         return None
 
     def factors(self) -> modes.Factors | None:
-        """The matrices whose Kronecker product is M, stacked or in a tuple, or None if there are none."""
+        """Return the matrices whose Kronecker product is M, stacked or in a tuple, or None if it has none."""
         return None
 
     def _row_sum_formula(self) -> Array | None:
@@ -144,25 +144,25 @@ class Model(Readable):
         return None
 
     def _has_orthogonal_features(self) -> bool:
-        """Whether FᵀF = V·I."""
+        """Return whether FᵀF = V·I."""
         return False
 
     def _indices(self, words: Words) -> Array:
         return jnp.arange(self.size) if words is None else jnp.asarray(word_indices(words, self.size))
 
     def log_ratio(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
-        """log M(i,j), from which all targets are made.
+        """Return log M(i,j), from which all targets are made.
 
         It equals `pmi` in the binary and ternary models, and in models of factors.
         """
         return self.log_ratio_of(self._indices(rows), self._indices(columns))
 
     def ratio(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
-        """M(i,j): how much more often two words occur together than their weights alone would have them."""
+        """Return M(i,j): how much more often two words occur together than their weights alone predict."""
         return jnp.exp(self.log_ratio(rows, columns))
 
     def row_sums(self) -> Float[Array, " word"]:
-        """Σⱼ w(i) w(j) M(i,j) for each word i. Override it if you have a formula that spares the V² terms."""
+        """Return Σⱼ w(i) w(j) M(i,j) for each word i. Override it if a formula spares the V² terms."""
         if (sums := shortcut(self, Model._row_sum_formula)) is not None:
             return sums
         weights = jnp.exp(self.log_weights())
@@ -174,16 +174,16 @@ class Model(Readable):
 
     @property
     def marginals(self) -> Float[Array, " word"]:
-        """P(i), the probability of each word."""
+        """Return P(i), the probability of each word."""
         sums = shortcut(self, Model.row_sums)
         return sums / sums.sum()
 
     def joint(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
-        """P(i,j), the probability of each pair. Its rows sum to P(i)."""
+        """Return P(i,j), the probability of each pair. Its rows sum to P(i)."""
         return jnp.exp(log_pair_weights(self, rows, columns)) / shortcut(self, Model.row_sums).sum()
 
     def pmi(self, rows: Words = None, columns: Words = None) -> Float[Array, "row column"]:
-        """log P(i,j)/(P(i) P(j)), as counts of the model would show it.
+        """Return log P(i,j)/(P(i) P(j)), as counts of the model would show it.
 
         It differs from `log_ratio` by a term for each word, which is 0 in the binary and ternary models.
         """
@@ -196,7 +196,7 @@ class Model(Readable):
     def questions(
         self, words: Words = None, *, sample: int | None = None, key: Array | None = None
     ) -> Questions:
-        """The model's analogies, on all its words or on some of them.
+        """Return the model's analogies, on all its words or on some of them.
 
         Args:
             words: A subset of the vocabulary. The questions then index into this subset, and those that need
@@ -218,7 +218,7 @@ class Model(Readable):
         return shortcut(self, Model._choose_questions, words, sample, key)
 
     def _choose_questions(self, words: Array | None, sample: int | None, key: Array | None) -> Questions:
-        """It lists all questions first. A subclass may know how to find a few without that."""
+        """Choose from a list of all questions. A subclass may know how to find a few without that."""
         asked = self.all_questions()
         prompts = asked.prompts
         answers = asked.answers
@@ -247,7 +247,7 @@ class Model(Readable):
     def spectrum(
         self, target: Target = "pmi", k: int | None = None, *, order: Order = "value", words: Words = None
     ) -> Spectrum:
-        """The top eigenpairs in closed form, without forming the matrix.
+        """Return the top eigenpairs in closed form, without forming the matrix.
 
         The eigenvectors of the PMI's eigenvalue 0 are left as columns of zeros, since they add nothing to an
         embedding. If a subclass redefines log M, it does not inherit the closed form, and its own matrix is
@@ -281,7 +281,7 @@ class Model(Readable):
 
 
 def definer(model: Model, name: str) -> type:
-    """The class whose definition of `name` the model uses."""
+    """Return the class whose definition of `name` the model uses."""
     return next((base for base in type(model).__mro__ if name in vars(base)), type(model))
 
 
@@ -302,7 +302,7 @@ def shortcut(model: Model, general: Callable[..., Result], *arguments: Array | i
 
 
 def low_rank_form(model: Model, core: Array, words: Array | None) -> tuple[Array, Array]:
-    """From the `pmi_core`, orthonormal columns Q and a small Θ such that the words' log M is Q Θ Qᵀ."""
+    """Return orthonormal columns Q and a small Θ, from the `pmi_core`, such that log M is Q Θ Qᵀ."""
     features = model.features(words)
     if words is None and shortcut(model, Model._has_orthogonal_features):
         return features / len(features) ** 0.5, core * len(features)
@@ -315,7 +315,7 @@ def true_core(model: Model) -> Array | None:
 
 
 def closed_forms(model: Model) -> dict[Target, modes.Factors]:
-    """The small parts that give each target's spectrum, where the model has them and they hold."""
+    """Return the small parts that give each target's spectrum, where the model has them and they hold."""
     parts: dict[Target, modes.Factors | None]
     parts = {"pmi": true_core(model), "ratio": shortcut(model, Model.factors)}
     return {target: part for target, part in parts.items() if part is not None}
@@ -326,7 +326,7 @@ def attributes_of_families(model: Model) -> np.ndarray | None:
 
 
 def log_pair_weights(model: Model, rows: Words, columns: Words) -> Float[Array, "row column"]:
-    """log P(i,j) up to a constant."""
+    """Return log P(i,j) up to a constant."""
     left = model.log_weights(rows)[:, None]
     right = model.log_weights(columns)[None]
     log_ratio = model.log_ratio(rows, columns)

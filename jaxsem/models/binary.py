@@ -1,4 +1,4 @@
-"""The binary attribute model of Korchinski et al. (2025)."""
+"""Define the binary attribute model of Korchinski et al. (2025)."""
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ def check_asymmetry(asymmetry: Numbers) -> None:
 
 
 def pmi_coefficients(strength: Numbers, asymmetry: Numbers = 1.0) -> tuple[Array, Array, Array]:
-    r"""One binary attribute's part of the PMI, for two words with the values a and b (appendix A2).
+    r"""Return one binary attribute's part of the PMI, for two words with the values a and b (appendix A2).
 
     $$\log M^{(k)}(a, b) = \delta + \eta\,(a + b) + \gamma\, a b$$
 
@@ -41,7 +41,7 @@ def pmi_coefficients(strength: Numbers, asymmetry: Numbers = 1.0) -> tuple[Array
 
 
 class BinaryModel(AttributeModel):
-    r"""The model of Korchinski et al. (2025), in which a word is d independent attributes of ±1.
+    r"""In the model of Korchinski et al. (2025), a word is d independent attributes of ±1.
 
     $$M = \bigotimes_k \begin{pmatrix} 1 + s_k & 1 - q_k s_k \\ 1 - q_k s_k & 1 + q_k^2 s_k \end{pmatrix}$$
 
@@ -97,7 +97,7 @@ class BinaryModel(AttributeModel):
 
 
 def _from_free(d: int, free: Array) -> tuple[Array, Array]:
-    """The free numbers are the log odds of the pairs (+1, +1) and (−1, −1) against (+1, −1)."""
+    """Return the parameters, from the log odds of the pairs (+1, +1) and (−1, −1) against (+1, −1)."""
     both_plus, both_minus = jnp.exp(free.reshape(2, d))
     return (both_plus * both_minus - 1) / (both_plus + 1) ** 2, (both_plus + 1) / (both_minus + 1)
 

@@ -1,4 +1,4 @@
-"""Reads concepts from tables, as people publish them."""
+"""Read concepts from tables, as people publish them."""
 
 import itertools
 import re
@@ -95,14 +95,14 @@ def _named(names: Cells, pattern: str) -> list[int]:
 def _place_columns(names: Cells) -> tuple[int, dict[str, list[int]]]:
     """Return the best rank among the names of places, and the columns that it gives each role."""
     for rank, patterns in enumerate(PLACE_NAMES):
-        found = {role: columns for role, pattern in patterns.items() if (columns := _named(names, pattern))}
-        if found.keys() & {"latitude", "longitude"}:
+        roles = {role: columns for role, pattern in patterns.items() if (columns := _named(names, pattern))}
+        if roles.keys() & {"latitude", "longitude"}:
             # One of the two may be spelt out, and the other not.
-            latitude = found.pop("latitude", _named(names, _LATITUDE))
-            longitude = found.pop("longitude", _named(names, _LONGITUDE))
-            found |= {"latitude": latitude, "longitude": longitude} if latitude and longitude else {}
-        if found:
-            return rank, found
+            latitude = roles.pop("latitude", _named(names, _LATITUDE))
+            longitude = roles.pop("longitude", _named(names, _LONGITUDE))
+            roles |= {"latitude": latitude, "longitude": longitude} if latitude and longitude else {}
+        if roles:
+            return rank, roles
     return len(PLACE_NAMES), {}
 
 
@@ -244,11 +244,11 @@ def _parents(rows: Rows) -> Column:
     # pandas writes 3.0 for 3 in a column that has an empty cell.
     ids = {number: parent.removesuffix(".0") for number, parent in given.items()}
     words_by_id = {row[2].removesuffix(".0"): row[0] for row in rows.values() if len(row) > 2 and row[2]}
-    known_ids = sum(each in words_by_id for each in ids.values())
-    known_words = sum(each.casefold() in words for each in given.values())
+    known_ids = sum(label in words_by_id for label in ids.values())
+    known_words = sum(label.casefold() in words for label in given.values())
     if known_ids > known_words:
         words_by_id = {"0": "", "-1": ""} | words_by_id
-        given = {number: words_by_id.get(each, each) for number, each in ids.items()}
+        given = {number: words_by_id.get(label, label) for number, label in ids.items()}
 
     def is_root(word: str, parent: str) -> bool:
         return parent == word or bool(is_missing(parent) and parent not in words)

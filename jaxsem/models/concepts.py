@@ -1,4 +1,4 @@
-"""Words with known distances: on a line, a cycle, the globe or a tree."""
+"""A concept is a set of words with known distances: on a line, a cycle, the globe or a tree."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -15,7 +15,7 @@ WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 
 
 class Concept(NamedTuple):
-    """Holds words and their distances.
+    """A concept holds words and their distances.
 
     `links` has the word that each is joined to in a picture, or −1, and `sketch` says which way is up. Only a
     cycle has `angles`. From a table, `columns` names those that were read, and `conflicts` has the error
@@ -32,14 +32,14 @@ class Concept(NamedTuple):
     conflicts: Mapping[str, str] = {}
 
     def among(self, kept: np.ndarray) -> "Concept":
-        """A link to a word that is left out leads on to the next."""
+        """Return the concept on the `kept` words. A link to a word that is left out leads on to the next."""
         links = self.links.copy()
         places = np.full(len(self.words) + 1, -1)
         places[kept] = np.arange(len(kept))
         for _ in range(len(self.words) - len(kept)):
             links = np.where((links >= 0) & (places[links] < 0), self.links[links], links)
         return self._replace(
-            words=[self.words[each] for each in kept],
+            words=[self.words[index] for index in kept],
             distances=self.distances[np.ix_(kept, kept)],
             links=places[links[kept]],
             sketch=self.sketch[kept],

@@ -1,4 +1,4 @@
-"""Attributes that interact across words (appendix A5 of the NeurIPS version of Korchinski et al.)."""
+"""Define attributes that interact across words (appendix A5 of the NeurIPS version of Korchinski et al.)."""
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ MAX_SPREAD = 0.5
 
 
 class CorrelatedModel(AttributeModel):
-    r"""A binary model in which each attribute of one word also acts on the other attributes of another.
+    r"""In this binary model, each attribute of one word also acts on the other attributes of another.
 
     $$M(i,j) = \prod_{k,l} \left(1 + S_{kl}\, \alpha_{ik}\, \alpha_{jl}\right)$$
 

@@ -1,4 +1,4 @@
-"""A derivative for drawn counts, which have none of their own, although their expectation has.
+"""Define a derivative for drawn counts, which have none of their own, although their expectation has.
 
 A cell of the target, such as L = log(X + ½), is a function of a Poisson count X. Write it as m(μ) + √v(μ)·z,
 where m and v are its exact mean and variance. Holding z at its drawn value gives the derivative of a variable

@@ -1,4 +1,4 @@
-"""Tests whether words close into a cycle, or only follow each other along an open line.
+"""Test whether words close into a cycle, or only follow each other along an open line.
 
 Shuffles cannot tell the two apart, since neighbours are alike in both. So the cycle has to fit better than
 every line that cutting it gives, and by more than it does for words that are drawn along the best such line.
@@ -24,7 +24,7 @@ ROUND_OFF = 1e-9
 
 
 class CycleTest(NamedTuple):
-    """Holds the cycle's lead over the best line, its p-value, and the index of that line's first word."""
+    """This holds the cycle's lead over the best line, its p-value, and that line's first word, by index."""
 
     lead: float
     p_value: float
@@ -32,7 +32,7 @@ class CycleTest(NamedTuple):
 
 
 class _Shape(NamedTuple):
-    """Holds the covariances that one shape allows, each with determinant 1, and their inverses."""
+    """This holds the covariances that one shape allows, each with determinant 1, and their inverses."""
 
     covariances: np.ndarray
     precisions: np.ndarray

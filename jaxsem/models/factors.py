@@ -1,4 +1,4 @@
-"""Words made of binary, categorical, cyclic, ordered and tree-shaped factors."""
+"""Define words made of binary, categorical, cyclic, ordered and tree-shaped factors."""
 
 import math
 import re
@@ -28,7 +28,7 @@ SPELLINGS = "binary, category:L, cycle:L, line:L or tree:BxD"
 
 
 def decay(distances: Matrix, reach: float | Array) -> Matrix:
-    """exp(−distance / reach) less 1. Centring removes the 1 anyway, and without it no digits are lost."""
+    """Return exp(−distance / reach) − 1. Centring removes the 1 anyway, and this loses no digits."""
     return distances.__array_namespace__().expm1(-distances / reach)
 
 
@@ -43,7 +43,7 @@ def around(gaps: np.ndarray, period: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Shape:
-    """The leaves of a tree, in which each node has `branches` children. A category is a tree of depth 1."""
+    """A shape is the leaves of a tree whose nodes have `branches` children. A category has depth 1."""
 
     name: str
     branches: int
@@ -60,12 +60,12 @@ class Shape:
         return self.levels - 1
 
     def likeness(self, reach: Array) -> Array:
-        """The number of ancestors that two leaves share below the root, the leaf included."""
+        """Return the number of ancestors that two leaves share below the root, the leaf included."""
         ancestors = np.arange(self.levels)[:, None] // self.branches ** np.arange(self.depth)
         return jnp.asarray((ancestors[:, None] == ancestors).sum(-1), reach.dtype)
 
     def contrasts(self) -> np.ndarray:
-        """Orthogonal rows with mean 0 and variance 1. With `has_exact_modes`, they are the modes of log F."""
+        """Return orthogonal rows of mean 0 and variance 1. With `has_exact_modes`, they are log F's modes."""
         splits = helmert(self.branches) * self.branches**0.5
         parts = [
             (
@@ -78,7 +78,7 @@ class Shape:
         return np.vstack([reduce(np.kron, part) for part in parts])
 
     def factor(self, strength: Array, reach: Array) -> Array:
-        """F = 1 + s·C, where C is the likeness, centred and scaled to a largest magnitude of 1."""
+        """Return F = 1 + s·C, where C is the likeness, centred and scaled to a largest magnitude of 1."""
         kernel = centred(self.likeness(reach))
         return 1 + strength * (kernel / jnp.abs(kernel).max())
 
@@ -109,20 +109,20 @@ class Cycle(Line):
         return around(super().distances(), self.levels)
 
     def contrasts(self) -> np.ndarray:
-        """A cosine and a sine of each frequency. With an even number of levels, the last has no sine."""
+        """Return a cosine and a sine of each frequency. For an even size, the last has no sine."""
         turns, is_sine = np.divmod(np.arange(2, self.levels + 1)[:, None], 2)
         waves = np.cos(2 * np.pi * (turns * np.arange(self.levels) / self.levels - is_sine / 4))
         return waves / waves.std(1, keepdims=True)
 
 
 def shape_of(name: str, value: object) -> Shape:
-    """From text such as "cycle:12", in any letter case."""
-    spelt = re.fullmatch(
+    """Return the shape that text such as "cycle:12" names, in any letter case."""
+    match = re.fullmatch(
         r"(binary)|(category|cycle|line):(\d{1,9})|tree:(\d{1,9})[x×](\d{1,2})", str(value).strip().lower()
     )
-    require(spelt, f"Each of the {name} is {SPELLINGS}, with no spaces; got {value!r}.")
-    assert spelt is not None
-    is_binary, kind, levels, branches, depth = spelt.groups()
+    require(match, f"Each of the {name} is {SPELLINGS}, with no spaces; got {value!r}.")
+    assert match is not None
+    is_binary, kind, levels, branches, depth = match.groups()
     if is_binary:
         return Shape("binary", 2)
     if kind:
@@ -147,7 +147,7 @@ def shapes_of(name: str, value: object) -> tuple[Shape, ...]:
 
 
 class FactorModel(Model):
-    r"""A model whose attributes are categories, cycles, lines or trees, with any number of levels.
+    r"""In this model, the attributes are categories, cycles, lines or trees, with any number of levels.
 
     $$M = \bigotimes_{k=1}^{d} \left(1 + s_k C_k\right)$$
 
@@ -194,7 +194,7 @@ class FactorModel(Model):
 
     @property
     def size(self) -> int:
-        """The number of words, V."""
+        """Return the number of words, V."""
         return self._grid.size
 
     def _digits(self, words: Words) -> Array:
@@ -217,7 +217,7 @@ class FactorModel(Model):
         return jnp.zeros(self._indices(words).shape, self.strengths.dtype)
 
     def features(self, words: Words = None) -> Array:
-        """A constant, then L − 1 contrasts between the levels of each factor."""
+        """Return a constant, then L − 1 contrasts between the levels of each factor."""
         parts = [
             jnp.asarray(shape.contrasts().T, self.strengths.dtype)[levels]
             for shape, levels in zip(self._shapes, self._digits(words).T, strict=True)

@@ -1,4 +1,4 @@
-"""Maximum-likelihood fits of a model's parameters to counts."""
+"""Fit a model's parameters to counts, by maximum likelihood."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ Search = tuple[Array, optax.OptState, Array, Array | int]
 
 @dataclass(frozen=True)
 class ModelFit:
-    """A model that was fitted to counts, with its errors. `fit_model` returns it.
+    """This holds a model that was fitted to counts, with its errors. `fit_model` returns it.
 
     Attributes:
         model: The fitted model. An estimate may fall outside the range that its constructor accepts. A
@@ -75,7 +75,7 @@ class ModelFit:
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _maximise(name: str, d: int, observed: Array, words: Array) -> tuple[Array, ...]:
-    """The best free numbers; there the pairs' probabilities, the loss's gradient and Hessian; and success."""
+    """Return the best free numbers, the probabilities, gradient and Hessian there, and a flag of success."""
     kind = MODELS[name]
 
     def log_joint(free: Array) -> Array:
@@ -107,13 +107,13 @@ def _maximise(name: str, d: int, observed: Array, words: Array) -> tuple[Array, 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _parameters(name: str, d: int, free: Array, spread: Array) -> tuple[tuple[Array, ...], list[Array]]:
-    """The parameters, and their standard errors if the free numbers have the covariance spread·spreadᵀ."""
+    """Return the parameters, and their standard errors if `free` has the covariance spread·spreadᵀ."""
     values, change = jax.linearize(partial(MODELS[name].from_free, d), free)
     return values, [jnp.linalg.norm(part, axis=0) for part in jax.vmap(change)(spread.T)]
 
 
 def _cells_of(counts: object, words: Sequence[str]) -> sparse.csr_array:
-    """The counts among these words. Another letter case stands in for a spelling that was not counted."""
+    """Return the counts among these words. Another letter case stands in for an uncounted spelling."""
     vocabulary = getattr(counts, "words", None)
     matrix = getattr(counts, "matrix", None)
     if vocabulary is None or matrix is None:
@@ -193,13 +193,13 @@ def fit_model(
 
 
 def _is_text(counts: object) -> bool:
-    """Drawn pairs come as a dense array, whose words have only their numbers."""
+    """Return whether the counts are of text. Drawn pairs are dense, and their words are only numbers."""
     words = getattr(counts, "words", ())
     return sparse.issparse(counts) or any(word != str(place) for place, word in enumerate(words))
 
 
 def _p_value(deviance: float, freedom: int, joint: np.ndarray, pairs: float) -> float:
-    """By the χ² law, or NaN where the counts are too few for it."""
+    """Return the deviance's p-value by the χ² law, or NaN where the counts are too few for it."""
     expected = (pairs * joint * (2 - np.eye(len(joint))))[np.triu_indices(len(joint))]
     # A cell that expects μ counts adds about 1 + 1/6μ to the deviance, where the law takes 1.
     excess = (1 / (6 * np.maximum(expected, 1e-100))).sum()
@@ -245,7 +245,7 @@ def _fit(
 
 
 class FamilyFit(NamedTuple):
-    """Strengths as `FactorModel` defines them, and how far the counts are from the fit.
+    """This holds strengths as `FactorModel` defines them, and how far the counts are from the fit.
 
     Attributes:
         explained: the share of the deviance that the two factors remove, against one constant M for all.
@@ -262,7 +262,7 @@ def degrees_of_freedom(pairs: int) -> int:
 
 
 def _strength(like: float, unlike: float, levels: int) -> float:
-    """From the ratio (1 + s) : (1 − s/(levels − 1))."""
+    """Return the strength s, from the ratio (1 + s) : (1 − s/(levels − 1))."""
     return (like - unlike) / (unlike + like / (levels - 1))
 
 

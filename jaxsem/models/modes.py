@@ -1,4 +1,4 @@
-"""Spectra of Kronecker products and of low-rank matrices, from their small parts."""
+"""Compute spectra of Kronecker products and of low-rank matrices, from their small parts."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ Factors: TypeAlias = Array | tuple[Array, ...]
 
 @differentiable
 def small_eigh(matrix: Float[Array, "n n"]) -> tuple[Float[Array, " n"], Float[Array, "n n"]]:
-    """`eigh`, descending, with each vector's first large entry positive."""
+    """Return the eigenpairs in descending order, with each vector's first large entry positive."""
     values, vectors = dense_eigh(-(matrix + matrix.T) / 2)
     # A diagonal matrix keeps the unit vectors on every backend, even where its entries repeat.
     diagonal = jnp.diagonal(matrix)
@@ -39,14 +39,18 @@ def place_values(levels: Sequence[int]) -> np.ndarray:
 
 
 def digits(words: Array, levels: Sequence[int]) -> Array:
-    """The words' rows in each factor of a Kronecker product, along a last axis. The first varies slowest."""
+    """Return the words' rows in each factor of a Kronecker product, along a last axis.
+
+    The first varies slowest.
+    """
     shape = (1,) * words.ndim + (len(levels),)
-    places, sizes = (np.array(each, words.dtype).reshape(shape) for each in (place_values(levels), levels))
+    places = np.array(place_values(levels), words.dtype).reshape(shape)
+    sizes = np.array(levels, words.dtype).reshape(shape)
     return words[..., None] // places % sizes
 
 
 def kronecker(parts: Array | Sequence[Array]) -> Float[Array, "word ..."]:
-    """The Kronecker product of one vector an attribute, for each index of the trailing axes."""
+    """Return the Kronecker product of one vector an attribute, for each index of the trailing axes."""
     product = parts[0]
     for part in parts[1:]:
         product = (product[:, None] * part[None]).reshape(-1, *part.shape[1:])
@@ -54,7 +58,7 @@ def kronecker(parts: Array | Sequence[Array]) -> Float[Array, "word ..."]:
 
 
 def log_kronecker(factors: Factors, rows: Array, columns: Array) -> Array:
-    """The logarithm of these cells of the factors' Kronecker product."""
+    """Return the logarithm of these cells of the factors' Kronecker product."""
     left, right = (digits(words, [len(factor) for factor in factors]).T for words in (rows, columns))
     return reduce(
         add, (jnp.log(factor)[u[:, None], v] for factor, u, v in zip(factors, left, right, strict=True))
@@ -62,7 +66,7 @@ def log_kronecker(factors: Factors, rows: Array, columns: Array) -> Array:
 
 
 def factor_eigensystems(factors: Factors) -> tuple[Factors, Factors]:
-    """Each factor's eigenvalues, and each factor's eigenvectors."""
+    """Return each factor's eigenvalues, and each factor's eigenvectors."""
     if isinstance(factors, tuple):
         values, vectors = zip(*map(small_eigh, factors), strict=True)
         return values, vectors
@@ -78,7 +82,7 @@ def kronecker_spectrum(factors: Factors, k: int, order: Order) -> Spectrum:
 
 
 def low_rank_spectrum(basis: Array, core: Array, k: int, order: Order) -> Spectrum:
-    """The spectrum of Q Θ Qᵀ, for orthonormal columns Q."""
+    """Return the spectrum of Q Θ Qᵀ, for orthonormal columns Q."""
     size = len(basis)
     values, vectors = small_eigh(core)
     padded = min(size, len(values) + k)

@@ -1,4 +1,4 @@
-"""One multinomial draw over many cells, by halving. It needs float64.
+"""Make one multinomial draw over many cells, by halving. It needs float64.
 
 The cells are the leaves of a binary tree, and a binomial draw shares each node's count between its two
 children. All the nodes of a level are independent, so they are drawn together. `jax.random.multinomial`
@@ -30,7 +30,10 @@ STIRLING_REMAINDERS = np.array(
 
 
 class BinomialSearch(NamedTuple):
-    """Holds an inversion after some `steps`. `rest` is the uniform number less the probabilities so far."""
+    """This holds an inversion after some `steps`.
+
+    `rest` is the uniform number less the probabilities so far.
+    """
 
     steps: Array
     probability: Array
@@ -106,12 +109,12 @@ def _inversion(totals: Array, shares: Array) -> Callable[[Array], Array]:
         counts = jnp.where(search.rest > 0, search.steps + 1, search.counts)
         return BinomialSearch(search.steps + 1, probability, search.rest - probability, counts)
 
-    def goes_on(search: BinomialSearch) -> Array:
+    def is_searching(search: BinomialSearch) -> Array:
         return (search.steps < MOST_INVERSION_STEPS) & (search.rest > 0).any()
 
     def invert(uniform: Array) -> Array:
         start = BinomialSearch(jnp.float64(0), of_none, uniform - of_none, jnp.zeros_like(totals))
-        return jnp.minimum(lax.while_loop(goes_on, step, start).counts, totals)
+        return jnp.minimum(lax.while_loop(is_searching, step, start).counts, totals)
 
     return invert
 

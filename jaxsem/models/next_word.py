@@ -1,4 +1,4 @@
-"""The best prediction of the next word in a topic sequence, and its expected loss."""
+"""Compute the best prediction of the next word in a topic sequence, and its expected loss."""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""The spectrum and the accuracy of the binary model's noisy PMI. The manual's theory page derives both."""
+"""Predict the spectrum and the accuracy of the binary model's noisy PMI. The theory page derives both."""
 
 import math
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ FEW_DIMS = 1 / 8
 
 
 class NoisySpectrum(NamedTuple):
-    """The expected top of a noisy PMI's spectrum. `noisy_spectrum` returns it.
+    """This holds the expected top of a noisy PMI's spectrum. `noisy_spectrum` returns it.
 
     Attributes:
         values: The eigenvalues in descending order.
@@ -78,7 +78,7 @@ def holds_under_noise(d: int, dims: Sequence[int]) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def _semicircle(size: int, count: int) -> np.ndarray:
-    """The expected top `count` eigenvalues of noise on `size` words, in units of σ√size."""
+    """Return the expected top `count` eigenvalues of noise on `size` words, in units of σ√size."""
     # A share (φ − sin φ cos φ)/π of them lies above 2 cos φ. For symmetric noise the j-th has j − ¾ above.
     angles = np.linspace(0, np.pi, 2**14)
     shares = (angles - np.sin(angles) * np.cos(angles)) / np.pi
@@ -86,7 +86,7 @@ def _semicircle(size: int, count: int) -> np.ndarray:
 
 
 def noisy_spectrum(strengths: Numbers, noise: Numbers, k: int | None = None) -> NoisySpectrum:
-    r"""The top eigenvalues of log M + noise in the binary model at q = 1, by random matrix theory.
+    r"""Predict the top eigenvalues of log M + noise in the binary model at q = 1, by random matrix theory.
 
     With V words, an attribute of strength s has the signal θ = V·artanh(s), and the noise has the scale
     e = σ√V. If θ > e, the attribute has an eigenvalue λ of its own (Baik, Ben Arous and Péché):
@@ -158,8 +158,8 @@ def _limit_spectrum(strengths: Values, noise: Values, k: int) -> tuple[Values, V
     )
 
 
-class Skewed(NamedTuple):
-    """A sum of squares, by its first three cumulants. Its cube root is nearly normal (Wilson–Hilferty)."""
+class SkewedSum(NamedTuple):
+    """This holds three cumulants of a sum of squares, whose cube root is nearly normal (Wilson–Hilferty)."""
 
     mean: Array
     variance: Array
@@ -170,13 +170,13 @@ class Skewed(NamedTuple):
         return self.third / self.variance / namespace(self.mean).sqrt(self.variance)
 
     def at(self, normal: Array) -> Array:
-        """The value at the same quantile as the standard normal one."""
+        """Return the value at the same quantile as the standard normal one."""
         xp = namespace(normal)
         root = xp.maximum(1 + self.skewness * normal / 6 - self.skewness**2 / 36, 0)
         return self.mean + 2 * xp.sqrt(self.variance) * (root**3 - 1) / self.skewness
 
     def lead(self, value: Array) -> Array:
-        """z, such that the sum exceeds `value` with the probability Φ(z)."""
+        """Return z, such that the sum exceeds `value` with the probability Φ(z)."""
         xp = namespace(value)
         standard = (self.mean - value) / xp.sqrt(self.variance)
         root = xp.cbrt(xp.maximum(1 - self.skewness * standard / 2, 1e-6))
@@ -193,20 +193,23 @@ def _hazard(lead: Array, log_cdf: Array) -> Array:
 
 
 def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> Array:
-    """From the sums over K coordinates of τ², τ⁴ and τ⁶, and of m², m²τ² and m²τ⁴ for each attribute."""
+    """Return the expected accuracy, from sums over the K coordinates.
+
+    `noise` has those of τ², τ⁴ and τ⁶, and `signal` those of m², m²τ² and m²τ⁴ for each attribute.
+    """
     xp = namespace(noise)
-    nodes, weights = (xp.asarray(each, noise.dtype) for each in QUADRATURE)
+    nodes, weights = (xp.asarray(part, noise.dtype) for part in QUADRATURE)
     first, second = np.triu_indices(signal.shape[1], 1)
     s1, s2, s3 = noise
     # η is the noise of b − a + c. Given η, the distances of all other words to that point are independent.
-    length = Skewed(3 * s1, 18 * s2, 216 * s3).at(nodes[:, None, None])
+    length = SkewedSum(3 * s1, 18 * s2, 216 * s3).at(nodes[:, None, None])
     growth = length / (3 * s1)
 
-    def distance(kept: float, spread: float, offset: Array) -> Skewed:
-        """‖kept·η + 2m + √spread·ξ‖², where m is the signal of the attributes in which a rival differs."""
+    def distance(kept: float, spread: float, offset: Array) -> SkewedSum:
+        """Return the law of ‖kept·η + 2m + √spread·ξ‖², where m is the signal in which a rival differs."""
         m0, m1, m2 = offset.reshape(3, 1, 1, -1)
         shared = 3 * kept**2 * growth
-        return Skewed(
+        return SkewedSum(
             4 * m0 + (shared + spread) * s1,
             spread * (2 * spread + 4 * shared) * s2 + 16 * (spread + shared) * m1,
             spread**2 * (8 * spread + 24 * shared) * s3 + 96 * spread * (spread + 2 * shared) * m2,
@@ -242,7 +245,7 @@ def _accuracy(noise: Float[Array, "3"], signal: Float[Array, "3 attribute"]) -> 
 
 
 def predicted_accuracy(strengths: Numbers, noise: Numbers, dims: Several[int]) -> Float[Array, " dim"]:
-    r"""The expected accuracy of the binary model's noisy PMI, by formula and with no Monte Carlo.
+    r"""Return the expected accuracy of the binary model's noisy PMI, by formula and with no Monte Carlo.
 
     `noisy_spectrum` gives each coordinate's signal and noise. From these the formula finds the probability
     that the answer is nearer to b − a + c than b, c and every word that differs from the answer in one or two

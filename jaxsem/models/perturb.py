@@ -1,4 +1,4 @@
-"""Ways to damage a model. A sweep applies them in the order of this file."""
+"""Perturb a model. A sweep applies the perturbations in the order of this file."""
 
 from typing import NoReturn
 
@@ -137,7 +137,7 @@ def estimate_from_pairs(
         # Under `jit`, `stop_gradient` would hide a known number from its check.
         number = jax.lax.stop_gradient(pairs) if is_traced(pairs) else pairs
         counts = jnp.asarray(draw_pairs(key, jax.lax.stop_gradient(joint), number))
-        numbers = [jnp.asarray(each, counts.dtype) for each in (joint, pairs, pseudocount, epsilon)]
+        numbers = [jnp.asarray(value, counts.dtype) for value in (joint, pairs, pseudocount, epsilon)]
         added = jnp.asarray(pseudocount, counts.dtype)
         cells, summands = (copy + added for copy in with_slope(target, counts, *numbers))
     rows = summands.sum(1)

@@ -1,4 +1,4 @@
-"""Priors on strengths. A prior is any function of a key and the number of attributes.
+"""A prior draws strengths. It is any function of a key and the number of attributes.
 
 Draws are made in float32 whatever the precision, so that `--float64` studies the same models. The built-in
 priors are modules, whose numbers may be traced. They are checked where they are not.
@@ -22,7 +22,7 @@ BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
 class UniformPrior(Readable):
-    """Draws each strength uniformly from [low, high). Call it with a key and the number of attributes.
+    """Draw each strength uniformly from [low, high). Call it with a key and the number of attributes.
 
     Args:
         low: The least strength.
@@ -60,7 +60,7 @@ class UniformPrior(Readable):
 
 
 class NormalPrior(Readable):
-    """Draws each strength from a normal distribution that is cut off outside [0, 1).
+    """Draw each strength from a normal distribution that is cut off outside [0, 1).
 
     Call it with a key and the number of attributes.
 
@@ -89,12 +89,13 @@ class NormalPrior(Readable):
         mean = xp.asarray(self.mean, float)
         sd = xp.asarray(self.sd, float)
         cuts = [(edge - mean) / xp.where(sd > 1e-30, sd, 1e-30) for edge in (0, 1)]
-        mean, sd, low, high = (xp.float32(each) for each in (mean, sd, *cuts))
+        mean, sd, low, high = (xp.float32(value) for value in (mean, sd, *cuts))
         standard = jax.random.truncated_normal(key, low, high, (attributes,), jnp.float32)
         return jnp.clip(mean + sd * standard, 0, BELOW_ONE)
 
     def _quantile(self, shares: Array) -> Array:
-        mean, sd = (jnp.asarray(each, jnp.float32) for each in (self.mean, self.sd))
+        mean = jnp.asarray(self.mean, jnp.float32)
+        sd = jnp.asarray(self.sd, jnp.float32)
         low, high = (ndtr((edge - mean) / jnp.maximum(sd, 1e-30)) for edge in (0, 1))
         standard = ndtri(jnp.clip(low + (high - low) * shares, 1e-30, BELOW_ONE))
         return jnp.clip(mean + sd * standard, 0, BELOW_ONE)
@@ -104,7 +105,7 @@ class NormalPrior(Readable):
 
 
 class FixedPrior(Readable):
-    """Gives every realization the same strengths. Call it with a key and the number of attributes.
+    """Give every realization the same strengths. Call it with a key and the number of attributes.
 
     Args:
         values: One strength for all attributes, or one for each.
@@ -122,7 +123,7 @@ class FixedPrior(Readable):
             check_strengths(np.asarray(self.values, np.float32))
 
     def __call__(self, key: Array, attributes: int) -> Float[Array, " attribute"]:
-        """The strengths of any realization."""
+        """Return the strengths of any realization."""
         require(
             len(self.values) in (1, attributes),
             f"Got {len(self.values)} strengths for {attributes} attributes. Give one, or one each.",
@@ -137,7 +138,7 @@ BUILT_IN = (UniformPrior, NormalPrior, FixedPrior)
 
 
 def as_prior(name: str, value: object) -> Prior:
-    """From "uniform:LOW,HIGH", "normal:MEAN,SD", fixed values, or a function."""
+    """Return a prior from "uniform:LOW,HIGH", "normal:MEAN,SD", fixed values, or a function."""
     if type(value) is FixedPrior:
         value = value.values
     if callable(value):

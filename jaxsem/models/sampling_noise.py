@@ -1,4 +1,4 @@
-"""The Gaussian noise that drawn pairs amount to in the binary model. The manual's theory page derives it."""
+"""Compute the Gaussian noise that drawn pairs amount to in the binary model. The theory page derives it."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Sequences of words whose pairs have a model's co-occurrences. The manual's theory page defines them."""
+"""Draw sequences of words whose pairs have a model's co-occurrences. The theory page defines them."""
 
 from collections.abc import Sequence
 from functools import reduce

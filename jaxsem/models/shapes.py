@@ -1,4 +1,4 @@
-"""How far the top modes of some words are those that their distances predict, and how far by chance."""
+"""Measure how far the top modes of some words are those that their distances predict, against chance."""
 
 from contextlib import suppress
 from functools import partial
@@ -24,7 +24,7 @@ KERNEL_CELLS = 2**26
 LONGEST_REACH = 30
 # Cells whose spread is below this share of their size differ only by round-off.
 FLAT = 1e-9
-LANE_CELLS = 2**24
+BATCH_CELLS = 2**24
 MOST_BINS = 40
 NULL_LEVEL = 0.99
 SIGNIFICANCE = 0.05
@@ -69,7 +69,7 @@ def _top(matrix: np.ndarray, count: int, dtype: type) -> tuple[np.ndarray, np.nd
 
 @partial(jax.jit, static_argnums=0)
 def _fit_orders(
-    lanes: int, orders: Array, gram: Array, modes: Array, kernels: Array, predicted: Array
+    batch_size: int, orders: Array, gram: Array, modes: Array, kernels: Array, predicted: Array
 ) -> tuple[Array, Array, Array]:
     """Return for each order of the words the best reach, its correlation, and the overlap at each k."""
     rows, columns = np.array(np.triu_indices(len(gram), 1), np.int32)
@@ -82,7 +82,7 @@ def _fit_orders(
         overlaps = jnp.diagonal(shared) / np.arange(1, len(shared) + 1, dtype=np.float32)
         return best, correlations.max(), overlaps
 
-    return jax.lax.map(fit, orders, batch_size=lanes)
+    return jax.lax.map(fit, orders, batch_size=batch_size)
 
 
 def measure_shape(matrix: np.ndarray, concept: Concept, top: int, shuffles: int, seed: int) -> xr.Dataset:
@@ -110,9 +110,9 @@ def measure_shape(matrix: np.ndarray, concept: Concept, top: int, shuffles: int,
     orders[1:] = np.random.default_rng(seed).permuted(orders, axis=1)[1:]
     unit_gram = np.zeros((size, size), np.float32)
     unit_gram[upper] = _unit_cells(gram[upper])
-    numbers = (each.astype("f", copy=False) for each in (unit_gram + unit_gram.T, modes, kernels, predicted))
-    lanes = int(np.clip(LANE_CELLS // len(upper[0]), 1, 1 + shuffles))
-    best, correlations, overlaps = jax.device_get(_fit_orders(lanes, orders, *numbers))
+    arrays = (array.astype("f", copy=False) for array in (unit_gram + unit_gram.T, modes, kernels, predicted))
+    batch_size = int(np.clip(BATCH_CELLS // len(upper[0]), 1, 1 + shuffles))
+    best, correlations, overlaps = jax.device_get(_fit_orders(batch_size, orders, *arrays))
     overlaps = pd.DataFrame(np.where(is_apart[best] & is_known, overlaps.clip(0, 1), np.nan))
     concept_p_value = _concept_p_value(overlaps, pd.Series(correlations))
 
@@ -122,8 +122,8 @@ def measure_shape(matrix: np.ndarray, concept: Concept, top: int, shuffles: int,
     # In a star, all reaches give one kernel up to its scale.
     has_reach = np.linalg.norm(kernels[0] - kernels[-1]) > ROUND_OFF
     reach = reaches[chosen] if chosen < len(reaches) - 1 else np.inf
-    plane = _turned((predicted[chosen] * roots[chosen])[:, :2], concept.sketch)
-    found = {
+    plane = _procrustes_aligned((predicted[chosen] * roots[chosen])[:, :2], concept.sketch)
+    variables = {
         "overlap": ("modes", overlaps.iloc[0]),
         "overlap_null": ("modes", overlaps.where(has_value)[1:].quantile(NULL_LEVEL)),
         "p_value": ("modes", is_reached.mean()),
@@ -135,11 +135,11 @@ def measure_shape(matrix: np.ndarray, concept: Concept, top: int, shuffles: int,
         "words": size,
         "word": ("place", np.array(concept.words, object)),
         "link": ("place", concept.links),
-        "points": (("place", "plane"), _turned((modes * own_roots)[:, :2], plane)),
+        "points": (("place", "plane"), _procrustes_aligned((modes * own_roots)[:, :2], plane)),
         "predicted_points": (("place", "plane"), plane),
     }
     binned = _by_distance(concept.distances[upper], gram[upper], kernels[chosen])
-    return xr.Dataset(found, {"modes": 1 + np.arange(count), "place": np.arange(size)}).merge(binned)
+    return xr.Dataset(variables, {"modes": 1 + np.arange(count), "place": np.arange(size)}).merge(binned)
 
 
 def _concept_p_value(overlaps: pd.DataFrame, correlations: pd.Series) -> float:
@@ -172,9 +172,11 @@ def _cycle_variables(
     }
 
 
-def _turned(points: np.ndarray, guide: np.ndarray) -> np.ndarray:
-    """Turned or mirrored in their plane, to lie nearest to the guide, and scaled to a mean square of 1."""
-    return points @ orthogonal_procrustes(points, guide)[0] / (np.sqrt((points**2).sum(1).mean()) or 1)
+def _procrustes_aligned(points: np.ndarray, guide: np.ndarray) -> np.ndarray:
+    """Return the points turned or mirrored to lie nearest to the guide, and scaled to a mean square of 1."""
+    rotation = orthogonal_procrustes(points, guide)[0]
+    scale = np.sqrt((points**2).sum(1).mean()) or 1
+    return points @ rotation / scale
 
 
 def _by_distance(distances: np.ndarray, cells: np.ndarray, kernel: np.ndarray) -> xr.Dataset:

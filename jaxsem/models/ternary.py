@@ -1,4 +1,4 @@
-"""Attributes that may also be neutral (Korchinski et al. 2025, appendix A3)."""
+"""Define attributes that may also be neutral (Korchinski et al. 2025, appendix A3)."""
 
 from typing import ClassVar, TypeVar
 
@@ -21,12 +21,12 @@ def check_neutral(neutral: Numbers) -> None:
 
 
 def _contrasts(attributes: Values) -> tuple[Values, Values]:
-    """Polarity and neutrality, each with mean 0 and variance 1 over the three levels."""
+    """Return polarity and neutrality, each with mean 0 and variance 1 over the three levels."""
     return 1.5**0.5 * attributes, (3 * attributes**2 - 2) / 2**0.5
 
 
 class TernaryModel(AttributeModel):
-    r"""A model whose attributes take the values +1, −1 and 0 (neutral), all equally often.
+    r"""In this model, the attributes take the values +1, −1 and 0 (neutral), all equally often.
 
     $$M = \bigotimes_{k=1}^{d} \left(1 + s_k\, u u^\top + \frac{f_k}{2}\, v v^\top\right)$$
 
@@ -66,7 +66,7 @@ class TernaryModel(AttributeModel):
         return jnp.hstack([jnp.ones_like(attributes[:, :1]), *_contrasts(attributes)])
 
     def features(self, words: Words = None) -> Array:
-        """A constant, each attribute's polarity, and each attribute's neutrality."""
+        """Return a constant, each attribute's polarity, and each attribute's neutrality."""
         return self._features(self.attributes(words))
 
     def _has_orthogonal_features(self) -> bool:

@@ -1,4 +1,4 @@
-"""Models that change another's words: their frequencies, or the senses that they join."""
+"""Define models that change another's words: their frequencies, or the senses that they join."""
 
 import jax
 import jax.numpy as jnp
@@ -16,13 +16,13 @@ from .modes import Factors
 
 
 class Reworded(Model):
-    """A model with other words, or other frequencies, than its `base`."""
+    """This model has other words, or other frequencies, than its `base`."""
 
     base: Model
 
     @property
     def strengths(self) -> Array:
-        """The strengths of `base`."""
+        """Return the strengths of `base`."""
         return self.base.strengths  # type: ignore[attr-defined]
 
 
@@ -36,7 +36,7 @@ def _shuffled(base: Model, key: Array) -> Array:
 
 
 class ZipfModel(Reworded):
-    r"""Any model, with word frequencies that follow Zipf's law.
+    r"""Give any model word frequencies that follow Zipf's law.
 
     $$w(i) = w_\text{base}(i) \cdot \mathrm{rank}(i)^{-A}$$
 
@@ -69,7 +69,7 @@ class ZipfModel(Reworded):
 
     @property
     def size(self) -> int:
-        """The number of words, which is that of `base`."""
+        """Return the number of words, which is that of `base`."""
         return self.base.size
 
     def log_weights(self, words: Words = None) -> Array:
@@ -112,7 +112,7 @@ class ZipfModel(Reworded):
 
 
 class MergedModel(Reworded):
-    """Any model, with some of its words joined in pairs, so that each pair is one word with two senses.
+    """Join some of any model's words in pairs, so that each pair is one word with two senses.
 
     A joined word's row and column of P(i,j) are the sums of those of its senses. The questions stay, and name
     the joined word for either sense. Its attributes are those of its first sense.
@@ -147,7 +147,7 @@ class MergedModel(Reworded):
 
     @property
     def size(self) -> int:
-        """The number of words, with each joined pair counted once."""
+        """Return the number of words, with each joined pair counted once."""
         return self.senses.shape[-2]
 
     def _sense_weights(self, words: Array) -> Array:

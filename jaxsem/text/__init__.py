@@ -1,1 +1,1 @@
-"""From text to co-occurrence counts."""
+"""This package turns text into co-occurrence counts."""

@@ -1,4 +1,4 @@
-"""From a corpus to counts, in one pass over the text."""
+"""Turn a corpus into counts, in one pass over the text."""
 
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -36,7 +36,7 @@ UNUSED_REASONS = {
 
 @dataclass(frozen=True, eq=False)
 class TokenizedCorpus:
-    """A corpus as numbered pieces, with its vocabulary. It can be counted many times.
+    """This holds a corpus as numbered pieces, with its vocabulary. It can be counted many times.
 
     Attributes:
         table: the words of each piece, as `Pieces.words` gives them.
@@ -180,7 +180,7 @@ def tokenized(
 
 
 def _sum_over_processes(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Exchanges a slab of rows at a time, so that no process holds every other's counts at once."""
+    """Sum the counts of all processes, a slab of rows at a time, so that none holds them all at once."""
     if hosts.group_size() == 1:
         return matrix
     slabs = 1 + max(hosts.agree(lambda: int(matrix.nnz))) // EXCHANGE_CELLS

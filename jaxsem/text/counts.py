@@ -1,4 +1,4 @@
-"""Co-occurrence counts, and their file."""
+"""Hold co-occurrence counts, and save and load their file."""
 
 import copy
 import hashlib
@@ -23,7 +23,7 @@ _MUST_MATCH = ("window", "weighting", "tokenizer", "unknown", "casing", "rules_v
 
 
 class Counts:
-    r"""How often each pair of words occurs together. `count` makes it from text.
+    r"""Counts say how often each pair of words occurs together. `count` makes them from text.
 
     The counts X stay on the host, in 64 bits. They give the same probabilities as a model does:
 
@@ -77,7 +77,7 @@ class Counts:
 
     @property
     def size(self) -> int:
-        """The number of words, V."""
+        """Return the number of words, V."""
         return self.matrix.shape[0]
 
     @cached_property
@@ -86,24 +86,24 @@ class Counts:
 
     @property
     def marginals(self) -> np.ndarray:
-        """P(i), the row sums of P(i,j)."""
+        """Return P(i), the row sums of P(i,j)."""
         return self._row_sums / self._row_sums.sum()
 
     def joint(self, rows: Words = None, columns: Words = None) -> np.ndarray:
-        """P(i,j) for the words with these indices, as a dense array. None means all words."""
+        """Return P(i,j) for the words with these indices, as a dense array. None means all words."""
         block = self.matrix if rows is None else self.matrix[word_indices(rows, self.size)]
         block = block if columns is None else block[:, word_indices(columns, self.size)]
         return block.toarray() / self._row_sums.sum()
 
     def log_ratio(self, rows: Words = None, columns: Words = None) -> np.ndarray:
-        """The PMI for the words with these indices. It is −inf for a pair that never occurs."""
+        """Return the PMI for the words with these indices. It is −inf for a pair that never occurs."""
         left, right = (self.marginals[word_indices(words, self.size)] for words in (rows, columns))
         joint = self.joint(rows, columns)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(joint > 0, np.log(joint / np.outer(left, right)), -np.inf)
 
     def _with_matrix(self, matrix: sparse.csr_array, words: Iterable[str] | None = None) -> "Counts":
-        """A copy of the same class, with any settings of a subclass, that holds other counts."""
+        """Return a copy of the same class, with any settings of a subclass, that holds other counts."""
         other = copy.copy(self)
         vars(other).pop("_row_sums", None)
         Counts.__init__(other, matrix, words or self.words)
@@ -119,7 +119,7 @@ class Counts:
         return other
 
     def fingerprint(self) -> str:
-        """A checksum of the words and the counts."""
+        """Return a checksum of the words and the counts."""
         digest = hashlib.sha256("\n".join(self.words).encode())
         matrix = self.matrix
         for array in (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data):
@@ -148,7 +148,7 @@ class Counts:
         for name in ("tokens", "sources", "wrapped_files"):
             if name in settings and name in other.settings:
                 settings[name] = settings[name] + other.settings[name]  # type: ignore[operator]
-        units = [each.settings.get("document_units") for each in (self, other)]
+        units = [counts.settings.get("document_units") for counts in (self, other)]
         settings.pop("document_units", None)
         if isinstance(units[0], list) and isinstance(units[1], list):
             settings["document_units"] = sorted({*units[0], *units[1]})
@@ -185,7 +185,7 @@ class Counts:
 
 
 def _is_symmetric(matrix: sparse.csr_array) -> bool:
-    """Compares Ax with Aᵀx for a random x, which costs far less than a transpose."""
+    """Return whether Ax equals Aᵀx for a random x, which costs far less than a transpose."""
     probe = np.random.default_rng(0).integers(1, 1 << 20, matrix.shape[0]).astype(matrix.dtype)
     left = matrix @ probe
     right = probe @ matrix

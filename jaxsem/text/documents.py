@@ -1,4 +1,4 @@
-"""Counting some of a corpus's documents or sentences, from one tokenization."""
+"""Count some of a corpus's documents or sentences, from one tokenization."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ SCAN_PIECES = 1 << 22
 
 
 class Documents:
-    """The documents of a tokenized corpus, in an order that `seed` shuffles.
+    """This holds the documents of a tokenized corpus, in an order that `seed` shuffles.
 
     The corpus is indexed by *segments*. These are its sentences if those were marked, and otherwise its
     documents. The last piece of a segment is the mark that ends it.

@@ -1,4 +1,4 @@
-"""What the line breaks of plain text mean: the ends of documents, or only its layout."""
+"""Decide what the line breaks of plain text mean: the ends of documents, or only its layout."""
 
 import re
 from collections.abc import Sequence

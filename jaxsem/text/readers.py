@@ -1,4 +1,4 @@
-"""A corpus in any format, as one stream of text in which `END` closes each document."""
+"""Read a corpus in any format, as one stream of text in which `END` closes each document."""
 
 import csv
 import glob
@@ -68,7 +68,7 @@ _SWITCH_OR_STYLE = re.compile(r"__[A-Z_]+__|''+")
 
 
 class Corpus:
-    """Files, strings or lists of tokens. Each process of a job reads its own share of them.
+    """A corpus is files, strings or lists of tokens. Each process of a job reads its own share of them.
 
     Attributes:
         files: All the files, if the corpus is in files.
@@ -115,7 +115,7 @@ class Corpus:
             self.consulted = {"tokenizer"}
 
     def texts(self, advance: Advance) -> Iterator[str]:
-        """The text of the files or the strings. `advance` hears of each finished file."""
+        """Yield the text of the files or the strings. `advance` is called for each finished file."""
         for file in self.files[hosts.rank() :: hosts.group_size()]:
             with reading(file, ENCODING_REMEDY):
                 for stream in open_streams(file, self.skips):
@@ -147,7 +147,7 @@ class Corpus:
 
 
 def _looks_like_path(text: str) -> bool:
-    """Whether it names something on disk, or has the form of a path."""
+    """Return whether it names something on disk, or has the form of a path."""
     if len(text) > 4096 or "\0" in text or "\n" in text:
         return False
     form = r"(?i)\S*([/\\*]\S*|\.(txt|jsonl?|[ct]sv|xml|tar|parquet|gz|bz2|xz|zip|zst))"
@@ -158,22 +158,25 @@ def _looks_like_path(text: str) -> bool:
 
 
 def _corpus_files(locations: Iterable[PathLike], skips: Skips) -> list[Path]:
-    """The files that paths, folders, glob patterns, "-" and "text8" stand for, each of them once."""
+    """Return the files that paths, folders, glob patterns, "-" and "text8" stand for, each of them once."""
     files: dict[str, Path] = {}
     for location in locations:
         with reading(location):
             matches = _matches(resolve(location, "text8"))
-            found = [file for match in matches for file in files_under(match, skips)]
+            text_files = [file for match in matches for file in files_under(match, skips)]
         require(matches, f"{location} does not exist. Check the path.")
         skipped = skips.first.get("file", "")
-        require(found, f"{location} holds no files of text, so the corpus is empty. {skipped}".strip())
-        for file in found:
+        require(text_files, f"{location} holds no files of text, so the corpus is empty. {skipped}".strip())
+        for file in text_files:
             files.setdefault(os.path.realpath(file), file)
     return list(files.values())
 
 
 def _matches(path: Path) -> list[Path]:
-    """A name that exists is no pattern, though it may hold [ or *. That goes for the folders above it too."""
+    """Return the paths that match a pattern.
+
+    A name that exists is no pattern, though it may hold [ or *. That goes for the folders above it too.
+    """
     if str(path) == "-" or path.exists():
         return [path]
     root = next((folder for folder in path.parents if folder.is_dir()), Path(path.anchor))
@@ -212,7 +215,7 @@ def _detect_format(stream: Stream, rules: CountingOptions) -> str:
 
 
 def _blocks(stream: Stream, rules: CountingOptions) -> Iterator[str]:
-    """Each ends with a line, so that no tag is cut, unless that line is very long."""
+    """Yield blocks of text that end with a line, so that no tag is cut, unless that line is very long."""
     text = stream.text(rules.encoding)
     for block in iter(lambda: text.read(READ_CHARACTERS), ""):
         yield (block + text.readline(MAX_ALIGNED)).replace(END, " ")
@@ -234,13 +237,13 @@ def _wikiextractor(stream: Stream, rules: CountingOptions) -> Iterator[str]:
 
 
 def _without_html(text: str) -> str:
-    """Entities become their characters. Tags go, and so does a reference within a line."""
-    text = _ENTITY.sub(lambda found: html.unescape(f"&{found[1]}"), text)
+    """Return the text with its entities decoded, and without tags or references within a line."""
+    text = _ENTITY.sub(lambda match: html.unescape(f"&{match[1]}"), text)
     return _TAG.sub(" ", _REFERENCE_IN_A_LINE.sub("", text))
 
 
 def _mediawiki(stream: Stream, rules: CountingOptions) -> Iterator[str]:
-    """The latest text of each article."""
+    """Yield the latest text of each article."""
     require(find_spec("mwparserfromhell"), f"The MediaWiki dump {stream.name} needs jaxsem's extra `wiki`.")
     namespaces = {"file", "image", "category"}
     root = None
@@ -277,7 +280,7 @@ def _xml_events(stream: Stream, rules: CountingOptions) -> Iterator[tuple[str, E
 
 
 def _without_wiki_markup(markup: str, namespaces: Collection[str]) -> str:
-    """Without templates, references, and links to files, to other languages or into these namespaces."""
+    """Remove templates, references, and links to files, to other languages or into these namespaces."""
     import mwparserfromhell
 
     # Left to the parser, one unclosed '' would turn a whole table into text.
@@ -351,21 +354,24 @@ def _csv(stream: Stream, rules: CountingOptions) -> Iterator[str]:
 
     filled = ((skipped + rows.line_num, row) for row in rows if "".join(row).strip())
     try:
-        yield from (found for _, found in stream.parsed(filled, text))
+        yield from (document for _, document in stream.parsed(filled, text))
     except csv.Error as error:
         where = f"{stream.name}, up to line {skipped + rows.line_num},"
         raise JaxsemError(f"{where} is not CSV ({error}). Check the quotes of that row.") from None
 
 
 def _csv_header(start: str, field: str) -> tuple[int, str, list[str]]:
-    """The number, separator and cells of a first line that names `field`, or else of the widest."""
+    """Return the number, separator and cells of a first line that names `field`, or else of the widest."""
     lines = enumerate(start.splitlines()[:MAX_TITLES] or [""], 1)
     headers = [(number, mark, split(line, mark)) for number, line in lines for mark in ",\t;|"]
     return max(headers, key=lambda header: (bool(_matching_fields(header[2], field)), len(header[2])))
 
 
 def _are_quotes_text(start: str) -> bool:
-    """Many writers of tab-separated files never quote, so a field of theirs can begin with a quotation."""
+    """Return whether quotation marks are part of the text of the fields.
+
+    Many writers of tab-separated files never quote, so a field of theirs can begin with a quotation.
+    """
     try:
         list(csv.reader(io.StringIO(start, None), delimiter="\t", strict=True))
     except csv.Error as error:

@@ -1,4 +1,4 @@
-"""The rules that turn text into counts. They are stored with the counts."""
+"""Define the rules that turn text into counts. They are stored with the counts."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -21,7 +21,7 @@ Window = Annotated[int, whole_from(1, MAX_WINDOW)]
 
 @dataclass(frozen=True)
 class CountingOptions:
-    """How text is counted.
+    """These options say how text is counted.
 
     Args:
         vocab: How many of the most frequent words to keep, or a file that lists the words. In Python, it may
@@ -57,5 +57,5 @@ class CountingOptions:
     encoding: Encoding | None = None
 
     def record(self) -> Record:
-        """The counts' own words show the vocabulary."""
+        """Return the rules to store. They leave out the vocabulary, which the counts' own words show."""
         return {name: value for name, value in vars(self).items() if name != "vocab"}

@@ -1,4 +1,4 @@
-"""Disjoint random parts of a corpus: where each lies, and the part of counts whose text is gone."""
+"""Locate disjoint random parts of a corpus, and draw such parts of counts whose text is gone."""
 
 from fractions import Fraction
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from .counts import Counts
 
 
 class Part(NamedTuple):
-    """One of several equal `parts` of a shuffled corpus, or the share `filled` of it from its start."""
+    """This is one of the equal `parts` of a shuffled corpus, or the share `filled` of it from its start."""
 
     place: int
     parts: int

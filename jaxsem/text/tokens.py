@@ -1,4 +1,4 @@
-"""Tokenising, in two steps so that the slow Unicode rules run once for each distinct string.
+"""Tokenize text in two steps, so that the slow Unicode rules run once for each distinct string.
 
 Text is first cut at ASCII separators into *pieces*, which are numbered and spooled to disk. Then the
 tokenizer's rules turn each distinct piece into its words: nearly always one, sometimes none or several.
@@ -53,7 +53,7 @@ def _lower_case(word: pl.Expr, casing: Casing) -> pl.Expr:
 
 
 def _tokens(text: pl.Expr, tokenizer: Tokenizer, casing: Casing) -> pl.Expr:
-    """The list of each text's tokens."""
+    """Return the list of each text's tokens."""
     if tokenizer == "whitespace":
         # A byte-order mark can stand mid-file, where files were joined.
         return text.str.extract_all(r"[^\s\x{feff}]+")
@@ -64,7 +64,7 @@ def _tokens(text: pl.Expr, tokenizer: Tokenizer, casing: Casing) -> pl.Expr:
 
 
 def as_tokens(words: list[str], tokenizer: Tokenizer, casing: Casing) -> list[str]:
-    """A vocabulary as the tokenizer spells it. A word that it can never make is refused."""
+    """Return a vocabulary as the tokenizer spells it. A word that it can never make is refused."""
     word = pl.col("word")
     spelt = word if tokenizer == "whitespace" else _lower_case(_visible(word), casing)
     table = pl.DataFrame({"word": words}).select(spelt)
@@ -74,7 +74,7 @@ def as_tokens(words: list[str], tokenizer: Tokenizer, casing: Casing) -> list[st
 
     if len(missed := lost(tokenizer)):
         others: list[Tokenizer] = ["words", "whitespace"]
-        remedies = (f"Give --tokenizer {each}, or remove" for each in others if lost(each).is_empty())
+        remedies = (f"Give --tokenizer {other}, or remove" for other in others if lost(other).is_empty())
         raise JaxsemError(
             f"The tokenizer {tokenizer} never makes {len(missed):,} of the vocabulary's words, such as "
             f"{missed[0]!r:.60}. {next(remedies, 'Remove')} them."
@@ -83,14 +83,15 @@ def as_tokens(words: list[str], tokenizer: Tokenizer, casing: Casing) -> list[st
 
 
 def spellings(words: Iterable[str], casing: Casing) -> list[str]:
-    """As they are, and as the tokenizers that lower the case spell them."""
+    """Return the words as they are, and as the tokenizers that lower the case spell them."""
     table = pl.DataFrame({"word": list(words)}, {"word": pl.String})
     return [*table["word"], *table.select(_lower_case(_visible(pl.col("word")), casing))["word"]]
 
 
 def require_segmented(table: pl.DataFrame) -> None:
-    """`table` is from `Pieces.words`."""
-    is_clause = pl.col("word").str.contains("|".join(f"[{each}]{{{run}}}" for each, run in _UNSPACED.items()))
+    """Refuse text that has no spaces between its words. `table` is from `Pieces.words`."""
+    pattern = "|".join(f"[{script}]{{{run}}}" for script, run in _UNSPACED.items())
+    is_clause = pl.col("word").str.contains(pattern)
     letters = pl.col("word").str.len_chars().cast(pl.Int64) * pl.col("frequency")
     clauses = table.filter(is_clause)
     if 10 * clauses.select(letters.sum()).item() > table.select(letters.sum()).item():
@@ -113,18 +114,23 @@ def text_blocks(texts: Iterable[str]) -> Iterator[str]:
                 cut = 1 + max(block.rfind(separator) for separator in _SEPARATORS)
                 held = [block[cut:]]
                 size = len(block) - cut
-                yield _checked(block)[:cut]
-    yield _checked("".join(held))
+                yield _require_separators(block)[:cut]
+    yield _require_separators("".join(held))
 
 
-def _checked(block: str) -> str:
-    """Refuses too long a run without a separator. Any such run covers a multiple of the limit."""
+def _require_separators(block: str) -> str:
+    """Return the block, unless a run without a separator is too long.
+
+    Any such run covers a multiple of the limit, so only those positions are checked.
+    """
     for place in range(MAX_UNBROKEN, len(block), MAX_UNBROKEN):
         start = place - MAX_UNBROKEN
         stop = min(place + MAX_UNBROKEN + 1, len(block))
         for separator in _SEPARATORS:
             start = max(start, block.rfind(separator, start, place) + 1)
-            stop = found if (found := block.find(separator, place, stop)) >= 0 else stop
+            position = block.find(separator, place, stop)
+            if position >= 0:
+                stop = position
         require(
             stop - start <= MAX_UNBROKEN,
             f"The corpus runs for over {MAX_UNBROKEN:,} characters without a space or a line break, "
@@ -163,7 +169,7 @@ def with_sentence_ends(block: str | list[str]) -> str | list[str]:
 
 
 class Pieces:
-    """A corpus as numbered pieces in the file `spool`. With no `tokenizer`, pieces are ready tokens."""
+    """This holds a corpus as numbered pieces in the file `spool`. With no `tokenizer`, they are tokens."""
 
     def __init__(self, spool: IO[bytes], tokenizer: Tokenizer | None) -> None:
         self.spool = spool
@@ -203,7 +209,7 @@ class Pieces:
             ) from error
 
     def words(self, casing: Casing) -> pl.DataFrame:
-        """Each piece's words in order: the columns `piece`, `word` and the piece's `frequency`."""
+        """Return each piece's words in order: the columns `piece`, `word` and the piece's `frequency`."""
         pieces = self.categories.to_series()[: len(self.frequencies)]
         table = pl.DataFrame({"word": pieces, "frequency": self.frequencies})
         is_mark = pl.col("piece").is_in([self.end, self.sentence_end])

@@ -1,4 +1,4 @@
-"""Which words are counted: the most frequent, or those of a list or a file."""
+"""Choose which words are counted: the most frequent, or those of a list or a file."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _is_word_name = re.compile(r"(?i)(word|token|term|vocab)\w*").fullmatch
 
 
 def requested_vocabulary(rules: CountingOptions, tokenizer: Tokenizer | None) -> Vocabulary:
-    """A number of words, or the words of a list or a file as the tokenizer spells them."""
+    """Return a number of words, or the words of a list or a file as the tokenizer spells them."""
     vocab = rules.vocab
     if isinstance(vocab, str | os.PathLike) and not re.fullmatch(r"(?i)[-+]?[\d._]+(e\+?\d+)?", str(vocab)):
         vocab = Counts.load(vocab).words if array_names(vocab) else _read_words(vocab)
@@ -53,7 +53,7 @@ def _require_distinct(words: list[str], spelt: list[str]) -> None:
 
 
 def _read_words(path: PathLike) -> list[str]:
-    """From the only column, the one that the header calls the words, or else the only one of text."""
+    """Read words from the only column, the one that the header so names, or else the only one of text."""
 
     def is_header(cells: Cells, _following: Cells) -> bool:
         return len(cells) > 1 and any(map(_is_word_name, cells)) and not any(map(is_number, cells))

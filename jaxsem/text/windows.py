@@ -1,4 +1,4 @@
-"""Counting the pairs within a window, by sorting. Memory follows the non-zero counts."""
+"""Count the pairs within a window, by sorting. Memory follows the non-zero counts."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -31,7 +31,10 @@ def _polars_sort(keys: np.ndarray) -> np.ndarray:
 
 @cache
 def _faster_sort() -> Sort:
-    """NumPy's sort wins on most processors, but its AVX-512 code is six times slower on AMD's Zen 4."""
+    """Return the faster of two sorts on this machine.
+
+    NumPy's wins on most processors, but its AVX-512 code is six times slower on AMD's Zen 4.
+    """
     keys = np.random.default_rng(0).integers(1 << 30, size=1 << 17, dtype=np.uint32)
     return min(
         _numpy_sort,
@@ -41,7 +44,7 @@ def _faster_sort() -> Sort:
 
 
 def distance_weights(rules: CountingOptions) -> tuple[np.ndarray, int]:
-    """The weight of each distance, as numerators and a denominator.
+    """Return the weight of each distance, as numerators and a denominator.
 
     Whole numerators add up exactly in any order. Harmonic ones are whole up to a distance of 16.
     """
@@ -60,7 +63,7 @@ def batch_tokens(rules: CountingOptions) -> int:
 
 
 def count_pairs(batches: Iterable[np.ndarray], size: int, rules: CountingOptions) -> sparse.csr_array:
-    """The upper triangle of the counts, in units of the numerators of `distance_weights`."""
+    """Return the upper triangle of the counts, in units of the numerators of `distance_weights`."""
     weights = distance_weights(rules)[0]
     total = recent = sparse.csr_array((size, size), dtype=weights.dtype)
     count_batch = partial(_count_batch, size=size, weights=weights, sort=_faster_sort())
@@ -74,7 +77,7 @@ def count_pairs(batches: Iterable[np.ndarray], size: int, rules: CountingOptions
 
 
 def _overlapping(batches: Iterable[np.ndarray], window: int) -> Iterator[np.ndarray]:
-    """Each batch behind the `window` tokens before it, so that no pair is lost at a seam."""
+    """Yield each batch behind the `window` tokens before it, so that no pair is lost at a seam."""
     tokens = np.full(window, BOUNDARY, np.int32)
     for batch in batches:
         tokens = np.concatenate([tokens[-window:], batch])

@@ -1,1 +1,1 @@
-"""Word vectors with their words, and the files that hold them."""
+"""This package holds word vectors with their words, and the files that hold them."""

@@ -1,4 +1,4 @@
-"""A language model's token embeddings, from a folder or from the Hugging Face Hub.
+"""Read a language model's token embeddings, from a folder or from the Hugging Face Hub.
 
 Only JSON and safetensors are read, so none of the model's code runs.
 """
@@ -51,7 +51,7 @@ def is_model(location: PathLike) -> bool:
 
 
 class ModelFiles:
-    """A file of the Hub is fetched when it is first asked for, into the Hub's own cache."""
+    """This finds a model's files. One on the Hub is fetched at its first use, into the Hub's own cache."""
 
     def __init__(self, location: PathLike) -> None:
         self.name = str(location)
@@ -105,7 +105,7 @@ def first_line(error: BaseException) -> str:
 
 
 class _Vocabulary(NamedTuple):
-    """Holds the token id of each of a model's words, and what its tokenizer first does to a word."""
+    """This holds the token id of each of a model's words, and what its tokenizer first does to a word."""
 
     model_name: str
     token_ids: dict[str, int]
@@ -123,7 +123,10 @@ def _vocabulary(model: ModelFiles, digits: bool, as_text: bool = False) -> _Voca
 
 
 def read(source: PathLike, restrict: int | None, tensor: str | None, digits: bool = False) -> Read:
-    """The first `restrict` words, their embeddings and their origin. With `digits`, numbers are words."""
+    """Return the first `restrict` words, their embeddings and their origin.
+
+    With `digits`, numbers are words.
+    """
     with reading(source):
         model = ModelFiles(source)
         vocabulary = _vocabulary(model, digits)
@@ -135,7 +138,7 @@ def read(source: PathLike, restrict: int | None, tensor: str | None, digits: boo
 
 
 def words_of(source: PathLike, others: Iterable[str]) -> tuple[list[str], Record]:
-    """The model's own words, and then the `others` as its tokenizer would spell them."""
+    """Return the model's own words, and then the `others` as its tokenizer would spell them."""
     with reading(source):
         vocabulary = _vocabulary(ModelFiles(source), digits=False, as_text=True)
     spelt = (normalised(word, vocabulary.normalisation) for word in others)
@@ -144,7 +147,7 @@ def words_of(source: PathLike, others: Iterable[str]) -> tuple[list[str], Record
 
 
 def tokenizer_file(model: ModelFiles) -> Path:
-    """A pipeline keeps the tokenizer of text_encoder_2/ apart, in tokenizer_2/."""
+    """Return the tokenizer's file. A pipeline keeps that of text_encoder_2/ apart, in tokenizer_2/."""
     apart = model.folder.parent / re.sub(r"^text_encoder(?=(_\d+)?$)", "tokenizer", model.folder.name)
     if path := model.file(TOKENIZER, apart) or model.file(TOKENIZER):
         return path
@@ -200,7 +203,7 @@ def _whole_words(path: Path, digits: bool, as_text: bool) -> tuple[dict[str, int
 
 
 def _normalisation(normalizer: Record | None) -> list[str]:
-    """The steps that change a word's letters. The others are for white space and punctuation."""
+    """Return the steps that change a word's letters. The others are for white space and punctuation."""
     match normalizer:
         case {"normalizers": list(parts)}:
             return [step for part in parts for step in _normalisation(part)]
@@ -215,8 +218,8 @@ def _normalisation(normalizer: Record | None) -> list[str]:
 
 
 def _is_letters(text: str) -> bool:
-    """Many scripts write their vowels or accents as marks upon a letter."""
-    return text[:1].isalpha() and all(unicodedata.category(each)[0] in "LM" for each in text)
+    """Return whether the text is letters, or marks upon them, as many scripts write vowels and accents."""
+    return text[:1].isalpha() and all(unicodedata.category(character)[0] in "LM" for character in text)
 
 
 def _from_bytes(token: str) -> str:
@@ -224,14 +227,14 @@ def _from_bytes(token: str) -> str:
 
 
 def _alphabet_last(words: dict[str, int]) -> dict[str, int]:
-    """Ids go roughly by frequency, but BERT's start with every letter of every script."""
+    """Move a leading alphabet to the end. Ids go roughly by frequency, but BERT's start with all letters."""
     entries = list(words.items())
     letters = list(itertools.takewhile(lambda entry: len(entry[0]) == 1, entries))
     return dict(entries[len(letters) :] + letters) if len(letters) >= LEAST_ALPHABET else words
 
 
 def _locate_tensor(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Path, str]:
-    """The file and the name of the embeddings. Of sharded weights, only that file is fetched.
+    """Return the file and the name of the embeddings. Of sharded weights, only that file is fetched.
 
     As in `transformers`, whole weights go before an index of shards, which may be left from earlier ones.
     """
@@ -240,20 +243,20 @@ def _locate_tensor(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Pa
     if (whole := model.file(WEIGHTS)) or (index := model.file(INDEX)) is None:
         # An adapter's file may hold a copy of the embeddings, but without its own change to them.
         local = sorted(Path(model.folder).glob("*.safetensors")) if model.is_local else []
-        found: dict[str, tuple[Path, list[int]]] = {}
+        tensors: dict[str, tuple[Path, list[int]]] = {}
         for path in [whole] if whole else [path for path in local if not path.name.startswith("adapter")]:
             with unpacking(path), safe_open(path, "numpy") as file:
-                found |= {name: (path, file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
+                tensors |= {name: (path, file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
         require(
-            found,
+            tensors,
             f"{model.name} has no safetensors weights. jaxsem never opens pickles such as pytorch_model.bin: "
             "convert them, or choose a revision that has safetensors. Merge an adapter into its model first.",
         )
-        tall = [name for name, (_, shape) in found.items() if len(shape) == 2 and shape[0] >= rows]
-        if {"embeddings", "mapping"} <= found.keys():  # model2vec's tokens can share rows.
+        tall = [name for name, (_, shape) in tensors.items() if len(shape) == 2 and shape[0] >= rows]
+        if {"embeddings", "mapping"} <= tensors.keys():  # model2vec's tokens can share rows.
             tall = ["embeddings"]
-        name = _choose_tensor(model, list(found), tall, tensor)
-        return found[name][0], name
+        name = _choose_tensor(model, list(tensors), tall, tensor)
+        return tensors[name][0], name
     with unpacking(index):
         shards = {name: Path(file) for name, file in json.loads(index.read_bytes())["weight_map"].items()}
     name = _choose_tensor(model, list(shards), list(shards), tensor)
@@ -263,12 +266,14 @@ def _locate_tensor(model: ModelFiles, rows: int, tensor: str | None) -> tuple[Pa
 
 
 def _choose_tensor(model: ModelFiles, names: list[str], tall: list[str], tensor: str | None) -> str:
-    """`tall` are those of `names` that could hold a row for each token."""
+    """Return the name of the embeddings. `tall` are those of `names` that could hold a row for each token."""
     # Neither the factors of an adapter nor the weights of numbered layers are embeddings.
     candidates = [name for name in tall if not re.search(r"lora|\.\d+\.", name)]
     by_name = ([name for name in candidates if re.fullmatch(pattern, name)] for pattern in INPUT_NAMES)
     likely = next(filter(None, by_name), candidates)
-    listed = ", ".join(likely[:MOST_LISTED]) + ", …" * (len(likely) > MOST_LISTED)
+    listed = ", ".join(likely[:MOST_LISTED])
+    if len(likely) > MOST_LISTED:
+        listed += ", …"
     if tensor in names:
         return tensor
     require(likely, f"{model.name} has no tensor with a row for each token. Is it only an adapter?")
@@ -292,7 +297,10 @@ def _choose_tensor(model: ModelFiles, names: list[str], tall: list[str], tensor:
 
 
 def _is_tied(model: ModelFiles) -> bool:
-    """`transformers` ties the embeddings unless config.json says otherwise, and stores only one of them."""
+    """Return whether the input and output embeddings are tied.
+
+    `transformers` ties them unless config.json says otherwise, and stores only one of them.
+    """
     if (path := model.file("config.json")) is None:
         return False
     with unpacking(path):

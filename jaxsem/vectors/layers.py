@@ -1,4 +1,4 @@
-"""Words' vectors from the hidden layers of a language model."""
+"""Read words' vectors from the hidden layers of a language model."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

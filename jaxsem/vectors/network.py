@@ -1,4 +1,4 @@
-"""The part of a language model that reads text. `transformers` runs it, with none of the model's own code."""
+"""Run the part of a language model that reads text, with `transformers` and none of the model's own code."""
 
 import inspect
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ CHUNK_TOKENS = 8
 
 
 class HubOptions(TypedDict):
-    """Holds the keywords with which `transformers` finds a model's files."""
+    """This holds the keywords with which `transformers` finds a model's files."""
 
     trust_remote_code: bool
     subfolder: str
@@ -39,7 +39,7 @@ def _text_part(model: "PreTrainedModel") -> "PreTrainedModel":
 
 
 class Network:
-    """Knows a model's sizes from its configuration alone, until `load` fetches the weights.
+    """A network knows a model's sizes from its configuration alone, until `load` fetches the weights.
 
     Attributes:
         depth: the number of blocks, which is also the number of the last layer.
@@ -149,6 +149,8 @@ class Network:
             states[-1] = output.last_hidden_state
             layers = [state.numpy() for state in states]
         self._require(len(layers) == self.depth + 1, f"it gives {len(layers)} states for {self.depth} blocks")
-        self._require(all(each.shape[:-1] == ids.shape for each in layers), "a token has not just one state")
-        self._require(all(np.isfinite(each).all() for each in layers), "its states hold NaN or infinity")
+        self._require(
+            all(layer.shape[:-1] == ids.shape for layer in layers), "a token has not just one state"
+        )
+        self._require(all(np.isfinite(layer).all() for layer in layers), "its states hold NaN or infinity")
         return layers

@@ -1,4 +1,4 @@
-"""Words within a prompt, as the tokens that a language model is given."""
+"""Put words within a prompt, and find the tokens that a language model is given."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ SPACE_MARK = "▁"
 
 
 class Prompted(NamedTuple):
-    """Holds a text's tokens, and which of them are its word's. None are, if the word is unknown."""
+    """This holds a text's tokens, and which of them are its word's. None are, if the word is unknown."""
 
     ids: list[int]
     in_word: list[bool]

@@ -1,4 +1,4 @@
-"""Vector files of other tools: word2vec's text and binary formats, GloVe's text, and tables."""
+"""Handle the vector files of other tools: word2vec's text and binary formats, GloVe's text, and tables."""
 
 import itertools
 import re
@@ -38,7 +38,7 @@ _LOOKALIKES = {
 
 
 def fits_float32(vectors: np.ndarray) -> bool:
-    """Whether each vector keeps its direction in float32. NaN and infinity are left to other checks."""
+    """Return whether each vector keeps its direction in float32. NaN and infinity are checked elsewhere."""
     if vectors.dtype != np.float64:
         return True
     sizes = np.abs(vectors).max(-1, initial=0)
@@ -63,11 +63,11 @@ def write(path: PathLike, words: tuple[str, ...], vectors: np.ndarray, binary: b
 
 
 def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[list[str], np.ndarray]:
-    """The first `restrict` words and their vectors. The content tells the format."""
-    found: dict[str, np.ndarray] = {}
+    """Return the first `restrict` words and their vectors. The content tells the format."""
+    vectors: dict[str, np.ndarray] = {}
 
     def has_room(_record: object) -> bool:
-        return len(found) != restrict
+        return len(vectors) != restrict
 
     with only_stream(path, ENCODING_REMEDY) as stream:
         name = stream.name
@@ -77,12 +77,12 @@ def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[li
             unit = "record"
             dim = sizes[1]
             records = itertools.takewhile(has_room, _binary_records(stream, dim, encoding or "utf-8"))
-            entries = stream.parsed(records, lambda record: _checked(*record), unit)
+            entries = stream.parsed(records, lambda record: _validated_entry(*record), unit)
         else:
             table = _text_table(stream, encoding)
             unit = "line"
             sizes = _declared_sizes(table.header)
-            (dim, parse) = _row_parser(table)
+            dim, parse = _row_parser(table)
             entries = stream.parsed(itertools.takewhile(has_room, table.rows), parse)
         require(1 <= dim <= MAX_DIM, f"{name}: {DIMENSIONS}; got {dim:,}.")
         declared = sizes[0] if sizes else 0
@@ -92,22 +92,22 @@ def read(path: PathLike, restrict: int | None, encoding: str | None) -> tuple[li
         wanted = min(declared, restrict or declared)
         require_memory(8 * wanted * dim, f"{name}, by its header,", "Read fewer words with --restrict.")
         for number, (word, vector) in entries:
-            if word and word not in found and not _CUT.search(word):
-                found[word] = vector
+            if word and word not in vectors and not _CUT.search(word):
+                vectors[word] = vector
                 continue
             # Published files have a few of each, so these do not count as malformed.
-            flaw = "comes again" if word in found else "is cut, or needs --encoding" if word else "is blank"
+            flaw = "comes again" if word in vectors else "is cut, or needs --encoding" if word else "is blank"
             stream.skips.add(unit, name, f"{name}, {unit} {number}: the word {word!r} {flaw}.")
-    require(found, f"{name} holds no vectors.")
+    require(vectors, f"{name} holds no vectors.")
     # GloVe's header leaves out the row that it adds for unknown words.
-    held = len(found) + stream.skips.counts[unit].total()
-    is_whole = not sizes or len(found) == restrict or held in (declared, declared + ("<unk>" in found))
-    require(is_whole, f"{promised}, and it holds {held:,}.")
-    return list(found), np.array(list(found.values()))
+    count = len(vectors) + stream.skips.counts[unit].total()
+    is_whole = not sizes or len(vectors) == restrict or count in (declared, declared + ("<unk>" in vectors))
+    require(is_whole, f"{promised}, and it holds {count:,}.")
+    return list(vectors), np.array(list(vectors.values()))
 
 
-def _checked(word: str, vector: np.ndarray) -> tuple[str, np.ndarray]:
-    """With the vector in float32 if that holds it."""
+def _validated_entry(word: str, vector: np.ndarray) -> tuple[str, np.ndarray]:
+    """Check a word and its vector, and return them with the vector in float32 if that holds it."""
     size = float(np.abs(vector).max())
     is_short = len(word.encode(errors="replace")) <= MAX_WORD_BYTES
     require(is_short, f"a word is past the limit of {MAX_WORD_BYTES:,} bytes.")
@@ -118,7 +118,7 @@ def _checked(word: str, vector: np.ndarray) -> tuple[str, np.ndarray]:
 
 
 def _binary_sizes(stream: Stream, encoding: str | None) -> tuple[int, int] | None:
-    """The header's numbers of words and of dimensions, if the file is in this format."""
+    """Return the header's numbers of words and of dimensions, if the file is in this format."""
     if not (header := re.match(rb"(\d{1,30}) +(\d{1,30})[ \r]*\n", stream.head)):
         return None
     # A damaged text file still reads as text, and should get a text file's error.
@@ -148,24 +148,24 @@ def _binary_records(stream: Stream, dim: int, encoding: str) -> Iterator[tuple[i
         # Some writers end each vector with a newline.
         word = buffer[start:space].lstrip(b"\n").decode(encoding, "surrogateescape")
         require(
-            not _word_goes_on(buffer, space + 1, dim),
+            not _is_word_continued(buffer, space + 1, dim),
             f"{where}: the word that starts with {word!r} holds a space. Save the vectors as text.",
         )
         yield number, (word, np.frombuffer(buffer, "<f4", dim, space + 1))
         start = space + 1 + 4 * dim
 
 
-def _word_goes_on(buffer: bytes, start: int, dim: int) -> bool:
-    """Whether the vector at `start` is in truth the rest of a word with a space, and then the vector."""
+def _is_word_continued(buffer: bytes, start: int, dim: int) -> bool:
+    """Return whether the bytes at `start` are the rest of a word with a space, and only then its vector."""
     place = start
     while rest := _REST_OF_WORD.match(buffer, place):
-        if _is_in_step(buffer, place := rest.end(), dim):
-            return not _is_in_step(buffer, start, dim)
+        if _is_aligned(buffer, place := rest.end(), dim):
+            return not _is_aligned(buffer, start, dim)
     return False
 
 
-def _is_in_step(buffer: bytes, start: int, dim: int) -> bool:
-    """Whether a vector seems to start here. Out of step, its numbers are absurd, or no word follows it."""
+def _is_aligned(buffer: bytes, start: int, dim: int) -> bool:
+    """Return whether a vector seems to start here. Otherwise its numbers are absurd, or no word follows."""
     if start + 4 * dim > len(buffer) or not _NEXT_WORD.match(buffer, start + 4 * dim):
         return False
     with np.errstate(invalid="ignore"):
@@ -189,15 +189,18 @@ def _text_table(stream: Stream, encoding: str | None) -> TextTable:
             if len(line) > 2 * MAX_DIM:  # Refuse it before each of its cells is looked at.
                 cells = max(len(line.split()), *map(line.count, ",;|"))
                 require(cells <= MAX_DIM + MAX_WORD_BYTES, f"{stream.name}, line {number}: {DIMENSIONS}.")
-            yield number, _tabbed(line)
+            yield number, _tab_separated(line)
 
     table = TextTable(stream, lines(), _is_header)
     require(table.sample, f"{stream.name} is empty.")
     return table
 
 
-def _tabbed(line: str) -> str:
-    """After a word and a tab, spaces may part the numbers. So may commas, if the numbers have points."""
+def _tab_separated(line: str) -> str:
+    """Return the line with tabs between its cells.
+
+    After a word and a tab, spaces may part the numbers. So may commas, if the numbers have points.
+    """
     word, tab, rest = line.rpartition("\t")
     cells = re.split("[ ,]+" if "." in rest else " +", rest.strip(" ")) if tab else [""]
     return "\t".join([word, *cells]) if is_number(cells[0]) and is_number(cells[-1]) else line
@@ -213,9 +216,9 @@ def _is_header(cells: Cells, following: Cells) -> bool:
 
 
 def _declared_sizes(cells: Cells) -> tuple[int, int] | None:
-    """The numbers of words and of dimensions, if this is word2vec's header."""
-    found = re.fullmatch(r"(\d{1,30}) +(\d{1,30})", " ".join(cells))
-    return (int(found[1]), int(found[2])) if found else None
+    """Return the numbers of words and of dimensions, if this is word2vec's header."""
+    match = re.fullmatch(r"(\d{1,30}) +(\d{1,30})", " ".join(cells))
+    return (int(match[1]), int(match[2])) if match else None
 
 
 def _are_fractions(cells: Cells) -> bool:
@@ -223,10 +226,14 @@ def _are_fractions(cells: Cells) -> bool:
 
 
 def _row_parser(table: TextTable) -> tuple[int, Callable[[Cells], tuple[str, np.ndarray]]]:
-    """The dimension, and what parses a row. The words are in the column so named, or the first of text."""
+    """Return the dimension, and a function that parses a row.
+
+    The words are in the column so named, or in the first column of text.
+    """
     sizes = _declared_sizes(table.header)
     is_spaced = table.separator == " "
-    left_out = set() if sizes else table.indexes & {0} if is_spaced else table.indexes
+    index_columns = table.indexes & {0} if is_spaced else table.indexes
+    left_out = set() if sizes else index_columns
     texts = sorted(set(range(table.width)) - set(table.numeric) - left_out)
     word = next(iter(table.named(_is_word_name) or texts), 0) if left_out or not is_spaced else 0
     left_out = left_out | {word}
@@ -258,6 +265,6 @@ def _row_parser(table: TextTable) -> tuple[int, Callable[[Cells], tuple[str, np.
             vector = numbers(cells[-dim:])
         except ValueError as error:
             raise JaxsemError(f"expected a word and {dim} numbers; {error}.") from None
-        return _checked(" ".join(cells[:-dim]), vector)
+        return _validated_entry(" ".join(cells[:-dim]), vector)
 
     return dim, parsed

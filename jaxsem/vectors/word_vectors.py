@@ -1,4 +1,4 @@
-"""An embedding together with its words."""
+"""Hold an embedding together with its words."""
 
 import hashlib
 import json
@@ -36,7 +36,7 @@ FLOAT64_REACH = 1e70
 
 
 def check_savable(path: PathLike, words: tuple[str, ...]) -> str:
-    """The format that the name asks for, if it can hold these words."""
+    """Return the format that the name asks for, if it can hold these words."""
     suffix = as_path(path).suffix.lower()
     if suffix not in (".txt", ".vec", ".bin", ".npz"):
         raise JaxsemError(f"Cannot tell a format from the name {path}. End it in .txt, .vec, .bin, .npz.")
@@ -50,7 +50,7 @@ def check_savable(path: PathLike, words: tuple[str, ...]) -> str:
 
 
 def _embedding_of(vectors: Numbers, **others: ArrayLike) -> Embedding:
-    """An embedding in JAX's precision, or in NumPy's float64 if float32 would lose its vectors."""
+    """Return an embedding in JAX's precision, or in NumPy's float64 if float32 would lose its vectors."""
 
     def built() -> Embedding:
         return Embedding(vectors, **{name: jnp.asarray(part) for name, part in others.items()})
@@ -71,7 +71,7 @@ def _embedding_of(vectors: Numbers, **others: ArrayLike) -> Embedding:
 
 
 class WordVectors:
-    """An embedding together with its words. `embed` makes one, and `WordVectors.load` reads one.
+    """This holds an embedding and its words. `embed` makes one, and `WordVectors.load` reads one.
 
     `vectors[word]` is a word's vector, and `word in vectors` says whether it has one. The exact spelling
     wins, and another letter case serves where that is absent. A row of zeros is a word without a vector.
@@ -199,7 +199,7 @@ class WordVectors:
 
 @runtime_checkable
 class KeyedVectors(Protocol):
-    """What jaxsem uses of gensim's class."""
+    """This protocol names what jaxsem uses of gensim's class."""
 
     index_to_key: list[str | int | None]
     vectors: np.ndarray
@@ -227,7 +227,7 @@ def checksum(vectors: WordVectors) -> str:
 def as_vectors(
     vectors: object, restrict: int | None = None, encoding: str | None = None, tensor: str | None = None
 ) -> WordVectors:
-    """The whole words that have a vector, among the first `restrict` rows."""
+    """Return the whole words that have a vector, among the first `restrict` rows."""
     expected = (
         "a file, WordVectors(words, embedding) or KeyedVectors. Vectors without words go to jaxsem.score."
     )
