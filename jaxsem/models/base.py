@@ -219,11 +219,11 @@ class Model(Readable):
 
     def _choose_questions(self, words: Array | None, sample: int | None, key: Array | None) -> Questions:
         """Choose from a list of all questions. A subclass may know how to find a few without that."""
-        asked = self.all_questions()
-        prompts = asked.prompts
-        answers = asked.answers
-        excluded = asked.excluded
-        weight = asked.weight
+        questions = self.all_questions()
+        prompts = questions.prompts
+        answers = questions.answers
+        excluded = questions.excluded
+        weight = questions.weight
         if words is not None:
             # The extra slot at the end keeps the padding −1 as it is.
             position = jnp.full(self.size + 1, -1).at[words].set(jnp.arange(len(words)))
@@ -238,9 +238,9 @@ class Model(Readable):
         return Questions(
             jnp.maximum(prompts[rows], 0),
             answers[rows],
-            asked.family[rows],
+            questions.family[rows],
             weight[rows],
-            asked.total,
+            questions.total,
             excluded[rows],
         )
 

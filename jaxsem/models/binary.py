@@ -37,7 +37,9 @@ def pmi_coefficients(strength: Numbers, asymmetry: Numbers = 1.0) -> tuple[Array
     mixed = jnp.log1p(-asymmetry * strength)
     # At q = 1, η must be exactly 0 however the two logarithms round: that keeps the core diagonal.
     eta = jnp.log1p((1 - asymmetry**2) * strength / (1 + asymmetry**2 * strength)) / 4
-    return (plus + minus + 2 * mixed) / 4, eta, (plus + minus - 2 * mixed) / 4
+    delta = (plus + minus + 2 * mixed) / 4
+    gamma = (plus + minus - 2 * mixed) / 4
+    return delta, eta, gamma
 
 
 class BinaryModel(AttributeModel):
@@ -69,8 +71,8 @@ class BinaryModel(AttributeModel):
 
     def interaction(self, left: Array, right: Array) -> Array:
         delta, eta, gamma = pmi_coefficients(self.strengths, self.asymmetry)
-        of_each_word = matmul(left, eta)[:, None] + matmul(right, eta)[None] + delta.sum()
-        return matmul(left * gamma[None], right.T) + of_each_word
+        word_terms = matmul(left, eta)[:, None] + matmul(right, eta)[None] + delta.sum()
+        return matmul(left * gamma[None], right.T) + word_terms
 
     def pmi_core(self) -> Array:
         delta, eta, gamma = pmi_coefficients(self.strengths, self.asymmetry)
@@ -99,7 +101,9 @@ class BinaryModel(AttributeModel):
 def _from_free(d: int, free: Array) -> tuple[Array, Array]:
     """Return the parameters, from the log odds of the pairs (+1, +1) and (−1, −1) against (+1, −1)."""
     both_plus, both_minus = jnp.exp(free.reshape(2, d))
-    return (both_plus * both_minus - 1) / (both_plus + 1) ** 2, (both_plus + 1) / (both_minus + 1)
+    strengths = (both_plus * both_minus - 1) / (both_plus + 1) ** 2
+    asymmetry = (both_plus + 1) / (both_minus + 1)
+    return strengths, asymmetry
 
 
 BINARY = ModelKind(

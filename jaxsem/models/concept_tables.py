@@ -78,8 +78,8 @@ def _read(path: str) -> Concept:
         try:
             concept = _build(table, list(places), place_columns, rows)
         except JaxsemError as error:
-            joint = ", " if str(error).startswith("line ") else ": "
-            raise JaxsemError(f"{stream.name}{joint}{error}") from None
+            separator = ", " if str(error).startswith("line ") else ": "
+            raise JaxsemError(f"{stream.name}{separator}{error}") from None
     conflicts = {word: f"{stream.name}, {error}" for word, error in concept.conflicts.items()}
     columns = ", ".join(table.title(at) for at in (word_column, *place_columns))
     return concept._replace(columns=columns, conflicts=conflicts)
@@ -100,7 +100,8 @@ def _place_columns(names: Cells) -> tuple[int, dict[str, list[int]]]:
             # One of the two may be spelt out, and the other not.
             latitude = roles.pop("latitude", _named(names, _LATITUDE))
             longitude = roles.pop("longitude", _named(names, _LONGITUDE))
-            roles |= {"latitude": latitude, "longitude": longitude} if latitude and longitude else {}
+            if latitude and longitude:
+                roles |= {"latitude": latitude, "longitude": longitude}
         if roles:
             return rank, roles
     return len(PLACE_NAMES), {}
@@ -130,7 +131,7 @@ def _rows(
     """Return each distinct row under its line's number: its word, its place, and in a tree any id."""
     id_columns = [] if needs_place else _named(table.names, r"((?!parent)\w+ )?id")[:1]
     # Some tables keep each hemisphere in a column of its own, after its number.
-    lettered = [at for at in place_columns if {*map(str.upper, table.column(at + 1))} in _HEMISPHERES]
+    with_hemisphere = [at for at in place_columns if {*map(str.upper, table.column(at + 1))} in _HEMISPHERES]
     lines: dict[tuple[str, ...], int] = {}
     words = set()
     for number, cells in table.rows:
@@ -150,7 +151,8 @@ def _rows(
             stream.skips.add("row", stream.name, f"{where}: {lack}.")
             continue
         place = [
-            cells[at] + cells[at + 1] if needs_place and at in lettered else cells[at] for at in place_columns
+            cells[at] + cells[at + 1] if needs_place and at in with_hemisphere else cells[at]
+            for at in place_columns
         ]
         lines.setdefault((word, *place, *(cells[at] for at in id_columns)), number)
         words.add(word.casefold())
@@ -194,21 +196,22 @@ def _positions(column: Column, name: str, separator: str) -> tuple[np.ndarray, s
     is_compact = _named([name], _DATE) and all(re.fullmatch(r"\d{8}", cell) for cell in column.values())
     if is_compact or are_dates(column):
         return read_dates(column), "days"
-    return read_numbers(column, separator), "years" if _named([name], ".*year.*") else "units of position"
+    unit = "years" if _named([name], ".*year.*") else "units of position"
+    return read_numbers(column, separator), unit
 
 
 def _without_repeats(rows: Rows, places: np.ndarray) -> tuple[list[str], np.ndarray, dict[str, str]]:
     """Return each word once, its first place, and the error for each word that has another place too."""
     lines = list(rows)
     words = [row[0] for row in rows.values()]
-    firsts: dict[str, int] = {}
+    first_indices: dict[str, int] = {}
     conflicts: dict[str, str] = {}
     for index, word in enumerate(words):
-        first = firsts.setdefault(word.casefold(), index)
+        first = first_indices.setdefault(word.casefold(), index)
         if (places[first] != places[index]).any():
             problem = f"the word {word!r} appears twice, and has another place in line {lines[first]}"
             conflicts.setdefault(words[first], f"line {lines[index]}: {problem}. Keep one.")
-    kept = list(firsts.values())
+    kept = list(first_indices.values())
     return [words[index] for index in kept], places[kept], conflicts
 
 

@@ -31,7 +31,7 @@ class CycleTest(NamedTuple):
     line_start: int
 
 
-class _Shape(NamedTuple):
+class _CovarianceFamily(NamedTuple):
     """This holds the covariances that one shape allows, each with determinant 1, and their inverses."""
 
     covariances: np.ndarray
@@ -51,23 +51,23 @@ def compare_with_lines(gram: np.ndarray, angles: np.ndarray, seed: int) -> Cycle
     # In this basis of the vectors that sum to 0, centred matrices have full rank.
     basis = helmert(size)
     # A target's block can have negative eigenvalues, which no vectors reproduce.
-    root = _root(basis @ gram[np.ix_(chosen, chosen)] @ basis.T)
+    root = _matrix_sqrt(basis @ gram[np.ix_(chosen, chosen)] @ basis.T)
     gram = root @ root
     if not gram.any():
         return CycleTest(0.0, 1.0, int(chosen[0]))
 
-    cycle = _shape(around(_gaps(angles), 360), basis)
-    lines = [_shape(_gaps((angles - start) % 360), basis) for start in angles]
+    cycle = _covariance_family(around(_gaps(angles), 360), basis)
+    lines = [_covariance_family(_gaps((angles - start) % 360), basis) for start in angles]
 
     def leads(grams: np.ndarray) -> np.ndarray:
-        of_lines = [line.log_likelihoods(grams).max(1) for line in lines]
-        return cycle.log_likelihoods(grams).max(1) - np.max(of_lines, 0)
+        line_fits = [line.log_likelihoods(grams).max(1) for line in lines]
+        return cycle.log_likelihoods(grams).max(1) - np.max(line_fits, 0)
 
     fits = np.array([line.log_likelihoods(gram[None])[0] for line in lines])
     start, best = np.unravel_index(fits.argmax(), fits.shape)
     width = _effective_width(np.roll(basis.T @ gram @ basis, -start, (0, 1)))
     noise = np.random.default_rng(seed).standard_normal((DRAWN_LINES, size - 1, width))
-    drawn = _root(lines[start].covariances[best]) @ noise
+    drawn = _matrix_sqrt(lines[start].covariances[best]) @ noise
     lead = leads(gram[None])[0]
     reached = np.sum(leads(drawn @ drawn.mT) >= lead - ROUND_OFF)
     p_value = (1 + reached) / (1 + DRAWN_LINES)
@@ -78,7 +78,7 @@ def _gaps(positions: np.ndarray) -> np.ndarray:
     return abs(positions[:, None] - positions)
 
 
-def _shape(distances: np.ndarray, basis: np.ndarray) -> _Shape:
+def _covariance_family(distances: np.ndarray, basis: np.ndarray) -> _CovarianceFamily:
     """Make the covariances of a kernel plus noise, for each reach and each level of noise."""
     step = 360 / len(distances)
     reaches = np.geomspace(step / 2, LONGEST_REACH, REACHES)
@@ -89,10 +89,10 @@ def _shape(distances: np.ndarray, basis: np.ndarray) -> _Shape:
     modes = modes[:, None]
     covariances = (modes * values) @ modes.mT
     precisions = (modes / values) @ modes.mT
-    return _Shape(np.concatenate(covariances), np.concatenate(precisions))
+    return _CovarianceFamily(np.concatenate(covariances), np.concatenate(precisions))
 
 
-def _root(matrix: np.ndarray) -> np.ndarray:
+def _matrix_sqrt(matrix: np.ndarray) -> np.ndarray:
     """Return the symmetric square root of the matrix's positive part."""
     values, modes = np.linalg.eigh(matrix)
     return (modes * np.sqrt(values.clip(0))) @ modes.T

@@ -200,7 +200,8 @@ def _is_text(counts: object) -> bool:
 
 def _p_value(deviance: float, freedom: int, joint: np.ndarray, pairs: float) -> float:
     """Return the deviance's p-value by the χ² law, or NaN where the counts are too few for it."""
-    expected = (pairs * joint * (2 - np.eye(len(joint))))[np.triu_indices(len(joint))]
+    expected_table = pairs * joint * (2 - np.eye(len(joint)))
+    expected = expected_table[np.triu_indices(len(joint))]
     # A cell that expects μ counts adds about 1 + 1/6μ to the deviance, where the law takes 1.
     excess = (1 / (6 * np.maximum(expected, 1e-100))).sum()
     holds = freedom > 0 and excess <= MOST_EXCESS * np.sqrt(2 * freedom)

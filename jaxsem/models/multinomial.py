@@ -62,7 +62,7 @@ def multinomial(key: Array, count: Array, weights: Array) -> Array:
 
     masses, _ = lax.scan(add_up, jnp.pad(weights, (leaves, leaves - cells)), starts, reverse=True)
 
-    def share_out(state: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
+    def split_counts(state: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
         counts, tries = state
         totals = lax.dynamic_slice_in_dim(counts, start, width)
         left, right = children(masses, start)
@@ -74,10 +74,11 @@ def multinomial(key: Array, count: Array, weights: Array) -> Array:
         shared = jnp.stack([to_left, totals - to_left], 1).ravel()
         return (lax.dynamic_update_slice_in_dim(counts, shared, 2 * start, 0), tries), None
 
-    is_sound = jnp.isfinite(masses[1]) & (masses[1] > 0) & (count >= 0) & (count <= MOST_EXACT_COUNT)
-    at_root = jnp.where(is_sound, jnp.floor(count), 0)
-    (counts, _), _ = lax.scan(share_out, (jnp.pad(at_root[None], (1, 2 * leaves - 2)), jnp.uint32(0)), starts)
-    return jnp.where(is_sound, counts[leaves : leaves + cells], jnp.nan)
+    is_valid = jnp.isfinite(masses[1]) & (masses[1] > 0) & (count >= 0) & (count <= MOST_EXACT_COUNT)
+    at_root = jnp.where(is_valid, jnp.floor(count), 0)
+    tree = jnp.pad(at_root[None], (1, 2 * leaves - 2))
+    (counts, _), _ = lax.scan(split_counts, (tree, jnp.uint32(0)), starts)
+    return jnp.where(is_valid, counts[leaves : leaves + cells], jnp.nan)
 
 
 def _binomial(key: Array, tries: Array, totals: Array, shares: Array) -> tuple[Array, Array]:
@@ -102,7 +103,7 @@ def _binomial(key: Array, tries: Array, totals: Array, shares: Array) -> tuple[A
 def _inversion(totals: Array, shares: Array) -> Callable[[Array], Array]:
     """Return the inverse of the distribution function, which takes a uniform number to a count."""
     odds = shares / (1 - shares)
-    of_none = jnp.exp(totals * jnp.log1p(-shares))
+    zero_probability = jnp.exp(totals * jnp.log1p(-shares))
 
     def step(search: BinomialSearch) -> BinomialSearch:
         probability = search.probability * odds * (totals - search.steps) / (search.steps + 1)
@@ -113,7 +114,9 @@ def _inversion(totals: Array, shares: Array) -> Callable[[Array], Array]:
         return (search.steps < MOST_INVERSION_STEPS) & (search.rest > 0).any()
 
     def invert(uniform: Array) -> Array:
-        start = BinomialSearch(jnp.float64(0), of_none, uniform - of_none, jnp.zeros_like(totals))
+        start = BinomialSearch(
+            jnp.float64(0), zero_probability, uniform - zero_probability, jnp.zeros_like(totals)
+        )
         return jnp.minimum(lax.while_loop(is_searching, step, start).counts, totals)
 
     return invert

@@ -111,7 +111,9 @@ def _places_in_triangle(size: int) -> tuple[Array, Array]:
     low = jnp.minimum(index[:, None], index[None])
     high = jnp.maximum(index[:, None], index[None])
     is_long = low < ceil_div(size, 2)
-    return jnp.where(is_long, low, size - 1 - low), jnp.where(is_long, high + 1, size - 1 - high)
+    rows = jnp.where(is_long, low, size - 1 - low)
+    columns = jnp.where(is_long, high + 1, size - 1 - high)
+    return rows, columns
 
 
 @_draw.defjvp
@@ -169,15 +171,15 @@ def add_noise(
     """
     check_not_negative("noise", noise)
     _require_square("log_ratio", log_ratio)
-    log_ratio, size = floats(log_ratio), len(log_ratio)
+    log_ratio = floats(log_ratio)
+    size = len(log_ratio)
     half = (size + 1) // 2
     # Only a triangle is needed. A loop over blocks bounds the generator's scratch memory, and keeps XLA from
     # fusing it into code that it cannot vectorise.
     blocks = max(2, ceil_div(half, 256))
     shape = ceil_div(half, blocks), size + 1
-    drawn = jax.lax.map(
-        lambda part: jax.random.normal(part, shape, jnp.float32), jax.random.split(key, blocks)
-    )
+    block_keys = jax.random.split(key, blocks)
+    drawn = jax.lax.map(lambda block_key: jax.random.normal(block_key, shape, jnp.float32), block_keys)
     # Looking each cell up, where a transpose would copy the matrix, lets XLA add the noise in place.
     standard = (
         drawn.reshape(-1, size + 1)

@@ -134,9 +134,8 @@ class MergedModel(Reworded):
     senses: Int[Array, "word 2"]
 
     def __init__(self, base: Model, fraction: float, *, key: Array) -> None:
-        require(
-            0 <= (share := number("fraction", fraction)) <= 1, f"fraction must be in [0, 1]; got {share:g}."
-        )
+        share = number("fraction", fraction)
+        require(0 <= share <= 1, f"fraction must be in [0, 1]; got {share:g}.")
         order = _shuffled(base, key)
         count = min(round(share * base.size / 2), base.size // 2)
         joined = jnp.sort(order[: 2 * count].reshape(count, 2))
@@ -171,16 +170,16 @@ class MergedModel(Reworded):
     def attributes(self, words: Words = None) -> Array:
         return self.base.attributes(self.senses[self._indices(words), 0])
 
-    def _renamed(self, asked: Questions) -> Questions:
+    def _renamed(self, questions: Questions) -> Questions:
         # The extra slot at the end keeps the padding −1 as it is.
         word = jnp.full(self.base.size + 1, -1).at[self.senses].set(jnp.arange(self.size)[:, None])
         return Questions(
-            word[asked.prompts],
-            word[asked.answers],
-            asked.family,
-            asked.weight,
-            asked.total,
-            word[asked.excluded],
+            word[questions.prompts],
+            word[questions.answers],
+            questions.family,
+            questions.weight,
+            questions.total,
+            word[questions.excluded],
         )
 
     def family_attributes(self) -> np.ndarray | None:

@@ -166,7 +166,8 @@ def tokenized(
             marked = map(tokens.with_sentence_ends, blocks) if marks_sentences else blocks
             hosts.agree(lambda: pieces.add(marked))
         corpus.skips.report()
-        unused = unused_rules(set().union(*hosts.agree(lambda: list(corpus.consulted))))
+        consulted_by_process = hosts.agree(lambda: list(corpus.consulted))
+        unused = unused_rules(set().union(*consulted_by_process))
         table = pieces.words(rules.casing)
         if tokenizer:
             hosts.agree(lambda: tokens.require_segmented(table))
@@ -175,7 +176,8 @@ def tokenized(
         settings = rules.record() | {"tokens": token_count, "sources": sources}
         settings |= {"rules_version": RULES_VERSION} | dict.fromkeys(unused)
         settings["wrapped_files"] = sum(hosts.agree(lambda: corpus.wrapped_files))
-        settings["document_units"] = sorted(set().union(*hosts.agree(lambda: list(corpus.units))))
+        units_by_process = hosts.agree(lambda: list(corpus.units))
+        settings["document_units"] = sorted(set().union(*units_by_process))
         yield TokenizedCorpus(pieces, table, chosen, token_count, rules.unknown == "gap", settings)
 
 
@@ -193,4 +195,6 @@ def _sum_over_processes(matrix: sparse.csr_array) -> sparse.csr_array:
 
     # Interleaved rows make slabs of even size, although frequent words come first.
     rows = [np.arange(start, size, slabs) for start in range(min(slabs, size))]
-    return sparse.vstack([summed(matrix[chosen]) for chosen in rows], "csr")[np.argsort(np.concatenate(rows))]
+    stacked = sparse.vstack([summed(matrix[chosen]) for chosen in rows], "csr")
+    original_order = np.argsort(np.concatenate(rows))
+    return stacked[original_order]

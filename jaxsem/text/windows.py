@@ -36,11 +36,11 @@ def _faster_sort() -> Sort:
     NumPy's wins on most processors, but its AVX-512 code is six times slower on AMD's Zen 4.
     """
     keys = np.random.default_rng(0).integers(1 << 30, size=1 << 17, dtype=np.uint32)
-    return min(
-        _numpy_sort,
-        _polars_sort,
-        key=lambda sort: min(repeat(lambda: sort(keys.copy()), timer=process_time, number=1, repeat=3)),
-    )
+
+    def seconds(sort: Sort) -> float:
+        return min(repeat(lambda: sort(keys.copy()), timer=process_time, number=1, repeat=3))
+
+    return min(_numpy_sort, _polars_sort, key=seconds)
 
 
 def distance_weights(rules: CountingOptions) -> tuple[np.ndarray, int]:
@@ -112,7 +112,8 @@ def _count_batch(tokens: np.ndarray, size: int, weights: np.ndarray, sort: Sort)
     is_first = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
     starts = np.flatnonzero(is_first)
-    keys, repeats = keys[starts], np.diff(starts, append=len(keys))
+    repeats = np.diff(starts, append=len(keys))
+    keys = keys[starts]
     values = repeats * weights[keys & ((1 << bits) - 1)] if bits else repeats.astype(weights.dtype)
     keys >>= bits
     row_starts = np.searchsorted(keys, np.arange(size + 1, dtype=dtype) * size).astype(np.int32)

@@ -141,15 +141,17 @@ def words_of(source: PathLike, others: Iterable[str]) -> tuple[list[str], Record
     """Return the model's own words, and then the `others` as its tokenizer would spell them."""
     with reading(source):
         vocabulary = _vocabulary(ModelFiles(source), digits=False, as_text=True)
-    spelt = (normalised(word, vocabulary.normalisation) for word in others)
-    words = list(dict.fromkeys([*vocabulary.token_ids, *spelt]))
+    spellings = (normalised(word, vocabulary.normalisation) for word in others)
+    words = list(dict.fromkeys([*vocabulary.token_ids, *spellings]))
     return words, vocabulary.settings()
 
 
 def tokenizer_file(model: ModelFiles) -> Path:
     """Return the tokenizer's file. A pipeline keeps that of text_encoder_2/ apart, in tokenizer_2/."""
-    apart = model.folder.parent / re.sub(r"^text_encoder(?=(_\d+)?$)", "tokenizer", model.folder.name)
-    if path := model.file(TOKENIZER, apart) or model.file(TOKENIZER):
+    tokenizer_folder = model.folder.parent / re.sub(
+        r"^text_encoder(?=(_\d+)?$)", "tokenizer", model.folder.name
+    )
+    if path := model.file(TOKENIZER, tokenizer_folder) or model.file(TOKENIZER):
         return path
     raise JaxsemError(
         f"{model.name} is a folder without {TOKENIZER}. Give a vector file, or a language model with its "
@@ -191,7 +193,9 @@ def _whole_words(path: Path, digits: bool, as_text: bool) -> tuple[dict[str, int
     words = {token[len(marker) :]: index for token, index in vocabulary.items() if token.startswith(marker)}
     # No text becomes a token that the normalisation would change. An added token is looked for first.
     words = {word: index for word, index in words.items() if normalised(word, normalisation) == word}
-    for token in (token for token in added if not token["special"]):
+    for token in added:
+        if token["special"]:
+            continue
         content = normalised(token["content"], normalisation if token.get("normalized") else [])
         words[content.lstrip(" ▁")] = token["id"]
     special = {token["id"] for token in added if token["special"]}

@@ -50,9 +50,9 @@ def hidden_vectors(
         _check_fit(texts, len(layers), network)
         network.load(progress)
     tables = _mean_states(network, texts, layers, progress)
-    asked = [rows[word] for word in words]
+    word_rows = [rows[word] for word in words]
     if raw_states:
-        return [table[asked] for table in tables]
+        return [table[word_rows] for table in tables]
 
     is_known = np.array([any(text.in_word) for text in texts])
     sample = [rows[word] for word in reference if is_known[rows[word]]]
@@ -61,7 +61,7 @@ def hidden_vectors(
         f"{files.name} has {len(sample)} whole words as tokens, and standardising its states takes "
         f"{LEAST_REFERENCE_WORDS}. Give --raw-states.",
     )
-    return [_standardised(table[asked], table[sample]) * is_known[asked, None] for table in tables]
+    return [_standardised(table[word_rows], table[sample]) * is_known[word_rows, None] for table in tables]
 
 
 def _reference_words(source: PathLike) -> list[str]:

@@ -241,9 +241,10 @@ def as_vectors(
     words = vectors.words[:restrict]
     table = np.asarray(vectors.embedding.vectors)[:restrict]
     # Among the pieces of SentencePiece or of byte-level BPE, those without the mark are the insides of words.
-    marker = next((mark for mark in "▁Ġ" if 4 * sum(word[:1] == mark for word in words) > len(words)), "")
-    filled = np.flatnonzero(table.any(1))
-    rows = [row for row in filled if words[row].startswith(marker) and words[row] != marker]
+    common_marks = (mark for mark in "▁Ġ" if 4 * sum(word[:1] == mark for word in words) > len(words))
+    marker = next(common_marks, "")
+    nonzero_rows = np.flatnonzero(table.any(1))
+    rows = [row for row in nonzero_rows if words[row].startswith(marker) and words[row] != marker]
     require(rows, "All the vectors are zero.")
     if len(rows) == len(vectors.words) and not marker:
         return vectors
