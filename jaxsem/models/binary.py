@@ -1,4 +1,4 @@
-"""The binary attribute model of Korchinski et al. (2025)."""
+"""Define the binary attribute model of Korchinski et al. (2025)."""
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ def check_asymmetry(asymmetry: Numbers) -> None:
 
 
 def pmi_coefficients(strength: Numbers, asymmetry: Numbers = 1.0) -> tuple[Array, Array, Array]:
-    r"""One binary attribute's part of the PMI, for two words with the values a and b (appendix A2).
+    r"""Return one binary attribute's part of the PMI, for two words with the values a and b (appendix A2).
 
     $$\log M^{(k)}(a, b) = \delta + \eta\,(a + b) + \gamma\, a b$$
 
@@ -37,11 +37,13 @@ def pmi_coefficients(strength: Numbers, asymmetry: Numbers = 1.0) -> tuple[Array
     mixed = jnp.log1p(-asymmetry * strength)
     # At q = 1, η must be exactly 0 however the two logarithms round: that keeps the core diagonal.
     eta = jnp.log1p((1 - asymmetry**2) * strength / (1 + asymmetry**2 * strength)) / 4
-    return (plus + minus + 2 * mixed) / 4, eta, (plus + minus - 2 * mixed) / 4
+    delta = (plus + minus + 2 * mixed) / 4
+    gamma = (plus + minus - 2 * mixed) / 4
+    return delta, eta, gamma
 
 
 class BinaryModel(AttributeModel):
-    r"""The model of Korchinski et al. (2025), in which a word is d independent attributes of ±1.
+    r"""In the model of Korchinski et al. (2025), a word is d independent attributes of ±1.
 
     $$M = \bigotimes_k \begin{pmatrix} 1 + s_k & 1 - q_k s_k \\ 1 - q_k s_k & 1 + q_k^2 s_k \end{pmatrix}$$
 
@@ -69,8 +71,8 @@ class BinaryModel(AttributeModel):
 
     def interaction(self, left: Array, right: Array) -> Array:
         delta, eta, gamma = pmi_coefficients(self.strengths, self.asymmetry)
-        of_each_word = matmul(left, eta)[:, None] + matmul(right, eta)[None] + delta.sum()
-        return matmul(left * gamma[None], right.T) + of_each_word
+        word_terms = matmul(left, eta)[:, None] + matmul(right, eta)[None] + delta.sum()
+        return matmul(left * gamma[None], right.T) + word_terms
 
     def pmi_core(self) -> Array:
         delta, eta, gamma = pmi_coefficients(self.strengths, self.asymmetry)
@@ -97,9 +99,11 @@ class BinaryModel(AttributeModel):
 
 
 def _from_free(d: int, free: Array) -> tuple[Array, Array]:
-    """The free numbers are the log odds of the pairs (+1, +1) and (−1, −1) against (+1, −1)."""
+    """Return the parameters, from the log odds of the pairs (+1, +1) and (−1, −1) against (+1, −1)."""
     both_plus, both_minus = jnp.exp(free.reshape(2, d))
-    return (both_plus * both_minus - 1) / (both_plus + 1) ** 2, (both_plus + 1) / (both_minus + 1)
+    strengths = (both_plus * both_minus - 1) / (both_plus + 1) ** 2
+    asymmetry = (both_plus + 1) / (both_minus + 1)
+    return strengths, asymmetry
 
 
 BINARY = ModelKind(

@@ -1,4 +1,4 @@
-"""One multinomial draw over many cells, by halving. It needs float64.
+"""Make one multinomial draw over many cells, by halving. It needs float64.
 
 The cells are the leaves of a binary tree, and a binomial draw shares each node's count between its two
 children. All the nodes of a level are independent, so they are drawn together. `jax.random.multinomial`
@@ -30,7 +30,10 @@ STIRLING_REMAINDERS = np.array(
 
 
 class BinomialSearch(NamedTuple):
-    """Holds an inversion after some `steps`. `rest` is the uniform number less the probabilities so far."""
+    """This holds an inversion after some `steps`.
+
+    `rest` is the uniform number less the probabilities so far.
+    """
 
     steps: Array
     probability: Array
@@ -59,7 +62,7 @@ def multinomial(key: Array, count: Array, weights: Array) -> Array:
 
     masses, _ = lax.scan(add_up, jnp.pad(weights, (leaves, leaves - cells)), starts, reverse=True)
 
-    def share_out(state: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
+    def split_counts(state: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
         counts, tries = state
         totals = lax.dynamic_slice_in_dim(counts, start, width)
         left, right = children(masses, start)
@@ -71,10 +74,11 @@ def multinomial(key: Array, count: Array, weights: Array) -> Array:
         shared = jnp.stack([to_left, totals - to_left], 1).ravel()
         return (lax.dynamic_update_slice_in_dim(counts, shared, 2 * start, 0), tries), None
 
-    is_sound = jnp.isfinite(masses[1]) & (masses[1] > 0) & (count >= 0) & (count <= MOST_EXACT_COUNT)
-    at_root = jnp.where(is_sound, jnp.floor(count), 0)
-    (counts, _), _ = lax.scan(share_out, (jnp.pad(at_root[None], (1, 2 * leaves - 2)), jnp.uint32(0)), starts)
-    return jnp.where(is_sound, counts[leaves : leaves + cells], jnp.nan)
+    is_valid = jnp.isfinite(masses[1]) & (masses[1] > 0) & (count >= 0) & (count <= MOST_EXACT_COUNT)
+    at_root = jnp.where(is_valid, jnp.floor(count), 0)
+    tree = jnp.pad(at_root[None], (1, 2 * leaves - 2))
+    (counts, _), _ = lax.scan(split_counts, (tree, jnp.uint32(0)), starts)
+    return jnp.where(is_valid, counts[leaves : leaves + cells], jnp.nan)
 
 
 def _binomial(key: Array, tries: Array, totals: Array, shares: Array) -> tuple[Array, Array]:
@@ -99,19 +103,21 @@ def _binomial(key: Array, tries: Array, totals: Array, shares: Array) -> tuple[A
 def _inversion(totals: Array, shares: Array) -> Callable[[Array], Array]:
     """Return the inverse of the distribution function, which takes a uniform number to a count."""
     odds = shares / (1 - shares)
-    of_none = jnp.exp(totals * jnp.log1p(-shares))
+    zero_probability = jnp.exp(totals * jnp.log1p(-shares))
 
     def step(search: BinomialSearch) -> BinomialSearch:
         probability = search.probability * odds * (totals - search.steps) / (search.steps + 1)
         counts = jnp.where(search.rest > 0, search.steps + 1, search.counts)
         return BinomialSearch(search.steps + 1, probability, search.rest - probability, counts)
 
-    def goes_on(search: BinomialSearch) -> Array:
+    def is_searching(search: BinomialSearch) -> Array:
         return (search.steps < MOST_INVERSION_STEPS) & (search.rest > 0).any()
 
     def invert(uniform: Array) -> Array:
-        start = BinomialSearch(jnp.float64(0), of_none, uniform - of_none, jnp.zeros_like(totals))
-        return jnp.minimum(lax.while_loop(goes_on, step, start).counts, totals)
+        start = BinomialSearch(
+            jnp.float64(0), zero_probability, uniform - zero_probability, jnp.zeros_like(totals)
+        )
+        return jnp.minimum(lax.while_loop(is_searching, step, start).counts, totals)
 
     return invert
 

@@ -1,4 +1,4 @@
-"""From a corpus to counts, in one pass over the text."""
+"""Turn a corpus into counts, in one pass over the text."""
 
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -36,7 +36,7 @@ UNUSED_REASONS = {
 
 @dataclass(frozen=True, eq=False)
 class TokenizedCorpus:
-    """A corpus as numbered pieces, with its vocabulary. It can be counted many times.
+    """This holds a corpus as numbered pieces, with its vocabulary. It can be counted many times.
 
     Attributes:
         table: the words of each piece, as `Pieces.words` gives them.
@@ -166,7 +166,8 @@ def tokenized(
             marked = map(tokens.with_sentence_ends, blocks) if marks_sentences else blocks
             hosts.agree(lambda: pieces.add(marked))
         corpus.skips.report()
-        unused = unused_rules(set().union(*hosts.agree(lambda: list(corpus.consulted))))
+        consulted_by_process = hosts.agree(lambda: list(corpus.consulted))
+        unused = unused_rules(set().union(*consulted_by_process))
         table = pieces.words(rules.casing)
         if tokenizer:
             hosts.agree(lambda: tokens.require_segmented(table))
@@ -175,12 +176,13 @@ def tokenized(
         settings = rules.record() | {"tokens": token_count, "sources": sources}
         settings |= {"rules_version": RULES_VERSION} | dict.fromkeys(unused)
         settings["wrapped_files"] = sum(hosts.agree(lambda: corpus.wrapped_files))
-        settings["document_units"] = sorted(set().union(*hosts.agree(lambda: list(corpus.units))))
+        units_by_process = hosts.agree(lambda: list(corpus.units))
+        settings["document_units"] = sorted(set().union(*units_by_process))
         yield TokenizedCorpus(pieces, table, chosen, token_count, rules.unknown == "gap", settings)
 
 
 def _sum_over_processes(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Exchanges a slab of rows at a time, so that no process holds every other's counts at once."""
+    """Sum the counts of all processes, a slab of rows at a time, so that none holds them all at once."""
     if hosts.group_size() == 1:
         return matrix
     slabs = 1 + max(hosts.agree(lambda: int(matrix.nnz))) // EXCHANGE_CELLS
@@ -193,4 +195,6 @@ def _sum_over_processes(matrix: sparse.csr_array) -> sparse.csr_array:
 
     # Interleaved rows make slabs of even size, although frequent words come first.
     rows = [np.arange(start, size, slabs) for start in range(min(slabs, size))]
-    return sparse.vstack([summed(matrix[chosen]) for chosen in rows], "csr")[np.argsort(np.concatenate(rows))]
+    stacked = sparse.vstack([summed(matrix[chosen]) for chosen in rows], "csr")
+    original_order = np.argsort(np.concatenate(rows))
+    return stacked[original_order]
