@@ -64,12 +64,12 @@ def read_numbers(column: Column, separator: str) -> np.ndarray:
     for line, values in readings.items():
         if len(set(values.values())) == 1:
             continue
-        own = "," if "," in column[line] else "."
+        cell_mark = "," if "," in column[line] else "."
         # Semicolons part the columns where the comma is the decimal mark, so there a point needs proof too.
-        is_usual = own == "." and not marks and separator != ";"
-        if not (is_usual or marks == {own} or (has_thousands and len(marks) == 1)):
+        is_usual = cell_mark == "." and not marks and separator != ";"
+        if not (is_usual or marks == {cell_mark} or (has_thousands and len(marks) == 1)):
             low, high = sorted(values.values(), key=abs)
-            remedy = f"Write {high:g} if its {own!r} sets thousands apart, or else {low:.4f}."
+            remedy = f"Write {high:g} if its {cell_mark!r} sets thousands apart, or else {low:.4f}."
             _refuse(column, line, f"could be {high:g} or {low:g}. {remedy}")
     mark = "," if marks == {","} else "."
     return np.array([values[mark] if mark in values else values.popitem()[1] for values in readings.values()])
@@ -107,9 +107,11 @@ def _degrees(column: Column, line: int, hemispheres: str) -> float:
 def are_dates(column: Column) -> bool:
     """Return whether the column is to be read as dates: some cell is one, and is no number."""
     others = {line: cell for line, cell in column.items() if not _readings(cell)}
-    return not np.isnan(_days(others, (*_PLAIN_DATES, _DAY_FIRST, _MONTH_FIRST))).all() or any(
-        re.fullmatch(r"\d\d?[-/.]\w+[-/.]\d\d", cell) for cell in others.values()
-    )
+    days = _days(others, (*_PLAIN_DATES, _DAY_FIRST, _MONTH_FIRST))
+    if not np.isnan(days).all():
+        return True
+    # A year of two digits still makes a date, which `read_dates` then refuses.
+    return any(re.fullmatch(r"\d\d?[-/.]\w+[-/.]\d\d", cell) for cell in others.values())
 
 
 def read_dates(column: Column) -> np.ndarray:
@@ -134,7 +136,7 @@ def _days(column: Column, formats: tuple[str, ...]) -> np.ndarray:
     """Return each cell's day by the first format that fits it, or else NaN."""
     # pandas 2 holds no date before 1677, and Polars does.
     texts = pl.Series([_date_fields(cell) for cell in column.values()], dtype=pl.String)
-    dates = pl.coalesce(texts.str.to_date(each, strict=False) for each in formats)
+    dates = pl.coalesce(texts.str.to_date(layout, strict=False) for layout in formats)
     return pl.select(dates.cast(pl.Float64)).to_series().to_numpy()
 
 

@@ -1,4 +1,4 @@
-"""Which files of a folder jaxsem wrote, and so may replace."""
+"""Records which files of a folder jaxsem wrote, and so may replace."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ def _checksum(path: Path) -> str:
 
 
 class Ledger:
-    """The checksums of the files that cannot say themselves where they come from, such as plots."""
+    """Holds the checksums of the files that cannot say themselves where they come from, such as plots."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

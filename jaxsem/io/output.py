@@ -1,4 +1,4 @@
-"""Our own files, written so that nothing is lost, with a record of what made them."""
+"""Writes jaxsem's own files so that nothing is lost, with a record of what made them."""
 
 import errno
 import json
@@ -24,7 +24,7 @@ from .streams import as_path, reading, unpacking
 
 
 def unfinished_name(path: Path) -> str | None:
-    """If `path` is what a killed `atomic` left, the name that it was meant to get."""
+    """Return the name that `path` was meant to get, if a killed `atomic` left it."""
     match = re.fullmatch(r"\.partial-\d+-(.+)", path.name)
     return match and match[1]
 
@@ -84,7 +84,7 @@ def versions() -> dict[str, str]:
 
 
 def file_header(kind: str, format_version: int, **fields: object) -> str:
-    """The JSON that makes a stored file self-describing."""
+    """Return the JSON that makes a stored file self-describing."""
     return json.dumps({"format": kind, "format_version": format_version, "versions": versions(), **fields})
 
 
@@ -98,7 +98,7 @@ def check_format(
 
 
 def array_names(path: PathLike) -> set[str]:
-    """The arrays in an `.npz` file; none for any other file."""
+    """Return the names of the arrays in an `.npz` file, or none for any other file."""
     # Opening a pipe would take its data, or wait for ever.
     if not os.path.isfile(as_path(path)):
         return set()
@@ -123,7 +123,7 @@ def write_archive(path: PathLike, header: str, words: tuple[str, ...], **arrays:
 def read_archive(
     path: PathLike, kind: str, newest: int, needed: set[str]
 ) -> tuple[Record, dict[str, np.ndarray]]:
-    """The settings, empty in a file from another tool, and the arrays."""
+    """Return the settings, which are empty in a file from another tool, and the arrays."""
     path = as_path(path)
     with reading(path), unpacking(path), zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
@@ -143,7 +143,7 @@ def read_archive(
 
 
 def checked_words(words: Iterable[str], size: int) -> tuple[str, ...]:
-    """One distinct string for each of `size` rows."""
+    """Return the words, and refuse anything but one distinct string for each of `size` rows."""
     require(not isinstance(words, str), "Give the words as a list, not as one string.")
     listed = tuple(words.tolist() if isinstance(words, np.ndarray) else words)
     require(len(listed) == size, f"Got {len(listed)} words for {size} rows.")

@@ -1,4 +1,4 @@
-"""`result.nc`: a dataset that says what made it, with checksums on its numbers and on the whole file."""
+"""Reads and writes `result.nc`, which says what made it and has checksums on its numbers and its bytes."""
 
 import io
 import json
@@ -33,7 +33,7 @@ BLOCK_BYTES = 1 << 20
 
 
 class Damaged(JaxsemError):
-    """A result that cannot be read."""
+    """Signals that a result cannot be read."""
 
 
 def stamp(result: xr.Dataset, kind: str, options: Record) -> xr.Dataset:
@@ -61,13 +61,13 @@ def with_options(result: xr.Dataset, **changes: object) -> xr.Dataset:
 
 @dataclass(frozen=True)
 class Caveats:
-    """What limits the use of a result's numbers. A result that was just computed has no caveats.
+    """Says what limits the use of a result's numbers. A result that was just computed has no caveats.
 
     Attributes:
         notes: sentences that a report shows under its tables.
         outdated: the variables for which a run might now give other numbers.
         unfit_curves: for some axes, the value at which the curves say nothing of their turning points.
-        has_unfit_tallies: whether the tallies of a summary say nothing of its turning points.
+        has_unfit_tallies: whether the histograms of a summary say nothing of its turning points.
         computed_in_format: the format of the release that computed the numbers. Outdated variables can be
             joined only between results that agree in it.
     """
@@ -90,15 +90,15 @@ def with_caveats(result: xr.Dataset, caveats: Caveats) -> xr.Dataset:
 
 def with_caveats_of(joined: xr.Dataset, parts: Iterable[xr.Dataset]) -> xr.Dataset:
     """Return a result that was joined from these parts, with the caveats of them all."""
-    every = [caveats_of(part) for part in parts]
-    if all(each == Caveats() for each in every):
+    by_part = [caveats_of(part) for part in parts]
+    if all(limits == Caveats() for limits in by_part):
         return joined
     caveats = Caveats(
-        notes=list(dict.fromkeys(note for each in every for note in each.notes)),
-        outdated=sorted({name for each in every for name in each.outdated}),
-        unfit_curves={axis: value for each in every for axis, value in each.unfit_curves.items()},
-        has_unfit_tallies=any(each.has_unfit_tallies for each in every),
-        computed_in_format=max(each.computed_in_format for each in every),
+        notes=list(dict.fromkeys(note for limits in by_part for note in limits.notes)),
+        outdated=sorted({name for limits in by_part for name in limits.outdated}),
+        unfit_curves={axis: value for limits in by_part for axis, value in limits.unfit_curves.items()},
+        has_unfit_tallies=any(limits.has_unfit_tallies for limits in by_part),
+        computed_in_format=max(limits.computed_in_format for limits in by_part),
     )
     return with_caveats(joined, caveats)
 

@@ -1,4 +1,4 @@
-"""Text for a stream whose encoding lacks some of its characters, such as a Windows code page or ASCII."""
+"""Spells out the characters that a stream's encoding lacks, as in a Windows code page or ASCII."""
 
 import codecs
 

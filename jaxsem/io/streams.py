@@ -1,4 +1,4 @@
-"""Opening users' files: folders, archives, any common compression and any line ending."""
+"""Opens users' files: folders, archives, any common compression and any line ending."""
 
 import codecs
 import io
@@ -27,7 +27,7 @@ Lines = Iterator[tuple[int, str]]
 
 HEAD_BYTES = 1 << 16
 # A file may hold one malformed record in so many. More suggest that it is not what it was taken for.
-ONE_IN = 100
+RECORDS_PER_ERROR = 100
 ENCODING_REMEDY = "Give its encoding, as in --encoding cp1252 or utf-16-le, or save it as UTF-8."
 DOWNLOADS = {
     "text8": ("text8.zip", "https://mattmahoney.net/dc/text8.zip", "md5:f26f94c5209bc6159618bad4a559ff81"),
@@ -41,7 +41,7 @@ _DOCUMENTATION = re.compile(
     r"(?i)(read_?me|licen[sc]e|copying)(\.\w+)?|(meta(data)?|state|dataset_(infos?|dict))\.json"
 )
 _LINK = "{} is a link, which cannot be followed within an archive. Unpack the archive, and give its folder."
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     "utf-8-sig": (codecs.BOM_UTF8,),
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
@@ -49,12 +49,14 @@ _MARKS = {
 
 
 def printable(text: object) -> str:
-    """With control characters escaped, so that they cannot drive a terminal."""
-    return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in str(text))
+    """Return the text with control characters escaped, so that they cannot drive a terminal."""
+    return "".join(
+        character if character.isprintable() else ascii(character)[1:-1] for character in str(text)
+    )
 
 
 def storable(name: str) -> str:
-    """A file's name with the bytes that are not UTF-8 written out, as in caf\\xe9, to be saved."""
+    """Return a file's name with the bytes that are not UTF-8 written out, as in caf\\xe9."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
@@ -63,7 +65,7 @@ def as_path(location: PathLike) -> Path:
 
 
 def resolve(source: PathLike, name: str) -> Path:
-    """The cached download if `source` is `name` and no such file exists; otherwise `source` itself."""
+    """Return the cached download if `source` is `name` and no such file exists, or else `source` itself."""
     if str(source) != name or Path(source).exists():
         return as_path(source)
     import pooch
@@ -97,7 +99,7 @@ def reading(name: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[None]
 
 @contextmanager
 def unpacking(name: PathLike) -> Iterator[None]:
-    """Each library has its own errors for a damaged file. Only the system's errors have a number."""
+    """Turn any library's error for a damaged file into one message. The system's errors pass through."""
     try:
         yield
     except Exception as error:
@@ -115,7 +117,7 @@ class Skips:
         self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, kind: str, file: str, cause: str) -> None:
-        """`kind` is a noun, and `cause` a sentence that starts with the place."""
+        """Count one skip. `kind` is a noun, and `cause` a sentence that starts with the place."""
         self.first.setdefault(kind, cause)
         self.counts[kind][file] += 1
 
@@ -132,7 +134,7 @@ def _is_hidden(name: PurePath) -> bool:
 
 
 def _is_data(name: PurePath, place: str, skips: Skips) -> bool:
-    """Whether a file that was found, rather than named, is to be read."""
+    """Return whether a file that was found, rather than named, is to be read."""
     is_documentation = _DOCUMENTATION.fullmatch(name.name)
     if is_documentation and skips.counts_documentation and not _is_hidden(name):
         skips.add("file", place, f"{place} describes the data. To read it too, give it by name.")
@@ -140,22 +142,25 @@ def _is_data(name: PurePath, place: str, skips: Skips) -> bool:
 
 
 def files_under(path: Path, skips: Skips) -> list[Path]:
-    """The file itself, or the data below a folder, in order. Links are followed, but to each folder once."""
+    """Return the file itself, or the data files below a folder, in order.
+
+    Links are followed, but to each folder only once.
+    """
     if not path.is_dir():
         return [path]
-    found = []
+    entries = []
     visited = set()
 
     def fail(error: OSError) -> None:
         raise JaxsemError(f"Cannot read {error.filename}: {error.strerror}.")
 
-    for folder, below, names in os.walk(path, onerror=fail, followlinks=True):
+    for folder, subfolders, names in os.walk(path, onerror=fail, followlinks=True):
         is_new = os.path.realpath(folder) not in visited
         visited.add(os.path.realpath(folder))
-        below[:] = sorted(name for name in below if is_new and not _is_hidden(PurePath(name)))
-        found += [Path(folder, name) for name in names if is_new]
+        subfolders[:] = sorted(name for name in subfolders if is_new and not _is_hidden(PurePath(name)))
+        entries += [Path(folder, name) for name in names if is_new]
     # A broken link stays, so that reading it names the fault. A pipe would wait for ever.
-    files = sorted(file for file in found if file.is_file() or not file.exists())
+    files = sorted(file for file in entries if file.is_file() or not file.exists())
     return [file for file in files if _is_data(file.relative_to(path), str(file), skips)]
 
 
@@ -176,7 +181,7 @@ class _Replay(io.RawIOBase):
 
 
 class Stream:
-    """Decompressed bytes, with a `name` for messages, their first bytes in `head`, and `length` if known."""
+    """Holds decompressed bytes, a `name` for messages, the first bytes in `head`, and `length` if known."""
 
     def __init__(self, name: str, source: IO[bytes], skips: Skips, length: int | None = None) -> None:
         self.name = storable(name)
@@ -185,15 +190,17 @@ class Stream:
         with unpacking(self.name):
             self.head = source.read(HEAD_BYTES)
         self.bytes = io.BufferedReader(_Replay(self.name, self.head, source), 1 << 20)
-        self.marked = next((name for name, mark in _MARKS.items() if self.head.startswith(mark)), None)
+        self.marked = next(
+            (name for name, mark in _BYTE_ORDER_MARKS.items() if self.head.startswith(mark)), None
+        )
 
     def overrules(self, declared: str | None) -> bool:
-        """Whether a byte-order mark gives an encoding other than the declared one."""
+        """Return whether a byte-order mark gives an encoding other than the declared one."""
         family = (self.marked or "").removesuffix("-sig")
         return not codecs.lookup(declared or "ascii").name.startswith(family)
 
     def preview(self, declared: str | None = None) -> str:
-        """The start as text, to tell formats apart."""
+        """Return the start as text, to tell formats apart."""
         return self.head.decode(self.marked or declared or "utf-8", errors="replace")
 
     def text(self, declared: str | None = None, errors: str = "strict") -> IO[str]:
@@ -202,7 +209,7 @@ class Stream:
         return io.TextIOWrapper(self.bytes, self.marked or declared or "utf-8", errors)
 
     def lines(self, limit: int, declared: str | None = None, errors: str = "strict") -> Lines:
-        """Each with its number. One longer than `limit` is refused before it fills the memory."""
+        """Yield each line with its number. One longer than `limit` is refused before it fills the memory."""
         text = self.text(declared, errors)
         for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
             if len(line) > limit:
@@ -215,7 +222,7 @@ class Stream:
     def parsed(
         self, records: Iterable[tuple[int, Raw]], parse: Callable[[Raw], Parsed], unit: str = "line"
     ) -> Iterator[tuple[int, Parsed]]:
-        """The records on which `parse` raises no error. A few others are skipped, and many are an error."""
+        """Yield the records that `parse` accepts. A few others are skipped, and many are an error."""
         first = ""
         bad = 0
         seen = 0
@@ -223,23 +230,26 @@ class Stream:
             try:
                 yield number, parse(record)
             except JaxsemError as error:
-                self.skips.add(unit, self.name, cause := f"{self.name}, {unit} {number}: {error}")
+                cause = f"{self.name}, {unit} {number}: {error}"
+                self.skips.add(unit, self.name, cause)
                 first = first or cause
-                bad = bad + 1
-                if bad > max(ONE_IN, seen / 2):  # Do not read all of a large file of another kind.
+                bad += 1
+                if bad > max(RECORDS_PER_ERROR, seen / 2):  # Do not read all of a large file of another kind.
                     break
-        require(bad * ONE_IN <= seen, first + f" Of {seen:,} {unit}s, {bad:,} are bad." * (bad > 1))
+        total = f" Of {seen:,} {unit}s, {bad:,} are bad." if bad > 1 else ""
+        require(bad * RECORDS_PER_ERROR <= seen, first + total)
 
 
 def _contents(stream: Stream) -> Iterator[Stream]:
-    """The stream decompressed, or the members of the tar archive that it holds."""
+    """Yield the decompressed stream, or the members of the tar archive that it holds."""
     # pzstd starts with a skippable frame, which xopen does not know for zstd.
     is_pzstd = re.match(rb"[\x50-\x5f]\x2a\x4d\x18", stream.head)
     skips = stream.skips
     with unpacking(stream.name):
         plain = xopen(stream.bytes, "rb", threads=0, format="zst" if is_pzstd else None)
     stream = stream if plain is stream.bytes else Stream(stream.name, plain, skips)
-    if stream.head[257:263] not in (b"ustar\0", b"ustar ") or b"\0" not in stream.head[:257]:
+    is_tar = stream.head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in stream.head[:257]
+    if not is_tar:
         yield stream
         return
     with unpacking(stream.name), tarfile.open(None, "r|", stream.bytes, tarfile.BLOCKSIZE) as archive:
@@ -250,8 +260,9 @@ def _contents(stream: Stream) -> Iterator[Stream]:
                 require(not is_link, _LINK.format(name))
                 yield from _contents(Stream(name, archive.extractfile(member), skips, member.size))  # type: ignore[arg-type]
     # tarfile takes a damaged header for the end, where in truth only zeros follow.
-    ends = [not block.strip(b"\0") for block in iter(lambda: stream.bytes.read(HEAD_BYTES), b"")]
-    require(ends and all(ends), f"{stream.name} is damaged or cut short. Fetch it again.")
+    trailing_blocks = iter(lambda: stream.bytes.read(HEAD_BYTES), b"")
+    are_zero = [not block.strip(b"\0") for block in trailing_blocks]
+    require(are_zero and all(are_zero), f"{stream.name} is damaged or cut short. Fetch it again.")
 
 
 def _zip_contents(path: Path, source: IO[bytes], skips: Skips) -> Iterator[Stream]:
@@ -276,7 +287,7 @@ def _zip_contents(path: Path, source: IO[bytes], skips: Skips) -> Iterator[Strea
 
 
 def open_streams(path: PathLike, skips: Skips | None = None) -> Generator[Stream, None, None]:
-    """The contents of a file, of stdin for "-", or of each member of an archive. Use under `reading`.
+    """Yield the contents of a file, of stdin for "-", or of an archive's members. Use it under `reading`.
 
     No member is extracted. `skips` hears of all that is left out, here or by a reader of the streams.
     """
@@ -292,7 +303,7 @@ def open_streams(path: PathLike, skips: Skips | None = None) -> Generator[Stream
 
 @contextmanager
 def only_stream(path: PathLike, remedy: str = "Save it as UTF-8.") -> Iterator[Stream]:
-    """The contents of a file, or of an archive's only member, under `reading`. Warns of what was skipped."""
+    """Open a file, or an archive's only member, under `reading`, and warn of what was skipped."""
     with reading(path, remedy), closing(open_streams(path)) as streams:
         if (stream := next(streams, None)) is None:
             raise JaxsemError(f"{path} holds no files.")

@@ -1,4 +1,4 @@
-"""The one reader of tables. It settles separators, quotes, titles, the header and empty rows."""
+"""Reads tables of text, and settles their separators, quotes, titles, header and empty rows."""
 
 import csv
 import itertools
@@ -25,13 +25,14 @@ IsHeader = Callable[[Cells, Cells], bool]
 
 
 def for_spreadsheet(cell: object) -> object:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return the cell, with a leading apostrophe if a spreadsheet would run it as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def numbers(cells: Cells) -> np.ndarray:
-    """Takes decimal commas, and the minus sign of spreadsheets. Raises a ValueError for any other text."""
-    return np.array("\n".join(cells).replace(",", ".").replace("−", "-").split("\n"), np.float64)
+    """Parse numbers, which may have decimal commas or the minus sign −. Other text raises a ValueError."""
+    text = "\n".join(cells).replace(",", ".").replace("−", "-")
+    return np.array(text.split("\n"), np.float64)
 
 
 def most(votes: Iterable[object]) -> bool:
@@ -39,15 +40,20 @@ def most(votes: Iterable[object]) -> bool:
 
 
 def counts_up(cells: Cells) -> bool:
-    """Whether these number the columns, from 0 as pandas does, or from 1."""
+    """Return whether these cells number the columns, from 0 as pandas does, or from 1."""
     values = numbers(cells) if cells and all(map(is_number, cells)) else np.full(len(cells), np.nan)
     return any((values == first + np.arange(len(cells))).all() for first in (0, 1))
 
 
 def split(line: str, separator: str, is_quoted: bool = True) -> Cells:
-    """Without the empty cells at the end. Only ASCII separates: published words hold U+00A0 and U+0085."""
+    """Return a line's cells, without the empty ones at its end.
+
+    Only ASCII separates them, since published words hold U+00A0 and U+0085.
+    """
     line = line.rstrip(" \t" + separator)
-    cells = (line := line.replace("\t", " ") if separator == " " else line).split(separator)
+    if separator == " ":
+        line = line.replace("\t", " ")
+    cells = line.split(separator)
     if is_quoted and '"' in line:
         with suppress(csv.Error):  # A quote that is not closed is text.
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
@@ -62,7 +68,7 @@ def _count_numbers(cells: Cells) -> int:
 
 
 def _separator(lines: Iterable[str]) -> str:
-    """Of those that most lines have, a tab wins, and then the one that sets most numbers apart."""
+    """Choose among the separators that most lines have: a tab, or else the one that parts most numbers."""
     filled = [line for line in lines if line.strip(" \t,;|")]
     body = filled[min(MAX_TITLES, len(filled) // 2) :] or [""]
     usual = [mark for mark, sign in SEPARATORS.items() if most(re.search(sign, line) for line in body)]
@@ -70,25 +76,29 @@ def _separator(lines: Iterable[str]) -> str:
     return "\t" if "\t" in usual else max(usual, key=numbers_apart.__getitem__)
 
 
-def _fits(shape: tuple[int, int], usual: tuple[int, int]) -> bool:
-    """Each is a row's width and its count of numbers. In a table without numbers, the width decides."""
-    if not usual[1] or usual[0] == 1:
-        return shape[0] == usual[0]
-    return shape[0] >= min(usual[0], 3) and 2 * shape[1] >= usual[1]
+def _has_usual_shape(shape: tuple[int, int], usual: tuple[int, int]) -> bool:
+    """Return whether a row is shaped like most. In a table without numbers, the width decides."""
+    width, number_count = shape
+    usual_width, usual_count = usual
+    if not usual_count or usual_width == 1:
+        return width == usual_width
+    return width >= min(usual_width, 3) and 2 * number_count >= usual_count
 
 
 def uncommented(stream: Stream, limit: int) -> Lines:
-    """The lines that do not start with #, unless words within the file's lines start with it too."""
-    comment = r'"?#(?!\w)' if re.search(r"(?m)^(?!# )\S.*[ \t,;|]#\w", stream.preview()) else '"?#'
+    """Yield the lines that are no comments. #word is one, unless such words occur within lines too."""
+    has_hashtags = re.search(r"(?m)^(?!# )\S.*[ \t,;|]#\w", stream.preview())
+    comment = r'"?#(?!\w)' if has_hashtags else '"?#'
     for number, line in stream.lines(limit):
-        if not re.match(comment, line := line.lstrip("\ufeff")):
+        line = line.lstrip("\ufeff")
+        if not re.match(comment, line):
             yield number, line
         elif re.match(r"#\w", line):
             stream.skip_line("comment", number, line)
 
 
 class TextTable:
-    """A stream of `rows`, each with its line's number, and what a `sample` of the first shows of the columns.
+    """Streams `rows` with their line numbers, and says what a `sample` of the first shows of the columns.
 
     The data start at the first row that is shaped like most, or after a `header`. `is_header` knows that by
     its cells and the next row's. Earlier rows are titles, and the last names the columns if it has enough.
@@ -104,7 +114,8 @@ class TextTable:
         keeps_numbers: bool = False,
     ) -> None:
         self.keeps_numbers = keeps_numbers
-        first = dict(itertools.islice((entry for entry in lines if entry[1].strip(" \t")), SAMPLE_ROWS))
+        filled_lines = ((number, line) for number, line in lines if line.strip(" \t"))
+        first = dict(itertools.islice(filled_lines, SAMPLE_ROWS))
         self.name = stream.name
         self.separator = separator or _separator(first.values())
         # Between spaces and tabs, most writers never quote, and a word may start with a quotation mark.
@@ -114,15 +125,17 @@ class TextTable:
         # Find where the data start, and what stands above them.
         rows = list(self._split(first.items()))
         shapes = [(len(cells), _count_numbers(cells)) for _, cells in rows] or [(0, 0)]
-        self.width, _ = usual = mode(reversed(shapes))
+        usual = mode(reversed(shapes))
+        self.width = usual[0]
         has_names = [is_header(cells, after) for (_, cells), (_, after) in itertools.pairwise(rows)] + [False]
         starts = (
             at
             for at, shape in enumerate(shapes[: MAX_TITLES + 2])
-            if not has_names[at] and (_fits(shape, usual) or has_names[at - 1])
+            if not has_names[at] and (_has_usual_shape(shape, usual) or has_names[at - 1])
         )
         start = next(starts, 0)
-        for number, _ in rows[: start - has_names[start - 1]]:
+        title_count = start - 1 if has_names[start - 1] else start
+        for number, _ in rows[:title_count]:
             stream.skip_line("title", number, first[number])
         has_header = start and (has_names[start - 1] or shapes[start - 1][0] == self.width)
         self.header = rows[start - 1][1] if has_header else []
@@ -133,8 +146,10 @@ class TextTable:
         leading = self.column(0)
         is_numbered = all(map(str.isdecimal, leading)) and all(np.diff(list(map(float, leading))) > 0)
         # R gives its row numbers no name, and spaces would part a name such as "Word 1".
-        self.names = [""] * (is_numbered and 0 < len(self.header) == self.width - 1) + self.header
-        self.names = [] if self.separator == " " and len(self.names) > self.width else self.names
+        has_unnamed_index = is_numbered and 0 < len(self.header) == self.width - 1
+        self.names = ["", *self.header] if has_unnamed_index else list(self.header)
+        if self.separator == " " and len(self.names) > self.width:
+            self.names = []
         first_is_index = is_numbered or self.names[:1] == [""]
         self.indexes = set(self.named(_is_index_name)) | ({0} if first_is_index else set())
         filled = [at for at in range(self.width) if self.column(at)]
@@ -149,26 +164,28 @@ class TextTable:
                 yield number, cells
 
     def column(self, at: int) -> Cells:
-        """Its filled cells in the sample."""
+        """Return the column's filled cells in the sample."""
         return [cells[at] for cells in self.sample if at < len(cells) and cells[at]]
 
     def named(self, matches: Callable[[str], object]) -> list[int]:
         return [at for at, name in enumerate(self.names) if matches(name)]
 
     def title(self, at: int) -> str:
-        """A column's name, or else its number from 1."""
+        """Return a column's name, or else its number from 1."""
         return "".join(self.names[at : at + 1]) or str(at + 1)
 
     def take(self, cells: Cells, columns: list[int], expected: str) -> Cells:
-        """A row's cells in these columns. A cell too many may have moved the others."""
+        """Return a row's cells in these columns. A cell too many is refused, as it may have moved them."""
         taken = [cells[at] for at in columns if at < len(cells) and cells[at]]
         if len(taken) < len(columns) or len(cells) > max(self.width, len(self.names)):
             raise JaxsemError(f"expected {expected}; got {self.separator.join(cells)!r:.80}.")
         return taken
 
     def refuse(self, problem: str, remedy: str, error: type[JaxsemError] = JaxsemError) -> NoReturn:
-        found = [f"{self.title(at):.30} ({''.join(self.column(at)[:1])!r:.30})" for at in range(self.width)]
-        listed = ", ".join(found[:MOST_LISTED]) + ", …" * (self.width > MOST_LISTED)
+        columns = [f"{self.title(at):.30} ({''.join(self.column(at)[:1])!r:.30})" for at in range(self.width)]
+        listed = ", ".join(columns[:MOST_LISTED])
+        if self.width > MOST_LISTED:
+            listed += ", …"
         raise error(f"{self.name} {problem}. Its columns are {listed}. {remedy}")
 
 

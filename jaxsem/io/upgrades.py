@@ -1,4 +1,4 @@
-"""What files of earlier formats mean today. No other file knows of those formats."""
+"""Translates files of earlier formats into today's. No other module knows of those formats."""
 
 import json
 import re
@@ -59,7 +59,7 @@ def upgraded(result: xr.Dataset) -> xr.Dataset:
     return result.assign_attrs(format_version=FORMAT_VERSION)
 
 
-def _recording(result: xr.Dataset, options: Record) -> xr.Dataset:
+def _with_only_options(result: xr.Dataset, options: Record) -> xr.Dataset:
     """Return the result with these options in place of all that it records."""
     return result.assign_attrs(options=json.dumps(options))
 
@@ -124,7 +124,7 @@ def _with_all_options(result: xr.Dataset) -> xr.Dataset:
     options = {name: UNRECORDED.get(name) for name in later} | stored
     for name in _RETIRED_OPTIONS.get(kind, ()):
         options.pop(name, None)
-    return _recording(result, options)
+    return _with_only_options(result, options)
 
 
 # These options held checksums of the user's functions, for a whole study.
@@ -151,7 +151,9 @@ def _with_fingerprints(result: xr.Dataset) -> xr.Dataset:
     if fingerprints := _fingerprints_in_options(options):
         attrs["fingerprints"] = json.dumps(fingerprints)
     result = result.drop_attrs(deep=False).assign_attrs(attrs)
-    return _recording(result, {name: value for name, value in options.items() if name not in _CODE_CHECKSUMS})
+    return _with_only_options(
+        result, {name: value for name, value in options.items() if name not in _CODE_CHECKSUMS}
+    )
 
 
 # Results of format 1, from jaxsem 0.1.
@@ -187,7 +189,7 @@ RETIRED_SUMMARIES = tuple(
     for name in ("emergence", "breakdown_dim_", "cuts_band", "rests_on_ties")
 )
 # What `compare` measures that depends on the split between word and context vectors.
-OF_THE_SPLIT = (
+SPLIT_MEASURES = (
     *("accuracy", "gram_error", "procrustes_error", "subspace_angles"),
     *("accuracy_course", "gram_error_course", "singular_values_course"),
 )
@@ -223,7 +225,7 @@ def _with_noiseless_curves_marked(sweep: xr.Dataset) -> xr.Dataset:
 
 def _without_unbalanced_measures(fits: xr.Dataset) -> xr.Dataset:
     """Rename to `raw_NAME` what `compare` measured on vectors that it had not balanced."""
-    known = {name: fits[name].where(_is_tied(fits)) for name in OF_THE_SPLIT if name in fits}
+    known = {name: fits[name].where(_is_tied(fits)) for name in SPLIT_MEASURES if name in fits}
     if "accuracy" in fits and "balanced_accuracy" in fits:
         known["accuracy"] = fits["balanced_accuracy"].fillna(known["accuracy"])
     stored = {f"raw_{name}": fits[name] for name in known}
@@ -306,14 +308,15 @@ _TURNS = (
     *("never_broke_down", "never_above_chance"),
 )
 _TURNING_POINTS = tuple(prefix + name for prefix in ("", "attribute_") for name in _TURNS)
-_TALLIES = ("turning_tally", "attribute_turning_tally")
+_HISTOGRAMS = ("turning_tally", "attribute_turning_tally")
 
 
 def _spreads(sweep: xr.Dataset) -> np.ndarray:
     """Return σ/√V for each noise and number of pairs, in the sweep's largest model."""
     options = recorded_options(sweep)
     sizes = json.loads(sweep.attrs.get("vocabulary", "{}")).values()
-    words = float(np.max(sweep.coords.get("vocabulary", [*sizes] or 2 ** np.asarray(options["attributes"]))))
+    recorded_sizes = [*sizes] or 2 ** np.asarray(options["attributes"])
+    words = float(np.max(sweep.coords.get("vocabulary", recorded_sizes)))
     noise = np.ravel(np.asarray(options["noise"], float))[:, None]
     pairs = np.ravel(np.asarray(options["pairs"] or np.inf, float))[None]
     return np.sqrt(noise**2 / words + words / 2 / pairs)
@@ -332,7 +335,7 @@ def _with_outdated_scores(sweep: xr.Dataset) -> xr.Dataset:
     """Name the scores of a sweep as outdated, and all that a summary keeps of them."""
     if not recorded_options(sweep)["summary_only"]:
         return _with_outdated(sweep, *SCORES)
-    statistics = [f"{name}_{part}" for name in (*SCORES, *_TALLIES) for part in ("mean", "se", "count")]
+    statistics = [f"{name}_{part}" for name in (*SCORES, *_HISTOGRAMS) for part in ("mean", "se", "count")]
     return _with_outdated(sweep, *SCORES, *statistics, *_TURNING_POINTS)
 
 
@@ -386,7 +389,7 @@ def _without_unsound_turning_points(sweep: xr.Dataset) -> xr.Dataset:
     """Withhold the turning points of a summary, unless they are known to follow today's rules."""
     if "accuracy" in sweep or not sweep.data_vars or _has_sound_turning_points(sweep):
         return sweep
-    # A shard keeps its tallies, so that it can still be pooled with the others.
+    # A shard keeps its histograms, so that it can still be pooled with the others.
     sweep = sweep.drop_vars(_TURNING_POINTS, errors="ignore")
     sweep = with_caveats(sweep, replace(caveats_of(sweep), has_unfit_tallies=True))
     return _with_note(sweep, NO_TURNING_POINTS) if sweep.sizes.get("dim", 1) > 1 else sweep
@@ -411,11 +414,11 @@ def _with_raw_states(result: xr.Dataset) -> xr.Dataset:
     """Record that hidden states were taken raw, and from bare words unless a prompt is recorded."""
     options = recorded_options(result)
     if not options["layer"]:
-        return _recording(result, {"prompt": None, "raw_states": None} | options)
+        return _with_only_options(result, {"prompt": None, "raw_states": None} | options)
     if "raw_states" in options:
         return result
     states = {name: UNRECORDED[name] for name in ("prompt", "raw_states")}
-    return _with_note(_recording(result, states | options), RAW_STATES)
+    return _with_note(_with_only_options(result, states | options), RAW_STATES)
 
 
 def _with_text_accuracies(scores: xr.Dataset) -> xr.Dataset:
@@ -543,7 +546,8 @@ def upgraded_manifest(
     elif version == 3:
         fingerprints = _fingerprints_in_options(key)
     else:
-        fingerprints = stored if isinstance(stored := manifest.get("fingerprints"), dict) else None
+        stored = manifest.get("fingerprints")
+        fingerprints = stored if isinstance(stored, dict) else None
     return upgraded_key(key, manifest, todays), fingerprints
 
 

@@ -1,4 +1,4 @@
-"""Two sets of vectors, side by side."""
+"""Compares two sets of word vectors on the words that they share."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -112,45 +112,56 @@ def align(
     worded = reading.questions(questions, call)
     inputs = [_Input(vectors, reading.tensor, "tensor"), _Input(other, other_tensor, "other_tensor")]
     sets = _load(inputs, reading, hidden, call, worded, saving.progress)
-    loaded = [each[0] for each in sets]
-    rows = _shared(loaded[0].words, loaded[1].words, partial(worded.lookup, fold_case=reading.fold_case))
+    loaded = [layers[0] for layers in sets]
+    rows = _shared_rows(loaded[0].words, loaded[1].words, partial(worded.lookup, fold_case=reading.fold_case))
     require(
         len(rows) >= LEAST_WORDS,
         f"The two sets share {len(rows)} words, and a comparison needs at least {LEAST_WORDS}.",
     )
     words = [loaded[0].words[row] for row in rows[:, 0]]
-    widths = [max(each.embedding.vectors.shape[1] for each in layers) for layers in sets]
+    widths = [max(map(_width, layers)) for layers in sets]
     usual = tuple(sorted({*(dim for dim in USUAL_DIMS if dim < max(widths)), *widths}))
     dims = dimensions_within(cutting.dims or usual, max(widths))
     require_memory(
         48 * len(words) * sum(widths), f"Aligning {len(words):,} words", "Use fewer with --restrict."
     )
-    found: Record = {"dims": dims, "vectors": names, "vectors_checksum": list(map(checksums, sets))}
-    found["questions_checksum"] = digest(worded.families)
+    settled: Record = {"dims": dims, "vectors": names, "vectors_checksum": list(map(checksums, sets))}
+    settled["questions_checksum"] = digest(worded.families)
 
-    def compared(*pair: WordVectors) -> xr.Dataset:
-        tables = [np.asarray(each.embedding.vectors)[own] for each, own in zip(pair, rows.T, strict=True)]
+    def compare_pair(*pair: WordVectors) -> xr.Dataset:
+        whole_tables = [np.asarray(side.embedding.vectors) for side in pair]
+        tables = [table[shared] for table, shared in zip(whole_tables, rows.T, strict=True)]
         for side, table in zip(SIDES, tables, strict=True):
             require(np.ptp(table, 0).any(), f"The {side} set gives all shared words the same vector.")
         with progress_bar("Aligning", None, saving.progress):
-            tables = [np.ldexp(table.astype(float), -np.frexp(np.abs(table).max())[1]) for table in tables]
+            tables = [_rescaled(table) for table in tables]
             if cutting.order == "variance":
                 tables = [principal_components(table).coordinates for table in tables]
             centred = [table - table.mean(0) for table in tables]
             result = _geometry(centred, dims).merge(_neighbours(centred, words, neighbours))
         try:
             lookup = worded.lookup(words, reading.fold_case, max(map(normalisation, loaded), key=len))
-            examiner = QuestionScorer(lookup, worded, cutting.protocol, saving.progress)
-            result.update(_analogies(examiner, tables, dims))
+            scorer = QuestionScorer(lookup, worded, cutting.protocol, saving.progress)
+            result.update(_analogies(scorer, tables, dims))
         except Unanswerable:
             warn(f"The {len(words):,} shared words answer none of the questions, so no accuracy is compared.")
-        result["words"] = ("side", [len(each.words) for each in loaded])
+        result["words"] = ("side", [len(side.words) for side in loaded])
         result["shared"] = len(words)
-        result["width"] = ("side", [each.embedding.vectors.shape[1] for each in pair])
+        result["width"] = ("side", [_width(side) for side in pair])
         return result.assign_coords(dim=list(dims), side=SIDES)
 
-    with saving.claim(describe(call, found, ignored=["vectors"])) as place:
-        return place.save(along("layer", hidden.layer, map(compared, *sets)))
+    with saving.claim(describe(call, settled, ignored=["vectors"])) as place:
+        return place.save(along("layer", hidden.layer, map(compare_pair, *sets)))
+
+
+def _width(vectors: WordVectors) -> int:
+    return vectors.embedding.vectors.shape[1]
+
+
+def _rescaled(table: np.ndarray) -> np.ndarray:
+    """Return the table in float64, scaled exactly by a power of two so that its entries are below 1."""
+    _, exponent = np.frexp(np.abs(table).max())
+    return np.ldexp(table.astype(float), -exponent)
 
 
 def _load(
@@ -181,15 +192,18 @@ def _load(
     return sets
 
 
-def _shared(
+def _shared_rows(
     first: Sequence[str], second: Sequence[str], lookup: Callable[[Sequence[str]], Lookup]
 ) -> np.ndarray:
-    """A word's row in each set, in the order of the first. An exact spelling goes before another case."""
-    mine = lookup(first)
-    theirs = lookup(second)
+    """Return each shared word's row in both sets, in the order of the first.
+
+    An exact spelling is preferred to one in another letter case.
+    """
+    first_lookup = lookup(first)
+    second_lookup = lookup(second)
     rows: list[tuple[int, int]] = []
-    for variants in mine.indices.values():
-        others = {second[row]: row for row in theirs.variants(first[variants[0]])}
+    for variants in first_lookup.indices.values():
+        others = {second[row]: row for row in second_lookup.variants(first[variants[0]])}
         exact = [(row, others[first[row]]) for row in variants if first[row] in others]
         rows += exact or [(variants[0], row) for row in list(others.values())[:1]]
     return np.array(sorted(rows), int).reshape(-1, 2)
@@ -211,28 +225,29 @@ def _geometry(centred: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
 def _neighbours(centred: list[np.ndarray], words: list[str], wanted: int) -> xr.Dataset:
     named = np.array(words[:NEIGHBOURHOOD], object)
     count = min(wanted, len(named) // 2)
-    found = np.array(
-        [neighbours(unit_rows(each[: len(named)].astype(np.float32)), count) for each in centred]
-    )
-    overlap = (np.diff(np.sort(np.hstack(list(found)))) == 0).sum(1) / count
+    unit_tables = (unit_rows(table[: len(named)].astype(np.float32)) for table in centred)
+    nearest = np.array([neighbours(table, count) for table in unit_tables])
+    # A neighbour on which both sides agree stands twice in a row, once their lists are joined and sorted.
+    joined = np.sort(np.hstack(list(nearest)))
+    overlap = (np.diff(joined) == 0).sum(1) / count
     changed = np.argsort(overlap, kind="stable")[:CHANGED_WORDS]
     return xr.Dataset(
         {
             "overlap": ("word", overlap),
-            "neighbours": (("side", "changed", "place"), named[found[:, changed, :LISTED_NEIGHBOURS]]),
+            "neighbours": (("side", "changed", "place"), named[nearest[:, changed, :LISTED_NEIGHBOURS]]),
             "neighbours_compared": count,
         },
         {"word": named, "changed": named[changed]},
     )
 
 
-def _analogies(examiner: QuestionScorer, tables: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
+def _analogies(scorer: QuestionScorer, tables: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
     earned = []
     for table in tables:
-        own, places = np.unique(np.minimum(dims, table.shape[1]), return_inverse=True)
-        credits = examiner.credits(table.astype(np.float32), own.tolist())
+        distinct_dims, places = np.unique(np.minimum(dims, table.shape[1]), return_inverse=True)
+        credits = scorer.credits(table.astype(np.float32), distinct_dims.tolist())
         earned.append(credits.earned[places])
-    families = list(examiner.worded.families)
+    families = list(scorer.worded.families)
     result = family_scores(("side", "dim"), list(map(credits.by_family, earned)), credits, families)
     result["accuracy"] = accuracy(result)
     gains = earned[0] - earned[1]

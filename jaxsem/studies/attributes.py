@@ -1,4 +1,4 @@
-"""The attributes of real word vectors, and the model of each family."""
+"""Finds the attributes of real word vectors, and fits a model to each family."""
 
 import numpy as np
 import xarray as xr
@@ -82,39 +82,47 @@ def attributes(
         unused = options_of(CountingOptions).keys() - {"encoding", "casing"}
         call.refuse(unused, "applies to a corpus, and only vectors were given.")
         call.mark_unused(unused_if_loaded(vectors, "encoding"))
-    call.mark_unused(unused_if_loaded(vectors, "tensor", *["restrict"] * (vectors is None)))
+    vector_options = ["tensor", "restrict"] if vectors is None else ["tensor"]
+    call.mark_unused(unused_if_loaded(vectors, *vector_options))
     call.mark_unused(hidden.unused_options())
     saving.check()
     worded = read_questions(questions)
     counts = None
     sets = []
-    found: Record = {"vectors": name_of(vectors), "questions_checksum": digest(worded.families)}
+    settled: Record = {"vectors": name_of(vectors), "questions_checksum": digest(worded.families)}
     if hidden.layer:
-        call.mark_unused(dict.fromkeys(["tensor", *["encoding"] * (source is None)], "on hidden layers"))
+        file_options = ["tensor", "encoding"] if source is None else ["tensor"]
+        call.mark_unused(dict.fromkeys(file_options, "on hidden layers"))
         sets = hidden.vectors(vectors, words_in(worded), restrict, saving.progress)
     elif vectors is not None:
         sets = [as_vectors(vectors, restrict, rules.encoding if source is None else None, tensor)]
     if sets:
         dimensions_within((dim or 1,), narrowest(sets), "--dim")
-        found["vectors_checksum"] = checksums(sets)
+        settled["vectors_checksum"] = checksums(sets)
     if source is not None:
         counts = seen_counts(source, rules, call, saving.progress, None if sets else dim)
         worded, inputs = asked_of(counts, worded)
-        found |= inputs
+        settled |= inputs
     elif "casing" in call.given:
         worded = read_questions(worded, casing=rules.casing)
-        found["casing"] = rules.casing
+        settled["casing"] = rules.casing
     with (
-        saving.claim(describe(call, found, ignored=["vectors"])) as place,
+        saving.claim(describe(call, settled, ignored=["vectors"])) as place,
         progress_bar("Finding attributes", None, saving.progress),
     ):
         if counts and not sets:
             spectrum = eigenpairs(build_target(counts, "pmi", TEXT_EPSILON), spectral_dim(dim, counts))
             sets = [WordVectors(counts.words, spectrum.embedding())]
-        result = along("layer", hidden.layer, (_components(each, worded, dim, seed) for each in sets))
+        by_layer = (_components(loaded, worded, dim, seed) for loaded in sets)
+        result = along("layer", hidden.layer, by_layer)
         if counts:
             result.update(_fits(counts, worded, seed))
         return place.save(result.assign_coords(family_coordinates(worded.families)))
+
+
+def _extreme_rows(scores: np.ndarray) -> list[np.ndarray]:
+    """Return the rows of the highest scores and those of the lowest, the most extreme first."""
+    return [np.argsort(sign * scores)[:WORDS_AT_EACH_END] for sign in (-1, 1)]
 
 
 def _components(vectors: WordVectors, worded: WordQuestions, dim: int | None, seed: int) -> xr.Dataset:
@@ -128,18 +136,18 @@ def _components(vectors: WordVectors, worded: WordQuestions, dim: int | None, se
 
     def offsets(table: np.ndarray) -> list[np.ndarray]:
         return [
-            np.diff(table[each], axis=1).mean((0, 1)) if len(each) else np.full(count, np.nan)
-            for each in pairs
+            np.diff(table[family], axis=1).mean((0, 1)) if len(family) else np.full(count, np.nan)
+            for family in pairs
         ]
 
     named = np.array(words, object)
-    ends = np.array([[np.argsort(sign * each)[:WORDS_AT_EACH_END] for sign in (-1, 1)] for each in scores.T])
+    ends = np.array([_extreme_rows(column) for column in scores.T])
     return xr.Dataset(
         {
             "offset": (("family", "attribute"), offsets(scores)),
             "principal_offset": (("family", "rank"), offsets(principal.whitened(count))),
-            "pairs": ("family", [len(each) for each in pairs]),
-            "total_pairs": ("family", [len(distinct_pairs(each)) for each in worded.families.values()]),
+            "pairs": ("family", [len(family) for family in pairs]),
+            "total_pairs": ("family", [len(distinct_pairs(family)) for family in worded.families.values()]),
             "extreme_words": (("attribute", "end", "place"), named[ends]),
             "stability": ("attribute", components.stability),
             "p_value": ("attribute", components.p_value),
@@ -155,8 +163,8 @@ def _components(vectors: WordVectors, worded: WordQuestions, dim: int | None, se
     )
 
 
-def _disjoint(pairs: np.ndarray, marginals: np.ndarray) -> np.ndarray:
-    """The model has a word for each pair and side, so a pair that repeats an earlier word is left out."""
+def _disjoint_pairs(pairs: np.ndarray, marginals: np.ndarray) -> np.ndarray:
+    """Return the pairs that repeat no earlier word, since the model has a word for each pair and side."""
     used = set(np.flatnonzero(marginals == 0))
     kept = []
     for first, second in pairs:
@@ -169,31 +177,36 @@ def _disjoint(pairs: np.ndarray, marginals: np.ndarray) -> np.ndarray:
 def _fit_and_controls(
     counts: Counts, total: float, pairs: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The true pairs' fit, and then the controls', as rows of the fields of `FamilyFit`."""
+    """Return the fit of the true pairs and then those of the shuffles, as rows of `FamilyFit`'s fields."""
     if (size := len(pairs)) < LEAST_PAIRS:
         return np.full((1 + SHUFFLES, len(FamilyFit._fields)), np.nan)
     words = pairs.T.ravel()
     observed = total * counts.joint(words, words)
-    independent = total * np.outer(*[counts.marginals[words]] * 2)
+    marginals = counts.marginals[words]
+    independent = total * np.outer(marginals, marginals)
     partners = [np.arange(size)]
     for _ in range(SHUFFLES):
         # One cycle through all pairs leaves no word with its own partner.
         cycle = rng.permutation(size)
         partners.append(np.roll(cycle, 1)[np.argsort(cycle)])
-    orders = (np.concatenate([np.arange(size), size + each]) for each in partners)
-    return np.array(
-        [fit_family(*(cells[np.ix_(each, each)] for cells in (observed, independent))) for each in orders]
-    )
+    fits = []
+    for partner in partners:
+        order = np.concatenate([np.arange(size), size + partner])
+        cells = np.ix_(order, order)
+        fits.append(fit_family(observed[cells], independent[cells]))
+    return np.array(fits)
 
 
 def _fits(counts: Counts, worded: WordQuestions, seed: int) -> xr.Dataset:
     lookup = worded.lookup(counts.words)
     rng = np.random.default_rng(seed)
     marginals = counts.marginals
-    pairs = [_disjoint(known_pairs(questions, lookup), marginals) for questions in worded.families.values()]
+    pairs = [
+        _disjoint_pairs(known_pairs(questions, lookup), marginals) for questions in worded.families.values()
+    ]
     total = counts.matrix.sum()
-    fits = np.array([_fit_and_controls(counts, total, each, rng) for each in pairs])
-    sizes = [len(each) for each in pairs]
+    fits = np.array([_fit_and_controls(counts, total, family, rng) for family in pairs])
+    sizes = [len(family) for family in pairs]
     result = xr.Dataset(
         {
             "fitted_pairs": ("family", sizes),

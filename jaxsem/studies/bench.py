@@ -1,4 +1,4 @@
-"""What NumPy, eager JAX, `jit` and `vmap` each cost on this machine."""
+"""Measures what NumPy, eager JAX, `jit` and `vmap` each cost on this machine."""
 
 import tracemalloc
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class Case(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """The same job in NumPy and in JAX, on a batch of `inputs`. Answers must agree within `tolerance`."""
+    """Holds one job in NumPy and in JAX, and a batch of `inputs`. Answers must agree within `tolerance`."""
 
     numpy: Callable[..., np.ndarray]
     jax: Callable[..., Array]
@@ -85,18 +85,18 @@ def _stages(d: int, batch: int, dtype: type[np.floating]) -> dict[str, Stage]:
         problem = Problem(L2(), dense_table(matrix, size), None)
         return vectors - RATE * jax.grad(problem.loss)(Embedding(vectors)).vectors
 
-    # A handful of questions sit on a knife's edge, where precision decides.
+    # A handful of questions are near a tie, where precision decides.
     close = 1e-3 if dtype == np.float32 else 1e-9
-    few_questions = 0.005 + 2 / len(answers)
+    accuracy_tolerance = 0.005 + 2 / len(answers)
     return {
         "matrix": Stage(baseline.pmi, jax_matrix, (strengths,), close),
         "eigh": Stage(numpy_eigh, jax_eigh, (matrices,), close),
-        "score": Stage(numpy_score, jax_score, (vectors,), few_questions),
+        "score": Stage(numpy_score, jax_score, (vectors,), accuracy_tolerance),
         "trial": Stage(
             lambda s, xi: numpy_score(baseline.embed(baseline.pmi(s) + xi)),
             lambda s, xi: jax_score(eigenpairs(jax_matrix(s) + xi, solver="eigh").embedding()),
             (strengths, noise),
-            few_questions,
+            accuracy_tolerance,
         ),
         "train": Stage(
             partial(baseline.l2_step, rate=RATE),
@@ -108,7 +108,7 @@ def _stages(d: int, batch: int, dtype: type[np.floating]) -> dict[str, Stage]:
 
 
 def _measure(stage: Stage, variant: str, expected: np.ndarray, label: str) -> dict[str, float]:
-    """Times for one item. `expected` is NumPy's float64 answer for the first item."""
+    """Return the times for one item. `expected` is NumPy's float64 answer for the first item."""
     is_batched = variant == "jit+vmap"
     inputs = stage.inputs if is_batched else tuple(array[0] for array in stage.inputs)
     compile_seconds = peak = np.nan
@@ -131,12 +131,14 @@ def _measure(stage: Stage, variant: str, expected: np.ndarray, label: str) -> di
     if variant == "numpy":
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    error = np.abs((answer[0] if is_batched else answer) - expected).max() / max(np.abs(expected).max(), 1)
+    first_answer = answer[0] if is_batched else answer
+    error = np.abs(first_answer - expected).max() / max(np.abs(expected).max(), 1)
     require(
         error <= stage.tolerance, f"{label} gave a wrong answer (off by {error:.2g}), so it was not timed."
     )
-    each = steady_seconds(lambda: function(*inputs)) / (len(inputs[0]) if is_batched else 1)
-    return {"compile_seconds": compile_seconds, "seconds": each, "peak_bytes": peak, "error": error}
+    items = len(inputs[0]) if is_batched else 1
+    per_item = steady_seconds(lambda: function(*inputs)) / items
+    return {"compile_seconds": compile_seconds, "seconds": per_item, "peak_bytes": peak, "error": error}
 
 
 @command
@@ -181,16 +183,24 @@ def bench(
         if not check:
             whole("attributes", max(attributes), 3, MAX_ATTRIBUTES)
             base = Case(attributes[0], batch[0], precision[0])
-            lists = (attributes, batch, precision)
-            others = [
-                {name: value} for name, each in zip(Case._fields, lists, strict=True) for value in each[1:]
-            ]
-            return _timings([base, *(base._replace(**change) for change in others)], stages, saving, call)  # type: ignore[arg-type]
+            cases = [base]
+            cases += [base._replace(attributes=value) for value in attributes[1:]]
+            cases += [base._replace(batch=value) for value in batch[1:]]
+            cases += [base._replace(precision=value) for value in precision[1:]]
+            return _timings(cases, stages, saving, call)
         call.mark_unused(dict.fromkeys(["batch", "stages", "out"], "with --check"))
         attributes = attributes if "attributes" in call.given else (8, 10, 12)
         precision = precision if "precision" in call.given else ("float32",)
         result = check_device(attributes, precision, saving.progress)
         return stamp(result, "check", call.record() | {"attributes": attributes, "precision": precision})
+
+
+def _variants(case: Case, base: Case) -> tuple[str, ...]:
+    """Return the variants in which a case is timed."""
+    if case is base:
+        return VARIANTS
+    # NumPy takes one trial at a time, so another batch size would not change its time.
+    return ("numpy", "jit+vmap") if case.batch == base.batch else ("jit+vmap",)
 
 
 def _timings(cases: list[Case], stages: tuple[str, ...], saving: OutputOptions, call: Call) -> xr.Dataset:
@@ -208,17 +218,16 @@ def _timings(cases: list[Case], stages: tuple[str, ...], saving: OutputOptions, 
         progress_bar("Timing", len(cases) * len(stages), saving.progress) as advance,
     ):
         for case in cases:
-            # NumPy takes one trial at a time, so the batch size is nothing to it.
-            variants = (
-                VARIANTS if case is base else VARIANTS[::3] if case.batch == base.batch else VARIANTS[3:]
-            )
             with jax.enable_x64(case.precision == "float64"):
                 jobs = _stages(case.attributes, case.batch, np.dtype(case.precision).type)
                 for name in stages:
-                    expected = jobs[name].numpy(*(array[0].astype(np.float64) for array in jobs[name].inputs))
-                    for variant in variants:
-                        measured = _measure(jobs[name], variant, expected, f"The {variant} variant of {name}")
+                    stage = jobs[name]
+                    first_item = [array[0].astype(np.float64) for array in stage.inputs]
+                    expected = stage.numpy(*first_item)
+                    for variant in _variants(case, base):
+                        measured = _measure(stage, variant, expected, f"The {variant} variant of {name}")
                         size = {} if variant == "jit+vmap" else {"batch": 1}
                         rows.append({"stage": name, "variant": variant, **case._asdict(), **size, **measured})
                     advance(1)
-        return place.save(xr.Dataset({name: ("case", [row[name] for row in rows]) for name in rows[0]}))
+        columns = {name: ("case", [row[name] for row in rows]) for name in rows[0]}
+        return place.save(xr.Dataset(columns))

@@ -1,4 +1,4 @@
-"""From a corpus to counts. It needs no JAX."""
+"""Counts the co-occurrences in a corpus. It needs no JAX."""
 
 import os
 from collections.abc import Sequence
@@ -33,7 +33,8 @@ def _counts_files(source: object) -> list[PathLike]:
         return []
     if not all(map(array_names, paths)):
         return []
-    return list({os.path.realpath(as_path(path)): path for path in paths}.values())
+    by_real_path = {os.path.realpath(as_path(path)): path for path in paths}
+    return list(by_real_path.values())
 
 
 def is_counted(source: object) -> bool:
@@ -64,7 +65,9 @@ def counts_of(
     """Return the counts of a corpus, or those that the source is or holds."""
     if is_counted(source):
         call.refuse(options_of(CountingOptions), NEEDS_TEXT)
-        return source if isinstance(source, Counts) else reduce(add, map(Counts.load, _counts_files(source)))
+        if isinstance(source, Counts):
+            return source
+        return reduce(add, map(Counts.load, _counts_files(source)))
     with tokenized(source, rules, progress, call.given, kept) as corpus:
         return corpus.all_counts(rules, progress)
 

@@ -1,4 +1,4 @@
-"""The csPMI analysis of Ethayarajh et al. (2019), for counts and for models."""
+"""Runs the csPMI analysis of Ethayarajh et al. (2019), on counts and on models."""
 
 import hashlib
 from collections.abc import Iterable
@@ -54,12 +54,15 @@ from .vector_inputs import Tensor, Vectors, unused_if_loaded
 
 @dataclass(frozen=True)
 class _Subject:
-    """`shared` gives each vector's word as an index of `source`. Questions index the vectors.
+    """Holds the co-occurrences, the questions and the vectors of a model or of a text.
 
-    `vectors` are the user's, or the dimension of spectral ones. `found` is recorded beside the options.
+    Attributes:
+        settled: what is recorded beside the options.
+        shared: each vector's word, as an index of `source`. Questions index the vectors.
+        vectors: the user's vectors, or the dimension of spectral ones.
     """
 
-    found: Record
+    settled: Record
     source: Cooccurrence
     lookup: Lookup
     families: list[str]
@@ -121,7 +124,8 @@ def cspmi(
         >>> round(result.cspmi_mean.sel(bound="estimate").item(), 2)  # log 0.6 + log(3/80)
         -3.79
     """
-    if is_model := source is None:
+    is_model = source is None
+    if is_model:
         call.refuse(["vectors"], "needs the counts or the corpus that they came from.")
     if vectors is not None:
         call.refuse(["dim"], "sets the size of spectral vectors, so it cannot go with vectors.")
@@ -129,14 +133,14 @@ def cspmi(
     call.mark_unused(unused_if_loaded(vectors, "tensor"))
     saving.check()
     if is_model:
-        subject = _model(call, dim, seed)
+        subject = _model_subject(call, dim, seed)
     else:
         worded = read_questions(questions)
         loaded = None if vectors is None else as_vectors(vectors, tensor=tensor)
-        subject = _text(seen_counts(source, rules, call, saving.progress, dim), worded, loaded, dim)
-    four = [subject.lookup.first(str(word)) for word in words or ()]
+        subject = _text_subject(seen_counts(source, rules, call, saving.progress, dim), worded, loaded, dim)
+    word_indices = [subject.lookup.first(str(word)) for word in words or ()]
     protocol = cast(ProtocolName, call.values["protocol"])
-    study = describe(call, subject.found, fingerprints=subject.fingerprints)
+    study = describe(call, subject.settled, fingerprints=subject.fingerprints)
     with (
         saving.claim(study) as place,
         progress_bar("Solving and scoring", None, saving.progress),
@@ -144,7 +148,7 @@ def cspmi(
     ):
         table = subject.vectors
         if isinstance(table, int):
-            table = _spectral(subject, table, is_model)
+            table = _spectral_vectors(subject, table, is_model)
         pairs = WordPairs(subject.source)
         asked = subject.questions
         credit = np.asarray(score(table, one_family_each(asked), None, protocol).correct[0], float)
@@ -156,13 +160,15 @@ def cspmi(
                 by_distance(pairs, subject.shared, np.asarray(table, float), sample, seed),
             ]
         ).assign_coords(bound=["estimate", "low", "high"])
-        if four:
-            checks = four_word_checks(pairs, four[0], four[1], four[2], four[3], subject.epsilon)
+        if word_indices:
+            checks = four_word_checks(
+                pairs, word_indices[0], word_indices[1], word_indices[2], word_indices[3], subject.epsilon
+            )
             result["four_words"] = xr.DataArray(list(checks.values()), {"check": list(checks)})
         return place.save(result)
 
 
-def _spectral(subject: _Subject, dim: int, is_model: bool) -> np.ndarray:
+def _spectral_vectors(subject: _Subject, dim: int, is_model: bool) -> np.ndarray:
     # Only a model has equal eigenvalues, and the next one shows whether `dim` parts them.
     count = min(dim + is_model, subject.source.size)
     spectrum = eigenpairs(build_target(subject.source, "pmi", subject.epsilon), count)
@@ -173,7 +179,7 @@ def _spectral(subject: _Subject, dim: int, is_model: bool) -> np.ndarray:
     return np.asarray(spectrum.embedding(dim).vectors)
 
 
-def _model(call: Call, dim: int | None, seed: int) -> _Subject:
+def _model_subject(call: Call, dim: int | None, seed: int) -> _Subject:
     """Return the first realization of a sweep."""
     design = design_of(call)
     options = design.options_at({})
@@ -192,7 +198,8 @@ def _model(call: Call, dim: int | None, seed: int) -> _Subject:
         80 * shapes.kept**2, f"csPMI of {shapes.kept:,} words", "Lower --attributes or --keep.", available
     )
     d = shapes.attributes
-    dim = dimensions_up_to((dim or min(ensemble.usual_dim(), shapes.kept),), shapes.kept, "--dim")[0]
+    dim = dim or min(ensemble.usual_dim(), shapes.kept)
+    (dim,) = dimensions_up_to((dim,), shapes.kept, "--dim")
     found = call.record(settled_options(call, design, [ensemble])) | {"dim": dim, "float64": True}
     with jax.enable_x64(True):
         traces = traces_of(user_calls_of(ensemble, perturbations, shapes, np.float64))
@@ -220,18 +227,22 @@ def _model(call: Call, dim: int | None, seed: int) -> _Subject:
     return _Subject(found, source, lookup, names, questions, np.arange(shapes.kept), dim, 0.0, fingerprints)
 
 
-def _text(counts: Counts, worded: WordQuestions, loaded: WordVectors | None, dim: int | None) -> _Subject:
-    (worded, found) = asked_of(counts, worded)
+def _text_subject(
+    counts: Counts, worded: WordQuestions, loaded: WordVectors | None, dim: int | None
+) -> _Subject:
+    worded, found = asked_of(counts, worded)
     shared = np.arange(counts.size)
     table: np.ndarray | int
     if loaded is None:
-        table = found["dim"] = spectral_dim(dim, counts)
+        table = spectral_dim(dim, counts)
+        found["dim"] = table
     else:
         # Only words with both counts and vectors take part.
         lookup = worded.lookup(loaded.words, normalisation=normalisation(loaded))
         shared = np.array([index for index, word in enumerate(counts.words) if lookup.variants(word)], int)
         require(len(shared), "The vectors and the counts have no word in common.")
-        table = np.asarray(loaded.embedding.vectors)[[lookup.first(counts.words[index]) for index in shared]]
+        rows = [lookup.first(counts.words[index]) for index in shared]
+        table = np.asarray(loaded.embedding.vectors)[rows]
         found["vectors_checksum"] = hashlib.sha256(table.tobytes()).hexdigest()[:16]
     questions = worded.encode([counts.words[index] for index in shared])
     lookup = worded.lookup(counts.words)

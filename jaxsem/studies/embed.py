@@ -1,4 +1,4 @@
-"""From text to word vectors in one call."""
+"""Makes word vectors from text in one call."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +29,7 @@ from .inputs import Corpus, TargetShape, seen_counts
 from .methods import COUNTING, DENSE_WORDS, TRAINING_VERSION, TrainingOptions
 
 MAX_CELLS = 2**31 - 1  # The solver of rows finds cells by 32-bit indices.
-HARDLY_RANDOM = "is random only in columns that would be all zero"
+RANDOM_ONLY_IN_ZERO_COLUMNS = "is random only in columns that would be all zero"
 UNUSED = {
     "spectral": ("seed",),
     "l2": (),
@@ -100,8 +100,10 @@ def embed(
     if method == "spectral":
         training = "optimizer", "learning_rate", "steps", "batch", "init_scale", "init", "tied"
         call.refuse(training, "applies to training. Choose --method l2, sgns, softmax, qwem or glove.")
-    elif (init := init or ("random" if method == "l2" else "spectral")) == "spectral":
-        call.mark_unused({"init_scale": f"on a spectral start, which {HARDLY_RANDOM}"})
+    elif init is None:
+        init = "random" if method == "l2" else "spectral"
+    if init == "spectral":
+        call.mark_unused({"init_scale": f"on a spectral start, which {RANDOM_ONLY_IN_ZERO_COLUMNS}"})
     call.mark_unused(
         dict.fromkeys(UNUSED[method], f"on the method {method}") | descent.unused_options(method)
     )
@@ -112,8 +114,8 @@ def embed(
     if descent.batch:
         drawn = L2() if method == "l2" else descent.objective(method, shape.smoothing, True)
         require_batch_fits(drawn, descent.batch, dim, np.float32)
-    usual = {name: value for name, value in COUNTING[method].items() if name not in call.given}
-    counts = seen_counts(source, replace(rules, **usual), call, progress, dim)  # type: ignore[arg-type]
+    defaults = {name: value for name, value in COUNTING[method].items() if name not in call.given}
+    counts = seen_counts(source, replace(rules, **defaults), call, progress, dim)  # type: ignore[arg-type]
     dimensions_up_to((dim,), counts.size, "--dim")
     if out is not None:
         check_savable(out, counts.words)
@@ -122,16 +124,18 @@ def embed(
     if init is None:
         with progress_bar("Solving", None, progress):
             embedding = eigenpairs(shape.build(counts, target), dim).embedding()
-            found = Record()
+            training_record = Record()
     else:
         tied = method in ("l2", "qwem") if tied is None else tied
         objective = (
             L2(tied=tied) if method == "l2" else descent.objective(method, shape.smoothing, True, tied)
         )
         data = shape.build(counts, target) if method == "l2" else counts
-        embedding, found = _trained(counts, data, objective, method, dim, descent, init, seed, progress)
+        embedding, training_record = _train_vectors(
+            counts, data, objective, method, dim, descent, init, seed, progress
+        )
     settings = call.record({"epsilon": shape.epsilon})
-    settings |= {name: None if name in call.unused else value for name, value in found.items()}
+    settings |= {name: None if name in call.unused else value for name, value in training_record.items()}
     settings |= {"counting": counts.settings, "device": describe_devices()}
     vectors = WordVectors(counts.words, embedding, settings | {"precision": str(embedding.vectors.dtype)})
     if out is not None:
@@ -145,7 +149,7 @@ def _default_epsilon(counts: Counts) -> float:
     return min(TEXT_EPSILON, float(0.5 / fewest_expected))
 
 
-def _trained(
+def _train_vectors(
     counts: Counts,
     data: Source,
     objective: Objective,
@@ -156,19 +160,19 @@ def _trained(
     seed: int,
     progress: bool,
 ) -> tuple[Embedding, Record]:
-    """The vectors, and what is recorded of their training. The steps and the loss are the dense fit's."""
+    """Return the vectors, and the record of their training. Its steps and loss are the dense fit's."""
     key = jax.random.key(seed)
     wants_rows = dim <= DENSE_WORDS < counts.size and not descent.batch
     row_objective = objective if wants_rows and suits_rows(objective, counts) else None
     by_rows = row_objective is not None
-    chosen = descent.schedule(objective, DENSE_WORDS if by_rows else counts.size, method)
-    has_no_blocks = counts.size <= WHOLE_TABLE_WORDS or chosen["optimizer"] in RATELESS
+    schedule = descent.schedule(objective, DENSE_WORDS if by_rows else counts.size, method)
+    has_no_blocks = counts.size <= WHOLE_TABLE_WORDS or schedule["optimizer"] in RATELESS
     uses_seed = init != "spectral" or by_rows or descent.batch or not has_no_blocks
     if seed and not uses_seed:
-        refuse_unused("seed", f"here: a spectral start {HARDLY_RANDOM}")
+        refuse_unused("seed", f"here: a spectral start {RANDOM_ONLY_IN_ZERO_COLUMNS}")
 
     def fit(source: Source, objective: Objective) -> Training:
-        return train(source, objective, dim, key=key, init=init, progress=progress, **chosen)
+        return train(source, objective, dim, key=key, init=init, progress=progress, **schedule)
 
     if row_objective is not None:
         require(
@@ -181,9 +185,8 @@ def _trained(
         dense = np.sort(order[:DENSE_WORDS])
         dense_counts = Counts(counts.matrix[dense][:, dense])
         result = fit(loss.corner(dense_counts, dense), OnCorner(row_objective))
-        ranked = jax.tree.map(
-            lambda leaf: leaf[np.searchsorted(dense, order[:DENSE_WORDS])], result.embedding
-        )
+        by_frequency = np.searchsorted(dense, order[:DENSE_WORDS])
+        ranked = jax.tree.map(lambda leaf: leaf[by_frequency], result.embedding)
         embedding = extend(loss, ranked, order, is_symmetric(row_objective), key, progress)
         embedding = rebalanced(embedding, counts.marginals, DENSE_WORDS)
     else:
@@ -191,10 +194,10 @@ def _trained(
         embedding = result.embedding
     # L2 is given its target ready made, so its own fields for one say nothing.
     fields = {name: value for name, value in vars(objective).items() if name not in ("target", "epsilon")}
-    found = {name: as_record(value) for name, value in {**fields, **chosen, "init": init}.items()}
+    training_record = {name: as_record(value) for name, value in {**fields, **schedule, "init": init}.items()}
     if not uses_seed:
-        found["seed"] = None
-    return embedding, found | {
+        training_record["seed"] = None
+    return embedding, training_record | {
         "steps_taken": int(result.steps_taken),
         "loss": float(result.loss[-1]),
         "training_version": TRAINING_VERSION,

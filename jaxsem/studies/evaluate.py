@@ -1,4 +1,4 @@
-"""Scoring any word vectors."""
+"""Scores any word vectors on analogies and on word similarity."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -30,8 +30,10 @@ from .vector_inputs import Reading, Vectors, VocabularyCut, dimensions_within, n
 
 
 def _three_columns(name: str, value: object) -> tuple[str, ...]:
-    given = value.split(",") if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
-    columns = tuple(str(each).strip() for each in given)
+    if isinstance(value, str):
+        value = value.split(",")
+    given = value if isinstance(value, Iterable) else [value]
+    columns = tuple(str(column).strip() for column in given)
     require(
         len(columns) == 3, f"{name} takes three columns, as in word1,word2,score or 1,2,4; got {value!r}."
     )
@@ -100,22 +102,23 @@ def evaluate(
     )
     saving.check()
     worded = reading.questions(questions, call)
-    ratings = _read_all(similarity or (), similarity_columns or ())
-    named = (word for each in ratings.values() for first, second, _ in each.pairs for word in (first, second))
+    ratings = _ratings_by_name(similarity or (), similarity_columns or ())
+    rated_pairs = (pair for rated in ratings.values() for pair in rated.pairs)
+    rated_words = (word for first, second, _ in rated_pairs for word in (first, second))
     if hidden.layer:
-        sets = hidden.vectors(vectors, [*words_in(worded), *named], reading.restrict, saving.progress)
+        sets = hidden.vectors(vectors, [*words_in(worded), *rated_words], reading.restrict, saving.progress)
     else:
         sets = [reading.load(vectors)]
     cuts = cutting.dims and dimensions_within(cutting.dims, narrowest(sets))
-    found: Record = {"dims": cuts, "vectors": name_of(vectors)}
-    found["similarity"] = list(ratings) or None
+    settled: Record = {"dims": cuts, "vectors": name_of(vectors)}
+    settled["similarity"] = list(ratings) or None
     if saving.out is not None:
-        found["vectors_checksum"] = checksums(sets)
-        found["questions_checksum"] = digest(
+        settled["vectors_checksum"] = checksums(sets)
+        settled["questions_checksum"] = digest(
             [worded.families, {name: ratings[name].pairs for name in ratings}]
         )
 
-    def scored(loaded: WordVectors) -> xr.Dataset:
+    def score_vectors(loaded: WordVectors) -> xr.Dataset:
         table = np.asarray(loaded.embedding.vectors)
         spectrum = xr.Dataset()
         dims = cuts or (table.shape[1],)
@@ -123,53 +126,56 @@ def evaluate(
             table, values = principal_components(table)
             spectrum = xr.Dataset({"eigenvalues": ("rank", values)}, {"rank": 1 + np.arange(len(values))})
         lookup = worded.lookup(loaded.words, reading.fold_case, normalisation(loaded))
-        examiner = QuestionScorer(lookup, worded, cutting.protocol, saving.progress)
+        scorer = QuestionScorer(lookup, worded, cutting.protocol, saving.progress)
         rated = _similarities(table, lookup, ratings, dims) if ratings else xr.Dataset()
-        result = _analogies(examiner, table, dims, baselines).merge(spectrum).merge(rated)
+        result = _analogies(scorer, table, dims, baselines).merge(spectrum).merge(rated)
         if per_question:
-            ranks = examiner.ranks(table, dims)
-            result = result.merge(rank_variables(ranks, loaded.words, examiner.question_numbers))
+            ranks = scorer.ranks(table, dims)
+            result = result.merge(rank_variables(ranks, loaded.words, scorer.question_numbers))
         return result.assign_coords(dim=list(dims)) if cutting.dims else result.isel(dim=0)
 
-    with saving.claim(describe(call, found, ignored=["vectors"])) as place:
-        joined = along("layer", hidden.layer, map(scored, sets))
+    with saving.claim(describe(call, settled, ignored=["vectors"])) as place:
+        joined = along("layer", hidden.layer, map(score_vectors, sets))
         if per_question:  # This follows the joining, since layers may differ in the words that they know.
             joined = joined.assign_coords(question_coordinates(worded, joined["question"].values))
         return place.save(joined)
 
 
-def _read_all(paths: Sequence[Path], columns: Sequence[str]) -> dict[str, Ratings]:
-    """By their short names, if those tell them apart."""
-    are_apart = len({path.stem for path in paths}) == len(paths)
-    return {storable(path.stem if are_apart else str(path)): read_ratings(path, columns) for path in paths}
+def _ratings_by_name(paths: Sequence[Path], columns: Sequence[str]) -> dict[str, Ratings]:
+    """Read the files of ratings, keyed by their short names if those tell them apart."""
+    are_distinct = len({path.stem for path in paths}) == len(paths)
+    return {storable(path.stem if are_distinct else str(path)): read_ratings(path, columns) for path in paths}
 
 
 def _analogies(
-    examiner: QuestionScorer, vectors: np.ndarray, dims: Sequence[int], baselines: bool
+    scorer: QuestionScorer, vectors: np.ndarray, dims: Sequence[int], baselines: bool
 ) -> xr.Dataset:
-    credits = examiner.credits(vectors, dims)
-    families = list(examiner.worded.families)
+    credits = scorer.credits(vectors, dims)
+    families = list(scorer.worded.families)
     result = family_scores(("dim",), credits.by_family(credits.earned), credits, families)
-    further = {} if credits.echoed is None else {"echoed": credits.echoed}
+    extra_credits = {} if credits.echoed is None else {"echoed": credits.echoed}
     if baselines:
-        further |= {f"correct_{name}": each for name, each in examiner.baselines(vectors, dims).items()}
-    result.update({name: (("dim", "family"), credits.by_family(each)) for name, each in further.items()})
+        extra_credits |= {
+            f"correct_{name}": earned for name, earned in scorer.baselines(vectors, dims).items()
+        }
+    result.update(
+        {name: (("dim", "family"), credits.by_family(earned)) for name, earned in extra_credits.items()}
+    )
     return result.merge(with_intervals("accuracy", credits.earned, credits, families, accuracy_bounds))
 
 
 def _similarities(
     vectors: np.ndarray, lookup: Lookup, ratings: dict[str, Ratings], dims: Sequence[int]
 ) -> xr.Dataset:
-    bounded, known = zip(
-        *(correlations(vectors, lookup, *each, dims) for each in ratings.items()), strict=True
-    )
+    by_file = [correlations(vectors, lookup, name, rated, dims) for name, rated in ratings.items()]
+    bounded, known = zip(*by_file, strict=True)
     columns = zip(("rho", "rho_low", "rho_high"), np.stack(bounded, -1), strict=True)
     return xr.Dataset(
         {
             **{name: (("dim", "similarity"), values) for name, values in columns},
             "rated_known": ("similarity", list(known)),
-            "rated_total": ("similarity", [len(each.pairs) for each in ratings.values()]),
-            "rated_columns": ("similarity", [each.columns for each in ratings.values()]),
+            "rated_total": ("similarity", [len(rated.pairs) for rated in ratings.values()]),
+            "rated_columns": ("similarity", [rated.columns for rated in ratings.values()]),
         },
         {"similarity": list(ratings)},
     )

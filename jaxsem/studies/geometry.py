@@ -1,4 +1,4 @@
-"""Whether the words of a concept lie in the shape that the model predicts."""
+"""Tests whether the words of a concept lie in the shape that the model predicts."""
 
 import os
 import re
@@ -39,16 +39,16 @@ from .source_kinds import holds_vectors, is_language_model
 from .study_key import describe
 from .vector_inputs import Tensor, name_of
 
-OF_COUNTS = ("target", "prune_within", "dim", *options_of(TargetShape), *options_of(SampleOptions))
+COUNTS_OPTIONS = ("target", "prune_within", "dim", *options_of(TargetShape), *options_of(SampleOptions))
 LEAST_WORDS = 4
 
 
 def _names(name: str, value: object) -> tuple[str, ...]:
-    """Commas part them, except within the name of a file."""
+    """Split the names at commas, except within the name of a file."""
     given = value if isinstance(value, list | tuple) else [value]
     require(given and all(map(name_of, given)), f"Each {name} is a name or a file; got {value!r:.60}.")
     parts = ([text] if os.path.exists(text) else text.split(",") for text in map(str, given))
-    return tuple(each.strip() for part in parts for each in part)
+    return tuple(piece.strip() for part in parts for piece in part)
 
 
 @command
@@ -117,9 +117,12 @@ def geometry(
         call.refuse(
             options_of(CountingOptions).keys() - {"casing", "encoding"}, "applies to text, not to vectors."
         )
-        call.mark_unused(dict.fromkeys(OF_COUNTS, "on vectors: it applies to counts"))
+        call.mark_unused(dict.fromkeys(COUNTS_OPTIONS, "on vectors: it applies to counts"))
     call.mark_unused(shape.unused_options((target,)) | hidden.unused_options() | sampling.unused_options())
-    call.mark_unused(dict.fromkeys(["encoding"] * is_model + ["casing"] * bool(layer), "on a language model"))
+    if is_model:
+        call.mark_unused({"encoding": "on a language model"})
+    if layer:
+        call.mark_unused({"casing": "on a language model"})
     call.mark_unused({} if is_model and not layer else {"tensor": "here: it applies to token embeddings"})
     require_room_for_dims(source, dim, rules)
     saving.check()
@@ -127,9 +130,9 @@ def geometry(
     for plot, is_drawn in (("layers", layer), ("tokens", sampling.tokens)):
         is_taken = is_drawn and plot in map(str.lower, concepts)
         require(not is_taken, f"The plot of all {plot} has the name {plot}. Rename the concept of that name.")
-    words = list(dict.fromkeys(word for each in concepts.values() for word in each.words))
+    words = list(dict.fromkeys(word for entry in concepts.values() for word in entry.words))
     test = ShapeTest(concepts, words, modes, shuffles, seed)
-    found = Record(concept=list(concepts), source=name_of(source))
+    settled = Record(concept=list(concepts), source=name_of(source))
 
     if is_counted:
         rules = replace(rules, tokenizer=tokenizer)
@@ -141,7 +144,7 @@ def geometry(
             if dim or prune_within:
                 (dim,) = dimensions_up_to((dim or min(USUAL_DIM, size),), size, "--dim")
             gram_of = partial(CountedGram, shape=shape, target=target, dim=dim, prune_within=prune_within)
-            return _of_corpus(test, samples, sampling, rules, gram_of, call, found | {"dim": dim}, saving)
+            return _test_corpus(test, samples, sampling, rules, gram_of, call, settled | {"dim": dim}, saving)
 
     if layer:
         tables = hidden.tables(source, words, saving.progress)
@@ -150,11 +153,11 @@ def geometry(
         if is_model:
             source = WordVectors(*language_model.read(model_path(source), None, tensor, digits=True))
         vectors = as_vectors(source, None, rules.encoding)
-        chosen, rows = _found(words, Lookup(vectors.words, True, rules.casing, normalisation(vectors)))
+        chosen, rows = _look_up(words, Lookup(vectors.words, True, rules.casing, normalisation(vectors)))
         tables = [np.asarray(vectors.embedding.vectors)[chosen]]
     known = test.known(rows)
-    found["checksum"] = test.checksum(known, tables)
-    study = describe(call, found, ignored=["source"])
+    settled["checksum"] = test.checksum(known, tables)
+    study = describe(call, settled, ignored=["source"])
     with saving.claim(study) as place, progress_bar("Shuffling", None, saving.progress):
         parts = (test.measured(known, rows, partial(centred_gram, table)) for table in tables)
         return place.save(along("layer", layer, parts))
@@ -162,7 +165,7 @@ def geometry(
 
 @dataclass(frozen=True)
 class ShapeTest:
-    """The concepts, all their `words`, and the options of their test."""
+    """Holds the concepts, all their `words`, and the options of their test."""
 
     concepts: Mapping[str, Concept]
     words: list[str]
@@ -172,7 +175,7 @@ class ShapeTest:
 
     def known(self, rows: Mapping[str, int], source: str = "The source") -> dict[str, Concept]:
         """Return each concept among the words that have `rows`."""
-        return {name: _known(name, concept, rows, source) for name, concept in self.concepts.items()}
+        return {name: _known_part(name, concept, rows, source) for name, concept in self.concepts.items()}
 
     def checksum(self, known: Mapping[str, Concept], inputs: Iterable[np.ndarray]) -> str:
         arrays = np.array(self.words), *inputs, *(concept.distances for concept in known.values())
@@ -190,42 +193,43 @@ class ShapeTest:
         return along("concept", list(known), parts)
 
 
-def _of_corpus(
+def _test_corpus(
     test: ShapeTest,
     samples: Samples,
     sampling: SampleOptions,
     rules: CountingOptions,
     gram_of: Callable[[Counts], CountedGram],
     call: Call,
-    found: Record,
+    settled: Record,
     saving: OutputOptions,
 ) -> xr.Dataset:
     """Run the test on the whole corpus, or on each of its parts."""
     casing: Casing = "turkish" if samples.settings.get("casing") == "turkish" else "default"
-    chosen, places = _found(test.words, Lookup(samples.words, True, casing))
+    chosen, places = _look_up(test.words, Lookup(samples.words, True, casing))
     rows = {word: int(chosen[place]) for word, place in places.items()}
     known = test.known(rows)
-    found = found | {"counting": samples.settings}
+    settled = settled | {"counting": samples.settings}
     if not sampling.tokens:
         gram = gram_of(samples.counts(WHOLE, rules))
         inputs = np.array(samples.fingerprint()) if gram.dim else gram(chosen)
-        study = describe(call, found | {"checksum": test.checksum(known, [inputs])}, ignored=["source"])
+        study = describe(call, settled | {"checksum": test.checksum(known, [inputs])}, ignored=["source"])
         with saving.claim(study) as place, progress_bar("Shuffling", None, saving.progress):
             return place.save(test.measured(known, rows, gram))
 
     sizes = samples.sizes(sampling)
     inputs = np.array([samples.fingerprint(), rules.window, rules.weighting])
-    found |= {"tokens": list(sizes), "realizations": sampling.sets, "sampling": samples.kind}
-    study = describe(call, found | {"checksum": test.checksum(known, [inputs])}, ignored=["source"])
-    parts = {
-        size: list(filter(None, map(partial(samples.part, size), range(sampling.sets)))) for size in sizes
-    }
+    settled |= {"tokens": list(sizes), "realizations": sampling.sets, "sampling": samples.kind}
+    study = describe(call, settled | {"checksum": test.checksum(known, [inputs])}, ignored=["source"])
+    parts: dict[int, list[Part]] = {}
+    for size in sizes:
+        drawn = (samples.part(size, realization) for realization in range(sampling.sets))
+        parts[size] = [part for part in drawn if part]
     with (
         saving.claim(study) as place,
         progress_bar("Sets", sum(map(len, parts.values())), saving.progress) as advance,
     ):
 
-        def of_part(size: int, part: Part) -> xr.Dataset:
+        def test_part(size: int, part: Part) -> xr.Dataset:
             counts = samples.counts(part, rules)
             seen = {word: row for word, row in rows.items() if counts.marginals[row]}
             among = known if seen == rows else test.known(seen, f"A set of {size:,} tokens")
@@ -233,11 +237,11 @@ def _of_corpus(
             advance(1)
             return result.assign(is_cycle=result["is_cycle"].astype(float))
 
-        def of_size(size: int) -> xr.Dataset:
-            result = along("realization", range(len(parts[size])), map(partial(of_part, size), parts[size]))
+        def test_size(size: int) -> xr.Dataset:
+            result = along("realization", range(len(parts[size])), map(partial(test_part, size), parts[size]))
             return result.reindex(realization=range(sampling.sets), fill_value=fillers_of(result))
 
-        return place.save(along("tokens", sizes, map(of_size, sizes)))
+        return place.save(along("tokens", sizes, map(test_size, sizes)))
 
 
 def _spellings(word: str) -> list[str]:
@@ -245,23 +249,29 @@ def _spellings(word: str) -> list[str]:
     return [word, *(re.sub("[ _]", joint, word) for joint in "_ -")]
 
 
-def _found(words: list[str], lookup: Lookup) -> tuple[np.ndarray, dict[str, int]]:
-    """The rows of the words that are found, and each of these words' place among them."""
-    variants = {word: [row for each in _spellings(word) for row in lookup.variants(each)] for word in words}
+def _look_up(words: list[str], lookup: Lookup) -> tuple[np.ndarray, dict[str, int]]:
+    """Return the rows of the words that are found, and each of these words' place among those rows."""
+    variants = {
+        word: [row for spelling in _spellings(word) for row in lookup.variants(spelling)] for word in words
+    }
     first = {word: rows[0] for word, rows in variants.items() if rows}
     chosen, places = np.unique(np.array(list(first.values()), int), return_inverse=True)
     return chosen, dict(zip(first, places.tolist(), strict=True))
 
 
-def _known(name: str, concept: Concept, rows: Mapping[str, int], source: str) -> Concept:
+def _known_part(name: str, concept: Concept, rows: Mapping[str, int], source: str) -> Concept:
     missing = [word for word in concept.words if word not in rows]
-    owners = dict[int, str]()
+    word_of_row = dict[int, str]()
     for word in (word for word in concept.words if word in rows):
         require(word not in concept.conflicts, concept.conflicts.get(word, ""))
-        other = owners.setdefault(rows[word], word)
+        other = word_of_row.setdefault(rows[word], word)
         require(other == word, f"In {name}, {other!r} and {word!r} are one word of the source. Keep one.")
-    lack = f" {source} lacks {shorten(', '.join(missing), 300, placeholder=' …')}." * bool(missing)
-    require(len(owners) >= LEAST_WORDS, f"{name} has {len(owners)} words, and needs {LEAST_WORDS}.{lack}")
+    listed = shorten(", ".join(missing), 300, placeholder=" …")
+    lack = f" {source} lacks {listed}." if missing else ""
+    require(
+        len(word_of_row) >= LEAST_WORDS,
+        f"{name} has {len(word_of_row)} words, and needs {LEAST_WORDS}.{lack}",
+    )
     if missing:
         warn(f"{name} leaves out {len(missing):,} of its {len(concept.words):,} words.{lack}")
     concept = concept.among(np.flatnonzero([word in rows for word in concept.words]))

@@ -1,4 +1,4 @@
-"""What commands take as input: counts, questions, or a model in place of a corpus."""
+"""Reads what commands take as input: counts, questions, or a model in place of a corpus."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -44,13 +44,13 @@ QuestionsOption = Annotated[
 def seen_counts(
     source: object, rules: CountingOptions, call: Call, progress: bool, most_dims: object = None
 ) -> Counts:
-    """Without the words that have no pair, whose vectors would be made up."""
+    """Return the counts without the words that have no pair, whose vectors would be arbitrary."""
     require_room_for_dims(source, most_dims, rules)
     return counts_of(source, rules, call, progress)._without_unseen_words()
 
 
 def asked_of(counts: Counts | Samples, questions: WordQuestions) -> tuple[WordQuestions, Record]:
-    """The questions, which fold their letter case as the counting did, and what a result records of both."""
+    """Return the questions, folding letter case as the counting did, and what a result records of both."""
     if counts.settings.get("casing") == "turkish":
         questions = replace(questions, casing="turkish")
     # Where a word has several spellings, stored solves that took the first are no part of this study.
@@ -64,12 +64,13 @@ def asked_of(counts: Counts | Samples, questions: WordQuestions) -> tuple[WordQu
 
 
 def spectral_dim(dim: int | None, counts: Counts) -> int:
-    return dimensions_up_to((dim or min(USUAL_DIM, counts.size),), counts.size, "--dim")[0]
+    dim = dim or min(USUAL_DIM, counts.size)
+    return dimensions_up_to((dim,), counts.size, "--dim")[0]
 
 
 @dataclass(frozen=True)
 class TargetShape:
-    """What shapes the targets of counts.
+    """Holds the parameters of the targets of counts.
 
     Args:
         epsilon: The ε in the target pmi, which is log(M + ε). It keeps pairs that never occur finite.
@@ -100,7 +101,7 @@ OpenProtocol = Annotated[
 
 
 def check_subject(source: object, call: Call) -> None:
-    """Of a command that studies either a corpus or a model. The options of the other are refused."""
+    """Refuse the options of a model if the source is a corpus, and those of a corpus if there is none."""
     require(
         not hasattr(source, "all_questions"),
         "A model is not given as the source. Pass model=lambda key, strengths: your_model.",

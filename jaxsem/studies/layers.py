@@ -1,4 +1,4 @@
-"""The options that run a command on each of a language model's hidden layers."""
+"""Defines the options that run a command on each of a language model's hidden layers."""
 
 import os
 from collections.abc import Hashable, Iterable, Sequence
@@ -22,7 +22,7 @@ Layers = Annotated[
     "Take a language model's vectors from these hidden layers, such as 0,6,12, as an axis of the result. 0 "
     "is the input to its first block. Words of several tokens then work too. It needs the extra layers.",
 ]
-FILLERS = {"O": "", "U": "", "b": False}
+FILL_VALUES = {"O": "", "U": "", "b": False}
 
 
 def has_layers(source: object) -> TypeGuard[PathLike]:
@@ -70,12 +70,13 @@ class LayerOptions:
 
 def words_in(asked: WordQuestions) -> list[str]:
     """Return every word of the questions and of their answers."""
-    return [word for each in asked.families.values() for *own, answers in each for word in (*own, *answers)]
+    questions = (question for family in asked.families.values() for question in family)
+    return [word for *prompt, answers in questions for word in (*prompt, *answers)]
 
 
 def narrowest(loaded: list[WordVectors]) -> int:
     """Return the dimensions that all layers have. The last one can be narrower than the others."""
-    return min(each.embedding.vectors.shape[1] for each in loaded)
+    return min(layer.embedding.vectors.shape[1] for layer in loaded)
 
 
 def checksums(loaded: list[WordVectors]) -> str:
@@ -84,11 +85,11 @@ def checksums(loaded: list[WordVectors]) -> str:
 
 def fillers_of(result: xr.Dataset) -> dict[Hashable, object]:
     """Return what stands in each variable where it has no value."""
-    return {name: FILLERS.get(values.dtype.kind, np.nan) for name, values in result.variables.items()}
+    return {name: FILL_VALUES.get(values.dtype.kind, np.nan) for name, values in result.variables.items()}
 
 
 def along(axis: str, values: Sequence[object] | None, parts: Iterable[xr.Dataset]) -> xr.Dataset:
-    """The results joined on a new axis, and padded where they differ. Without `values` there is only one."""
+    """Join the results on a new axis, padded where they differ. Without `values`, return the only one."""
     first, *others = parts
     if values is None:
         return first

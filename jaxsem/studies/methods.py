@@ -1,4 +1,4 @@
-"""The named ways to get vectors, and the defaults that suit each on text."""
+"""Defines the named ways to get vectors, and the defaults that suit each on text."""
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple, TypedDict
@@ -44,7 +44,7 @@ DENSE_WORDS = 10_000
 
 
 class Schedule(TypedDict):
-    """Keywords of `train`, with no default left open."""
+    """Holds keywords of `train`, with no default left open."""
 
     optimizer: OptimizerName | GradientTransformation
     learning_rate: float | None
@@ -69,7 +69,7 @@ def budgets_of(
         if steps or schedule["batch"] or schedule["optimizer"] not in RATELESS:
             return None
         if isinstance(objective, L2) and size > WHOLE_TABLE_WORDS:
-            # A step on a large table is dear, and in float32 the vectors never come to rest.
+            # A step on a large table is costly, and in float32 the vectors never come to rest.
             return Budget(WHOLE_STEPS, stop_from=0)
         if isinstance(objective, SGNS | Softmax | GloVe) and not is_text:
             # Spare dimensions die away slowly beside a weak attribute.
@@ -90,7 +90,7 @@ def _optimizer(name: str, value: object) -> object:
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    """How vectors are trained.
+    """Says how vectors are trained.
 
     Args:
         optimizer: The optimiser: one of lbfgs, adam, sgd, adamw, nadam, radam, amsgrad, adagrad, rmsprop,
@@ -140,7 +140,7 @@ class TrainingOptions:
         return unused | ({} if method in WITH_CONTEXTS else {"bias": f"on the method {method}"})
 
     def schedule(self, objective: Objective, size: int, tuned_for: str | None = None) -> Schedule:
-        """Completed with the defaults of `train`, or with those tuned for a method on text."""
+        """Return the schedule, completed with the defaults of `train` or those tuned for a method on text."""
         optimizer = self.optimizer or ("adam" if self.learning_rate else None)
         steps = self.steps
         batch = self.batch
@@ -148,7 +148,8 @@ class TrainingOptions:
         if tuned_for in ADAM_ON_TEXT and not batch and optimizer in (None, "adam"):
             tuned_rate, passes = ADAM_ON_TEXT[tuned_for]
             # A smaller table has fewer blocks, and needs more passes for as many updates.
-            passes = max(passes, ceil_div(passes * TUNED_BLOCKS, ceil_div(size, default_block_rows(size))))
+            blocks = ceil_div(size, default_block_rows(size))
+            passes = max(passes, ceil_div(passes * TUNED_BLOCKS, blocks))
             optimizer = "adam"
             rate = rate or tuned_rate
             steps = steps or passes

@@ -1,4 +1,4 @@
-"""The optima of the losses that have weights, where they are known, and how far a fit is from them."""
+"""Finds the optima of the weighted losses, where they are known, and how far a fit is from them."""
 
 import jax
 import jax.numpy as jnp
@@ -16,11 +16,11 @@ LOWEST_SCORE = -80.0
 
 
 def against_ideal(problem: Problem, learned: Embedding) -> tuple[Array, Array]:
-    """The loss of the ideal scores, which bounds all others, and the learned scores' error against them."""
+    """Return the loss of the ideal scores, which bounds all others, and the learned scores' error."""
     table = problem.table
     objective = problem.objective
 
-    def sums(block: Array) -> Array:
+    def block_sums(block: Array) -> Array:
         rows = jnp.minimum(table.rows(block), table.size - 1)
         cells = table.cells(block)
         is_seen = cells > 0
@@ -28,15 +28,16 @@ def against_ideal(problem: Problem, learned: Embedding) -> tuple[Array, Array]:
         wanted = objective._identifiable(ideal, is_seen)
         scores = objective._identifiable(scores_of(learned, rows), is_seen)
         errors = jnp.where(is_seen[None], jnp.stack([scores - wanted, wanted]) ** 2, 0)
-        terms = jnp.concatenate([objective.losses(ideal, cells, rows, problem.extras)[None], errors]).sum(-1)
+        losses = objective.losses(ideal, cells, rows, problem.extras)
+        terms = jnp.concatenate([losses[None], errors]).sum(-1)
         return jnp.where(table.rows(block)[None] < table.size, terms, 0).sum(-1)
 
-    floor, error, norm = jax.lax.map(sums, jnp.arange(table.blocks)).sum(0)
-    return floor, jnp.sqrt(error / norm)
+    least_loss, error, norm = jax.lax.map(block_sums, jnp.arange(table.blocks)).sum(0)
+    return least_loss, jnp.sqrt(error / norm)
 
 
 def ideal_is_reachable(problem: Problem, dim: int, tolerance: float) -> Array:
-    """Whether `dim` dimensions, with the biases, can hold the ideal scores. Else no optimum is known."""
+    """Return whether `dim` dimensions and the biases can hold the ideal scores. Else no optimum is known."""
     table = problem.table
     if table.blocks > 1:
         return jnp.array(dim == table.size)
@@ -46,12 +47,12 @@ def ideal_is_reachable(problem: Problem, dim: int, tolerance: float) -> Array:
     rest = ideal
     if problem.objective.biases:
         rest = ideal - ideal.mean(0, keepdims=True) - ideal.mean(1, keepdims=True) + ideal.mean()
-    beyond = jnp.linalg.svd(rest, compute_uv=False)[dim:]
-    return is_finite & (jnp.linalg.norm(beyond) <= 0.01 * tolerance * jnp.linalg.norm(ideal))
+    trailing_values = jnp.linalg.svd(rest, compute_uv=False)[dim:]
+    return is_finite & (jnp.linalg.norm(trailing_values) <= 0.01 * tolerance * jnp.linalg.norm(ideal))
 
 
 def against_closed_form(problem: Problem, vectors: Array) -> tuple[Array, Array]:
-    """The least loss of the quadratic model on the top eigenvectors of M*, and the Gram error against that.
+    """Return the quadratic model's least loss on the top eigenvectors of M*, and the Gram error to that.
 
     Both are NaN unless it is a minimum among all vectors, as symmetry can make it, and the fit no better.
     """
@@ -66,12 +67,15 @@ def against_closed_form(problem: Problem, vectors: Array) -> tuple[Array, Array]
     weights = cells + jnp.outer(*problem.extras)
     modes = dense_eigh(ideal)[1][:, -dim:]
 
-    def loads(matrix: Array) -> Array:
+    def weighted_projections(matrix: Array) -> Array:
         return (modes * matmul(weights * matrix, modes)).sum(0)
 
-    powers = jnp.linalg.solve(jax.lax.map(lambda u: loads(jnp.outer(u, u)), modes.T), loads(ideal))
-    best = Embedding(modes * jnp.sqrt(jnp.maximum(powers, 0))[None])
+    normal_matrix = jax.lax.map(lambda mode: weighted_projections(jnp.outer(mode, mode)), modes.T)
+    eigenvalues = jnp.linalg.solve(normal_matrix, weighted_projections(ideal))
+    best = Embedding(modes * jnp.sqrt(jnp.maximum(eigenvalues, 0))[None])
     loss = problem.loss(best)
     slack = float(jnp.finfo(vectors.dtype).eps) ** 0.5
-    is_known = is_local_minimum(problem, best) & (loss <= problem.loss(Embedding(vectors)) * (1 + slack))
+    is_minimum = is_local_minimum(problem, best)
+    fitted_loss = problem.loss(Embedding(vectors))
+    is_known = is_minimum & (loss <= fitted_loss * (1 + slack))
     return jnp.where(is_known, loss, unknown), jnp.where(is_known, gram_error(vectors, best.vectors), unknown)

@@ -1,4 +1,4 @@
-"""The best answers to one question."""
+"""Finds the best answers to one analogy question."""
 
 import numpy as np
 
@@ -61,5 +61,6 @@ def query(
             to_a, to_b, to_c = (1 + table[asked] @ table.T) / 2
             scores = to_b * to_c / (to_a + COSMUL_EPSILON)
         ranked = np.argsort(-scores, kind="stable")
-        ranked = ranked[~np.isin(ranked, [index for word in prompt for index in lookup.variants(word)])]
+        excluded = [index for word in prompt for index in lookup.variants(word)]
+        ranked = ranked[~np.isin(ranked, excluded)]
     return [(loaded.words[index], float(scores[index])) for index in ranked[:top]]

@@ -1,4 +1,4 @@
-"""A corpus with a known answer: text drawn from a model, with its questions and its exact vectors."""
+"""Writes a corpus with a known answer: text drawn from a model, with its questions and exact vectors."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from ..core.arrays import ceil_div
 from ..core.options import Unrecorded
 from ..core.parsing import Count, Seed, Target, dimensions_up_to
 from ..core.types import Embedding, Questions
@@ -52,7 +53,7 @@ line_length = partial(whole, minimum=2, maximum=BLOCK_PAIRS)
 
 
 def names_of(attributes: np.ndarray) -> np.ndarray:
-    """Each attribute has its own letters in a name. Where that cannot work, the letters spell an index."""
+    """Return names in which each attribute has its own letters, or else the letters spell an index."""
     size = len(attributes)
     for columns in (-attributes.T, [np.arange(size)]):
         letters: list[np.ndarray] = []
@@ -71,17 +72,18 @@ def names_of(attributes: np.ndarray) -> np.ndarray:
 def _table_chains(joint: np.ndarray, length: int, seed: int) -> DrawLines:
     """Return a function that draws a pair from the table, and then each further word given the last."""
     size = len(joint)
-    ends = np.cumsum(joint)
-    row_edges = np.append(0, ends[size - 1 :: size])
+    cumulative = np.cumsum(joint)
+    row_edges = np.append(0, cumulative[size - 1 :: size])
     row_sums = np.diff(row_edges)
 
     def draw(start: int, count: int) -> np.ndarray:
-        shares = np.random.default_rng([seed, start]).random((length - 1, count))
-        words = list(np.divmod(np.searchsorted(ends[:-1], shares[0] * ends[-1], "right"), size))
-        for share in shares[1:]:
+        uniforms = np.random.default_rng([seed, start]).random((length - 1, count))
+        first_cells = np.searchsorted(cumulative[:-1], uniforms[0] * cumulative[-1], "right")
+        words = list(np.divmod(first_cells, size))
+        for uniform in uniforms[1:]:
             last = words[-1]
-            cells = np.searchsorted(ends, row_edges[last] + share * row_sums[last], "right")
-            # Round-off can carry a share just past the end of its row.
+            cells = np.searchsorted(cumulative, row_edges[last] + uniform * row_sums[last], "right")
+            # Round-off can carry a draw just past the end of its row.
             words.append(np.minimum(cells - last * size, size - 1))
         return np.column_stack(words)
 
@@ -115,13 +117,18 @@ def _lines(draw: DrawLines, names: np.ndarray, count: int, length: int) -> Itera
     return in_threads(block, range(0, count, block_lines))
 
 
-def _questions(asked: Questions, names: np.ndarray, sides: np.ndarray | None) -> Iterator[str]:
+def _question_lines(asked: Questions, names: np.ndarray, sides: np.ndarray | None) -> Iterator[str]:
     family, prompts, answers = map(np.asarray, (asked.family, asked.prompts, asked.answers))
     rows = np.flatnonzero(np.asarray(asked.weight) > 0)
     for number, members in groupby(sorted(rows, key=family.item), family.item):
-        yield f": {number + 1}\n" if sides is None else ": attributes-{}-{}\n".format(*sides[number] + 1)
+        if sides is None:
+            yield f": {number + 1}\n"
+        else:
+            yield ": attributes-{}-{}\n".format(*sides[number] + 1)
         for row in members:
-            yield f"{' '.join(names[prompts[row]])} {'/'.join(names[answers[row][answers[row] >= 0]])}\n"
+            prompt = " ".join(names[prompts[row]])
+            accepted = answers[row][answers[row] >= 0]
+            yield f"{prompt} {'/'.join(names[accepted])}\n"
 
 
 def _exact_target(logits: np.ndarray, target: Target) -> jax.Array:
@@ -153,7 +160,8 @@ def _from_table(
         # That adds a mode, which could take the place of the weakest attribute.
         has_word_terms = np.ptp(logsumexp(logits, axis=1) - log_weights) > LEAST_WORD_TERM
         dim = min(ensemble.usual_dim(target) + int(has_word_terms and target == "pmi"), len(logits))
-    return softmax(logits), eigenpairs(_exact_target(logits, target), dim).embedding()
+    spectrum = eigenpairs(_exact_target(logits, target), dim)
+    return softmax(logits), spectrum.embedding()
 
 
 def _require_space(folder: Path, pairs: int, needed: int) -> None:
@@ -256,7 +264,7 @@ def sample(
     parameters, attributes, involved, asked = jax.device_get(parts)
     names = names_of(attributes)
     length = length or 2
-    line_count = -(-pairs // (length - 1))
+    line_count = ceil_div(pairs, length - 1)
     _require_space(out, pairs, needed=line_count * length * (len(names[0]) + 1))
     if needs_table:
         joint, embedding = _from_table(ensemble, perturbations, key, target, dim)
@@ -274,7 +282,7 @@ def sample(
     with ExitStack() as stack, progress_bar("Writing lines", line_count, progress) as advance:
         corpus, questions, exact = (stack.enter_context(atomic(out / name)) for name in FILES)
         vectors.save(exact)
-        questions.write_text("".join(_questions(asked, names, involved)), "utf-8")
+        questions.write_text("".join(_question_lines(asked, names, involved)), "utf-8")
         with open(corpus, "wb") as file:
             for lines in _lines(draw_lines, names, line_count, length):
                 file.write(lines.data)

@@ -1,4 +1,4 @@
-"""How commands take word vectors. `query` needs nothing else, so this imports no reader of corpora."""
+"""Defines how commands take word vectors. `query` needs nothing else, so this imports no corpus reader."""
 
 import os
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ Protocol = Annotated[ProtocolName, PROTOCOL_HELP]
 
 
 def name_of(source: object) -> str | None:
-    """The file or the model, as it was given. None for vectors that are loaded already."""
+    """Return the name of the file or the model as it was given, or None for vectors that are loaded."""
     return storable(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
 
 
@@ -52,7 +52,7 @@ def dimensions_within(dims: Dims, width: int, flag: str = "--dims") -> tuple[int
 
 @dataclass(frozen=True)
 class Reading:
-    """How vectors are read, and how words are found in them.
+    """Says how vectors are read, and how words are found in them.
 
     Args:
         fold_case: Whether words match in any letter case. The spelling that was asked for wins, and
@@ -75,13 +75,13 @@ class Reading:
         return as_vectors(source, self.restrict, self.encoding, self.tensor)
 
     def questions(self, source: QuestionSource, call: Call) -> WordQuestions:
-        """Questions that were read already keep their casing, unless the call sets one."""
+        """Read the questions. Those that were read already keep their casing, unless the call sets one."""
         return read_questions(source, casing=self.casing if "casing" in call.given else None)
 
 
 @dataclass(frozen=True)
 class VocabularyCut:
-    """How vectors are cut to their first K dimensions, and scored.
+    """Says how vectors are cut to their first K dimensions, and scored.
 
     Args:
         dims: Cut the vectors to each of these dimensions, such as 10,30,100 or all, and score each.
