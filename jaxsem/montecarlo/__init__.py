@@ -1,1 +1,1 @@
-"""Running trials over devices and hosts, and keeping them in a folder. It knows no science."""
+"""Runs trials over devices and hosts, and keeps them in a folder. It knows no science."""

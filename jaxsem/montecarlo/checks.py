@@ -1,4 +1,4 @@
-"""The outputs by which a trial says whether it can be trusted."""
+"""Reads the outputs by which a trial says whether it can be trusted."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def without_checks(
 
     Trials have a truth value for each check. A summary has the number of the first trial that failed it.
     """
-    checks = point.program.traits.checks
+    checks = point.program.cost.checks
     for name, cause in checks.items():
         if name not in arrays:
             continue

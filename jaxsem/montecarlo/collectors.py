@@ -1,4 +1,4 @@
-"""Where finished trials go: into the result or its running summary, and to the store."""
+"""Collects finished trials into the result or its running summary, and into the store."""
 
 import time
 

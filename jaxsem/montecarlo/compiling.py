@@ -1,4 +1,4 @@
-"""Compiling a study's programs in threads, while the main thread traces the next or runs the last."""
+"""Compiles a study's programs in threads, while the main thread traces the next or runs the last."""
 
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait

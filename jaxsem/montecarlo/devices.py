@@ -1,4 +1,4 @@
-"""How many trials each call takes, on which devices."""
+"""Chooses how many trials each call takes, and on which devices."""
 
 import os
 from contextlib import suppress
@@ -38,39 +38,39 @@ def use_all_cores() -> None:
 
 
 def choose_shape(
-    traits: CostEstimate, trials: int, points: int, memory: float | None, chunk_size: int | None
+    cost: CostEstimate, trials: int, points: int, memory: float | None, chunk_size: int | None
 ) -> CallShape:
     """Return the shape of the calls for `trials` at each of the `points` that share a program.
 
     On a CPU it depends on their number only in a few steps, so that most changes of it compile nothing.
     """
-    if traits.on_host:
+    if cost.on_host:
         return CallShape(1, 1, 1)
     devices = jax.local_devices()
     available = memory or min(map(device_memory, devices))
-    require_memory(traits.bytes, "One trial", traits.remedy, available)
-    at_once = max(int((memory or MEMORY_SHARE * available) // traits.bytes), 1)
+    require_memory(cost.bytes, "One trial", cost.remedy, available)
+    at_once = max(int((memory or MEMORY_SHARE * available) // cost.bytes), 1)
     if devices[0].platform != "cpu":
         used = min(len(devices), trials)
-        most = min(max(int(ACCELERATOR_CALL_WORK // traits.work), at_once), MAX_ACCELERATOR_TRIALS)
+        most = min(max(int(ACCELERATOR_CALL_WORK // cost.work), at_once), MAX_ACCELERATOR_TRIALS)
         # Calls of an even size waste least on padding.
-        each = chunk_size or ceil_div(trials, used * ceil_div(trials, used * most))
-        return CallShape(used, *_steps(each, at_once))
+        per_device = chunk_size or ceil_div(trials, used * ceil_div(trials, used * most))
+        return CallShape(used, *_steps(per_device, at_once))
 
     used = min(len(devices), at_once)
     trials_each = trials * points / min(used, trials)
-    is_small = traits.work < SMALL_TRIAL_WORK
+    is_small = cost.work < SMALL_TRIAL_WORK
     gains_by_vmap = is_small and trials_each >= FEW_TRIALS and trials >= CPU_VMAP_SIZE * used
     most = FEW_CPU_TRIALS if is_small and not gains_by_vmap else MAX_CPU_TRIALS
-    each = chunk_size or int(np.clip(CPU_CALL_WORK // traits.work, 1, most))
-    vmap_size, map_steps = _steps(each, min(CPU_VMAP_SIZE, at_once // used) if gains_by_vmap else 1)
-    return CallShape(used, vmap_size, map_steps, _run_length(traits, trials_each), not chunk_size)
+    per_device = chunk_size or int(np.clip(CPU_CALL_WORK // cost.work, 1, most))
+    vmap_size, map_steps = _steps(per_device, min(CPU_VMAP_SIZE, at_once // used) if gains_by_vmap else 1)
+    return CallShape(used, vmap_size, map_steps, _run_length(cost, trials_each), not chunk_size)
 
 
-def _run_length(traits: CostEstimate, trials_each: float) -> RunLength:
-    if traits.work * trials_each >= SHORT_RUN_WORK:
+def _run_length(cost: CostEstimate, trials_each: float) -> RunLength:
+    if cost.work * trials_each >= SHORT_RUN_WORK:
         return "long"
-    tiny_run = TINY_RUN_WORK / traits.work if traits.tiny_run is None else traits.tiny_run
+    tiny_run = TINY_RUN_WORK / cost.work if cost.tiny_run is None else cost.tiny_run
     return "tiny" if trials_each < tiny_run else "short"
 
 

@@ -1,4 +1,4 @@
-"""What a study would cost, without running it."""
+"""Estimates what a study would cost, without running it."""
 
 from functools import partial
 
@@ -37,7 +37,7 @@ def estimate(runner: Runner) -> dict[str, float]:
         call_seconds = _call_seconds(runner, points[-1], range(timed_trials))
         seconds += call_seconds * own_trials / timed_trials * len(points)
         at_once = min(executor.shape.devices, own_trials) * executor.shape.vmap_size
-        working_bytes = max(working_bytes, program.traits.bytes * at_once)
+        working_bytes = max(working_bytes, program.cost.bytes * at_once)
     result_bytes = table.bytes_for(runner.shapes)
     return {
         "trials": table.trials * len(runner.points),

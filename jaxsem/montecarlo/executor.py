@@ -1,4 +1,4 @@
-"""Compiling a trial for all of this process's devices, and calling it."""
+"""Compiles a trial for all of this process's devices, and calls it."""
 
 import atexit
 import re
@@ -114,7 +114,7 @@ class Executor:
 
     def __init__(self, program: Program, shape: CallShape, traced: PyTree, has_replicates: bool) -> None:
         self.program = program
-        self.traits = program.traits
+        self.traits = program.cost
         self.shape = shape
         self.example = traced
         self.replicates = REPLICATES if has_replicates else 1
@@ -305,7 +305,7 @@ def _run_share(
         )
         return jax.tree.map(write, rows, outputs_of(step))
 
-    zeros = {name: jnp.zeros((steps * size, *each.shape[1:]), each.dtype) for name, each in outputs.items()}
+    zeros = {name: jnp.zeros((steps * size, *row.shape[1:]), row.dtype) for name, row in outputs.items()}
     own_count = jnp.minimum(span.share, span.stop - first)
     own_steps = jax.lax.div(own_count + size - 1, np.int32(size))
     return jax.lax.fori_loop(jnp.int32(0), own_steps, add_step, zeros)

@@ -1,4 +1,4 @@
-"""The axes of a study, and when two values on an axis are one point."""
+"""Defines the axes of a study, and when two values on an axis are one point."""
 
 import hashlib
 import itertools

@@ -1,4 +1,4 @@
-"""What made a stored point: the fingerprints of the user's functions there.
+"""Identifies what made a stored point, by the fingerprints of the user's functions there.
 
 A fingerprint is the hash of a function's trace, after a checksum of the conditions under which it was traced.
 Equal ones prove that the function is the same. Different ones prove that it changed only if their conditions
@@ -24,7 +24,10 @@ Fingerprints = Mapping[str, PointFingerprints]
 
 
 def _releases() -> list[str]:
-    """Another JAX may trace a function differently, and another jaxsem may pass it other arguments."""
+    """Return the versions of JAX and jaxsem.
+
+    Another JAX may trace a function differently, and another jaxsem may pass it other arguments.
+    """
     installed = versions()
     return [installed["jax"], installed["jaxsem"]]
 
@@ -51,7 +54,7 @@ def fingerprints_of(points: Iterable[Point[PointTrial]]) -> Fingerprints:
         axes = {axis for trace in program.traces.values() for axis in trace.axes}
         float_axes = sorted(axis for axis in axes if isinstance(point.at[axis], float))
         of_traces = _fingerprints(program.traces, [releases, point.trial.x64, float_axes])
-        fingerprints[point_id(point.at)] = of_traces | dict.fromkeys(program.traits.host_functions, OPAQUE)
+        fingerprints[point_id(point.at)] = of_traces | dict.fromkeys(program.cost.host_functions, OPAQUE)
     return fingerprints
 
 
@@ -67,7 +70,7 @@ def _are_comparable(first: str, second: str) -> bool:
 
 
 class Verdict(NamedTuple):
-    """Whether stored points are those of a study.
+    """Says whether stored points are those of a study.
 
     Attributes:
         objection: why they are not, or None if they are.

@@ -1,4 +1,4 @@
-"""What the trace of a user's function shows: a hash of all that it computes, and roughly its cost."""
+"""Reads from the trace of a user's function a hash of all that it computes, and roughly its cost."""
 
 import hashlib
 import math

@@ -1,4 +1,4 @@
-"""The moments of Monte Carlo values, how they merge, and the mean and standard error that follow from them.
+"""Merges the moments of Monte Carlo values, and derives the mean and standard error from them.
 
 Trials of one realization share its parameters, so they are not independent. The values that are counted are
 therefore units: each realization's mean over its noise seeds, or single trials if there is one realization.

@@ -1,4 +1,4 @@
-"""The arrays that a user's function returns, as a result can keep them."""
+"""Converts what a user's function returns into arrays that a result can keep."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""From a grid to the points of a study, by the one rule that says what is traced.
+"""Turns a grid into the points of a study, by the one rule that says what is traced.
 
 A float is traced, so points that differ only in floats share a program. If the trial needs the value of a
 float, that one is static, as everything else is.
@@ -28,7 +28,7 @@ Trial_co = TypeVar("Trial_co", bound=PointTrial, covariant=True)
 
 @dataclass(frozen=True, eq=False)
 class Point(Generic[Trial_co]):
-    """The trial `at` one label of each axis.
+    """Holds the trial `at` one label of each axis.
 
     Attributes:
         trial: holds the concrete values of the point.
@@ -47,11 +47,11 @@ def make_points(
     grid: Grid,
     seed: int,
     make_trial: Callable[[Coordinates], Trial],
-    traits_of: Callable[[Trial, Traces], CostEstimate],
+    estimate_cost: Callable[[Trial, Traces], CostEstimate],
     revision_of: Callable[[Trial], int] = lambda _: 0,
 ) -> list[Point[Trial]]:
     """Make the trial at each point of the grid, and give those that can share a program the same one."""
-    programs = _Programs(traits_of)
+    programs = _Programs(estimate_cost)
     points = []
     for at in combinations(grid):
         trial = make_trial(at)
@@ -76,10 +76,10 @@ def with_traced_floats(trial: Trial, static: Collection[str]) -> Trial:
 
 
 class _Programs(Generic[Trial]):
-    """The programs of one study. Each structure of trial is traced only at the first point that has it."""
+    """Holds the programs of one study. Each structure of trial is traced only at its first point."""
 
-    def __init__(self, traits_of: Callable[[Trial, Traces], CostEstimate]) -> None:
-        self.traits_of = traits_of
+    def __init__(self, estimate_cost: Callable[[Trial, Traces], CostEstimate]) -> None:
+        self.estimate_cost = estimate_cost
         # For each structure, its program, or else the names of further floats that must be static.
         self.outcomes: dict[Structure, Program | frozenset[str]] = {}
 
@@ -102,11 +102,12 @@ class _Programs(Generic[Trial]):
             needed = {name for name in floats if _try_tracing(trial, static | (floats - {name})) is None}
             return frozenset(needed or floats)
         with jax.enable_x64(trial.x64):
-            return Program(with_traced_floats(trial, static), self.traits_of(trial, traces), traces)
+            return Program(with_traced_floats(trial, static), self.estimate_cost(trial, traces), traces)
 
     def warn_if_many(self) -> None:
         kinds = Counter(isinstance(outcome, Program) for outcome in self.outcomes.values())
-        needed = {name for each in self.outcomes.values() if isinstance(each, frozenset) for name in each}
+        name_sets = [outcome for outcome in self.outcomes.values() if isinstance(outcome, frozenset)]
+        needed = {name for names in name_sets for name in names}
         if needed and kinds[True] >= MANY_PROGRAMS:
             warn(
                 f"Your code needs the value of {' and '.join(sorted(needed))}, so {kinds[True]:,} programs "
@@ -139,7 +140,7 @@ def _require_apart_in_float32(points: list[Point[Trial]]) -> None:
     """Refuse floats on an axis that the trial would take for each other, or for 0 or infinity."""
     floats: dict[str, set[float]] = defaultdict(lambda: {0.0, np.inf, -np.inf})
     for point in points:
-        if not (point.trial.x64 or point.program.traits.on_host):
+        if not (point.trial.x64 or point.program.cost.on_host):
             for axis, value in point.at.items():
                 if isinstance(value, float):
                     floats[axis].add(value)

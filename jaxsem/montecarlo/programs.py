@@ -1,4 +1,4 @@
-"""What the engine asks of a trial, and the compiled programs that points share."""
+"""Defines what the engine asks of a trial, and the compiled programs that points share."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ def abstract_key() -> PyTree:
 
 
 class PointTrial(Protocol):
-    """The trial at one point: a pytree that holds the concrete values of that point."""
+    """Runs the trial at one point. It is a pytree that holds the concrete values of that point."""
 
     @property
     def x64(self) -> bool:
@@ -50,7 +50,7 @@ class PointTrial(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class CostEstimate:
-    """What it takes to run a trial, and to compare it with a stored one.
+    """Says what it takes to run a trial, and to compare it with a stored one.
 
     Attributes:
         work: roughly, its floating-point operations.
@@ -128,26 +128,26 @@ def _executables_for(structure: Structure) -> Executables:
 
 
 class Program:
-    """The static part of a trial, the `traces` of the user's functions in it, and its executables."""
+    """Holds the static part of a trial, the `traces` of the user's functions in it, and its executables."""
 
-    def __init__(self, trial: PointTrial, traits: CostEstimate, traces: Traces) -> None:
+    def __init__(self, trial: PointTrial, cost: CostEstimate, traces: Traces) -> None:
         self.static = eqx.filter(trial, eqx.is_array, inverse=True)
-        self.traits = traits
+        self.cost = cost
         self.traces = traces
         # A user's code may read values that change from one study to the next.
-        is_reusable = traits.is_reusable and not (traces or traits.on_host)
+        is_reusable = cost.is_reusable and not (traces or cost.on_host)
         executables = _executables_for(structure_of(trial)) if is_reusable else Executables({}, {})
         self.lowered = executables.lowered
         self.compiled = executables.compiled
 
     @property
     def has_user_code(self) -> bool:
-        return bool(self.traces or self.traits.host_functions)
+        return bool(self.traces or self.cost.host_functions)
 
     @property
     def is_opaque(self) -> bool:
         """Return whether a user's function computes something that no trace shows."""
-        return bool(self.traits.host_functions) or any(trace.hash is None for trace in self.traces.values())
+        return bool(self.cost.host_functions) or any(trace.hash is None for trace in self.traces.values())
 
     def __call__(
         self, inputs: PyTree, realization: ArrayLike, noise_seed: ArrayLike, run_length: RunLength = "long"

@@ -1,4 +1,4 @@
-"""Summarizing trials without keeping them: each device reduces its own, and the host merges what they send.
+"""Summarizes trials without keeping them: each device reduces its own, and the host merges the results.
 
 A unit is `group` trials in a row. A device sends the moments of the units that it has whole. Its first and
 last unit may be shared with other devices or calls, so it sends sums of their trials, which the host joins.

@@ -1,4 +1,4 @@
-"""Telling whether stored trials are a study's own, where hashes cannot, by computing some of them again."""
+"""Tells whether stored trials are a study's own, where hashes cannot, by computing some of them again."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
@@ -28,7 +28,7 @@ CANCELLATION = 0.02
 
 
 class StoredTrials(NamedTuple):
-    """Consecutive trials of a point, with a row for each. They are outdated if of another revision."""
+    """Holds consecutive trials of a point, with a row for each. Those of another revision are outdated."""
 
     numbers: range
     arrays: Arrays
@@ -36,17 +36,17 @@ class StoredTrials(NamedTuple):
 
 
 class TrialSource(Protocol):
-    """A place that holds trials, such as a folder's chunks or a result."""
+    """Gives stored trials, as a folder's chunks or a result do."""
 
     def first_trials(self, at: Coordinates, revision: int | None, count: int) -> StoredTrials | None:
         """Return up to `count` trials of a point, or None if it holds no single trial there."""
 
 
-def replayed_count(traits: CostEstimate) -> int:
+def replayed_count(cost: CostEstimate) -> int:
     """Return how many trials of a point are computed again."""
-    if traits.on_host:
+    if cost.on_host:
         return FEWEST_REPLAYED
-    return int(np.clip(REPLAY_WORK // traits.work, FEWEST_REPLAYED, MOST_REPLAYED))
+    return int(np.clip(REPLAY_WORK // cost.work, FEWEST_REPLAYED, MOST_REPLAYED))
 
 
 def first_difference(stored: Arrays, fresh: Arrays, slack: Mapping[str, float]) -> str | None:
@@ -75,10 +75,10 @@ def _agree(stored: np.ndarray, fresh: np.ndarray, slack: float) -> bool:
     return bool(np.isclose(stored.astype(float), padded, rtol=0, atol=allowed, equal_nan=True).all())
 
 
-def _comparable(arrays: Arrays, traits: CostEstimate, is_outdated: bool) -> Arrays:
+def _comparable(arrays: Arrays, cost: CostEstimate, is_outdated: bool) -> Arrays:
     named = {name.removeprefix(PARAMETER): values for name, values in arrays.items()}
-    reproducible = traits.reproducible(named)
-    left_out = traits.revised if is_outdated else ()
+    reproducible = cost.reproducible(named)
+    left_out = cost.revised if is_outdated else ()
     return {name: values for name, values in reproducible.items() if name not in left_out}
 
 
@@ -93,30 +93,30 @@ class Replay:
     def compute(self, point: Point[PointTrial], numbers: range) -> Arrays:
         program = point.program
         if program not in self.executors:
-            shape = choose_shape(program.traits, replayed_count(program.traits), 1, self.memory, None)
+            shape = choose_shape(program.cost, replayed_count(program.cost), 1, self.memory, None)
             self.executors[program] = Executor(program, shape, point.inputs, False)
         rows = self.executors[program].run(point.inputs, numbers, self.noise_seeds, None, numbers.stop)
         return without_checks(fetched(rows), point, numbers.start, self.noise_seeds)
 
     def agrees(self, point: Point[PointTrial], source: TrialSource) -> bool | None:
         """Return whether the point's stored trials come out the same again, or None if there are none."""
-        traits = point.program.traits
-        stored = source.first_trials(point.at, point.revision, replayed_count(traits))
+        cost = point.program.cost
+        stored = source.first_trials(point.at, point.revision, replayed_count(cost))
         if stored is None:
             return None
         fresh = self.compute(point, stored.numbers)
-        old, new = (_comparable(arrays, traits, stored.is_outdated) for arrays in (stored.arrays, fresh))
-        return first_difference(old, new, traits.slack) is None
+        old, new = (_comparable(arrays, cost, stored.is_outdated) for arrays in (stored.arrays, fresh))
+        return first_difference(old, new, cost.slack) is None
 
     def repeatable_trial(self, point: Point[PointTrial]) -> Arrays:
         """Return the first trial of a point, if it comes out the same twice."""
-        traits = point.program.traits
+        cost = point.program.cost
         first = self.compute(point, range(1))
         states = generator_states()
         second = self.compute(point, range(1))
-        one, other = (_comparable(arrays, traits, False) for arrays in (first, second))
+        one, other = (_comparable(arrays, cost, False) for arrays in (first, second))
         require(
-            first_difference(one, other, traits.slack) is None and generator_states() == states,
+            first_difference(one, other, cost.slack) is None and generator_states() == states,
             f"The trial draws other numbers each time for the same key{at_point(point.at)}, so it could be "
             f"neither repeated nor resumed. {KEY_REMEDY}",
         )

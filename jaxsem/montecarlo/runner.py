@@ -1,4 +1,4 @@
-"""Running the points of a study over devices and processes, from where an earlier run left off."""
+"""Runs the points of a study over devices and processes, from where an earlier run left off."""
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -40,7 +40,7 @@ RESULT_COPIES = 2.25
 
 
 class Stretch(NamedTuple):
-    """Consecutive trials of a point, and the collector that takes them."""
+    """Holds consecutive trials of a point, and the collector that takes them."""
 
     point: Point[PointTrial]
     collector: Collector
@@ -48,7 +48,7 @@ class Stretch(NamedTuple):
 
 
 class Turn(NamedTuple):
-    """The part of a stretch that all processes compute between two exchanges.
+    """Holds the part of a stretch that all processes compute between two exchanges.
 
     Attributes:
         own: those of the `trials` that are this process's.
@@ -95,7 +95,7 @@ class Runner:
         for point in points:
             program = point.program
             if program not in self.executors:
-                shape = choose_shape(program.traits, trials, sharers[program], budget, chunk_size)
+                shape = choose_shape(program.cost, trials, sharers[program], budget, chunk_size)
                 self.executors[program] = Executor(program, shape, point.inputs, table.has_replicates)
         self.compiler = Compiler()
         self._label = "Trials"
@@ -123,11 +123,11 @@ class Runner:
 
     def _add_shapes(self, executor: Executor) -> None:
         table = self.table
-        traits = executor.traits
-        shapes = traits.output_shapes if traits.on_host else executor.output_shapes(table.summary_only)
+        cost = executor.program.cost
+        shapes = cost.output_shapes if cost.on_host else executor.output_shapes(table.summary_only)
         largest = self.shapes
         for name, shape in shapes.items():
-            if name not in traits.checks:
+            if name not in cost.checks:
                 largest[name] = tuple(map(max, shape, largest.get(name, shape)))
         if table.has_replicates and table.summary_only and table.shard:
             outputs = [name for name in largest if not name.startswith((DERIVED, PARAMETER))]
@@ -206,7 +206,7 @@ class Runner:
     def _collector(self, point: Point[PointTrial], store: ChunkStore | None) -> Collector:
         name = store.name_of(point.at, point.revision) if store else ""
         if self.table.summary_only:
-            derive = point.program.traits.derive
+            derive = point.program.cost.derive
             return SummaryCollector(self.table, point.at, name, store, derive)
         return Collector(self.table, point.at, name, store)
 
@@ -234,7 +234,7 @@ class Runner:
             is_needed = (table.summary_only and program.has_user_code) or (table.start and program.is_opaque)
             name = store.name_of(point.at, point.revision)
             if is_needed and not any(start == 0 for start, _ in store.spans(name)):
-                count = min(replayed_count(program.traits), table.realizations * table.noise_seeds)
+                count = min(replayed_count(program.cost), table.realizations * table.noise_seeds)
                 store.save(name, 0, count, replay.compute(point, range(count)))
 
     def _first_stops(self, collectors: list[Collector], least_realizations: Mapping[str, int]) -> list[int]:
@@ -334,7 +334,7 @@ class Runner:
             advance(0, description=self._label)
             turns = self._turns(alike)
             started: Generator[tuple[Turn, Callable[[], list[Rows]]], None, None]
-            if program.traits.on_host:  # Ctrl-C must reach it, and so must this thread's settings of JAX.
+            if program.cost.on_host:  # Ctrl-C must reach it, and so must this thread's settings of JAX.
                 started = ((turn, partial(compute, turn)) for turn in turns)
             else:
                 started = one_ahead(compute, turns)

@@ -1,4 +1,4 @@
-"""The finished trials of a study on disk, in files by their point."""
+"""Keeps the finished trials of a study on disk, in files by their point."""
 
 import hashlib
 import re
@@ -38,7 +38,9 @@ def _revision_in(suffix: str) -> int:
 
 
 class ChunkStore:
-    """Files named PREFIX-POINT-START-STOP.npz. It lists the folder once, so it must be the only writer.
+    """Keeps files named PREFIX-POINT-START-STOP.npz.
+
+    It lists the folder once, so it must be the only writer.
 
     POINT is a digest of the coordinates. Suffixes follow for a revision, so that two never mix, and for a
     summary.

@@ -1,4 +1,4 @@
-"""The arrays of a result, filled trial by trial."""
+"""Fills the arrays of a result, trial by trial."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ Shape = tuple[int, ...]
 
 
 def share_of(realizations: int, shard: Sequence[int] | None) -> range:
-    """The realizations of the I-th of N shards."""
+    """Return the realizations of the I-th of N shards."""
     index, count = shard or (0, 1)
     require(
         count <= realizations, f"{count:,} shards need at least as many realizations; got {realizations:,}."
@@ -40,7 +40,7 @@ def coordinate(values: Sequence[object]) -> list[object]:
 
 @dataclass
 class TrialTable:
-    """Where grid points differ in size, NaN pads the smaller ones.
+    """Holds the outputs of all trials. Where grid points differ in size, NaN pads the smaller ones.
 
     Attributes:
         axes: the values on each axis that the result shows.
@@ -73,7 +73,7 @@ class TrialTable:
 
     @property
     def start(self) -> int:
-        """The number of its first trial."""
+        """Return the number of its first trial."""
         return self.held.start * self.noise_seeds
 
     @property
@@ -86,7 +86,7 @@ class TrialTable:
 
     @property
     def unit(self) -> int:
-        """The trials in a row whose mean is one independent value of a summary."""
+        """Return how many consecutive trials have a mean that is one independent value of a summary."""
         return self.noise_seeds if self.realizations > 1 else 1
 
     def _outer(self, name: str) -> dict[str, int]:
@@ -128,7 +128,7 @@ class TrialTable:
         return tuple(self._positions[axis][canonical(at[axis])] for axis in axes)
 
     def trials_at(self, at: Coordinates, name: str) -> np.ndarray:
-        """By realization and noise seed."""
+        """Return the trials at a point, by realization and noise seed."""
         return self.arrays[name][self._place(at, name)]
 
     def put(

@@ -1,4 +1,4 @@
-"""A user's function at one point of a grid, and its trace."""
+"""Binds a user's function to one point of a grid, and traces it."""
 
 import pickle
 import random
@@ -46,7 +46,7 @@ def _released(value: object) -> object:
 
 
 class UserFunction(eqx.Module):
-    """A user's function, with the `keywords` that it gets from the axes. Only those can be traced."""
+    """Holds a user's function, with the `keywords` that it gets from the axes. Only those can be traced."""
 
     held: Static
     keywords: dict[str, object]
@@ -78,14 +78,14 @@ def user_functions(tree: PyTree) -> list[UserFunction]:
 
 
 class UserCall(NamedTuple):
-    """A call that shows all that one of a user's functions does. The arrays in its arguments are traced."""
+    """Holds a call that shows all that a user's function does. The arrays in its arguments are traced."""
 
     function: Callable[..., PyTree]
     arguments: tuple[PyTree, ...]
 
 
 class Trace(NamedTuple):
-    """The trace of a `UserCall`.
+    """Holds the trace of a `UserCall`.
 
     Attributes:
         outputs: what the call returns, with a shape and a dtype for each array.

@@ -1,1 +1,1 @@
-"""Trials of a model, as sweep, compare and cspmi share them."""
+"""Runs the trials of a model, as sweep, compare and cspmi share them."""

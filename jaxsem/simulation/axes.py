@@ -1,4 +1,4 @@
-"""The options of a trial that can be axes of a study."""
+"""Lists the options of a trial that can be axes of a study."""
 
 from ..models import MODELS
 

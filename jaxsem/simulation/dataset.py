@@ -1,4 +1,4 @@
-"""The trials of a study of models as a dataset, with axes for attributes and for ranks."""
+"""Turns the trials of a study of models into a dataset, with axes for attributes and for ranks."""
 
 from collections.abc import Mapping, Sequence
 

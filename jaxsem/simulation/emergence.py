@@ -1,4 +1,4 @@
-"""The dimensions at which analogies emerge and break down: in each curve, and their medians.
+"""Finds the dimensions at which analogies emerge and break down in each curve, and their medians.
 
 Curves are counted by where they turn. These histograms add up, so a summary needs no curve for exact medians.
 """

@@ -1,4 +1,4 @@
-"""The distribution from which each realization draws its model."""
+"""Defines the distribution from which each realization draws its model."""
 
 from collections.abc import Callable
 from functools import partial
@@ -34,12 +34,12 @@ MERGE_STREAM = np.uint32(2**32 - 2)
 
 
 def traceable(parse: Parser[object]) -> Parser[object]:
-    """Under `jit`, `vmap` or `grad` a value cannot be checked, and is taken as it is."""
+    """Return a parser that lets traced values pass, since `jit`, `vmap` and `grad` hide them."""
     return lambda name, value: value if is_traced(value) else parse(name, value)
 
 
 def single(parse: Parser[object]) -> Parser[object]:
-    """For an option of which a sweep takes several values."""
+    """Return a parser of one value, for an option of which a sweep takes several."""
 
     def parse_one(name: str, value: object) -> object:
         require(
@@ -54,12 +54,12 @@ def single(parse: Parser[object]) -> Parser[object]:
 
 
 def is_set(value: object) -> bool:
-    """Whether a number may be other than 0."""
+    """Return whether a number may be other than 0."""
     return eqx.is_array(value) or bool(value)
 
 
 def is_user_code(value: object) -> bool:
-    """Whether an option holds a user's function or module."""
+    """Return whether an option holds a user's function or module."""
     return callable(value) and type(value) not in (*BUILT_IN, SobolPrior)
 
 
@@ -118,7 +118,7 @@ class ModelParameters(Readable):
 
 
 class Ensemble(Readable):
-    """Which model is drawn.
+    """Says which model is drawn.
 
     Args:
         model: The model's name, such as binary, ternary or correlated. If you give factors, it is factors.
@@ -158,7 +158,7 @@ class Ensemble(Readable):
 
     @property
     def d(self) -> int:
-        """The number of attributes."""
+        """Return the number of attributes."""
         if self.attributes or self.factors:
             return self.attributes or len(self.factors or ())
         usual = self.kind.default_attributes if self.kind else USUAL_ATTRIBUTES
@@ -166,7 +166,7 @@ class Ensemble(Readable):
 
     @property
     def parameter(self) -> Numbers:
-        """What the model takes beside its strengths."""
+        """Return what the model takes beside its strengths."""
         if not (kind := self.kind):
             return USUAL_REACH if self.reach is None else self.reach
         value = getattr(self.parameters, kind.parameter)
@@ -189,7 +189,7 @@ class Ensemble(Readable):
 
     @property
     def has_exact_ties(self) -> bool:
-        """Whether words that share their first K coordinates without noise do so exactly."""
+        """Return whether words that share their first K coordinates without noise do so exactly."""
         if self.merge:
             return False
         if self.factors:
@@ -251,7 +251,7 @@ class Ensemble(Readable):
         return model
 
     def build(self, key: Array, strengths: Array) -> Model:
-        """In the precision of the strengths."""
+        """Build the model, in the precision of the strengths."""
         dtype = strengths.dtype
         if callable(self.model):
             model = self.model(key, strengths)

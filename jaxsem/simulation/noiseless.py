@@ -1,4 +1,4 @@
-"""Where round-off would decide an accuracy, since no noise keeps eigenvalues or words apart."""
+"""Finds where round-off would decide an accuracy, since no noise keeps eigenvalues or words apart."""
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def cuts_band(weights: Float[Array, " rank"], own_share: Array | float = 0.0) -> Bool[Array, " rank"]:
-    """Whether each of the descending eigenvalues is positive and equals the next.
+    """Return whether each of the descending eigenvalues is positive and equals the next.
 
     An eigenvalue's error follows its own size to the power `own_share`, and the largest for the rest.
     """
@@ -29,7 +29,7 @@ def cuts_band(weights: Float[Array, " rank"], own_share: Array | float = 0.0) ->
 
 
 def has_false_ties(vectors: Float[Array, "word dim"], questions: Questions) -> Bool[Array, " dim"]:
-    """At each K, whether under "nearest" an answer ties with a word that is measurably nearer or further.
+    """Return for each K whether "nearest" ties an answer with a word that is measurably nearer or further.
 
     The tolerance would then decide the accuracy. It looks at an even sample of the questions.
     """

@@ -1,4 +1,4 @@
-"""Which precision a trial needs, and where noise is too faint for the one that it has.
+"""Decides which precision a trial needs, and where noise is too faint for the one that it has.
 
 Below K = d, whole groups of words nearly share one vector, and only noise sets them apart. It moves a
 coordinate by about σ/√V of a vector's length, which is called the spread here. The limits on it were found by
@@ -20,7 +20,7 @@ from .shapes import ModelShapes
 
 
 class Limits(NamedTuple):
-    """The spreads from which float32 is right with room to spare, and from which it is right at all."""
+    """Holds the spreads from which float32 is right with room to spare, and from which it is right at all."""
 
     safe: float
     least: float
@@ -36,7 +36,7 @@ FEW_WORDS = 256
 
 @dataclass(frozen=True)
 class Resolution:
-    """How finely a trial must tell its words apart, and how finely it can.
+    """Says how finely a trial must tell its words apart, and how finely it can.
 
     Attributes:
         words: how many the trial has.

@@ -1,4 +1,4 @@
-"""A trial's random inputs: its model, its words, its perturbed log M and its questions."""
+"""Draws a trial's random inputs: its model, its words, its perturbed log M and its questions."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ def pruned_attribute(name: str, value: object) -> int | str:
 
 
 class Perturbations(Readable):
-    """How a model is damaged.
+    """Says how a model is perturbed.
 
     Args:
         noise: The standard deviation σ of the symmetric noise that is added to log M.
@@ -68,7 +68,7 @@ class Perturbations(Readable):
     @property
     def changes_cells(self) -> bool:
         """Return whether a perturbation other than noise changes the matrix."""
-        return any(each is not None for each in (self.pairs, self.prune_attribute, self.perturb))
+        return any(option is not None for option in (self.pairs, self.prune_attribute, self.perturb))
 
     def unused_options(self) -> UnusedOptions:
         return {} if is_set(self.pairs) else {"pseudocount": "without pairs: it is added to drawn counts"}
@@ -83,7 +83,7 @@ class Perturbations(Readable):
         )
 
     def unused_frequencies(self, ensemble: Ensemble) -> UnusedOptions:
-        """For what depends on M alone."""
+        """Return the options of word frequencies that have no effect on what depends on M alone."""
         reason = "without pairs or merge, since M does not depend on how frequent words are"
         return {} if self.pairs or ensemble.merge else {"zipf": reason}
 
@@ -107,7 +107,7 @@ def static_floats_of(ensemble: Ensemble, perturbations: Perturbations) -> set[st
 
 
 class Sample(NamedTuple):
-    """`words` is None if all are kept, and `next_key` is for what comes after."""
+    """Holds a trial's draws. `words` is None if all are kept, and `next_key` is for what comes after."""
 
     model: Model
     words: Array | None
@@ -121,7 +121,7 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Perturbed:
-    """A sample as co-occurrences: P(i,j) is proportional to w(i) w(j) M(i,j), with the perturbed M."""
+    """Gives a sample as co-occurrences: P(i,j) is proportional to w(i) w(j) M(i,j), with the perturbed M."""
 
     log_ratios: Array
     log_weights: Array
@@ -206,7 +206,7 @@ def _numbered(pruned: Pruned, model: Model) -> Array:
 
 
 def parameters_of(model: Model, axes: Collection[str] = ()) -> dict[str, Array]:
-    """The model's arrays. Ranks and senses are as long as the vocabulary, so are left to `rebuild_trial`."""
+    """Return the model's arrays. Ranks and senses, which are long, are left to `rebuild_trial`."""
     leaves = jax.tree.leaves_with_path(eqx.filter(innermost(model), eqx.is_array))
     named = {jax.tree_util.keystr(path, simple=True, separator="_"): leaf for path, leaf in leaves}
     return {PARAMETER + "model_" * (name in axes) + name: leaf for name, leaf in named.items()}

@@ -1,4 +1,4 @@
-"""What can be known of the models of a study before a trial is compiled."""
+"""Finds what can be known of the models of a study before a trial is compiled."""
 
 from dataclasses import dataclass, field, replace
 
@@ -28,7 +28,7 @@ CHECKED_DRAWS = 20
 
 @dataclass(frozen=True)
 class ModelShapes:
-    """The sizes that all the models of an ensemble share.
+    """Holds the sizes that all the models of an ensemble share.
 
     Attributes:
         size: how many words a model has.

@@ -1,4 +1,4 @@
-"""Strengths from scrambled Sobol points, which cover their range more evenly than independent draws."""
+"""Draws strengths from scrambled Sobol points, which cover their range more evenly than independent draws."""
 
 from functools import cache
 
@@ -24,7 +24,7 @@ BITS = 28  # A scramble has fewer than 2²⁷ points.
 
 @cache
 def _directions(count: int) -> np.ndarray:
-    """For each coordinate, the number that each bit of an index adds to it, without carries."""
+    """Return for each coordinate the number that each bit of an index adds to it, without carries."""
     rows = [[1] * BITS]
     for polynomial, _, first in (seed.partition(":") for seed in _SEEDS[: count - 1]):
         row = list(map(int, first.split(",")))
@@ -35,11 +35,11 @@ def _directions(count: int) -> np.ndarray:
             ]
             row.append(int(np.bitwise_xor.reduce([row[-degree], *terms])))
         rows.append(row)
-    return np.array([[each << BITS - 1 - bit for bit, each in enumerate(row)] for row in rows], np.uint32)
+    return np.array([[number << BITS - 1 - bit for bit, number in enumerate(row)] for row in rows], np.uint32)
 
 
 def scrambled_point(key: Array, index: Array, count: int) -> Array:
-    """The point of this index in (0, 1)^count, under the key's nested uniform scramble (Owen, 1995)."""
+    """Return this index's point in (0, 1)^count, under the key's nested uniform scramble (Owen, 1995)."""
     bits = np.arange(BITS, dtype=np.uint32)[None]
     digits = jnp.bitwise_xor.reduce(jnp.where(index >> bits & 1, _directions(count), 0), axis=1)[:, None]
     # Each digit is flipped by a coin that belongs to its coordinate and to the digits before it.
@@ -52,7 +52,7 @@ def scrambled_point(key: Array, index: Array, count: int) -> Array:
 
 
 class SobolPrior(eqx.Module):
-    """A prior that takes a realization's own key. Consecutive realizations go to the scrambles in turn.
+    """Draws strengths from a realization's own key. Consecutive realizations take the scrambles in turn.
 
     Attributes:
         sorts: whether a point gives the strengths in their order, from the weakest up, to be shuffled then.

@@ -1,4 +1,4 @@
-"""How a trial gets its spectrum: the options, the choice of a solver, and what each one costs."""
+"""Defines how a trial gets its spectrum: the options, the choice of a solver, and what each one costs."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -44,7 +44,7 @@ OneTarget = Annotated[
 
 
 class Scoring(Readable):
-    """How a model is embedded and scored.
+    """Says how a model is embedded and scored.
 
     Args:
         epsilon: The ε in the target pmi, which is log(M + ε).
@@ -91,7 +91,7 @@ class Scoring(Readable):
 
 @dataclass(frozen=True)
 class Plan:
-    """What is settled before a trial is traced.
+    """Holds what is settled before a trial is traced.
 
     Attributes:
         targets: those among which the compiled trial can switch.
@@ -123,7 +123,10 @@ class Plan:
 
     @property
     def scoring_dtype(self) -> Precision:
-        """Without noise this is float32 for an iterative solver, whose error would break float64's ties."""
+        """Return the dtype of the scores.
+
+        Without noise it is float32 for an iterative solver, whose error would break float64's ties.
+        """
         return np.float32 if self.is_iterative and self.may_be_noiseless else self.dtype
 
     @property
@@ -133,7 +136,10 @@ class Plan:
     def spectrum(
         self, sample: Sample, matrix: Array, target: ArrayLike, noise: ArrayLike, k: int
     ) -> Spectrum:
-        """Under `jit`, the `matrix` is formed only if the solver needs it. `target` indexes `targets`."""
+        """Return the eigenpairs of the target that `target` indexes in `targets`.
+
+        Under `jit`, the `matrix` is formed only if the solver needs it.
+        """
         if self.solver == CLOSED_FORM:
             closed_form = partial(sample.model.spectrum, k=k, order=self.order, words=sample.words)
             return jax.lax.switch(target, [partial(closed_form, name) for name in self.targets])
@@ -148,7 +154,7 @@ class Plan:
         return eigenpairs(matrix, k, order=self.order, solver=self.solver, tolerance=tolerance)
 
     def cost(self, rows: int, families: int, has_pairs: bool) -> tuple[int, float]:
-        """Roughly, the bytes and the floating-point operations of a trial with so many questions."""
+        """Estimate the bytes and the floating-point operations of a trial with so many questions."""
         size = self.shapes.size
         words = self.shapes.kept
         rank = self.shapes.rank

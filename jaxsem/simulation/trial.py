@@ -1,4 +1,4 @@
-"""jaxsem's own trial: draw a model, perturb it, embed it, and score its analogies."""
+"""Runs jaxsem's own trial, which draws a model, perturbs it, embeds it, and scores its analogies."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -35,7 +35,7 @@ Measure = Callable[..., Mapping[str, ArrayLike]]
 
 
 class Trial(Readable):
-    """Everything about one trial. `rebuild_trial` and `AnalogyTrial.run` return it, and a `measure` gets it.
+    """Holds all of one trial. `rebuild_trial` and `AnalogyTrial.run` return it, and a `measure` gets it.
 
     Attributes:
         model: The model of this realization.
@@ -67,7 +67,7 @@ class Trial(Readable):
 
 @show_options
 class AnalogyTrial(Readable):
-    """The trial of `sweep`, as a function of a key. It works under `jit`, `vmap` and `grad`.
+    """Runs the trial of `sweep`, as a function of a key. It works under `jit`, `vmap` and `grad`.
 
     Give it to `monte_carlo`, or call it within a trial of your own. A key there gives the same draws as the
     same realization of a sweep. It computes in float64 under `jax.enable_x64`, which `pairs` needs, and so
@@ -310,7 +310,7 @@ class AnalogyTrial(Readable):
 
 
 class Solution(NamedTuple):
-    """A trial, the checks that say whether it can be trusted, and a key for what comes after."""
+    """Holds a trial, the checks that say whether it can be trusted, and a key for what comes after."""
 
     trial: Trial
     checks: dict[str, Array]
@@ -346,7 +346,7 @@ def _wants_key(measure: Measure) -> bool:
     """Return whether a measure has a further parameter, named key, without a default."""
     function = measure.function if isinstance(measure, UserFunction) else measure
     parameters = list(inspect.signature(function).parameters.values())[1:]
-    return any(each.name == "key" and each.default is each.empty for each in parameters)
+    return any(parameter.name == "key" and parameter.default is parameter.empty for parameter in parameters)
 
 
 @full_precision()

@@ -1,4 +1,4 @@
-"""Calls that show all that a user's prior, model and perturbation add to a trial."""
+"""Builds calls that show all that a user's prior, model and perturbation add to a trial."""
 
 from collections.abc import Iterable
 
@@ -32,16 +32,16 @@ def _behaviour(build: PyTree, key: Array, strengths: Array) -> dict[str, PyTree]
     """Return a model's arrays, and the results of what its class adds to jaxsem's own."""
     model = Ensemble(model=build).build(key, strengths)
     ancestor = next(base for base in type(model).__mro__ if _is_built_in(base))
-    found: dict[str, PyTree] = {ancestor.__name__: eqx.filter(model, eqx.is_array_like)}
+    outputs: dict[str, PyTree] = {ancestor.__name__: eqx.filter(model, eqx.is_array_like)}
     if ancestor is not type(model):
-        found["log_ratio"] = model.log_ratio(None, None)
+        outputs["log_ratio"] = model.log_ratio(None, None)
     for name, arguments in MODEL_METHODS.items():
         if not _is_built_in(definer(model, name)):
             keywords = {"sample": None, "key": key} if name == "questions" else {}
-            found[name] = getattr(model, name)(*arguments, **keywords)
+            outputs[name] = getattr(model, name)(*arguments, **keywords)
     if not _is_built_in(definer(model, "spectrum")):
-        found["spectrum"] = [model.spectrum(target, k=model.size) for target in closed_forms(model)]
-    return {name: list(map(jnp.asarray, jax.tree.leaves(value))) for name, value in found.items()}
+        outputs["spectrum"] = [model.spectrum(target, k=model.size) for target in closed_forms(model)]
+    return {name: list(map(jnp.asarray, jax.tree.leaves(value))) for name, value in outputs.items()}
 
 
 def user_calls_of(
@@ -67,7 +67,8 @@ def user_calls_of(
 def refuse_unused_strengths(ensembles: Iterable[Ensemble], programs: Iterable[Traces]) -> None:
     """Refuse a prior whose strengths a user's model ignores in all the programs of a study."""
     is_given = any(
-        type(each.strengths) is not UniformPrior or each.strengths != UniformPrior() for each in ensembles
+        type(ensemble.strengths) is not UniformPrior or ensemble.strengths != UniformPrior()
+        for ensemble in ensembles
     )
     models = [traces["model"].jaxpr.jaxpr for traces in programs if "model" in traces]
     if models and is_given and not any(map(uses_last_input, models)):

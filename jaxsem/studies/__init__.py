@@ -1,1 +1,1 @@
-"""A file for each command, which checks its options, runs, and returns a dataset."""
+"""Holds a module for each command, which checks its options, runs, and returns a dataset."""

@@ -1,4 +1,4 @@
-"""Accuracy on real text, against the dimension and against the size of the corpus."""
+"""Measures accuracy on real text, against the dimension and against the size of the corpus."""
 
 from functools import partial
 from typing import Annotated
@@ -29,7 +29,7 @@ from .pruning import PruneOptions, prunings_of
 from .run import RunOptions, Shard, run_study
 from .samples import DocumentSamples, SampleOptions, Samples, samples_of
 from .study_key import TEXT_AXES, describe
-from .text_trial import Analysis, TextTrial, traits_of_text
+from .text_trial import Analysis, TextTrial, estimate_text_cost
 from .vector_inputs import Protocol
 
 COUNTING_AXES = "window", "weighting"
@@ -117,12 +117,12 @@ def analyze(
         scored = dimensions_up_to(dims, len(samples.words))
         choose_solver(solver, len(samples.words), scored[-1])
         worded, recorded = asked_of(samples, worded)
-        examiner = QuestionScorer(worded.lookup(samples.words), worded, protocol, progress=False)
-        asked_families = np.unique(examiner.questions.family)
+        scorer = QuestionScorer(worded.lookup(samples.words), worded, protocol, progress=False)
+        asked_families = np.unique(scorer.questions.family)
         pairs = worded.pairs(samples.words) if prune.prune_family else None
         analysis = Analysis(
             samples=samples,
-            examiner=examiner,
+            scorer=scorer,
             dims=scored,
             order=order,
             solver=solver,
@@ -139,7 +139,7 @@ def analyze(
         key = describe(call, recorded)
         # Points that share their counts follow each other.
         grid = {axis: axes[axis] for axis in (*COUNTING_AXES, "tokens", *axes) if axis in axes}
-        points = make_points(grid, seed, partial(_trial_at, analysis, design), traits_of_text)
+        points = make_points(grid, seed, partial(_trial_at, analysis, design), estimate_text_cost)
         table = TrialTable(axes, sampling.sets, 1, np.float64, shard=shard)
         return run_study(key, points, table, partial(_as_dataset, analysis), RunOptions(saving))
 
@@ -185,7 +185,7 @@ def _as_dataset(analysis: Analysis, table: TrialTable) -> xr.Dataset:
     result = table.dataset(analysis.axes).squeeze("noise_seed", drop=True)
     if not analysis.has_sizes:
         result = result.squeeze("realization", drop=True)
-    questions = analysis.examiner.questions
+    questions = analysis.scorer.questions
     answered = xr.DataArray(np.bincount(questions.family, minlength=len(questions.total)), dims="family")
     result = result.assign(answered=answered, total=("family", np.asarray(questions.total)))
     for variant in VARIANTS:
@@ -202,8 +202,8 @@ def _as_dataset(analysis: Analysis, table: TrialTable) -> xr.Dataset:
             result[name] = values.astype(np.float32)
     numbered = {axis: 1 + np.arange(result.sizes[axis]) for axis in ("rank", "mode", "place")}
     labels = {"dim": list(analysis.dims), "end": ["positive", "negative"]}
-    families = family_coordinates(analysis.examiner.worded.families)
+    families = family_coordinates(analysis.scorer.worded.families)
     if analysis.per_question:
-        examiner = analysis.examiner
-        result = result.assign_coords(question_coordinates(examiner.worded, examiner.question_numbers))
+        scorer = analysis.scorer
+        result = result.assign_coords(question_coordinates(scorer.worded, scorer.question_numbers))
     return result.assign_coords({**numbered, **families, **labels})

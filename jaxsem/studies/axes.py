@@ -1,4 +1,4 @@
-"""Sorting the options of a call into fixed values and axes.
+"""Sorts the options of a call into fixed values and axes.
 
 `vary` makes an axis of an option, or of a parameter of a user's function. Some options are axes by
 themselves, since they take several values.
@@ -77,7 +77,7 @@ Vary = Annotated[
 
 
 class Design(NamedTuple):
-    """The fixed values and the axes of a study.
+    """Holds the fixed values and the axes of a study.
 
     Attributes:
         fixed: the options that all points share.
@@ -176,11 +176,14 @@ def _keywords(function: Callable[..., object], positional: int) -> list[str]:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         return []
-    return [
-        "**" if each.kind is each.VAR_KEYWORD else each.name
-        for place, each in enumerate(parameters)
-        if each.kind >= each.KEYWORD_ONLY or (each.kind is each.POSITIONAL_OR_KEYWORD and place >= positional)
-    ]
+    keywords = []
+    for place, parameter in enumerate(parameters):
+        is_spare = parameter.kind is parameter.POSITIONAL_OR_KEYWORD and place >= positional
+        if parameter.kind is parameter.VAR_KEYWORD:
+            keywords.append("**")
+        elif parameter.kind is parameter.KEYWORD_ONLY or is_spare:
+            keywords.append(parameter.name)
+    return keywords
 
 
 def _user_parameters(call: Call, varied: Iterable[str], scalars: Collection[str]) -> dict[str, list[str]]:

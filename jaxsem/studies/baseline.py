@@ -1,4 +1,4 @@
-"""The stages of a trial in plain NumPy, as a careful user would write them. Benchmarks run against these."""
+"""Runs the stages of a trial in plain NumPy, as a careful user would. Benchmarks compare with these."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,13 @@ def attributes(d: int, dtype: type) -> np.ndarray:
 
 
 def pmi(strengths: np.ndarray) -> np.ndarray:
-    """The binary model at q = 1."""
+    """Return the PMI of the binary model at q = 1."""
     signs = attributes(len(strengths), strengths.dtype.type)
     return np.log1p(-(strengths**2)).sum() / 2 + (signs * np.arctanh(strengths)) @ signs.T
 
 
 def noisy_pmi(rng: np.random.Generator, d: int, noise: float) -> np.ndarray:
-    """A fresh realization with strengths uniform on [0, 1), in float32."""
+    """Draw a fresh realization with strengths uniform on [0, 1), in float32."""
     upper = np.triu(rng.standard_normal((2**d, 2**d), np.float32))
     return pmi(rng.random(d, np.float32)) + noise * (upper + np.triu(upper, 1).T)
 
@@ -29,7 +29,7 @@ def embed(matrix: np.ndarray) -> np.ndarray:
 def accuracy(
     vectors: np.ndarray, prompts: np.ndarray, answers: np.ndarray, stop_early: bool = False
 ) -> np.ndarray:
-    """For each dimension, one matrix product and an argmax. `stop_early` skips the columns of zeros."""
+    """Score each dimension by one matrix product and an argmax. `stop_early` skips the columns of zeros."""
     size, width = vectors.shape
     a, b, c = vectors[prompts.T]
     # A first column of ones against −‖w‖²/2 turns the nearest word into the largest product.
@@ -45,12 +45,12 @@ def accuracy(
 
 
 def l2_step(vectors: np.ndarray, matrix: np.ndarray, rate: float) -> np.ndarray:
-    """One step of gradient descent on ‖T − WWᵀ‖²/V."""
+    """Take one step of gradient descent on ‖T − WWᵀ‖²/V."""
     return vectors - rate * 4 / len(matrix) * ((vectors @ vectors.T - matrix) @ vectors)
 
 
 def credits(vectors: np.ndarray, corners: np.ndarray, dims: Sequence[int], protocol: str) -> np.ndarray:
-    """The mean credit at each dimension, in float64, with ties shared. `corners` has rows a, b, c, answer."""
+    """Return the mean credit at each K, in float64, with ties shared. `corners` has rows a, b, c, answer."""
     tie = 1e-13 if vectors.dtype == np.float64 else 1e-5
     (a, b, c, answer) = corners
     rows = np.arange(corners.shape[1])
@@ -63,7 +63,7 @@ def credits(vectors: np.ndarray, corners: np.ndarray, dims: Sequence[int], proto
             lenient = merit + tie * norms.mean()
         else:
             words /= np.linalg.norm(words, axis=1, keepdims=True)
-            to_a, to_b, to_c = (words[each] @ words.T for each in (a, b, c))
+            to_a, to_b, to_c = (words[prompt] @ words.T for prompt in (a, b, c))
             if protocol == "cosadd":
                 merit, lenient = (to_b - to_a + to_c + slack for slack in (0, tie / 2))
             else:
@@ -75,7 +75,7 @@ def credits(vectors: np.ndarray, corners: np.ndarray, dims: Sequence[int], proto
 
 
 def loss(objective: str, scores: np.ndarray, log_ratio: np.ndarray) -> float:
-    """An objective with its default settings, for a model of equally frequent words."""
+    """Return an objective's loss with its default settings, for a model of equally frequent words."""
     size = len(scores)
     if objective == "l2":
         return ((scores - log_ratio) ** 2).sum() / size

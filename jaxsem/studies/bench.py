@@ -86,11 +86,11 @@ def _stages(d: int, batch: int, dtype: type[np.floating]) -> dict[str, Stage]:
         return vectors - RATE * jax.grad(problem.loss)(Embedding(vectors)).vectors
 
     # A handful of questions are near a tie, where precision decides.
-    close = 1e-3 if dtype == np.float32 else 1e-9
+    round_off = 1e-3 if dtype == np.float32 else 1e-9
     accuracy_tolerance = 0.005 + 2 / len(answers)
     return {
-        "matrix": Stage(baseline.pmi, jax_matrix, (strengths,), close),
-        "eigh": Stage(numpy_eigh, jax_eigh, (matrices,), close),
+        "matrix": Stage(baseline.pmi, jax_matrix, (strengths,), round_off),
+        "eigh": Stage(numpy_eigh, jax_eigh, (matrices,), round_off),
         "score": Stage(numpy_score, jax_score, (vectors,), accuracy_tolerance),
         "trial": Stage(
             lambda s, xi: numpy_score(baseline.embed(baseline.pmi(s) + xi)),
@@ -102,7 +102,7 @@ def _stages(d: int, batch: int, dtype: type[np.floating]) -> dict[str, Stage]:
             partial(baseline.l2_step, rate=RATE),
             jax_step,
             (rng.standard_normal((batch, size, d)).astype(dtype), matrices),
-            close,
+            round_off,
         ),
     }
 

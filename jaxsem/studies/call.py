@@ -1,4 +1,4 @@
-"""The options of one call of a command."""
+"""Checks and records the options of one call of a command."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
@@ -19,7 +19,7 @@ from ..errors import BadArgument, JaxsemError
 
 
 class Call:
-    """The options of one call, by name. A command gets it through a parameter of this type.
+    """Holds the options of one call, by name. A command gets it through a parameter of this type.
 
     Attributes:
         given: those that were set, as they were given.

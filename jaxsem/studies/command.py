@@ -1,4 +1,4 @@
-"""What all commands share: their flat keywords and their check of JAX."""
+"""Gives all commands their flat keywords and their check of JAX."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -1,4 +1,4 @@
-"""Do embeddings learned by gradient descent match the closed form?"""
+"""Tests whether embeddings learned by gradient descent match the closed form."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -34,7 +34,7 @@ from ..training.trainer import RECORDS, WHOLE_TABLE_WORDS, recorded_steps
 from .axes import Design, Vary, check_models, design_of, refuse_unused_options, settled_options
 from .call import Call
 from .command import command
-from .fits import Fit, FitTrial, Hyperparameters, ModelSubject, Subject, counted, traits_of_fit
+from .fits import Fit, FitTrial, Hyperparameters, ModelSubject, Subject, counted, estimate_fit_cost
 from .inputs import (
     USUAL_DIM,
     CorpusOrModel,
@@ -69,7 +69,7 @@ INNER_AXES: dict[str, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class FitOptions:
-    """The options at one point of a comparison, but for the dimension."""
+    """Holds the options at one point of a comparison, but for the dimension."""
 
     method: str
     smoothing: float
@@ -190,14 +190,15 @@ def compare(
     else:
         finder = ShapeFinder(seed, realizations)
         subjects = drawn = [_drawn(setting, design, finder, dtype) for setting in settings]
-        sizes = [each.shapes.kept for each in drawn]
+        sizes = [subject.shapes.kept for subject in drawn]
         size = max(sizes)
         dims = dimensions_up_to(dims or (min(_usual_dim(settings), *sizes),), min(sizes))
         _check_batches(settings, is_text, dims[-1], dtype)
 
     objectives = [setting.objective(is_text) for setting in settings]
     schedules = [
-        each.descent.schedule(objective, size) for each, objective in zip(settings, objectives, strict=True)
+        setting.descent.schedule(objective, size)
+        for setting, objective in zip(settings, objectives, strict=True)
     ]
     budgets = budgets_of(objectives, schedules, size, is_text, descent.steps)
     steps = max(budget.most for budget in budgets)
@@ -231,7 +232,7 @@ def compare(
         )
 
     grid = {**design.grid, "dim": dims}
-    points = make_points(grid, seed, make_trial, traits_of_fit, lambda _: TRAINING_VERSION)
+    points = make_points(grid, seed, make_trial, estimate_fit_cost, lambda _: TRAINING_VERSION)
     ensembles = [setting.ensemble for setting in settings]
     refuse_unused_strengths(ensembles, (point.program.traces for point in points))
 
@@ -245,7 +246,7 @@ def compare(
         for name, axes in INNER_AXES.items():
             if "rank" in axes:
                 table.reserve(name, tuple(lengths[axis] for axis in axes))
-    attributes = max((each.shapes.attributes for each in drawn), default=0)
+    attributes = max((subject.shapes.attributes for subject in drawn), default=0)
     return run_study(key, points, table, partial(_as_dataset, attributes, record_steps), running)
 
 

@@ -200,7 +200,7 @@ def _model_subject(call: Call, dim: int | None, seed: int) -> _Subject:
     d = shapes.attributes
     dim = dim or min(ensemble.usual_dim(), shapes.kept)
     (dim,) = dimensions_up_to((dim,), shapes.kept, "--dim")
-    found = call.record(settled_options(call, design, [ensemble])) | {"dim": dim, "float64": True}
+    settled = call.record(settled_options(call, design, [ensemble])) | {"dim": dim, "float64": True}
     with jax.enable_x64(True):
         traces = traces_of(user_calls_of(ensemble, perturbations, shapes, np.float64))
         refuse_unused_strengths([ensemble], [traces])
@@ -224,18 +224,18 @@ def _model_subject(call: Call, dim: int | None, seed: int) -> _Subject:
     lookup = Lookup(list(map(str, kept_words.tolist())))
     source = Perturbed(drawn.log_ratio, drawn.log_weights)
     fingerprints = fingerprints_without_grid(traces)
-    return _Subject(found, source, lookup, names, questions, np.arange(shapes.kept), dim, 0.0, fingerprints)
+    return _Subject(settled, source, lookup, names, questions, np.arange(shapes.kept), dim, 0.0, fingerprints)
 
 
 def _text_subject(
     counts: Counts, worded: WordQuestions, loaded: WordVectors | None, dim: int | None
 ) -> _Subject:
-    worded, found = asked_of(counts, worded)
+    worded, settled = asked_of(counts, worded)
     shared = np.arange(counts.size)
     table: np.ndarray | int
     if loaded is None:
         table = spectral_dim(dim, counts)
-        found["dim"] = table
+        settled["dim"] = table
     else:
         # Only words with both counts and vectors take part.
         lookup = worded.lookup(loaded.words, normalisation=normalisation(loaded))
@@ -243,7 +243,7 @@ def _text_subject(
         require(len(shared), "The vectors and the counts have no word in common.")
         rows = [lookup.first(counts.words[index]) for index in shared]
         table = np.asarray(loaded.embedding.vectors)[rows]
-        found["vectors_checksum"] = hashlib.sha256(table.tobytes()).hexdigest()[:16]
+        settled["vectors_checksum"] = hashlib.sha256(table.tobytes()).hexdigest()[:16]
     questions = worded.encode([counts.words[index] for index in shared])
     lookup = worded.lookup(counts.words)
-    return _Subject(found, counts, lookup, list(worded.families), questions, shared, table, TEXT_EPSILON)
+    return _Subject(settled, counts, lookup, list(worded.families), questions, shared, table, TEXT_EPSILON)

@@ -1,4 +1,4 @@
-"""One trial of `compare`: train from a random start, and hold the result against the known optimum."""
+"""Runs one trial of `compare`, which trains from a random start and compares with the known optimum."""
 
 import math
 from collections.abc import Callable
@@ -64,7 +64,7 @@ BAND_MARGIN = 16
 
 
 class Hyperparameters(NamedTuple):
-    """The part of a schedule that is traced, so that fits which differ only here share a program."""
+    """Holds the traced part of a schedule, so that fits which differ only here share a program."""
 
     learning_rate: ArrayLike | None
     init_scale: ArrayLike
@@ -89,7 +89,7 @@ class Fit:
         spectrum: Spectrum,
         questions: Questions,
         key: Array,
-        pace: Hyperparameters,
+        hyperparameters: Hyperparameters,
         has_exact_ties: bool = False,
         model: Model | None = None,
     ) -> dict[str, Array]:
@@ -133,11 +133,11 @@ class Fit:
             dim,
             key=key,
             optimizer=self.optimizer,
-            learning_rate=pace.learning_rate,
+            learning_rate=hyperparameters.learning_rate,
             steps=self.budget.most,
             batch=self.batch,
             record=[step for step in self.record_steps if step <= self.budget.most],
-            init_scale=pace.init_scale,
+            init_scale=hyperparameters.init_scale,
             observe=observe,
             stop_when=stop_when,
             may_diverge=True,
@@ -188,7 +188,7 @@ class Fit:
         steps = jnp.full(dim, jnp.nan)
         curves = jnp.full((len(self.record_steps), dim), jnp.nan)
         if isinstance(objective, L2) and self.optimizer == "sgd" and not self.batch:
-            rate = jnp.asarray(pace.learning_rate)
+            rate = jnp.asarray(hyperparameters.learning_rate)
             steps = half_learned_step(spectrum, rate, result.start)
             curves = learning_curves(spectrum, rate, result.start, result.step)
         return _where(result.valid, record) | {
@@ -220,15 +220,21 @@ class ModelSubject(eqx.Module):
     axes: tuple[str, ...]
 
     def __call__(
-        self, fit: Fit, pace: Hyperparameters, key: Array, noise_seed: ArrayLike
+        self, fit: Fit, hyperparameters: Hyperparameters, key: Array, noise_seed: ArrayLike
     ) -> dict[str, Array]:
         sample = draw_sample(self.ensemble, self.perturbations, self.dtype, key, noise_seed)
         source = Perturbed(sample.log_ratio, sample.log_weights)
         spectrum = eigenpairs(build_target(source, fit.target, fit.epsilon), solver="eigh")
         # With drawn pairs, floats are traced in float64 whatever the precision of the fit.
-        pace = jax.tree.map(partial(jnp.asarray, dtype=self.dtype), pace)
+        hyperparameters = jax.tree.map(partial(jnp.asarray, dtype=self.dtype), hyperparameters)
         record = fit(
-            source, spectrum, sample.questions, sample.next_key, pace, self.has_exact_ties, sample.model
+            source,
+            spectrum,
+            sample.questions,
+            sample.next_key,
+            hyperparameters,
+            self.has_exact_ties,
+            sample.model,
         )
         return record | parameters_of(sample.model, self.axes) | {SYMMETRIC: sample.is_symmetric}
 
@@ -244,20 +250,20 @@ def counted(counts: Counts, questions: Questions, most_dims: int, x64: bool) -> 
         pairs = min(most_dims + BAND_MARGIN, counts.size)
         return eigenpairs(build_target(counts, target, epsilon), pairs, tolerance=1e-8 if x64 else 1e-4)
 
-    def subject(fit: Fit, pace: Hyperparameters, key: Array, _: ArrayLike) -> dict[str, Array]:
+    def subject(fit: Fit, hyperparameters: Hyperparameters, key: Array, _: ArrayLike) -> dict[str, Array]:
         seed, realization = jax.random.key_data(key).tolist()
         start = jax.random.fold_in(jax.random.key(seed), realization)
-        return fit(counts, spectrum(fit.target, fit.epsilon), questions, start, pace)
+        return fit(counts, spectrum(fit.target, fit.epsilon), questions, start, hyperparameters)
 
     return subject
 
 
 class FitTrial(eqx.Module):
-    """A fit to a `subject` of up to `size` words."""
+    """Runs a fit to a `subject` of up to `size` words."""
 
     subject: Subject
     fit: Fit
-    pace: Hyperparameters
+    hyperparameters: Hyperparameters
     size: int
     x64: bool
 
@@ -277,10 +283,10 @@ class FitTrial(eqx.Module):
         return user_calls_of(subject.ensemble, subject.perturbations, subject.shapes, subject.dtype)
 
     def record(self, key: Array, noise_seed: ArrayLike, run_length: RunLength) -> dict[str, Array]:
-        return self.subject(self.fit, self.pace, key, noise_seed)
+        return self.subject(self.fit, self.hyperparameters, key, noise_seed)
 
 
-def traits_of_fit(trial: FitTrial, traces: Traces) -> CostEstimate:
+def estimate_fit_cost(trial: FitTrial, traces: Traces) -> CostEstimate:
     fit = trial.fit
     size = trial.size
     pairs = DRAWN_WORK * fit.batch if fit.batch else size**2
@@ -337,11 +343,11 @@ def _where(is_sound: Array, values: dict[str, Array]) -> dict[str, Array]:
 
 
 def _first_half(steps: Array, shares: Array) -> Array:
-    """Where each column first reaches a half, on the straight line between two records. NaN if never."""
+    """Return the step at which each column first reaches a half, interpolated linearly, or NaN if never."""
     after = jnp.argmax(shares >= 0.5, 0)
     steps = steps.astype(shares.dtype)
     before = jnp.maximum(after - 1, 0)
-    low, high = (jnp.take_along_axis(shares, each[None], 0)[0] for each in (before, after))
+    low, high = (jnp.take_along_axis(shares, record[None], 0)[0] for record in (before, after))
     part = jnp.where(after > 0, (high - 0.5) / (high - low), 0)
     return jnp.where(high >= 0.5, steps[after] - part * (steps[after] - steps[before]), jnp.nan)
 

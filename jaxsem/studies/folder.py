@@ -1,4 +1,4 @@
-"""A study's folder: claiming it, and changing only the files that jaxsem wrote, so that nothing is lost."""
+"""Claims a study's folder, and changes only the files that jaxsem wrote, so that nothing is lost."""
 
 import json
 import os
@@ -33,7 +33,7 @@ Points = Sequence[Point[PointTrial]]
 
 
 class Folder:
-    """A study's place on disk.
+    """Manages a study's place on disk.
 
     Args:
         points: those of the study, if it has trials that can be replayed.
@@ -234,7 +234,7 @@ class Folder:
 
 
 class Destination:
-    """Where a result goes. Without a folder, and in all processes but the first, nothing is written."""
+    """Saves a result. Without a folder, and in all processes but the first, nothing is written."""
 
     def __init__(self, study: StudyKey, folder: Folder | None) -> None:
         self.study = study

@@ -1,4 +1,4 @@
-"""The inner products among a concept's words, from their vectors or from counts."""
+"""Computes the inner products among a concept's words, from their vectors or from counts."""
 
 import itertools
 from collections.abc import Callable

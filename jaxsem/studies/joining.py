@@ -1,4 +1,4 @@
-"""One dataset from the results of a study's parts, which may differ in their grids and realizations."""
+"""Joins the results of a study's parts, which may differ in their grids and realizations."""
 
 import json
 import math

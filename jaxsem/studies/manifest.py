@@ -1,4 +1,4 @@
-"""`chunks/study.json`: which study the chunks beside it belong to, and what made each of its points."""
+"""Reads and writes `chunks/study.json`, which says whose chunks lie beside it and what made each point."""
 
 import json
 from pathlib import Path
@@ -20,7 +20,7 @@ MANIFEST = "study.json"
 
 
 class Manifest(NamedTuple):
-    """What the chunks of a folder belong to.
+    """Says which study the chunks of a folder belong to.
 
     Attributes:
         key: the study's options.

@@ -1,4 +1,4 @@
-"""One result from the folders of several runs."""
+"""Merges the folders of several runs into one result."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -39,9 +39,9 @@ def _joint_study(parts: Sequence[StoredPart]) -> StudyKey:
     kind = parts[0].result.attrs["kind"]
     recorded = [recorded_options(part.result) for part in parts]
     options = {name: value for name, value in recorded[0].items() if name != "shard"}
-    options["realizations"] = max(whole("realizations", each["realizations"]) for each in recorded)
+    options["realizations"] = max(whole("realizations", record["realizations"]) for record in recorded)
     for name in GROWING[kind]:
-        values = [each[name] for each in recorded if each.get(name) is not None]
+        values = [record[name] for record in recorded if record.get(name) is not None]
         options[name] = reduce(_union, values) if values else None
     if isinstance(sizes := options.get("tokens"), list):
         options["tokens"] = sorted(sizes)
@@ -121,5 +121,5 @@ def merge(
                         store.copy_from(part.chunks, at)
                 advance(1)
         # The devices and versions that computed the trials matter, and not those that joined them.
-        devices = "; ".join(dict.fromkeys(each.attrs["device"] for each in results))
+        devices = "; ".join(dict.fromkeys(part.attrs["device"] for part in results))
         return destination.save(result, device=devices, versions=results[0].attrs["versions"])

@@ -1,4 +1,4 @@
-"""Any trial over any grid."""
+"""Runs any trial over any grid."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -44,7 +44,8 @@ def _needs_float64(trial: TrialFunction, grid: Grid) -> bool:
     finder = ShapeFinder()
     trials = [trial.changed(at) for at in combinations(grid)]
     return any(
-        each.planned(each.shapes(finder, np.float32), None, (each.scoring.target,)).x64 for each in trials
+        variant.planned(variant.shapes(finder, np.float32), None, (variant.scoring.target,)).x64
+        for variant in trials
     )
 
 
@@ -140,7 +141,7 @@ def monte_carlo(
         # JAX runs a callback outside our setting of the precision, where it cannot return float64.
         float64 = False
         points = user_points(trial, grid, seed, float64, on_host=False)
-    shapes = points[0].program.traits.output_shapes
+    shapes = points[0].program.cost.output_shapes
     output_axes = names_of_output_axes(axes or {}, grid, shapes)
     coordinates = output_coordinates(axes or {}, shapes)
     stopping = None

@@ -1,4 +1,4 @@
-"""Where a command's result goes."""
+"""Defines the options that say where a command's result goes."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from .study_key import StudyKey
 
 @dataclass(frozen=True)
 class OutputOptions:
-    """Where a result goes.
+    """Says where a result goes.
 
     Args:
         out: The folder to write result.nc, summary.csv and the plots to.

@@ -1,4 +1,4 @@
-"""The folders that `merge` joins, and the proof that the same functions made them all."""
+"""Reads the folders that `merge` joins, and checks that the same functions made them all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ from .user_trial import user_points
 
 @dataclass(frozen=True, eq=False)
 class StoredPart:
-    """A finished study or shard, with its `chunks` if the folder still has those of its result."""
+    """Holds a finished study or shard, with its `chunks` if the folder still has those of its result."""
 
     folder: Path
     result: xr.Dataset
@@ -102,7 +102,7 @@ def _require_same_functions(part: StoredPart, widest: StoredPart) -> None:
         return
 
     slack = SLACK if part.result.attrs["kind"] == "sweep" else {}
-    sources = [each.trials(prefers_chunks=True) for each in (part, widest)]
+    sources = [side.trials(prefers_chunks=True) for side in (part, widest)]
     for at in combinations(grid_of(part.result)):
         first, second = (source.first_trials(at, None, MOST_REPLAYED) for source in sources)
         if first is None or second is None or first.numbers.start != second.numbers.start:
@@ -112,8 +112,8 @@ def _require_same_functions(part: StoredPart, widest: StoredPart) -> None:
             )
         count = min(len(first.numbers), len(second.numbers))
         arrays = [
-            {name.removeprefix(PARAMETER): values[:count] for name, values in each.arrays.items()}
-            for each in (first, second)
+            {name.removeprefix(PARAMETER): values[:count] for name, values in stored.arrays.items()}
+            for stored in (first, second)
         ]
         require(
             first_difference(arrays[0], arrays[1], slack) is None,

@@ -1,4 +1,4 @@
-"""Taking the questions' own pairs out of a corpus: their cells in the counts, or their sentences."""
+"""Takes the questions' own pairs out of a corpus: their cells in the counts, or their sentences."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -17,7 +17,7 @@ from .samples import DocumentSamples, Samples
 
 @dataclass(frozen=True)
 class PruneOptions:
-    """What is pruned before the questions are asked again.
+    """Says what is pruned before the questions are asked again.
 
     Args:
         prune_family: Remove the questions' own word pairs from the corpus, and score again. each removes one
@@ -42,7 +42,7 @@ class PruneOptions:
 
 
 class Pruning(NamedTuple):
-    """Some `pairs` of word indices to remove, and the `families` to score without them.
+    """Holds some `pairs` of word indices to remove, and the `families` to score without them.
 
     Attributes:
         sentences: those of the whole corpus that hold any of the pairs, if sentences are deleted.

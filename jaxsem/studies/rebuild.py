@@ -1,4 +1,4 @@
-"""Running one trial of a sweep again."""
+"""Runs one trial of a sweep again."""
 
 from collections.abc import Callable
 from functools import cache
@@ -77,14 +77,14 @@ def rebuild_trial(
     axes = list(study._design.grid)
     require(chosen.keys() <= set(axes), f"The axes of this study are {axes}.")
     wanted = point_id(_coordinates(study, sliced | chosen))
-    (found,) = (each for each in points_of(study) if point_id(each.at) == wanted)
+    (point,) = (candidate for candidate in points_of(study) if point_id(candidate.at) == wanted)
     numbers = [
         whole(axis, sliced.get(axis, 0) if number is None else number, 0, 2**31 - 3)
         for axis, number in zip(TRIAL_AXES, (realization, noise_seed), strict=True)
     ]
-    run = _compiled(found)
+    run = _compiled(point)
     if result is not None:
-        _check(result, found, numbers, run)
+        _check(result, point, numbers, run)
     trial = run(*numbers)
     # Where the sweep chose float64 itself, the caller may be unable to compute with it.
     return jax.tree.map(_in_callers_precision, trial) if study.float64 is None else trial
@@ -127,11 +127,11 @@ def _coordinates(study: Study, given: Record) -> Coordinates:
 
 def _compiled(point: Point[AnalogyTrial]) -> Run:
     plan = point.trial.plan
-    traits = point.program.traits
+    cost = point.program.cost
     # Unlike a sweep, this returns the matrices even where closed forms do without them.
     matrices = 0 if plan.solver == BANDED else 2 * plan.shapes.kept**2 * np.dtype(plan.dtype).itemsize
     require_memory(
-        traits.bytes + matrices, "One trial with its matrices", "Use fewer attributes.", device_memory()
+        cost.bytes + matrices, "One trial with its matrices", "Use fewer attributes.", device_memory()
     )
     seed, arrays = point.inputs
     trial = eqx.combine(arrays, point.program.static)
@@ -140,9 +140,9 @@ def _compiled(point: Point[AnalogyTrial]) -> Run:
 
     @cache
     def run(realization: int, noise_seed: int) -> Trial:
-        with jax.enable_x64(traits.x64):
+        with jax.enable_x64(cost.x64):
             solved, checks = solve(trial, realization_key(seed, realization), np.int32(noise_seed))
-        for name, cause in traits.checks.items():
+        for name, cause in cost.checks.items():
             require(checks[name], f"In this trial, {cause}")
         return solved
 
@@ -153,7 +153,9 @@ def _check(result: xr.Dataset, point: Point[AnalogyTrial], numbers: list[int], r
     """Refuse a result that was not made by the trial at this point."""
     name = point_id(point.at)
     fresh = {
-        option: each for option, each in fingerprints_of([point]).get(name, {}).items() if option != "measure"
+        option: fingerprint
+        for option, fingerprint in fingerprints_of([point]).get(name, {}).items()
+        if option != "measure"
     }
     changed = changed_functions(fingerprints_in(result).get(name, {}), fresh)
     require(not changed, f"The study used another function as {' and '.join(changed or ())}. Pass that one.")

@@ -1,4 +1,4 @@
-"""A saved result, printed and drawn again."""
+"""Prints and draws a saved result again."""
 
 from functools import partial
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Running the points of a study: the options that say how, and the steps that all studies share."""
+"""Runs the points of a study, with the options and the steps that all studies share."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -38,7 +38,7 @@ Shard = Annotated[
 
 @dataclass(frozen=True)
 class RunOptions:
-    """How the trials of a study are run and shown.
+    """Says how the trials of a study are run and shown.
 
     Args:
         memory: The memory, in GB, for the trials that run at the same time. Default: 70% of the device's.
@@ -68,7 +68,7 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class ShardOptions:
-    """How a study of many trials is planned and divided.
+    """Says how a study of many trials is planned and divided.
 
     Args:
         dry_run: Estimate the time, memory and disk space, and do not run the study.
@@ -80,7 +80,7 @@ class ShardOptions:
     dry_run: bool = False
 
     def record(self) -> Record:
-        """Only a shard says that it is one, so that the options of a whole sweep are those of a `Study`."""
+        """Record a shard only if there is one, so that a whole sweep has the options of a `Study`."""
         return {"shard": list(self.shard)} if self.shard else {}
 
 
@@ -118,9 +118,7 @@ def _run_and_save(
     points = runner.points
     table = runner.table
     replay = Replay(table.noise_seeds, running.memory and 1e9 * running.memory)
-    with_callbacks = [
-        point for point in points if point.program.is_opaque and not point.program.traits.on_host
-    ]
+    with_callbacks = [point for point in points if point.program.is_opaque and not point.program.cost.on_host]
     if with_callbacks:
         replay.repeatable_trial(with_callbacks[-1])
     saving = running.saving

@@ -1,4 +1,4 @@
-"""The smaller corpora that a study takes from a text or from its counts."""
+"""Takes smaller corpora from a text or from its counts."""
 
 import abc
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -28,7 +28,7 @@ KEPT_SHARE = 1 / 8
 
 @dataclass(frozen=True)
 class SampleOptions:
-    """Which smaller corpora are taken.
+    """Says which smaller corpora are taken.
 
     Args:
         tokens: The sizes of the corpus to study, as an axis, such as 1e6,4e6,all. Text gives random sets of
@@ -57,7 +57,7 @@ class SampleOptions:
 
 
 class Samples(abc.ABC):
-    """A corpus from which parts are taken. All parts have its vocabulary, of which they may lack some words.
+    """Gives parts of a corpus. All have its vocabulary, of which they may lack some words.
 
     Attributes:
         settings: how the whole corpus is counted.
@@ -131,7 +131,7 @@ def _bytes_of(counts: Counts) -> int:
 
 
 class PairSamples(Samples):
-    """The parts of counts, into which each pair falls independently."""
+    """Gives parts of counts, into which each pair falls independently."""
 
     kind = "pairs"
 
@@ -151,7 +151,7 @@ class PairSamples(Samples):
 
 
 class DocumentSamples(Samples):
-    """The parts of a text, which are sets of whole documents."""
+    """Gives parts of a text, which are sets of whole documents."""
 
     kind = "documents"
 

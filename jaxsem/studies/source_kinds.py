@@ -1,4 +1,4 @@
-"""Telling a language model, word vectors and text apart, for a command that takes any of them."""
+"""Tells a language model, word vectors and text apart, for a command that takes any of them."""
 
 import os
 import re
@@ -37,7 +37,7 @@ def _ends_in_numbers(line: str) -> bool:
 
 
 def holds_vectors(source: object) -> bool:
-    """A file of vectors starts with its two sizes, or has lines that end in two numbers."""
+    """Return whether the source is vectors, whose file starts with two sizes or ends lines in numbers."""
     if not isinstance(source, str | os.PathLike):
         return isinstance(source, WordVectors | KeyedVectors)
     if not Path(source).expanduser().is_file():

@@ -1,4 +1,4 @@
-"""The trials that a result holds, found by their point."""
+"""Finds the trials that a result holds by their point."""
 
 import json
 
@@ -20,7 +20,7 @@ def fingerprints_in(result: xr.Dataset) -> Fingerprints:
 
 
 class StoredResult:
-    """A result of a study on a grid, in today's format, or a slice of one."""
+    """Holds a result of a study on a grid, in today's format, or a slice of one."""
 
     def __init__(self, result: xr.Dataset) -> None:
         self.result = result

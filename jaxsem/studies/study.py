@@ -1,4 +1,4 @@
-"""The options of a sweep, and the trial that they give at each point."""
+"""Defines the options of a sweep, and the trial that they give at each point."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -31,7 +31,7 @@ NoiseSeeds = Annotated[
 @show_options
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Study:
-    """The options of a sweep, checked and frozen. `sweep` and `rebuild_trial` take it.
+    """Holds the options of a sweep, checked and frozen. `sweep` and `rebuild_trial` take it.
 
     Where several values are allowed, give a list, or text such as "0,0.1,1" or "1..64". Several values of
     `target`, `noise`, `attributes`, `keep`, `pairs` or `prune_attribute` make an axis of the result, and
@@ -107,11 +107,11 @@ class Study:
 
     @property
     def own_code(self) -> tuple[str, ...]:
-        """The options that hold a user's function or module."""
+        """Return the options that hold a user's function or module."""
         return tuple(name for name, value in self._options().items() if is_user_code(value))
 
     def to_dict(self) -> Record:
-        """The options as JSON can hold them. A user's function appears as its name in angle brackets."""
+        """Return the options as JSON can hold them. A user's function is its name in angle brackets."""
         return {name: as_record(value) for name, value in self._options().items()}
 
     def __eq__(self, other: object) -> bool:

@@ -1,4 +1,4 @@
-"""The options of a sweep in a TOML file."""
+"""Reads the options of a sweep from a TOML file."""
 
 import tomllib
 

@@ -1,4 +1,4 @@
-"""When two runs are the same study: by their recorded options."""
+"""Decides by their recorded options whether two runs are the same study."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -56,7 +56,7 @@ def shown_grid(kind: object, options: Record) -> Grid:
 
 @dataclass(frozen=True)
 class StudyKey:
-    """A study, as its result records it.
+    """Identifies a study, as its result records it.
 
     Attributes:
         options: the values that applied, and checksums of the inputs.
@@ -124,16 +124,16 @@ def _nameless(value: object) -> object:
 
 def describe(
     call: Call,
-    found: Mapping[str, object],
+    settled: Mapping[str, object],
     ignored: Collection[str] = (),
     fingerprints: Fingerprints | None = None,
 ) -> StudyKey:
     """Return the study that a call makes.
 
     Args:
-        found: what only the run knows: checksums of its inputs, and the defaults that it chose.
+        settled: what only the run knows: checksums of its inputs, and the defaults that it chose.
         ignored: names that are recorded, although they change no trial.
     """
     # The checksum of the counts decides, not the paths and rules that led to them.
     all_ignored = {*call.unused, *ignored, "counting"}
-    return StudyKey(call.name, {**call.record(), **found}, all_ignored, fingerprints or {})
+    return StudyKey(call.name, {**call.record(), **settled}, all_ignored, fingerprints or {})

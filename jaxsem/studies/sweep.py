@@ -1,4 +1,4 @@
-"""Monte Carlo studies of jaxsem's own trial."""
+"""Runs Monte Carlo studies of jaxsem's own trial."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -68,7 +68,9 @@ def points_of(study: Study) -> SweepPoints:
 
     def points_in(precision: Precision | None) -> SweepPoints:
         make_trial = partial(_planned_trial, study, finder, precision)
-        return make_points(grid, study.seed, make_trial, partial(_traits, study), partial(_revision, study))
+        return make_points(
+            grid, study.seed, make_trial, partial(_estimate_cost, study), partial(_revision, study)
+        )
 
     precision = PRECISIONS[study.float64]
     if precision is None and study.own_code:
@@ -108,7 +110,7 @@ def _planned_trial(
     return trial.planned(shapes, precision, study.target, added_axes)
 
 
-def _traits(study: Study, trial: AnalogyTrial, traces: Traces) -> CostEstimate:
+def _estimate_cost(study: Study, trial: AnalogyTrial, traces: Traces) -> CostEstimate:
     plan = trial.plan
     has_pairs = trial.perturbations.pairs is not None
     questions = plan.shapes.abstract_questions(trial.perturbations, plan.by_symmetry)

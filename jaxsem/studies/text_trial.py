@@ -1,4 +1,4 @@
-"""One trial of `analyze`: count a part of a corpus, solve its target, and ask the questions."""
+"""Runs one trial of `analyze`, which counts a part of a corpus, solves its target, and asks the questions."""
 
 import math
 from collections.abc import Mapping
@@ -40,14 +40,14 @@ BOUNDED = "accuracy", "accuracy_low", "accuracy_high"
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """What all trials of one study share.
+    """Holds what all trials of one study share.
 
     Attributes:
         has_sizes: whether the study has the axes `tokens` and `realization`.
     """
 
     samples: Samples
-    examiner: QuestionScorer
+    scorer: QuestionScorer
     dims: tuple[int, ...]
     order: Order
     solver: str
@@ -66,10 +66,10 @@ class Analysis:
         """Return the axes of each array that a trial gives."""
         axes: dict[str, tuple[str, ...]] = dict.fromkeys(["correct", *BOUNDED], BY_FAMILY)
         axes |= {f"overall_{name}": ("dim",) for name in BOUNDED}
-        if categories(self.examiner.worded.families):
+        if categories(self.scorer.worded.families):
             axes |= {f"category_{name}": BY_FAMILY for name in BOUNDED}
         axes |= {"eigenvalues": ("rank",), "residuals": ("rank",), "extreme_words": ("mode", "end", "place")}
-        if self.examiner.protocol == "nearest":
+        if self.scorer.protocol == "nearest":
             axes["echoed"] = BY_FAMILY
         if self.prunings:
             axes["correct_pruned"] = BY_FAMILY
@@ -85,7 +85,7 @@ class Analysis:
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        questions = self.examiner.questions
+        questions = self.scorer.questions
         sizes = {
             "dim": len(self.dims),
             "family": len(questions.total),
@@ -100,12 +100,12 @@ class Analysis:
     @cached_property
     def dim_groups(self) -> list[list[int]]:
         """Return the dimensions, in groups whose credits fit in memory."""
-        count = math.ceil(len(self.dims) * len(self.examiner.questions.prompts) / CREDIT_CELLS)
+        count = math.ceil(len(self.dims) * len(self.scorer.questions.prompts) / CREDIT_CELLS)
         return [group.tolist() for group in np.array_split(self.dims, min(count, len(self.dims)))]
 
 
 class TextSolution(NamedTuple):
-    """The eigenpairs of a corpus, its word vectors, and a mask of the words that it lacks."""
+    """Holds the eigenpairs of a corpus, its word vectors, and a mask of the words that it lacks."""
 
     spectrum: Spectrum
     vectors: np.ndarray
@@ -114,7 +114,7 @@ class TextSolution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TextTrial:
-    """The trial at one point, for a corpus of `tokens`, or for the whole one if that is None."""
+    """Runs the trial at one point, for a corpus of `tokens`, or for the whole one if that is None."""
 
     analysis: Analysis
     tokens: int | None
@@ -172,7 +172,7 @@ class TextTrial:
 
     def _correct(self, solution: TextSolution) -> np.ndarray:
         _, vectors, lacking = solution
-        groups = (self.analysis.examiner.credits(vectors, dims, lacking) for dims in self.analysis.dim_groups)
+        groups = (self.analysis.scorer.credits(vectors, dims, lacking) for dims in self.analysis.dim_groups)
         return np.concatenate([credits.by_family(credits.earned) for credits in groups])
 
     def _measured(self, solution: TextSolution) -> Arrays:
@@ -187,16 +187,16 @@ class TextTrial:
 
     def _scores(self, solution: TextSolution, dims: list[int]) -> Arrays:
         _, vectors, lacking = solution
-        examiner = self.analysis.examiner
-        credits = examiner.credits(vectors, dims, lacking)
-        families = list(examiner.worded.families)
+        scorer = self.analysis.scorer
+        credits = scorer.credits(vectors, dims, lacking)
+        families = list(scorer.worded.families)
         bounded = with_intervals("accuracy", credits.earned, credits, families, accuracy_bounds)
         arrays = {str(name): values.values for name, values in bounded.items()}
         arrays["correct"] = credits.by_family(credits.earned)
         if credits.echoed is not None:
             arrays["echoed"] = credits.by_family(credits.echoed)
         if self.analysis.per_question:
-            arrays |= dict(zip(PER_QUESTION, examiner.ranks(vectors, dims, lacking), strict=True))
+            arrays |= dict(zip(PER_QUESTION, scorer.ranks(vectors, dims, lacking), strict=True))
         return arrays
 
     def _without_cells(self, counts: Counts) -> np.ndarray:
@@ -226,7 +226,7 @@ class TextTrial:
         return arrays
 
 
-def traits_of_text(trial: TextTrial, traces: Traces) -> CostEstimate:
+def estimate_text_cost(trial: TextTrial, traces: Traces) -> CostEstimate:
     return CostEstimate(
         bytes=0,  # The solver and the scorer check their own memory.
         work=1,

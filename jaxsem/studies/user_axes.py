@@ -1,4 +1,4 @@
-"""The axes that a user gives `monte_carlo`: those of the grid, and those within the outputs."""
+"""Checks the axes that a user gives `monte_carlo`: those of the grid, and those within the outputs."""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""A user's function as the trial of a study, traced or on the host."""
+"""Makes a user's function the trial of a study, traced or on the host."""
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -28,7 +28,7 @@ Shapes = tuple[tuple[str, Shape], ...]
 
 
 class UserTrial(eqx.Module):
-    """A user's function at one point.
+    """Runs a user's function at one point.
 
     Attributes:
         shapes: those that a trial on the host must return, once they are known.
@@ -89,7 +89,7 @@ def _refuse_shapes(
     )
 
 
-def _traits(trial: UserTrial, traces: Traces) -> CostEstimate:
+def _estimate_cost(trial: UserTrial, traces: Traces) -> CostEstimate:
     if trial.on_host:
         return CostEstimate(
             0, 0, trial.x64, REMEDY, on_host=True, host_functions=[NAME], output_shapes=dict(trial.shapes)
@@ -119,12 +119,12 @@ def user_points(
     if on_host:
         # Only a call shows what it returns. The last point is the least likely to be free of randomness.
         last = {axis: values[-1:] for axis, values in labels.items()}
-        (point,) = make_points(last, seed, partial(make_trial, ()), _traits)
+        (point,) = make_points(last, seed, partial(make_trial, ()), _estimate_cost)
         shapes = tuple((name, values.shape[1:]) for name, values in Replay().repeatable_trial(point).items())
-    points = make_points(labels, seed, partial(make_trial, shapes), _traits)
+    points = make_points(labels, seed, partial(make_trial, shapes), _estimate_cost)
 
-    expected = points[0].program.traits.output_shapes
+    expected = points[0].program.cost.output_shapes
     for point in points:
-        if (found := point.program.traits.output_shapes) != expected:
-            _refuse_shapes(expected, at_point(points[0].at), found, at_point(point.at))
+        if (actual := point.program.cost.output_shapes) != expected:
+            _refuse_shapes(expected, at_point(points[0].at), actual, at_point(point.at))
     return points

@@ -1,1 +1,1 @@
-"""From the trials of a result to their means, standard errors and turning points."""
+"""Reduces the trials of a result to their means, standard errors and turning points."""

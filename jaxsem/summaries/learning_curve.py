@@ -1,4 +1,4 @@
-"""The summary of `analyze`: means over sets of documents, and where in K and in size a family is learned."""
+"""Summarizes `analyze`: the means over sets of documents, and the K and size at which a family is learned."""
 
 from collections.abc import Mapping
 
@@ -87,5 +87,5 @@ def _half_size(curves: xr.DataArray) -> dict[str, xr.DataArray]:
     low = sizes.where((sizes < high) & shares.notnull()).max("tokens")
     below, above = (shares.where(sizes == end).max("tokens") for end in (low, high))
     size = np.exp(np.log(low) + np.log(high / low) * (0.5 - below) / (above - below))
-    found = {"half_tokens": size, "half_tokens_low": low.fillna(0 * high), "half_tokens_high": high}
-    return {name: values.transpose(*best.dims) for name, values in found.items()}
+    variables = {"half_tokens": size, "half_tokens_low": low.fillna(0 * high), "half_tokens_high": high}
+    return {name: values.transpose(*best.dims) for name, values in variables.items()}

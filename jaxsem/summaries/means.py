@@ -1,4 +1,4 @@
-"""Means and standard errors over the trials of a result."""
+"""Computes means and standard errors over the trials of a result."""
 
 import itertools
 from collections.abc import Hashable, Iterable, Mapping

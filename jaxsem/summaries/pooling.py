@@ -1,4 +1,4 @@
-"""One summary from those of several shards."""
+"""Pools the summaries of several shards into one."""
 
 from collections.abc import Hashable, Sequence
 

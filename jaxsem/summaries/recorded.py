@@ -1,4 +1,4 @@
-"""What a result records of its study: its options at each point, and its numbers of trials."""
+"""Reads what a result records of its study: its options at each point, and its numbers of trials."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +22,7 @@ Options = TypeVar("Options")
 
 @dataclass(frozen=True)
 class GridOptions:
-    """The options that say which trials a study ran. A command that lacks one gets its default here.
+    """Holds the options that say which trials a study ran. A command that lacks one gets its default here.
 
     Attributes:
         vary: the axes that `sweep` or `compare` was given by that name.
@@ -106,7 +106,7 @@ def held_realizations(part: xr.Dataset) -> range:
 
 
 def trial_variables(result: xr.Dataset) -> list[str]:
-    """The variables that have a value for each trial. A summary has none."""
+    """Return the variables that have a value for each trial. A summary has none."""
     outputs = options_as(GridOptions, result).outputs or CURVES
     if not (held := [name for name in outputs if name in result]):
         return []
@@ -116,14 +116,14 @@ def trial_variables(result: xr.Dataset) -> list[str]:
 
 
 def trial_counts(result: xr.Dataset) -> tuple[int, int]:
-    """The realizations and noise seeds, which after slicing or joining are not what the options say."""
+    """Count the realizations and noise seeds, which slicing or joining can make differ from the options."""
     if trial_variables(result):
         return result.sizes.get("realization", 1), result.sizes.get("noise_seed", 1)
     return len(held_realizations(result)), options_as(GridOptions, result).noise_seeds
 
 
 def unit_count(result: xr.Dataset) -> int | xr.DataArray:
-    """How many values a mean has, if it leaves none out. Points that stopped at an error differ in that."""
+    """Return how many values a mean has if it omits none. Points that stopped at an error differ in that."""
     if STOPPED_AT in result.coords and trial_counts(result)[0] > 1:
         stops = along(result, STOPPED_AT)
         return (result["realization"] < stops).sum("realization") if "realization" in result.dims else stops

@@ -1,4 +1,4 @@
-"""The summary of a result: its means, and the turning points of a sweep."""
+"""Summarizes a result by its means, and a sweep also by its turning points."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from .recorded import GridOptions, along, kept_words, options_as, trial_counts, 
 
 @dataclass(frozen=True)
 class Levels:
-    """The shares of a curve's peak at which analogies count as emerged and as broken down."""
+    """Holds the shares of a curve's peak at which analogies count as emerged and as broken down."""
 
     emergence_level: float
     breakdown_level: float
@@ -169,7 +169,7 @@ def _with_turning_points(summary: xr.Dataset, trials: xr.Dataset) -> xr.Dataset:
             curves = independent_units(trials[curve]).sel(dim=dims)
             for axis, value in caveats.unfit_curves.items():
                 curves = curves.where(along(summary, axis) != value)
-            tally = xr.apply_ufunc(
+            histogram = xr.apply_ufunc(
                 partial(
                     histograms, dims=dims, emergence=levels.emergence_level, breakdown=levels.breakdown_level
                 ),
@@ -180,19 +180,19 @@ def _with_turning_points(summary: xr.Dataset, trials: xr.Dataset) -> xr.Dataset:
                 output_core_dims=[TALLY_AXES],
             ).sum(UNIT)
         elif stored[0] in summary and not caveats.has_unfit_tallies:
-            tally = (summary[stored[0]].fillna(0) * summary[stored[2]]).round().astype(int)
+            histogram = (summary[stored[0]].fillna(0) * summary[stored[2]]).round().astype(int)
             summary = summary.drop_vars(stored)
         else:
             summary = summary.drop_vars(stored, errors="ignore")
             continue
-        found = xr.apply_ufunc(
+        turns = xr.apply_ufunc(
             partial(medians, dims=dims),
-            tally,
+            histogram,
             input_core_dims=[TALLY_AXES],
             output_core_dims=[[]] * len(Turns._fields),
         )
         summary = summary.assign(
-            {prefix + name: each for name, each in zip(Turns._fields, found, strict=True)}
+            {prefix + name: values for name, values in zip(Turns._fields, turns, strict=True)}
         )
     for curve, prefix in CURVES.items():
         if f"{prefix}emergence" in summary and f"{curve}_mean" in summary and prefix + PEAK not in summary:

@@ -257,7 +257,7 @@ def test_trials_on_the_host_keep_their_float64_and_are_summarized(group):
         reused[:] = trials[int(realization) * group + int(noise_seed)]
         return {"x": reused}
 
-    program.traits = SimpleNamespace(on_host=True, x64=False, checks={}, derive=None)
+    program.cost = SimpleNamespace(on_host=True, x64=False, checks={}, derive=None)
     executor = Executor(program, CallShape(1, 1, 1), None, has_replicates=False)
     assert_array_equal(fetched(executor.run(None, range(12), group, None, 12))["x"], trials)
     summary = RunningSummary(group, None, {})
