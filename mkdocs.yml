@@ -50,8 +50,10 @@ plugins:
 nav:
   - Start:
       - Home: index.md
+      - start.md
       - idea.md
-      - glossary.md
+      - choosing.md
+      - reading-results.md
   - Tutorials:
       - A Monte Carlo study: tutorial-study.md
       - A trial of your own: tutorial-trial.md
@@ -64,8 +66,6 @@ nav:
   - Guides:
       - large-studies.md
       - training.md
-      - architecture.md
-      - contributing.md
   - Reference:
       - command-line.md
       - Commands and flags: commands.md
@@ -79,9 +79,15 @@ nav:
           - api/theory.md
       - formats.md
       - limits.md
+      - glossary.md
+      - references.md
       - CHANGELOG.md
   - Evidence:
       - theory.md
       - claims.md
       - gallery.md
       - performance.md
+  - For developers:
+      - architecture.md
+      - contributing.md
+      - performance-notes.md
