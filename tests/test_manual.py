@@ -145,7 +145,8 @@ def test_the_stub_has_the_current_keywords():
 
 
 def test_that_page_has_every_flag():
-    sections = dict(re.findall(r"^## (\w+)$(.*?)(?=^## |\Z)", command_page.page(), re.DOTALL | re.MULTILINE))
+    headed = re.findall(r"^###? ([\w -]+)$(.*?)(?=^##|\Z)", command_page.page(), re.DOTALL | re.MULTILINE)
+    sections = {title.lower().replace(" ", "-"): text for title, text in headed}
     for name, command in typer.main.get_command(app_for(*COMMANDS)).commands.items():
         flags = {
             flag
@@ -153,7 +154,9 @@ def test_that_page_has_every_flag():
             for flag in each.opts + each.secondary_opts
             if flag.startswith("--")
         }
-        listed = "".join(re.findall(r"^\| (`--.*?) \|", sections[name], re.MULTILINE))
+        anchors = [name, *re.findall(r"\]\(#(.*?)\)", sections[name])]
+        tables = "".join(sections[anchor] for anchor in anchors)
+        listed = "".join(re.findall(r"^\| (`--.*?) \|", tables, re.MULTILINE))
         assert set(re.findall(r"--[\w-]+", listed)) == flags
 
 

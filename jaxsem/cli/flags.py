@@ -1,4 +1,4 @@
-"""Flags, made from the signature and the docstring of each command.
+"""This module makes the flags of each command from its signature and its docstring.
 
 Values stay text for the options' own parsers. A flag that is not given is None and is left out, so that the
 default, or a study file's value, applies.
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 from typer.core import TyperCommand
@@ -19,6 +19,7 @@ from typer.core import TyperCommand
 from ..core.options import REQUIRED, Option, Record, as_record, options_of
 from ..core.parsing import whole_from
 from ..errors import require
+from .metavars import METAVARS, is_switch, wrapped_metavar
 
 OPPOSITES = {"float64": "float32", "summary_only": "all-trials", "fold_case": "keep-case"}
 OPPOSITES |= {"bias": "no-bias", "tied": "separate"}
@@ -29,17 +30,6 @@ FORMS: dict[str, object] = {
     **dict.fromkeys(["vary", "similarity", "concept"], list[str]),
     "words": tuple[str, str, str, str],
 }
-METAVARS = {"source": "INPUT", "study": "STUDY.toml", "other": "VECTORS", "folders": "DIR", "folder": "DIR"}
-METAVARS |= {
-    "vary": "NAME=V1,V2",
-    "shard": "I/N",
-    "part": "I/N",
-    "words": "A B X Y",
-    "similarity_columns": "A,B,SCORE",
-}
-METAVARS |= {"out": "PATH", "similarity": "FILE", "zipf": "A"} | dict.fromkeys(
-    ["row", "col", "hue", "x", "y"], "AXIS"
-)
 PANELS = {"CountingOptions": "Counting", "TrainingOptions": "Training"}
 PANELS |= dict.fromkeys(["Ensemble", "ModelParameters", "Perturbations"], "Model")
 PANELS |= dict.fromkeys(["OutputOptions", "RunOptions", "ShardOptions", "Invocation"], "Running")
@@ -47,7 +37,7 @@ PANELS |= dict.fromkeys(["OutputOptions", "RunOptions", "ShardOptions", "Invocat
 
 @dataclass(frozen=True)
 class Invocation:
-    """How a process joins a multi-host job.
+    """These options say how a process joins a multi-host job.
 
     Args:
         distributed: Join a multi-host job, as under Slurm or on a TPU pod.
@@ -80,7 +70,7 @@ def default_out(command: str) -> str | None:
 
 
 def flags_of(command: str) -> list[Option]:
-    """With the help and the default that the command line has."""
+    """Return the options of a command, with the help and the default that the command line has."""
     options = options_of(function_of(command)) | (
         options_of(Invocation) if command in ("sweep", "count", "compare") else {}
     )
@@ -103,7 +93,7 @@ def spelling(option: Option) -> str:
 
 
 def shown_default(option: Option) -> str | None:
-    """None where it goes without saying, or where the help explains it."""
+    """Return the default as text, or None where it goes without saying or the help explains it."""
     if option.default is None or "Default: " in option.help:
         return None
     if isinstance(option.default, bool):
@@ -117,9 +107,8 @@ def shown_default(option: Option) -> str | None:
 
 
 def _parameter(option: Option) -> inspect.Parameter:
-    """The option as Typer wants it in a signature."""
+    """Return the option as Typer wants it in a signature."""
     name = option.name
-    is_switch = bool in (option.annotation, *get_args(option.annotation))
     if option.is_positional:
         default = ... if option.default is REQUIRED else None
         declaration = typer.Argument(
@@ -132,14 +121,14 @@ def _parameter(option: Option) -> inspect.Parameter:
             help=option.help,
             show_default=shown_default(option) or False,
             rich_help_panel=PANELS.get(option.group),
-            metavar=None if is_switch else METAVARS.get(name, "VALUE"),
+            metavar=None if is_switch(option) else wrapped_metavar(option),
         )
-    annotation = FORMS.get(name, bool if is_switch else str) | None  # type: ignore[operator]
+    annotation = FORMS.get(name, bool if is_switch(option) else str) | None  # type: ignore[operator]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=declaration, annotation=annotation)
 
 
 def as_function(command: str, run: Callable[[str, Record], None]) -> Callable[..., None]:
-    """A function with the signature from which Typer makes the command."""
+    """Return a function with the signature from which Typer makes the command."""
 
     def function(**flags: object) -> None:
         run(command, {name: value for name, value in flags.items() if value not in (None, [])})
