@@ -1,4 +1,4 @@
-"""MkDocs hooks: the README and the changelog as pages, and formulas as MathML, which needs no script."""
+"""These MkDocs hooks add the README, the changelog and the notebooks, and set formulas as MathML."""
 
 import html
 import re
@@ -7,8 +7,12 @@ from pathlib import Path
 from latex2mathml.converter import convert
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
+
+from experiments.manual.notebooks import notebook
 
 ROOT = Path(__file__).parents[2]
+TUTORIALS = "tutorial-*.md"
 # The README links to these. As .txt, a browser shows them.
 BESIDE_README = ("LICENSE", "CITATION.cff")
 FORMULA = re.compile(r'(?<=class="arithmatex">)\\([(\[])(.*?)\\[)\]](?=</)', re.DOTALL)
@@ -22,7 +26,18 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     files.append(File.generated(config, "index.md", content=home))
     changes = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").replace("](docs/", "](")
     files.append(File.generated(config, "CHANGELOG.md", content=changes))
+    for tutorial in sorted((ROOT / "docs").glob(TUTORIALS)):
+        files.append(File.generated(config, f"{tutorial.stem}.ipynb", content=notebook(tutorial)))
     return files
+
+
+def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
+    """Link a tutorial's notebook below its title."""
+    source = Path(page.file.src_uri)
+    if not source.match(TUTORIALS):
+        return markdown
+    title, body = markdown.split("\n", 1)
+    return f"{title}\n\n[Download this tutorial as a Jupyter notebook.]({source.stem}.ipynb)\n{body}"
 
 
 def _as_mathml(found: re.Match[str]) -> str:

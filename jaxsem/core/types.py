@@ -230,6 +230,13 @@ class Scores(Readable):
     total: Int[Array, " family"]
     echoed: Float[Array, "dim family"] | None = None
 
+    def __repr__(self) -> str:
+        # Traced scores have no numbers, and stacked or mapped ones no single count of questions.
+        if is_traced(self) or not isinstance(self.total, Array | np.ndarray) or self.total.ndim != 1:
+            return super().__repr__()
+        accuracy = np.array2string(np.asarray(self.accuracy), precision=4, threshold=32, separator=", ")
+        return f"Scores(accuracy={accuracy}, answered={self.answered.sum():.0f}, total={self.total.sum()})"
+
     @property
     def accuracy(self) -> Float[Array, " dim"]:
         """`correct` over `answered` at each dimension, over all families. NaN if none was answered."""

@@ -150,6 +150,11 @@ class WordQuestions:
     families: dict[str, list[Question]]
     casing: Casing = "default"
 
+    def __repr__(self) -> str:
+        count = sum(map(len, self.families.values()))
+        families = "1 family" if len(self.families) == 1 else f"{len(self.families):,} families"
+        return f"WordQuestions({count:,} question{'s' * (count != 1)} in {families})"
+
     def lookup(
         self, words: Sequence[str], fold_case: bool = True, normalisation: Sequence[str] = ()
     ) -> Lookup:

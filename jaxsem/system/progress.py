@@ -23,6 +23,11 @@ def progress_bar(label: str, total: float | None, show: bool) -> Iterator[Advanc
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     # Some versions of Rich print a blank line even for a bar that is disabled.
     console = Console(stderr=True, quiet=not show)
+    if console.is_jupyter:
+        # Rich's own bar for notebooks needs ipywidgets. Plain text that redraws its line works in all.
+        console = Console(
+            stderr=True, quiet=not show, force_jupyter=False, force_terminal=True, color_system=None
+        )
     finished = threading.Event()
     with Progress(*columns, console=console, disable=not show, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=total)
