@@ -103,6 +103,9 @@ def test_a_kernel_shows_progress_and_plots_and_stops_at_a_failed_command(small_n
         run(small_notebook, tmp_path)
     assert "a = 1" in printed(small_notebook, "stdout")
     assert "100%" in printed(small_notebook, "stderr")
+    # Jupyter writes each state of the bar over the last, so a shorter one would leave text behind.
+    states = re.findall(r"\x1b\[2K([^\r\n]+)", printed(small_notebook, "stderr"))
+    assert len(set(map(len, states))) == 1
     assert "Warning" not in printed(small_notebook, "stderr")
     assert len(plots(small_notebook)) == 1
 
@@ -116,6 +119,7 @@ def test_the_shortest_tutorial_runs_in_a_kernel(language_model, tmp_path):
     run(document, tmp_path)
     assert "The overlap of the top k modes" in printed(document, "stdout")
     assert "Warning" not in printed(document, "stderr")
+    assert "\x1b" not in printed(document, "stdout") + printed(document, "stderr")
     assert len(plots(document)) == 1
 
 

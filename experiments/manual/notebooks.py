@@ -18,6 +18,8 @@ from IPython.display import Image
 
 # Shell cells should find the jaxsem that is installed for this kernel.
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+# They should also print plain lines, since a notebook is not a terminal.
+os.environ["FORCE_COLOR"] = ""
 """
 METADATA = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},

@@ -23,13 +23,17 @@ def progress_bar(label: str, total: float | None, show: bool) -> Iterator[Advanc
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     # Some versions of Rich print a blank line even for a bar that is disabled.
     console = Console(stderr=True, quiet=not show)
-    if console.is_jupyter:
-        # Rich's own bar for notebooks needs ipywidgets. Plain text that redraws its line works in all.
+    in_notebook = console.is_jupyter
+    if in_notebook:
+        # Rich's own bar for notebooks needs ipywidgets, so plain text is redrawn instead. Jupyter cannot
+        # erase a line, so the bar expands to a constant width.
         console = Console(
             stderr=True, quiet=not show, force_jupyter=False, force_terminal=True, color_system=None
         )
     finished = threading.Event()
-    with Progress(*columns, console=console, disable=not show, redirect_stdout=False) as bar:
+    with Progress(
+        *columns, console=console, disable=not show, redirect_stdout=False, expand=in_notebook
+    ) as bar:
         task = bar.add_task(label, total=total)
 
         def print_lines() -> None:
