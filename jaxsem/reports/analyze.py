@@ -8,11 +8,11 @@ import xarray as xr
 
 from ..summaries.recorded import options_as
 from . import learning_curve
+from .canvas import SHARE_LIMITS, Canvas, curve, look, spectrum_axes
 from .families import ENDS, accuracy, category_curves, coverage, family_curves, family_rows, overall
 from .layout import tidy
 from .learning_curve import at_best_point, has_sizes, point_name
 from .per_question import worst_failures
-from .plots import SHARE_LIMITS, Canvas, curve, look, spectrum_axes
 from .tables import Parts, dimension_table, table
 
 SHOWN_MODES = 5

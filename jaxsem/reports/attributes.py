@@ -5,9 +5,9 @@ import xarray as xr
 
 from ..errors import require
 from ..summaries.recorded import option_value
+from .canvas import SHARE_LIMITS, Canvas, literal
 from .families import MOST_ROWS, ROW_INCHES, dot_rows, fullest, say_if_cut
 from .layers import heading
-from .plots import SHARE_LIMITS, Canvas, literal
 from .tables import Parts, figure, table
 
 SHOWN_WORDS = 5

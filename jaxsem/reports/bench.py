@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from ..core.options import Record
-from .plots import Canvas, bars
+from .canvas import Canvas, bars
 from .tables import Parts, figure, table
 
 

@@ -9,9 +9,9 @@ import xarray as xr
 from ..errors import require
 from ..models.noisy import predicted_accuracy
 from ..summaries.recorded import along, option_values, options_as
+from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, curve
 from .captions import accuracy_label
 from .layout import tidy
-from .plots import CURVE_ROLES, SHARE_LIMITS, Canvas, curve
 from .predictions import (
     PredictionOptions,
     accuracy_with_strengths,

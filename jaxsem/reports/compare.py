@@ -11,9 +11,10 @@ from ..errors import require
 from ..summaries.means import means, statistics
 from ..summaries.recorded import TRIAL_AXES, option_values, options_as, varied_axes
 from . import training
+from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, bars, curve, literal
 from .captions import model_line
 from .layout import Layout, axes_of, groups, listed, pivoted, tidy
-from .plots import CURVE_ROLES, SHARE_LIMITS, Canvas, against_axis, bars, curve, heat_map, literal
+from .plots import against_axis, heat_map
 from .tables import Parts, figure, labels, table, with_error
 
 OPTIMA = {

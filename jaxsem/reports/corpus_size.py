@@ -10,9 +10,9 @@ from ..models.noisy import accuracy_formula, holds_under_noise
 from ..models.sampling_noise import MOST_ATTRIBUTES, PSEUDOCOUNT, noise_formula
 from ..montecarlo.table import STOPPED_AT
 from ..summaries.recorded import along, kept_words, varied_axes
+from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, curve
 from .captions import accuracy_label, with_left_out
 from .layout import Layout, tidy
-from .plots import CURVE_ROLES, SHARE_LIMITS, Canvas, curve
 from .predictions import (
     accuracy_with_strengths,
     draw_predictions,

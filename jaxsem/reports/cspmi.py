@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from ..summaries.recorded import options_as
+from .canvas import COLOURS, SHARE_LIMITS, Canvas, literal, look
 from .captions import model_line
-from .plots import COLOURS, SHARE_LIMITS, Canvas, literal, look
 from .tables import Parts, figure, interval, table
 
 MARKERS = "os^D"

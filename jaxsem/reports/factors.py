@@ -10,11 +10,7 @@ import xarray as xr
 from ..errors import require
 from ..models.factors import Shape, shapes_of
 from ..summaries.recorded import STORED_STRENGTHS, along, option_value
-from .plots import (
-    COLOURS,
-    Canvas,
-    shade,
-)
+from .canvas import COLOURS, Canvas, shade
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

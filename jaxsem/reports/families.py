@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..scoring.credits import Credits
 from ..scoring.intervals import Bounds, Spread, jackknife
-from .plots import COLOURS, SHARE_LIMITS, Canvas, curve, literal, look
+from .canvas import COLOURS, SHARE_LIMITS, Canvas, curve, literal, look
 
 CATEGORIES = {"I": "inflectional", "D": "derivational", "E": "encyclopedic", "L": "lexicographic"}
 ENDS = ("low", "high")

@@ -13,10 +13,10 @@ from ..errors import require
 from ..models.shapes import SIGNIFICANCE
 from ..summaries.means import all_statistics
 from ..summaries.recorded import options_as
+from .canvas import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
 from .layers import has_layers, states_label, states_note
 from .layout import spread
 from .learning_curve import SAMPLES, size_axis
-from .plots import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
 from .tables import MOST_DIMENSIONS, Parts, figure, table, with_error
 
 if TYPE_CHECKING:

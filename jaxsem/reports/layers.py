@@ -8,8 +8,8 @@ import xarray as xr
 
 from ..errors import require
 from ..summaries.recorded import options_as
+from .canvas import SHARE_LIMITS, Canvas, curve, literal, look
 from .families import accuracy, bounded, overall
-from .plots import SHARE_LIMITS, Canvas, curve, literal, look
 from .tables import Parts
 
 

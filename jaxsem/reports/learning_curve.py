@@ -11,9 +11,9 @@ import xarray as xr
 from ..errors import require
 from ..summaries.learning_curve import corpus_size, text_summary
 from ..summaries.recorded import options_as
+from .canvas import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
 from .families import fullest, say_if_cut
 from .layout import listed, spread, tidy
-from .plots import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
 from .tables import MOST_DIMENSIONS, Parts, figure, label, spread_out, table, with_error
 
 if TYPE_CHECKING:

@@ -12,9 +12,10 @@ from ..errors import require
 from ..montecarlo.moments import MOST_LEFT_OUT
 from ..summaries.means import means
 from ..summaries.recorded import GridOptions, options_as, unit_count
+from .canvas import COLOURS, Canvas, literal
 from .captions import trials_line
 from .layout import MAX_COLUMNS, Layout, listed, pivoted, spread, tidy
-from .plots import COLOURS, Canvas, against_axis, heat_map, literal
+from .plots import against_axis, heat_map
 from .tables import Parts, figure, labels, with_error
 
 MOST_ROWS = 60

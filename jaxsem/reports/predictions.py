@@ -26,8 +26,8 @@ from ..summaries.recorded import (
     varied_axes,
 )
 from ..system.runtime import fixed_generator
+from .canvas import is_isolated
 from .layout import axes_of
-from .plots import is_isolated
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

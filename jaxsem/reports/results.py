@@ -28,12 +28,12 @@ from . import (
     training,
     vectors,
 )
+from .canvas import Canvas
 from .csv_files import as_cells, write_csv
 from .files import plot_files
 from .layout import Layout
 from .learning_curve import has_sizes
 from .per_question import QUESTIONS_FILE, is_per_question, save_questions
-from .plots import Canvas
 from .tables import Parts, show
 
 if TYPE_CHECKING:

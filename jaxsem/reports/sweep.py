@@ -15,23 +15,14 @@ from ..simulation.emergence import CURVES, EVENTS, PEAK, TALLY, Turns
 from ..summaries.means import PAIRED, means, statistics
 from ..summaries.recorded import along, kept_words, option_values, options_as, unit_count, varied_axes
 from ..summaries.summary import Levels, summarize
+from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, curve, spectrum_axes
 from .captions import accuracy_label, model_line, trials_line, with_left_out
 from .collapse import can_collapse, collapse
 from .corpus_size import against_pairs
 from .factors import geometry
 from .layout import Layout, axes_of, listed, pivoted, tidy
 from .own_trials import mean_tables
-from .plots import (
-    CURVE_ROLES,
-    MAP_ROLES,
-    SHARE_LIMITS,
-    Canvas,
-    against_axis,
-    curve,
-    heat_map,
-    is_partial,
-    spectrum_axes,
-)
+from .plots import MAP_ROLES, against_axis, heat_map, is_partial
 from .tables import Parts, figure, spread_out, with_error
 
 NO_VALUE = (

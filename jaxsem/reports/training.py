@@ -7,8 +7,8 @@ import xarray as xr
 
 from ..errors import require, require_type
 from ..summaries.recorded import TRIAL_AXES
+from .canvas import COLOURS, SHARE_LIMITS, Canvas, literal, look, shade
 from .layout import spread
-from .plots import COLOURS, SHARE_LIMITS, Canvas, literal, look, shade
 from .tables import Parts, labels, table
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ import xarray as xr
 from ..core.options import Record
 from ..errors import require
 from ..summaries.recorded import options_as
+from .canvas import SHARE_LIMITS, Canvas, curve, literal, look, spectrum_axes
 from .families import (
     ENDS,
     accuracy,
@@ -27,7 +28,6 @@ from .families import (
 )
 from .layers import HiddenStates, heading
 from .per_question import question_records, worst_failures
-from .plots import SHARE_LIMITS, Canvas, curve, literal, look, spectrum_axes
 from .tables import Parts, dimension_table, figure, interval, table
 
 SHOWN_CHANGES = 12
