@@ -6,7 +6,7 @@ Matplotlib is imported only once something is drawn.
 import math
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
@@ -21,16 +21,19 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Past seven, line styles take over.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 DASHES = ("-", "--", ":", "-.")
+MARK_COLOUR = "0.35"
 # In inches.
 FIGURE_SIZE = (7.5, 4.2)
 PANEL_SIZE = (2.9, 2.3)
 MARGINS = (1.9, 0.7)
 MAX_PANELS_A_SIDE = 8
 MAX_LEGEND = 28
+LEGEND_LINE_LENGTH = 3  # In font sizes. A shorter line hides its dashes behind its marker.
 LABEL_WIDTH = 32  # The characters of a label that fit beside one row of panels.
 MAX_NAMED = 12  # Of more shades than this, the legend names only some.
 CURVE_ROLES = ("row", "col", "hue", "col_wrap")
@@ -70,17 +73,27 @@ def is_isolated(values: np.ndarray) -> np.ndarray:
     return is_gap[:-2] & ~is_gap[1:-1] & is_gap[2:]
 
 
-def curve(ax: "Axes", x: ArrayLike, y: ArrayLike, *bounds: ArrayLike, **style: Unpack[Look]) -> None:
-    """A line, in a band if it has a lower and an upper bound."""
+def curve(ax: "Axes", x: ArrayLike, y: ArrayLike, *bounds: ArrayLike, **style: Unpack[Look]) -> "Line2D":
+    """Draw a line and return it. With a lower and an upper bound, it lies in a band."""
     x = np.asarray(x, float)
     y = np.asarray(y, float)
     is_marked = is_isolated(y) | (len(x) <= 20)
     marker = "o" if (is_marked & ~np.isnan(y)).any() else None
-    ax.plot(x, y, marker=marker, markevery=is_marked, markersize=3.5, **style)
+    (line,) = ax.plot(x, y, marker=marker, markevery=is_marked, markersize=3.5, **style)
     if bounds and len(x) == 1:
         ax.vlines(x, bounds[0], bounds[1], color=style["color"])
     elif bounds:
         ax.fill_between(x, bounds[0], bounds[1], color=style["color"], alpha=0.2, linewidth=0)
+    return line
+
+
+def mark_x(ax: "Axes", x: float, text: str) -> None:
+    """Draw a thin vertical line behind the curves, with this text along its foot."""
+    transform = ax.get_xaxis_transform()
+    ax.vlines(x, 0, 1, color=MARK_COLOUR, linestyle="--", linewidth=0.8, transform=transform, zorder=1)
+    ax.annotate(
+        text, (x, 0.05), (3, 0), transform, "offset points", rotation=90, size="small", color=MARK_COLOUR
+    )
 
 
 def bars(ax: "Axes", names: Sequence[object], series: Mapping[str, Sequence[ArrayLike]]) -> None:
@@ -126,6 +139,11 @@ class Canvas:
     panels: list["Axes"] = field(default_factory=list)
     legend_title: str | None = None
     has_legend_in_each_panel: bool = False
+
+    def clear_x(self) -> None:
+        """Remove x from the layouts, once it has chosen the plot to draw."""
+        self.layout = replace(self.layout, x=None)
+        self.placed = replace(self.placed, x=None)
 
     def grid(
         self,
@@ -225,6 +243,7 @@ class Canvas:
         """Add the legends, and return the first panel."""
         shared: dict[str, Artist] = {}
         style = {"title": self.legend_title, "frameon": False, "fontsize": "small", "title_fontsize": "small"}
+        style["handlelength"] = LEGEND_LINE_LENGTH
         for ax in self.panels:
             ax.title.set_fontsize("medium")
             if ax.get_yscale() == "log" and self.ax is None and ax.get_ylim()[1] > 100 * ax.get_ylim()[0]:
@@ -263,4 +282,6 @@ def _looks(panel: pd.DataFrame, hue: list[str]) -> Iterator[tuple[pd.DataFrame, 
                 style = Look(
                     color=shade(index, count), linestyle="-", label=style["label"] if is_named else None
                 )
+            elif dashed and len(coloured) > len(COLOURS):  # The dashes are taken, so no colour may repeat.
+                style["color"] = shade(index, len(coloured))
             yield part, style

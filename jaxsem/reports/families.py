@@ -159,7 +159,10 @@ def family_curves(result: xr.Dataset, canvas: Canvas, title: str = "") -> None:
     canvas.has_legend_in_each_panel = True
     for ax, (category, families) in zip(axes, panels, strict=True):
         for index, scores in enumerate(result.isel(family=family) for family in families):
-            curve(ax, dims, accuracy(scores), **look(index, _named(scores["family"].item(), scores)))
+            line = curve(ax, dims, accuracy(scores), **look(index, _named(scores["family"].item(), scores)))
+            # A family of few questions says little, so it is drawn thin and pale.
+            weight = math.log1p(int(scores["answered"])) / math.log1p(int(result["answered"].max()))
+            line.set(linewidth=0.4 + 1.2 * weight, markersize=1.5 + 2 * weight, alpha=0.3 + 0.7 * weight)
         if category:
             scores = overall(result.isel(family=members[category]))
             ax.plot(dims, accuracy(scores), color="black", linewidth=2.5, label=_named(category, scores))

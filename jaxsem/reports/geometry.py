@@ -13,7 +13,7 @@ from ..errors import require
 from ..models.shapes import SIGNIFICANCE
 from ..summaries.means import all_statistics
 from ..summaries.recorded import options_as
-from .canvas import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
+from .canvas import COLOURS, SHARE_LIMITS, Canvas, curve, literal, look
 from .layers import has_layers, states_label, states_note
 from .layout import spread
 from .learning_curve import SAMPLES, size_axis
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 AXES = {"layer", "concept"}  # which a slice may lack
 MOST_PANELS_A_ROW = 2
+MOST_LAYERS = 3
 LETTER = np.array([0.024, 0.05])  # its width and height, as shares of the words' extent
 COLUMNS = (
     *("overlap", "overlap_null", "p_value", "reach", "unit", "words", "correlation", "concept_p_value"),
@@ -193,13 +194,14 @@ def _overlap(ax: "Axes", at: xr.Dataset) -> None:
 
 
 def concept(name: str, result: xr.Dataset, canvas: Canvas) -> None:
-    """Four panels, or a row of them for each layer."""
+    """Draw a concept in four panels, or in a row of them for each of a few layers."""
     is_layered = "layer" in result.coords
     result = _with_all_axes(_one_set(result))
-    shown = spread(result.sizes["layer"], MAX_PANELS_A_SIDE)
+    layers = result.sizes["layer"]
+    shown = spread(layers, MOST_LAYERS)
     result = result.sel(concept=name).isel(layer=shown)
     count = len(shown)
-    width, inches = (4, (16, 3.9 * count)) if count > 1 else (2, (8.4, 7.6))
+    width, inches = (4, (13, 3.2 * count)) if count > 1 else (2, (8.4, 7.6))
     panels = canvas.grid(4 * count, width, None, inches, False)
     for index, (seen, predicted, likeness, overlap) in enumerate(zip(*[iter(panels)] * 4, strict=True)):
         at = result.isel(layer=index, place=slice(int(result["words"].max())))
@@ -210,6 +212,9 @@ def concept(name: str, result: xr.Dataset, canvas: Canvas) -> None:
         _overlap(overlap, at)
         likeness.legend(fontsize="small", frameon=False)
         overlap.legend(fontsize="small", frameon=False, loc="upper center", ncols=2)
+    if count < layers:
+        note = f"{count} of {layers} layers. Plot a slice to see the others."
+        panels[0].figure.suptitle(note, fontsize="medium")
     if is_layered:
         _name_states(panels[0], result)
 

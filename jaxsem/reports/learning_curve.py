@@ -282,6 +282,9 @@ def _size_summary(result: xr.Dataset) -> xr.Dataset:
 
 def against_tokens(result: xr.Dataset, canvas: Canvas) -> None:
     """Draw the overall accuracy against the size of the corpus, with a curve for each of a few K."""
+    if canvas.layout.x not in (None, "tokens"):
+        return against_dims(result, canvas)
+    canvas.clear_x()
     canvas.layout.only(("row", "col", "col_wrap"), "the learning curve")
     summary = _size_summary(result)
     dims = spread_out(summary["dim"].values, MOST_CURVES)
@@ -322,6 +325,10 @@ def families_against_tokens(result: xr.Dataset, canvas: Canvas) -> None:
 
 def against_dims(result: xr.Dataset, canvas: Canvas) -> None:
     """Draw the overall accuracy against K, with its standard error, and what pruning leaves of it."""
+    if canvas.layout.x == "tokens":
+        return against_tokens(result, canvas)
+    require(canvas.layout.x in (None, "dim"), f"x must be dim or tokens; got {canvas.layout.x!r}.")
+    canvas.clear_x()
     canvas.layout.only(("row", "col", "hue", "col_wrap"), "the plot against K")
     summary = _summary(result)
     prunings = {name: style for name, style in _variants(summary).items() if name != "thinned"}

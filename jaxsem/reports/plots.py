@@ -1,11 +1,14 @@
 """Draws one number for each point of a tidy frame: against one axis, or as a heat map over two."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..errors import require
 from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, Look, literal
@@ -21,6 +24,11 @@ MAX_WRITTEN_CELLS = 64
 LOW_PEAK = 0.5
 LOW_PEAK_NOTE = f"× marks a peak accuracy below {LOW_PEAK}."
 MAP_ROLES = ("x", "y", "col", "row")
+# The columns that a map draws as lines, each with its note, colour, dashes and marker.
+BOUNDARIES = {
+    ".d": ("dashed: K = d", "black", "--", ""),
+    ".breakdown": ("red: median breakdown", "red", "-", "o"),
+}
 SHARES = ("matches", "valid", "converged", "accuracy")
 
 
@@ -35,7 +43,7 @@ def _ascending(frame: pd.DataFrame, *axes: str) -> pd.DataFrame:
 
 def _is_share(name: str, frame: pd.DataFrame) -> bool:
     """A user's own output may have such a name, and any values."""
-    return name in SHARES and not (abs(frame[".mean"] - 0.5) > 0.501).any()
+    return name.removeprefix("peak ") in SHARES and not (abs(frame[".mean"] - 0.5) > 0.501).any()
 
 
 def is_partial(frame: pd.DataFrame) -> np.ndarray:
@@ -136,23 +144,75 @@ def against_axis(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
             ax.locator_params(axis="y", integer=True)
 
 
+def _positions(dims: ArrayLike, scored: pd.Index, centres: np.ndarray) -> np.ndarray:
+    """Return where these dimensions lie along a map's axis, or NaN beyond the scored ones."""
+    return np.interp(np.asarray(dims, float), scored.to_numpy(float), centres, left=np.nan, right=np.nan)
+
+
+def _map_ticks(frame: pd.DataFrame, axis: str, centres: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Return the ticks of a map's axis. The dimensions get one at K = d, if the frame has one d."""
+    values = axes_of(frame)[axis]
+    places, texts = _ticks(centres, values)
+    if axis != "dim" or ".d" not in frame or frame[".d"].nunique() != 1:
+        return places, texts
+    d = frame[".d"].max()
+    place_of_d = _positions(d, values, centres)
+    if np.isnan(place_of_d):
+        return places, texts
+    is_clear = abs(places - place_of_d) > np.ptp(centres) / (1.5 * MAX_TICKS)
+    ticks = dict(compress(zip(places, texts, strict=True), is_clear))
+    ticks[float(place_of_d)] = f"d = {d:g}"
+    ordered = sorted(ticks)
+    return np.array(ordered), [ticks[place] for place in ordered]
+
+
+def _draw_boundaries(ax: "Axes", cells: pd.DataFrame, centres: Mapping[str, np.ndarray]) -> list[str]:
+    """Draw K = d and the breakdown on a map with an axis of dimensions, and return a note for each.
+
+    `centres` holds the places of the cells along x, and then along y.
+    """
+    from matplotlib.patheffects import withStroke
+
+    if "dim" not in centres:
+        return []
+    (other,) = centres.keys() - {"dim"}
+    curves = cells.drop_duplicates(other)
+    halo = withStroke(linewidth=3, foreground="white")  # It lets a line show on any shade.
+    notes = []
+    for column, (note, colour, dashes, marker) in BOUNDARIES.items():
+        if column not in cells:
+            continue
+        places = {"dim": _positions(curves[column], axes_of(cells)["dim"], centres["dim"])}
+        places[other] = centres[other]
+        if np.isfinite(places["dim"]).any():
+            x, y = (places[axis] for axis in centres)
+            ax.plot(x, y, color=colour, linestyle=dashes, marker=marker, markersize=4, path_effects=[halo])
+            notes.append(note)
+    return notes
+
+
 def heat_map(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
-    """The same numbers as in `against_axis`, over two axes."""
+    """Draw the same numbers as `against_axis` does, over two axes.
+
+    If one of them is the dimension, the frame's `.d` and `.breakdown` are drawn as lines.
+    """
     canvas.layout.only((*MAP_ROLES, "col_wrap", "value"), "a heat map")
-    found = canvas.layout.arranged(frame, MAP_ROLES)
-    require(found["x"] and found["y"], "A heat map needs two axes with several values, such as vary makes.")
-    (x,) = found["x"]
-    (y,) = found["y"]
-    frame, last = _ascending(frame, y, x), frame[".last"].max() if ".last" in frame else np.inf
+    roles = canvas.layout.arranged(frame, MAP_ROLES)
+    require(roles["x"] and roles["y"], "A heat map needs two axes with several values, such as vary makes.")
+    (x,) = roles["x"]
+    (y,) = roles["y"]
+    frame = _ascending(frame, y, x)
+    last = frame[".last"].max() if ".last" in frame else np.inf
     axes = axes_of(frame)
     across = _centres(x, axes[x])
     up = _centres(y, axes[y])
-    finite = (shades := frame[".mean"].clip(upper=last))[np.isfinite(shades)]
+    shades = frame[".mean"].clip(upper=last)
+    finite = shades[np.isfinite(shades)]
     low, high = (finite.min(), finite.max()) if finite.size and not _is_share(name, frame) else (0, 1)
-    for ax, cells in canvas.facets(frame, found, xlabel=literal(x), ylabel=literal(y)):
-        means, stars = (
-            np.reshape(each, (len(up), -1)) for each in (cells[".mean"].values, is_partial(cells))
-        )
+    notes = [f"{literal(name)} ({'mean' if '.se' in frame else 'median'})"]
+    for ax, cells in canvas.facets(frame, roles, xlabel=literal(x), ylabel=literal(y)):
+        means = cells[".mean"].to_numpy().reshape(len(up), -1)
+        stars = is_partial(cells).reshape(means.shape)
         ax.grid(False)
         image = ax.pcolormesh(across, up, means.clip(max=last), vmin=low, vmax=high)
         is_written = means.size <= MAX_WRITTEN_CELLS and len(across) <= MAX_TICKS
@@ -168,10 +228,11 @@ def heat_map(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
             ax.scatter(
                 across[low_columns], heights, 25, "white", marker="X", edgecolors="black", linewidths=0.5
             )
-        ax.set_xticks(*_ticks(across, axes[x]))
-        ax.set_yticks(*_ticks(up, axes[y]))
-    title = f"{literal(name)} ({'mean' if '.se' in frame else 'median'})"
-    title += "\n* some realizations have no such value" * bool(is_partial(frame).any())
+        notes += _draw_boundaries(ax, cells, {x: across, y: up})
+        ax.set_xticks(*_map_ticks(frame, x, across))
+        ax.set_yticks(*_map_ticks(frame, y, up))
+    if is_partial(frame).any():
+        notes.append("* some realizations have no such value")
     if _has_low_peak(frame).any():
-        title += f"\n{LOW_PEAK_NOTE}"
-    ax.figure.colorbar(image, ax=canvas.panels, label=title)
+        notes.append(LOW_PEAK_NOTE)
+    ax.figure.colorbar(image, ax=canvas.panels, label="\n".join(dict.fromkeys(notes)))

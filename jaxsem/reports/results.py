@@ -269,10 +269,10 @@ def plot(
         col: The axis that makes the columns of panels.
         hue: The axis that gives the curves their colours.
         col_wrap: Start a new row after this many panels.
-        x: The horizontal axis of "heatmap", "breakdown" and "matches".
+        x: The horizontal axis of "accuracy", "heatmap", "breakdown" and "matches".
         y: The vertical axis of "heatmap". One of its two axes may be "dim".
-        value: What those three plots show. It is a variable of the trials or of `summarize`, such as
-            "emergence".
+        value: What the last three of those plots show. It is a variable of the trials or of `summarize`,
+            such as "emergence".
 
     Returns:
         The axes of the first panel.

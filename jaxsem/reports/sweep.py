@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from ..simulation.emergence import CURVES, EVENTS, PEAK, TALLY, Turns
 from ..summaries.means import PAIRED, means, statistics
 from ..summaries.recorded import along, kept_words, option_values, options_as, unit_count, varied_axes
 from ..summaries.summary import Levels, summarize
-from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, curve, spectrum_axes
+from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, curve, mark_x, spectrum_axes
 from .captions import accuracy_label, model_line, trials_line, with_left_out
 from .collapse import can_collapse, collapse
 from .corpus_size import against_pairs
@@ -23,7 +24,11 @@ from .factors import geometry
 from .layout import Layout, axes_of, listed, pivoted, tidy
 from .own_trials import mean_tables
 from .plots import MAP_ROLES, against_axis, heat_map, is_partial
+from .predictions import values_at
 from .tables import Parts, figure, spread_out, with_error
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 NO_VALUE = (
     "* marks a mean that leaves out trials without a value, and – one that would leave out too many.",
@@ -195,22 +200,51 @@ def _median(event: str, point: dict[str, float]) -> str:
     return shown(value) + ("" if has_no_interval else f" [{shown(low)}, {shown(high)}]")
 
 
-def accuracy(result: xr.Dataset, canvas: Canvas) -> None:
-    canvas.layout.only(CURVE_ROLES, "the plot of accuracy")
-    frame = tidy(means(result, "accuracy"))
+def _with_attributes(result: xr.Dataset, frame: pd.DataFrame) -> pd.DataFrame:
+    """Add each row's number of attributes as `.d`, unless the model has factors or a slice dropped it."""
+    if "attributes" in frame:
+        return frame.assign(**{".d": pd.to_numeric(frame["attributes"].astype(object), errors="coerce")})
+    attributes = values_at(result, "attributes")
+    if len(attributes) != 1 or not attributes[0] or options_as(SweepOptions, result).factors:
+        return frame
+    return frame.assign(**{".d": attributes[0]})
+
+
+def _against_dims(result: xr.Dataset, canvas: Canvas) -> None:
+    """Draw accuracy against K, and mark K = d in each panel."""
+    frame = _with_attributes(result, tidy(means(result, "accuracy")))
     dims = result["dim"]
     xlabel = with_left_out("dimension K", frame)
     settings = {"xlabel": xlabel, "ylabel": accuracy_label(result), "ylim": SHARE_LIMITS}
+    attributes: dict[Axes, set[float]] = {}
     for ax, rows, style in canvas.curves(frame, "dim", dims, **settings):
         mean = rows[".mean"]
         error = rows[".se"]
         curve(ax, dims, mean, mean - error, mean + error, **style)
+        attributes.setdefault(ax, set()).update(rows.get(".d", ()))
+    for ax, of_panel in attributes.items():
+        for d in of_panel:
+            if dims.min() <= d <= dims.max():
+                mark_x(ax, d, "K = d" if len(of_panel) == 1 else f"K = d = {d:g}")
+
+
+def accuracy(result: xr.Dataset, canvas: Canvas) -> None:
+    """Draw accuracy against the layout's x, which is K by default."""
+    canvas.layout.only((*CURVE_ROLES, "x"), "the plot of accuracy")
+    if canvas.layout.x in (None, "dim"):
+        canvas.clear_x()
+        _against_dims(result, canvas)
+    elif canvas.layout.x == "pairs":
+        canvas.clear_x()
+        against_pairs(result, canvas)
+    else:
+        against_axis(*_shown(result, replace(canvas.layout, value="accuracy")), canvas)
 
 
 def pairs(result: xr.Dataset, canvas: Canvas) -> None:
-    """Draw accuracy against the pairs, or against K if the user gives the pairs to panels or colours."""
+    """Draw accuracy against the pairs, unless the user names another x or gives the pairs another place."""
     is_placed = "pairs" in (canvas.layout.row, canvas.layout.col, canvas.layout.hue)
-    draw = accuracy if is_placed else against_pairs
+    draw = accuracy if is_placed or canvas.layout.x else against_pairs
     draw(result, canvas)
 
 
@@ -243,9 +277,11 @@ def _shown(result: xr.Dataset, layout: Layout) -> tuple[pd.DataFrame, str]:
     known = [str(each).removesuffix("_mean") for each in summary.data_vars if str(each).endswith("_mean")]
     require(name in known, f"value must be one of {', '.join(medians + known)}; got {name!r}.")
     data = means(summary, name)
-    return (
-        (tidy(_peaks(data)), f"peak {name}") if "dim" in data.dims and not keeps_dim else (tidy(data), name)
-    )
+    if "dim" in data.dims and not keeps_dim:
+        return tidy(_peaks(data)), f"peak {name}"
+    if name == "accuracy" and "breakdown" in summary:
+        data[".breakdown"] = summary["breakdown"]
+    return tidy(data), name
 
 
 def breakdown(result: xr.Dataset, canvas: Canvas) -> None:
@@ -253,12 +289,14 @@ def breakdown(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def heatmap(result: xr.Dataset, canvas: Canvas) -> None:
-    """On a grid of one axis, the dimension is the second."""
+    """Draw the layout's value over two axes. On a grid of one axis, the dimension is the second."""
     layout = canvas.layout
     frame, name = _shown(result, layout)
     if not layout.arranged(frame, MAP_ROLES)["y"] and not layout.x and layout.value in (None, "accuracy"):
         canvas.layout = replace(layout, x="dim")
         frame, name = _shown(result, canvas.layout)
+    if "dim" in (canvas.layout.x, canvas.layout.y):
+        frame = _with_attributes(result, frame)
     heat_map(frame, name, canvas)
 
 

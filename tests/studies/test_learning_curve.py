@@ -299,6 +299,17 @@ def test_the_default_plot_is_the_learning_curve(curve):
     assert_allclose(dotted[1], expected["overall_accuracy_thinned"])
 
 
+@pytest.mark.parametrize("figure", [None, "accuracy"])
+def test_x_chooses_between_the_tokens_and_the_dimension(figure, curve):
+    from matplotlib.figure import Figure
+
+    result = curve.sel(window=1)
+    for x, label in (("tokens", "tokens in the corpus"), ("dim", "dimension K")):
+        assert jaxsem.plot(result, figure, Figure().subplots(), x=x).get_xlabel() == label
+    with pytest.raises(jaxsem.JaxsemError, match="x must be dim or tokens"):
+        jaxsem.plot(result, figure, x="nothing")
+
+
 def test_the_command_writes_its_plots(cli, text):
     line = f"analyze {text.corpus} --questions {text.questions} --dims 3,4 --tokens 2e4,all --realizations 2"
     done = cli(f"{line} --prune-family all --prune-by sentences --per-question --out curve")
