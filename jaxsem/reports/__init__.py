@@ -1,1 +1,1 @@
-"""From a result's dataset to its tables, its CSV file and its plots."""
+"""Turns a result's dataset into its tables, its CSV file and its plots."""

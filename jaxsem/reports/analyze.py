@@ -1,4 +1,4 @@
-"""The tables and plots of `analyze`. Those over sizes of the corpus are in `learning_curve.py`."""
+"""Makes the tables and plots of `analyze`. Those over sizes of the corpus are in `learning_curve.py`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

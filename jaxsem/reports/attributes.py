@@ -1,4 +1,4 @@
-"""The tables and plots of `attributes`."""
+"""Makes the tables and plots of `attributes`."""
 
 import numpy as np
 import xarray as xr
@@ -18,18 +18,18 @@ NONE_STABLE = "No attribute is known to be stable."
 
 
 def _findings(result: xr.Dataset) -> xr.Dataset:
-    """Only the stable attributes, with each one's `share` of the whole of each family's offset."""
+    """Return the stable attributes, with each one's `share` of the whole of each family's offset."""
     shares = {"share": _shares(result["offset"]), "principal_share": _shares(result["principal_offset"])}
     return result.assign(shares).isel(attribute=result["stable"].values)
 
 
 def _shares(offset: xr.DataArray) -> xr.DataArray:
-    """Each component's share of the squared length of each family's offset."""
+    """Return each component's share of the squared length of each family's offset."""
     return offset**2 / (offset**2).sum(offset.dims[-1:]).where(lambda length: length > 0)
 
 
 def _carriers(shares: xr.DataArray) -> np.ndarray:
-    """For each family, the places of the components that hold most of its offset."""
+    """Return for each family, the places of the components that hold most of its offset."""
     return np.argsort(-shares.values, kind="stable")[:, :CARRIERS]
 
 
@@ -44,25 +44,25 @@ def _pair_coverage(result: xr.Dataset, name: str = "pairs") -> list[str]:
 
 def tables(result: xr.Dataset) -> Parts:
     yield from heading(result)
-    found = _findings(result)
+    findings = _findings(result)
     if result["stability"].notnull().any():
-        stable = found.sizes["attribute"]
+        stable = findings.sizes["attribute"]
         sought = result.sizes["attribute"]
         yield (
             f"Of {sought:,} attributes, {stable:,} are stable: every start of the search found them, and "
             "they are less Gaussian than noise."
         )
-    if found.sizes["attribute"]:
-        yield from _words(found)
-        yield from _offsets(found)
+    if findings.sizes["attribute"]:
+        yield from _words(findings)
+        yield from _offsets(findings)
     if "deviance" in result:
         yield from _fits(result)
 
 
-def _words(found: xr.Dataset) -> Parts:
-    words = found["extreme_words"].values[..., :SHOWN_WORDS]
-    rows = zip(found["attribute"].values, found["stability"].values, words, strict=True)
-    yield f"The words at both ends of each stable attribute, among {found.sizes['word']:,}"
+def _words(findings: xr.Dataset) -> Parts:
+    words = findings["extreme_words"].values[..., :SHOWN_WORDS]
+    rows = zip(findings["attribute"].values, findings["stability"].values, words, strict=True)
+    yield f"The words at both ends of each stable attribute, among {findings.sizes['word']:,}"
     yield table(
         ["", "stability", "positive end", "negative end"],
         [[number, figure(stability, ".2f"), *map(" ".join, ends)] for number, stability, ends in rows],
@@ -114,16 +114,16 @@ def _fits(result: xr.Dataset) -> Parts:
 
 
 def columns(result: xr.Dataset) -> xr.Dataset:
-    """A row for each family, with its stable attributes and the means of its controls."""
+    """Return a row for each family, with its stable attributes and the means of its controls."""
     row = result[["pairs", "total_pairs"]]
-    found = _findings(result)
-    for name, places in zip(("first", "second"), _carriers(found["share"]).T, strict=False):
+    findings = _findings(result)
+    for name, places in zip(("first", "second"), _carriers(findings["share"]).T, strict=False):
         for column in ("attribute", "stability"):
-            row[f"{name}_{column}"] = xr.DataArray(found[column].values[places], dims="family").where(
+            row[f"{name}_{column}"] = xr.DataArray(findings[column].values[places], dims="family").where(
                 row["pairs"]
             )
-    row["share"] = _carried(found["share"])
-    row["principal_share"] = _carried(found["principal_share"])
+    row["share"] = _carried(findings["share"])
+    row["principal_share"] = _carried(findings["principal_share"])
     if "deviance" in result:
         fits = result.drop_dims(["attribute", "rank", "word", "end", "place"])
         row.update(fits.mean("shuffle", skipna=False))
@@ -138,10 +138,10 @@ def _rows(result: xr.Dataset, name: str, is_known: xr.DataArray) -> tuple[xr.Dat
 
 
 def offsets(result: xr.Dataset, canvas: Canvas) -> None:
-    found = _findings(result)
-    part, rows = _rows(found, "pairs", _carried(found["share"]).notnull())
+    findings = _findings(result)
+    part, rows = _rows(findings, "pairs", _carried(findings["share"]).notnull())
     if not rows:
-        return canvas.notice(NO_PAIRS if found.sizes["attribute"] else NONE_STABLE)
+        return canvas.notice(NO_PAIRS if findings.sizes["attribute"] else NONE_STABLE)
     part = part.isel(attribute=list(dict.fromkeys(_carriers(part["share"]).ravel())))
     named = zip(part["attribute"].values, part["extreme_words"].values[:, 0, :LABEL_WORDS], strict=True)
     labels = [literal(f"{' '.join(words)}: {number}") for number, words in named]
@@ -157,10 +157,10 @@ def offsets(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def concentration(result: xr.Dataset, canvas: Canvas) -> None:
-    found = _findings(result)
-    part, rows = _rows(found, "pairs", _carried(found["share"]).notnull())
+    findings = _findings(result)
+    part, rows = _rows(findings, "pairs", _carried(findings["share"]).notnull())
     if not rows:
-        return canvas.notice(NO_PAIRS if found.sizes["attribute"] else NONE_STABLE)
+        return canvas.notice(NO_PAIRS if findings.sizes["attribute"] else NONE_STABLE)
     series = {
         "stable attributes": _carried(part["share"]),
         "principal components": _carried(part["principal_share"]),

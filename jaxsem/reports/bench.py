@@ -1,4 +1,4 @@
-"""What tells how long things take: `bench`, its check of a device, and the estimate of a dry run."""
+"""Shows how long things take: `bench`, its check of a device, and the estimate of a dry run."""
 
 import json
 

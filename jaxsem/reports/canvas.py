@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Past seven, line styles take over.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 DASHES = ("-", "--", ":", "-.")
+DASH_MARKERS = dict(zip(DASHES, "os^D", strict=True))
 MARK_COLOUR = "0.35"
 # In inches.
 FIGURE_SIZE = (7.5, 4.2)
@@ -52,14 +53,14 @@ def look(index: int, name: str | None = None, dash: str | None = None) -> Look:
 
 
 def shade(index: int, count: int) -> str:
-    """For the values of a numeric axis, from dark to light."""
+    """Return the colour for one of the values of a numeric axis, which run from dark to light."""
     from matplotlib import colormaps, colors
 
     return colors.to_hex(colormaps["viridis"](0.88 * index / max(count - 1, 1)))
 
 
 def literal(text: object) -> str:
-    """Users' text, safe from Matplotlib, which reads $…$ as a formula and hides labels that start with _."""
+    """Escape a user's text, since Matplotlib reads $…$ as a formula and hides labels that start with _."""
     shown = printable(text)
     if len(shown) > 60:  # Long values, such as paths, often differ only at their ends.
         shown = f"{shown[:40]}…{shown[-19:]}"
@@ -78,7 +79,7 @@ def curve(ax: "Axes", x: ArrayLike, y: ArrayLike, *bounds: ArrayLike, **style: U
     x = np.asarray(x, float)
     y = np.asarray(y, float)
     is_marked = is_isolated(y) | (len(x) <= 20)
-    marker = "o" if (is_marked & ~np.isnan(y)).any() else None
+    marker = DASH_MARKERS.get(style["linestyle"], "o") if (is_marked & ~np.isnan(y)).any() else None
     (line,) = ax.plot(x, y, marker=marker, markevery=is_marked, markersize=3.5, **style)
     if bounds and len(x) == 1:
         ax.vlines(x, bounds[0], bounds[1], color=style["color"])
@@ -97,7 +98,7 @@ def mark_x(ax: "Axes", x: float, text: str) -> None:
 
 
 def bars(ax: "Axes", names: Sequence[object], series: Mapping[str, Sequence[ArrayLike]]) -> None:
-    """For each name, a bar of each series. A series has its heights, and then perhaps their errors."""
+    """Draw a bar of each series for each name. A series has its heights, and then perhaps their errors."""
     width = 0.8 / len(series)
     for index, (name, (heights, *errors)) in enumerate(series.items()):
         places = np.arange(len(names)) + (index + 0.5) * width - 0.4
@@ -112,7 +113,7 @@ def spectrum_axes(eigenvalues: ArrayLike) -> dict[str, str]:
 
 
 def _count_along(ax: "Axes", counts: np.ndarray) -> None:
-    """An x axis for dimensions, ranks or steps."""
+    """Set up the x axis for dimensions, ranks or steps."""
     from matplotlib.ticker import LogLocator, NullLocator
 
     if counts.max() > 10 * max(counts.min(), 1):
@@ -126,7 +127,7 @@ def _count_along(ax: "Axes", counts: np.ndarray) -> None:
 
 @dataclass
 class Canvas:
-    """Where a plot is drawn: on the user's `ax`, or on the panels of a figure that `new_figure` makes.
+    """Holds the panels of a plot: the user's `ax`, or those of a figure that `new_figure` makes.
 
     `layout` is what the user asks for now, and `placed` falls back on what the study asked for. The methods
     hand their `settings` to `Axes.set` of each panel.
@@ -188,7 +189,7 @@ class Canvas:
         return self.grid(1, 1, dims, inches, True, **settings)[0]
 
     def notice(self, text: str) -> None:
-        """In place of a plot that has nothing to show."""
+        """Show this text in place of a plot that has nothing to show."""
         ax = self.single()
         ax.text(0.5, 0.5, text, horizontalalignment="center")
         ax.set_axis_off()
@@ -196,14 +197,15 @@ class Canvas:
     def facets(
         self,
         frame: pd.DataFrame,
-        found: Mapping[str, list[str]],
+        places: Mapping[str, list[str]],
         dims: ArrayLike | None = None,
         **settings: object,
     ) -> Iterator[tuple["Axes", pd.DataFrame]]:
-        """A titled panel, and its rows, for each combination of values on the axes of "row" and "col"."""
-        axes = found["row"] + found["col"]
+        """Yield a titled panel and its rows for each combination of values on the "row" and "col" axes."""
+        axes = places["row"] + places["col"]
         wrap = self.layout.col_wrap
-        total, across = (math.prod(frame[axis].nunique() for axis in each) for each in (axes, found["col"]))
+        total = math.prod(frame[axis].nunique() for axis in axes)
+        across = math.prod(frame[axis].nunique() for axis in places["col"])
         if wrap or across == total:
             fitting = total if total <= 5 else min(max(4, math.ceil(total**0.5)), MAX_PANELS_A_SIDE)
             width = min(wrap or fitting, total)
@@ -225,19 +227,19 @@ class Canvas:
     def curves(
         self, frame: pd.DataFrame, along: str, dims: ArrayLike | None = None, **settings: object
     ) -> Iterator[tuple["Axes", pd.DataFrame, Look]]:
-        """The panel, the rows and the look of each curve along this axis. Few curves share one panel."""
+        """Yield the panel, the rows and the look of each curve along this axis. Few curves share a panel."""
         layout = self.placed
         are_few = len(frame) <= len(COLOURS) * frame[along].nunique()
         if not layout.given.keys() & {"row", "col", "col_wrap"} and (self.ax or (are_few and not layout.hue)):
-            found = {"row": [], "col": [], **layout.arranged(frame, ["hue"], [along])}
+            places = {"row": [], "col": [], **layout.arranged(frame, ["hue"], [along])}
             if not layout.hue:
-                found["hue"].sort(key=list(frame).index)
+                places["hue"].sort(key=list(frame).index)
         else:
             roles = ("col", "hue", "row") if layout.col_wrap and not layout.col else ("hue", "col", "row")
-            found = layout.arranged(frame, roles, [along])
-        self.legend_title = literal(found["hue"][0]) if len(found["hue"]) == 1 else None
-        for ax, panel in self.facets(frame, found, dims, **settings):
-            yield from ((ax, part, style) for part, style in _looks(panel, found["hue"]))
+            places = layout.arranged(frame, roles, [along])
+        self.legend_title = literal(places["hue"][0]) if len(places["hue"]) == 1 else None
+        for ax, panel in self.facets(frame, places, dims, **settings):
+            yield from ((ax, part, style) for part, style in _looks(panel, places["hue"]))
 
     def finish(self) -> "Axes":
         """Add the legends, and return the first panel."""
@@ -267,7 +269,7 @@ class Canvas:
 
 
 def _looks(panel: pd.DataFrame, hue: list[str]) -> Iterator[tuple[pd.DataFrame, Look]]:
-    """The curves that the axes `hue` tell apart. Beside another axis, targets differ by dash."""
+    """Yield the curves that the axes `hue` tell apart. Beside another axis, targets differ by dash."""
     dashed = ["target"] if "target" in hue and len(hue) > 1 else []
     is_ordered = len(hue) == 1 and is_numeric(axes_of(panel)[hue[0]])
     for dash, (target, rows) in enumerate(groups(panel, dashed)[::-1]):

@@ -1,4 +1,4 @@
-"""The lines that say which model ran, and how many trials."""
+"""Writes the lines that say which model ran, and how many trials."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ from .tables import label
 
 
 def _described(value: object) -> str:
-    """A function is recorded by its name, and a lambda's name says nothing."""
+    """Return the text for an option's value. A lambda is recorded by a name that says nothing."""
     return "from your own function" if value in ("<<lambda>>", ["<<lambda>>"]) else label(value)
 
 
@@ -72,6 +72,9 @@ def model_line(result: xr.Dataset) -> Iterator[str]:
 def trials_line(result: xr.Dataset) -> str:
     realizations, seeds = trial_counts(result)
     counts = np.asarray(unit_count(result) if STOPPED_AT in result and realizations > 1 else realizations)
-    line = " to ".join(f"{each:,}" for each in np.unique([counts.min(), counts.max()])) + " realizations"
-    line += f" × {seeds:,} noise seeds" * (seeds != 1)
-    return line + f", in {REPLICATES} Sobol scrambles" * (options_as(GridOptions, result).sampler == "sobol")
+    line = " to ".join(f"{count:,}" for count in np.unique([counts.min(), counts.max()])) + " realizations"
+    if seeds != 1:
+        line += f" × {seeds:,} noise seeds"
+    if options_as(GridOptions, result).sampler == "sobol":
+        line += f", in {REPLICATES} Sobol scrambles"
+    return line

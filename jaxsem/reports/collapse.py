@@ -1,4 +1,4 @@
-"""The plot that lays the curves of a noisy sweep over each other, and over the theory."""
+"""Draws the curves of a noisy sweep over each other, and over the theory."""
 
 from functools import partial
 
@@ -43,11 +43,11 @@ def can_collapse(study: xr.Dataset) -> bool:
 
 @partial(jax.jit, static_argnums=2)
 def _predicted(strengths: jax.Array, noise: jax.Array, dims: tuple[int, ...]) -> jax.Array:
-    return jax.lax.map(lambda each: predicted_accuracy(each, noise, dims), strengths)
+    return jax.lax.map(lambda row: predicted_accuracy(row, noise, dims), strengths)
 
 
 def collapse(result: xr.Dataset, canvas: Canvas) -> None:
-    """Accuracy against the dimension in units of the predicted breakdown, with the theory's curves."""
+    """Draw accuracy against the dimension in units of the predicted breakdown, with the theory's curves."""
     canvas.layout.only(CURVE_ROLES, "a collapse")
     data = accuracy_with_strengths(result)
     applies = has_strengths(data) and bool(data["dim"].max() > along(data, "attributes").min())
@@ -68,7 +68,8 @@ def collapse(result: xr.Dataset, canvas: Canvas) -> None:
         point = data.isel(places_of(rows, "dim"))
         d = int(along(point, "attributes"))
         noise = float(along(point, "noise"))
-        point, strengths = point.sel(dim=slice(d + 1, 2**d)), strengths_at(point, d)
+        strengths = strengths_at(point, d)
+        point = point.sel(dim=slice(d + 1, 2**d))
         dims = point["dim"].values
         unit = np.arctanh(strengths).mean() * 2 ** (d / 2) / noise
         if not (len(dims) and unit):

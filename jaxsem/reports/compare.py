@@ -1,4 +1,4 @@
-"""The tables and plots of `compare`: trained embeddings against the spectral ones."""
+"""Makes the tables and plots of `compare`: trained embeddings against the spectral ones."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ LARGEST_ERROR_SHOWN = 1e3
 
 @dataclass(frozen=True)
 class RecordedFitOptions:
-    """How the fits were trained and judged. A setting that differs between methods is keyed by them."""
+    """Holds how the fits were trained and judged. A setting that differs by method is keyed by it."""
 
     tolerance: float
     batch: int | None
@@ -49,7 +49,7 @@ class RecordedFitOptions:
 
 
 def columns(result: xr.Dataset) -> xr.Dataset:
-    """The variables that have one number for each fit."""
+    """Return the variables that have one number for each fit."""
     return result[[name for name in result if set(result[name].dims) <= set(result["accuracy"].dims)]]
 
 
@@ -58,7 +58,7 @@ def _grid_axes(result: xr.Dataset) -> list[str]:
 
 
 def _endings(fits: pd.DataFrame) -> str:
-    """Counts of how the fits that do not match ended, in words."""
+    """Return counts of how the fits that do not match ended, in words."""
     is_open = (fits["matches"] != 1) & (fits["valid"] == 1)
     is_trapped = is_open & (fits["at_local_minimum"] == 1)
     has_stopped = is_open & ~is_trapped & (fits["converged"] != 0)
@@ -72,7 +72,7 @@ def _endings(fits: pd.DataFrame) -> str:
 
 
 def _verdict(fits: pd.DataFrame, tolerance: float) -> str:
-    """For the trials at one point of the grid."""
+    """Return a sentence on whether the fits at one point of the grid match their optimum."""
     matches = fits["matches"]
     optimum = OPTIMA[fits["method"].iloc[0]]
     known = int(matches.count())
@@ -135,13 +135,18 @@ def tables(result: xr.Dataset, layout: Layout) -> Parts:
 
 
 def _steps(result: xr.Dataset) -> Parts:
-    """For each point, how far the steps at which modes were half learned lie from the predicted ones."""
+    """Yield a table of how far the steps at which modes were half learned lie from the predicted ones."""
     gaps = abs(result["predicted_step"] / result["learned_step"] - 1)
     over = [*TRIAL_AXES, "rank"]
     gaps = gaps.expand_dims([axis for axis in over if axis not in gaps.dims])
     modes = result["learned_step"].broadcast_like(gaps).count(over)
-    found = {".modes": modes, ".both": gaps.count(over), ".mean": gaps.mean(over), ".most": gaps.max(over)}
-    frame = tidy(xr.Dataset(found))
+    gap_statistics = {
+        ".modes": modes,
+        ".both": gaps.count(over),
+        ".mean": gaps.mean(over),
+        ".most": gaps.max(over),
+    }
+    frame = tidy(xr.Dataset(gap_statistics))
     shown = {"modes learned": frame[".modes"], "with a prediction": frame[".both"]}
     for name in ("mean", "most"):
         shown[f"its error, {name}"] = [figure(gap, ".1%") for gap in frame[f".{name}"]]
@@ -156,8 +161,8 @@ def _at_dimension(dim: str, trials: pd.DataFrame, options: RecordedFitOptions) -
     rows += [[name.replace("_", " "), *(_mean(fit, name) for fit in fits)] for name in ACCURACIES]
     for name, used in (("optimizer", options.optimizer), ("learning rate", options.learning_rate)):
         if used:
-            each = [used[method] if isinstance(used, dict) else used for method in methods]
-            rows.append([name, *(str(value or "–") for value in each)])
+            by_method = [used[method] if isinstance(used, dict) else used for method in methods]
+            rows.append([name, *(str(value or "–") for value in by_method)])
     rows.append(["steps, most", *(f"{fit['steps_taken'].max():.0f}" for fit in fits)])
     yield table([f"K = {dim}", *methods], rows)
     for method, fit in methods.items():
@@ -177,7 +182,7 @@ def gram_error(result: xr.Dataset, canvas: Canvas) -> None:
     frame = tidy(xr.Dataset(parts).clip(max=LARGEST_ERROR_SHOWN))
     steps = course["step"]
     note = f"\nErrors above {LARGEST_ERROR_SHOWN:,.0f}, and fits that diverged, are drawn at that height."
-    xlabel = "step" + note * bool((course > LARGEST_ERROR_SHOWN).any())
+    xlabel = "step" + note if (course > LARGEST_ERROR_SHOWN).any() else "step"
     ylabel = "Gram error (median and range)"
     for ax, rows, style in canvas.curves(
         frame, "step", result["step"], xlabel=xlabel, ylabel=ylabel, yscale="log"
@@ -218,7 +223,7 @@ def matches(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def distance(result: xr.Dataset, canvas: Canvas) -> None:
-    """The error by which a fit is judged, where its optimum is known."""
+    """Draw the error by which a fit is judged, where its optimum is known."""
     errors = result["gram_error"].where(result["method"] == "l2", result["product_error"])
     shown = result.assign(error=errors.where(result["matches"].notnull()))
     against_axis(*_shown(shown, canvas.layout.value or "error"), canvas)
@@ -230,7 +235,7 @@ def heatmap(result: xr.Dataset, canvas: Canvas) -> None:
     heat_map(*_shown(result, canvas.layout.value or "matches"), canvas)
 
 
-FIGURES = {each.__name__: each for each in (gram_error, accuracy, singular_values, matches, heatmap)}
+FIGURES = {draw.__name__: draw for draw in (gram_error, accuracy, singular_values, matches, heatmap)}
 FIGURES |= {"learning": training.learning, "distance": distance}
 
 

@@ -1,4 +1,4 @@
-"""The plot of a sweep's accuracy against the number of drawn pairs, beside the theory."""
+"""Draws a sweep's accuracy against the number of drawn pairs, beside the theory."""
 
 from dataclasses import replace
 

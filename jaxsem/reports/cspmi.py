@@ -1,4 +1,4 @@
-"""The tables and plots of `cspmi`."""
+"""Makes the tables and plots of `cspmi`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,14 +21,14 @@ class FourWords:
 
 
 def columns(result: xr.Dataset) -> xr.Dataset:
-    found = xr.Dataset()
+    variables = xr.Dataset()
     for name, values in result.data_vars.items():
         if values.dims == ("family",):
-            found[name] = values
+            variables[name] = values
         elif values.dims == ("family", "bound"):
             for bound, suffix in (("estimate", ""), ("low", "_low"), ("high", "_high")):
-                found[f"{name}{suffix}"] = values.sel(bound=bound, drop=True)
-    return found
+                variables[f"{name}{suffix}"] = values.sel(bound=bound, drop=True)
+    return variables
 
 
 def tables(result: xr.Dataset) -> Parts:

@@ -1,4 +1,4 @@
-"""One way to write all CSV files."""
+"""Writes all CSV files in one way."""
 
 from collections.abc import Hashable, Iterable
 from pathlib import Path

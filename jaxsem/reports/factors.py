@@ -1,4 +1,4 @@
-"""The plot of where the levels of a model's factors lie."""
+"""Draws where the levels of a model's factors lie."""
 
 import math
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ MAX_LABELS = 12
 
 
 def _coordinates(shape: Shape, strength: float, reach: float) -> np.ndarray:
-    """A row for each level, with its coordinates along the factor's modes, largest first."""
+    """Return a row for each level, with its coordinates along the factor's modes, largest first."""
     logs = np.log(np.array(shape.factor(jnp.float32(strength), jnp.float32(reach)), np.float64))
     basis = shape.contrasts()
     core = basis @ logs @ basis.T / shape.levels**2
@@ -44,7 +44,7 @@ def _in_plane(ax: "Axes", shape: Shape, points: np.ndarray) -> None:
 
 
 def _as_splits(ax: "Axes", shape: Shape, points: np.ndarray) -> None:
-    """Levels join at the height of their distance."""
+    """Draw the levels as a tree, in which they join at the height of their distance."""
     from scipy.cluster import hierarchy
 
     links = hierarchy.linkage(points, "complete")
@@ -61,7 +61,7 @@ def _as_splits(ax: "Axes", shape: Shape, points: np.ndarray) -> None:
 
 
 def geometry(result: xr.Dataset, canvas: Canvas) -> None:
-    """Where the levels of each factor lie in the embedding of the unperturbed PMI."""
+    """Draw where the levels of each factor lie in the embedding of the unperturbed PMI."""
     canvas.layout.only(["col_wrap"], "the plot of geometry")
     names = option_value(result, "factors")
     require(names, "The plot of geometry needs a study with factors.")

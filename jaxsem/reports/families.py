@@ -1,4 +1,4 @@
-"""Scores by family, by BATS's categories, and over all questions. Plots give each its coverage."""
+"""Gathers scores by family, by BATS's categories and overall, and draws each with its coverage."""
 
 import math
 import re
@@ -24,7 +24,7 @@ MARKERS = "osD^vx"
 
 
 def categories(families: Iterable[object]) -> list[str]:
-    """Each family's category if all are named as in BATS, such as "E01 [country - capital]". Else none."""
+    """Return each family's category if all are named as in BATS, such as "E01 [country - capital]"."""
     codes = [re.match(r"([IDEL])\d\d(?![^\W_])", str(family), re.IGNORECASE) for family in families]
     return [CATEGORIES[code[1].upper()] for code in codes if code] if all(codes) else []
 
@@ -42,7 +42,7 @@ def family_coordinates(families: Iterable[str]) -> dict[str, object]:
 def family_scores(
     axes: tuple[str, ...], correct: ArrayLike, credits: Credits, families: list[str]
 ) -> xr.Dataset:
-    """`correct` lies over these axes, and then over the families."""
+    """Return the families' counts as a dataset. `correct` lies over `axes`, and then over the families."""
     counts = {"answered": ("family", credits.answered), "total": ("family", credits.total)}
     return xr.Dataset({"correct": ((*axes, "family"), correct), **counts}, family_coordinates(families))
 
@@ -50,7 +50,7 @@ def family_scores(
 def with_intervals(
     name: str, values: np.ndarray, credits: Credits, families: list[str], bounds: Callable[[Spread], Bounds]
 ) -> xr.Dataset:
-    """The mean of `values` and its bounds: for each family, for its category, and overall."""
+    """Return the mean of `values` and its bounds: for each family, for its category, and overall."""
     order = np.argsort(credits.family, kind="stable")
     questions = np.split(order, np.cumsum(credits.answered)[:-1])
 
@@ -61,21 +61,23 @@ def with_intervals(
         spread = jackknife(values[:, chosen], credits.family[chosen], credits.pairs[chosen])
         return np.array([spread.mean, *bounds(spread)])
 
-    found = {name: np.stack([of([family]) for family in range(len(families))], -1)}
+    estimates = {name: np.stack([of([family]) for family in range(len(families))], -1)}
     if by_category := {category: of(members) for category, members in category_members(families).items()}:
-        found[f"category_{name}"] = np.stack([by_category[each] for each in categories(families)], -1)
-    found[f"overall_{name}"] = of(range(len(families)))
+        estimates[f"category_{name}"] = np.stack(
+            [by_category[category] for category in categories(families)], -1
+        )
+    estimates[f"overall_{name}"] = of(range(len(families)))
     return xr.Dataset(
         {
             variable + suffix: (("dim", "family")[: part.ndim], part)
-            for variable, parts in found.items()
+            for variable, parts in estimates.items()
             for suffix, part in zip(("", "_low", "_high"), parts, strict=True)
         }
     )
 
 
 def _together(part: xr.Dataset, prefix: str) -> xr.Dataset:
-    """The sums over these families, with the means and bounds that were stored for them under this prefix."""
+    """Return the sums over these families, with the means and bounds stored under this prefix."""
     names = list(map(str, part.data_vars))
     counted = [name for name in names if name.startswith(COUNTED)]
     first = part.isel(family=0, drop=True)
@@ -111,7 +113,7 @@ def accuracy(scores: xr.Dataset, name: str = "correct") -> xr.DataArray:
 
 
 def bounded(estimate: xr.DataArray, scores: xr.Dataset, name: str) -> np.ndarray:
-    """The estimate and the bounds that are stored under this name, along a first axis."""
+    """Return the estimate and the bounds that are stored under this name, along a first axis."""
     return np.array([estimate, *(scores[f"{name}_{end}"] for end in ENDS)])
 
 
@@ -120,7 +122,7 @@ def _named(name: object, scores: xr.Dataset) -> str:
 
 
 def fullest(sizes: ArrayLike, most: int) -> np.ndarray:
-    """The places of up to `most` of the largest sizes above 0, in their own order."""
+    """Return the places of up to `most` of the largest sizes above 0, in their own order."""
     sizes = np.asarray(sizes)
     return np.sort(np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))])
 
@@ -132,7 +134,7 @@ def say_if_cut(canvas: Canvas, shown: int, sizes: ArrayLike) -> None:
 
 
 def category_curves(result: xr.Dataset, canvas: Canvas, suffix: str = "") -> None:
-    """BATS's categories, thin, on a plot that has the overall accuracy."""
+    """Add thin curves for BATS's categories to a plot that has the overall accuracy."""
     (ax,) = canvas.panels
     total = overall(result)
     for index, (category, scores) in enumerate(category_rows(result)):
@@ -143,10 +145,11 @@ def category_curves(result: xr.Dataset, canvas: Canvas, suffix: str = "") -> Non
 
 
 def family_curves(result: xr.Dataset, canvas: Canvas, title: str = "") -> None:
-    """Accuracy against dimension. BATS gets a panel for each category, and any long list several panels."""
+    """Draw accuracy against dimension. BATS gets a panel for each category, and a long list several."""
     shown = fullest(result["answered"], MOST_CURVES)
     members = category_members(result["family"].values) if canvas.ax is None else {}
-    panels = [(name, some) for name, each in members.items() if len(some := np.intersect1d(each, shown))]
+    shown_members = {name: np.intersect1d(places, shown) for name, places in members.items()}
+    panels = [(name, places) for name, places in shown_members.items() if len(places)]
     if not panels:
         count = math.ceil(len(shown) / CURVES_A_PANEL) if canvas.ax is None else 1
         panels = [("", some) for some in np.array_split(shown, count)]
@@ -173,7 +176,7 @@ def family_curves(result: xr.Dataset, canvas: Canvas, title: str = "") -> None:
 def dot_rows(
     canvas: Canvas, rows: Sequence[str], series: Mapping[str, ArrayLike], **settings: object
 ) -> None:
-    """A marker for each series in each row. A series may give each row its estimate and two bounds."""
+    """Draw a marker for each series in each row. A series may give each row an estimate and two bounds."""
     places = np.arange(len(rows))
     ax = canvas.single(None, (9, 1.6 + ROW_INCHES * len(rows)), ylim=(len(rows) - 0.5, -0.5), **settings)
     for index, (name, values) in enumerate(series.items()):
@@ -191,16 +194,15 @@ def family_dots(
     values: Callable[[xr.Dataset], Mapping[str, ArrayLike]],
     **settings: object,
 ) -> None:
-    """A row for each family that fits, for each category and for all. `values` gives its markers."""
+    """Draw a row for each family that fits, for each category and for all. `values` gives its markers."""
     families = [result.isel(family=index) for index in fullest(result["answered"], MOST_ROWS)]
     rows = [
-        *((each["family"].item(), each) for each in families),
+        *((scores["family"].item(), scores) for scores in families),
         *category_rows(result),
         ("all", overall(result)),
     ]
     names = [_named(name, scores) for name, scores in rows if scores["answered"]]
-    found = [values(scores) for _, scores in rows if scores["answered"]]
-    dot_rows(
-        canvas, names, {series: np.array([each[series] for each in found]) for series in found[0]}, **settings
-    )
+    markers = [values(scores) for _, scores in rows if scores["answered"]]
+    series = {name: np.array([row[name] for row in markers]) for name in markers[0]}
+    dot_rows(canvas, names, series, **settings)
     say_if_cut(canvas, MOST_ROWS, result["answered"])

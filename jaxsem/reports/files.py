@@ -1,4 +1,4 @@
-"""The names of the files that hold a study's plots."""
+"""Names the files that hold a study's plots."""
 
 import itertools
 import unicodedata

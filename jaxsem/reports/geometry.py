@@ -1,4 +1,4 @@
-"""The tables and plots of `geometry`: a concept's words beside the shape that their distances predict."""
+"""Makes the tables and plots of `geometry`: a concept's words beside their predicted shape."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -201,9 +201,11 @@ def concept(name: str, result: xr.Dataset, canvas: Canvas) -> None:
     shown = spread(layers, MOST_LAYERS)
     result = result.sel(concept=name).isel(layer=shown)
     count = len(shown)
-    width, inches = (4, (13, 3.2 * count)) if count > 1 else (2, (8.4, 7.6))
+    width = 4 if count > 1 else 2
+    inches = (13, 3.2 * count) if count > 1 else (8.4, 7.6)
     panels = canvas.grid(4 * count, width, None, inches, False)
-    for index, (seen, predicted, likeness, overlap) in enumerate(zip(*[iter(panels)] * 4, strict=True)):
+    for index in range(count):
+        seen, predicted, likeness, overlap = panels[4 * index : 4 * index + 4]
         at = result.isel(layer=index, place=slice(int(result["words"].max())))
         where = literal(name) + (f", layer {int(at['layer'])}" if is_layered else "")
         _words(seen, at, "points", f"{where}: the top two modes")

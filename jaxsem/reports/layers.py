@@ -15,7 +15,7 @@ from .tables import Parts
 
 @dataclass(frozen=True)
 class HiddenStates:
-    """Which hidden layers a command took, and how. Each option is None if it took none."""
+    """Holds which hidden layers a command took, and how. Each option is None if it took none."""
 
     layer: Sequence[int] | None
     prompt: str | None
@@ -47,7 +47,7 @@ def heading(result: xr.Dataset) -> Parts:
 
 
 def each_layer(result: xr.Dataset) -> Iterator[xr.Dataset]:
-    """Without the padding that joining them added."""
+    """Yield the result of each layer, without the padding that joining them added."""
     for index in range(result.sizes["layer"]):
         one = result.isel(layer=index)
         if "changed" in one.dims:
@@ -66,14 +66,14 @@ def columns(of_one: Callable[[xr.Dataset], xr.Dataset], result: xr.Dataset) -> x
 
 
 def last(draw: Callable[[xr.Dataset, Canvas], None], result: xr.Dataset, canvas: Canvas) -> None:
-    """A slice of the result shows any other layer."""
+    """Draw the plot of the last layer. A slice of the result shows any other."""
     draw(one := list(each_layer(result))[-1], canvas)
     title = f"layer {int(one['layer'])}: {states_label(result)}"
     canvas.panels[0].set_title(literal(title), loc="right", y=1.06, fontsize="small")
 
 
 def by_layer(result: xr.Dataset, canvas: Canvas) -> None:
-    """The accuracy of `evaluate`, or the likeness that `align` finds, with all dimensions."""
+    """Draw the accuracy of `evaluate`, or the likeness that `align` finds, against the layer."""
     require(result.kind in ("evaluate", "align"), "The plot of layers is for evaluate and align.")
     result = result.sortby("layer").isel(dim=-1, missing_dims="ignore")
     ax = canvas.single(xlabel="layer", ylim=SHARE_LIMITS, xticks=result["layer"])

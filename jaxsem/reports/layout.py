@@ -1,4 +1,4 @@
-"""Tidy frames, and which of their axes goes where in a table or a plot. The roles' names are xarray's."""
+"""Makes tidy frames, and places their axes in a table or a plot. The roles' names are xarray's."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ MAX_COLUMNS = 4
 
 
 def tidy(data: xr.Dataset) -> pd.DataFrame:
-    """A row for each point. The axes are the categorical columns, which keep the order of their values."""
+    """Return a frame with a row for each point. Its axes are categorical columns, in their values' order."""
     arrays = xr.broadcast(*data.data_vars.values())
     columns = {name: values.values.ravel() for name, values in zip(data, arrays, strict=True)}
     for axis, places in zip(arrays[0].dims, np.indices(arrays[0].shape), strict=True):
@@ -45,7 +45,7 @@ def _labels_along(frame: pd.DataFrame, axis: str) -> dict[object, str]:
 
 
 def groups(frame: pd.DataFrame, axes: Sequence[str]) -> list[tuple[dict[str, str], pd.DataFrame]]:
-    """The labels and the rows of each combination of values on these axes."""
+    """Return the labels and the rows of each combination of values on these axes."""
     parts = frame.groupby(list(axes), observed=True) if axes else [((), frame)]
     texts = {axis: _labels_along(frame, axis) for axis in axes}
     return [
@@ -55,7 +55,7 @@ def groups(frame: pd.DataFrame, axes: Sequence[str]) -> list[tuple[dict[str, str
 
 
 def spread(count: int, most: int) -> np.ndarray:
-    """Up to `most` of `count` places, evenly from the first to the last."""
+    """Return up to `most` of `count` places, evenly from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
@@ -88,7 +88,7 @@ class Layout:
             require(name in names, f"{name} does not apply to {subject}.")
 
     def or_recorded(self, result: xr.Dataset, names: Sequence[str]) -> "Layout":
-        """Without any place given, these `names` are as the study asked, for the axes still there."""
+        """Return the layout, or if it places no axis, the study's places for `names` that still apply."""
         if self.given.keys() & {*ROLES, "col_wrap"}:
             return self
         recorded = json.loads(result.attrs.get("layout", "{}"))
@@ -99,7 +99,7 @@ class Layout:
     def arranged(
         self, frame: pd.DataFrame, roles: Sequence[str], fixed: Sequence[str] = ()
     ) -> dict[str, list[str]]:
-        """The axes for each role. Those not given go to the free roles in turn, and the rest join the last.
+        """Return the axes for each role. Those not given take the free roles, and the rest join the last.
 
         Numbers come before words, and long axes before short ones. `fixed` axes have a place already.
         """
@@ -114,23 +114,23 @@ class Layout:
         return places
 
     def pivots(self, grid: pd.DataFrame) -> bool:
-        """Whether the tables of this grid are pivoted, rather than listed."""
+        """Return whether the tables of this grid are pivoted, rather than listed."""
         has_columns = self.arranged(grid, ("row", "col", "rest"))["col"]
         return bool(self.given or (has_columns and len(grid) > MAX_ROWS))
 
 
 def listed(grid: pd.DataFrame, columns: Mapping[str, Iterable[object]]) -> Table:
-    """A row for each point. Each of the `columns` has a cell for each of them."""
+    """Return a table with a row for each point. Each of the `columns` has a cell for each of them."""
     axes = {axis: map(_labels_along(grid, axis).get, grid[axis]) for axis in axes_of(grid)}
     return table([*axes, *columns], zip(*axes.values(), *columns.values(), strict=True), len(axes))
 
 
 def pivoted(grid: pd.DataFrame, cells: Iterable[str], layout: Layout) -> Parts:
-    """A cell for each point, with one axis across and the others down."""
-    found = layout.arranged(grid, ("row", "col", "rest"))
+    """Yield tables with a cell for each point, with one axis across and the others down."""
+    roles = layout.arranged(grid, ("row", "col", "rest"))
     grid = grid.assign(**{".cell": list(cells)})
-    down = found["rest"] + found["row"]
-    header = ["".join(map("\n".join, at.items())) for at, _ in groups(grid, found["col"])]
+    down = roles["rest"] + roles["row"]
+    header = ["".join(map("\n".join, at.items())) for at, _ in groups(grid, roles["col"])]
     lines = groups(grid, down)
     for start in range(0, len(header), MAX_COLUMNS):
         shown = slice(start, start + MAX_COLUMNS)

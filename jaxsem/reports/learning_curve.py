@@ -1,4 +1,4 @@
-"""The tables and plots of `analyze` over sizes of the corpus, with its two kinds of error."""
+"""Makes the tables and plots of `analyze` over sizes of the corpus, with its two kinds of error."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -332,7 +332,8 @@ def against_dims(result: xr.Dataset, canvas: Canvas) -> None:
     canvas.layout.only(("row", "col", "hue", "col_wrap"), "the plot against K")
     summary = _summary(result)
     prunings = {name: style for name, style in _variants(summary).items() if name != "thinned"}
-    names = [f"overall_accuracy_{name}" for name in ("mean", "se", *(f"{each}_mean" for each in prunings))]
+    pruned_means = [f"{variant}_mean" for variant in prunings]
+    names = [f"overall_accuracy_{name}" for name in ("mean", "se", *pruned_means)]
     frame = tidy(summary[names].reset_coords(drop=True))
     ylabel = f"accuracy, {result.protocol} (mean ± standard error)"
     for ax, rows, style in canvas.curves(frame, "dim", summary["dim"], ylabel=ylabel, ylim=SHARE_LIMITS):

@@ -1,4 +1,4 @@
-"""The tables and plots of a user's own outputs, from `monte_carlo` or from a sweep's `measure`."""
+"""Makes the tables and plots of a user's own outputs, from `monte_carlo` or a sweep's `measure`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ MOST_ROWS = 60
 
 
 def not_finite(result: xr.Dataset, names: Iterable[str]) -> Iterator[str]:
-    """A line for each of these outputs whose means leave out some values."""
+    """Yield a line for each of these outputs whose means leave out some values."""
     for name in names:
         data = means(result, name)
         if total := data[".missed"].sum().item():
@@ -40,7 +40,7 @@ def _cells(frame: pd.DataFrame) -> Iterator[str]:
 
 
 def _columns(result: xr.Dataset, name: str, grid: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
-    """A number has one column, and an array one for each of a few of its places."""
+    """Yield one column for a number, and for an array one for each of a few of its places."""
     data = means(result, name)
     own = {axis: size for axis, size in data[".mean"].sizes.items() if axis not in grid}
     for flat in spread(int(np.prod(list(own.values()))), MAX_COLUMNS):
@@ -50,7 +50,7 @@ def _columns(result: xr.Dataset, name: str, grid: Sequence[str]) -> Iterator[tup
 
 
 def mean_tables(result: xr.Dataset, names: Sequence[str], grid: Sequence[str], layout: Layout) -> Parts:
-    """A row for each point of the `grid`, unless the layout asks for a pivot."""
+    """Yield tables with a row for each point of the `grid`, unless the layout asks for a pivot."""
     columns = [column for name in names for column in _columns(result, name, grid)]
     if layout.given:
         for title, frame in columns:
@@ -67,7 +67,7 @@ def mean_tables(result: xr.Dataset, names: Sequence[str], grid: Sequence[str], l
 
 
 def _outputs(result: xr.Dataset) -> dict[str, Sequence[str]]:
-    """Each output's own axes. A slice may have dropped some outputs."""
+    """Return each output's own axes. A slice may have dropped some outputs."""
     outputs = options_as(GridOptions, result).outputs
     return {name: axes for name, axes in outputs.items() if name in result or f"{name}_mean" in result}
 
@@ -88,7 +88,7 @@ def heatmap(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def output(name: str, result: xr.Dataset, canvas: Canvas) -> None:
-    """Its means along an axis. A matrix is a heat map, and a single point a histogram of its trials."""
+    """Draw an output's means along an axis, a matrix as a heat map, and one point as a histogram."""
     frame, name = _shown(result, canvas.layout.value or name)
     own = [axis for axis in _outputs(result)[name] if result.sizes.get(axis, 0) > 1]
     if len(own) > 1 and not canvas.layout.given.keys() - {"value"}:

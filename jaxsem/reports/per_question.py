@@ -1,4 +1,4 @@
-"""Each question's rank, margin and winning word: their variables, `questions.csv` and the worst failures.
+"""Reports each question's rank, margin and winning word, in variables, `questions.csv` and a table.
 
 The variables may have any axes beside `question`. A rank of NaN marks a trial that does not exist, and one of
 inf a question with a word that the trial lacks.
@@ -85,7 +85,9 @@ def save_questions(result: xr.Dataset, path: Path) -> None:
     # There can be millions of rows, so they are made for one place at a time.
     def rows_at(place: int) -> pd.DataFrame:
         where = places.iloc[np.full(len(questions), place)].reset_index(drop=True)
-        outcomes = pd.DataFrame({name: each[place] for name, each in zip(VARIABLES, variables, strict=True)})
+        outcomes = pd.DataFrame(
+            {name: array[place] for name, array in zip(VARIABLES, variables, strict=True)}
+        )
         return pd.concat([where, questions, as_cells(outcomes)], axis=1).dropna(subset="answer_rank")
 
     write_csv(map(rows_at, range(len(places))), path)

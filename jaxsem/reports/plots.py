@@ -33,7 +33,7 @@ SHARES = ("matches", "valid", "converged", "accuracy")
 
 
 def _ascending(frame: pd.DataFrame, *axes: str) -> pd.DataFrame:
-    """Sorted along these axes: by size where they hold numbers."""
+    """Return the frame sorted along these axes, by size where they hold numbers."""
     frame = frame.copy()
     for axis, values in axes_of(frame).items():
         if axis in axes and is_numeric(values):
@@ -42,12 +42,12 @@ def _ascending(frame: pd.DataFrame, *axes: str) -> pd.DataFrame:
 
 
 def _is_share(name: str, frame: pd.DataFrame) -> bool:
-    """A user's own output may have such a name, and any values."""
+    """Return whether the values are shares. A user's own output may have such a name, and any values."""
     return name.removeprefix("peak ") in SHARES and not (abs(frame[".mean"] - 0.5) > 0.501).any()
 
 
 def is_partial(frame: pd.DataFrame) -> np.ndarray:
-    """Which of these means leave out some realizations."""
+    """Return which of these means leave out some realizations."""
     return np.asarray(frame[".mean"].notna() & (frame.get(".missed", 0) > 0))
 
 
@@ -64,7 +64,7 @@ def _fits_a_scale(values: pd.Index) -> bool:
 
 
 def _centres(axis: str, values: pd.Index) -> np.ndarray:
-    """Where an axis has its values: evenly spaced, except that many dimensions are on a log scale."""
+    """Return the places of an axis's values: evenly spaced, or on a log scale for many dimensions."""
     is_long = axis == "dim" and len(values) > 32 and _fits_a_scale(values) and values.min() > 0
     return np.log(values.to_numpy()) if is_long else np.arange(len(values))
 
@@ -101,7 +101,7 @@ def _draw_points(ax: "Axes", x: np.ndarray, points: pd.DataFrame, style: Look) -
 
 
 def against_axis(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
-    """One number for each point of a grid, which has the columns of `means`.
+    """Draw one number for each point of a grid, whose frame has the columns of `means`.
 
     For a median dimension, `.mean` holds that, between `.low` and `.high`. It is infinite past `.last`, and
     `.peak` is the accuracy at its curve's peak.
@@ -116,16 +116,17 @@ def against_axis(frame: pd.DataFrame, name: str, canvas: Canvas) -> None:
     taken = [axis for role, axis in placed.given.items() if role in CURVE_ROLES]
     across = placed.arranged(frame, ("x", "rest"), taken)["x"]
     require(across, "This plot needs an axis with several values for x, such as vary makes.")
-    frame = _ascending(frame, along := across[0])
+    along = across[0]
+    frame = _ascending(frame, along)
     values = axes_of(frame)[along]
     mean = frame[".mean"]
     has_scale = _fits_a_scale(values)
     x = values.to_numpy() if has_scale else np.arange(len(values))
     xlabel = literal(along)
-    xlabel += "\nHollow points leave out realizations that have no such value." * bool(
-        is_partial(frame).any()
-    )
-    xlabel += "\nA triangle lies above all dimensions that were scored." * bool(np.isinf(mean).any())
+    if is_partial(frame).any():
+        xlabel += "\nHollow points leave out realizations that have no such value."
+    if np.isinf(mean).any():
+        xlabel += "\nA triangle lies above all dimensions that were scored."
     if _has_low_peak(frame).any():
         xlabel += f"\n{LOW_PEAK_NOTE}"
     ylabel = f"{literal(name)} ({'mean ± standard error' if '.se' in frame else 'median, 95% interval'})"

@@ -1,4 +1,4 @@
-"""What a plot needs to draw the theory beside a sweep: where it applies, and each point's strengths."""
+"""Finds where the theory applies to a sweep, and each point's strengths, so that plots can show it."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence

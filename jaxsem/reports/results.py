@@ -1,4 +1,4 @@
-"""Results as the commands save, print and draw them, and what shows each kind."""
+"""Saves, prints and draws the commands' results, with a view for each kind."""
 
 import io
 from collections.abc import Callable, Iterable, Mapping
@@ -46,7 +46,7 @@ Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]
 
 
 class View(NamedTuple):
-    """What shows one kind of result."""
+    """Holds the functions that show one kind of result."""
 
     tables: Callable[..., Parts]  # of the result, and for one of GRIDS its layout
     columns: Callable[[xr.Dataset], xr.Dataset] = xr.Dataset.copy  # the variables of summary.csv
@@ -140,9 +140,8 @@ def table(result: training.Shown) -> pd.DataFrame:
     require(view.figures and result.data_vars, "This result has no table.")
     tidy = view.columns(result)
     every = dict.fromkeys(values.dims for values in tidy.data_vars.values())
-    widest = {
-        frozenset(axes): axes for axes in reversed(every) if not any(set(axes) < set(each) for each in every)
-    }
+    maximal = [axes for axes in every if not any(set(axes) < set(other) for other in every)]
+    widest = {frozenset(axes): axes for axes in reversed(maximal)}
     frames = []
     for axes in (axes for axes in every if axes in widest.values()):
         part = tidy.drop_dims(set(tidy.dims) - set(axes))
@@ -212,7 +211,7 @@ def _draw(
     result = _opened(result)
     view = _view(result)
     kind = result.attrs["kind"]
-    drawn = ", ".join(each for each in VIEWS if VIEWS[each].figures)
+    drawn = ", ".join(command for command in VIEWS if VIEWS[command].figures)
     require(view.figures, f"Only the results of {drawn} have plots.")
     figures = view.figures_of(result)
     name = name or next(iter(figures))

@@ -1,4 +1,4 @@
-"""The tables and plots of `sweep`."""
+"""Makes the tables and plots of `sweep`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -52,7 +52,7 @@ class SweepOptions:
 
 
 def _curve_summary(result: xr.Dataset) -> xr.Dataset:
-    """`summarize`, without the cost of the variables that tables and plots do not show."""
+    """Return the summary, without the cost of the variables that tables and plots do not show."""
     needed = (
         "accuracy",
         *(f"{name}_{part}" for name in ("accuracy", TALLY) for part in STATISTICS),
@@ -63,7 +63,7 @@ def _curve_summary(result: xr.Dataset) -> xr.Dataset:
 
 
 def _measured(result: xr.Dataset) -> list[str]:
-    """The names of what a user's `measure` returned."""
+    """Return the names of what a user's `measure` returned."""
     options = options_as(SweepOptions, result)
     if not options.measure:
         return []
@@ -259,7 +259,7 @@ def eigenvalues(result: xr.Dataset, canvas: Canvas) -> None:
 
 
 def _shown(result: xr.Dataset, layout: Layout) -> tuple[pd.DataFrame, str]:
-    """The layout's value as the plots take it, and a name for it.
+    """Return the layout's value as the plots take it, and a name for it.
 
     The default is the breakdown where some point has one, and else the accuracy.
     """
@@ -274,7 +274,8 @@ def _shown(result: xr.Dataset, layout: Layout) -> tuple[pd.DataFrame, str]:
         parts = {".mean": summary[name], ".low": summary[f"{name}_low"], ".high": summary[f"{name}_high"]}
         parts[".peak"] = summary[name.removesuffix("emergence").removesuffix("breakdown") + PEAK]
         return tidy(xr.Dataset(parts | {".last": summary["dim"].max()})), name
-    known = [str(each).removesuffix("_mean") for each in summary.data_vars if str(each).endswith("_mean")]
+    variables = map(str, summary.data_vars)
+    known = [variable.removesuffix("_mean") for variable in variables if variable.endswith("_mean")]
     require(name in known, f"value must be one of {', '.join(medians + known)}; got {name!r}.")
     data = means(summary, name)
     if "dim" in data.dims and not keeps_dim:

@@ -1,4 +1,4 @@
-"""One look for all printed tables. `count` prints through this file, so it imports nothing that is slow."""
+"""Gives all printed tables one look. `count` prints through it, so it imports nothing that is slow."""
 
 import math
 import re
@@ -29,7 +29,7 @@ def _shown(text: object) -> str:
 
 
 def table(header: Iterable[object], rows: Iterable[Iterable[object]], left: int = 1) -> Table:
-    """The first `left` columns are aligned left. Cells are plain text, never Rich markup."""
+    """Return a table of plain text, never Rich markup, whose first `left` columns are aligned left."""
     result = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
         result.add_column(
@@ -55,7 +55,7 @@ def figure(value: SupportsFloat, form: str = ".3f") -> str:
 
 
 def _fine_enough(form: str, value: float, step: float) -> str:
-    """`form`, with more decimals if a `step` that is more than round-off would show as 0."""
+    """Return `form`, with more decimals if a `step` that is more than round-off would show as 0."""
     decimals = re.fullmatch(r"(.*\.)(\d+)f", form)
     if not decimals or not ROUND_OFF * abs(value) < step < math.inf:
         return form
@@ -99,7 +99,7 @@ def labels(values: Iterable[object], least_digits: int = LABEL_DIGITS) -> list[s
 
 
 def spread_out(dims: np.ndarray, most: int, anchor: int = 1) -> list[int]:
-    """Up to `most` dimensions, spread on a log scale from `anchor`."""
+    """Return up to `most` dimensions, spread on a log scale from `anchor`."""
     if len(dims) <= most:
         return dims.tolist()
     wanted = np.geomspace(np.clip(anchor, dims[0], dims[-most]), dims[-1], most)
@@ -107,7 +107,7 @@ def spread_out(dims: np.ndarray, most: int, anchor: int = 1) -> list[int]:
 
 
 def dimension_table(header: list[str], dims: np.ndarray, rows: Iterable[Sequence[object]]) -> Table:
-    """Each row has its cells under `header`, and then an array with a value for each of `dims`."""
+    """Return a table. Each row has cells for `header`, and then an array of values at `dims`."""
     shown = np.isin(dims, spread_out(dims, MOST_DIMENSIONS))
     cells = ([*row[:-1], *map(figure, np.asarray(row[-1])[shown])] for row in rows)
     return table([*header, *(f"K={dim}" for dim in dims[shown])], cells)

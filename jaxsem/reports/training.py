@@ -1,4 +1,4 @@
-"""The tables and plots of one `Training`, and the plot of when `compare`'s fits learn each mode."""
+"""Makes the tables and plots of one `Training`, and draws when `compare`'s fits learn each mode."""
 
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -58,7 +58,7 @@ FIGURES = {"singular_values": singular_values, "loss": loss}
 
 
 def learning(result: xr.Dataset, canvas: Canvas) -> None:
-    """The first trial at the first point that has a prediction. Each start has curves of its own."""
+    """Draw the first trial at the first point that has a prediction. Each start has its own curves."""
     canvas.layout.only((), "the plot of learning")
     require("learned_step" in result, "This plot needs learned_step, which a new run of compare gives.")
     has_prediction = result["predicted_step"].notnull().any("rank")
@@ -66,7 +66,7 @@ def learning(result: xr.Dataset, canvas: Canvas) -> None:
     places = dict(zip(has_prediction.dims, place, strict=True))
     fit = result.isel(places).isel(step=slice(1, None))
     shown = [("modes", "rank", "weight over the eigenvalue"), ("attribute_accuracy", "attribute", "accuracy")]
-    shown = [each for each in shown if f"{each[0]}_course" in fit]
+    shown = [entry for entry in shown if f"{entry[0]}_course" in fit]
     size = (7.5, 1 + 2.6 * len(shown))
     canvas.has_legend_in_each_panel = True
     panels = canvas.grid(len(shown), 1, fit["step"], size, False, xlabel="step", ylim=SHARE_LIMITS)

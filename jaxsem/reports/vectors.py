@@ -1,4 +1,4 @@
-"""The tables and plots of the commands that ask questions of words: `evaluate` and `align`."""
+"""Makes the tables and plots of the commands that ask questions of words: `evaluate` and `align`."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -68,7 +68,7 @@ def _baselines(result: xr.Dataset) -> dict[str, str]:
 
 
 def _similarities(result: xr.Dataset) -> Iterator[tuple[str, str, np.ndarray]]:
-    """Each file's name, its coverage, and ρ with its bounds."""
+    """Yield each file's name, its coverage, and ρ with its bounds."""
     for index in range(result.sizes.get("similarity", 0)):
         one = result.isel(similarity=index)
         known = f"{int(one['rated_known'])}/{int(one['rated_total'])}"
@@ -133,7 +133,7 @@ def _by_dimension(result: xr.Dataset) -> Parts:
 
 
 def evaluate_columns(result: xr.Dataset) -> xr.Dataset:
-    """Each row also has the bounds of its category and of all questions, and each file's ρ."""
+    """Return the columns. Each row has the bounds of its category and of all questions, and each file's ρ."""
     kept = result.drop_dims(["rank", "similarity", "question"], errors="ignore")
     shape = result["rho"].dims[:-1] if "rho" in result else ()
     return kept.assign({f"rho_{name}": (shape, rho[0]) for name, _, rho in _similarities(result)})
@@ -169,18 +169,18 @@ def evaluate_json(result: xr.Dataset) -> Record:
         "categories": dict(category_rows(result)),
     }
     total = overall(result)
-    found = _totals(total) | {"protocol": result.protocol}
+    record = _totals(total) | {"protocol": result.protocol}
     intervals = {}
     if "layer" in result.coords:
         states = options_as(HiddenStates, result)
-        found |= {"prompt": states.prompt, "raw_states": states.raw_states}
+        record |= {"prompt": states.prompt, "raw_states": states.raw_states}
     for key, group in groups.items():
         if group:
-            found[key] = {name: _totals(scores) for name, scores in group.items()}
+            record[key] = {name: _totals(scores) for name, scores in group.items()}
             intervals[key] = {name: _bounds(scores) for name, scores in group.items()}
-    found["intervals"] = {"all": _bounds(total), **intervals}
+    record["intervals"] = {"all": _bounds(total), **intervals}
     if "rho" in result:
-        found["similarity"] = {
+        record["similarity"] = {
             name: {
                 "rho": _number(rho[0]),
                 "interval": list(map(_number, rho[1:])),
@@ -191,8 +191,8 @@ def evaluate_json(result: xr.Dataset) -> Record:
             for index, (name, _, rho) in enumerate(_similarities(result))
         }
     if "answer_rank" in result:
-        found["questions"] = question_records(result)
-    return found
+        record["questions"] = question_records(result)
+    return record
 
 
 def _families(result: xr.Dataset, canvas: Canvas) -> None:
@@ -257,7 +257,7 @@ def _side_names(result: xr.Dataset) -> list[str]:
 
 
 def _difference(scores: xr.Dataset) -> np.ndarray:
-    """The first side's accuracy less the second's, and its bounds."""
+    """Return the first side's accuracy less the second's, and its bounds."""
     both = accuracy(scores)
     return bounded(both.isel(side=0) - both.isel(side=1), scores, "difference")
 
@@ -305,7 +305,7 @@ def align_tables(result: xr.Dataset) -> Parts:
 
 
 def align_columns(result: xr.Dataset) -> xr.Dataset:
-    """A row for each side, dimension and family."""
+    """Return a row for each side, dimension and family."""
     first = ["correct", "answered", "total", "accuracy"] if "correct" in result else []
     bounds = [name for name in result.data_vars if "difference" in str(name)]
     return result[[*first, "explained", "procrustes_error", "cka", *bounds]]

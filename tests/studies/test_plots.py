@@ -100,6 +100,10 @@ def test_no_two_curves_look_alike(sweep):
     many = sweep.isel(noise=[0] * 9).assign_coords(noise=np.arange(9.0))
     lines = jaxsem.plot(many, ax=pyplot.subplots()[1]).lines
     assert len({(line.get_color(), line.get_linestyle()) for line in lines}) == 18
+    families = stored("analyze").isel(family=[0] * 14)
+    assert (
+        len({(line.get_color(), line.get_marker()) for line in jaxsem.plot(families, "families").lines}) == 14
+    )
 
 
 def test_the_y_label_fits_beside_one_row_of_panels(sweep):
