@@ -1,4 +1,4 @@
-"""What tells how long things take: `bench`, its check of a device, and the estimate of a dry run."""
+"""Shows how long things take: `bench`, its check of a device, and the estimate of a dry run."""
 
 import json
 
@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from ..core.options import Record
-from .plots import Canvas, bars
+from .canvas import Canvas, bars
 from .tables import Parts, figure, table
 
 

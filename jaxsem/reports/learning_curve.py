@@ -1,4 +1,4 @@
-"""The tables and plots of `analyze` over sizes of the corpus, with its two kinds of error."""
+"""Makes the tables and plots of `analyze` over sizes of the corpus, with its two kinds of error."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,9 +11,9 @@ import xarray as xr
 from ..errors import require
 from ..summaries.learning_curve import corpus_size, text_summary
 from ..summaries.recorded import options_as
+from .canvas import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
 from .families import fullest, say_if_cut
 from .layout import listed, spread, tidy
-from .plots import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
 from .tables import MOST_DIMENSIONS, Parts, figure, label, spread_out, table, with_error
 
 if TYPE_CHECKING:
@@ -282,6 +282,9 @@ def _size_summary(result: xr.Dataset) -> xr.Dataset:
 
 def against_tokens(result: xr.Dataset, canvas: Canvas) -> None:
     """Draw the overall accuracy against the size of the corpus, with a curve for each of a few K."""
+    if canvas.layout.x not in (None, "tokens"):
+        return against_dims(result, canvas)
+    canvas.clear_x()
     canvas.layout.only(("row", "col", "col_wrap"), "the learning curve")
     summary = _size_summary(result)
     dims = spread_out(summary["dim"].values, MOST_CURVES)
@@ -322,10 +325,15 @@ def families_against_tokens(result: xr.Dataset, canvas: Canvas) -> None:
 
 def against_dims(result: xr.Dataset, canvas: Canvas) -> None:
     """Draw the overall accuracy against K, with its standard error, and what pruning leaves of it."""
+    if canvas.layout.x == "tokens":
+        return against_tokens(result, canvas)
+    require(canvas.layout.x in (None, "dim"), f"x must be dim or tokens; got {canvas.layout.x!r}.")
+    canvas.clear_x()
     canvas.layout.only(("row", "col", "hue", "col_wrap"), "the plot against K")
     summary = _summary(result)
     prunings = {name: style for name, style in _variants(summary).items() if name != "thinned"}
-    names = [f"overall_accuracy_{name}" for name in ("mean", "se", *(f"{each}_mean" for each in prunings))]
+    pruned_means = [f"{variant}_mean" for variant in prunings]
+    names = [f"overall_accuracy_{name}" for name in ("mean", "se", *pruned_means)]
     frame = tidy(summary[names].reset_coords(drop=True))
     ylabel = f"accuracy, {result.protocol} (mean ± standard error)"
     for ax, rows, style in canvas.curves(frame, "dim", summary["dim"], ylabel=ylabel, ylim=SHARE_LIMITS):

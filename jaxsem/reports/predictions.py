@@ -1,4 +1,4 @@
-"""What a plot needs to draw the theory beside a sweep: where it applies, and each point's strengths."""
+"""Finds where the theory applies to a sweep, and each point's strengths, so that plots can show it."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -26,8 +26,8 @@ from ..summaries.recorded import (
     varied_axes,
 )
 from ..system.runtime import fixed_generator
+from .canvas import is_isolated
 from .layout import axes_of
-from .plots import is_isolated
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

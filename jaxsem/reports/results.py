@@ -1,4 +1,4 @@
-"""Results as the commands save, print and draw them, and what shows each kind."""
+"""Saves, prints and draws the commands' results, with a view for each kind."""
 
 import io
 from collections.abc import Callable, Iterable, Mapping
@@ -28,12 +28,12 @@ from . import (
     training,
     vectors,
 )
+from .canvas import Canvas
 from .csv_files import as_cells, write_csv
 from .files import plot_files
 from .layout import Layout
 from .learning_curve import has_sizes
 from .per_question import QUESTIONS_FILE, is_per_question, save_questions
-from .plots import Canvas
 from .tables import Parts, show
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ Figures = Mapping[str, Callable[[xr.Dataset, Canvas], None]]
 
 
 class View(NamedTuple):
-    """What shows one kind of result."""
+    """Holds the functions that show one kind of result."""
 
     tables: Callable[..., Parts]  # of the result, and for one of GRIDS its layout
     columns: Callable[[xr.Dataset], xr.Dataset] = xr.Dataset.copy  # the variables of summary.csv
@@ -140,9 +140,8 @@ def table(result: training.Shown) -> pd.DataFrame:
     require(view.figures and result.data_vars, "This result has no table.")
     tidy = view.columns(result)
     every = dict.fromkeys(values.dims for values in tidy.data_vars.values())
-    widest = {
-        frozenset(axes): axes for axes in reversed(every) if not any(set(axes) < set(each) for each in every)
-    }
+    maximal = [axes for axes in every if not any(set(axes) < set(other) for other in every)]
+    widest = {frozenset(axes): axes for axes in reversed(maximal)}
     frames = []
     for axes in (axes for axes in every if axes in widest.values()):
         part = tidy.drop_dims(set(tidy.dims) - set(axes))
@@ -212,7 +211,7 @@ def _draw(
     result = _opened(result)
     view = _view(result)
     kind = result.attrs["kind"]
-    drawn = ", ".join(each for each in VIEWS if VIEWS[each].figures)
+    drawn = ", ".join(command for command in VIEWS if VIEWS[command].figures)
     require(view.figures, f"Only the results of {drawn} have plots.")
     figures = view.figures_of(result)
     name = name or next(iter(figures))
@@ -269,10 +268,10 @@ def plot(
         col: The axis that makes the columns of panels.
         hue: The axis that gives the curves their colours.
         col_wrap: Start a new row after this many panels.
-        x: The horizontal axis of "heatmap", "breakdown" and "matches".
+        x: The horizontal axis of "accuracy", "heatmap", "breakdown" and "matches".
         y: The vertical axis of "heatmap". One of its two axes may be "dim".
-        value: What those three plots show. It is a variable of the trials or of `summarize`, such as
-            "emergence".
+        value: What the last three of those plots show. It is a variable of the trials or of `summarize`,
+            such as "emergence".
 
     Returns:
         The axes of the first panel.
