@@ -1,16 +1,11 @@
-"""The one exception that users catch, checks that raise it, and warnings."""
+"""Defines the one exception that users catch, and the helpers that raise it or warn."""
 
 import inspect
-import math
 import os
 import warnings
-from collections.abc import Collection
-from numbers import Integral
 from pathlib import Path
 from types import UnionType
-from typing import NoReturn, SupportsFloat, TypeVar
-
-Choice = TypeVar("Choice", bound=str)
+from typing import NoReturn
 
 
 class JaxsemError(ValueError):
@@ -70,49 +65,3 @@ def require_type(value: object, kind: type | UnionType, expected: str) -> None:
 def require(condition: object, message: str) -> None:
     if not condition:
         raise JaxsemError(message)
-
-
-def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
-    """Return the choice that `value` names, in any letter case."""
-    named = [choice for choice in choices if choice == str(value).strip().lower()]
-    require(named, f"{name} must be one of {', '.join(choices)}; got {value!r}.")
-    return named[0]
-
-
-def whole(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> int:
-    """Return `value` as an int. Text and whole floats such as 1e8 are accepted."""
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        parsed: float = int(value)  # A float would round it beyond 2⁵³.
-    else:
-        parsed = number(name, value)
-    bounds = f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum:,}"
-    require(
-        parsed == int(parsed) and minimum <= int(parsed) <= maximum,
-        f"{name} must be a whole number {bounds}; got {value}.",
-    )
-    return int(parsed)
-
-
-def number(name: str, value: object, minimum: float = -math.inf) -> float:
-    """Return `value` as a finite float."""
-    try:
-        if isinstance(value, bool) or not isinstance(value, SupportsFloat | str):
-            raise TypeError
-        parsed = float(value)
-    except (TypeError, ValueError, OverflowError):
-        raise JaxsemError(f"{name} must be a number; got {value!r}.") from None
-    require(math.isfinite(parsed), f"{name} must be finite; got {value}.")
-    require(parsed >= minimum, f"{name} must be at least {minimum:g}; got {value}.")
-    return parsed
-
-
-def positive(name: str, value: object) -> float:
-    parsed = number(name, value)
-    require(parsed > 0, f"{name} must be above 0; got {value}.")
-    return parsed
-
-
-def fraction(name: str, value: object) -> float:
-    parsed = number(name, value)
-    require(0 < parsed <= 1, f"{name} must be in (0, 1]; got {value}.")
-    return parsed

@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # From the bottom up. A folder may import only from lower rows.
 SCIENCE = "models text training vectors scoring"
-ROWS = ["errors", "core", "system", "io", "linalg", SCIENCE, "montecarlo"]
+ROWS = ["errors", "core", "system", "io", "linalg", SCIENCE, "theory", "montecarlo"]
 ROWS += ["simulation", "summaries", "reports", "studies", "cli"]
 HEIGHTS = {folder: height for height, row in enumerate(ROWS) for folder in row.split()}
 SCIENTIFIC_WORDS = {"attribute", "rank", "strength", "vocabulary", "question", "analogy", "accuracy"}

@@ -31,7 +31,7 @@ def test_a_study_past_a_limit_is_refused(message):
 
 
 def test_too_many_rated_pairs_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxsem.scoring.similarity.MAX_QUESTIONS", 2)
+    monkeypatch.setattr("jaxsem.io.rating_files.MAX_QUESTIONS", 2)
     (tmp_path / "rated").write_text("a b 1\n" * 3)
     vectors = jaxsem.WordVectors(list("abcd"), np.eye(4))
     with pytest.raises(jaxsem.JaxsemError, match="limit of 2 pairs"):

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 import jaxsem
-from jaxsem.core.parsing import PROTOCOLS
+from jaxsem.core.choices import PROTOCOLS
 
 from .harness import Finding, Setup
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from ..errors import UnknownWord
-from .parsing import Casing
+from .choices import Casing
 
 
 def normalised(word: str, steps: Sequence[str]) -> str:

@@ -1,47 +1,70 @@
-"""Lists the named choices, and parses values as people write them: "0,0.1,1", "1..64", a number or a list."""
+"""Parses and checks values as people write them: "0,0.1,1", "1..64", a number or a list."""
 
+import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Literal, SupportsFloat, TypeAlias, TypeVar, Union, get_args, get_origin
 
-from ..errors import fraction, number, one_of, positive, refuse_type, require, require_type, whole
+from ..errors import JaxsemError, refuse_type, require, require_type
 
 MAX_RANGE = 2**22
 Value = TypeVar("Value")
+Choice = TypeVar("Choice", bound=str)
 Parser: TypeAlias = Callable[[str, object], Value]
 # What an option with several values takes: one value, a list, or text such as "0,0.1,1".
 Several: TypeAlias = Value | Iterable[Value] | str
 PathLike: TypeAlias = str | os.PathLike[str]
-Count = Annotated[int, whole]
-Positive = Annotated[float, positive]
-Fraction = Annotated[float, fraction]
-Float64 = Annotated[bool, "Whether to compute in double precision."]
-Target = Literal["ratio", "pmi", "ppmi", "mstar"]
-Order = Literal["value", "magnitude"]
-ProtocolName = Literal["nearest", "cosadd", "cosmul"]
-# cosavg needs to know the pairs behind the questions, which their words tell.
-WordProtocol = Literal[ProtocolName, "cosavg"]
-OptimizerName = Literal[
-    "lbfgs", "adam", "sgd", "adamw", "nadam", "radam", "amsgrad", "adagrad", "rmsprop", "lion", "cg"
-]
-Casing = Literal["default", "turkish"]
-Start = Literal["random", "spectral"]
-# The shorter a run, the more of its speed it gives up for a program that compiles sooner.
-RunLength = Literal["tiny", "short", "long"]
-TARGETS: tuple[Target, ...] = get_args(Target)
-ORDERS: tuple[Order, ...] = get_args(Order)
-PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)
-OPTIMIZERS: tuple[OptimizerName, ...] = get_args(OptimizerName)
-# These find their own step size.
-RATELESS = ("lbfgs", "cg")
-STARTS: tuple[Start, ...] = get_args(Start)
-# Counts have zeros, so their PMI is log(M + ε) with this ε by default.
-TEXT_EPSILON = 0.01
-MAX_PAIRS = 10**15
+
+
+def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
+    """Return the choice that `value` names, in any letter case."""
+    named = [choice for choice in choices if choice == str(value).strip().lower()]
+    require(named, f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+    return named[0]
+
+
+def whole(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> int:
+    """Return `value` as an int. Text and whole floats such as 1e8 are accepted."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        parsed: float = int(value)  # A float would round it beyond 2⁵³.
+    else:
+        parsed = number(name, value)
+    bounds = f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum:,}"
+    require(
+        parsed == int(parsed) and minimum <= int(parsed) <= maximum,
+        f"{name} must be a whole number {bounds}; got {value}.",
+    )
+    return int(parsed)
+
+
+def number(name: str, value: object, minimum: float = -math.inf) -> float:
+    """Return `value` as a finite float."""
+    try:
+        if isinstance(value, bool) or not isinstance(value, SupportsFloat | str):
+            raise TypeError
+        parsed = float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise JaxsemError(f"{name} must be a number; got {value!r}.") from None
+    require(math.isfinite(parsed), f"{name} must be finite; got {value}.")
+    require(parsed >= minimum, f"{name} must be at least {minimum:g}; got {value}.")
+    return parsed
+
+
+def positive(name: str, value: object) -> float:
+    parsed = number(name, value)
+    require(parsed > 0, f"{name} must be above 0; got {value}.")
+    return parsed
+
+
+def fraction(name: str, value: object) -> float:
+    parsed = number(name, value)
+    require(0 < parsed <= 1, f"{name} must be in (0, 1]; got {value}.")
+    return parsed
 
 
 def listed(name: str, value: object, parse: Parser[Value], distinct: bool = True) -> tuple[Value, ...]:
@@ -168,6 +191,10 @@ def encoding(name: str, value: object) -> str:
     return str(value)
 
 
+Count = Annotated[int, whole]
+Positive = Annotated[float, positive]
+Fraction = Annotated[float, fraction]
+Float64 = Annotated[bool, "Whether to compute in double precision."]
 NotNegative = Annotated[float, not_negative]
 Dims = Annotated[tuple[int, ...] | Literal["all"], dimensions]
 Seed = Annotated[int, whole_from(0, 2**31 - 1), "The seed that fixes every random draw."]
@@ -191,11 +218,3 @@ def parsed(name: str, value: object, annotation: object) -> object:
     parsers: dict[object, Parser[object]] = {bool: switch, str: text, Path: path, Callable: function}
     parser = parsers.get(origin or annotation)
     return value if parser is None else parser(name, value)
-
-
-def check_takes_rate(optimizer: object) -> None:
-    require(isinstance(optimizer, str), "An Optax optimiser carries its own learning rate.")
-    require(
-        optimizer not in RATELESS,
-        f"{optimizer} finds its own step size. Drop the learning rate, or use adam.",
-    )

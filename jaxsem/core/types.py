@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from ..errors import one_of, require, whole
+from ..errors import require
 from .arrays import (
     Numbers,
     Readable,
@@ -19,7 +19,8 @@ from .arrays import (
     quotient,
     rank_tolerance,
 )
-from .parsing import ORDERS, Order
+from .choices import ORDERS, Order
+from .parsing import one_of, whole
 
 
 class Embedding(Readable):

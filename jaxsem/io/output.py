@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.options import Record
-from ..core.parsing import PathLike
-from ..errors import JaxsemError, require, whole
+from ..core.parsing import PathLike, whole
+from ..errors import JaxsemError, require
 from ..system.machine import require_memory
 from .streams import as_path, reading, unpacking
 

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core.arrays import concrete, in_turn_on_cpu, matmul, rank_tolerance
-from ..core.parsing import ORDERS, Order
+from ..core.choices import ORDERS, Order
+from ..core.parsing import one_of, positive, whole
 from ..core.types import Spectrum, direct_spectrum, leading
-from ..errors import JaxsemError, one_of, positive, refuse_unused, require, whole
+from ..errors import JaxsemError, refuse_unused, require
 from ..system.machine import device_memory, require_memory
 from .lanczos import lanczos_cells, lanczos_spectrum
 from .operator import FullOperator, MatrixLike, as_operator

@@ -17,7 +17,7 @@ from jax.typing import DTypeLike
 from threadpoolctl import threadpool_limits
 
 from ..core.arrays import ceil_div, concrete, matmul, power_of_two, rank_tolerance
-from ..core.parsing import Order
+from ..core.choices import Order
 from ..core.types import Spectrum, leading
 from .operator import FullOperator
 

@@ -10,9 +10,10 @@ from jax.typing import ArrayLike
 from scipy import sparse
 
 from ..core.arrays import concrete, floats, working_dtype
+from ..core.choices import TARGETS, TEXT_EPSILON, Target
 from ..core.cooccurrence import Cooccurrence, is_counted, sparse_counts
-from ..core.parsing import TARGETS, TEXT_EPSILON, Target
-from ..errors import fraction, number, one_of, positive, refuse_unused, require
+from ..core.parsing import fraction, number, one_of, positive
+from ..errors import refuse_unused, require
 from ..system.machine import device_memory, require_memory
 from .operator import DenseOperator, FullOperator, SparseOperator
 

@@ -17,7 +17,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
 from ..core.arrays import ceil_div, in_turn_on_cpu, matmul, rank_tolerance
-from ..core.parsing import Order
+from ..core.choices import Order
 from ..core.types import Spectrum, leading
 from ..linalg.eigen import dense_eigh
 

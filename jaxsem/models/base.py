@@ -12,10 +12,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..core.arrays import Readable, in_turn_on_cpu, matmul
+from ..core.choices import TARGETS, Order, Target
 from ..core.cooccurrence import Words, word_indices
-from ..core.parsing import TARGETS, Order, Target
+from ..core.parsing import one_of, whole
 from ..core.types import Questions, Spectrum
-from ..errors import JaxsemError, one_of, require, whole
+from ..errors import JaxsemError, require
 from ..linalg.eigen import eigenpairs
 from ..linalg.targets import from_log_ratio
 from . import modes

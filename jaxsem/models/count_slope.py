@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..core.parsing import Target
+from ..core.choices import Target
 from ..linalg.targets import from_log_ratio
 
 # Past this mean, X = μ + √μ·z gives the same slope. Up to it, so many terms hold all of Poisson's law.

@@ -15,9 +15,9 @@ from scipy.linalg import helmert
 
 from ..core.arrays import Numbers, check_values, floats, matmul
 from ..core.cooccurrence import Words
-from ..core.parsing import Several, listed
+from ..core.parsing import Several, listed, whole
 from ..core.types import Questions
-from ..errors import require, whole
+from ..errors import require
 from . import modes
 from .attribute import LevelGrid, check_strengths
 from .base import MAX_WORDS, Model

@@ -16,7 +16,8 @@ from scipy import sparse, special, stats
 
 from ..core.arrays import Numbers
 from ..core.cooccurrence import Cooccurrence
-from ..errors import JaxsemError, one_of, require, warn
+from ..core.parsing import one_of
+from ..errors import JaxsemError, require, warn
 from ..system.machine import device_memory, require_memory
 from . import MODELS
 from .attribute import AttributeModel

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ..core.arrays import matmul, pad_to
-from ..core.parsing import Order
+from ..core.choices import Order
 from ..core.types import Spectrum, direct_spectrum, leading
 from ..linalg.eigen import dense_eigh, differentiable
 

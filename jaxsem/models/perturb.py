@@ -8,9 +8,10 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ..core.arrays import ceil_div, check_not_negative, check_values, concrete, floats, is_traced, matmul
+from ..core.choices import MAX_PAIRS, Target
 from ..core.cooccurrence import HostOrDevice
-from ..core.parsing import MAX_PAIRS, Target
-from ..errors import JaxsemError, require, whole
+from ..core.parsing import whole
+from ..errors import JaxsemError, require
 from .count_slope import with_slope
 from .multinomial import multinomial
 

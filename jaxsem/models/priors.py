@@ -13,8 +13,8 @@ from jax.scipy.special import ndtr, ndtri
 from jaxtyping import Array, Float
 
 from ..core.arrays import Readable, is_traced
-from ..core.parsing import listed
-from ..errors import number, one_of, require
+from ..core.parsing import listed, number, one_of
+from ..errors import require
 from .attribute import check_strengths
 
 Prior = Callable[[Array, int], Array]

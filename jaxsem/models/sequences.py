@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..errors import JaxsemError, one_of, require, require_type, whole
+from ..core.parsing import one_of, whole
+from ..errors import JaxsemError, require, require_type
 from .base import Model, shortcut
 from .modes import place_values
 

@@ -7,10 +7,11 @@ from jax.scipy.special import logsumexp
 from jaxtyping import Array, Float, Int
 
 from ..core.arrays import Numbers, check_not_negative, floats
+from ..core.choices import Order, Target
 from ..core.cooccurrence import Words
-from ..core.parsing import Order, Target
+from ..core.parsing import number
 from ..core.types import Questions, Spectrum
-from ..errors import number, require, require_type
+from ..errors import require, require_type
 from .base import LOG_RATIO, Model, attributes_of_families, redefines, shortcut, true_core
 from .modes import Factors
 

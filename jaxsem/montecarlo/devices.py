@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from ..core.arrays import ceil_div
-from ..core.parsing import RunLength
+from ..core.choices import RunLength
 from ..system.machine import device_memory, require_memory, usable_cores
 from .programs import CallShape, CostEstimate
 

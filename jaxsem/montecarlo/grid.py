@@ -7,7 +7,8 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from ..errors import number, require
+from ..core.parsing import number
+from ..errors import require
 
 MAX_POINTS = 100_000
 # Floats that agree in so many digits differ only by round-off, as 0.3 and 0.1 * 3 do.

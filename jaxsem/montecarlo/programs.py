@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax.stages import Compiled, Lowered
 from jaxtyping import Array, ArrayLike, PyTree
 
-from ..core.parsing import RunLength
+from ..core.choices import RunLength
 from ..system.hosts import Arrays
 from .moments import Derivation
 from .user_code import Traces, UserCall

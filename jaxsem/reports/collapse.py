@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from ..errors import require
-from ..models.noisy import predicted_accuracy
 from ..summaries.recorded import along, option_values, options_as
+from ..theory.noisy import predicted_accuracy
 from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, curve
 from .captions import accuracy_label
 from .layout import tidy

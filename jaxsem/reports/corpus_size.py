@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from ..errors import require
-from ..models.noisy import accuracy_formula, holds_under_noise
-from ..models.sampling_noise import MOST_ATTRIBUTES, PSEUDOCOUNT, noise_formula
 from ..montecarlo.table import STOPPED_AT
 from ..summaries.recorded import along, kept_words, varied_axes
+from ..theory.noisy import accuracy_formula, holds_under_noise
+from ..theory.sampling_noise import MOST_ATTRIBUTES, PSEUDOCOUNT, noise_formula
 from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, curve
 from .captions import accuracy_label, with_left_out
 from .layout import Layout, tidy

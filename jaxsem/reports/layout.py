@@ -9,7 +9,8 @@ import pandas as pd
 import xarray as xr
 from rich.table import Table
 
-from ..errors import require, whole
+from ..core.parsing import whole
+from ..errors import require
 from .tables import Parts, labels, table
 
 ROLES = ("x", "y", "hue", "col", "row")

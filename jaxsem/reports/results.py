@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from ..core.options import Record
-from ..errors import one_of, require
+from ..core.parsing import one_of
+from ..errors import require
 from ..io.results import caveats_of
 from ..io.upgrades import upgraded
 from ..summaries.summary import summarize
@@ -23,9 +24,9 @@ from . import (
     cspmi,
     geometry,
     layers,
-    own_trials,
     sweep,
     training,
+    user_trials,
     vectors,
 )
 from .canvas import Canvas
@@ -63,7 +64,7 @@ LAYERED = ("evaluate", "align", "attributes")
 VIEWS = {
     "sweep": View(sweep.tables, sweep.columns, sweep.figures, sweep.saved),
     "compare": View(compare.tables, compare.columns, compare.FIGURES, compare.saved),
-    "monte_carlo": View(own_trials.tables, summarize, own_trials.figures, own_trials.saved),
+    "monte_carlo": View(user_trials.tables, summarize, user_trials.figures, user_trials.saved),
     "analyze": View(analyze.tables, analyze.columns, analyze.figures),
     "evaluate": View(
         vectors.evaluate_tables, vectors.evaluate_columns, vectors.EVALUATE_FIGURES, vectors.evaluate_saved

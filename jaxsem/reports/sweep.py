@@ -22,10 +22,10 @@ from .collapse import can_collapse, collapse
 from .corpus_size import against_pairs
 from .factors import geometry
 from .layout import Layout, axes_of, listed, pivoted, tidy
-from .own_trials import mean_tables
 from .plots import MAP_ROLES, against_axis, heat_map, is_partial
 from .predictions import values_at
 from .tables import Parts, figure, spread_out, with_error
+from .user_trials import mean_tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

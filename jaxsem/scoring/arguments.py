@@ -6,9 +6,10 @@ import numpy as np
 from jax import Array
 
 from ..core.arrays import Numbers, check_values
-from ..core.parsing import PROTOCOLS, ProtocolName, Several, dimensions_as_given
+from ..core.choices import PROTOCOLS, ProtocolName
+from ..core.parsing import Several, dimensions_as_given, one_of
 from ..core.types import Embedding, Questions, vectors_of
-from ..errors import one_of, require_type
+from ..errors import require_type
 
 
 class CheckedArguments(NamedTuple):

@@ -8,8 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from ..core.arrays import Numbers, check_values
 from ..core.gaussianity import SIGNIFICANT, noise_p_values
+from ..core.parsing import whole
 from ..core.types import Embedding, vectors_of
-from ..errors import require, whole
+from ..errors import require
 from ..system.machine import require_memory
 
 BLOCK_ROWS = 2**14

@@ -9,16 +9,17 @@ import jax
 import numpy as np
 
 from ..core.arrays import unit_rows
+from ..core.choices import ProtocolName, WordProtocol
 from ..core.lookup import Lookup
-from ..core.parsing import ProtocolName, WordProtocol
 from ..core.types import Questions, one_family_each
+from ..io.question_files import Question
 from ..system.machine import require_memory
 from .intervals import numbered
 from .kernels import tie_tolerance
 from .lacking import without_lacking_words
 from .ranks import HostRanks, ranks_on_host
 from .scorer import score_on
-from .word_questions import Question, Unanswerable, WordQuestions
+from .word_questions import Unanswerable, WordQuestions
 
 BLOCK_CELLS = 2**24
 

@@ -19,7 +19,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from ..core.arrays import ceil_div, extent, matmul, rows_at
-from ..core.parsing import ProtocolName, RunLength
+from ..core.choices import ProtocolName, RunLength
 
 ACCELERATOR_CELLS = 2**24
 GROUP = 8  # dimensions for one pass; their running results fit in registers

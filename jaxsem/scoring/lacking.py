@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.parsing import ProtocolName
+from ..core.choices import ProtocolName
 from ..core.types import Questions
 
 # A word that is so many times as far out as any other is never the nearest.

@@ -10,8 +10,9 @@ import numpy as np
 from jax import Array, lax
 
 from ..core.arrays import Numbers, at_least_float32, ceil_div, rows_at, unvmap_max
+from ..core.choices import ProtocolName
 from ..core.derivatives import without_derivative
-from ..core.parsing import ProtocolName, Several
+from ..core.parsing import Several
 from ..core.types import Embedding, Questions, Ranks
 from .arguments import CheckedArguments, checked_arguments
 from .kernels import Job, QuestionBlock, Space, descending

@@ -24,8 +24,9 @@ from ..core.arrays import (
     row_at,
     unvmap_max,
 )
+from ..core.choices import ProtocolName, RunLength
 from ..core.derivatives import without_derivative
-from ..core.parsing import ProtocolName, RunLength, Several
+from ..core.parsing import Several
 from ..core.types import Embedding, Questions, Scores
 from ..errors import require
 from ..system.progress import progress_bar

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core.arrays import at_least_float32, matmul, power_of_two
-from ..core.parsing import ProtocolName
+from ..core.choices import ProtocolName
 from ..core.types import Questions, Scores
 from .kernels import COSMUL_EPSILON
 

@@ -16,7 +16,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from ..core.arrays import ceil_div, integers_like, matmul, pad_to, rows_at, unvmap_max
-from ..core.parsing import ProtocolName
+from ..core.choices import ProtocolName
 from .kernels import COSMUL_EPSILON, Job, QuestionBlock, Space, descending, tie_tolerance
 
 CPU_CELLS = 2**21

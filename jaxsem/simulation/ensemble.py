@@ -11,9 +11,10 @@ import numpy as np
 from jax import Array
 
 from ..core.arrays import Numbers, Readable, full_precision, is_traced
+from ..core.choices import Target
 from ..core.options import UnusedOptions
-from ..core.parsing import Parser, Target, listed, not_negative, several
-from ..errors import number, one_of, positive, require, whole
+from ..core.parsing import Parser, listed, not_negative, number, one_of, positive, several, whole
+from ..errors import require
 from ..models import MODELS
 from ..models.attribute import AttributeModel, ModelKind, check_size
 from ..models.base import Model, true_core

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from ..core.parsing import ProtocolName
+from ..core.choices import ProtocolName
 from ..scoring.kernels import is_sweep, tie_tolerance
 from .sample import Perturbations
 from .shapes import ModelShapes

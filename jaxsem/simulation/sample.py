@@ -14,11 +14,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..core.arrays import Readable, full_precision
+from ..core.choices import MAX_PAIRS, TEXT_EPSILON, Target
 from ..core.cooccurrence import Words, word_indices
 from ..core.options import UnusedOptions
-from ..core.parsing import MAX_PAIRS, TEXT_EPSILON, Count, Target, not_negative
+from ..core.parsing import Count, fraction, not_negative, one_of, whole
 from ..core.types import Questions
-from ..errors import fraction, one_of, require, whole
+from ..errors import require
 from ..models import perturb
 from ..models.attribute import representative_questions
 from ..models.base import Model, log_pair_weights

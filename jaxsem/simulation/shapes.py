@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 
 from ..core.arrays import full_precision, is_traced, matmul
-from ..core.parsing import Target
+from ..core.choices import Target
 from ..core.types import Questions
 from ..errors import refuse_unused, require, warn
 from ..models.attribute import check_strengths, representative_questions

@@ -11,10 +11,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..core.arrays import Readable
+from ..core.choices import TARGETS, Order, ProtocolName, Target
 from ..core.options import UnusedOptions
-from ..core.parsing import TARGETS, Dims, Order, ProtocolName, Target, dimensions_up_to, not_negative
+from ..core.parsing import Dims, dimensions_up_to, not_negative, one_of
 from ..core.types import Spectrum
-from ..errors import JaxsemError, one_of, require
+from ..errors import JaxsemError, require
 from ..linalg.eigen import SOLVERS, TOLERANCE, choose_solver, eigenpairs
 from ..models.banded import banded_spectrum, rows_needed, solved_size
 from ..models.base import low_rank_form, true_core

@@ -14,10 +14,11 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ..core.arrays import Readable, full_precision, matmul, quotient
+from ..core.choices import RunLength, Target
 from ..core.options import built, options_of, parse_options, show_options
-from ..core.parsing import RunLength, Target
+from ..core.parsing import positive
 from ..core.types import Embedding, Questions, Scores, Spectrum, sort_key
-from ..errors import JaxsemError, positive, require
+from ..errors import JaxsemError, require
 from ..linalg.targets import from_log_ratio
 from ..models.base import Model, attributes_of_families
 from ..montecarlo.outputs import output_array

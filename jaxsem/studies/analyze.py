@@ -6,9 +6,10 @@ from typing import Annotated
 import numpy as np
 import xarray as xr
 
+from ..core.choices import TARGETS, Order, Target
 from ..core.options import Record, as_record, built, options_of
-from ..core.parsing import TARGETS, Dims, Float64, Order, Seed, Target, dimensions_up_to
-from ..errors import one_of, require
+from ..core.parsing import Dims, Float64, Seed, dimensions_up_to, one_of
+from ..errors import require
 from ..linalg.eigen import SOLVERS, choose_solver
 from ..montecarlo.grid import Coordinates, Grid
 from ..montecarlo.points import make_points

@@ -3,8 +3,9 @@
 import numpy as np
 import xarray as xr
 
+from ..core.choices import TEXT_EPSILON
 from ..core.options import Record, Unrecorded, options_of
-from ..core.parsing import TEXT_EPSILON, Count, Seed
+from ..core.parsing import Count, Seed
 from ..errors import require
 from ..linalg.eigen import eigenpairs
 from ..linalg.targets import build_target

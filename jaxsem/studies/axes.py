@@ -13,8 +13,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from ..core.options import Record, UnusedOptions, built, options_of, suggestion
-from ..core.parsing import as_keyword, listed
-from ..errors import JaxsemError, number, one_of, refuse_unused, require, require_type
+from ..core.parsing import as_keyword, listed, number, one_of
+from ..errors import JaxsemError, refuse_unused, require, require_type
 from ..models import MODELS
 from ..montecarlo.grid import Coordinates, Grid, distinct, with_floats
 from ..montecarlo.user_code import UserFunction

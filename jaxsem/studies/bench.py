@@ -10,9 +10,9 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from ..core.parsing import whole_from
+from ..core.parsing import whole, whole_from
 from ..core.types import Embedding
-from ..errors import require, whole
+from ..errors import require
 from ..io.results import stamp
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import dense_table

@@ -10,9 +10,10 @@ import jax
 import numpy as np
 import xarray as xr
 
+from ..core.choices import TEXT_EPSILON
 from ..core.options import Record, UnusedOptions, as_record, built, options_of
-from ..core.parsing import TEXT_EPSILON, Count, Dims, Fraction, NotNegative, Positive, Seed, dimensions_up_to
-from ..errors import require, whole
+from ..core.parsing import Count, Dims, Fraction, NotNegative, Positive, Seed, dimensions_up_to, whole
+from ..errors import require
 from ..montecarlo.devices import use_all_cores
 from ..montecarlo.grid import Coordinates, combinations, point_id
 from ..montecarlo.identity import fingerprints_of

@@ -10,10 +10,11 @@ import jax
 import numpy as np
 import xarray as xr
 
+from ..core.choices import TEXT_EPSILON, ProtocolName
 from ..core.cooccurrence import Cooccurrence
 from ..core.lookup import Lookup
 from ..core.options import Record, Unrecorded, built
-from ..core.parsing import TEXT_EPSILON, Count, ProtocolName, Seed, dimensions_up_to, whole_from
+from ..core.parsing import Count, Seed, dimensions_up_to, whole_from
 from ..core.types import Questions, one_family_each
 from ..errors import require
 from ..linalg.eigen import eigenpairs

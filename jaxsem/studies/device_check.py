@@ -15,7 +15,7 @@ import xarray as xr
 from jax import Array
 
 from ..core.arrays import matmul
-from ..core.parsing import PROTOCOLS, RunLength, Target
+from ..core.choices import PROTOCOLS, RunLength, Target
 from ..core.types import Embedding, Questions, Spectrum
 from ..linalg.eigen import SOLVERS, TOLERANCE, eigenpairs
 from ..linalg.operator import as_operator

@@ -7,8 +7,9 @@ from typing import Literal
 import jax
 import numpy as np
 
+from ..core.choices import RATELESS, TEXT_EPSILON, Start, Target
 from ..core.options import Record, Unrecorded, as_record
-from ..core.parsing import RATELESS, TEXT_EPSILON, Count, NotNegative, Seed, Start, Target, dimensions_up_to
+from ..core.parsing import Count, NotNegative, Seed, dimensions_up_to
 from ..core.types import Embedding
 from ..errors import refuse_unused, require
 from ..linalg.eigen import eigenpairs

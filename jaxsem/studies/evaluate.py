@@ -11,6 +11,7 @@ from ..core.lookup import Lookup
 from ..core.options import Record, Unrecorded
 from ..core.parsing import paths
 from ..errors import require
+from ..io.rating_files import Ratings, read_ratings
 from ..io.streams import storable
 from ..montecarlo.grid import digest
 from ..reports.families import family_scores, with_intervals
@@ -18,7 +19,7 @@ from ..reports.per_question import question_coordinates, rank_variables
 from ..scoring.components import principal_components
 from ..scoring.credits import QuestionScorer
 from ..scoring.intervals import accuracy_bounds
-from ..scoring.similarity import Ratings, correlations, read_ratings
+from ..scoring.similarity import correlations
 from ..vectors.word_vectors import WordVectors, normalisation
 from .call import Call
 from .command import command

@@ -15,8 +15,8 @@ from jax.typing import ArrayLike
 from optax import GradientTransformation
 
 from ..core.arrays import floats, matmul
+from ..core.choices import RATELESS, OptimizerName, ProtocolName, RunLength, Target
 from ..core.cooccurrence import Cooccurrence
-from ..core.parsing import RATELESS, OptimizerName, ProtocolName, RunLength, Target
 from ..core.types import Embedding, Questions, Spectrum
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import as_operator
@@ -44,9 +44,9 @@ from ..simulation.trial import accuracies_of
 from ..simulation.user_calls import user_calls_of
 from ..system.hosts import Arrays
 from ..text.counts import Counts
+from ..theory.learning import half_learned_step, learning_curves
 from ..training.batches import batch_bytes, batch_remedy
 from ..training.convergence import is_local_minimum
-from ..training.learning import half_learned_step, learning_curves
 from ..training.objective import Objective
 from ..training.objectives import L2, QWEM, is_plain_l2
 from ..training.problem import Problem

@@ -12,9 +12,10 @@ from typing import Annotated
 import numpy as np
 import xarray as xr
 
+from ..core.choices import Casing, Target
 from ..core.lookup import Lookup
 from ..core.options import Record, Unrecorded, options_of
-from ..core.parsing import Casing, Count, Seed, Target, dimensions_up_to, whole_from
+from ..core.parsing import Count, Seed, dimensions_up_to, whole_from
 from ..errors import require, warn
 from ..models.concept_tables import read_concepts
 from ..models.concepts import Concept

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.parsing import Target
+from ..core.choices import Target
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import FullOperator, without_words
 from ..text.counts import Counts

@@ -4,17 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from ..core.choices import TEXT_EPSILON, ProtocolName, Target
 from ..core.options import Record, UnusedOptions, options_of
-from ..core.parsing import (
-    TEXT_EPSILON,
-    Fraction,
-    NotNegative,
-    Positive,
-    ProtocolName,
-    Target,
-    as_keyword,
-    dimensions_up_to,
-)
+from ..core.parsing import Fraction, NotNegative, Positive, as_keyword, dimensions_up_to
 from ..errors import require
 from ..linalg.operator import FullOperator
 from ..linalg.targets import build_target

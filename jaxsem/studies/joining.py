@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 
 from ..core.options import Record
-from ..errors import require, whole
+from ..core.parsing import whole
+from ..errors import require
 from ..io.results import recorded_options, with_options
 from ..montecarlo.grid import Grid, canonical, combinations, positions
 from ..montecarlo.table import coordinate

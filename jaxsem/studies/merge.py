@@ -9,8 +9,8 @@ from typing import Annotated
 import xarray as xr
 
 from ..core.options import Unrecorded
-from ..core.parsing import paths
-from ..errors import JaxsemError, require, whole
+from ..core.parsing import paths, whole
+from ..errors import JaxsemError, require
 from ..io.results import recorded_options, with_caveats_of
 from ..io.upgrades import require_joinable
 from ..montecarlo.grid import combinations, distinct, with_floats

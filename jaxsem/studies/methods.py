@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple, TypedDict
 from optax import GradientTransformation
 
 from ..core.arrays import ceil_div
+from ..core.choices import OPTIMIZERS, RATELESS, OptimizerName, check_takes_rate
 from ..core.options import UnusedOptions
-from ..core.parsing import OPTIMIZERS, RATELESS, Count, NotNegative, OptimizerName, Positive, check_takes_rate
-from ..errors import one_of
+from ..core.parsing import Count, NotNegative, Positive, one_of
 from ..training.objective import Objective
 from ..training.objectives import L2, QWEM, SGNS, GloVe, Softmax
 from ..training.optimizers import require_optimizer

@@ -10,15 +10,15 @@ import xarray as xr
 from jaxtyping import ArrayLike
 
 from ..core.options import Record, Unrecorded
-from ..core.parsing import Count, Seed
-from ..errors import positive, require, warn
+from ..core.parsing import Count, Seed, positive
+from ..errors import require, warn
 from ..montecarlo.devices import use_all_cores
 from ..montecarlo.grid import Grid, combinations
 from ..montecarlo.identity import fingerprints_of
 from ..montecarlo.points import Point
 from ..montecarlo.stopping import StoppingRule
 from ..montecarlo.table import TrialTable
-from ..reports.own_trials import not_finite
+from ..reports.user_trials import not_finite
 from ..simulation.shapes import ShapeFinder
 from ..simulation.trial import AnalogyTrial
 from ..system import hosts

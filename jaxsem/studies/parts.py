@@ -7,7 +7,8 @@ from pathlib import Path
 import xarray as xr
 
 from ..core.options import Record
-from ..errors import JaxsemError, refuse_unused, require, whole
+from ..core.parsing import whole
+from ..errors import JaxsemError, refuse_unused, require
 from ..io.results import RESULT, load_result, recorded_options
 from ..io.upgrades import upgraded
 from ..montecarlo.devices import use_all_cores

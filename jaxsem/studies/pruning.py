@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..core.choices import Target
 from ..core.options import UnusedOptions
-from ..core.parsing import Target
 from ..linalg.operator import FullOperator
 from ..linalg.targets import from_ratio
 from ..text.counts import Counts

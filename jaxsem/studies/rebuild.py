@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 
 from ..core.options import Record, as_record
-from ..core.parsing import listed
-from ..errors import JaxsemError, require, whole
+from ..core.parsing import listed, whole
+from ..errors import JaxsemError, require
 from ..io.results import outdated_variables, recorded_options
 from ..io.upgrades import upgraded
 from ..montecarlo.devices import use_all_cores

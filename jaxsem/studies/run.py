@@ -9,8 +9,8 @@ from typing import Annotated
 import xarray as xr
 
 from ..core.options import Record
-from ..core.parsing import OneOfParts, Positive, whole_from
-from ..errors import one_of, require, warn
+from ..core.parsing import OneOfParts, Positive, one_of, whole_from
+from ..errors import require, warn
 from ..io.results import stamp
 from ..montecarlo.estimate import estimate
 from ..montecarlo.replay import Replay

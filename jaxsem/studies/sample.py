@@ -16,10 +16,11 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from ..core.arrays import ceil_div
+from ..core.choices import Target
 from ..core.options import Unrecorded
-from ..core.parsing import Count, Seed, Target, dimensions_up_to
+from ..core.parsing import Count, Seed, dimensions_up_to, whole
 from ..core.types import Embedding, Questions
-from ..errors import require, whole
+from ..errors import require
 from ..io.output import atomic, require_replaceable
 from ..linalg.eigen import eigenpairs
 from ..linalg.targets import from_log_ratio

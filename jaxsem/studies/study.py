@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Literal
 
+from ..core.choices import Target
 from ..core.options import Record, as_record, built, options_of, show_options
-from ..core.parsing import Count, Fraction, NotNegative, Positive, Seed, Target, as_keyword
+from ..core.parsing import Count, Fraction, NotNegative, Positive, Seed, as_keyword
 from ..errors import JaxsemError, refuse_type, require
 from ..models.priors import NormalPrior, UniformPrior
 from ..montecarlo.grid import Coordinates, combinations

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ..core.parsing import Order, RunLength, Target
+from ..core.choices import Order, RunLength, Target
 from ..core.types import Spectrum
 from ..linalg.eigen import TOLERANCE, eigenpairs
 from ..linalg.operator import FullOperator, without_words

@@ -8,7 +8,7 @@ import equinox as eqx
 from jaxtyping import Array, ArrayLike
 
 from ..core.arrays import full_precision
-from ..core.parsing import RunLength
+from ..core.choices import RunLength
 from ..errors import JaxsemError, require
 from ..montecarlo.grid import Coordinates, Grid, at_point, label_of
 from ..montecarlo.jaxprs import cost_of

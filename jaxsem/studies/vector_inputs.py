@@ -4,16 +4,9 @@ import os
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from ..core.choices import Casing, ProtocolName, WordProtocol
 from ..core.options import Unrecorded, UnusedOptions
-from ..core.parsing import (
-    Casing,
-    Count,
-    Dims,
-    Encoding,
-    ProtocolName,
-    WordProtocol,
-    dimensions_up_to,
-)
+from ..core.parsing import Count, Dims, Encoding, dimensions_up_to
 from ..io.streams import storable
 from ..scoring.word_questions import QuestionSource, WordQuestions, read_questions
 from ..vectors.word_vectors import VectorSource, WordVectors, as_vectors

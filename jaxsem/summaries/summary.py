@@ -6,7 +6,8 @@ from functools import partial
 
 import xarray as xr
 
-from ..errors import fraction, refuse_unused, require, require_type
+from ..core.parsing import fraction
+from ..errors import refuse_unused, require, require_type
 from ..io.results import caveats_of, with_options
 from ..io.upgrades import upgraded
 from ..montecarlo.moments import STATISTICS

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from ..core.choices import Casing
 from ..core.options import Record
-from ..core.parsing import Casing, Encoding, whole_from
+from ..core.parsing import Encoding, whole_from
 
 Weighting = Literal["even", "linear", "harmonic"]
 Tokenizer = Literal["letters", "words", "whitespace"]

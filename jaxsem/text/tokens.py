@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from ..core.parsing import Casing
+from ..core.choices import Casing
 from ..errors import JaxsemError, require
 from ..system.machine import in_threads
 from .readers import END

@@ -7,8 +7,8 @@ from functools import partial
 
 import polars as pl
 
-from ..core.parsing import PathLike
-from ..errors import JaxsemError, require, whole
+from ..core.parsing import PathLike, whole
+from ..errors import JaxsemError, require
 from ..io.output import array_names
 from ..io.streams import only_stream
 from ..io.tables import Cells, TextTable, is_number

@@ -10,9 +10,10 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
 from ..core.arrays import check_not_negative, floats
+from ..core.choices import TARGETS, Target
 from ..core.cooccurrence import Cooccurrence, HostOrDevice, is_counted, sparse_counts
-from ..core.parsing import TARGETS, Target
-from ..errors import fraction, number, one_of, positive, refuse_unused, require
+from ..core.parsing import fraction, number, one_of, positive
+from ..errors import refuse_unused, require
 from ..linalg.operator import DenseOperator, FullOperator, MatrixLike, SparseOperator, as_operator
 from ..linalg.targets import build_target, scaled_cells
 from .objective import Block, Objective, Pairs, Rows, Source, has_statistic, statistics_of

@@ -11,10 +11,11 @@ import optax
 from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 
 from ..core.arrays import Readable, concrete, in_turn_on_cpu, is_traced, matmul
+from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.derivatives import without_gradient
-from ..core.parsing import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
+from ..core.parsing import number, one_of, positive, whole
 from ..core.types import Embedding
-from ..errors import number, one_of, positive, refuse_unused, require, require_type, whole
+from ..errors import refuse_unused, require, require_type
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import DenseOperator, FullOperator, as_operator
 from .balancing import balanced_if_finite

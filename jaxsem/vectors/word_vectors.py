@@ -18,9 +18,9 @@ from ..core import parsing
 from ..core.arrays import Numbers
 from ..core.lookup import Lookup
 from ..core.options import Record
-from ..core.parsing import PathLike
+from ..core.parsing import PathLike, whole
 from ..core.types import Embedding
-from ..errors import JaxsemError, refuse_type, refuse_unused, require, whole
+from ..errors import JaxsemError, refuse_type, refuse_unused, require
 from ..io.output import array_names, checked_words, file_header, read_archive, write_archive
 from ..io.streams import as_path
 from . import language_model, word2vec

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsem
-from jaxsem.core.parsing import PROTOCOLS
+from jaxsem.core.choices import PROTOCOLS
 from tests import reference
 
 each_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)

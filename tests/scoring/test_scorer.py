@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.core.parsing import PROTOCOLS
+from jaxsem.core.choices import PROTOCOLS
 from jaxsem.scoring import checkpoints, every_dimension, fused, scorer, stepwise
 from jaxsem.scoring.kernels import Job
 from jaxsem.scoring.scorer import KERNELS

@@ -13,10 +13,10 @@ from scipy.special import gammaln
 from ..core.arrays import Numbers, check_values, is_traced, matmul
 from ..core.parsing import Several, listed, whole_from
 from ..errors import require
+from ..models.base import Model
+from ..models.modes import digits, kronecker
+from ..models.sequences import topic_form
 from ..system.machine import device_memory, require_memory
-from .base import Model
-from .modes import digits, kronecker
-from .sequences import topic_form
 
 # The loss sums over the ways to share a context among an attribute's levels. This bounds ways × levels.
 MOST_CELLS = 2**23

@@ -1,44 +1,14 @@
-"""The formulas of Korchinski et al. (2025), and our theory of their noisy model, as differentiable functions.
-
-Whole spectra come from `Model.spectrum`. Where a printed formula is off, these follow the
-mathematics; the manual's theory page lists those places. Where a formula does not hold, they give NaN.
-"""
+"""Gives the formulas of Korchinski et al. (2025) for the spectra of their model, with and without noise."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from .core.arrays import Numbers, floats, floats_alike
-from .errors import JaxsemError
-from .models import modes
-from .models.base import Model, shortcut
-from .models.binary import pmi_coefficients
-from .models.next_word import next_word, next_word_loss
-from .models.noisy import NoisySpectrum, noisy_spectrum, predicted_accuracy
-from .models.sampling_noise import equivalent_noise, pairs_needed
-from .training.learning import half_learned_step, learning_curves
-
-__all__ = [
-    "NoisySpectrum",
-    "RatioModes",
-    "breakdown_dimension",
-    "equivalent_noise",
-    "factor_eigensystem",
-    "half_learned_step",
-    "learning_curves",
-    "marchenko_pastur_edges",
-    "next_word",
-    "next_word_loss",
-    "noise_edge",
-    "noisy_spectrum",
-    "pairs_needed",
-    "pmi_coefficients",
-    "predicted_accuracy",
-    "ratio_modes",
-    "weak_signal_eigensystem",
-    "weyl_bound",
-]
+from ..core.arrays import Numbers, floats, floats_alike
+from ..errors import JaxsemError
+from ..models import modes
+from ..models.base import Model, shortcut
 
 # How far the expansion for weak signals may be from the exact eigenpairs.
 MOST_ERROR = 0.05

@@ -13,9 +13,9 @@ from jaxtyping import Array, Float
 from scipy import special
 
 from ..core.arrays import Numbers, Values, check_not_negative, floats, is_traced, namespace
-from ..core.parsing import Several, dimensions_as_given
-from ..errors import require, whole
-from .attribute import check_size, check_strengths
+from ..core.parsing import Several, dimensions_as_given, whole
+from ..errors import require
+from ..models.attribute import check_size, check_strengths
 
 # Noise spreads d equal eigenvalues by 2σ√d, which the formulas leave out. This share of one is the most.
 MOST_SPREAD = 0.1

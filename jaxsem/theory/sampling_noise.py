@@ -11,11 +11,12 @@ from jaxtyping import Array, Float
 from scipy import special
 
 from ..core.arrays import Numbers, Values, check_values, namespace
-from ..core.parsing import MAX_PAIRS
-from ..errors import require, whole
-from .attribute import check_strengths
-from .count_slope import LARGEST_SUMMED_MEAN, SMALLEST_MEAN, SUMMED_TERMS
-from .modes import digits, place_values
+from ..core.choices import MAX_PAIRS
+from ..core.parsing import whole
+from ..errors import require
+from ..models.attribute import check_strengths
+from ..models.count_slope import LARGEST_SUMMED_MEAN, SMALLEST_MEAN, SUMMED_TERMS
+from ..models.modes import digits, place_values
 from .noisy import accuracy_formula, one_model
 
 PSEUDOCOUNT = 0.5
