@@ -75,8 +75,8 @@ def main() -> None:
     use_all_cores()
     rows = [*_checks(), _numerical_tests(), _whole_command()]
     rows.append(("All of this", f"{time.perf_counter() - began:.0f} s", None))
-    verdicts = {True: "ok", False: "FAILED", None: ""}
-    cells = ([name, outcome, verdicts[is_right]] for name, outcome, is_right in rows)
+    labels = {True: "ok", False: "FAILED", None: ""}
+    cells = ([name, outcome, labels[is_right]] for name, outcome, is_right in rows)
     show(iter([table([f"{describe_devices()}, JAX {jax.__version__}", "", ""], cells, 3)]))
     sys.exit(any(is_right is False for *_, is_right in rows))
 

@@ -103,14 +103,16 @@ def factor(name, strength, reach=0.25):
     branches, depth = map(int, size.split("x")) if kind == "tree" else (int(size or 2), 1)
     levels = branches**depth
 
-    def likeness(u, v):
+    def similarity(u, v):
         if kind in ("cycle", "line"):
             distance = min(abs(u - v), levels - abs(u - v)) if kind == "cycle" else abs(u - v)
             return np.exp(-distance / (reach * levels))
         return sum(u // branches**up == v // branches**up for up in range(depth))
 
     centring = np.eye(levels) - 1 / levels
-    kernel = centring @ np.array([[likeness(u, v) for v in range(levels)] for u in range(levels)]) @ centring
+    kernel = (
+        centring @ np.array([[similarity(u, v) for v in range(levels)] for u in range(levels)]) @ centring
+    )
     return 1 + strength * kernel / np.abs(kernel).max()
 
 
@@ -120,13 +122,13 @@ def factor_ratio(names, strengths, reach=0.25):
 
 def turning_points(curves):
     """Where each curve over all K emerges and breaks down. At chance, those are infinity and 0."""
-    found = []
+    points = []
     for curve in np.asarray(curves, float):
         dims, peak = np.arange(1, len(curve) + 1), curve.max()
         broken = dims[(dims > dims[curve.argmax()]) & (curve < peak / 2)]
         turns = dims[curve >= 0.9 * peak][0], broken[0] if len(broken) else np.inf
-        found.append(turns if peak > 2 / len(curve) else (np.inf, 0))
-    return np.array(found).T
+        points.append(turns if peak > 2 / len(curve) else (np.inf, 0))
+    return np.array(points).T
 
 
 def merits(vectors, prompt, protocol):
@@ -147,8 +149,8 @@ def merits(vectors, prompt, protocol):
 
 def ranks(vectors, questions, dims, protocol, tie=1e-11):
     """The rank, the margin and the best word, each by dimension and question."""
-    found = np.zeros((3, len(dims), len(questions.prompts)))
-    fields = [np.asarray(each) for each in (questions.prompts, questions.answers, questions.excluded)]
+    table = np.zeros((3, len(dims), len(questions.prompts)))
+    fields = [np.asarray(array) for array in (questions.prompts, questions.answers, questions.excluded)]
     for row, dim in enumerate(dims):
         for column, (prompt, answers, excluded) in enumerate(zip(*fields, strict=True)):
             merit = merits(vectors[:, :dim], prompt, protocol)
@@ -157,5 +159,5 @@ def ranks(vectors, questions, dims, protocol, tie=1e-11):
             answers = answers[answers >= 0]
             own = merit[answers].max(initial=-np.inf)
             margin = own - np.delete(merit, answers).max()
-            found[:, row, column] = 1 + (merit > own + tie).sum(), margin, merit.argmax()
-    return found
+            table[:, row, column] = 1 + (merit > own + tie).sum(), margin, merit.argmax()
+    return table

@@ -26,13 +26,13 @@ def gaps(thing):
         wanted = [field.name for field in dataclasses.fields(thing)] if inspect.isabstract(thing) else []
     else:
         wanted = list(inspect.signature(thing).parameters)
-    found = [name for name in wanted if name not in described(docstring)]
+    missing = [name for name in wanted if name not in described(docstring)]
     if inspect.isfunction(thing) and inspect.signature(thing).return_annotation is not None:
-        found += ["Returns:"] * ("\nReturns:\n" not in docstring)
+        missing += ["Returns:"] * ("\nReturns:\n" not in docstring)
     if inspect.isclass(thing):
         methods = [name for name, member in vars(thing).items() if hasattr(member, "__get__")]
-        found += [name for name in methods if name[0] != "_" and not inspect.getdoc(getattr(thing, name))]
-    return found + ["Examples:"] * ("\nExamples:\n    >>> " not in docstring)
+        missing += [name for name in methods if name[0] != "_" and not inspect.getdoc(getattr(thing, name))]
+    return missing + ["Examples:"] * ("\nExamples:\n    >>> " not in docstring)
 
 
 def test_the_reference_lists_each_public_name_once():
@@ -42,8 +42,8 @@ def test_the_reference_lists_each_public_name_once():
 
 
 def test_each_public_name_is_documented():
-    found = {name: gaps(thing) for name, thing in PUBLIC.items()}
-    assert {name: missing for name, missing in found.items() if missing} == {}
+    gaps_by_name = {name: gaps(thing) for name, thing in PUBLIC.items()}
+    assert {name: missing for name, missing in gaps_by_name.items() if missing} == {}
 
 
 def test_a_gap_is_found():

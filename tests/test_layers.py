@@ -60,7 +60,7 @@ def test_no_files_import_each_other_in_a_circle():
     }
     files = {name.removesuffix(".__init__"): path for name, path in names.items()}
     used = {
-        name: {each if each in files else each.rpartition(".")[0] for each in imports(path)}
+        name: {target if target in files else target.rpartition(".")[0] for target in imports(path)}
         for name, path in files.items()
     }
     assert len(list(graphlib.TopologicalSorter(used).static_order())) > len(files)  # It raises on a circle.

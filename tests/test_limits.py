@@ -52,7 +52,7 @@ def test_neighbours_and_fits_take_only_the_first_words(monkeypatch):
     counts, pairs = jaxsem.Counts(cells + cells.T), [(str(n), str(n + 9)) for n in range(9)]
     vectors, questions = (
         jaxsem.WordVectors(counts.words, cells),
-        {"f": [(*pairs[0], *each) for each in pairs[1:]]},
+        {"f": [(*pairs[0], *pair) for pair in pairs[1:]]},
     )
     aligned = jaxsem.align(vectors, vectors, questions, dims=3, progress=False)
     assert (aligned.sizes["word"], aligned["neighbours_compared"]) == (10, 5)

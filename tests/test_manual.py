@@ -41,11 +41,11 @@ needs_stand_ins = re.compile("wikipedia|hf:").search
 
 def examples(page, language):
     """Each block's code, with the lines of its output that the page shows, and that output."""
-    found = tutorials.BLOCK.finditer(PAGES[page].read_text(encoding="utf-8"))
+    matches = tutorials.BLOCK.finditer(PAGES[page].read_text(encoding="utf-8"))
     return [
-        (stood_in(each["code"]), each["lines"], (each["output"] or "").partition("```text\n")[2][:-4])
-        for each in found
-        if each["language"] == language
+        (stood_in(match["code"]), match["lines"], (match["output"] or "").partition("```text\n")[2][:-4])
+        for match in matches
+        if match["language"] == language
     ]
 
 
@@ -60,7 +60,7 @@ def wording(text):
 
 def numbers(text):
     # Drawn pairs, and so their p-value, may differ between processors.
-    return [float(each.replace(",", "")) for each in NUMBER.findall(re.sub(r"p = \S+", "", text))]
+    return [float(number.replace(",", "")) for number in NUMBER.findall(re.sub(r"p = \S+", "", text))]
 
 
 def assert_as_shown(printed, shown):
@@ -120,7 +120,10 @@ def test_commands(page, wikipedia, language_model, cli):
 def test_every_flag_that_the_manual_names_exists():
     subcommands = typer.main.get_command(app_for(*COMMANDS)).commands.values()
     flags = {
-        name for each in subcommands for option in each.params for name in option.opts + option.secondary_opts
+        name
+        for subcommand in subcommands
+        for option in subcommand.params
+        for name in option.opts + option.secondary_opts
     }
     words = [word for page in PAGES for line in commands(page) for word in shlex.split(line)]
     words += re.findall(r"`(--[\w-]+)", "".join(path.read_text(encoding="utf-8") for path in PAGES.values()))
@@ -150,8 +153,8 @@ def test_that_page_has_every_flag():
     for name, command in typer.main.get_command(app_for(*COMMANDS)).commands.items():
         flags = {
             flag
-            for each in command.params
-            for flag in each.opts + each.secondary_opts
+            for parameter in command.params
+            for flag in parameter.opts + parameter.secondary_opts
             if flag.startswith("--")
         }
         anchors = [name, *re.findall(r"\]\(#(.*?)\)", sections[name])]
@@ -168,7 +171,7 @@ def test_links_lead_somewhere_in_plain_markdown_too():
             if anchor:
                 text = target.read_text(encoding="utf-8")
                 headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
-                anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+                anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
                 assert anchor in anchors + re.findall(r"^::: (.*)", text, re.MULTILINE), (path, anchor)
 
 

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxsem
-from jaxsem.scoring.stepwise import each_once
+from jaxsem.scoring.stepwise import without_repeats
 from tests import reference
 
 MODEL = jaxsem.BinaryModel([0.9, 0.7, 0.5, 0.3])
@@ -94,7 +94,7 @@ def test_vectors_that_are_mostly_round_off_count_as_zero(protocol):
     if protocol == "cosadd":  # To a cosine any length counts, so only a spectrum can tell what is round-off.
         rounded = jaxsem.Spectrum(np.ones(4, np.float32), rounded, np.zeros(4), np.array(True)).embedding()
     assert_allclose(
-        *(jaxsem.score(each, MODEL.questions(), 4, protocol).correct for each in (exact, rounded))
+        *(jaxsem.score(embedding, MODEL.questions(), 4, protocol).correct for embedding in (exact, rounded))
     )
 
 
@@ -116,7 +116,7 @@ def test_a_question_file_may_have_a_name_that_is_not_utf8(text, tmp_path, no_plo
 
 def test_many_alternative_answers_need_no_square_of_memory():
     answers = np.tile(np.arange(800) // 2, (50, 1))
-    compiled = jax.jit(each_once).lower(answers).compile()
+    compiled = jax.jit(without_repeats).lower(answers).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 50 * 800 * 100
     assert [word for word in compiled(answers)[0].tolist() if word >= 0] == list(range(400))
 

@@ -34,10 +34,12 @@ def test_mypy_knows_the_installed_package(tmp_path):
     assert python("pip", "install", "--no-deps", "--target", site, root).returncode == 0
     assert (site / "jaxsem" / "py.typed").exists()
     (site / "program.py").write_text(PROGRAM)
-    found = python("mypy", "--follow-imports=silent", "--ignore-missing-imports", site / "program.py").stdout
-    assert re.findall(r'Revealed type is ".*?(\w+)"', found) == ["Counts", "Dataset", "Training"]
-    assert re.findall(r"program.py:(\d+): error", found) == ["6", "7", "8"]
-    assert 'did you mean "realizations"' in found
+    printed = python(
+        "mypy", "--follow-imports=silent", "--ignore-missing-imports", site / "program.py"
+    ).stdout
+    assert re.findall(r'Revealed type is ".*?(\w+)"', printed) == ["Counts", "Dataset", "Training"]
+    assert re.findall(r"program.py:(\d+): error", printed) == ["6", "7", "8"]
+    assert 'did you mean "realizations"' in printed
 
 
 def test_the_tests_check_shapes():

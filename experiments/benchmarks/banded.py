@@ -38,7 +38,7 @@ def _agreement(case: dict[str, Any], realizations: int) -> Iterator[Finding]:
         for solver in ("auto", "banded")
     )
     name = ", ".join(f"{option} {value}" for option, value in case.items())
-    means = [" ".join(f"{mean:.3f}" for mean in each) for each in (dense, banded)]
+    means = [" ".join(f"{mean:.3f}" for mean in by_dim) for by_dim in (dense, banded)]
     yield Finding(
         f"{name}: dense {means[0]}, banded {means[1]}. Largest gap", abs(dense - banded).max(), at_most=0.02
     )

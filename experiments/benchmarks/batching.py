@@ -10,7 +10,7 @@ import jaxsem
 
 from .harness import Finding, Setup, interleaved
 
-LANES = 16
+VMAP_SIZE = 16
 
 
 def trial(d: int, key: jax.Array) -> jax.Array:
@@ -21,7 +21,7 @@ def trial(d: int, key: jax.Array) -> jax.Array:
 
 
 def _at(d: int, rounds: int) -> Iterator[Finding]:
-    keys = jax.random.split(jax.random.key(0), LANES)
+    keys = jax.random.split(jax.random.key(0), VMAP_SIZE)
     single, alone, batched = list(keys), jax.jit(partial(trial, d)), jax.jit(jax.vmap(partial(trial, d)))
     gap = np.abs(np.stack([alone(key) for key in single]) - batched(keys))[:, d - 1 :].max()
     yield Finding(f"d = {d}, largest gap in accuracy from K = d", gap, at_most=0.005)
@@ -29,7 +29,7 @@ def _at(d: int, rounds: int) -> Iterator[Finding]:
         {"jit": lambda: [alone(key) for key in single], "vmap": lambda: batched(keys)}, rounds
     )
     for name, runs in times.items():
-        yield Finding(f"d = {d}, {name}, ms a trial", 1e3 * np.median(runs) / LANES)
+        yield Finding(f"d = {d}, {name}, ms a trial", 1e3 * np.median(runs) / VMAP_SIZE)
     yield Finding(f"d = {d}, vmap over jit", np.median(np.divide(times["vmap"], times["jit"])), at_most=1.3)
 
 

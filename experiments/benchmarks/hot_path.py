@@ -85,23 +85,23 @@ def measure(setup: Setup) -> Iterator[Finding]:
         rounds,
     )
     del times["floor"]
-    each = {
+    trial_seconds = {
         name: np.array(runs) / (trials if name == "jaxsem" else numpy_trials) for name, runs in times.items()
     }
-    for name, runs in each.items():
+    for name, runs in trial_seconds.items():
         yield Finding(f"{name}, ms a trial", 1e3 * np.median(runs))
-    over_floor = each["jaxsem"] / floors
+    over_floor = trial_seconds["jaxsem"] / floors
     yield Finding("The floor, float32 eigh with a process on each core, ms a trial", 1e3 * np.median(floors))
     yield Finding("Times the floor", np.median(over_floor), at_most=1.5)
     yield Finding("Least ratio to the floor in a round", min(over_floor))
     yield Finding("Greatest ratio to the floor in a round", max(over_floor))
-    yield Finding("Trials a second", 1 / np.median(each["jaxsem"]))
+    yield Finding("Trials a second", 1 / np.median(trial_seconds["jaxsem"]))
     yield Finding("Compiling, s", first - np.median(times["jaxsem"]))
-    for name in list(each)[1:]:
-        ratios = each[name] / each["jaxsem"]
+    for name in list(trial_seconds)[1:]:
+        ratios = trial_seconds[name] / trial_seconds["jaxsem"]
         yield Finding(f"Times as fast as {name}", np.median(ratios), at_least=30 if name == "NumPy" else None)
-    yield Finding("Least ratio to NumPy in a round", min(each["NumPy"] / each["jaxsem"]))
-    yield Finding("Greatest ratio to NumPy in a round", max(each["NumPy"] / each["jaxsem"]))
+    yield Finding("Least ratio to NumPy in a round", min(trial_seconds["NumPy"] / trial_seconds["jaxsem"]))
+    yield Finding("Greatest ratio to NumPy in a round", max(trial_seconds["NumPy"] / trial_seconds["jaxsem"]))
     for d, (trials, rounds) in setup.size(LARGER, {}).items():
         larger = partial(sweep, attributes=d, realizations=trials)
         larger(dry_run=True)  # It compiles.

@@ -18,7 +18,7 @@ def documents(corpus: Path) -> Iterator[list[str]]:
     """Each article's lower-cased words, without its HTML, invisible characters and words with a digit."""
     for path in sorted(corpus.iterdir()):
         for article in re.findall(r"<doc[^\n]*\n(.*?)</doc>", path.read_text(encoding="utf-8"), re.DOTALL):
-            text = regex.sub(r"&(?:amp;)*(#?\w+;)", lambda found: html.unescape(f"&{found[1]}"), article)
+            text = regex.sub(r"&(?:amp;)*(#?\w+;)", lambda match: html.unescape(f"&{match[1]}"), article)
             text = TAG.sub(" ", regex.sub(r"(?i)<ref\b[^<>\n]*(/>|>((?!<ref\b).)*?</ref\s*>)", "", text))
             text = regex.sub(
                 r"(?<=[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\u200b", " ", text

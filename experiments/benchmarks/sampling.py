@@ -29,7 +29,7 @@ def measure(setup: Setup) -> Iterator[Finding]:
     strengths = cast(dict[str, list[float]], exact.settings["parameters"])["strengths"]
     joint = np.asarray(jaxsem.BinaryModel(strengths).joint(), np.float64)
     tables = counts.matrix.toarray()[np.ix_(order, order)], 2 * pairs * joint / joint.sum()
-    cells = np.array([(each / (1 + np.eye(2**d)))[upper] for each in tables])
+    cells = np.array([(table / (1 + np.eye(2**d)))[upper] for table in tables])
     # The χ² law needs five expected counts in a cell, so the rarer cells are pooled.
     is_rare = cells[1] < 5
     pooled = np.column_stack([cells[:, ~is_rare], cells[:, is_rare].sum(1)]) if is_rare.any() else cells

@@ -29,7 +29,7 @@ def measure(setup: Setup) -> Iterator[Finding]:
     yield Finding(
         "jaxsem's, compiling included, s", seconds(lambda: jaxsem.evaluate(vectors, setup.questions))[0]
     )
-    verdicts = jaxsem.evaluate(vectors, {name: sections[-1][name] for name in ("correct", "incorrect")})
-    right, wrong = verdicts["correct"].values
-    yield Finding("Questions that gensim answers", verdicts["total"].sum())
+    scores = jaxsem.evaluate(vectors, {name: sections[-1][name] for name in ("correct", "incorrect")})
+    right, wrong = scores["correct"].values
+    yield Finding("Questions that gensim answers", scores["total"].sum())
     yield Finding("Those on which the two disagree", len(sections[-1]["correct"]) - right + wrong, at_most=0)

@@ -40,8 +40,10 @@ def _against_gensim(vectors: jaxsem.WordVectors, asked: jaxsem.Questions, path: 
     yield Finding("gensim, s", elapsed)
     right, corners = set(sections[-1]["correct"]), np.hstack([asked.prompts, asked.answers[:, :1]])
     theirs = np.array([tuple(vectors.words[word].upper() for word in row) in right for row in corners])
-    each = jaxsem.Questions(asked.prompts, asked.answers, np.arange(len(corners)), excluded=asked.excluded)
-    ours = np.asarray(jaxsem.score(vectors.embedding, each, protocol="cosadd").correct[0])
+    one_per_family = jaxsem.Questions(
+        asked.prompts, asked.answers, np.arange(len(corners)), excluded=asked.excluded
+    )
+    ours = np.asarray(jaxsem.score(vectors.embedding, one_per_family, protocol="cosadd").correct[0])
     is_tie = (ours > 0) & (ours < 1)
     yield Finding("Accuracy", ours.mean())
     yield Finding("Questions that end in a tie", is_tie.sum())

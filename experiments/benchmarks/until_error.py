@@ -41,6 +41,6 @@ def measure(setup: Setup) -> Iterator[Finding]:
             yield Finding(f"{name}: trials with Sobol points, of {stops}", np.median(stops))
             yield Finding(f"{name}: times fewer", needed / np.median(stops), at_least=target)
             # The first run may have compiled.
-            each = min(time / stop for (time, _), stop in zip(runs, stops, strict=True))
-            yield Finding(f"{name}: s, once compiled", each * np.median(stops))
+            trial_seconds = min(time / stop for (time, _), stop in zip(runs, stops, strict=True))
+            yield Finding(f"{name}: s, once compiled", trial_seconds * np.median(stops))
             yield Finding(f"{name}: s of plain NumPy, from the time of a trial", numpy_trial * needed)

@@ -56,8 +56,8 @@ def of_study(command: Callable[..., object], **options: object) -> Program:
     with mock.patch.object(Runner, "run", autospec=True, side_effect=Planned) as run, suppress(Planned):
         command(progress=False, **options)
     (executor,) = run.call_args.args[0].executors.values()
-    lanes = executor.shape.vmap_size
-    return Program(executor.lower(), lanes, lanes * executor.traits.bytes)
+    vmap_size = executor.shape.vmap_size
+    return Program(executor.lower(), vmap_size, vmap_size * executor.cost.bytes)
 
 
 def _on_card(*shape: int) -> jax.ShapeDtypeStruct:

@@ -26,11 +26,11 @@ def _parameters(thing: object) -> griffe.Parameters:
     return griffe.Parameters(
         *(
             griffe.Parameter(
-                each.name,
-                kind=griffe.ParameterKind[each.kind.name.lower()],
-                default=None if each.default is each.empty else repr(each.default),
+                parameter.name,
+                kind=griffe.ParameterKind[parameter.kind.name.lower()],
+                default=None if parameter.default is parameter.empty else repr(parameter.default),
             )
-            for each in inspect.signature(thing).parameters.values()  # type: ignore[arg-type]
+            for parameter in inspect.signature(thing).parameters.values()  # type: ignore[arg-type]
         )
     )
 

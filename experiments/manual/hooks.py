@@ -40,11 +40,11 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     return f"{title}\n\n[Download this tutorial as a Jupyter notebook.]({source.stem}.ipynb)\n{body}"
 
 
-def _as_mathml(found: re.Match[str]) -> str:
-    latex = html.unescape(found[2]).replace("\\log ", "\\log\\,")  # MathML would set "log M" as one word.
-    formula = convert(latex, display="block" if found[1] == "[" else "inline")
+def _as_mathml(match: re.Match[str]) -> str:
+    latex = html.unescape(match[2]).replace("\\log ", "\\log\\,")  # MathML would set "log M" as one word.
+    formula = convert(latex, display="block" if match[1] == "[" else "inline")
     if unknown := re.search(r"\\[A-Za-z]+", formula):
-        raise ValueError(f"Cannot render {unknown[0]} in the formula {found[2]}")
+        raise ValueError(f"Cannot render {unknown[0]} in the formula {match[2]}")
     return formula
 
 

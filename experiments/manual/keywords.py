@@ -72,7 +72,7 @@ def _type(option: Option) -> str:
 
 def _typed_dict(name: str, bases: list[str], options: list[Option]) -> str:
     head = f"class _{name}({', '.join(f'_{base}' for base in bases) or 'typing.TypedDict'}, total=False):"
-    return "".join([head, *(f"\n    {each.name}: {_type(each)}" for each in options)]) + " ..." * (
+    return "".join([head, *(f"\n    {option.name}: {_type(option)}" for option in options)]) + " ..." * (
         not options
     )
 
@@ -82,10 +82,10 @@ def stub() -> str:
     parts = []
     for name in (*FUNCTIONS, *CLASSES):
         options = options_of(getattr(jaxsem, name)).values()
-        for each in (each for each in options if each.group in GROUPS):
-            groups.setdefault(each.group, {}).setdefault(each.name, each)
-        held = list(dict.fromkeys(each.group for each in options if each.group in GROUPS))
-        own = [each for each in options if each.group not in GROUPS and not each.is_positional]
+        for option in (option for option in options if option.group in GROUPS):
+            groups.setdefault(option.group, {}).setdefault(option.name, option)
+        held = list(dict.fromkeys(option.group for option in options if option.group in GROUPS))
+        own = [option for option in options if option.group not in GROUPS and not option.is_positional]
         keywords = f"**options: typing.Unpack[_{name}_options]"
         parts.append(_typed_dict(f"{name}_options", held, own))
         if name in CLASSES:

@@ -66,10 +66,10 @@ def refresh(page: Path, folder: Path) -> None:
                 raise subprocess.CalledProcessError(python.wait(), code)
             return json.loads(answer)
 
-        def with_output(found: re.Match[str]) -> str:
-            printed = shown_lines(run(found["language"], found["code"]), found["lines"])
-            output = f"\n{found['comment'] or ''}```text\n{printed}\n```\n"
-            return found["block"] + output * bool(found["output"])
+        def with_output(match: re.Match[str]) -> str:
+            printed = shown_lines(run(match["language"], match["code"]), match["lines"])
+            output = f"\n{match['comment'] or ''}```text\n{printed}\n```\n"
+            return match["block"] + output * bool(match["output"])
 
         text = BLOCK.sub(with_output, page.read_text(encoding="utf-8"))
     for shown, written in IMAGE.findall(text):

@@ -1,27 +1,23 @@
-"""The command line: argument parsing and printing, nothing else."""
+"""Lists the commands, and makes the program `jaxsem` of them."""
 
 import atexit
 import gc
-import json
 import os
 import signal
 import sys
 import warnings
-from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Annotated, TypeGuard
+from contextlib import suppress
+from typing import Annotated
 
 import typer
 
 import jaxsem
 
-from ..core.options import Record, built, options_of
-from ..errors import JaxsemError, LostContact, require
-from ..studies.call import Call
+from ..core.options import Record
+from ..errors import JaxsemError, LostContact
 from .console import say, tolerant_streams
-from .flags import Invocation, RefusesRepeats, as_function, default_out, function_of
-
-if TYPE_CHECKING:
-    from xarray import Dataset
+from .dispatch import run
+from .flags import RefusesRepeats, as_function
 
 # Each is the function of that name, in the file of that name in studies/.
 COMMANDS = {
@@ -80,60 +76,6 @@ COMMANDS = {
 
     Example: jaxsem bench --attributes 8 --batch 1,64 --precision float32""",
 }
-# These say which devices will run, since a plain install falls back to the CPU quietly.
-ON_DEVICES = ("sweep", "analyze", "embed", "cspmi", "compare", "bench")
-KEEPING_NO_PROGRAMS = ("merge", "report", "count", "bench")
-
-
-def _is_dataset(result: object) -> TypeGuard["Dataset"]:
-    """Tell a study's dataset by its attributes, so that other commands need not import xarray."""
-    return bool(getattr(result, "attrs", None))
-
-
-def run(name: str, flags: Record) -> None:
-    from ..system import hosts
-    from ..system.runtime import compiling_with_cache, require_working_jax
-
-    function = function_of(name)
-    wants_json = flags.pop("json", False)
-    if name == "sweep":
-        from ..studies.study import with_stored_options
-
-        flags = with_stored_options(flags)
-    job = Call(Invocation, {option: flags.pop(option, None) for option in options_of(Invocation)})
-    defaults: Record = {"progress": True, "out": None if flags.get("check") else default_out(name)}
-    given = {option: defaults[option] for option in defaults.keys() & options_of(function)} | flags
-    call = Call(function, given)
-    built(Invocation, job.values).join()
-    if name in ON_DEVICES:
-        from ..montecarlo.devices import use_all_cores
-        from ..system.machine import describe_devices
-
-        require_working_jax()
-        if name == "sweep" or flags.get("check") or (name == "compare" and "source" not in flags):
-            use_all_cores()
-        say(f"Devices: {describe_devices()}")
-    with nullcontext() if name in KEEPING_NO_PROGRAMS else compiling_with_cache():
-        result = function(**given)
-    if hosts.rank():
-        return
-    out = call.values.get("out")
-    stored = result.attrs if _is_dataset(result) else {}
-    if name == "report":
-        out = result
-    elif _is_dataset(result) and wants_json:
-        from ..reports.results import as_json
-
-        print(json.dumps(as_json(result), indent=2))
-    elif _is_dataset(result):
-        jaxsem.report(result)
-    else:
-        from .plain import PRINTERS
-
-        PRINTERS[name](result, call.values)
-    if out and not call.values.get("dry_run"):
-        say(f"Wrote {'result.nc, summary.csv and plots to ' if stored else ''}{out}")
-    require("failure" not in stored, stored.get("failure", ""))
 
 
 def _print_version(asked: bool) -> None:

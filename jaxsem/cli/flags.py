@@ -135,14 +135,14 @@ def as_function(command: str, run: Callable[[str, Record], None]) -> Callable[..
 
     parameters = list(map(_parameter, flags_of(command)))
     vars(function)["__signature__"] = inspect.Signature(parameters)
-    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return function
 
 
 class RefusesRepeats(TyperCommand):
     def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
         _, _, met = self.make_parser(ctx).parse_args(list(args))
-        single = ["/".join(each.opts + each.secondary_opts) for each in met if not each.multiple]
+        single = ["/".join(option.opts + option.secondary_opts) for option in met if not option.multiple]
         for flag, times in Counter(single).items():
             require(
                 times == 1, f"{flag} is given {times} times. Give it once, with commas between any values."

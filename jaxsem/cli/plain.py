@@ -16,14 +16,14 @@ QUERY_MEASURES = {"nearest": "distance", "cosadd": "cosine", "cosmul": "3CosMul"
 def _counting_line(settings: object) -> str:
     """Say in a line how counts were made."""
     known = settings if isinstance(settings, dict) else {}
-    rules = [
+    counting = [
         f"--{name} {known[name]}"
         for name in ("window", "weighting", "tokenizer", "unknown")
         if known.get(name)
     ]
-    if not rules or "tokens" not in known:
+    if not counting or "tokens" not in known:
         return "The counts were made by another tool"
-    line = f"{known['tokens']:,} tokens, counted with {' '.join(rules)}"
+    line = f"{known['tokens']:,} tokens, counted with {' '.join(counting)}"
     if part := known.get("part"):
         line += f". They are part {part[0]} of {part[1]:,}, by the seed {known['seed']}"
     if units := known.get("document_units"):

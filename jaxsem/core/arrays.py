@@ -185,15 +185,15 @@ def _unvmap_max_batched(axis_size: int, is_batched: list[bool], count: Array) ->
     return unvmap_max(count.max(0) if is_batched[0] else count), False
 
 
-def in_turn_on_cpu(function: Callable[[Given], Result]) -> Callable[[Given], Result]:
+def sequential_on_cpu(function: Callable[[Given], Result]) -> Callable[[Given], Result]:
     """Return `function`, made sequential under `vmap` on a CPU. Its derivative is left as it is."""
 
     @jax.custom_jvp
-    def in_turn(array: Given) -> Result:
+    def sequential(array: Given) -> Result:
         # The lambda hides any default arguments, which `custom_vmap` would take for arrays.
         return jax.lax.platform_dependent(
             array, cpu=jax.custom_batching.sequential_vmap(lambda member: function(member)), default=function
         )
 
-    in_turn.defjvp(lambda primals, tangents: jax.jvp(function, primals, tangents))
-    return in_turn
+    sequential.defjvp(lambda primals, tangents: jax.jvp(function, primals, tangents))
+    return sequential

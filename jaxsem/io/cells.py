@@ -59,19 +59,19 @@ def read_numbers(column: Column, separator: str) -> np.ndarray:
     for line, values in readings.items():
         if not values:
             _refuse(column, line, "is not a number. Correct it, or leave it empty.")
-    marks = {mark for values in readings.values() if len(values) == 1 for mark in values}
+    decimal_marks = {mark for values in readings.values() if len(values) == 1 for mark in values}
     has_thousands = any(len(values) == 1 and _is_grouped(column[line]) for line, values in readings.items())
     for line, values in readings.items():
         if len(set(values.values())) == 1:
             continue
         cell_mark = "," if "," in column[line] else "."
         # Semicolons part the columns where the comma is the decimal mark, so there a point needs proof too.
-        is_usual = cell_mark == "." and not marks and separator != ";"
-        if not (is_usual or marks == {cell_mark} or (has_thousands and len(marks) == 1)):
+        is_usual = cell_mark == "." and not decimal_marks and separator != ";"
+        if not (is_usual or decimal_marks == {cell_mark} or (has_thousands and len(decimal_marks) == 1)):
             low, high = sorted(values.values(), key=abs)
             remedy = f"Write {high:g} if its {cell_mark!r} sets thousands apart, or else {low:.4f}."
             _refuse(column, line, f"could be {high:g} or {low:g}. {remedy}")
-    mark = "," if marks == {","} else "."
+    mark = "," if decimal_marks == {","} else "."
     return np.array([values[mark] if mark in values else values.popitem()[1] for values in readings.values()])
 
 

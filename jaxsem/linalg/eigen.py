@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..core.arrays import concrete, in_turn_on_cpu, matmul, rank_tolerance
+from ..core.arrays import concrete, matmul, rank_tolerance, sequential_on_cpu
 from ..core.choices import ORDERS, Order
 from ..core.parsing import one_of, positive, whole
 from ..core.types import Spectrum, direct_spectrum, leading
@@ -43,7 +43,7 @@ def dense_eigh(matrix: Array) -> Pairs:
     # Batched CPU eigh is reported to crash these versions on hosts with 128 cores or more (jax #39292).
     may_crash = (0, 10, 0) <= jax.__version_info__ <= (0, 11, 0)
     if may_crash or len(matrix) <= NEVER_BATCHED:
-        return in_turn_on_cpu(_plain_eigh)(matrix)
+        return sequential_on_cpu(_plain_eigh)(matrix)
     return _plain_eigh(matrix)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from ..core.arrays import ceil_div, in_turn_on_cpu, matmul, rank_tolerance
+from ..core.arrays import ceil_div, matmul, rank_tolerance, sequential_on_cpu
 from ..core.choices import Order
 from ..core.types import Spectrum, leading
 from ..linalg.eigen import dense_eigh
@@ -155,7 +155,7 @@ def _lift_to_words(key: Array, basis: Array, coordinates: Array) -> Array:
     # So few columns are nearly orthogonal, and Cholesky's method does as well, with no copy of them.
     across = matmul(basis.T, drawn)
     products = jnp.block([[matmul(basis.T, basis), across], [across.T, matmul(drawn.T, drawn)]])
-    weights = matmul(in_turn_on_cpu(_inverse_root)(products), coordinates)
+    weights = matmul(sequential_on_cpu(_inverse_root)(products), coordinates)
     return matmul(basis, weights[:rank]) + matmul(drawn, weights[rank:])
 
 
@@ -166,7 +166,7 @@ def _inverse_root(products: Array) -> Array:
 
 def _qr(columns: Array) -> tuple[Array, Array]:
     """Return the QR factors, with no negative entry on R's diagonal. Only then is a Gaussian's Q uniform."""
-    frame, triangle = in_turn_on_cpu(jnp.linalg.qr)(columns)
+    frame, triangle = sequential_on_cpu(jnp.linalg.qr)(columns)
     signs = jnp.where(jnp.diagonal(triangle) < 0, -1, 1)
     return frame * signs[None], triangle * signs[:, None]
 
@@ -190,7 +190,7 @@ def banded_spectrum(
         space = jnp.eye(padded, rows, dtype=basis.dtype)
         noise_part = matrix.product(space)[:rows]
     else:
-        space = in_turn_on_cpu(partial(outer_space, shifts=shifts))(matrix)
+        space = sequential_on_cpu(partial(outer_space, shifts=shifts))(matrix)
         noise_part = matmul(space.T, matrix.product(space)[:padded])
     all_values, rotation = dense_eigh((noise_part * noise).at[:rank, :rank].add(core))
     values, chosen = leading(all_values, k, order)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..core.arrays import Readable, in_turn_on_cpu, matmul
+from ..core.arrays import Readable, matmul, sequential_on_cpu
 from ..core.choices import TARGETS, Order, Target
 from ..core.cooccurrence import Words, word_indices
 from ..core.parsing import one_of, whole
@@ -307,7 +307,7 @@ def low_rank_form(model: Model, core: Array, words: Array | None) -> tuple[Array
     features = model.features(words)
     if words is None and shortcut(model, Model._has_orthogonal_features):
         return features / len(features) ** 0.5, core * len(features)
-    basis, triangle = in_turn_on_cpu(jnp.linalg.qr)(features)
+    basis, triangle = sequential_on_cpu(jnp.linalg.qr)(features)
     return basis, matmul(triangle, matmul(core, triangle.T))
 
 

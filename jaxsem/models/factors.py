@@ -59,7 +59,7 @@ class Shape:
     def steps(self) -> int:
         return self.levels - 1
 
-    def likeness(self, reach: Array) -> Array:
+    def similarity(self, reach: Array) -> Array:
         """Return the number of ancestors that two leaves share below the root, the leaf included."""
         ancestors = np.arange(self.levels)[:, None] // self.branches ** np.arange(self.depth)
         return jnp.asarray((ancestors[:, None] == ancestors).sum(-1), reach.dtype)
@@ -78,8 +78,8 @@ class Shape:
         return np.vstack([reduce(np.kron, part) for part in parts])
 
     def factor(self, strength: Array, reach: Array) -> Array:
-        """Return F = 1 + s·C, where C is the likeness, centred and scaled to a largest magnitude of 1."""
-        kernel = centred(self.likeness(reach))
+        """Return F = 1 + s·C, where C is the similarity, centred and scaled to a largest magnitude of 1."""
+        kernel = centred(self.similarity(reach))
         return 1 + strength * (kernel / jnp.abs(kernel).max())
 
 
@@ -90,7 +90,7 @@ class Line(Shape):
     def distances(self) -> np.ndarray:
         return np.abs(np.arange(self.levels)[:, None] - np.arange(self.levels))
 
-    def likeness(self, reach: Array) -> Array:
+    def similarity(self, reach: Array) -> Array:
         return decay(jnp.asarray(self.distances(), reach.dtype), reach * self.levels)
 
     def contrasts(self) -> np.ndarray:
@@ -161,7 +161,7 @@ class FactorModel(Model):
         factors: A list of "binary", "category:L", "cycle:L", "line:L" and "tree:BxD". L is the number of
             levels, and a tree has B^D leaves.
         strengths: The strength s in [0, 1). Give one value, or one for each factor.
-        reach: The share of a cycle or a line over which likeness falls by the factor e.
+        reach: The share of a cycle or a line over which similarity falls by the factor e.
 
     Examples:
         >>> import jaxsem

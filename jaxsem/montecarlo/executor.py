@@ -114,7 +114,7 @@ class Executor:
 
     def __init__(self, program: Program, shape: CallShape, traced: PyTree, has_replicates: bool) -> None:
         self.program = program
-        self.traits = program.cost
+        self.cost = program.cost
         self.shape = shape
         self.example = traced
         self.replicates = REPLICATES if has_replicates else 1
@@ -123,11 +123,11 @@ class Executor:
 
     @property
     def needs_lowering(self) -> bool:
-        return not self.traits.on_host and self.shape not in self.program.lowered
+        return not self.cost.on_host and self.shape not in self.program.lowered
 
     @property
     def needs_compiling(self) -> bool:
-        return not self.traits.on_host and self.shape not in self.program.compiled
+        return not self.cost.on_host and self.shape not in self.program.compiled
 
     def lower(self) -> Lowered:
         """Return the program for one call on all devices, traced but not yet compiled."""
@@ -138,7 +138,7 @@ class Executor:
             def on_device(traced: PyTree, span: Span) -> dict[str, Array]:
                 return _run_share(partial(program, traced, run_length=shape.run_length), shape, span)
 
-            with jax.enable_x64(self.traits.x64), fixed_generator():
+            with jax.enable_x64(self.cost.x64), fixed_generator():
                 sharded = _sharded(on_device, shape.devices, (PartitionSpec(), PartitionSpec()))
                 program.lowered[shape] = jax.jit(sharded).lower(self.example, _span(0, 1, 1, 1))
         lowered = program.lowered[shape]
@@ -156,7 +156,7 @@ class Executor:
             return compiled[self.shape]
         lowered = self.lower()  # It may change the shape.
         if self.shape not in compiled:
-            with jax.enable_x64(self.traits.x64):
+            with jax.enable_x64(self.cost.x64):
                 compiled[self.shape] = _compiled(lowered, _compiler_options(self.shape))
         return compiled[self.shape]
 
@@ -167,8 +167,8 @@ class Executor:
     def output_shapes(self, with_derived: bool) -> dict[str, tuple[int, ...]]:
         """Return the shape of each array of one trial, and of each that a summary derives from those."""
         shapes = {name: info.shape[1:] for name, info in self.lower().out_info.items()}
-        if with_derived and self.traits.derive:
-            derived = self.traits.derive({name: np.empty((0, *shape)) for name, shape in shapes.items()})
+        if with_derived and self.cost.derive:
+            derived = self.cost.derive({name: np.empty((0, *shape)) for name, shape in shapes.items()})
             shapes |= {name: values.shape[1:] for name, values in derived.items()}
         return shapes
 
@@ -179,19 +179,19 @@ class Executor:
 
     def _call(self, traced: PyTree, start: int, stop: int, noise_seeds: int) -> Batch:
         """Run as many of the trials as one call takes."""
-        if self.traits.on_host:
+        if self.cost.on_host:
             return self._call_on_host(traced, start, noise_seeds)
         compiled = self._compile()
         stop = min(stop, start + self.shape.trials)
         share = ceil_div(stop - start, self.shape.devices)
-        with jax.enable_x64(self.traits.x64):
+        with jax.enable_x64(self.cost.x64):
             arrays = _finished(compiled(traced, _span(start, stop, noise_seeds, share)))
         return Batch(traced, range(start, stop), self.shape.devices, share, arrays)
 
     def _call_on_host(self, traced: PyTree, number: int, noise_seeds: int) -> Batch:
         """Run one trial without tracing it. Its outputs keep their precision, whatever JAX's is."""
         realization, noise_seed = divmod(number, noise_seeds)
-        with jax.enable_x64(self.traits.x64):
+        with jax.enable_x64(self.cost.x64):
             outputs = self.program(traced, np.int32(realization), np.int32(noise_seed))
         # These are copies, since the next trial may write into the same arrays.
         arrays = {name: np.array(values)[None] for name, values in outputs.items()}
@@ -215,10 +215,10 @@ class Executor:
     def _summarize(self, batch: Batch, span: Span, skipped: int, group: int) -> Rows:
         """Return a row for each device, which summarizes its trials of the `span`."""
         reduction = Reduction(
-            batch.devices, group, self.replicates, tuple(self.traits.checks), self.traits.derive
+            batch.devices, group, self.replicates, tuple(self.cost.checks), self.cost.derive
         )
         # A TPU has no fast float64, which one trial from the host can afford.
-        with jax.enable_x64(self.traits.on_host or jax.default_backend() != "tpu"):
+        with jax.enable_x64(self.cost.on_host or jax.default_backend() != "tpu"):
             trial_numbers, reduced = _finished(_summarized(reduction, batch.arrays, span, np.int32(skipped)))
         arrays: dict[str, Array | np.ndarray] = dict(trial_numbers)
         for fields in reduced:
@@ -262,7 +262,7 @@ class Executor:
         elif shape.devices > 1 and jax.default_backend() == "cpu":
             self.shape = replace(shape, devices=shape.devices // 2)
         else:
-            raise JaxsemError(f"A single trial ran out of memory. {self.traits.remedy}") from error
+            raise JaxsemError(f"A single trial ran out of memory. {self.cost.remedy}") from error
 
 
 def _span(start: int, stop: int, noise_seeds: int, share: int) -> Span:

@@ -69,7 +69,7 @@ def _are_comparable(first: str, second: str) -> bool:
     return OPAQUE not in (first, second) and first.partition("-")[0] == second.partition("-")[0]
 
 
-class Verdict(NamedTuple):
+class IdentityCheck(NamedTuple):
     """Says whether stored points are those of a study.
 
     Attributes:
@@ -83,7 +83,7 @@ class Verdict(NamedTuple):
 
 def verify(
     points: Sequence[Point[PointTrial]], stored: Fingerprints | None, source: TrialSource, replay: Replay
-) -> Verdict:
+) -> IdentityCheck:
     """Hold each point against what made its stored trials. `stored` is None if nothing says what did."""
     fresh = fingerprints_of(points)
     undecided = []
@@ -92,7 +92,7 @@ def verify(
         changed = None if stored is None else changed_functions(stored.get(name, {}), fresh.get(name, {}))
         if changed:
             static = {axis: value for axis, value in point.at.items() if not isinstance(value, float)}
-            return Verdict(f"it ran another function for {' and '.join(changed)}{at_point(static)}")
+            return IdentityCheck(f"it ran another function for {' and '.join(changed)}{at_point(static)}")
         if changed is None:
             undecided.append(point)
 
@@ -102,9 +102,9 @@ def verify(
         if agrees is None:
             unverified.append(point)
         elif not agrees and point.program.has_user_code:
-            return Verdict(f"your own functions give other numbers than it holds{at_point(point.at)}")
+            return IdentityCheck(f"your own functions give other numbers than it holds{at_point(point.at)}")
         elif not agrees:
-            return Verdict("its trials were drawn under other settings of JAX's random generator")
+            return IdentityCheck("its trials were drawn under other settings of JAX's random generator")
     if fresh and len(unverified) == len(points) > 0:
-        return Verdict("it stores no single trial against which your own functions could be checked")
-    return Verdict(None, unverified)
+        return IdentityCheck("it stores no single trial against which your own functions could be checked")
+    return IdentityCheck(None, unverified)

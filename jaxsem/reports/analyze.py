@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..summaries.recorded import options_as
 from . import learning_curve
-from .canvas import SHARE_LIMITS, Canvas, curve, look, spectrum_axes
+from .canvas import SHARE_LIMITS, Canvas, curve, line_style, spectrum_axes
 from .families import ENDS, accuracy, category_curves, coverage, family_curves, family_rows, overall
 from .layout import tidy
 from .learning_curve import at_best_point, has_sizes, point_name
@@ -102,7 +102,7 @@ def _accuracy(result: xr.Dataset, canvas: Canvas) -> None:
         total = overall(result.sel(target=target))
         for name, (_, entry, dash) in CURVES.items():
             if name in result:
-                style = look(index, target + entry.format(pruned), dash)
+                style = line_style(index, target + entry.format(pruned), dash)
                 curve(ax, result["dim"], accuracy(total, name), **style)
     category_curves(result.sel(target=target), canvas, f", {target}")
 

@@ -41,15 +41,15 @@ CURVE_ROLES = ("row", "col", "hue", "col_wrap")
 SHARE_LIMITS = (-0.02, 1.02)
 
 
-class Look(TypedDict):
+class LineStyle(TypedDict):
     color: str
     linestyle: str
     label: str | None
 
 
-def look(index: int, name: str | None = None, dash: str | None = None) -> Look:
+def line_style(index: int, name: str | None = None, dash: str | None = None) -> LineStyle:
     cycle, colour = divmod(index, len(COLOURS))
-    return Look(color=COLOURS[colour], linestyle=dash or DASHES[cycle % len(DASHES)], label=name)
+    return LineStyle(color=COLOURS[colour], linestyle=dash or DASHES[cycle % len(DASHES)], label=name)
 
 
 def shade(index: int, count: int) -> str:
@@ -74,7 +74,7 @@ def is_isolated(values: np.ndarray) -> np.ndarray:
     return is_gap[:-2] & ~is_gap[1:-1] & is_gap[2:]
 
 
-def curve(ax: "Axes", x: ArrayLike, y: ArrayLike, *bounds: ArrayLike, **style: Unpack[Look]) -> "Line2D":
+def curve(ax: "Axes", x: ArrayLike, y: ArrayLike, *bounds: ArrayLike, **style: Unpack[LineStyle]) -> "Line2D":
     """Draw a line and return it. With a lower and an upper bound, it lies in a band."""
     x = np.asarray(x, float)
     y = np.asarray(y, float)
@@ -103,7 +103,7 @@ def bars(ax: "Axes", names: Sequence[object], series: Mapping[str, Sequence[Arra
     for index, (name, (heights, *errors)) in enumerate(series.items()):
         places = np.arange(len(names)) + (index + 0.5) * width - 0.4
         error = errors[0] if errors else None
-        ax.bar(places, heights, width, yerr=error, label=name, color=look(index)["color"])
+        ax.bar(places, heights, width, yerr=error, label=name, color=line_style(index)["color"])
     ax.set_xticks(range(len(names)), map(str, names))
 
 
@@ -226,7 +226,7 @@ class Canvas:
 
     def curves(
         self, frame: pd.DataFrame, along: str, dims: ArrayLike | None = None, **settings: object
-    ) -> Iterator[tuple["Axes", pd.DataFrame, Look]]:
+    ) -> Iterator[tuple["Axes", pd.DataFrame, LineStyle]]:
         """Yield the panel, the rows and the look of each curve along this axis. Few curves share a panel."""
         layout = self.placed
         are_few = len(frame) <= len(COLOURS) * frame[along].nunique()
@@ -239,13 +239,18 @@ class Canvas:
             places = layout.arranged(frame, roles, [along])
         self.legend_title = literal(places["hue"][0]) if len(places["hue"]) == 1 else None
         for ax, panel in self.facets(frame, places, dims, **settings):
-            yield from ((ax, part, style) for part, style in _looks(panel, places["hue"]))
+            yield from ((ax, part, style) for part, style in _styled_curves(panel, places["hue"]))
 
     def finish(self) -> "Axes":
         """Add the legends, and return the first panel."""
         shared: dict[str, Artist] = {}
-        style = {"title": self.legend_title, "frameon": False, "fontsize": "small", "title_fontsize": "small"}
-        style["handlelength"] = LEGEND_LINE_LENGTH
+        style = {
+            "title": self.legend_title,
+            "frameon": False,
+            "fontsize": "small",
+            "title_fontsize": "small",
+            "handlelength": LEGEND_LINE_LENGTH,
+        }
         for ax in self.panels:
             ax.title.set_fontsize("medium")
             if ax.get_yscale() == "log" and self.ax is None and ax.get_ylim()[1] > 100 * ax.get_ylim()[0]:
@@ -268,7 +273,7 @@ class Canvas:
         return self.panels[0]
 
 
-def _looks(panel: pd.DataFrame, hue: list[str]) -> Iterator[tuple[pd.DataFrame, Look]]:
+def _styled_curves(panel: pd.DataFrame, hue: list[str]) -> Iterator[tuple[pd.DataFrame, LineStyle]]:
     """Yield the curves that the axes `hue` tell apart. Beside another axis, targets differ by dash."""
     dashed = ["target"] if "target" in hue and len(hue) > 1 else []
     is_ordered = len(hue) == 1 and is_numeric(axes_of(panel)[hue[0]])
@@ -276,12 +281,12 @@ def _looks(panel: pd.DataFrame, hue: list[str]) -> Iterator[tuple[pd.DataFrame, 
         coloured = groups(rows, [axis for axis in hue if axis not in dashed])
         for index, (at, part) in enumerate(coloured):
             named = [*target.values(), *(at.values() if len(hue) == 1 else map(" ".join, at.items()))]
-            style = look(
+            style = line_style(
                 index, ", ".join(map(literal, named)), DASHES[dash % len(DASHES)] if dashed else None
             )
             if is_ordered and (count := len(coloured)) > 3:
                 is_named = index % math.ceil(count / MAX_NAMED) == 0 or index == count - 1
-                style = Look(
+                style = LineStyle(
                     color=shade(index, count), linestyle="-", label=style["label"] if is_named else None
                 )
             elif dashed and len(coloured) > len(COLOURS):  # The dashes are taken, so no colour may repeat.

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ..summaries.recorded import options_as
-from .canvas import COLOURS, SHARE_LIMITS, Canvas, literal, look
+from .canvas import COLOURS, SHARE_LIMITS, Canvas, line_style, literal
 from .captions import model_line
 from .tables import Parts, figure, interval, table
 
@@ -86,7 +86,7 @@ def variance(result: xr.Dataset, canvas: Canvas) -> None:
     for index, (family, x, y) in enumerate(zip(result["family"].values, variances, accuracies, strict=True)):
         if np.isfinite(x[0]):
             marker = MARKERS[index // len(COLOURS) % len(MARKERS)]
-            style = look(index, literal(family), "none")
+            style = line_style(index, literal(family), "none")
             ax.errorbar(x[0], y[0], _error_bars(y), _error_bars(x), marker=marker, elinewidth=0.7, **style)
     # On a plain axis, the long interval of one small family would squeeze all the others together.
     if np.isfinite(variances).any() and not (variances <= 0).any():
@@ -101,7 +101,7 @@ def distance(result: xr.Dataset, canvas: Canvas) -> None:
     slope, alpha = (float(result[f"distance_{name}"][0]) for name in ("lambda", "alpha"))
     if np.isfinite(slope):
         ends = np.array([distances.min(), distances.max()])
-        ax.plot(ends, slope * ends - alpha, linewidth=1, **look(1, f"λ = {slope:.3g}\nα = {alpha:.3g}"))
+        ax.plot(ends, slope * ends - alpha, linewidth=1, **line_style(1, f"λ = {slope:.3g}\nα = {alpha:.3g}"))
 
 
 def frequency(result: xr.Dataset, canvas: Canvas) -> None:

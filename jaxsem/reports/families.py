@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..scoring.credits import Credits
 from ..scoring.intervals import Bounds, Spread, jackknife
-from .canvas import COLOURS, SHARE_LIMITS, Canvas, curve, literal, look
+from .canvas import COLOURS, SHARE_LIMITS, Canvas, curve, line_style, literal
 
 CATEGORIES = {"I": "inflectional", "D": "derivational", "E": "encyclopedic", "L": "lexicographic"}
 ENDS = ("low", "high")
@@ -162,7 +162,9 @@ def family_curves(result: xr.Dataset, canvas: Canvas, title: str = "") -> None:
     canvas.has_legend_in_each_panel = True
     for ax, (category, families) in zip(axes, panels, strict=True):
         for index, scores in enumerate(result.isel(family=family) for family in families):
-            line = curve(ax, dims, accuracy(scores), **look(index, _named(scores["family"].item(), scores)))
+            line = curve(
+                ax, dims, accuracy(scores), **line_style(index, _named(scores["family"].item(), scores))
+            )
             # A family of few questions says little, so it is drawn thin and pale.
             weight = math.log1p(int(scores["answered"])) / math.log1p(int(result["answered"].max()))
             line.set(linewidth=0.4 + 1.2 * weight, markersize=1.5 + 2 * weight, alpha=0.3 + 0.7 * weight)

@@ -13,7 +13,7 @@ from ..errors import require
 from ..models.shapes import SIGNIFICANCE
 from ..summaries.means import all_statistics
 from ..summaries.recorded import options_as
-from .canvas import COLOURS, SHARE_LIMITS, Canvas, curve, literal, look
+from .canvas import COLOURS, SHARE_LIMITS, Canvas, curve, line_style, literal
 from .layers import has_layers, states_label, states_note
 from .layout import spread
 from .learning_curve import SAMPLES, size_axis
@@ -176,7 +176,7 @@ def _words(ax: "Axes", at: xr.Dataset, name: str, title: str) -> None:
     ax.set(title=title, xticks=[], yticks=[], frame_on=False, aspect="equal", adjustable="datalim")
 
 
-def _likeness(ax: "Axes", at: xr.Dataset) -> None:
+def _draw_similarity(ax: "Axes", at: xr.Dataset) -> None:
     x = at["distance"]
     unit = at["unit"].item()
     ax.errorbar(x, at["likeness"], at["likeness_spread"], fmt="o", ms=3.5, lw=0.8, label="mean ± spread")
@@ -205,14 +205,14 @@ def concept(name: str, result: xr.Dataset, canvas: Canvas) -> None:
     inches = (13, 3.2 * count) if count > 1 else (8.4, 7.6)
     panels = canvas.grid(4 * count, width, None, inches, False)
     for index in range(count):
-        seen, predicted, likeness, overlap = panels[4 * index : 4 * index + 4]
+        seen, predicted, similarity, overlap = panels[4 * index : 4 * index + 4]
         at = result.isel(layer=index, place=slice(int(result["words"].max())))
         where = literal(name) + (f", layer {int(at['layer'])}" if is_layered else "")
         _words(seen, at, "points", f"{where}: the top two modes")
         _words(predicted, at, "predicted_points", "the predicted shape")
-        _likeness(likeness, at)
+        _draw_similarity(similarity, at)
         _overlap(overlap, at)
-        likeness.legend(fontsize="small", frameon=False)
+        similarity.legend(fontsize="small", frameon=False)
         overlap.legend(fontsize="small", frameon=False, loc="upper center", ncols=2)
     if count < layers:
         note = f"{count} of {layers} layers. Plot a slice to see the others."
@@ -235,7 +235,7 @@ def _against(axis: str, result: xr.Dataset, canvas: Canvas) -> list["Axes"]:
             at = summary.isel(concept=index, modes=k)
             # Each panel has every curve, even an empty one, so that the legend is in order.
             if result["overlap"].isel(modes=k).notnull().any():
-                curve(ax, at[axis], at["overlap_mean"], **look(colour, f"k = {int(at['modes'])}"))
+                curve(ax, at[axis], at["overlap_mean"], **line_style(colour, f"k = {int(at['modes'])}"))
                 ax.plot(at[axis], at["overlap_null_mean"], "_:", color=COLOURS[colour], linewidth=1)
             if has_sets:
                 errors = at["overlap_se"]

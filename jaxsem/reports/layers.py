@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..errors import require
 from ..summaries.recorded import options_as
-from .canvas import SHARE_LIMITS, Canvas, curve, literal, look
+from .canvas import SHARE_LIMITS, Canvas, curve, line_style, literal
 from .families import accuracy, bounded, overall
 from .tables import Parts
 
@@ -73,15 +73,15 @@ def last(draw: Callable[[xr.Dataset, Canvas], None], result: xr.Dataset, canvas:
 
 
 def by_layer(result: xr.Dataset, canvas: Canvas) -> None:
-    """Draw the accuracy of `evaluate`, or the likeness that `align` finds, against the layer."""
+    """Draw the accuracy of `evaluate`, or the agreement that `align` finds, against the layer."""
     require(result.kind in ("evaluate", "align"), "The plot of layers is for evaluate and align.")
     result = result.sortby("layer").isel(dim=-1, missing_dims="ignore")
     ax = canvas.single(xlabel="layer", ylim=SHARE_LIMITS, xticks=result["layer"])
     ax.set_title(literal(states_label(result)), fontsize="medium")
     if result.kind == "align":
-        curve(ax, result["layer"], result["cka"], **look(0, "CKA"))
-        curve(ax, result["layer"], result["procrustes_error"], **look(1, "Procrustes error"))
+        curve(ax, result["layer"], result["cka"], **line_style(0, "CKA"))
+        curve(ax, result["layer"], result["procrustes_error"], **line_style(1, "Procrustes error"))
     else:
         total = overall(result)
-        curve(ax, result["layer"], *bounded(accuracy(total), total, "accuracy"), **look(0))
+        curve(ax, result["layer"], *bounded(accuracy(total), total, "accuracy"), **line_style(0))
         ax.set_ylabel(f"accuracy, {result.protocol}, with its 95% interval")

@@ -11,7 +11,7 @@ import xarray as xr
 from ..errors import require
 from ..summaries.learning_curve import corpus_size, text_summary
 from ..summaries.recorded import options_as
-from .canvas import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, literal, look
+from .canvas import COLOURS, MAX_PANELS_A_SIDE, SHARE_LIMITS, Canvas, curve, line_style, literal
 from .families import fullest, say_if_cut
 from .layout import listed, spread, tidy
 from .tables import MOST_DIMENSIONS, Parts, figure, label, spread_out, table, with_error
@@ -255,7 +255,7 @@ def _draw_curve(ax: "Axes", at: xr.Dataset, scope: str, index: int, name: str | 
     colour = COLOURS[index]
     accuracy = f"{scope}accuracy"
     ax.fill_between(sizes, at[f"{accuracy}_low"], at[f"{accuracy}_high"], color=colour, alpha=0.12, lw=0)
-    curve(ax, sizes, at[f"{accuracy}_mean"], **look(index, name))
+    curve(ax, sizes, at[f"{accuracy}_mean"], **line_style(index, name))
     ax.errorbar(sizes, at[f"{accuracy}_mean"], at[f"{accuracy}_se"], fmt="none", color=colour, capsize=2)
     for variant, (_, dash) in _variants(at).items():
         ax.plot(sizes, at[f"{accuracy}_{variant}_mean"], dash, color=colour, linewidth=1.3)

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..errors import require
-from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, Look, literal
+from .canvas import CURVE_ROLES, SHARE_LIMITS, Canvas, LineStyle, literal
 from .layout import axes_of, is_numeric, spread
 from .tables import LABEL_DIGITS, labels
 
@@ -80,7 +80,7 @@ def _ticks(centres: np.ndarray, values: pd.Index) -> tuple[np.ndarray, list[str]
     return centres[chosen], [literal(texts[place]) for place in chosen]
 
 
-def _draw_points(ax: "Axes", x: np.ndarray, points: pd.DataFrame, style: Look) -> None:
+def _draw_points(ax: "Axes", x: np.ndarray, points: pd.DataFrame, style: LineStyle) -> None:
     y = points[".mean"].to_numpy()
     colour = style["color"]
     if ".se" in points:

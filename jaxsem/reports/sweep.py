@@ -12,7 +12,7 @@ from ..errors import require
 from ..montecarlo.moments import BY_REPLICATE, STATISTICS
 from ..montecarlo.table import STOPPED_AT
 from ..simulation.axes import AXES
-from ..simulation.emergence import CURVES, EVENTS, PEAK, TALLY, Turns
+from ..simulation.emergence import CURVES, EVENTS, HISTOGRAM, PEAK, Turns
 from ..summaries.means import PAIRED, means, statistics
 from ..summaries.recorded import along, kept_words, option_values, options_as, unit_count, varied_axes
 from ..summaries.summary import Levels, summarize
@@ -37,7 +37,7 @@ NO_VALUE = (
 )
 UNSETTLED = "? means that the curves leave it open: it or their peak may lie at a K that has no value here."
 SCRAMBLES = "Two such errors make less than a 95% interval. summary.csv has one, in accuracy_low and _high."
-BUILT_IN = ("accuracy", "attribute_accuracy", "eigenvalues", "answered", TALLY, f"attribute_{TALLY}")
+BUILT_IN = ("accuracy", "attribute_accuracy", "eigenvalues", "answered", HISTOGRAM, f"attribute_{HISTOGRAM}")
 Draw = Callable[[xr.Dataset, Canvas], None]
 
 
@@ -55,7 +55,7 @@ def _curve_summary(result: xr.Dataset) -> xr.Dataset:
     """Return the summary, without the cost of the variables that tables and plots do not show."""
     needed = (
         "accuracy",
-        *(f"{name}_{part}" for name in ("accuracy", TALLY) for part in STATISTICS),
+        *(f"{name}_{part}" for name in ("accuracy", HISTOGRAM) for part in STATISTICS),
         *Turns._fields,
         PEAK,
     )

@@ -7,7 +7,7 @@ import xarray as xr
 
 from ..errors import require, require_type
 from ..summaries.recorded import TRIAL_AXES
-from .canvas import COLOURS, SHARE_LIMITS, Canvas, literal, look, shade
+from .canvas import COLOURS, SHARE_LIMITS, Canvas, line_style, literal, shade
 from .layout import spread
 from .tables import Parts, labels, table
 
@@ -51,7 +51,9 @@ def singular_values(result: xr.Dataset, canvas: Canvas) -> None:
 
 def loss(result: xr.Dataset, canvas: Canvas) -> None:
     later = result.sel(step=slice(1, None))
-    canvas.single(result["step"], xlabel="step", ylabel="loss").plot(later["step"], later["loss"], **look(0))
+    canvas.single(result["step"], xlabel="step", ylabel="loss").plot(
+        later["step"], later["loss"], **line_style(0)
+    )
 
 
 FIGURES = {"singular_values": singular_values, "loss": loss}

@@ -12,7 +12,7 @@ import xarray as xr
 from ..core.options import Record
 from ..errors import require
 from ..summaries.recorded import options_as
-from .canvas import SHARE_LIMITS, Canvas, curve, literal, look, spectrum_axes
+from .canvas import SHARE_LIMITS, Canvas, curve, line_style, literal, spectrum_axes
 from .families import (
     ENDS,
     accuracy,
@@ -59,7 +59,7 @@ def _eigenvalues(result: xr.Dataset, canvas: Canvas) -> None:
     )
     positive = result["eigenvalues"].where(result["eigenvalues"] > 0)
     ax = canvas.single(result["rank"], None, **spectrum_axes(positive))
-    curve(ax, result["rank"], positive, **look(0))
+    curve(ax, result["rank"], positive, **line_style(0))
     ax.set_title("The Gram matrix of the centred vectors")
 
 
@@ -214,10 +214,12 @@ def _accuracy(result: xr.Dataset, canvas: Canvas) -> None:
     total = overall(result)
     dims = result["dim"]
     ax = canvas.single(dims, ylabel=f"accuracy, {result.protocol}", ylim=SHARE_LIMITS)
-    curve(ax, dims, *bounded(accuracy(total), total, "accuracy"), **look(0, "all, with its 95% interval"))
+    curve(
+        ax, dims, *bounded(accuracy(total), total, "accuracy"), **line_style(0, "all, with its 95% interval")
+    )
     further = _baselines(result) | ({"echoed": "own word nearest"} if "echoed" in result else {})
     for index, (name, title) in enumerate(further.items(), 1):
-        curve(ax, dims, accuracy(total, name), **look(index, title, "--"))
+        curve(ax, dims, accuracy(total, name), **line_style(index, title, "--"))
     category_curves(result, canvas)
 
 
@@ -229,7 +231,7 @@ def _similarity(result: xr.Dataset, canvas: Canvas) -> None:
         return dot_rows(canvas, list(rows), {"": list(rows.values())}, xlabel=label)
     ax = canvas.single(result["dim"], ylabel=label)
     for index, (name, rho) in enumerate(rows.items()):
-        curve(ax, result["dim"], *rho, **look(index, name))
+        curve(ax, result["dim"], *rho, **line_style(index, name))
 
 
 EVALUATE_FIGURES = {
@@ -322,7 +324,7 @@ def _agreement(result: xr.Dataset, canvas: Canvas) -> None:
     title = f"{int(result['shared']):,} shared words"
     ax = canvas.single(result["dim"], ylabel="share", ylim=SHARE_LIMITS, title=title)
     for index, (name, values) in enumerate(curves.items()):
-        curve(ax, result["dim"], values, **look(index, name))
+        curve(ax, result["dim"], values, **line_style(index, name))
 
 
 def _accuracy_by_side(result: xr.Dataset, canvas: Canvas) -> None:
@@ -333,8 +335,8 @@ def _accuracy_by_side(result: xr.Dataset, canvas: Canvas) -> None:
     title = f"Questions answered/all: {coverage(total)}"
     ax = canvas.single(dims, ylabel=f"accuracy, {result.protocol}", title=title)
     for index, name in enumerate(_side_names(result)):
-        curve(ax, dims, accuracy(total)[index], **look(index, literal(name)))
-    curve(ax, dims, *_difference(total), **look(6, "their difference,\nwith its 95% interval"))
+        curve(ax, dims, accuracy(total)[index], **line_style(index, literal(name)))
+    curve(ax, dims, *_difference(total), **line_style(6, "their difference,\nwith its 95% interval"))
 
 
 def _difference_by_family(result: xr.Dataset, canvas: Canvas) -> None:

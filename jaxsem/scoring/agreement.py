@@ -122,7 +122,9 @@ def proportionality(vectors: Vectors, context: Vectors) -> tuple[Array, Array]:
     return scale, jnp.linalg.norm(context - scale * vectors) / jnp.linalg.norm(context)
 
 
-def likeness(first: np.ndarray, second: np.ndarray, dims: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+def procrustes_and_cka(
+    first: np.ndarray, second: np.ndarray, dims: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the Procrustes error and the linear CKA of the first K columns, for each K in `dims`.
 
     The error is the least ‖s·XR − Y‖/‖Y‖ over rotations and reflections R and scales s, and is the same with
@@ -142,7 +144,7 @@ def likeness(first: np.ndarray, second: np.ndarray, dims: Sequence[int]) -> tupl
     return np.array(errors), np.array(alignments)
 
 
-def explained(target: np.ndarray, source: np.ndarray, dims: Sequence[int]) -> np.ndarray:
+def explained_variance(target: np.ndarray, source: np.ndarray, dims: Sequence[int]) -> np.ndarray:
     """Return the share of the variance of `target`'s first K columns that all of `source` explains linearly.
 
     Each word is predicted by a ridge regression on all other words, which has a closed form. The penalty is

@@ -77,7 +77,7 @@ class QuestionScorer:
 
     @cached_property
     def questions(self) -> Questions:
-        return self.worded.found_by(self.lookup)
+        return self.worded.encode_with(self.lookup)
 
     def credits(self, vectors: np.ndarray, dims: Sequence[int], lacking: np.ndarray | None = None) -> Credits:
         """Return what each question earns. It earns nothing if it needs a word that `lacking` marks."""
@@ -94,7 +94,7 @@ class QuestionScorer:
     @cached_property
     def question_numbers(self) -> np.ndarray:
         """Return the place of each answerable question among all of `worded`, counted from 0."""
-        return self.worded.numbers_found_by(self.lookup)
+        return self.worded.answerable_indices(self.lookup)
 
     def ranks(self, vectors: np.ndarray, dims: Sequence[int], lacking: np.ndarray | None = None) -> HostRanks:
         """Return the rank, the margin and the best word by dimension, for the questions of `credits`.
@@ -139,7 +139,7 @@ class QuestionScorer:
             asked = Questions(np.column_stack(prompts), questions.answers, excluded=excluded)
             return self._score_per_question(table, asked, dims, "cosadd")[0]
 
-        backward = _reversed(self.worded, self.lookup).found_by(self.lookup)
+        backward = _reversed(self.worded, self.lookup).encode_with(self.lookup)
         return {
             "only_c": by_cosine(padded, zero, zero, c),
             "sum": by_cosine(padded, zero, b, c),

@@ -84,28 +84,28 @@ class EveryDimension:
         self.sieve = Sieve(job, self.columns, self.tolerances) if has_sieve else None
         self.checkpoints = Checkpoints(padded, self.tolerances[-1, -1], questions if has_sieve else 0)
 
-    def arranged(self, asked: QuestionBlock) -> QuestionBlock:
+    def arranged(self, block: QuestionBlock) -> QuestionBlock:
         """Return the questions with their horizons, in the order in which they are best split into blocks."""
-        asked = asked._replace(horizon=jnp.minimum(asked.horizon, ceil_div(self.live, GROUP)))
+        block = block._replace(horizon=jnp.minimum(block.horizon, ceil_div(self.live, GROUP)))
         if self.stops_early:
             vectors = self.columns.reshape(-1, self.job.words).T
-            own_horizon = own_word_horizons(vectors, self.tolerances, corners_of(asked))
-            horizon = jnp.minimum(asked.horizon, own_horizon)
-            return asked._replace(horizon=horizon).take(descending(horizon, len(self.columns)))
+            own_horizon = own_word_horizons(vectors, self.tolerances, corners_of(block))
+            horizon = jnp.minimum(block.horizon, own_horizon)
+            return block._replace(horizon=horizon).take(descending(horizon, len(self.columns)))
         if self.sieve is None:
-            return asked
+            return block
         # The further b and c are from a, the longer a question lasts and the more rivals it has. Like
         # questions share a block.
-        a, b, c = (rows_at(self.columns[0].T, words) for words in asked.own_words.T[:3])
+        a, b, c = (rows_at(self.columns[0].T, words) for words in block.own_words.T[:3])
         a_to_b = row_sums((b - a) ** 2)
         a_to_c = row_sums((c - a) ** 2)
         lead = jnp.minimum(a_to_b, a_to_c)
         level = 1 + (LEVELS * lead / jnp.maximum(lead.max(), 1e-30)).astype(jnp.int32)
-        order = descending(jnp.where(asked.horizon > 0, level, 0), LEVELS)
-        return asked.take(order)
+        order = descending(jnp.where(block.horizon > 0, level, 0), LEVELS)
+        return block.take(order)
 
     def _search_group(
-        self, asked: QuestionBlock, corners: Array, bound: Array, search: EveryDimensionSearch
+        self, block: QuestionBlock, corners: Array, bound: Array, search: EveryDimensionSearch
     ) -> EveryDimensionSearch:
         """Return the search after one more group of dimensions, with that group's credits added."""
         index = search.groups
@@ -135,8 +135,8 @@ class EveryDimension:
         may_tie = (jnp.abs(nearest - to_answer) <= tolerance).any(0)
         start = may_tie, (to_answer < nearest).astype(jnp.float32)
         _, credit = lax.while_loop(lambda state: unvmap_max(state[0].any()), count_ties, start)
-        totals = search.totals.at[index, asked.family].add(credit.T * asked.weight[:, None])
-        open_rivals = jnp.where(asked.horizon > index + 1, rivals, 0)
+        totals = search.totals.at[index, block.family].add(credit.T * block.weight[:, None])
+        open_rivals = jnp.where(block.horizon > index + 1, rivals, 0)
         most = unvmap_max(open_rivals.max().astype(jnp.int32))
         return EveryDimensionSearch(index + 1, most, distances, target, words, to_answer[-1], totals)
 
@@ -144,23 +144,23 @@ class EveryDimension:
         searched = jnp.zeros((len(self.columns), families, GROUP), jnp.float32)
         return (searched, self.sieve.no_totals(families)) if self.sieve else (searched,)
 
-    def add_block(self, totals: tuple[Array, ...], asked: QuestionBlock) -> tuple[Array, ...]:
-        count = len(asked.weight)
+    def add_block(self, totals: tuple[Array, ...], block: QuestionBlock) -> tuple[Array, ...]:
+        count = len(block.weight)
         size = self.job.words
         dtype = self.columns.dtype
-        corners = corners_of(asked)
+        corners = corners_of(block)
         sieve = self.sieve
         if sieve is None:
             bound = jnp.zeros((count, 1), dtype)
         else:
             bounds = sieve.against_own_words(corners, ceil_div(self.live, GROUP))
-            horizon = jnp.minimum(asked.horizon, bounds.horizon)
+            horizon = jnp.minimum(block.horizon, bounds.horizon)
             bound = self.checkpoints.bounds(corners, bounds.bound)
-            asked = asked._replace(horizon=horizon)
+            block = block._replace(horizon=horizon)
             bounds = bounds._replace(horizon=horizon)
-        max_horizon = unvmap_max(asked.horizon.max())
-        search_group = partial(self._search_group, asked, corners, bound)
-        is_answer = jnp.arange(size, dtype=jnp.int32)[None] == asked.answers
+        max_horizon = unvmap_max(block.horizon.max())
+        search_group = partial(self._search_group, block, corners, bound)
+        is_answer = jnp.arange(size, dtype=jnp.int32)[None] == block.answers
         distances = jnp.where(is_answer, jnp.inf, 0).astype(dtype)
         start = EveryDimensionSearch(
             groups=jnp.int32(0),
@@ -196,7 +196,7 @@ class EveryDimension:
         search, _, outcome_bits = lax.while_loop(
             lambda state: state[0].groups < state[1], search_and_sift, state
         )
-        return search.totals, sieve.add_credits(totals[1], asked, outcome_bits, search.groups)
+        return search.totals, sieve.add_credits(totals[1], block, outcome_bits, search.groups)
 
     def outcomes(self, totals: tuple[Array, ...]) -> Float[Array, "1 dim family"]:
         credits = totals[0].swapaxes(1, 2).reshape(-1, totals[0].shape[1])

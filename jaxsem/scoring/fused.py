@@ -104,41 +104,41 @@ class Fused:
         mean_norms = jnp.cumsum(matmul(space.shares, self.vectors**2)).reshape(-1, GROUP)
         self.tolerances = tie_tolerance(self.vectors.dtype) * mean_norms
 
-    def arranged(self, asked: QuestionBlock) -> QuestionBlock:
+    def arranged(self, block: QuestionBlock) -> QuestionBlock:
         """Return the questions with their horizons. Those that stop together share a block."""
-        horizon = jnp.minimum(asked.horizon, ceil_div(self.live, GROUP))
+        horizon = jnp.minimum(block.horizon, ceil_div(self.live, GROUP))
         if len(horizon) * self.vectors.size < HORIZONS_FROM:
-            return asked._replace(horizon=horizon)
-        own_horizon = own_word_horizons(self.vectors, self.tolerances, corners_of(asked))
+            return block._replace(horizon=horizon)
+        own_horizon = own_word_horizons(self.vectors, self.tolerances, corners_of(block))
         horizon = jnp.minimum(horizon, own_horizon)
-        return asked._replace(horizon=horizon).take(descending(horizon, len(self.columns)))
+        return block._replace(horizon=horizon).take(descending(horizon, len(self.columns)))
 
     def no_totals(self, families: int) -> Array:
         return jnp.zeros((len(self.columns), families, GROUP), jnp.float32)
 
-    def add_block(self, totals: Array, asked: QuestionBlock) -> Array:
-        corners = corners_of(asked)
-        distances, credits = self._count_ties(0, corners, self._no_distances(len(asked.weight)))
-        totals = _add_credits(totals, 0, asked, credits)
+    def add_block(self, totals: Array, block: QuestionBlock) -> Array:
+        corners = corners_of(block)
+        distances, credits = self._count_ties(0, corners, self._no_distances(len(block.weight)))
+        totals = _add_credits(totals, 0, block, credits)
         if len(self.columns) == 1:
             return totals
 
         def search_group(group: Array, search: FusedSearch) -> FusedSearch:
             steps = self._distances_in(group, corners, search.distances)
             outcome_bits = _outcome_bits(steps, self.tolerances[group])
-            totals = _add_credits(search.totals, group, asked, outcome_bits.credits())
+            totals = _add_credits(search.totals, group, block, outcome_bits.credits())
             return FusedSearch(steps[-1], search.unsettled.at[group].set(outcome_bits.unsettled()), totals)
 
         # The answer is no rival of itself.
-        is_answer = jnp.arange(self.job.words, dtype=jnp.int32)[None] == asked.answers
+        is_answer = jnp.arange(self.job.words, dtype=jnp.int32)[None] == block.answers
         distances = distances._replace(to_words=jnp.where(is_answer, jnp.inf, distances.to_words))
-        nothing_unsettled = jnp.zeros((len(self.columns), len(asked.weight)), jnp.uint32)
+        nothing_unsettled = jnp.zeros((len(self.columns), len(block.weight)), jnp.uint32)
         start = FusedSearch(distances, nothing_unsettled, totals)
-        max_horizon = unvmap_max(asked.horizon.max())
+        max_horizon = unvmap_max(block.horizon.max())
         with jax.named_scope("search"):
             search = lax.fori_loop(jnp.int32(1), max_horizon, search_group, start)
         with jax.named_scope("recount"):
-            return self._recount(search.totals, asked, search.unsettled)
+            return self._recount(search.totals, block, search.unsettled)
 
     def outcomes(self, totals: Array) -> Float[Array, "1 dim family"]:
         credits = totals.swapaxes(1, 2).reshape(-1, totals.shape[1])
@@ -185,18 +185,18 @@ class Fused:
         return steps[-1], jnp.stack(credits, 1)
 
     def _recount(
-        self, totals: Array, asked: QuestionBlock, unsettled: UInt32[Array, "group question"]
+        self, totals: Array, block: QuestionBlock, unsettled: UInt32[Array, "group question"]
     ) -> Array:
         """Add the credits that the bits left unsettled, by searching a few questions at a time again."""
-        size = ceil_div(len(asked.weight), RECOUNTS)
+        size = ceil_div(len(block.weight), RECOUNTS)
         groups = jnp.arange(len(unsettled), dtype=jnp.int32)[:, None]
-        needs_recount = (unsettled != 0) & (groups < asked.horizon[None])
+        needs_recount = (unsettled != 0) & (groups < block.horizon[None])
         depths = jnp.where(needs_recount, groups + 1, 0).max(0)
 
         def recount_batch(state: tuple[Array, Array]) -> tuple[Array, Array]:
             depths, totals = state
             own_depths, chosen = lax.top_k(depths, size)
-            selected = asked.take(chosen)
+            selected = block.take(chosen)
             corners = corners_of(selected)
 
             def recount_group(group: Array, state: tuple[Distances, Array]) -> tuple[Distances, Array]:
@@ -250,5 +250,5 @@ def _unpacked(bits: UInt32[Array, " question"]) -> Bool[Array, "question place"]
     return (bits[:, None] & place_bits[None]) != 0
 
 
-def _add_credits(totals: Array, group: Array | int, asked: QuestionBlock, credits: Credits) -> Array:
-    return totals.at[group, asked.family].add(credits * asked.weight[:, None])
+def _add_credits(totals: Array, group: Array | int, block: QuestionBlock, credits: Credits) -> Array:
+    return totals.at[group, block.family].add(credits * block.weight[:, None])

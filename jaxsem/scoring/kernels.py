@@ -118,9 +118,9 @@ class QuestionBlock(NamedTuple):
         return QuestionBlock(*(rows_at(field, rows) for field in self))
 
 
-def corners_of(asked: QuestionBlock) -> Array:
+def corners_of(block: QuestionBlock) -> Array:
     """Return the rows a, b, c and the answer, of questions that have one answer each."""
-    corners = jnp.hstack([asked.own_words[:, :3], asked.answers])
+    corners = jnp.hstack([block.own_words[:, :3], block.answers])
     return jnp.maximum(corners.T, 0)
 
 

@@ -40,18 +40,18 @@ class OneByOne:
         self.space = space
         self.columns = space.vectors.T
 
-    def arranged(self, asked: QuestionBlock) -> QuestionBlock:
-        return asked
+    def arranged(self, block: QuestionBlock) -> QuestionBlock:
+        return block
 
     def no_totals(self, families: int) -> Array:
         return jnp.zeros((len(self.columns), families), jnp.float32)
 
-    def add_block(self, totals: Array, asked: QuestionBlock) -> Array:
-        corners = corners_of(asked)
-        count = len(asked.weight)
+    def add_block(self, totals: Array, block: QuestionBlock) -> Array:
+        corners = corners_of(block)
+        count = len(block.weight)
         dtype = self.columns.dtype
-        is_member = asked.family[:, None] == np.arange(totals.shape[1], dtype=np.int32)[None]
-        weights = jnp.where(is_member, asked.weight[:, None], 0)
+        is_member = block.family[:, None] == np.arange(totals.shape[1], dtype=np.int32)[None]
+        weights = jnp.where(is_member, block.weight[:, None], 0)
         answer_cells = corners[3] + np.arange(count, dtype=np.int32) * self.job.words
 
         def add_dimension(index: Array, search: OneByOneSearch) -> OneByOneSearch:

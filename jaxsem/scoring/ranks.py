@@ -91,7 +91,7 @@ def ranks_on_host(
     """Return what `rank_answers` does as NumPy arrays. With `progress`, show a bar if it takes long."""
     checked = checked_arguments(vectors, questions, list(dims), protocol)
     blocked, positions = _planned(checked, questions)
-    space, asked, _ = prepared(blocked.job, checked.vectors, questions)
+    space, block, _ = prepared(blocked.job, checked.vectors, questions)
     count = len(questions.prompts)
     parts: list[Ranks] = []
 
@@ -99,9 +99,9 @@ def ranks_on_host(
         parts.append(jax.device_get(_scaled_ranks(blocked, space, part)))
 
     if progress and blocked.part < count:
-        for_each_part("Ranking", asked, blocked.part, add_part)
+        for_each_part("Ranking", block, blocked.part, add_part)
     else:
-        add_part(asked)
+        add_part(block)
     ranks = jax.tree.map(lambda *fields: np.hstack(fields)[positions, :count], *parts)
     exponent = _margin_exponent(blocked.job, checked.vectors, questions, checked.exponent)
     return HostRanks(ranks.rank, np.ldexp(ranks.margin.astype(np.float64), int(exponent)), ranks.best)
@@ -125,8 +125,8 @@ def _planned(checked: CheckedArguments, questions: Questions) -> tuple[BlockedJo
 def _ranks(
     blocked: BlockedJob, vectors: Array, questions: Questions, positions: Array, exponent: int
 ) -> Ranks:
-    space, asked, is_finite = prepared(blocked.job, vectors, questions)
-    ranks = sequential_if_large(blocked, partial(_scaled_ranks, blocked))(space, asked)
+    space, block, is_finite = prepared(blocked.job, vectors, questions)
+    ranks = sequential_if_large(blocked, partial(_scaled_ranks, blocked))(space, block)
     margin = jnp.ldexp(ranks.margin, _margin_exponent(blocked.job, vectors, questions, exponent))
     is_scored = (is_finite & (questions.weight > 0))[None]
     return Ranks(
@@ -148,11 +148,11 @@ def _margin_exponent(job: Job, vectors: Array, questions: Questions, exponent: i
 
 
 @partial(jax.jit, static_argnums=0)
-def _scaled_ranks(blocked: BlockedJob, space: Space, asked: QuestionBlock) -> Ranks:
+def _scaled_ranks(blocked: BlockedJob, space: Space, block: QuestionBlock) -> Ranks:
     """Return the ranks at the job's dimensions, with margins in the units of `space`."""
-    count = len(asked.weight)
+    count = len(block.weight)
     ranker = Ranker(blocked.job, space, count, blocked.distinct)
-    by_block = lax.map(ranker.ranks, in_blocks(asked, blocked.block))
+    by_block = lax.map(ranker.ranks, in_blocks(block, blocked.block))
 
     def by_question(field: Array) -> Array:
         joined = field.swapaxes(0, 1).reshape(field.shape[1], -1)
@@ -198,27 +198,27 @@ class Ranker(Stepwise):
     def block(job: Job, questions: int) -> int:
         return job.block(questions, CPU_CELLS, max(tile_size(job), job.alternatives))
 
-    def ranks(self, asked: QuestionBlock) -> Ranks:
+    def ranks(self, block: QuestionBlock) -> Ranks:
         """Return the ranks of one block, with margins in the units of the kernel's vectors."""
-        state = jax.tree.map(lambda field: field[self._visited()], self._scan_tiles(asked))
+        state = jax.tree.map(lambda field: field[self._visited()], self._scan_tiles(block))
         answer, rival, to_beat, ahead = state
         is_candidate = answer.word >= 0
         lead = answer.merit - rival.merit
         is_tie = (ahead == 0) & (lead <= to_beat - answer.merit)
-        margin = jnp.where(is_tie, 0, lead / self._merit_units(asked))
+        margin = jnp.where(is_tie, 0, lead / self._merit_units(block))
         return Ranks(
             1 + jnp.where(is_candidate, ahead, jnp.maximum(ahead, 1)),
             jnp.where(is_candidate, margin, -jnp.inf),
             jnp.where(is_candidate & (ahead == 0), answer.word, rival.word),
         )
 
-    def _merit_units(self, asked: QuestionBlock) -> Array | float:
+    def _merit_units(self, block: QuestionBlock) -> Array | float:
         """Return how much of the kernel's merit makes one unit of a margin."""
         if self.job.protocol == "nearest":
             return 1.0
         if self.job.protocol == "cosmul":
             return 2.0  # The kernel does not halve its three factors 1 + cosine.
-        corners = rows_at(self.vectors, asked.own_words[:, :3].T)
+        corners = rows_at(self.vectors, block.own_words[:, :3].T)
         columns = lax.broadcasted_iota(jnp.int32, corners.shape, 2)
 
         def target_lengths(at: tuple[Array, Array]) -> Array:
@@ -229,13 +229,13 @@ class Ranker(Stepwise):
 
         return lax.map(target_lengths, (self.dims[1:], self.mean_norms))
 
-    def _scan_tiles(self, asked: QuestionBlock) -> RankState:
+    def _scan_tiles(self, block: QuestionBlock) -> RankState:
         """Return the state by dimension and question, after the answers' tiles and the vocabulary's."""
         size = self.job.words
         tile = tile_size(self.job)
-        ruled_out = asked.own_words[:, :0] if self.job.protocol == "nearest" else asked.own_words
-        is_ruled_out = (asked.answers[:, :, None] == ruled_out[:, None]).any(2)
-        answers = jnp.where(is_ruled_out, -1, asked.answers)
+        ruled_out = block.own_words[:, :0] if self.job.protocol == "nearest" else block.own_words
+        is_ruled_out = (block.answers[:, :, None] == ruled_out[:, None]).any(2)
+        answers = jnp.where(is_ruled_out, -1, block.answers)
         no_rivals = jnp.hstack([answers, ruled_out])
 
         # The distinct answers come first, and then `size` as the padding.
@@ -245,7 +245,7 @@ class Ranker(Stepwise):
         answer_tiles = unvmap_max(ceil_div((listed < size).sum(dtype=jnp.int32), tile))
 
         # `Ranking` can rule words out only in a run of the vocabulary, so here a mask does that.
-        prompts = self._prompts(asked)
+        prompts = self._prompts(block)
         prompts = prompts._replace(words=jnp.full_like(prompts.words, -1), variants=prompts.variants[:, :0])
 
         def add_tile(number: Array, state: RankState) -> RankState:

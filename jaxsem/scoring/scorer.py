@@ -227,8 +227,8 @@ def _upper_octile(lengths: Array) -> Array:
 
 def common_unit(lengths: Array, questions: Questions) -> Array:
     """Return the power of two in which "nearest" measures vectors with these largest coordinates."""
-    asked = jnp.where((questions.weight > 0)[:, None], lengths[questions.prompts], 0)
-    common = _upper_octile(asked)
+    prompt_lengths = jnp.where((questions.weight > 0)[:, None], lengths[questions.prompts], 0)
+    common = _upper_octile(prompt_lengths)
     return power_of_two(jnp.where(common > 0, common, lengths.max()))
 
 
@@ -252,14 +252,14 @@ def prepared(job: Job, vectors: Array, questions: Questions) -> tuple[Space, Que
     horizon = jnp.where(is_scored, jnp.int32(width), 0)
     own_words = jnp.hstack([questions.prompts, questions.excluded])
     weight = jnp.where(horizon > 0, questions.weight, 0)
-    asked = QuestionBlock(own_words, questions.answers, questions.family, weight, horizon)
-    return Space(vectors, shares, extent(sizes > 0)), asked, jnp.isfinite(sizes).all()
+    block = QuestionBlock(own_words, questions.answers, questions.family, weight, horizon)
+    return Space(vectors, shares, extent(sizes > 0)), block, jnp.isfinite(sizes).all()
 
 
-def in_blocks(asked: QuestionBlock, size: int) -> QuestionBlock:
+def in_blocks(block: QuestionBlock, size: int) -> QuestionBlock:
     """Return the questions along a new first axis of blocks. Questions of no weight fill up the last."""
-    count = ceil_div(len(asked.weight), size)
-    padded = (pad_to(field, count * size) for field in asked)
+    count = ceil_div(len(block.weight), size)
+    padded = (pad_to(field, count * size) for field in block)
     return QuestionBlock(*(field.reshape(count, size, *field.shape[1:]) for field in padded))
 
 
@@ -273,9 +273,9 @@ def sequential_if_large(
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _outcomes(blocked: BlockedJob, families: int, space: Space, asked: QuestionBlock) -> Array:
-    kernel = blocked.kernel(blocked.job, space, len(asked.weight), blocked.distinct)
-    blocks = in_blocks(kernel.arranged(asked), blocked.block)
+def _outcomes(blocked: BlockedJob, families: int, space: Space, block: QuestionBlock) -> Array:
+    kernel = blocked.kernel(blocked.job, space, len(block.weight), blocked.distinct)
+    blocks = in_blocks(kernel.arranged(block), blocked.block)
     is_needed = (blocks.horizon > 0).any(1)
     totals = lax.fori_loop(
         jnp.int32(0),
@@ -300,29 +300,29 @@ def _score(
     blocked: BlockedJob, vectors: Array, questions: Questions, drops_tolerance: Array | bool
 ) -> Scores:
     job = blocked.job
-    space, asked, is_finite = prepared(job, vectors, questions)
+    space, block, is_finite = prepared(job, vectors, questions)
     if job.is_sweep:
         space = space._replace(shares=jnp.where(drops_tolerance, 0, space.shares))
     outcomes = sequential_if_large(blocked, partial(_outcomes, blocked, len(questions.total)))
-    return _as_scores(outcomes(space, asked), is_finite, questions)
+    return _as_scores(outcomes(space, block), is_finite, questions)
 
 
 def _score_in_parts(blocked: BlockedJob, vectors: Array, questions: Questions) -> Scores:
-    space, asked, is_finite = prepared(blocked.job, vectors, questions)
+    space, block, is_finite = prepared(blocked.job, vectors, questions)
     outcomes: np.ndarray = np.zeros((), np.float32)
 
     def add_part(part: QuestionBlock) -> None:
         nonlocal outcomes
         outcomes = outcomes + np.asarray(_outcomes(blocked, len(questions.total), space, part))
 
-    for_each_part("Scoring", asked, blocked.part, add_part)
+    for_each_part("Scoring", block, blocked.part, add_part)
     return _as_scores(outcomes, is_finite, questions)
 
 
-def for_each_part(label: str, asked: QuestionBlock, size: int, work: Callable[[QuestionBlock], None]) -> None:
+def for_each_part(label: str, block: QuestionBlock, size: int, work: Callable[[QuestionBlock], None]) -> None:
     """Call `work` on the questions in parts of one size, under a progress bar."""
-    on_host = jax.device_get(asked)
-    starts = range(0, len(asked.weight), size)
+    on_host = jax.device_get(block)
+    starts = range(0, len(block.weight), size)
     with progress_bar(label, len(starts), True) as advance:
         for start in starts:
             work(jax.tree.map(partial(_padded_part, start, size), on_host))

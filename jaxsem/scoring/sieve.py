@@ -237,21 +237,21 @@ class Sieve:
     def no_totals(self, families: int) -> Array:
         return jnp.zeros((len(self.groups), families, GROUP, self.width), jnp.float32)
 
-    def add_credits(self, totals: Array, asked: QuestionBlock, outcome_bits: Array, searched: Array) -> Array:
+    def add_credits(self, totals: Array, block: QuestionBlock, outcome_bits: Array, searched: Array) -> Array:
         """Add the credits past the `searched` groups to each family's totals."""
 
         def add_chunk(chunk: Array, totals: Array) -> Array:
             is_sieved = self.groups[chunk][None, None] >= searched
-            weight = jnp.where(is_sieved, asked.weight[:, None, None], 0)
+            weight = jnp.where(is_sieved, block.weight[:, None, None], 0)
             places = np.arange(GROUP, dtype=np.int32)[None, :, None]
             bits = outcome_bits[chunk, :, None] >> places
             is_beaten = (bits & (1 << BEATEN)) != 0
             is_tied = (bits & (1 << TIED)) != 0
             unless_beaten = jnp.where(is_tied, weight / 2, weight)
             credit = jnp.where(is_beaten, 0, unless_beaten)
-            return totals.at[chunk, asked.family].add(credit)
+            return totals.at[chunk, block.family].add(credit)
 
-        return self._fold_chunks(asked.horizon.max(), add_chunk, totals)
+        return self._fold_chunks(block.horizon.max(), add_chunk, totals)
 
     @staticmethod
     def by_dimension(totals: Array) -> Array:

@@ -105,7 +105,7 @@ class Ranking(NamedTuple):
         return jnp.where(allowed, merit, -jnp.inf), jnp.where(allowed, tie_limit, jnp.nan)
 
 
-def each_once(words: Int[Array, "question n"]) -> Int[Array, "question n"]:
+def without_repeats(words: Int[Array, "question n"]) -> Int[Array, "question n"]:
     """Return the words with −1 in place of the repeats in each row."""
     if words.shape[1] > 8:  # Sorting finds the repeats among many, where comparing all pairs costs n².
         words = jnp.sort(words, 1)
@@ -157,17 +157,17 @@ class Stepwise:
         padding = self.span if len(self.job.dims) > 1 else 0
         return pad_to(vectors.T, vectors.shape[1] + padding)
 
-    def _prompts(self, asked: QuestionBlock) -> Prompts:
-        prompts = asked.own_words[:, :3]
+    def _prompts(self, block: QuestionBlock) -> Prompts:
+        prompts = block.own_words[:, :3]
         # Where questions share few words, or products are short, b − a + c itself costs less than its parts.
         is_direct = self.distinct > len(prompts) or self.job.dims[-1] <= SHORT_PRODUCT
         if self.job.protocol == "nearest" and is_direct:
             a, b, c = (rows_at(self.vectors, words) for words in prompts.T)
             rows = jnp.arange(len(prompts), dtype=jnp.int32)
-            return Prompts(rows, self._columns(b - a + c), rows[:, None], asked.own_words[:, 3:])
+            return Prompts(rows, self._columns(b - a + c), rows[:, None], block.own_words[:, 3:])
         words, positions = jnp.unique(prompts, size=self.distinct, return_inverse=True)
         columns = self._columns(rows_at(self.vectors, words))
-        return Prompts(words, columns, positions.reshape(prompts.shape), asked.own_words[:, 3:])
+        return Prompts(words, columns, positions.reshape(prompts.shape), block.own_words[:, 3:])
 
     def _each_dimension(
         self,
@@ -211,14 +211,14 @@ class Stepwise:
         sums = tuple(jnp.zeros(shape, columns.dtype) for shape in shapes)
         return lax.fori_loop(0, self.needed, add_dimension, (sums, state))[1]
 
-    def _credited_words(self, asked: QuestionBlock) -> list[Array]:
+    def _credited_words(self, block: QuestionBlock) -> list[Array]:
         """Return the words that earn each outcome."""
-        credited = [asked.answers, asked.own_words] if self.job.echoes else [asked.answers]
-        return [each_once(words) for words in credited]
+        credited = [block.answers, block.own_words] if self.job.echoes else [block.answers]
+        return [without_repeats(words) for words in credited]
 
-    def _counts(self, asked: QuestionBlock) -> Float[Array, "dim count question"]:
+    def _counts(self, block: QuestionBlock) -> Float[Array, "dim count question"]:
         """Return how many words tie for best, and then how many of them earn each outcome."""
-        credited = self._credited_words(asked)
+        credited = self._credited_words(block)
 
         def count(index: Array, ranking: Ranking, counts: Array) -> Array:
             merit, tie_limit = ranking.merits()
@@ -227,22 +227,22 @@ class Stepwise:
             sizes = [mask.sum(1, dtype=jnp.float32) for mask in (tied, *hits)]
             return counts.at[index].set(jnp.stack(sizes))
 
-        return self._each_dimension(self._prompts(asked), self.vectors, 0, count, self._no_counts(asked))
+        return self._each_dimension(self._prompts(block), self.vectors, 0, count, self._no_counts(block))
 
-    def _no_counts(self, asked: QuestionBlock) -> Array:
-        return jnp.zeros((len(self.job.dims), 2 + self.job.echoes, len(asked.weight)), jnp.float32)
+    def _no_counts(self, block: QuestionBlock) -> Array:
+        return jnp.zeros((len(self.job.dims), 2 + self.job.echoes, len(block.weight)), jnp.float32)
 
-    def arranged(self, asked: QuestionBlock) -> QuestionBlock:
-        return asked
+    def arranged(self, block: QuestionBlock) -> QuestionBlock:
+        return block
 
     def no_totals(self, families: int) -> Array:
         return jnp.zeros((families, len(self.job.dims), 1 + self.job.echoes), jnp.float32)
 
-    def add_block(self, totals: Array, asked: QuestionBlock) -> Array:
-        counts = self._counts(asked)
+    def add_block(self, totals: Array, block: QuestionBlock) -> Array:
+        counts = self._counts(block)
         tied = jnp.maximum(counts[:, :1], 1)
-        credits = counts[:, 1:] / tied * asked.weight[None, None]
-        return totals.at[asked.family].add(credits.transpose(2, 0, 1))
+        credits = counts[:, 1:] / tied * block.weight[None, None]
+        return totals.at[block.family].add(credits.transpose(2, 0, 1))
 
     def outcomes(self, totals: Array) -> Float[Array, "outcome dim family"]:
         return totals.T[:, self._visited()]
@@ -338,12 +338,12 @@ class Tiled(Stepwise):
 
         return lax.fori_loop(jnp.int32(0), count, add_tile, empty)
 
-    def _counts(self, asked: QuestionBlock) -> Float[Array, "dim count question"]:
-        prompts = self._prompts(asked)
-        credited = self._credited_words(asked)
+    def _counts(self, block: QuestionBlock) -> Float[Array, "dim count question"]:
+        prompts = self._prompts(block)
+        credited = self._credited_words(block)
         tiles = ceil_div(self.job.words, tile_size(self.job))
-        lowest = jnp.full((len(self.job.dims), len(asked.weight)), -jnp.inf, self.vectors.dtype)
-        empty = TileScan(jnp.broadcast_to(lowest, (tiles, *lowest.shape)), lowest, self._no_counts(asked))
+        lowest = jnp.full((len(self.job.dims), len(block.weight)), -jnp.inf, self.vectors.dtype)
+        empty = TileScan(jnp.broadcast_to(lowest, (tiles, *lowest.shape)), lowest, self._no_counts(block))
 
         # Both scans are iterations of one loop, so that they compile once and round alike.
         def scan_once(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -353,7 +353,7 @@ class Tiled(Stepwise):
             scan = self._scan_tiles(prompts, credited, needed_first, count, best, empty)
             best = scan.tile_best.max(0)
             least = _tie_floor(self.job.protocol, best, self.mean_norms[:, None])
-            earns = (scan.best_answer_score >= best) & (best > -jnp.inf) & (asked.weight > 0)[None]
+            earns = (scan.best_answer_score >= best) & (best > -jnp.inf) & (block.weight > 0)[None]
             may_hold_tie = earns[None] & (scan.tile_best >= least[None])
             return may_hold_tie.any((1, 2)), best, scan.counts
 

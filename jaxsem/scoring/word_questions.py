@@ -43,7 +43,7 @@ class WordQuestions:
     def encode(self, words: Sequence[str], fold_case: bool = True) -> Questions:
         """Return the questions that these words can answer, as indices. `total` still counts them all."""
         require(not isinstance(words, str), "Give the words as a list, not as one string.")
-        return self.found_by(self.lookup(list(words), fold_case))
+        return self.encode_with(self.lookup(list(words), fold_case))
 
     def _answerable(self, lookup: Lookup) -> Iterator[tuple[int, int, list[list[int]], list[int]]]:
         """Yield each answerable question's number and family, and the rows of its own words and answers."""
@@ -56,11 +56,11 @@ class WordQuestions:
             if all(own) and accepted:
                 yield number, family, own, accepted
 
-    def numbers_found_by(self, lookup: Lookup) -> np.ndarray:
-        """Return the place of each question of `found_by` among all, counted from 0 through the families."""
+    def answerable_indices(self, lookup: Lookup) -> np.ndarray:
+        """Return the index of each answerable question among all, counted from 0 through the families."""
         return np.array([number for number, *_ in self._answerable(lookup)], int)
 
-    def found_by(self, lookup: Lookup) -> Questions:
+    def encode_with(self, lookup: Lookup) -> Questions:
         prompts = []
         answers = []
         excluded = []

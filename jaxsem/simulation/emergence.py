@@ -17,8 +17,8 @@ EVENTS = ("emergence", "breakdown")
 CURVES = {"accuracy": "", "attribute_accuracy": "attribute_"}
 PEAK = "peak_accuracy"
 # Results store a histogram under this name, and with these axes.
-TALLY = "turning_tally"
-TALLY_AXES = ("turn", "outcome")
+HISTOGRAM = "turning_tally"
+HISTOGRAM_AXES = ("turn", "outcome")
 # A histogram has rows for the earliest and the latest that emergence can be, and the same for breakdown. Its
 # columns are these two outcomes, and then the dimensions.
 AT_CHANCE = 0
@@ -185,5 +185,5 @@ class TurningPoints:
             xp = means[name].__array_namespace__()
             curves = xp.moveaxis(means[name], 1, -1)
             counts = histograms(curves, self.words, self.protocol, dims, self.emergence, self.breakdown)
-            derived[DERIVED + CURVES[name] + TALLY] = xp.astype(counts, float)
+            derived[DERIVED + CURVES[name] + HISTOGRAM] = xp.astype(counts, float)
         return derived

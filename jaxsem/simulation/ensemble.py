@@ -131,7 +131,7 @@ class Ensemble(Readable):
             (key, d) → strengths.
         factors: Build the model from a list of attributes with these shapes: binary, category:L, cycle:L,
             line:L or tree:BxD. L is the number of levels, and a tree has B^D.
-        reach: The share of a cycle or line over which likeness falls by the factor e. Default: 0.25.
+        reach: The share of a cycle or line over which similarity falls by the factor e. Default: 0.25.
         zipf: Give the words random ranks, and frequencies that fall as rank^(−A), with this A.
         merge: Join this fraction of the words in random pairs, into words with two senses.
     """

@@ -14,7 +14,7 @@ from ..core.parsing import whole_from
 from ..errors import require, warn
 from ..montecarlo.grid import digest
 from ..reports.families import accuracy, family_scores, with_intervals
-from ..scoring.agreement import explained, likeness, neighbours
+from ..scoring.agreement import explained_variance, neighbours, procrustes_and_cka
 from ..scoring.components import principal_components
 from ..scoring.credits import QuestionScorer
 from ..scoring.intervals import difference_bounds
@@ -65,9 +65,9 @@ def align(
     neighbours: Annotated[int, whole_from(1, 1000)] = 50,
     other_tensor: Tensor = None,
     hidden: LayerOptions,
-    cutting: VocabularyCut,
+    vocabulary_cut: VocabularyCut,
     reading: Reading,
-    saving: OutputOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     r"""Compare two sets of word vectors on the words that they share.
@@ -108,10 +108,10 @@ def align(
         {name: reason for name, reason in unused.items() if name != "encoding" or not any(names)}
     )
     call.mark_unused(hidden.unused_options())
-    saving.check()
+    output.check()
     worded = reading.questions(questions, call)
     inputs = [_Input(vectors, reading.tensor, "tensor"), _Input(other, other_tensor, "other_tensor")]
-    sets = _load(inputs, reading, hidden, call, worded, saving.progress)
+    sets = _load(inputs, reading, hidden, call, worded, output.progress)
     loaded = [layers[0] for layers in sets]
     rows = _shared_rows(loaded[0].words, loaded[1].words, partial(worded.lookup, fold_case=reading.fold_case))
     require(
@@ -121,7 +121,7 @@ def align(
     words = [loaded[0].words[row] for row in rows[:, 0]]
     widths = [max(map(_width, layers)) for layers in sets]
     usual = tuple(sorted({*(dim for dim in USUAL_DIMS if dim < max(widths)), *widths}))
-    dims = dimensions_within(cutting.dims or usual, max(widths))
+    dims = dimensions_within(vocabulary_cut.dims or usual, max(widths))
     require_memory(
         48 * len(words) * sum(widths), f"Aligning {len(words):,} words", "Use fewer with --restrict."
     )
@@ -133,15 +133,15 @@ def align(
         tables = [table[shared] for table, shared in zip(whole_tables, rows.T, strict=True)]
         for side, table in zip(SIDES, tables, strict=True):
             require(np.ptp(table, 0).any(), f"The {side} set gives all shared words the same vector.")
-        with progress_bar("Aligning", None, saving.progress):
+        with progress_bar("Aligning", None, output.progress):
             tables = [_rescaled(table) for table in tables]
-            if cutting.order == "variance":
+            if vocabulary_cut.order == "variance":
                 tables = [principal_components(table).coordinates for table in tables]
             centred = [table - table.mean(0) for table in tables]
             result = _geometry(centred, dims).merge(_neighbours(centred, words, neighbours))
         try:
             lookup = worded.lookup(words, reading.fold_case, max(map(normalisation, loaded), key=len))
-            scorer = QuestionScorer(lookup, worded, cutting.protocol, saving.progress)
+            scorer = QuestionScorer(lookup, worded, vocabulary_cut.protocol, output.progress)
             result.update(_analogies(scorer, tables, dims))
         except Unanswerable:
             warn(f"The {len(words):,} shared words answer none of the questions, so no accuracy is compared.")
@@ -150,7 +150,7 @@ def align(
         result["width"] = ("side", [_width(side) for side in pair])
         return result.assign_coords(dim=list(dims), side=SIDES)
 
-    with saving.claim(describe(call, settled, ignored=["vectors"])) as place:
+    with output.claim(describe(call, settled, ignored=["vectors"])) as place:
         return place.save(along("layer", hidden.layer, map(compare_pair, *sets)))
 
 
@@ -211,8 +211,8 @@ def _shared_rows(
 
 def _geometry(centred: list[np.ndarray], dims: Sequence[int]) -> xr.Dataset:
     first, second = centred
-    errors, alignments = likeness(first, second, dims)
-    shares = [explained(first, second, dims), explained(second, first, dims)]
+    errors, alignments = procrustes_and_cka(first, second, dims)
+    shares = [explained_variance(first, second, dims), explained_variance(second, first, dims)]
     return xr.Dataset(
         {
             "procrustes_error": ("dim", errors),

@@ -56,9 +56,9 @@ def analyze(
     per_question: bool = False,
     float64: Float64 = False,
     shape: TargetShape,
-    rules: CountingOptions,
+    counting: CountingOptions,
     shard: Shard = None,
-    saving: OutputOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Embed a corpus by its eigenvectors, and score each family of analogies at each dimension.
@@ -104,13 +104,13 @@ def analyze(
     has_sizes = bool(sampling.tokens or varied)
     _check_options(call, design, sampling, prune, is_counted(source))
     share_of(sampling.sets, shard)
-    require_room_for_dims(source, dims[-1], rules)
-    saving.check()
+    require_room_for_dims(source, dims[-1], counting)
+    output.check()
     worded = read_questions(questions)
 
     needs_documents = has_sizes or prune.deletes_sentences
     with samples_of(
-        source, rules, call, saving.progress, seed, needs_documents, prune.deletes_sentences
+        source, counting, call, output.progress, seed, needs_documents, prune.deletes_sentences
     ) as samples:
         axes: Grid = {**varied, "target": design.grid["target"]}
         if sampling.tokens or (varied and samples.total is not None):
@@ -134,7 +134,7 @@ def analyze(
             has_sizes=has_sizes,
         )
 
-        recorded |= _sampling_record(samples, rules, varied, has_sizes)
+        recorded |= _sampling_record(samples, counting, varied, has_sizes)
         recorded |= {axis: as_record(axes.get(axis)) for axis in TEXT_AXES}
         recorded |= {"dims": scored, "vary": as_record(varied) or None, "realizations": sampling.sets}
         key = describe(call, recorded)
@@ -142,7 +142,7 @@ def analyze(
         grid = {axis: axes[axis] for axis in (*COUNTING_AXES, "tokens", *axes) if axis in axes}
         points = make_points(grid, seed, partial(_trial_at, analysis, design), estimate_text_cost)
         table = TrialTable(axes, sampling.sets, 1, np.float64, shard=shard)
-        return run_study(key, points, table, partial(_as_dataset, analysis), RunOptions(saving))
+        return run_study(key, points, table, partial(_as_dataset, analysis), RunOptions(output))
 
 
 def _check_options(
@@ -162,12 +162,12 @@ def _check_options(
             require(axis not in design.varied, f"Varying {axis} {NEEDS_TEXT}")
 
 
-def _sampling_record(samples: Samples, rules: CountingOptions, varied: Grid, has_sizes: bool) -> Record:
+def _sampling_record(samples: Samples, counting: CountingOptions, varied: Grid, has_sizes: bool) -> Record:
     """Return how parts are taken. The checksum of a text, unlike that of counts, leaves two rules open."""
     if not isinstance(samples, DocumentSamples):
         return {"sampling": samples.kind} if has_sizes else {}
-    counting = {name: None if name in varied else getattr(rules, name) for name in COUNTING_AXES}
-    return {"sampling": samples.kind, **counting, "counting": samples.settings | counting}
+    counting_record = {name: None if name in varied else getattr(counting, name) for name in COUNTING_AXES}
+    return {"sampling": samples.kind, **counting_record, "counting": samples.settings | counting_record}
 
 
 def _trial_at(analysis: Analysis, design: Design, at: Coordinates) -> TextTrial:

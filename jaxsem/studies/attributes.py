@@ -43,8 +43,8 @@ def attributes(
     tensor: Tensor = None,
     hidden: LayerOptions,
     seed: Seed = 0,
-    rules: CountingOptions,
-    saving: OutputOptions,
+    counting: CountingOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Find the attributes in word vectors, as `find_attributes` does, and relate them to the families.
@@ -86,7 +86,7 @@ def attributes(
     vector_options = ["tensor", "restrict"] if vectors is None else ["tensor"]
     call.mark_unused(unused_if_loaded(vectors, *vector_options))
     call.mark_unused(hidden.unused_options())
-    saving.check()
+    output.check()
     worded = read_questions(questions)
     counts = None
     sets = []
@@ -94,22 +94,22 @@ def attributes(
     if hidden.layer:
         file_options = ["tensor", "encoding"] if source is None else ["tensor"]
         call.mark_unused(dict.fromkeys(file_options, "on hidden layers"))
-        sets = hidden.vectors(vectors, words_in(worded), restrict, saving.progress)
+        sets = hidden.vectors(vectors, words_in(worded), restrict, output.progress)
     elif vectors is not None:
-        sets = [as_vectors(vectors, restrict, rules.encoding if source is None else None, tensor)]
+        sets = [as_vectors(vectors, restrict, counting.encoding if source is None else None, tensor)]
     if sets:
         dimensions_within((dim or 1,), narrowest(sets), "--dim")
         settled["vectors_checksum"] = checksums(sets)
     if source is not None:
-        counts = seen_counts(source, rules, call, saving.progress, None if sets else dim)
+        counts = seen_counts(source, counting, call, output.progress, None if sets else dim)
         worded, inputs = asked_of(counts, worded)
         settled |= inputs
     elif "casing" in call.given:
-        worded = read_questions(worded, casing=rules.casing)
-        settled["casing"] = rules.casing
+        worded = read_questions(worded, casing=counting.casing)
+        settled["casing"] = counting.casing
     with (
-        saving.claim(describe(call, settled, ignored=["vectors"])) as place,
-        progress_bar("Finding attributes", None, saving.progress),
+        output.claim(describe(call, settled, ignored=["vectors"])) as place,
+        progress_bar("Finding attributes", None, output.progress),
     ):
         if counts and not sets:
             spectrum = eigenpairs(build_target(counts, "pmi", TEXT_EPSILON), spectral_dim(dim, counts))

@@ -149,7 +149,7 @@ def bench(
     precision: tuple[Literal["float32", "float64"], ...] = ("float32", "float64"),
     stages: tuple[StageName, ...] = get_args(StageName),
     check: bool = False,
-    saving: OutputOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Time the stages of a trial on the first device. Each answer is checked before it is timed.
@@ -187,11 +187,11 @@ def bench(
             cases += [base._replace(attributes=value) for value in attributes[1:]]
             cases += [base._replace(batch=value) for value in batch[1:]]
             cases += [base._replace(precision=value) for value in precision[1:]]
-            return _timings(cases, stages, saving, call)
+            return _timings(cases, stages, output, call)
         call.mark_unused(dict.fromkeys(["batch", "stages", "out"], "with --check"))
         attributes = attributes if "attributes" in call.given else (8, 10, 12)
         precision = precision if "precision" in call.given else ("float32",)
-        result = check_device(attributes, precision, saving.progress)
+        result = check_device(attributes, precision, output.progress)
         return stamp(result, "check", call.record() | {"attributes": attributes, "precision": precision})
 
 
@@ -203,7 +203,7 @@ def _variants(case: Case, base: Case) -> tuple[str, ...]:
     return ("numpy", "jit+vmap") if case.batch == base.batch else ("jit+vmap",)
 
 
-def _timings(cases: list[Case], stages: tuple[str, ...], saving: OutputOptions, call: Call) -> xr.Dataset:
+def _timings(cases: list[Case], stages: tuple[str, ...], output: OutputOptions, call: Call) -> xr.Dataset:
     base = cases[0]
     for case in cases:
         require_memory(
@@ -214,8 +214,8 @@ def _timings(cases: list[Case], stages: tuple[str, ...], saving: OutputOptions, 
         )
     rows = []
     with (
-        saving.claim(describe(call, {"device": describe_devices()})) as place,
-        progress_bar("Timing", len(cases) * len(stages), saving.progress) as advance,
+        output.claim(describe(call, {"device": describe_devices()})) as place,
+        progress_bar("Timing", len(cases) * len(stages), output.progress) as advance,
     ):
         for case in cases:
             with jax.enable_x64(case.precision == "float64"):

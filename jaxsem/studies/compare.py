@@ -74,19 +74,19 @@ class FitOptions:
 
     method: str
     smoothing: float
-    descent: TrainingOptions
+    training_options: TrainingOptions
     scoring: Scoring
     ensemble: Ensemble
     perturbations: Perturbations
 
     def objective(self, is_text: bool) -> Objective:
         if self.method != "l2":
-            return self.descent.objective(self.method, self.smoothing, is_text)
+            return self.training_options.objective(self.method, self.smoothing, is_text)
         scoring = self.scoring
         return L2(scoring.target, scoring.epsilon if scoring.target == "pmi" else None)
 
     def unused_options(self, is_text: bool) -> UnusedOptions:
-        unused = self.descent.unused_options(self.method) | self.scoring.unused_options()
+        unused = self.training_options.unused_options(self.method) | self.scoring.unused_options()
         unused |= self.ensemble.unused_options() | self.perturbations.unused_options()
         if self.method != "sgns":
             unused["smoothing"] = "here: it applies to sgns"
@@ -112,11 +112,11 @@ def compare(
     noise_seeds: NoiseSeeds = 1,
     seed: Seed = 0,
     float64: bool | None = None,
-    descent: TrainingOptions,
+    training_options: TrainingOptions,
     ensemble: Ensemble,
     perturbations: Perturbations,
-    rules: CountingOptions,
-    running: RunOptions,
+    counting: CountingOptions,
+    run_options: RunOptions,
     call: Call,
 ) -> xr.Dataset:
     """Train embeddings from random starts, and measure how near they come to the known optimum.
@@ -173,8 +173,8 @@ def compare(
     design = design_of(call, SCALARS, ["method"])
     defaults = {"float64": float64, "realizations": realizations, "tolerance": tolerance, "epsilon": epsilon}
     design = design._replace(fixed=design.fixed | defaults)
-    settings = _checked_settings(call, design, is_text, is_saved=running.saving.out is not None)
-    running.saving.check()
+    settings = _checked_settings(call, design, is_text, is_saved=run_options.output.out is not None)
+    run_options.output.check()
 
     recorded: Record = {}
     drawn: list[ModelSubject] = []
@@ -183,7 +183,7 @@ def compare(
         dims = dims or (USUAL_DIM,)
         _check_batches(settings, is_text, 1 if dims == "all" else dims[-1], dtype)
         worded = read_questions(questions)
-        counts = seen_counts(source, rules, call, running.saving.progress, dims[-1])
+        counts = seen_counts(source, counting, call, run_options.output.progress, dims[-1])
         worded, recorded = asked_of(counts, worded)
         size = counts.size
         dims = dimensions_up_to(dims, size)
@@ -198,10 +198,10 @@ def compare(
 
     objectives = [setting.objective(is_text) for setting in settings]
     schedules = [
-        setting.descent.schedule(objective, size)
+        setting.training_options.schedule(objective, size)
         for setting, objective in zip(settings, objectives, strict=True)
     ]
-    budgets = budgets_of(objectives, schedules, size, is_text, descent.steps)
+    budgets = budgets_of(objectives, schedules, size, is_text, training_options.steps)
     steps = max(budget.most for budget in budgets)
     has_plain_sgd = any(schedule["optimizer"] == "sgd" and not schedule["batch"] for schedule in schedules)
     record_steps = tuple(recorded_steps(steps, SGD_RECORDS if has_plain_sgd else RECORDS).tolist())
@@ -248,14 +248,14 @@ def compare(
             if "rank" in axes:
                 table.reserve(name, tuple(lengths[axis] for axis in axes))
     attributes = max((subject.shapes.attributes for subject in drawn), default=0)
-    return run_study(key, points, table, partial(_as_dataset, attributes, record_steps), running)
+    return run_study(key, points, table, partial(_as_dataset, attributes, record_steps), run_options)
 
 
 def _checked_settings(call: Call, design: Design, is_text: bool, is_saved: bool) -> list[FitOptions]:
     """Return the options at each point of the design, unless some are unsound or have no effect."""
     settings = [built(FitOptions, design.options_at(at)) for at in combinations(design.grid)]
     for setting in settings:
-        optimizer = setting.descent.optimizer
+        optimizer = setting.training_options.optimizer
         require(
             not is_saved or isinstance(optimizer, str | None),
             "An Optax optimiser cannot be recorded, so its study cannot be saved. Name one, or drop out=.",
@@ -296,8 +296,8 @@ def _usual_dim(settings: list[FitOptions]) -> int:
 def _check_batches(settings: list[FitOptions], is_text: bool, dim: int, dtype: Precision) -> None:
     """Refuse a batch that cannot fit now, rather than after the counting and the solving."""
     for setting in settings:
-        if setting.descent.batch:
-            require_batch_fits(setting.objective(is_text), setting.descent.batch, dim, dtype)
+        if setting.training_options.batch:
+            require_batch_fits(setting.objective(is_text), setting.training_options.batch, dim, dtype)
 
 
 def _training_record(settings: list[FitOptions], schedules: list[Schedule], budgets: list[Budget]) -> Record:

@@ -42,12 +42,16 @@ def is_counted(source: object) -> bool:
     return isinstance(source, Counts) or bool(_counts_files(source))
 
 
-def require_room_for_dims(source: object, most_dims: object, rules: CountingOptions) -> None:
+def require_room_for_dims(source: object, most_dims: object, counting: CountingOptions) -> None:
     """Refuse a dimension above the vocabulary now, rather than after the counting."""
     if is_counted(source):
         return
-    if isinstance(most_dims, int) and isinstance(rules.vocab, int | str) and str(rules.vocab).isdecimal():
-        size = int(rules.vocab)
+    if (
+        isinstance(most_dims, int)
+        and isinstance(counting.vocab, int | str)
+        and str(counting.vocab).isdecimal()
+    ):
+        size = int(counting.vocab)
         require(most_dims <= size, f"The dimension {most_dims:,} is above the vocabulary of {size:,} words.")
 
 
@@ -60,7 +64,7 @@ def require_one_process() -> None:
 
 
 def counts_of(
-    source: object, rules: CountingOptions, call: Call, progress: bool, kept: Sequence[str] = ()
+    source: object, counting: CountingOptions, call: Call, progress: bool, kept: Sequence[str] = ()
 ) -> Counts:
     """Return the counts of a corpus, or those that the source is or holds."""
     if is_counted(source):
@@ -68,16 +72,16 @@ def counts_of(
         if isinstance(source, Counts):
             return source
         return reduce(add, map(Counts.load, _counts_files(source)))
-    with tokenized(source, rules, progress, call.given, kept) as corpus:
-        return corpus.all_counts(rules, progress)
+    with tokenized(source, counting, progress, call.given, kept) as corpus:
+        return corpus.all_counts(counting, progress)
 
 
 def _counts_of_part(
-    source: object, part: Part, seed: int, rules: CountingOptions, call: Call, progress: bool
+    source: object, part: Part, seed: int, counting: CountingOptions, call: Call, progress: bool
 ) -> Counts:
     require(not is_counted(source), f"part {NEEDS_TEXT}")
     require_one_process()
-    with tokenized(source, rules, progress, call.given) as corpus:
+    with tokenized(source, counting, progress, call.given) as corpus:
         documents = Documents(corpus, seed)
         segments = documents.segments_in(part)
         require(
@@ -86,7 +90,7 @@ def _counts_of_part(
             "Ask for fewer parts, or cut the text with --document line or --document paragraph.",
         )
         with progress_bar("Counting", None, progress):
-            counts = documents.counts(segments, rules)
+            counts = documents.counts(segments, counting)
     counts.settings |= {"part": [part.place, part.parts], "seed": seed}
     return counts
 
@@ -103,7 +107,7 @@ def check_file(out: Path | None, force: bool) -> None:
 def count(
     corpus: object,
     *,
-    rules: CountingOptions,
+    counting: CountingOptions,
     part: OneOfParts = None,
     seed: Seed = 0,
     out: Path | None = None,
@@ -141,9 +145,9 @@ def count(
     call.mark_unused({} if "part" in call.given else {"seed": "without part"})
     progress = progress and hosts.rank() == 0
     if part:
-        counts = _counts_of_part(corpus, Part(*part), seed, rules, call, progress)
+        counts = _counts_of_part(corpus, Part(*part), seed, counting, call, progress)
     else:
-        counts = counts_of(corpus, rules, call, progress)
+        counts = counts_of(corpus, counting, call, progress)
     if out is not None:
         hosts.on_leader(lambda: counts.save(out))
     return counts

@@ -94,8 +94,8 @@ def cspmi(
     seed: Seed = 0,
     ensemble: Ensemble,
     perturbations: Perturbations,
-    rules: CountingOptions,
-    saving: OutputOptions,
+    counting: CountingOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     r"""Relate csPMI to analogy accuracy and to distance, as Ethayarajh et al. (2019) do.
@@ -132,19 +132,21 @@ def cspmi(
         call.refuse(["dim"], "sets the size of spectral vectors, so it cannot go with vectors.")
     check_subject(source, call)
     call.mark_unused(unused_if_loaded(vectors, "tensor"))
-    saving.check()
+    output.check()
     if is_model:
         subject = _model_subject(call, dim, seed)
     else:
         worded = read_questions(questions)
         loaded = None if vectors is None else as_vectors(vectors, tensor=tensor)
-        subject = _text_subject(seen_counts(source, rules, call, saving.progress, dim), worded, loaded, dim)
+        subject = _text_subject(
+            seen_counts(source, counting, call, output.progress, dim), worded, loaded, dim
+        )
     word_indices = [subject.lookup.first(str(word)) for word in words or ()]
     protocol = cast(ProtocolName, call.values["protocol"])
     study = describe(call, subject.settled, fingerprints=subject.fingerprints)
     with (
-        saving.claim(study) as place,
-        progress_bar("Solving and scoring", None, saving.progress),
+        output.claim(study) as place,
+        progress_bar("Solving and scoring", None, output.progress),
         jax.enable_x64(is_model),
     ):
         table = subject.vectors

@@ -18,7 +18,14 @@ from ..system.progress import progress_bar
 from ..text.counts import Counts
 from ..text.rules import CountingOptions, Weighting, Window
 from ..training.batches import require_batch_fits
-from ..training.large import OnCorner, extend, is_symmetric, rebalanced, row_loss, suits_rows
+from ..training.large import (
+    SubmatrixObjective,
+    fit_rare_words,
+    is_symmetric,
+    rebalanced,
+    row_loss,
+    supports_row_solver,
+)
 from ..training.objective import Objective, Source
 from ..training.objectives import L2
 from ..training.trainer import WHOLE_TABLE_WORDS, Training, train
@@ -50,11 +57,11 @@ def embed(
     target: Target = "pmi",
     shape: TargetShape,
     epsilon: NotNegative | None = None,
-    descent: TrainingOptions,
+    training_options: TrainingOptions,
     init: Start | None = None,
     tied: bool | None = None,
     seed: Seed = 0,
-    rules: CountingOptions,
+    counting: CountingOptions,
     window: Unrecorded[Window | None] = None,
     weighting: Unrecorded[Weighting | None] = None,
     out: Unrecorded[Path | None] = None,
@@ -106,17 +113,17 @@ def embed(
     if init == "spectral":
         call.mark_unused({"init_scale": f"on a spectral start, which {RANDOM_ONLY_IN_ZERO_COLUMNS}"})
     call.mark_unused(
-        dict.fromkeys(UNUSED[method], f"on the method {method}") | descent.unused_options(method)
+        dict.fromkeys(UNUSED[method], f"on the method {method}") | training_options.unused_options(method)
     )
     call.mark_unused({} if "target" in UNUSED[method] else shape.unused_options((target,)))
     if out is not None:
         check_savable(out, ())
     check_file(out, force)
-    if descent.batch:
-        drawn = L2() if method == "l2" else descent.objective(method, shape.smoothing, True)
-        require_batch_fits(drawn, descent.batch, dim, np.float32)
+    if training_options.batch:
+        drawn = L2() if method == "l2" else training_options.objective(method, shape.smoothing, True)
+        require_batch_fits(drawn, training_options.batch, dim, np.float32)
     defaults = {name: value for name, value in COUNTING[method].items() if name not in call.given}
-    counts = seen_counts(source, replace(rules, **defaults), call, progress, dim)  # type: ignore[arg-type]
+    counts = seen_counts(source, replace(counting, **defaults), call, progress, dim)  # type: ignore[arg-type]
     dimensions_up_to((dim,), counts.size, "--dim")
     if out is not None:
         check_savable(out, counts.words)
@@ -129,11 +136,13 @@ def embed(
     else:
         tied = method in ("l2", "qwem") if tied is None else tied
         objective = (
-            L2(tied=tied) if method == "l2" else descent.objective(method, shape.smoothing, True, tied)
+            L2(tied=tied)
+            if method == "l2"
+            else training_options.objective(method, shape.smoothing, True, tied)
         )
         data = shape.build(counts, target) if method == "l2" else counts
         embedding, training_record = _train_vectors(
-            counts, data, objective, method, dim, descent, init, seed, progress
+            counts, data, objective, method, dim, training_options, init, seed, progress
         )
     settings = call.record({"epsilon": shape.epsilon})
     settings |= {name: None if name in call.unused else value for name, value in training_record.items()}
@@ -156,19 +165,19 @@ def _train_vectors(
     objective: Objective,
     method: str,
     dim: int,
-    descent: TrainingOptions,
+    training_options: TrainingOptions,
     init: Start,
     seed: int,
     progress: bool,
 ) -> tuple[Embedding, Record]:
     """Return the vectors, and the record of their training. Its steps and loss are the dense fit's."""
     key = jax.random.key(seed)
-    wants_rows = dim <= DENSE_WORDS < counts.size and not descent.batch
-    row_objective = objective if wants_rows and suits_rows(objective, counts) else None
+    wants_rows = dim <= DENSE_WORDS < counts.size and not training_options.batch
+    row_objective = objective if wants_rows and supports_row_solver(objective, counts) else None
     by_rows = row_objective is not None
-    schedule = descent.schedule(objective, DENSE_WORDS if by_rows else counts.size, method)
+    schedule = training_options.schedule(objective, DENSE_WORDS if by_rows else counts.size, method)
     has_no_blocks = counts.size <= WHOLE_TABLE_WORDS or schedule["optimizer"] in RATELESS
-    uses_seed = init != "spectral" or by_rows or descent.batch or not has_no_blocks
+    uses_seed = init != "spectral" or by_rows or training_options.batch or not has_no_blocks
     if seed and not uses_seed:
         refuse_unused("seed", f"here: a spectral start {RANDOM_ONLY_IN_ZERO_COLUMNS}")
 
@@ -185,10 +194,10 @@ def _train_vectors(
         # In the vocabulary's own order, these words get the start and the blocks that they would get alone.
         dense = np.sort(order[:DENSE_WORDS])
         dense_counts = Counts(counts.matrix[dense][:, dense])
-        result = fit(loss.corner(dense_counts, dense), OnCorner(row_objective))
+        result = fit(loss.submatrix(dense_counts, dense), SubmatrixObjective(row_objective))
         by_frequency = np.searchsorted(dense, order[:DENSE_WORDS])
         ranked = jax.tree.map(lambda leaf: leaf[by_frequency], result.embedding)
-        embedding = extend(loss, ranked, order, is_symmetric(row_objective), key, progress)
+        embedding = fit_rare_words(loss, ranked, order, is_symmetric(row_objective), key, progress)
         embedding = rebalanced(embedding, counts.marginals, DENSE_WORDS)
     else:
         result = fit(data, objective)

@@ -51,9 +51,9 @@ def evaluate(
     similarity: Unrecorded[Annotated[tuple[Path, ...] | None, paths]] = None,
     similarity_columns: Unrecorded[Annotated[tuple[str, ...] | None, _three_columns]] = None,
     hidden: LayerOptions,
-    cutting: VocabularyCut,
+    vocabulary_cut: VocabularyCut,
     reading: Reading,
-    saving: OutputOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Score any word vectors on analogies, with 95% intervals, and on word similarity.
@@ -88,32 +88,32 @@ def evaluate(
         1.0
     """
     require(
-        not baselines or cutting.protocol != "cosavg",
+        not baselines or vocabulary_cut.protocol != "cosavg",
         "The baselines are for questions of two pairs, and cosavg asks single pairs. Drop one of the two.",
     )
     require(
-        not per_question or cutting.protocol != "cosavg",
+        not per_question or vocabulary_cut.protocol != "cosavg",
         "per_question is for questions of two pairs, and cosavg asks single pairs. Drop one of the two.",
     )
     call.mark_unused(reading.unused_options(vectors))
     call.mark_unused({} if similarity else {"similarity_columns": "without similarity"})
-    call.mark_unused({} if cutting.dims else {"order": "without dims"})
+    call.mark_unused({} if vocabulary_cut.dims else {"order": "without dims"})
     call.mark_unused(
         dict.fromkeys(["tensor", "encoding"], "on hidden layers") if hidden.layer else hidden.unused_options()
     )
-    saving.check()
+    output.check()
     worded = reading.questions(questions, call)
     ratings = _ratings_by_name(similarity or (), similarity_columns or ())
     rated_pairs = (pair for rated in ratings.values() for pair in rated.pairs)
     rated_words = (word for first, second, _ in rated_pairs for word in (first, second))
     if hidden.layer:
-        sets = hidden.vectors(vectors, [*words_in(worded), *rated_words], reading.restrict, saving.progress)
+        sets = hidden.vectors(vectors, [*words_in(worded), *rated_words], reading.restrict, output.progress)
     else:
         sets = [reading.load(vectors)]
-    cuts = cutting.dims and dimensions_within(cutting.dims, narrowest(sets))
+    cuts = vocabulary_cut.dims and dimensions_within(vocabulary_cut.dims, narrowest(sets))
     settled: Record = {"dims": cuts, "vectors": name_of(vectors)}
     settled["similarity"] = list(ratings) or None
-    if saving.out is not None:
+    if output.out is not None:
         settled["vectors_checksum"] = checksums(sets)
         settled["questions_checksum"] = digest(
             [worded.families, {name: ratings[name].pairs for name in ratings}]
@@ -123,19 +123,19 @@ def evaluate(
         table = np.asarray(loaded.embedding.vectors)
         spectrum = xr.Dataset()
         dims = cuts or (table.shape[1],)
-        if cutting.dims and cutting.order == "variance":
+        if vocabulary_cut.dims and vocabulary_cut.order == "variance":
             table, values = principal_components(table)
             spectrum = xr.Dataset({"eigenvalues": ("rank", values)}, {"rank": 1 + np.arange(len(values))})
         lookup = worded.lookup(loaded.words, reading.fold_case, normalisation(loaded))
-        scorer = QuestionScorer(lookup, worded, cutting.protocol, saving.progress)
+        scorer = QuestionScorer(lookup, worded, vocabulary_cut.protocol, output.progress)
         rated = _similarities(table, lookup, ratings, dims) if ratings else xr.Dataset()
         result = _analogies(scorer, table, dims, baselines).merge(spectrum).merge(rated)
         if per_question:
             ranks = scorer.ranks(table, dims)
             result = result.merge(rank_variables(ranks, loaded.words, scorer.question_numbers))
-        return result.assign_coords(dim=list(dims)) if cutting.dims else result.isel(dim=0)
+        return result.assign_coords(dim=list(dims)) if vocabulary_cut.dims else result.isel(dim=0)
 
-    with saving.claim(describe(call, settled, ignored=["vectors"])) as place:
+    with output.claim(describe(call, settled, ignored=["vectors"])) as place:
         joined = along("layer", hidden.layer, map(score_vectors, sets))
         if per_question:  # This follows the joining, since layers may differ in the words that they know.
             joined = joined.assign_coords(question_coordinates(worded, joined["question"].values))

@@ -17,7 +17,7 @@ from ..io.output import require_writable, unfinished_name
 from ..io.results import RESULT, Damaged, read_result, recorded_options, stamp, write_result
 from ..io.upgrades import files_without_ledger, upgraded, upgraded_key
 from ..montecarlo.grid import digest, point_id
-from ..montecarlo.identity import Fingerprints, Verdict, changed_functions, verify
+from ..montecarlo.identity import Fingerprints, IdentityCheck, changed_functions, verify
 from ..montecarlo.points import Point
 from ..montecarlo.programs import PointTrial
 from ..montecarlo.replay import Replay
@@ -126,28 +126,32 @@ class Folder:
         is_own_result = result_key is not None and not (is_replaced or self.study.difference(result_key))
         in_result = fingerprints_in(upgraded(header)) if header is not None and is_own_result else {}
         difference = self.study.difference(stored_key)
-        verdict = Verdict(difference) if difference else self._verify(manifest, in_result)
-        if verdict.objection:
-            yield f"{self.path} holds a different study: {verdict.objection}."
+        identity_check = IdentityCheck(difference) if difference else self._verify(manifest, in_result)
+        if identity_check.objection:
+            yield f"{self.path} holds a different study: {identity_check.objection}."
             return
         self.stored = manifest
         self.holds_own_result = is_own_result
-        self._unverified = [point for point in verdict.unverified if manifest and point.program.has_user_code]
+        self._unverified = [
+            point for point in identity_check.unverified if manifest and point.program.has_user_code
+        ]
         held = recorded_options(header).get("realizations") if header is not None and is_own_result else None
         wanted = self.study.options.get("realizations")
         if isinstance(held, int) and isinstance(wanted, int) and wanted < held:
             yield f"{self.path} holds this study with {held:,} realizations, and fewer would lose some."
 
-    def _verify(self, manifest: Manifest | None, in_result: Fingerprints) -> Verdict:
+    def _verify(self, manifest: Manifest | None, in_result: Fingerprints) -> IdentityCheck:
         """Hold the study's functions against those that made the chunks, or else the result."""
         if not self.points:
             return self._verify_without_replay(manifest.fingerprints if manifest else in_result)
         if manifest is None:
             if not self.study.fingerprints:
-                return Verdict(None)
+                return IdentityCheck(None)
             result = self._read_trials()
             if result is None:
-                return Verdict(f"its {RESULT} is damaged, so your own functions cannot be checked against it")
+                return IdentityCheck(
+                    f"its {RESULT} is damaged, so your own functions cannot be checked against it"
+                )
             held = [point for point in self.points if result.holds(point.at)]
             return verify(held, in_result, result, self.replay)
 
@@ -165,11 +169,11 @@ class Folder:
             stored = {name: at_point for name, at_point in in_result.items() if at_point != fresh.get(name)}
         return verify(held, stored, store, self.replay)
 
-    def _verify_without_replay(self, stored: Fingerprints | None) -> Verdict:
+    def _verify_without_replay(self, stored: Fingerprints | None) -> IdentityCheck:
         fresh = self.study.fingerprints
-        unknown = Verdict("nothing shows that its trials are those of this study")
+        unknown = IdentityCheck("nothing shows that its trials are those of this study")
         if stored is None:
-            return unknown if self.study.kind in GROWING else Verdict(None)
+            return unknown if self.study.kind in GROWING else IdentityCheck(None)
         if fresh and not stored:
             return unknown
         for name, at_point in stored.items():
@@ -177,8 +181,8 @@ class Folder:
             if changed is None:
                 return unknown
             if changed:
-                return Verdict(f"it ran another function for {' and '.join(changed)}")
-        return Verdict(None)
+                return IdentityCheck(f"it ran another function for {' and '.join(changed)}")
+        return IdentityCheck(None)
 
     def _read_trials(self) -> StoredResult | None:
         with suppress(Damaged):

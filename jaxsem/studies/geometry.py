@@ -67,9 +67,9 @@ def geometry(
     prune_within: bool = False,
     dim: Count | None = None,
     shape: TargetShape,
-    rules: CountingOptions,
+    counting: CountingOptions,
     tokenizer: Unrecorded[Tokenizer] = "words",
-    saving: OutputOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     r"""Test whether the words of a concept lie on a cycle, a line, a map or a tree, as the model predicts.
@@ -125,8 +125,8 @@ def geometry(
     if layer:
         call.mark_unused({"casing": "on a language model"})
     call.mark_unused({} if is_model and not layer else {"tensor": "here: it applies to token embeddings"})
-    require_room_for_dims(source, dim, rules)
-    saving.check()
+    require_room_for_dims(source, dim, counting)
+    output.check()
     concepts = read_concepts(concept)
     for plot, is_drawn in (("layers", layer), ("tokens", sampling.tokens)):
         is_taken = is_drawn and plot in map(str.lower, concepts)
@@ -136,30 +136,32 @@ def geometry(
     settled = Record(concept=list(concepts), source=name_of(source))
 
     if is_counted:
-        rules = replace(rules, tokenizer=tokenizer)
+        counting = replace(counting, tokenizer=tokenizer)
         kept = list(dict.fromkeys(spelling for word in words for spelling in _spellings(word)))
         with samples_of(
-            source, rules, call, saving.progress, seed, bool(sampling.tokens), kept=kept
+            source, counting, call, output.progress, seed, bool(sampling.tokens), kept=kept
         ) as samples:
             size = len(samples.words)
             if dim or prune_within:
                 (dim,) = dimensions_up_to((dim or min(USUAL_DIM, size),), size, "--dim")
             gram_of = partial(CountedGram, shape=shape, target=target, dim=dim, prune_within=prune_within)
-            return _test_corpus(test, samples, sampling, rules, gram_of, call, settled | {"dim": dim}, saving)
+            return _test_corpus(
+                test, samples, sampling, counting, gram_of, call, settled | {"dim": dim}, output
+            )
 
     if layer:
-        tables = hidden.tables(source, words, saving.progress)
+        tables = hidden.tables(source, words, output.progress)
         rows = {word: row for row, word in enumerate(words) if tables[0][row].any()}
     else:
         if is_model:
             source = WordVectors(*language_model.read(model_path(source), None, tensor, digits=True))
-        vectors = as_vectors(source, None, rules.encoding)
-        chosen, rows = _look_up(words, Lookup(vectors.words, True, rules.casing, normalisation(vectors)))
+        vectors = as_vectors(source, None, counting.encoding)
+        chosen, rows = _look_up(words, Lookup(vectors.words, True, counting.casing, normalisation(vectors)))
         tables = [np.asarray(vectors.embedding.vectors)[chosen]]
     known = test.known(rows)
     settled["checksum"] = test.checksum(known, tables)
     study = describe(call, settled, ignored=["source"])
-    with saving.claim(study) as place, progress_bar("Shuffling", None, saving.progress):
+    with output.claim(study) as place, progress_bar("Shuffling", None, output.progress):
         parts = (test.measured(known, rows, partial(centred_gram, table)) for table in tables)
         return place.save(along("layer", layer, parts))
 
@@ -198,11 +200,11 @@ def _test_corpus(
     test: ShapeTest,
     samples: Samples,
     sampling: SampleOptions,
-    rules: CountingOptions,
+    counting: CountingOptions,
     gram_of: Callable[[Counts], CountedGram],
     call: Call,
     settled: Record,
-    saving: OutputOptions,
+    output: OutputOptions,
 ) -> xr.Dataset:
     """Run the test on the whole corpus, or on each of its parts."""
     casing: Casing = "turkish" if samples.settings.get("casing") == "turkish" else "default"
@@ -211,14 +213,14 @@ def _test_corpus(
     known = test.known(rows)
     settled = settled | {"counting": samples.settings}
     if not sampling.tokens:
-        gram = gram_of(samples.counts(WHOLE, rules))
+        gram = gram_of(samples.counts(WHOLE, counting))
         inputs = np.array(samples.fingerprint()) if gram.dim else gram(chosen)
         study = describe(call, settled | {"checksum": test.checksum(known, [inputs])}, ignored=["source"])
-        with saving.claim(study) as place, progress_bar("Shuffling", None, saving.progress):
+        with output.claim(study) as place, progress_bar("Shuffling", None, output.progress):
             return place.save(test.measured(known, rows, gram))
 
     sizes = samples.sizes(sampling)
-    inputs = np.array([samples.fingerprint(), rules.window, rules.weighting])
+    inputs = np.array([samples.fingerprint(), counting.window, counting.weighting])
     settled |= {"tokens": list(sizes), "realizations": sampling.sets, "sampling": samples.kind}
     study = describe(call, settled | {"checksum": test.checksum(known, [inputs])}, ignored=["source"])
     parts: dict[int, list[Part]] = {}
@@ -226,12 +228,12 @@ def _test_corpus(
         drawn = (samples.part(size, realization) for realization in range(sampling.sets))
         parts[size] = [part for part in drawn if part]
     with (
-        saving.claim(study) as place,
-        progress_bar("Sets", sum(map(len, parts.values())), saving.progress) as advance,
+        output.claim(study) as place,
+        progress_bar("Sets", sum(map(len, parts.values())), output.progress) as advance,
     ):
 
         def test_part(size: int, part: Part) -> xr.Dataset:
-            counts = samples.counts(part, rules)
+            counts = samples.counts(part, counting)
             seen = {word: row for word, row in rows.items() if counts.marginals[row]}
             among = known if seen == rows else test.known(seen, f"A set of {size:,} tokens")
             result = test.measured(among, seen, gram_of(counts))

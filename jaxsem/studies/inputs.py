@@ -34,11 +34,11 @@ QuestionsOption = Annotated[
 
 
 def seen_counts(
-    source: object, rules: CountingOptions, call: Call, progress: bool, most_dims: object = None
+    source: object, counting: CountingOptions, call: Call, progress: bool, most_dims: object = None
 ) -> Counts:
     """Return the counts without the words that have no pair, whose vectors would be arbitrary."""
-    require_room_for_dims(source, most_dims, rules)
-    return counts_of(source, rules, call, progress)._without_unseen_words()
+    require_room_for_dims(source, most_dims, counting)
+    return counts_of(source, counting, call, progress)._without_unseen_words()
 
 
 def asked_of(counts: Counts | Samples, questions: WordQuestions) -> tuple[WordQuestions, Record]:

@@ -74,7 +74,7 @@ def merge(
     folders: Annotated[tuple[Path, ...], paths],
     *,
     trial: Unrecorded[Annotated[Callable[..., object] | Study | None, _trial]] = None,
-    saving: OutputOptions,
+    output: OutputOptions,
 ) -> xr.Dataset:
     """Join shards, or studies of `sweep`, `monte_carlo` or `analyze` that differ in grids or realizations.
 
@@ -101,9 +101,9 @@ def merge(
         [0, 1, 2, 3, 4]
     """
     require(folders, "Give at least one folder to merge.")
-    is_input = saving.out and saving.out.resolve() in [folder.resolve() for folder in folders]
-    require(not is_input, f"{saving.out} is one of the folders to merge. Choose another --out.")
-    saving.check()
+    is_input = output.out and output.out.resolve() in [folder.resolve() for folder in folders]
+    require(not is_input, f"{output.out} is one of the folders to merge. Choose another --out.")
+    output.check()
     parts = list(map(load_part, folders))
     results = [part.result for part in parts]
     require_joinable({str(part.folder): part.result for part in parts})
@@ -113,7 +113,7 @@ def merge(
     result = with_caveats_of(joined(results, study.kind, study.options), results)
     result.attrs.pop("figures", None)
 
-    with saving.claim(study) as destination, progress_bar("Merging", len(parts), saving.progress) as advance:
+    with output.claim(study) as destination, progress_bar("Merging", len(parts), output.progress) as advance:
         if store := destination.open_store():
             for part in parts:
                 if part.chunks:

@@ -80,8 +80,8 @@ def monte_carlo(
     seed: Seed = 0,
     float64: bool | None = None,
     summary_only: SummaryOnly = False,
-    running: RunOptions,
-    repeating: ShardOptions,
+    run_options: RunOptions,
+    shard_options: ShardOptions,
     call: Call,
 ) -> xr.Dataset:
     """Run any function of a key many times at each point of a grid, on all devices.
@@ -161,7 +161,7 @@ def monte_carlo(
         settled["coordinates"] = coordinates
     # These change no trial, so a folder may be run again with others.
     ignored = ["outputs", "coordinates", "until_error"]
-    key = describe(call, settled | repeating.record(), ignored, fingerprints_of(points))
+    key = describe(call, settled | shard_options.record(), ignored, fingerprints_of(points))
 
     # The host computes in float64, and whole numbers keep one type however large they are.
     is_wide = float64 or not traced or _has_whole_outputs(points)
@@ -171,11 +171,11 @@ def monte_carlo(
         noise_seeds=1,
         dtype=np.float64 if is_wide else np.float32,
         summary_only=summary_only,
-        shard=repeating.shard,
+        shard=shard_options.shard,
     )
     as_dataset = partial(_as_dataset, output_axes, coordinates)
-    result = run_study(key, points, table, as_dataset, running, repeating.dry_run, stopping)
-    has_trials = not (repeating.dry_run or hosts.rank())
+    result = run_study(key, points, table, as_dataset, run_options, shard_options.dry_run, stopping)
+    has_trials = not (shard_options.dry_run or hosts.rank())
     if has_trials and (lines := list(not_finite(result, output_axes))):
         warn(" ".join(lines))
     return result

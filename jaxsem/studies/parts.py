@@ -145,9 +145,12 @@ def _checked_against(points: Points, study: StudyKey, parts: Sequence[StoredPart
     for part in parts:
         result = StoredResult(part.result)
         held = [point for point in points if result.holds(point.at)]
-        verdict = verify(held, part.fingerprints, part.trials(prefers_chunks=False), replay)
-        require(not verdict.objection, f"{part.folder} does not hold this trial: {verdict.objection}.")
-        for point in verdict.unverified:
+        identity_check = verify(held, part.fingerprints, part.trials(prefers_chunks=False), replay)
+        require(
+            not identity_check.objection,
+            f"{part.folder} does not hold this trial: {identity_check.objection}.",
+        )
+        for point in identity_check.unverified:
             raise JaxsemError(
                 f"{part.folder} holds no single trial{at_point(point.at)} against which yours could be "
                 "checked. Run its command again."

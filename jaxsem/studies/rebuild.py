@@ -77,14 +77,14 @@ def rebuild_trial(
     axes = list(study._design.grid)
     require(chosen.keys() <= set(axes), f"The axes of this study are {axes}.")
     wanted = point_id(_coordinates(study, sliced | chosen))
-    (point,) = (candidate for candidate in points_of(study) if point_id(candidate.at) == wanted)
+    (grid_point,) = (candidate for candidate in points_of(study) if point_id(candidate.at) == wanted)
     numbers = [
         whole(axis, sliced.get(axis, 0) if number is None else number, 0, 2**31 - 3)
         for axis, number in zip(TRIAL_AXES, (realization, noise_seed), strict=True)
     ]
-    run = _compiled(point)
+    run = _compiled(grid_point)
     if result is not None:
-        _check(result, point, numbers, run)
+        _check(result, grid_point, numbers, run)
     trial = run(*numbers)
     # Where the sweep chose float64 itself, the caller may be unable to compute with it.
     return jax.tree.map(_in_callers_precision, trial) if study.float64 is None else trial

@@ -50,7 +50,7 @@ class RunOptions:
 
     is_recorded = False
 
-    saving: OutputOptions
+    output: OutputOptions
     memory: Positive | None = None
     chunk_size: Annotated[int | None, whole_from(1, 1 << 16)] = None
     row: str | None = None
@@ -89,43 +89,43 @@ def run_study(
     points: Points,
     table: TrialTable,
     as_dataset: Callable[[TrialTable], xr.Dataset],
-    running: RunOptions,
+    run_options: RunOptions,
     dry_run: bool = False,
     stopping: StoppingRule | None = None,
 ) -> xr.Dataset:
     """Fill the table with the points' trials, from the folder or else afresh, and save it `as_dataset`."""
-    attributes = running.layout(table.axes)
+    attributes = run_options.layout(table.axes)
     remedy = "Give realizations in place of until_error."
     require(not (stopping and dry_run), f"A dry run cannot know how many trials an error takes. {remedy}")
     require(not (stopping and table.shard), f"A shard cannot know the error of the whole study. {remedy}")
-    saving = running.saving
-    with closing(Runner(points, table, running.memory, running.chunk_size, stopping)) as runner:
+    output = run_options.output
+    with closing(Runner(points, table, run_options.memory, run_options.chunk_size, stopping)) as runner:
         # A dry run times its compiling, and a study that resumes may need only some of its programs.
-        may_resume = saving.out is not None and (saving.out / CHUNKS).exists()
-        runner.trace(saving.progress and hosts.rank() == 0, compiles_all=not (dry_run or may_resume))
+        may_resume = output.out is not None and (output.out / CHUNKS).exists()
+        runner.trace(output.progress and hosts.rank() == 0, compiles_all=not (dry_run or may_resume))
         if dry_run:
             return stamp(xr.Dataset(estimate(runner)), "estimate", study.options)
-        return _run_and_save(study, runner, as_dataset, running, attributes)
+        return _run_and_save(study, runner, as_dataset, run_options, attributes)
 
 
 def _run_and_save(
     study: StudyKey,
     runner: Runner,
     as_dataset: Callable[[TrialTable], xr.Dataset],
-    running: RunOptions,
+    run_options: RunOptions,
     attributes: dict[str, str],
 ) -> xr.Dataset:
     points = runner.points
     table = runner.table
-    replay = Replay(table.noise_seeds, running.memory and 1e9 * running.memory)
+    replay = Replay(table.noise_seeds, run_options.memory and 1e9 * run_options.memory)
     with_callbacks = [point for point in points if point.program.is_opaque and not point.program.cost.on_host]
     if with_callbacks:
         replay.repeatable_trial(with_callbacks[-1])
-    saving = running.saving
-    with claimed(saving.out, saving.force, study, points, replay) as destination:
+    output = run_options.output
+    with claimed(output.out, output.force, study, points, replay) as destination:
         least_realizations = destination.held_realizations() if runner.stopping else {}
         runner.run(
-            destination.open_store(), replay, saving.progress and hosts.rank() == 0, least_realizations
+            destination.open_store(), replay, output.progress and hosts.rank() == 0, least_realizations
         )
         if hosts.rank():
             return destination.save(xr.Dataset())

@@ -79,7 +79,7 @@ class Samples(abc.ABC):
         """Return a checksum of all that decides the counts of its parts, but for the window and weights."""
 
     @abc.abstractmethod
-    def counts(self, part: Part, rules: CountingOptions) -> Counts:
+    def counts(self, part: Part, counting: CountingOptions) -> Counts:
         """Return the counts of a part."""
 
     @abc.abstractmethod
@@ -111,10 +111,10 @@ class Samples(abc.ABC):
             return None if realization else WHOLE
         return part_of_size(size, self.total, realization)
 
-    def thinned(self, part: Part, rules: CountingOptions) -> Counts:
+    def thinned(self, part: Part, counting: CountingOptions) -> Counts:
         """Return the counts that a part would have if all pairs were independent."""
-        key = "thinned", part, rules.window
-        return self._remembered(key, lambda: thinned(self.counts(WHOLE, rules), part, self.seed))
+        key = "thinned", part, counting.window
+        return self._remembered(key, lambda: thinned(self.counts(WHOLE, counting), part, self.seed))
 
     def _remembered(self, key: Hashable, compute: Callable[[], Counts]) -> Counts:
         """Return the counts under `key`, and forget those that were used longest ago if memory needs it."""
@@ -142,8 +142,8 @@ class PairSamples(Samples):
     def fingerprint(self) -> str:
         return self.whole.fingerprint()
 
-    def counts(self, part: Part, rules: CountingOptions) -> Counts:
-        return self.whole if part.is_whole else self.thinned(part, rules)
+    def counts(self, part: Part, counting: CountingOptions) -> Counts:
+        return self.whole if part.is_whole else self.thinned(part, counting)
 
     def _require_part(self, part: Part, size: int) -> None:
         if part.place == 0:  # All parts of a size are alike in this.
@@ -162,10 +162,10 @@ class DocumentSamples(Samples):
     def fingerprint(self) -> str:
         return self.documents.checksum()
 
-    def counts(self, part: Part, rules: CountingOptions) -> Counts:
+    def counts(self, part: Part, counting: CountingOptions) -> Counts:
         documents = self.documents
-        key = part, rules.window, rules.weighting
-        return self._remembered(key, lambda: documents.counts(documents.segments_in(part), rules))
+        key = part, counting.window, counting.weighting
+        return self._remembered(key, lambda: documents.counts(documents.segments_in(part), counting))
 
     def tokens_in(self, part: Part) -> int:
         return int(self.documents.segment_tokens[self.documents.segments_in(part)].sum())
@@ -182,7 +182,7 @@ class DocumentSamples(Samples):
 @contextmanager
 def samples_of(
     source: object,
-    rules: CountingOptions,
+    counting: CountingOptions,
     call: Call,
     progress: bool,
     seed: int,
@@ -195,8 +195,8 @@ def samples_of(
     Words that never occur are left out of the vocabulary, since their vectors would be made up.
     """
     if is_counted(source) or not needs_documents:
-        yield PairSamples(counts_of(source, rules, call, progress, kept)._without_unseen_words(), seed)
+        yield PairSamples(counts_of(source, counting, call, progress, kept)._without_unseen_words(), seed)
         return
     require_one_process()
-    with tokenized(source, rules, progress, call.given, kept, marks_sentences) as corpus:
+    with tokenized(source, counting, progress, call.given, kept, marks_sentences) as corpus:
         yield DocumentSamples(Documents(corpus.without_unseen_words(), seed), seed)

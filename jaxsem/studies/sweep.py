@@ -24,7 +24,7 @@ from ..montecarlo.user_code import Traces
 from ..scoring.kernels import is_sweep
 from ..simulation.axes import AXES
 from ..simulation.dataset import model_dataset
-from ..simulation.emergence import TALLY, TALLY_AXES, TurningPoints
+from ..simulation.emergence import HISTOGRAM, HISTOGRAM_AXES, TurningPoints
 from ..simulation.ensemble import Precision, is_set
 from ..simulation.sample import CHECKS, SOLVED
 from ..simulation.shapes import ShapeFinder
@@ -44,8 +44,8 @@ INNER_AXES: dict[str, tuple[str, ...]] = {
     "accuracy": ("dim",),
     "attribute_accuracy": ("dim", "attribute"),
     "eigenvalues": ("rank",),
-    DERIVED + TALLY: TALLY_AXES,
-    f"{DERIVED}attribute_{TALLY}": ("attribute", *TALLY_AXES),
+    DERIVED + HISTOGRAM: HISTOGRAM_AXES,
+    f"{DERIVED}attribute_{HISTOGRAM}": ("attribute", *HISTOGRAM_AXES),
 }
 SCORES = ("accuracy", "attribute_accuracy")
 # Questions on a knife's edge may fall either way on another device, and one attribute has few of them.
@@ -191,8 +191,8 @@ def _refuse_unused_in_sweep(study: Study) -> None:
     refuse_unused_options(study._call, study._design, unused_at_points)
 
 
-def _key(study: Study, points: SweepPoints, repeating: ShardOptions) -> StudyKey:
-    options = study._call.record(study._options()) | repeating.record()
+def _key(study: Study, points: SweepPoints, shard_options: ShardOptions) -> StudyKey:
+    options = study._call.record(study._options()) | shard_options.record()
     levels = () if study.summary_only else LEVELS
     return StudyKey("sweep", options, {*study._call.unused, "until_error", *levels}, fingerprints_of(points))
 
@@ -212,8 +212,8 @@ def sweep(
     study: Study | PathLike | Mapping[str, object] | None = None,
     *,
     options: Study,
-    running: RunOptions,
-    repeating: ShardOptions,
+    run_options: RunOptions,
+    shard_options: ShardOptions,
 ) -> xr.Dataset:
     """Measure analogy accuracy against dimension in a model, by Monte Carlo, on all devices.
 
@@ -237,9 +237,9 @@ def sweep(
         [0.25, 0.5, 1.0]
     """
     use_all_cores()
-    options, points = _within_memory(options, running.memory)
+    options, points = _within_memory(options, run_options.memory)
     _refuse_unused_in_sweep(options)
-    key = _key(options, points, repeating)
+    key = _key(options, points, shard_options)
     # The errors of a single realization are across its noise seeds, which are independent.
     has_replicates = options.sampler == "sobol" and options.realizations > 1
     table = TrialTable(
@@ -249,12 +249,18 @@ def sweep(
         dtype=np.float64 if options.float64 else np.float32,
         summary_only=options.summary_only,
         parameter_axes=options._design.model_axes,
-        shard=repeating.shard,
+        shard=shard_options.shard,
         has_replicates=has_replicates,
     )
     stopping = None
     if options.until_error:
         stopping = StoppingRule({"accuracy": options.until_error}, options.realizations, has_replicates)
     return run_study(
-        key, points, table, partial(_as_dataset, options, points), running, repeating.dry_run, stopping
+        key,
+        points,
+        table,
+        partial(_as_dataset, options, points),
+        run_options,
+        shard_options.dry_run,
+        stopping,
     )

@@ -118,7 +118,7 @@ class TextTrial:
 
     analysis: Analysis
     tokens: int | None
-    rules: CountingOptions
+    counting: CountingOptions
     target: Target
     shape: TargetShape
 
@@ -142,7 +142,7 @@ class TextTrial:
         if part is None:
             return arrays
 
-        counts = samples.counts(part, self.rules)
+        counts = samples.counts(part, self.counting)
         arrays |= self._measured(self._solved(counts))
         if analysis.has_sizes:
             arrays["lacking_words"] = np.sum(counts.marginals == 0)
@@ -153,11 +153,11 @@ class TextTrial:
         if analysis.compares_with_thinning:
             arrays["counted_tokens"] = np.array(counts.settings["tokens"])
         # Each thinned corpus costs an eigenproblem, so their curve gets only one of each size.
-        if analysis.compares_with_thinning and realization == 0 and self.rules.weighting == "even":
+        if analysis.compares_with_thinning and realization == 0 and self.counting.weighting == "even":
             arrays["correct_thinned"] = (
                 arrays["correct"]
                 if part.is_whole
-                else self._correct(self._solved(samples.thinned(part, self.rules)))
+                else self._correct(self._solved(samples.thinned(part, self.counting)))
             )
         return arrays
 
@@ -221,7 +221,7 @@ class TextTrial:
             random = documents.random_deletion(segments, tokens, np.random.default_rng([*seeds, 1 + number]))
             arrays["deleted_tokens"][families] = tokens
             for name, deleted in (("correct_pruned", holding), ("correct_control", random)):
-                solution = self._solved(documents.counts(segments, self.rules, deleted))
+                solution = self._solved(documents.counts(segments, self.counting, deleted))
                 arrays[name][:, families] = self._correct(solution)[:, families]
         return arrays
 

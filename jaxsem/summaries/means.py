@@ -17,7 +17,7 @@ from ..montecarlo.moments import (
     statistics_of,
 )
 from ..montecarlo.table import STOPPED_AT
-from ..simulation.emergence import CURVES, TALLY
+from ..simulation.emergence import CURVES, HISTOGRAM
 from .recorded import TRIAL_AXES, along, option_values, unit_count
 
 UNIT = "independent unit"
@@ -136,7 +136,7 @@ def without_selected_means(summary: xr.Dataset, result: xr.Dataset, trials: int 
         return summary
     held = _averaged_names(result)
     for name in _averaged_names(summary):
-        if is_sweep and name.endswith((TALLY, BY_REPLICATE)):
+        if is_sweep and name.endswith((HISTOGRAM, BY_REPLICATE)):
             continue  # A shard keeps these for `merge`.
         base = name.removesuffix(PAIRED)
         if base != name and {base, name} <= set(held) and STOPPED_AT in result.coords:

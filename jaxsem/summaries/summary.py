@@ -12,7 +12,7 @@ from ..io.results import caveats_of, with_options
 from ..io.upgrades import upgraded
 from ..montecarlo.moments import STATISTICS
 from ..montecarlo.table import STOPPED_AT
-from ..simulation.emergence import CURVES, PEAK, TALLY, TALLY_AXES, Turns, histograms, medians
+from ..simulation.emergence import CURVES, HISTOGRAM, HISTOGRAM_AXES, PEAK, Turns, histograms, medians
 from .learning_curve import EMERGENCE_LEVEL, text_summary, text_trials, with_corpus_size
 from .means import (
     UNIT,
@@ -165,7 +165,7 @@ def _with_turning_points(summary: xr.Dataset, trials: xr.Dataset) -> xr.Dataset:
     levels = options_as(Levels, summary)
     caveats = caveats_of(summary)
     for curve, prefix in CURVES.items():
-        stored = [f"{prefix}{TALLY}_{part}" for part in STATISTICS]
+        stored = [f"{prefix}{HISTOGRAM}_{part}" for part in STATISTICS]
         if curve in trials:
             curves = independent_units(trials[curve]).sel(dim=dims)
             for axis, value in caveats.unfit_curves.items():
@@ -178,7 +178,7 @@ def _with_turning_points(summary: xr.Dataset, trials: xr.Dataset) -> xr.Dataset:
                 kept_words(summary),
                 along(summary, "protocol"),
                 input_core_dims=[["dim"], [], []],
-                output_core_dims=[TALLY_AXES],
+                output_core_dims=[HISTOGRAM_AXES],
             ).sum(UNIT)
         elif stored[0] in summary and not caveats.has_unfit_tallies:
             histogram = (summary[stored[0]].fillna(0) * summary[stored[2]]).round().astype(int)
@@ -189,7 +189,7 @@ def _with_turning_points(summary: xr.Dataset, trials: xr.Dataset) -> xr.Dataset:
         turns = xr.apply_ufunc(
             partial(medians, dims=dims),
             histogram,
-            input_core_dims=[TALLY_AXES],
+            input_core_dims=[HISTOGRAM_AXES],
             output_core_dims=[[]] * len(Turns._fields),
         )
         summary = summary.assign(

@@ -96,8 +96,8 @@ class TokenizedCorpus:
         shape = len(self.pieces.frequencies), len(self.words)
         return sparse.csr_array((np.ones(len(rows), np.int32), cells), shape)
 
-    def counts(self, batches: Iterable[np.ndarray], rules: CountingOptions, tokens: int) -> Counts:
-        """Count batches of pieces that hold so many `tokens`, by the window and weights of `rules`."""
+    def counts(self, batches: Iterable[np.ndarray], counting: CountingOptions, tokens: int) -> Counts:
+        """Count batches of pieces that hold so many `tokens`, by the window and weights of `counting`."""
         size = len(self.words)
         frequencies = np.zeros(size, np.int64)
         is_part = tokens < self.tokens
@@ -108,17 +108,21 @@ class TokenizedCorpus:
                 frequencies[:] += np.bincount(indices[indices >= 0], minlength=size)
             return indices
 
-        upper = _sum_over_processes(windows.count_pairs(map(as_words, batches), size, rules))
+        upper = _sum_over_processes(windows.count_pairs(map(as_words, batches), size, counting))
         matrix = upper + upper.T
-        if rules.weighting != "even":
-            matrix.data = matrix.data / windows.distance_weights(rules)[1]
-        settings = self.settings | {"window": rules.window, "weighting": rules.weighting, "tokens": tokens}
+        if counting.weighting != "even":
+            matrix.data = matrix.data / windows.distance_weights(counting)[1]
+        settings = self.settings | {
+            "window": counting.window,
+            "weighting": counting.weighting,
+            "tokens": tokens,
+        }
         known = frequencies if is_part else self.vocabulary["frequency"].to_numpy()
         return Counts(matrix, self.words, known, settings)
 
-    def all_counts(self, rules: CountingOptions, progress: bool) -> Counts:
+    def all_counts(self, counting: CountingOptions, progress: bool) -> Counts:
         """Count the whole corpus."""
-        size = windows.batch_tokens(rules)
+        size = windows.batch_tokens(counting)
         with progress_bar("Counting", self.pieces.frequencies.sum() / size, progress) as advance:
 
             def batches() -> Iterator[np.ndarray]:
@@ -126,13 +130,13 @@ class TokenizedCorpus:
                     yield batch
                     advance(1)
 
-            return self.counts(batches(), rules, self.tokens)
+            return self.counts(batches(), counting, self.tokens)
 
 
 @contextmanager
 def tokenized(
     source: object,
-    rules: CountingOptions,
+    counting: CountingOptions,
     progress: bool,
     given: Collection[str] = (),
     kept: Sequence[str] = (),
@@ -152,11 +156,11 @@ def tokenized(
                 refuse_unused(name, UNUSED_REASONS[name])
         return unused
 
-    corpus = Corpus(source, rules)
+    corpus = Corpus(source, counting)
     # Which files need a field or an encoding shows only as they are read.
     unused_rules(corpus.consulted | ({"text_field", "encoding"} if corpus.files else set()))
-    tokenizer = rules.tokenizer if "tokenizer" in corpus.consulted else None
-    wanted = requested_vocabulary(rules, tokenizer)
+    tokenizer = counting.tokenizer if "tokenizer" in corpus.consulted else None
+    wanted = requested_vocabulary(counting, tokenizer)
     with tempfile.TemporaryFile() as spool:
         pieces = Pieces(spool, tokenizer)
         with progress_bar("Reading", len(corpus.files) / hosts.group_size() or None, progress) as advance:
@@ -168,17 +172,17 @@ def tokenized(
         corpus.skips.report()
         consulted_by_process = hosts.agree(lambda: list(corpus.consulted))
         unused = unused_rules(set().union(*consulted_by_process))
-        table = pieces.words(rules.casing)
+        table = pieces.words(counting.casing)
         if tokenizer:
             hosts.agree(lambda: tokens.require_segmented(table))
-        chosen, token_count = choose_vocabulary(table, wanted, tokens.spellings(kept, rules.casing))
+        chosen, token_count = choose_vocabulary(table, wanted, tokens.spellings(kept, counting.casing))
         sources = [storable(str(file)) for file in corpus.files]
-        settings = rules.record() | {"tokens": token_count, "sources": sources}
+        settings = counting.record() | {"tokens": token_count, "sources": sources}
         settings |= {"rules_version": RULES_VERSION} | dict.fromkeys(unused)
         settings["wrapped_files"] = sum(hosts.agree(lambda: corpus.wrapped_files))
         units_by_process = hosts.agree(lambda: list(corpus.units))
         settings["document_units"] = sorted(set().union(*units_by_process))
-        yield TokenizedCorpus(pieces, table, chosen, token_count, rules.unknown == "gap", settings)
+        yield TokenizedCorpus(pieces, table, chosen, token_count, counting.unknown == "gap", settings)
 
 
 def _sum_over_processes(matrix: sparse.csr_array) -> sparse.csr_array:

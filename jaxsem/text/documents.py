@@ -55,10 +55,10 @@ class Documents:
         tokens_before = []
         reached = 0
         for start, batch in self._scan():
-            marks = np.flatnonzero((batch == pieces.end) | (batch == pieces.sentence_end))
+            boundaries = np.flatnonzero((batch == pieces.end) | (batch == pieces.sentence_end))
             running = reached + np.cumsum(piece_tokens.take(batch), dtype=np.int64)
-            stops.append(start + marks + 1)
-            tokens_before.append(running[marks])
+            stops.append(start + boundaries + 1)
+            tokens_before.append(running[boundaries])
             reached = running[-1]
         return np.concatenate(stops), np.diff(np.concatenate(tokens_before), prepend=0)
 
@@ -81,7 +81,7 @@ class Documents:
         return np.flatnonzero((places >= part.place) & (places < part.place + part.filled))
 
     def counts(
-        self, segments: np.ndarray, rules: CountingOptions, deleted: np.ndarray | None = None
+        self, segments: np.ndarray, counting: CountingOptions, deleted: np.ndarray | None = None
     ) -> Counts:
         """Count these segments, without those of them that the mask `deleted` marks.
 
@@ -91,7 +91,7 @@ class Documents:
         stops = self._stops[segments]
         starts = np.where(deleted, stops - 1, self._starts[segments])
         tokens = int(self.segment_tokens[segments[~deleted]].sum())
-        return self.corpus.counts(self._gathered(starts, stops, batch_tokens(rules)), rules, tokens)
+        return self.corpus.counts(self._gathered(starts, stops, batch_tokens(counting)), counting, tokens)
 
     def _gathered(self, starts: np.ndarray, stops: np.ndarray, size: int) -> Iterator[np.ndarray]:
         """Yield the pieces of these spans, end to end and `size` at a time."""

@@ -78,7 +78,7 @@ class Corpus:
         units: What was taken for a document in the files, such as "line" or "article".
     """
 
-    def __init__(self, source: object, rules: CountingOptions) -> None:
+    def __init__(self, source: object, counting: CountingOptions) -> None:
         kind = type(source).__name__
         if isinstance(source, str | os.PathLike):
             source = [Path(source)]
@@ -91,7 +91,7 @@ class Corpus:
         first = list(islice(items := iter(source), 1))
         require(first, "The corpus is empty: it holds no documents.")
         first += islice(items, PEEKED - 1 if isinstance(first[0], str) else 0)
-        self.rules = rules
+        self.counting = counting
         self.skips = Skips(counts_documentation=True)
         self.wrapped_files = 0
         self.consulted: set[str] = set()
@@ -127,18 +127,18 @@ class Corpus:
             yield text.replace(END, " ") + END
 
     def _read(self, stream: Stream) -> Iterator[str]:
-        rules = self.rules
-        unit = self.rules.document
-        kind = _detect_format(stream, rules) if rules.format == "auto" else rules.format
+        counting = self.counting
+        unit = self.counting.document
+        kind = _detect_format(stream, counting) if counting.format == "auto" else counting.format
         if kind in ("jsonl", "csv", "parquet"):
             self.consulted.add("text_field")
-        if kind != "parquet" and not stream.overrules(rules.encoding):
+        if kind != "parquet" and not stream.overrules(counting.encoding):
             self.consulted.add("encoding")
         if unit == "auto" and kind == "text":
-            unit = document_unit(stream.preview(rules.encoding), stream.name)
+            unit = document_unit(stream.preview(counting.encoding), stream.name)
             self.wrapped_files += unit == "paragraph"
         self.units.add(RECORD_UNITS[kind] if unit == "auto" else unit)
-        for text in _READERS[kind](stream, rules):
+        for text in _READERS[kind](stream, counting):
             text = text if kind in ("text", "wikiextractor") else text.replace(END, " ") + END
             text = _BLANK_LINE.sub(END, text) if unit == "paragraph" else text
             text = text.replace("\n", END) if unit == "line" else text
@@ -184,10 +184,10 @@ def _matches(path: Path) -> list[Path]:
     return sorted(root / name for name in names)
 
 
-def _detect_format(stream: Stream, rules: CountingOptions) -> str:
+def _detect_format(stream: Stream, counting: CountingOptions) -> str:
     if stream.head.startswith(b"PAR1") and b"\0" in stream.head:
         return "parquet"
-    start = stream.preview(rules.encoding).lstrip()
+    start = stream.preview(counting.encoding).lstrip()
     if re.match(r"(<[?!][^>]*>\s*)*<(\w+:)?mediawiki\b", start):
         return "mediawiki"
     first_lines = [line.strip() for line in start.splitlines() if line.strip()][:MAX_TITLES]
@@ -202,11 +202,11 @@ def _detect_format(stream: Stream, rules: CountingOptions) -> str:
     )
     if re.match(r'\{\s*"', start) or any(re.match(r'\{\s*"[^"]*"\s*:', line) for line in first_lines):
         return "jsonl"
-    number, _, names = _csv_header(start, rules.text_field)
+    number, _, names = _csv_header(start, counting.text_field)
     # A sentence can hold the field's name between commas, but then has spaces about it.
     is_header = names[1:] and " " not in names[0] and ", " not in start.splitlines()[number - 1]
     has_suffix = re.search(r"(?i)\.[ct]sv(\.\w+)?$", stream.name)
-    if has_suffix or (is_header and _matching_fields(names, rules.text_field)):
+    if has_suffix or (is_header and _matching_fields(names, counting.text_field)):
         return "csv"
     remedy = "Extract its plain text, or give --format text to count it as it is."
     for pattern, kind in _NOT_TEXT.items():
@@ -214,17 +214,17 @@ def _detect_format(stream: Stream, rules: CountingOptions) -> str:
     return "text"
 
 
-def _blocks(stream: Stream, rules: CountingOptions) -> Iterator[str]:
+def _blocks(stream: Stream, counting: CountingOptions) -> Iterator[str]:
     """Yield blocks of text that end with a line, so that no tag is cut, unless that line is very long."""
-    text = stream.text(rules.encoding)
+    text = stream.text(counting.encoding)
     for block in iter(lambda: text.read(READ_CHARACTERS), ""):
         yield (block + text.readline(MAX_ALIGNED)).replace(END, " ")
 
 
-def _wikiextractor(stream: Stream, rules: CountingOptions) -> Iterator[str]:
+def _wikiextractor(stream: Stream, counting: CountingOptions) -> Iterator[str]:
     title = ""
     has_started = False
-    for block in _blocks(stream, rules):
+    for block in _blocks(stream, counting):
         block = _DOC_TAG.sub(END, block)
         if not has_started:
             before, mark, block = block.partition(END)
@@ -242,13 +242,13 @@ def _without_html(text: str) -> str:
     return _TAG.sub(" ", _REFERENCE_IN_A_LINE.sub("", text))
 
 
-def _mediawiki(stream: Stream, rules: CountingOptions) -> Iterator[str]:
+def _mediawiki(stream: Stream, counting: CountingOptions) -> Iterator[str]:
     """Yield the latest text of each article."""
     require(find_spec("mwparserfromhell"), f"The MediaWiki dump {stream.name} needs jaxsem's extra `wiki`.")
     namespaces = {"file", "image", "category"}
     root = None
     markup = ""
-    for event, element in _xml_events(stream, rules):
+    for event, element in _xml_events(stream, counting):
         root = element if root is None else root
         tag = element.tag.rpartition("}")[2] if event == "end" else None
         if tag == "namespace" and element.text:
@@ -263,11 +263,11 @@ def _mediawiki(stream: Stream, rules: CountingOptions) -> Iterator[str]:
             markup = ""
 
 
-def _xml_events(stream: Stream, rules: CountingOptions) -> Iterator[tuple[str, ElementTree.Element]]:
+def _xml_events(stream: Stream, counting: CountingOptions) -> Iterator[tuple[str, ElementTree.Element]]:
     parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(("start", "end"))
     held = 0
     try:
-        for block in _blocks(stream, rules):
+        for block in _blocks(stream, counting):
             held = len(block) + (0 if "revision>" in block else held)
             if held > MAX_RECORD:
                 raise JaxsemError(f"{stream.name} has a page past the limit of {MAX_RECORD:,} characters.")
@@ -312,17 +312,17 @@ def _text(value: object, where: str) -> str:
     return str(value or "")
 
 
-def _json_lines(stream: Stream, rules: CountingOptions) -> Iterator[str]:
+def _json_lines(stream: Stream, counting: CountingOptions) -> Iterator[str]:
     def records() -> Lines:
         has_started = False
-        for number, line in stream.lines(MAX_RECORD, rules.encoding):
+        for number, line in stream.lines(MAX_RECORD, counting.encoding):
             line = line.lstrip("\ufeff").strip()
             if line and (has_started := has_started or number > MAX_TITLES or line[0] in "{["):
                 yield number, line
             elif line:
                 stream.skip_line("title", number, line)
 
-    return (text for _, text in stream.parsed(records(), partial(_json_text, field=rules.text_field)))
+    return (text for _, text in stream.parsed(records(), partial(_json_text, field=counting.text_field)))
 
 
 def _json_text(line: str, field: str) -> str:
@@ -336,13 +336,13 @@ def _json_text(line: str, field: str) -> str:
     return _without_html(text) if "?curid=" in str(record.get("url")) else text
 
 
-def _csv(stream: Stream, rules: CountingOptions) -> Iterator[str]:
-    start = stream.preview(rules.encoding)
+def _csv(stream: Stream, counting: CountingOptions) -> Iterator[str]:
+    start = stream.preview(counting.encoding)
     if not start.strip():
         return
-    skipped, separator, names = _csv_header(start, rules.text_field)
-    column = names.index(_field(names, rules.text_field, f"The table {stream.name}"))
-    lines = (line + "\n" for number, line in stream.lines(MAX_RECORD, rules.encoding) if number > skipped)
+    skipped, separator, names = _csv_header(start, counting.text_field)
+    column = names.index(_field(names, counting.text_field, f"The table {stream.name}"))
+    lines = (line + "\n" for number, line in stream.lines(MAX_RECORD, counting.encoding) if number > skipped)
     quote = None if separator == "\t" and _are_quotes_text(start) else '"'
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     rows = csv.reader(lines, delimiter=separator, quotechar=quote, strict=True)
@@ -379,7 +379,7 @@ def _are_quotes_text(start: str) -> bool:
     return False
 
 
-def _parquet(stream: Stream, rules: CountingOptions) -> Iterator[str]:
+def _parquet(stream: Stream, counting: CountingOptions) -> Iterator[str]:
     # Parquet keeps its index at the end, so the stream has to become a file that can seek.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "corpus.parquet")
@@ -387,7 +387,7 @@ def _parquet(stream: Stream, rules: CountingOptions) -> Iterator[str]:
             shutil.copyfileobj(stream.bytes, copy)
         try:
             stored = pl.scan_parquet(path, glob=False)
-            column = stored.select(_field(stored.collect_schema(), rules.text_field, stream.name))
+            column = stored.select(_field(stored.collect_schema(), counting.text_field, stream.name))
             for batch in column.collect_batches(chunk_size=1000):
                 yield from (_text(value, stream.name) for value in batch.to_series())
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

@@ -23,9 +23,9 @@ MAX_VOCABULARY_LINE = 10_000
 _is_word_name = re.compile(r"(?i)(word|token|term|vocab)\w*").fullmatch
 
 
-def requested_vocabulary(rules: CountingOptions, tokenizer: Tokenizer | None) -> Vocabulary:
+def requested_vocabulary(counting: CountingOptions, tokenizer: Tokenizer | None) -> Vocabulary:
     """Return a number of words, or the words of a list or a file as the tokenizer spells them."""
-    vocab = rules.vocab
+    vocab = counting.vocab
     if isinstance(vocab, str | os.PathLike) and not re.fullmatch(r"(?i)[-+]?[\d._]+(e\+?\d+)?", str(vocab)):
         vocab = Counts.load(vocab).words if array_names(vocab) else _read_words(vocab)
     elif not isinstance(vocab, Iterable) or isinstance(vocab, str) or getattr(vocab, "shape", None) == ():
@@ -34,8 +34,8 @@ def requested_vocabulary(rules: CountingOptions, tokenizer: Tokenizer | None) ->
     require(words, "The given vocabulary is empty.")
     if isinstance(vocab, set | frozenset):
         words.sort()  # A set's own order changes from run to run.
-    spelt = tokens.as_tokens(words, tokenizer, rules.casing) if tokenizer else words
-    if not isinstance(rules.vocab, str | os.PathLike | set | frozenset):
+    spelt = tokens.as_tokens(words, tokenizer, counting.casing) if tokenizer else words
+    if not isinstance(counting.vocab, str | os.PathLike | set | frozenset):
         _require_distinct(words, spelt)
     return list(dict.fromkeys(spelt))
 

@@ -43,31 +43,31 @@ def _faster_sort() -> Sort:
     return min(_numpy_sort, _polars_sort, key=seconds)
 
 
-def distance_weights(rules: CountingOptions) -> tuple[np.ndarray, int]:
+def distance_weights(counting: CountingOptions) -> tuple[np.ndarray, int]:
     """Return the weight of each distance, as numerators and a denominator.
 
     Whole numerators add up exactly in any order. Harmonic ones are whole up to a distance of 16.
     """
-    distances = np.arange(1, rules.window + 1)
-    if rules.weighting == "even":
-        return np.ones(rules.window, np.int64), 1
-    if rules.weighting == "linear":
-        return rules.window + 1 - distances, rules.window
-    denominator = math.lcm(*range(1, min(rules.window, 16) + 1))
+    distances = np.arange(1, counting.window + 1)
+    if counting.weighting == "even":
+        return np.ones(counting.window, np.int64), 1
+    if counting.weighting == "linear":
+        return counting.window + 1 - distances, counting.window
+    denominator = math.lcm(*range(1, min(counting.window, 16) + 1))
     return denominator / distances, denominator
 
 
-def batch_tokens(rules: CountingOptions) -> int:
+def batch_tokens(counting: CountingOptions) -> int:
     """Return how many tokens to count at a time."""
-    return max(BATCH_PAIRS // rules.window, 1)
+    return max(BATCH_PAIRS // counting.window, 1)
 
 
-def count_pairs(batches: Iterable[np.ndarray], size: int, rules: CountingOptions) -> sparse.csr_array:
+def count_pairs(batches: Iterable[np.ndarray], size: int, counting: CountingOptions) -> sparse.csr_array:
     """Return the upper triangle of the counts, in units of the numerators of `distance_weights`."""
-    weights = distance_weights(rules)[0]
+    weights = distance_weights(counting)[0]
     total = recent = sparse.csr_array((size, size), dtype=weights.dtype)
     count_batch = partial(_count_batch, size=size, weights=weights, sort=_faster_sort())
-    for part in in_threads(count_batch, _overlapping(batches, rules.window)):
+    for part in in_threads(count_batch, _overlapping(batches, counting.window)):
         # Adding costs as much as the larger term, so small parts are gathered first.
         recent = recent + part if recent.nnz else part
         if 3 * recent.nnz > total.nnz:

@@ -65,12 +65,12 @@ def _next_word(marginals: list[Array], transitions: list[Array], words: Array) -
     levels = digits(words, [len(marginal) for marginal in marginals]).T
     laws = []
     for marginal, transition, seen in zip(marginals, transitions, levels, strict=True):
-        tallies = jnp.cumsum(jnp.eye(len(marginal), dtype=jnp.int32)[seen], 0).astype(marginal.dtype)
+        level_counts = jnp.cumsum(jnp.eye(len(marginal), dtype=jnp.int32)[seen], 0).astype(marginal.dtype)
         # A word makes its own level likelier as the hidden one by a fixed gain, and leaves the others alike.
         gains = jnp.log(transition.max(0) / transition.min(0))
         # Counting from the commonest level keeps the digits that decide in a long, even sequence.
-        most = tallies.max(1, keepdims=True)
-        evidence = (tallies - most) * gains[None] + most * (gains - gains[0])[None]
+        most = level_counts.max(1, keepdims=True)
+        evidence = (level_counts - most) * gains[None] + most * (gains - gains[0])[None]
         hidden = jax.nn.softmax(jnp.log(marginal)[None] + evidence)
         laws.append(matmul(hidden, transition).T)
     return kronecker(laws).T
@@ -122,16 +122,16 @@ def _ways(lengths: tuple[int, ...], levels: int) -> tuple[np.ndarray, np.ndarray
         # Each choice of places for the bars between the levels is one tally.
         bars = np.array(list(itertools.combinations(range(length + levels - 1), levels - 1)))
         parts.append(np.diff(bars, axis=1, prepend=-1, append=length + levels - 1) - 1)
-    tallies = np.vstack(parts)
-    log_orders = gammaln(tallies.sum(1) + 1) - gammaln(tallies + 1).sum(1)
-    return tallies, log_orders, np.repeat(np.arange(len(lengths), dtype=np.int32), counts)
+    level_counts = np.vstack(parts)
+    log_orders = gammaln(level_counts.sum(1) + 1) - gammaln(level_counts + 1).sum(1)
+    return level_counts, log_orders, np.repeat(np.arange(len(lengths), dtype=np.int32), counts)
 
 
 @partial(jax.jit, static_argnums=5)
 def _expected_entropy(
-    marginal: Array, transitions: Array, tallies: Array, log_orders: Array, context: Array, contexts: int
+    marginal: Array, transitions: Array, level_counts: Array, log_orders: Array, context: Array, contexts: int
 ) -> Array:
-    log_joint = jnp.log(marginal)[None] + matmul(tallies.astype(marginal.dtype), jnp.log(transitions).T)
+    log_joint = jnp.log(marginal)[None] + matmul(level_counts.astype(marginal.dtype), jnp.log(transitions).T)
     weights = jnp.exp(log_orders.astype(marginal.dtype) + jax.nn.logsumexp(log_joint, 1))
     predicted = matmul(jax.nn.softmax(log_joint), transitions)
     entropies = -(predicted * jnp.log(predicted)).sum(1)

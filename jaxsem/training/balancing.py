@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from ..core.arrays import in_turn_on_cpu, matmul, rank_tolerance
+from ..core.arrays import matmul, rank_tolerance, sequential_on_cpu
 from ..core.types import Embedding
 
 Factors = tuple[Array, Array, Array]
@@ -124,7 +124,7 @@ def _centred(embedding: Embedding, weights: Array | None) -> Embedding:
 
 
 @jax.jit
-@in_turn_on_cpu  # Two batches that run at once can each wait for the other's core, for ever.
+@sequential_on_cpu  # Two batches that run at once can each wait for the other's core, for ever.
 def balanced_if_finite(embedding: Embedding) -> Embedding:
     """Return `balanced`, or else the embedding as it is.
 

@@ -22,7 +22,7 @@ KRYLOV_STEPS = 40
 STEP_SIZES = np.append(0, np.geomspace(1e-6, 1e6, 8191))
 
 
-class ConjugateState(NamedTuple):
+class ConjugateGradientState(NamedTuple):
     """This holds what one step passes to the next.
 
     `image` is TW. `modes` are the negative modes of T, and `depths` their −λ, with one more for all other
@@ -43,7 +43,7 @@ def _on_host(operator: FullOperator, block: Array) -> Array:
     )
 
 
-class Conjugate(eqx.Module):
+class ConjugateGradient(eqx.Module):
     """This runs conjugate gradients on ‖T − WWᵀ‖²/V, with one product of T a step.
 
     Growing column i towards another mode j has the curvature λᵢ − λⱼ. On text that spans five orders of
@@ -55,7 +55,7 @@ class Conjugate(eqx.Module):
     squared_norm: Array
 
     @classmethod
-    def of(cls, operator: FullOperator) -> "Conjugate":
+    def of(cls, operator: FullOperator) -> "ConjugateGradient":
         squared_norm = jnp.asarray(operator.squared_norm(), operator.dtype)
         quickest = operator.for_many_products()
         if isinstance(quickest, DenseOperator):
@@ -78,7 +78,7 @@ class Conjugate(eqx.Module):
         gained = 2 * (vectors * image).sum() - (matmul(vectors.T, vectors) ** 2).sum()
         return (self.squared_norm - gained) / len(vectors)
 
-    def begin(self, start: Embedding) -> tuple[ConjugateState, Array]:
+    def begin(self, start: Embedding) -> tuple[ConjugateGradientState, Array]:
         vectors = start.vectors
         values, modes = ritz_pairs(
             lambda vector: self.product(vector[:, None])[:, 0], len(vectors), vectors.dtype, KRYLOV_STEPS
@@ -87,7 +87,7 @@ class Conjugate(eqx.Module):
         depths = jnp.maximum(-values[: NEGATIVE_MODES + 1], 1e-4 * jnp.abs(values).max())
         image = self.product(vectors)
         zeros = jnp.zeros_like(vectors)
-        memory = ConjugateState(
+        memory = ConjugateGradientState(
             image, zeros, zeros, jnp.zeros((), vectors.dtype), modes[: len(depths) - 1], depths
         )
         return memory, self._loss(vectors, image)
@@ -126,7 +126,7 @@ class Conjugate(eqx.Module):
         step_size = step_sizes[jnp.argmin(step_sizes * jnp.polyval(quartic, step_sizes))]
         vectors = vectors + step_size * direction
         image = memory.image + step_size * image
-        memory = ConjugateState(image, direction, preconditioned, slope, memory.modes, memory.depths)
+        memory = ConjugateGradientState(image, direction, preconditioned, slope, memory.modes, memory.depths)
         return Embedding(vectors), memory, self._loss(vectors, image)
 
     def loss_after(self, state: State) -> Array:

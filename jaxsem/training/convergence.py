@@ -10,7 +10,7 @@ from jax.flatten_util import ravel_pytree
 from ..core.types import Embedding
 from ..linalg.lanczos import ritz_pairs
 from .balancing import balanced_if_finite
-from .conjugate import Conjugate
+from .conjugate import ConjugateGradient
 from .problem import Problem
 from .steppers import OnBatches, State, WithOptax
 
@@ -20,10 +20,10 @@ MOST_STEPS = 96
 KEPT_NUMBERS = 2**26
 # A weak attribute makes a shallow saddle. At a minimum, float32 gives down to −2e-6 of the largest.
 SHALLOWEST_SADDLE = 1e-5
-Stepper: TypeAlias = WithOptax | OnBatches | Conjugate
+Stepper: TypeAlias = WithOptax | OnBatches | ConjugateGradient
 
 
-def is_local_minimum(surface: Problem | Conjugate, embedding: Embedding) -> Array:
+def is_local_minimum(surface: Problem | ConjugateGradient, embedding: Embedding) -> Array:
     """Return whether the gradient vanishes, and a Lanczos run finds no direction that curves down."""
     point, unravel = ravel_pytree(embedding)
 

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import PyTree
 
-from .conjugate import Conjugate
+from .conjugate import ConjugateGradient
 from .convergence import Stepper
 from .descent import Measure, Step, run_traced
 from .optimizers import has_line_search
@@ -21,7 +21,7 @@ Parts = tuple[Stepper, Step, Measure, State]
 
 def why_no_gradient(stepper: Stepper, state: State, has_stopping_rule: bool) -> str | None:
     """Return the message that refuses a gradient through this fit, or None if it has one."""
-    if isinstance(stepper, Conjugate) or has_line_search(state.memory):
+    if isinstance(stepper, ConjugateGradient) or has_line_search(state.memory):
         return (
             "A gradient through train needs a first-order optimiser. This one searches for the size of each "
             'step, as "lbfgs" and "cg" do. Give optimizer="sgd" or "adam", and steps.'

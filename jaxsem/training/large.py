@@ -8,10 +8,11 @@ A rare word has too few counts to fix its vector, so a Gaussian prior draws it t
 
 A fit has three parts:
 
-1. `train` fits the dense words. `RowLoss.corner` cuts their corner out of the table, and `OnCorner` is the
-   objective for it.
-2. `extend` sweeps over the other words, from frequent to rare, and `row_solver` solves their rows. A sweep
-   has stages. The contexts are updated after each, so that rarer words can use the vectors just solved.
+1. `train` fits the dense words. `RowLoss.submatrix` cuts their rows and columns out of the table, and
+   `SubmatrixObjective` is the objective for those.
+2. `fit_rare_words` sweeps over the other words, from frequent to rare, and `row_solver` solves their rows.
+   A sweep has stages. The contexts are updated after each, so that rarer words can use the vectors just
+   solved.
 3. `rebalanced` splits the scores between word and context vectors, with more weight on frequent words.
 
 Two choices suit only a large vocabulary: solving dense words again, and the weights of the last part. Both
@@ -84,22 +85,22 @@ BATCH_BLOCKS = 8
 SIMD_WIDTH = 16
 
 
-class Corner(NamedTuple):
-    """A corner holds the counts among some words, and the objective's terms there for the whole corpus."""
+class Submatrix(NamedTuple):
+    """This holds the counts among some words, and the objective's terms there for the whole corpus."""
 
     counts: Cooccurrence
     cells: SparseOperator
     extras: PyTree
 
 
-def _require_corner(source: object) -> Corner:
-    if not isinstance(source, Corner):
-        refuse_type(source, "the corner of a RowLoss.")
+def _require_submatrix(source: object) -> Submatrix:
+    if not isinstance(source, Submatrix):
+        refuse_type(source, "the submatrix of a RowLoss.")
     return source
 
 
-class OnCorner(Objective):
-    """This objective lets `train` fit a `Corner`, with the loss of the `whole` objective."""
+class SubmatrixObjective(Objective):
+    """This objective lets `train` fit a `Submatrix`, with the loss of the `whole` objective."""
 
     whole: SGNS | GloVe
 
@@ -112,17 +113,17 @@ class OnCorner(Objective):
         return self.whole.biases
 
     def prepare(self, source: Source) -> tuple[SparseOperator, PyTree]:
-        corner = _require_corner(source)
-        return corner.cells, corner.extras
+        submatrix = _require_submatrix(source)
+        return submatrix.cells, submatrix.extras
 
     def losses(self, scores: Array, cells: Array, rows: Array, extras: PyTree) -> Array:
         return self.whole.losses(scores, cells, rows, extras)
 
     def initial_bias(self, source: Source) -> ArrayLike:
-        return self.whole.initial_bias(_require_corner(source).counts)
+        return self.whole.initial_bias(_require_submatrix(source).counts)
 
     def spectral_target(self, source: Source) -> MatrixLike:
-        return self.whole.spectral_target(_require_corner(source).counts)
+        return self.whole.spectral_target(_require_submatrix(source).counts)
 
 
 class RowLoss(NamedTuple):
@@ -136,8 +137,8 @@ class RowLoss(NamedTuple):
     negatives: np.ndarray
     noise: np.ndarray
 
-    def corner(self, counts: Cooccurrence, words: np.ndarray) -> Source:
-        """Return a source for `OnCorner`, from the counts among these words."""
+    def submatrix(self, counts: Cooccurrence, words: np.ndarray) -> Source:
+        """Return a source for `SubmatrixObjective`, from the counts among these words."""
         cells = self.cells[words][:, words]
         extras = None
         if isinstance(self.derivatives, Logistic):
@@ -146,8 +147,8 @@ class RowLoss(NamedTuple):
             cells *= share
             negatives = jnp.asarray(self.negatives[words]) * share / self.derivatives.unit
             extras = negatives, jnp.asarray(self.noise[words])
-        # `train` only hands its source to the objective. A `Corner` stays out of the public type.
-        return cast(Source, Corner(counts, SparseOperator(0.0, cells), extras))
+        # `train` only hands its source to the objective. A `Submatrix` stays out of the public type.
+        return cast(Source, Submatrix(counts, SparseOperator(0.0, cells), extras))
 
 
 def is_symmetric(objective: SGNS | GloVe) -> bool:
@@ -155,7 +156,7 @@ def is_symmetric(objective: SGNS | GloVe) -> bool:
     return isinstance(objective, GloVe) or objective.smoothing == 1
 
 
-def suits_rows(objective: Objective, source: Cooccurrence) -> TypeGuard[SGNS | GloVe]:
+def supports_row_solver(objective: Objective, source: Cooccurrence) -> TypeGuard[SGNS | GloVe]:
     """Return whether the objective can be fitted to the source a row at a time.
 
     A tied vector under an asymmetric loss has two roles, and its row holds only one of them.
@@ -340,7 +341,7 @@ def _large_vocabulary_ramp(size: int, dense: int) -> float:
     return min(float(np.log10(size / dense)), 1)
 
 
-def extend(
+def fit_rare_words(
     loss: RowLoss, fit: Embedding, order: np.ndarray, mirrored: bool, key: Array, progress: bool
 ) -> Embedding:
     """Return vectors for all words, from a fit of the most frequent ones.

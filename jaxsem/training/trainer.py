@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float, Int, PyTree
 
-from ..core.arrays import Readable, concrete, in_turn_on_cpu, is_traced, matmul
+from ..core.arrays import Readable, concrete, is_traced, matmul, sequential_on_cpu
 from ..core.choices import OPTIMIZERS, RATELESS, STARTS, OptimizerName, Order, Start, check_takes_rate
 from ..core.derivatives import without_gradient
 from ..core.parsing import number, one_of, positive, whole
@@ -20,7 +20,7 @@ from ..linalg.eigen import eigenpairs
 from ..linalg.operator import DenseOperator, FullOperator, as_operator
 from .balancing import balanced_if_finite
 from .batches import drawn_loss, require_batch_fits
-from .conjugate import Conjugate
+from .conjugate import ConjugateGradient
 from .convergence import Stepper
 from .descent import advance_to, first_state, run_on_host, run_traced, take_step
 from .differentiation import run_differentiable, why_no_gradient
@@ -157,7 +157,7 @@ def _stepper(
         )
         if block_rows or batch:
             refuse_unused("batch" if batch else "block_rows", "on cg, which only multiplies by the target")
-        return Conjugate.of(operator)
+        return ConjugateGradient.of(operator)
     if is_plain_l2(objective) and rows >= operator.size and not batch:
         # Its gradient relies on symmetry, which a target has only to round-off.
         matrix = operator.dense()
@@ -221,7 +221,7 @@ def _measure(
 ) -> tuple[State, PyTree]:
     """Return the state with its loss up to date, and that loss, the singular values and what is observed."""
     embedding = balanced_if_finite(state.embedding)
-    squares = in_turn_on_cpu(jnp.linalg.eigvalsh)(matmul(embedding.vectors.T, embedding.vectors))[::-1]
+    squares = sequential_on_cpu(jnp.linalg.eigvalsh)(matmul(embedding.vectors.T, embedding.vectors))[::-1]
     # The inner choice keeps the derivative finite at 0.
     singular_values = jnp.where(squares <= 0, 0, jnp.sqrt(jnp.where(squares <= 0, 1, squares)))
     state = state._replace(loss=jnp.where(jnp.isfinite(state.loss), stepper.loss_after(state), jnp.nan))

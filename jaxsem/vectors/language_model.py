@@ -58,7 +58,8 @@ class ModelFiles:
         self.is_local = as_path(location).is_dir()
         require(
             all(map(find_spec, ("huggingface_hub", "safetensors"))),
-            f'{self.name} is taken for a language model, which needs an extra: pip install "jaxsem[hub]".',
+            f"{self.name} is taken for a language model, which needs the extra hub. "
+            'In a checkout of jaxsem, run: pip install ".[hub]"',
         )
         place, _, self.revision = self.name.removeprefix(HUB_PREFIX).partition("@")
         self.repository = "/".join(place.split("/")[:2])

@@ -37,7 +37,10 @@ def hidden_vectors(
     Unless they stay raw, the coordinates are standardised over a fixed sample of the model's own words, so a
     word's vector does not depend on the other `words`. A word that the tokenizer does not know gets zeros.
     """
-    require(all(map(find_spec, ("torch", "transformers"))), 'For layer, pip install "jaxsem[layers]".')
+    require(
+        all(map(find_spec, ("torch", "transformers"))),
+        'layer needs the extra layers. In a checkout of jaxsem, run: pip install ".[layers]"',
+    )
     with reading(source):
         files = ModelFiles(source)
         tokenizer = tokenizer_file(files)

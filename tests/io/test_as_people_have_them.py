@@ -130,7 +130,7 @@ def test_vectors_and_questions_give_their_scores(case, vectors, questions, famil
     assert done.code == 0 and (warning in said(done) if warning else not said(done))
     found = json.loads(done.out)["families"]
     assert {
-        name: (each["correct"], each["answered"], each["total"]) for name, each in found.items()
+        name: (family["correct"], family["answered"], family["total"]) for name, family in found.items()
     } == families
 
 

@@ -205,10 +205,10 @@ def test_input_past_a_limit_is_refused(message, packing, tmp_path, monkeypatch, 
 @pytest.mark.parametrize(
     "read, good, bad, size",
     [
-        (load, "w{} 1.5 2.5\n", "short 1.5\n", lambda found: len(found.words)),
-        (load, "w{} 1.5 2.5\n", "bad nan 1.5\n", lambda found: len(found.words)),
-        (jaxsem.count, '{{"text": "a b"}}\n', '{"text": "cu\n', lambda found: found.frequencies[0]),
-        (jaxsem.read_questions, "a b c d{}\n", "a b c\n", lambda found: len(found.families["file"])),
+        (load, "w{} 1.5 2.5\n", "short 1.5\n", lambda loaded: len(loaded.words)),
+        (load, "w{} 1.5 2.5\n", "bad nan 1.5\n", lambda loaded: len(loaded.words)),
+        (jaxsem.count, '{{"text": "a b"}}\n', '{"text": "cu\n', lambda loaded: loaded.frequencies[0]),
+        (jaxsem.read_questions, "a b c d{}\n", "a b c\n", lambda loaded: len(loaded.families["file"])),
     ],
 )
 def test_a_few_bad_records_are_skipped_and_many_are_refused(read, good, bad, size, tmp_path):

@@ -47,7 +47,7 @@ def test_closed_forms_of_a_mixture(names, seed):
 )
 def test_known_eigenvalues(name, values):
     model = jaxsem.FactorModel(["binary", name], [0.5, 0.8])
-    assert_allclose(jax.jit(lambda each: each.spectrum("pmi", 5).values)(model), values, atol=5e-4)
+    assert_allclose(jax.jit(lambda traced: traced.spectrum("pmi", 5).values)(model), values, atol=5e-4)
 
 
 def test_a_question_steps_down_in_two_factors_and_only_a_cycle_wraps():

@@ -74,7 +74,9 @@ def test_priors_follow_their_laws_inside_the_valid_range(prior, law):
 def test_a_prior_draws_the_same_when_its_numbers_are_traced(prior, dtype):
     with jax.enable_x64(dtype is np.float64):
         known = jax.jit(lambda key: prior(key, 3))(KEY)
-        traced = jax.jit(lambda each: dataclasses.replace(each)(KEY, 3))(jax.tree.map(dtype, prior))
+        traced = jax.jit(lambda traced_prior: dataclasses.replace(traced_prior)(KEY, 3))(
+            jax.tree.map(dtype, prior)
+        )
     # XLA rounds a normal prior's error function otherwise where it folds constants.
     assert_allclose(traced, known, rtol=0, atol=1e-6 * isinstance(prior, jaxsem.NormalPrior))
 
@@ -83,7 +85,7 @@ def test_a_prior_draws_the_same_when_its_numbers_are_traced(prior, dtype):
 def test_a_prior_is_a_value_with_a_gradient(sd):
     prior = jaxsem.NormalPrior(0.5, sd)
     assert repr(prior) == f"NormalPrior(mean=0.5, sd={sd})"
-    assert len({prior, jaxsem.NormalPrior(0.5, sd), eqx.tree_at(lambda each: each.mean, prior, 0.4)}) == 2
-    gradient = jax.jit(jax.grad(lambda each: each(KEY, 1)[0]))(prior)
+    assert len({prior, jaxsem.NormalPrior(0.5, sd), eqx.tree_at(lambda tree: tree.mean, prior, 0.4)}) == 2
+    gradient = jax.jit(jax.grad(lambda tree: tree(KEY, 1)[0]))(prior)
     standard = (jaxsem.NormalPrior(0.5, 0.01)(KEY, 1)[0] - 0.5) / 0.01
     assert_allclose([gradient.mean, gradient.sd], [1, standard], rtol=1e-4)

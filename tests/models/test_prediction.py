@@ -33,7 +33,7 @@ def test_the_theory_meets_simulation():
         values, vectors = values[:40], vectors[:, :40]
         accuracy = reference.accuracy(vectors * values**0.5, rng.choice(rows, 600, replace=False), DIMS)
         measured.append((values, ((vectors.T @ signs) ** 2)[:10].sum(1), accuracy))
-    values, overlaps, accuracy = (np.mean(each, 0) for each in zip(*measured, strict=True))
+    values, overlaps, accuracy = (np.mean(draws, 0) for draws in zip(*measured, strict=True))
     spectrum, predicted = jax.jit(
         lambda s: (theory.noisy_spectrum(s, NOISE, 40), theory.predicted_accuracy(s, NOISE, DIMS))
     )(STRENGTHS)

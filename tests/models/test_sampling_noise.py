@@ -47,10 +47,10 @@ def accuracy_at(strengths, pairs):
 def test_it_matches_direct_sums_and_is_nan_past_the_limit(strengths, pairs, is_float64):
     shrunk, noise, *bias = by_direct_sums(strengths, pairs)
     with jax.enable_x64(is_float64):
-        found = np.hstack(theory.equivalent_noise(strengths.tolist(), pairs))
-    assert found.dtype == (np.float64 if is_float64 else np.float32)
+        computed = np.hstack(theory.equivalent_noise(strengths.tolist(), pairs))
+    assert computed.dtype == (np.float64 if is_float64 else np.float32)
     expected = np.hstack([shrunk, noise]) if max(bias) <= 1 else np.full(7, np.nan)
-    assert_allclose(found, expected, rtol=1e-5 if is_float64 else 1e-4)
+    assert_allclose(computed, expected, rtol=1e-5 if is_float64 else 1e-4)
 
 
 def test_a_small_bias_counts_if_it_has_an_eigenvalue_above_the_noise():

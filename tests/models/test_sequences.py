@@ -137,7 +137,7 @@ def test_the_loss_is_the_mean_of_the_predictions_losses(model):
     with jax.enable_x64():
         model = model()
         words = np.array(list(itertools.product(range(model.size), repeat=4)))
-        predicted = np.asarray(jax.vmap(lambda each: theory.next_word(model, each))(words))
+        predicted = np.asarray(jax.vmap(lambda sequence: theory.next_word(model, sequence))(words))
         chances = np.take_along_axis(predicted[:, :-1], words[:, 1:, None], 2)[..., 0]
         chances = np.column_stack([np.asarray(model.marginals)[words[:, 0]], chances])
         assert_allclose(theory.next_word_loss(model, "0..3"), -chances.prod(1) @ np.log(chances), rtol=1e-12)

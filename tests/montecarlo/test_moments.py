@@ -39,7 +39,7 @@ def expected_statistics(units, has_replicates=False):
         mean = values.mean() if len(values) else np.nan
         if has_replicates:
             replicate = np.flatnonzero(is_finite) % 16
-            residuals = [(values[replicate == each] - mean).sum() for each in np.unique(replicate)]
+            residuals = [(values[replicate == index] - mean).sum() for index in np.unique(replicate)]
             spread = np.std(residuals, ddof=1) if len(residuals) > 1 else np.nan
             error = spread * len(residuals) ** 0.5 / max(len(values), 1)
         else:
@@ -272,7 +272,7 @@ def chunk_of_version_3(trials, group):
     units = np.ma.masked_invalid(unit_means(trials[:closed], group, skips_nan=True))
     rows = [units.count(0), units.mean(0), units.var(0) * units.count(0)]
     rows += [np.isfinite(trials[closed:]).sum(0), np.nansum(trials[closed:], 0)]
-    replicates = [trials[np.arange(len(trials)) // group % 16 == each] for each in range(16)]
+    replicates = [trials[np.arange(len(trials)) // group % 16 == index] for index in range(16)]
     sums = [[np.isfinite(own).sum(0) for own in replicates], [np.nansum(own, 0) for own in replicates]]
     return {"sparse": np.array(rows, float), "sparse_by_replicate": np.array(sums, float)}
 

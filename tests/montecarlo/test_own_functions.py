@@ -28,7 +28,7 @@ def one_at(place):
         lambda n: lambda x: x * (1 + 1e-6 * n),
         lambda n: lambda x: jax.jit(lambda x: x + jnp.asarray(one_at(1000 + n)))(x),
         lambda n: lambda x: jax.lax.cond(x[0] > 0, lambda: x, lambda: x * one_at(1000 + n)),
-        lambda n: lambda x: jax.lax.scan(lambda total, each: (total + n * each, None), 0.0, x)[0],
+        lambda n: lambda x: jax.lax.scan(lambda total, item: (total + n * item, None), 0.0, x)[0],
         lambda n: partial(lambda key, x: jax.nn.relu(x + jax.random.normal(key)), jax.random.key(n)),
         lambda n: lambda x: x**n,
         lambda n: lambda x: {f"name{n}": x},

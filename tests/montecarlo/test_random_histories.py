@@ -114,9 +114,9 @@ class History:
         self.edit(edit)
         self.run(folders[1], **halves[1])
         whole = self.new_folder()
-        proof = {"trial": self.code} if gives_trial else {}
+        trial_option = {"trial": self.code} if gives_trial else {}
         is_provable = gives_trial or not needs_trial
-        if self.attempt(lambda: merge(folders, out=whole, **proof), bool(edit) or not is_provable):
+        if self.attempt(lambda: merge(folders, out=whole, **trial_option), bool(edit) or not is_provable):
             self.folder = whole
             self.folder_code = self.code
 

@@ -20,35 +20,37 @@ def _forms(default):
 
 
 def _arguments(name, function):
-    found = set()
-    for place, each in enumerate(inspect.signature(function).parameters.values()):
-        found.add(f"{name}({each.name})")
-        if each.kind is each.POSITIONAL_OR_KEYWORD:
-            found.add(f"{name}({each.name}) at {place}")
-        if each.default is not each.empty:
-            found |= {f"{name}({each.name}) = {form!r}" for form in _forms(each.default)}
-    return found
+    promises = set()
+    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+        promises.add(f"{name}({parameter.name})")
+        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+            promises.add(f"{name}({parameter.name}) at {place}")
+        if parameter.default is not parameter.empty:
+            promises |= {f"{name}({parameter.name}) = {form!r}" for form in _forms(parameter.default)}
+    return promises
 
 
 def shown():
     """One line for each promise."""
     public = {name: getattr(jaxsem, name) for name in jaxsem.__all__ if name not in ("theory", "JaxsemError")}
     public |= {f"theory.{name}": getattr(jaxsem.theory, name) for name in jaxsem.theory.__all__}
-    found = {*jaxsem.__all__, *public}
+    promises = {*jaxsem.__all__, *public}
     for name, value in public.items():
-        found |= _arguments(name, value)
+        promises |= _arguments(name, value)
         # A page lists what a class defines itself.
         own = {*vars(value), *inspect.get_annotations(value)} if inspect.isclass(value) else ()
         for member in own:
             if not member.startswith("_"):
-                found.add(f"{name}.{member}")
+                promises.add(f"{name}.{member}")
                 if inspect.isroutine(method := getattr(value, member, None)):
-                    found |= _arguments(f"{name}.{member}", method)
+                    promises |= _arguments(f"{name}.{member}", method)
     for name, command in typer.main.get_command(app_for(*COMMANDS)).commands.items():
-        for place, each in enumerate(command.params):
-            for flag in each.opts + each.secondary_opts:
-                found.add(f"jaxsem {name} {flag if flag.startswith('-') else place} takes {each.nargs}")
-    return found
+        for place, parameter in enumerate(command.params):
+            for flag in parameter.opts + parameter.secondary_opts:
+                promises.add(
+                    f"jaxsem {name} {flag if flag.startswith('-') else place} takes {parameter.nargs}"
+                )
+    return promises
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ TRIALS = ["realization", "noise_seed"]
 def shows(line, numbers):
     """Return whether the line has these numbers in this order, each rounded as it is printed."""
     printed = map(Decimal, re.findall(r"-?\d+\.\d+(?:e[+-]\d+)?", line))
-    return all(any(_rounds_to(number, each) for each in printed) for number in numbers)
+    return all(any(_rounds_to(number, shown_number) for shown_number in printed) for number in numbers)
 
 
 def _rounds_to(number, printed):
@@ -38,10 +38,14 @@ def _sweep(stored):
     if "accuracy_mean" in last:
         columns = [last["accuracy_mean"], last["accuracy_se"]]
     else:
-        each = last["accuracy"].mean("noise_seed")
-        units = each.groupby("replicate").mean() if "replicate" in each.coords else each
-        axis = "replicate" if "replicate" in each.coords else "realization"
-        columns = [each.mean("realization"), units.std(axis, ddof=1) / np.sqrt(units.sizes[axis])]
+        per_realization = last["accuracy"].mean("noise_seed")
+        units = (
+            per_realization.groupby("replicate").mean()
+            if "replicate" in per_realization.coords
+            else per_realization
+        )
+        axis = "replicate" if "replicate" in per_realization.coords else "realization"
+        columns = [per_realization.mean("realization"), units.std(axis, ddof=1) / np.sqrt(units.sizes[axis])]
     return stored["target"], _side_by_side(*columns), "column"
 
 

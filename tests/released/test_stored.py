@@ -75,7 +75,7 @@ def test_its_command_takes_the_folder_for_its_own(name, tmp_path, monkeypatch, n
     assert new.format_version == FORMAT_VERSION >= old.format_version
     assert json.loads(new.options).get("realizations") == 3 or "--realizations" not in line
     # A study that stops at an error may now look at it elsewhere.
-    old, new = (each.drop_vars("stopped_at", errors="ignore") for each in (old, new))
+    old, new = (dataset.drop_vars("stopped_at", errors="ignore") for dataset in (old, new))
     has_new_draws = "--pairs" in line
     for drawn in ({"strengths"} if has_new_draws else {"strengths", "eigenvalues"}) & set(old):
         xr.testing.assert_allclose(new[drawn].sel(old[drawn].indexes), old[drawn], atol=1e-4)
@@ -104,7 +104,7 @@ def test_an_unfinished_study_resumes_and_extends(name, tmp_path, computed, no_pl
         warnings.simplefilter("always", UserWarning)
         result = cases.run_study(case, out=folder)
     assert computed == (COMPUTED_SINCE_FORMAT_3 if is_format_3 else COMPUTED)[case]
-    assert ["computed again" in str(each.message) for each in caught] == [True] * (0 in computed)
+    assert ["computed again" in str(warning.message) for warning in caught] == [True] * (0 in computed)
     xr.testing.assert_allclose(result, fresh(case), atol=1e-5)
     if (cases.FIXTURES / "numbers" / f"{case}.json").exists():
         assert_same(cases.numbers_of(result), recorded(case), case)

@@ -61,7 +61,9 @@ def test_evaluate_covers_the_truth_of_simulated_vectors():
     second = first + rng.standard_normal((families, 1, 16)) + 0.5 * rng.standard_normal(first.shape)
     names = np.arange(2 * families * size).astype(str).reshape(families, size, 2)
     vectors = jaxsem.WordVectors(names.ravel(), np.stack([first, second], 2).reshape(-1, 16))
-    questions = {f"f{n}": each[all_questions(size)].reshape(-1, 4).tolist() for n, each in enumerate(names)}
+    questions = {
+        f"f{n}": pair_words[all_questions(size)].reshape(-1, 4).tolist() for n, pair_words in enumerate(names)
+    }
     result = jaxsem.evaluate(vectors, questions, progress=False)
     true = result["correct"].sum() / result["answered"].sum()
     assert 0.2 < true < 0.8
@@ -80,8 +82,8 @@ def test_the_variance_is_that_of_leaving_out_each_pair():
 
 def test_single_pairs_get_wilsons_interval():
     earned, pairs = (np.arange(400) < 100)[None].astype(float), np.arange(400).repeat(2).reshape(-1, 2)
-    found = accuracy_bounds(jackknife(earned, np.zeros(400, int), pairs))
-    assert_allclose(np.ravel(found), stats.binomtest(100, 400).proportion_ci(method="wilson"), atol=5e-4)
+    bounds = accuracy_bounds(jackknife(earned, np.zeros(400, int), pairs))
+    assert_allclose(np.ravel(bounds), stats.binomtest(100, 400).proportion_ci(method="wilson"), atol=5e-4)
 
 
 def test_six_right_answers_from_three_pairs_prove_little():
@@ -109,7 +111,7 @@ def test_the_interval_of_rho_allows_for_words_that_rated_pairs_share(tmp_path):
         lines = (f"w{a} w{b} {rating}\n" for a, b, rating in zip(first, second, ratings, strict=True))
         (tmp_path / "rated.txt").write_text("".join(lines))
         vectors = jaxsem.WordVectors(words, true + 0.5 * rng.standard_normal((30, 2)))
-        found = jaxsem.evaluate(vectors, asked, similarity=tmp_path / "rated.txt", progress=False)
-        bounds.append([found[name].item() for name in ("rho", "rho_low", "rho_high")])
+        result = jaxsem.evaluate(vectors, asked, similarity=tmp_path / "rated.txt", progress=False)
+        bounds.append([result[name].item() for name in ("rho", "rho_low", "rho_high")])
     rho, low, high = np.array(bounds).T
     assert ((low <= rho.mean()) & (rho.mean() <= high)).mean() >= 0.9

@@ -120,7 +120,7 @@ def test_no_scale_changes_a_rank_and_a_squared_distance_keeps_its_units(protocol
             assert_allclose(np.asarray(ranks.margin, float) / unit, margin, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("words", [40, 600], ids=["in lanes", "in turn"])
+@pytest.mark.parametrize("words", [40, 600], ids=["vectorized", "sequential"])
 def test_under_vmap_with_weights_of_zero_and_vectors_that_are_not_finite(words, x64):
     cases = [random_case(seed, words) for seed in range(3)]
     cases[2][0][7, 1] = np.nan
@@ -132,12 +132,12 @@ def test_under_vmap_with_weights_of_zero_and_vectors_that_are_not_finite(words, 
         return jaxsem.rank_answers(jaxsem.Embedding(vectors), weighted, [9, 2], "cosadd")
 
     ranks = jax.jit(jax.vmap(ranked))(*stacked)
-    found = np.stack([ranks.rank, ranks.margin, ranks.best], 1)
+    computed = np.stack([ranks.rank, ranks.margin, ranks.best], 1)
     unscored = np.reshape([0, np.nan, -1], (3, 1, 1))
-    for lane in range(2):
-        expected = reference.ranks(*cases[lane], [9, 2], "cosadd")
-        assert_allclose(found[lane], np.where(weight > 0, expected, unscored), atol=1e-9)
-    assert_array_equal(found[2], np.broadcast_to(unscored, found[2].shape))
+    for member in range(2):
+        expected = reference.ranks(*cases[member], [9, 2], "cosadd")
+        assert_allclose(computed[member], np.where(weight > 0, expected, unscored), atol=1e-9)
+    assert_array_equal(computed[2], np.broadcast_to(unscored, computed[2].shape))
 
 
 def test_an_answer_without_rivals_and_a_question_without_candidates():

@@ -67,9 +67,9 @@ def test_a_header_finds_the_columns_in_any_order(
     columns = {name: (NEEDED | OTHERS)[name] for name in names}
     if as_spreadsheet:
         columns["Mean"] = [str(score).replace(".", ",").replace("-", "−") for score in SCORES]
-    found = rated(written(tmp_path / "rated", columns, True, separator, saved_as, title, quoting=quoting))
-    assert (found["rho"], found["rated_known"], found["rated_total"]) == (pytest.approx(RHO), 8, 8)
-    assert set(found["rated_columns"].item().split(", ")) == set(NEEDED)
+    result = rated(written(tmp_path / "rated", columns, True, separator, saved_as, title, quoting=quoting))
+    assert (result["rho"], result["rated_known"], result["rated_total"]) == (pytest.approx(RHO), 8, 8)
+    assert set(result["rated_columns"].item().split(", ")) == set(NEEDED)
 
 
 @given(
@@ -107,8 +107,8 @@ def test_without_a_header_a_second_column_of_numbers_needs_the_option(
 )
 def test_the_header_names_the_rating_among_other_numbers(header, tmp_path):
     cells = [*list(NEEDED.values())[:2], OTHERS["POS"], SCORES, *rng.integers(0, 9, (4, 8))]
-    found = rated(written(tmp_path / "rated", dict(zip(header.split(), cells, strict=True)), separator="\t"))
-    assert found["rho"] == pytest.approx(RHO) and found["rated_columns"].item().endswith(header.split()[3])
+    result = rated(written(tmp_path / "rated", dict(zip(header.split(), cells, strict=True)), separator="\t"))
+    assert result["rho"] == pytest.approx(RHO) and result["rated_columns"].item().endswith(header.split()[3])
 
 
 def test_rs_row_numbers_and_rows_with_more_raters(tmp_path):
@@ -131,8 +131,8 @@ def test_the_command_takes_columns_by_name_and_says_which_it_read(cli):
     assert "--similarity-columns" in cli(line).err
     printed = " ".join(cli(f"{line} --similarity-columns 'word 1, Word 2,3'").out.split())
     assert "=two 8/8" in printed and "Read =two from its columns Word 1, Word 2, Similarity" in printed
-    found = json.loads(cli(f"{line} --similarity-columns 1,2,Relatedness --json").out)["similarity"]["=two"]
-    assert (found["rho"], found["columns"]) == (pytest.approx(-RHO), "Word 1, Word 2, Relatedness")
+    entry = json.loads(cli(f"{line} --similarity-columns 1,2,Relatedness --json").out)["similarity"]["=two"]
+    assert (entry["rho"], entry["columns"]) == (pytest.approx(-RHO), "Word 1, Word 2, Relatedness")
 
 
 @pytest.mark.parametrize(

@@ -54,8 +54,8 @@ def test_the_measures_agree_with_their_definitions(seed, width, other_width):
     first = rng.standard_normal((20, width))
     second = first @ rng.standard_normal((width, other_width)) + rng.standard_normal((20, other_width))
     first, second = first - first.mean(0), second - second.mean(0)
-    (error,), (cka,) = agreement.likeness(first, second, [6])
-    padded = (np.pad(each, [(0, 0), (0, 6 - each.shape[1])]) for each in (first, second))
+    (error,), (cka,) = agreement.procrustes_and_cka(first, second, [6])
+    padded = (np.pad(side, [(0, 0), (0, 6 - side.shape[1])]) for side in (first, second))
     assert_allclose(error**2, spatial.procrustes(*padded)[2])
     assert_allclose(cka, 1 - spatial.distance.cosine((first @ first.T).ravel(), (second @ second.T).ravel()))
 
@@ -70,7 +70,7 @@ def test_each_word_is_predicted_from_a_fit_to_the_others(monkeypatch):
         weights = np.linalg.solve(29 * np.cov(x.T, bias=True) + penalty * np.eye(12), (x - x.mean(0)).T @ y)
         missed.append(target[word] - y.mean(0) - (source[word] - x.mean(0)) @ weights)
     expected = [1 - (np.array(missed)[:, :k] ** 2).sum() / (target[:, :k] ** 2).sum() for k in (1, 4)]
-    assert_allclose(agreement.explained(target, source, [1, 4]), expected)
+    assert_allclose(agreement.explained_variance(target, source, [1, 4]), expected)
 
 
 def test_both_sides_are_scored_as_evaluate_scores_the_shared_words():

@@ -40,7 +40,7 @@ def test_a_gradient_reaches_a_leaf_that_tree_at_replaced():
     def top_eigenvalue(strength):
         trial = jaxsem.AnalogyTrial(strengths=[0.5, 0.3, 0.2], dims=1)
         strengths = jnp.array([strength, 0.3, 0.2])
-        return eqx.tree_at(lambda each: each.ensemble.strengths, trial, strengths)(KEY)["eigenvalues"][0]
+        return eqx.tree_at(lambda tree: tree.ensemble.strengths, trial, strengths)(KEY)["eigenvalues"][0]
 
     # The eigenvalue is 2^d artanh(s).
     assert jax.jit(jax.grad(top_eigenvalue))(0.8) == pytest.approx(8 / (1 - 0.8**2), 1e-4)
@@ -89,7 +89,7 @@ def test_a_closed_form_of_ones_own_is_checked_under_jit_too():
         (lambda: jaxsem.AnalogyTrial(neutral=0.2), "belongs to --model ternary"),
         (lambda: jaxsem.AnalogyTrial(model="binary", factors="binary,cycle:3"), "Drop --model"),
         (lambda: TRIAL(KEY, nois=1), "Did you mean 'noise'"),
-        (lambda: eqx.tree_at(lambda each: each.scoring.dims, TRIAL, 0)(KEY), "dims must be a whole number"),
+        (lambda: eqx.tree_at(lambda tree: tree.scoring.dims, TRIAL, 0)(KEY), "dims must be a whole number"),
         (lambda: jaxsem.monte_carlo(TRIAL, {"target": "ratio", "epsilon": [0.1]}), "epsilon has no effect"),
         (lambda: jax.jit(lambda keep: TRIAL(KEY, keep=keep))(0.5), "keep .* cannot be traced"),
     ],

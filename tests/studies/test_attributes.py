@@ -83,8 +83,8 @@ def test_noise_holds_no_attributes_even_where_all_starts_agree(words, dim):
 def test_noise_gives_attributes_in_at_most_the_stated_share():
     rng = np.random.default_rng(0)
     sizes = [(words, dim) for words in (20, 100, 500) for dim in range(3, 11)] * 2
-    found = [jaxsem.find_attributes(rng.standard_normal(size), size[1]).size > 0 for size in sizes]
-    assert np.mean(found) <= 0.05
+    has_attributes = [jaxsem.find_attributes(rng.standard_normal(size), size[1]).size > 0 for size in sizes]
+    assert np.mean(has_attributes) <= 0.05
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])

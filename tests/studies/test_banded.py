@@ -67,11 +67,11 @@ def test_without_noise_it_gives_the_models_own_embedding(options, ratio):
         **{"solver": "banded", "target": "pmi", "noise": 0, "dims": 8, "strengths": STRENGTHS} | options
     )
     trial = jaxsem.rebuild_trial(study)
-    found, expected = (
+    computed, expected = (
         trial.embedding.vectors,
         reference.embed(np.log(ratio)[np.ix_(trial.words, trial.words)]),
     )
-    assert_allclose(found @ found.T, expected @ expected.T, atol=1e-4)
+    assert_allclose(computed @ computed.T, expected @ expected.T, atol=1e-4)
 
 
 @pytest.mark.slow
@@ -125,11 +125,11 @@ def test_a_long_band_gives_the_eigenpairs_of_its_dense_form(rank, order, x64):
     assert banded.shifts_for(size, rank, k, order) is not None
     # One signal is barely above the noise.
     basis, signal = jnp.eye(size, rank), np.array([1.05, -3, 40, 0.5, 2][:rank]) * size**0.5
-    found = jax.jit(partial(banded.banded_spectrum, k=k, order=order))(key, basis, jnp.diag(signal), 1.0)
+    spectrum = jax.jit(partial(banded.banded_spectrum, k=k, order=order))(key, basis, jnp.diag(signal), 1.0)
     band = np.asarray(banded.draw_band(jax.random.split(key)[0], size, rank, 900, float))
     lower = sum(np.diag(band[: 900 - j, j], -j) for j in range(rank + 1))
     values, vectors = np.linalg.eigh(lower + np.diag(np.pad(signal, (0, 900 - rank))))
     top = np.argsort(-np.abs(values) if order == "magnitude" else -values)[:k]
-    assert found.valid
-    assert_allclose(found.values, values[top], rtol=1e-7)
-    assert_allclose(np.abs(found.vectors[:rank]), np.abs(vectors[:rank, top]), atol=1e-4)
+    assert spectrum.valid
+    assert_allclose(spectrum.values, values[top], rtol=1e-7)
+    assert_allclose(np.abs(spectrum.vectors[:rank]), np.abs(vectors[:rank, top]), atol=1e-4)

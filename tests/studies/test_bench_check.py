@@ -12,13 +12,13 @@ from jaxsem.studies import device_check
 @pytest.mark.numerical
 def test_the_cpu_passes(cli, tmp_path):
     done = cli("bench --check --attributes 3 --json")
-    found = json.loads(done.out)
-    names = " ".join(check["check"] for check in found["checks"])
+    checks = json.loads(done.out)
+    names = " ".join(check["check"] for check in checks["checks"])
     assert (
-        done.code == 0 and all(check["passed"] for check in found["checks"]) and not list(tmp_path.iterdir())
+        done.code == 0 and all(check["passed"] for check in checks["checks"]) and not list(tmp_path.iterdir())
     )
     assert all(name in names for name in (*SOLVERS, "banded", *KERNELS, "l2", "sgns", "glove"))
-    assert found["rates"][0]["attributes"] == 3 and found["rates"][0]["trials_a_minute"] > 0
+    assert checks["rates"][0]["attributes"] == 3 and checks["rates"][0]["trials_a_minute"] > 0
 
 
 def test_a_device_that_rounds_its_products_fails(cli, monkeypatch):

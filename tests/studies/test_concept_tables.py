@@ -46,7 +46,7 @@ def lettered(layout):
 
 PAIR = "{word},{at[0]},{at[1]}"
 GLOBE = "word,latitude,longitude\n" + rows(PAIR, PLACES)
-DAYS = "word,position\n" + rows("{word},{at}", [each.toordinal() for each in DATES])
+DAYS = "word,position\n" + rows("{word},{at}", [day.toordinal() for day in DATES])
 LINE = "word,position\n" + rows("{word},{at}", SIZES)
 TREE = "word,parent\n" + rows("{word},{at}", PARENTS)
 
@@ -138,7 +138,7 @@ def test_the_report_names_the_columns_that_were_read(capsys):
     ],
 )
 def test_dates(spelling):
-    table = "event,Launch date\n" + rows('{word},"{at}"', [each.strftime(spelling) for each in DATES])
+    table = "event,Launch date\n" + rows('{word},"{at}"', [day.strftime(spelling) for day in DATES])
     assert_same(table, DAYS)
 
 

@@ -73,7 +73,9 @@ def text_of(rng, families, size):
     cells += cells.T
     cells += np.diag(2 * words.size - cells.sum(1))
     names, couples = words.astype(str), list(itertools.permutations(range(size), 2))
-    questions = {f"f{n}": each[np.array(couples)].reshape(-1, 4).tolist() for n, each in enumerate(names)}
+    questions = {
+        f"f{n}": pair_words[np.array(couples)].reshape(-1, 4).tolist() for n, pair_words in enumerate(names)
+    }
     return jaxsem.Counts(cells), questions, jaxsem.WordVectors(names.ravel(), vectors), scatter[:, 0]
 
 
@@ -148,7 +150,7 @@ def test_families_that_share_their_pairs_count_as_one():
     counts, questions, vectors, _ = text_of(np.random.default_rng(0), 10, 10)
     copies = questions | {f"{name} again": rows for name, rows in questions.items()}
     once, twice = (
-        jaxsem.cspmi(counts, each, vectors=vectors, progress=False) for each in (questions, copies)
+        jaxsem.cspmi(counts, source, vectors=vectors, progress=False) for source in (questions, copies)
     )
     assert once["independent_families"] == twice["independent_families"] == 10
     assert_allclose(twice["variance_accuracy_r"], once["variance_accuracy_r"], atol=0.01)

@@ -65,7 +65,7 @@ def test_the_gradient_of_a_smooth_score_is_that_of_finite_differences(pairs, siz
     keys = jax.random.split(KEY, 2000)
     estimates, values = gradients_and_values(STRENGTHS, pairs, keys)
     step = np.array([0, 0, size])
-    upper, lower = (gradients_and_values(STRENGTHS + each, pairs, keys)[1] for each in (step, -step))
+    upper, lower = (gradients_and_values(STRENGTHS + shift, pairs, keys)[1] for shift in (step, -step))
     gaps = np.asarray(estimates[:, 2] - (upper - lower) / (2 * size))
     tolerance = 4 * stats.sem(gaps) + 0.02 * estimates[:, 2].mean()  # The second is for the finite step.
     assert abs(gaps.mean()) < tolerance < estimates[:, 2].mean() / 2
@@ -206,7 +206,7 @@ def test_compare_works_on_empty_cells_and_cspmi_needs_a_pseudocount(capsys):
     assert "pseudocount 0 in each cell" in capsys.readouterr().out
     with pytest.raises(jaxsem.JaxsemError, match="pseudocount of 0.* infinite"):
         jaxsem.cspmi(**options)
-    light, heavy = (jaxsem.cspmi(**options | {"pseudocount": each}) for each in (0.1, 5))
+    light, heavy = (jaxsem.cspmi(**options | {"pseudocount": pseudocount}) for pseudocount in (0.1, 5))
     assert (light["cspmi_mean"] != heavy["cspmi_mean"]).all()
     jaxsem.report(heavy)
     assert "pseudocount 5 in each cell" in capsys.readouterr().out

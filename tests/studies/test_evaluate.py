@@ -65,7 +65,7 @@ def test_baselines_agree_with_a_plain_loop(bats):
     for name, questions in jaxsem.read_questions(folder).families.items():
         right = []
         for a, b, c, ds in questions:
-            if {a, b, c} <= table.keys() and (d := next((each for each in ds if each in table), None)):
+            if {a, b, c} <= table.keys() and (d := next((answer for answer in ds if answer in table), None)):
                 offsets = [(-1, a), (1, b)], [], [(1, b)], [(1, a), (-1, b)]
                 right.append([nearest(table, [(1, c), *terms], [a, b, c]) in ds for terms in offsets])
                 right[-1].append(nearest(table, [(-1, b), (1, a), (1, d)], [a, b, d]) == c)

@@ -64,13 +64,13 @@ def test_places_agree_with_numpy(seed):
     table = "word,latitude,longitude\n" + "".join(f"w{n},{x},{y}\n" for n, (x, y) in enumerate(degrees))
     result = geometry(jaxsem.WordVectors([f"w{n}" for n in range(9)], vectors), table)
     north, east = np.radians(degrees.T)
-    halves = [np.sin((each[:, None] - each) / 2) ** 2 for each in (north, east)]
+    halves = [np.sin((angle[:, None] - angle) / 2) ** 2 for angle in (north, east)]
     distances = 2 * 6371 * np.arcsin(np.sqrt(halves[0] + np.outer(np.cos(north), np.cos(north)) * halves[1]))
     reach = min(result["reach"].item(), 30 * distances.max())
     gram, off = centring @ vectors @ vectors.T @ centring, ~np.eye(9, dtype=bool)
     kernels = [centring @ np.exp(-distances / (x * reach)) @ centring for x in (1, 1 / 1.2)]
     assert np.corrcoef(kernels[0][off], gram[off])[0, 1] > np.corrcoef(kernels[1][off], gram[off])[0, 1]
-    seen, predicted = (np.linalg.eigh(each)[1][:, ::-1] for each in (gram, kernels[0]))
+    seen, predicted = (np.linalg.eigh(angle)[1][:, ::-1] for angle in (gram, kernels[0]))
     expected = [((seen[:, :k].T @ predicted[:, :k]) ** 2).sum() / k for k in range(1, 7)]
     assert_allclose(result["overlap"], expected, atol=1e-4)
 
@@ -78,12 +78,14 @@ def test_places_agree_with_numpy(seed):
 @pytest.mark.slow
 def test_p_values_are_uniform_on_random_vectors():
     sets = np.random.default_rng(0).normal(size=(120, 9, 12))
-    results = [geometry(jaxsem.WordVectors(YEARS.words, each), LINE, seed=n) for n, each in enumerate(sets)]
+    results = [
+        geometry(jaxsem.WordVectors(YEARS.words, points), LINE, seed=n) for n, points in enumerate(sets)
+    ]
     for k in (1, 3):
-        assert stats.kstest([each["p_value"].sel(modes=k) for each in results], "uniform").pvalue > 0.01
-    p_values = np.array([each["concept_p_value"] for each in results])
+        assert stats.kstest([points["p_value"].sel(modes=k) for points in results], "uniform").pvalue > 0.01
+    p_values = np.array([points["concept_p_value"] for points in results])
     assert stats.kstest(p_values, "uniform").pvalue > 0.01 and np.mean(p_values <= 0.05) <= 0.07
-    assert np.mean([each["overlap"] > each["overlap_null"] for each in results]) < 0.04
+    assert np.mean([points["overlap"] > points["overlap_null"] for points in results]) < 0.04
 
 
 def test_shuffles_that_turn_or_mirror_a_cycle_count_against_it():
@@ -141,7 +143,7 @@ def test_few_open_walks_and_most_noisy_circles_are_called_cycles():
 
     def share(sets):
         return np.mean(
-            [geometry(jaxsem.WordVectors(DAYS, each), concept="weekdays")["is_cycle"] for each in sets]
+            [geometry(jaxsem.WordVectors(DAYS, points), concept="weekdays")["is_cycle"] for points in sets]
         )
 
     assert share(rng.normal(size=(7, width)).cumsum(0) for width in (3, 8, 32) * 12) <= 0.1
@@ -159,7 +161,7 @@ def regular_tree(branches, leaves):
 
 @pytest.mark.parametrize(
     "branches, leaves",
-    [(2, 5), *(pytest.param(*each, marks=pytest.mark.slow) for each in [(3, 10), (2, 10), (4, 4), (5, 8)])],
+    [(2, 5), *(pytest.param(*case, marks=pytest.mark.slow) for case in [(3, 10), (2, 10), (4, 4), (5, 8)])],
 )
 def test_a_regular_tree_has_a_result(branches, leaves):
     table, words, vectors = regular_tree(branches, leaves)

@@ -48,7 +48,7 @@ def result(folder):
 
 
 def texts(artists):
-    return [each.get_text() for each in artists]
+    return [artist.get_text() for artist in artists]
 
 
 def assert_shows(shown, values):
@@ -75,7 +75,7 @@ def test_plots_tell_points_apart(result, values):
     assert ax.containers[0].lines[0].get_xdata().tolist() == ax.get_xticks().tolist()
     assert_shows(texts(jaxsem.plot(result, x="b", hue="a").get_legend().get_texts()), values)
     panels = jaxsem.plot(result, x="b", col="a").figure.axes
-    assert_shows([each.get_title().removeprefix("a = ") for each in panels], values)
+    assert_shows([panel.get_title().removeprefix("a = ") for panel in panels], values)
     assert_shows(texts(jaxsem.plot(result, "heatmap", x="b", y="a").get_yticklabels()), values)
 
 

@@ -43,7 +43,7 @@ def direct_scores(cells, protocol="cosadd", epsilon=0.01):
     rows = ROWS[np.isin(ROWS[:, :4], seen).all(1)]
     renumbered = np.column_stack([np.searchsorted(seen, rows[:, :4]), rows[:, 4]])
     credits = [reference.credits(vectors[:, :k], renumbered, protocol) for k in DIMS]
-    return np.array([np.bincount(rows[:, 4], each, 6) for each in credits]), reference.eigh(matrix)[0]
+    return np.array([np.bincount(rows[:, 4], credit, 6) for credit in credits]), reference.eigh(matrix)[0]
 
 
 def dealt(documents, parts, seed):
@@ -183,8 +183,10 @@ def test_counts_are_thinned_as_the_curve_beside_documents_is(curve, capsys):
 def test_pruning_by_sentences_deletes_those_that_hold_a_pair(how, as_text):
     sentences = [[document[start : start + 2] for start in range(0, 20, 2)] for document in DOCUMENTS]
     ends = (".", "!", '?"')
-    texts = [" ".join(" ".join(each) + ends[n % 3] for n, each in enumerate(own)) for own in sentences]
-    tokens = [sum(([*each, "."] for each in own), []) for own in sentences]
+    texts = [
+        " ".join(" ".join(sentence) + ends[n % 3] for n, sentence in enumerate(own)) for own in sentences
+    ]
+    tokens = [sum(([*sentence, "."] for sentence in own), []) for own in sentences]
     result = analyze(
         texts if as_text else tokens, vocab=planted.WORDS, window=2, prune_family=how, prune_by="sentences"
     ).squeeze("target")
@@ -192,7 +194,9 @@ def test_pruning_by_sentences_deletes_those_that_hold_a_pair(how, as_text):
     for family in range(6):
         rows = ROWS[(ROWS[:, 4] == family) | (how == "all"), :4].reshape(-1, 2)
         pairs = {frozenset(planted.WORDS[word] for word in pair) for pair in rows}
-        left = [sum((each for each in own if frozenset(each) not in pairs), []) for own in sentences]
+        left = [
+            sum((sentence for sentence in own if frozenset(sentence) not in pairs), []) for own in sentences
+        ]
         expected, _ = direct_scores(direct_counts(left, 2))
         assert_allclose(result["correct_pruned"][:, family], expected[:, family])
         assert result["deleted_tokens"][family] == (12000 - sum(map(len, left))) // 2 * (2 if as_text else 3)
@@ -207,7 +211,10 @@ def test_the_control_deletes_as_many_tokens_at_random(monkeypatch):
         counted.append(self)
 
     monkeypatch.setattr(jaxsem.Counts, "__init__", recording)
-    texts = [" ".join(f"{a} {b}." for a, b in zip(each[::2], each[1::2], strict=True)) for each in DOCUMENTS]
+    texts = [
+        " ".join(f"{a} {b}." for a, b in zip(document[::2], document[1::2], strict=True))
+        for document in DOCUMENTS
+    ]
     result = analyze(texts, vocab=planted.WORDS, window=1, prune_family="all", prune_by="sentences")
     whole, pruned, control = counted
     assert control.frequencies.sum() == pruned.frequencies.sum() == 12000 - result["deleted_tokens"][0, 0]

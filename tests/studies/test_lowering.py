@@ -118,7 +118,9 @@ def loop_tests(backend, d):
     while pending:
         program = pending.pop()
         tests += [
-            each.params["cond_jaxpr"].out_avals[0] for each in program.eqns if each.primitive.name == "while"
+            equation.params["cond_jaxpr"].out_avals[0]
+            for equation in program.eqns
+            if equation.primitive.name == "while"
         ]
         pending += jax.extend.core.subjaxprs(program)
     return tests

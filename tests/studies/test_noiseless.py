@@ -32,12 +32,12 @@ def test_a_trial_has_an_accuracy_just_where_its_embedding_is_unique(options):
     result = result.sel(reach=1) if "vary" in options else result
     asked = jaxsem.FactorModel("cycle:5,line:3", 0.5).questions()
     rows = np.c_[asked.prompts, asked.answers]
-    for strengths, found in zip(
+    for strengths, accuracy in zip(
         result["strengths"].values, result["accuracy"].values[0, 0, :, 0], strict=True
     ):
         ratio = reference.factor_ratio(["cycle:5", "line:3"], strengths.astype(float), 1)
         matrix = ratio if "target" in options else np.log(ratio)
-        assert_allclose(found, where_unique(matrix, rows, result["dim"].values), atol=1e-6)
+        assert_allclose(accuracy, where_unique(matrix, rows, result["dim"].values), atol=1e-6)
     # The trials that have a value are no fair sample.
     assert 0 < result["accuracy"].sel(dim=2).count() < 6
     assert jaxsem.summarize(result.sel(dim=2))["accuracy_mean"].isnull()
@@ -51,9 +51,9 @@ def test_a_band_leaves_open_the_turning_point_that_may_lie_in_it(capsys):
     matrix[((words[:, None] != words) == (np.arange(4) == 0)).all(-1)] = 0
     expected = where_unique(matrix, reference.questions(4), np.arange(1, 17))
     assert_allclose(result["accuracy"].values[0, 0, 0, 0], expected, atol=1e-6)
-    found, peak = jaxsem.summarize(result), 1 + np.nanargmax(expected)
-    assert np.isnan(expected[peak - 2]) and np.isnan(found["emergence"])
-    assert found["emergence_low"] < peak == found["emergence_high"]
+    summary, peak = jaxsem.summarize(result), 1 + np.nanargmax(expected)
+    assert np.isnan(expected[peak - 2]) and np.isnan(summary["emergence"])
+    assert summary["emergence_low"] < peak == summary["emergence_high"]
     jaxsem.report(result)
     assert "? [" in capsys.readouterr().out
 

@@ -206,7 +206,7 @@ def inputs(tmp_path, monkeypatch, no_plots):
     words = [*planted.WORDS * 3, "MMMM", "é", "é", "é", "rare", "rarer", *"IIII"]
     records = [{field: " ".join(rng.choice(words, 9)) for field in ("text", "title")} for _ in range(150)]
     Path("corpus.jsonl").write_text(
-        "\n".join(json.dumps(each, ensure_ascii=False) for each in records), "utf-8"
+        "\n".join(json.dumps(record, ensure_ascii=False) for record in records), "utf-8"
     )
     Path("other.txt").write_text(planted.corpus(2000))
     Path("q.txt").write_text(
@@ -346,7 +346,7 @@ def test_every_command_is_covered():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "command, base, idle",
+    "command, base, unused",
     [
         ("analyze", {"target": "pmi", "dims": 4}, {"shift": 2, "smoothing": 0.5, "prune_to": "independent"}),
         ("embed", {"dim": 4}, {"shift": 2, "smoothing": 0.5, "bias": False, "seed": 1}),
@@ -364,17 +364,17 @@ def test_every_command_is_covered():
         ),
     ],
 )
-def test_an_idle_option_is_refused_and_is_not_recorded(command, base, idle, text):
+def test_an_unused_option_is_refused_and_is_not_recorded(command, base, unused, text):
     inputs = {"analyze": [text.counts, text.questions], "embed": [text.counts]}.get(command, [])
     run = partial(getattr(jaxsem, command), *inputs, progress=False, **base)
-    for name, value in idle.items():
+    for name, value in unused.items():
         with pytest.raises(jaxsem.JaxsemError, match=f"^{name} has no effect"):
             run(**{name: value})
     recorded = run().settings if command == "embed" else json.loads(run().options)
-    assert all(recorded.get(name) is None for name in idle)
+    assert all(recorded.get(name) is None for name in unused)
 
 
-def test_an_idle_option_may_be_given_its_default():
+def test_an_unused_option_may_be_given_its_default():
     study = jaxsem.Study(factors="binary,binary", target="ratio", noise=0, epsilon=0, realizations=1)
     assert jaxsem.sweep(study, force=False, progress=False)["accuracy"].count() == 4
 
@@ -383,7 +383,7 @@ def test_a_warning_points_at_the_users_line(tmp_path):
     (tmp_path / "q.txt").write_text("My own list of analogies\n" + planted.questions())
     with pytest.warns(UserWarning) as caught:
         jaxsem.read_questions(tmp_path / "q.txt")
-    assert {each.filename for each in caught} == {__file__}
+    assert {warning.filename for warning in caught} == {__file__}
 
 
 @pytest.mark.slow

@@ -25,8 +25,8 @@ def assert_as_in_float64(result, d, protocol="nearest", slack=1e-6):
             expected = reference.accuracy(
                 reference.embed(matrix), reference.questions(d), dims, protocol, tie
             )
-            found = result["accuracy"].sel(noise=noise, realization=realization).squeeze()
-            assert_allclose(found, expected, atol=slack, err_msg=f"at noise {noise}")
+            accuracy = result["accuracy"].sel(noise=noise, realization=realization).squeeze()
+            assert_allclose(accuracy, expected, atol=slack, err_msg=f"at noise {noise}")
 
 
 def sweep(**options):

@@ -22,7 +22,7 @@ def test_the_counts_follow_the_model_and_the_vectors_answer_the_questions(tmp_pa
     order = list(map(counted.words.index, exact.words))
     counts = counted.matrix.toarray()[np.ix_(order, order)]
     ratio, upper = reference.binary_ratio(strengths), np.triu_indices(8)
-    seen, expected = ((each / (1 + np.eye(8)))[upper] for each in (counts, 2 * pairs * ratio / ratio.sum()))
+    seen, expected = ((table / (1 + np.eye(8)))[upper] for table in (counts, 2 * pairs * ratio / ratio.sum()))
     assert stats.chisquare(seen, expected).pvalue > 0.001
     vectors, spectral = exact.embedding.vectors, reference.embed(np.log(ratio))[:, :3]
     assert_allclose(vectors @ vectors.T, spectral @ spectral.T, atol=1e-5)
@@ -42,8 +42,8 @@ def test_any_model_is_the_one_that_a_sweep_draws_and_its_vectors_are_those_of_it
     trial = jaxsem.rebuild_trial(jaxsem.Study(target="pmi", **model))
     assert_allclose(exact.settings["parameters"]["strengths"], trial.model.strengths, rtol=1e-6)
     counts = jaxsem.count(tmp_path / "corpus.txt")
-    found = jaxsem.embed(counts, dim=1, progress=False)
-    assert jaxsem.gram_error([found[word] for word in exact.words], exact.embedding.vectors) < 0.03
+    embedded = jaxsem.embed(counts, dim=1, progress=False)
+    assert jaxsem.gram_error([embedded[word] for word in exact.words], exact.embedding.vectors) < 0.03
     asked = jaxsem.read_questions(tmp_path / "questions.txt").encode(exact.words)
     assert np.array_equal(asked.prompts, trial.questions.prompts[trial.questions.weight > 0])
 

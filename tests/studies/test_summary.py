@@ -40,21 +40,21 @@ def of_curves(curves, words=None, dims=None):
 @given(st.lists(st.lists(st.integers(0, 16), min_size=8, max_size=8), min_size=1, max_size=9))
 def test_the_medians_of_any_curves(counts):
     curves = np.array(counts) / 16
-    found, (emergence, breakdown) = of_curves(curves), reference.turning_points(curves)
+    summary, (emergence, breakdown) = of_curves(curves), reference.turning_points(curves)
     is_real = (breakdown == 0).mean() < 0.5
-    assert_array_equal(found["emergence"], np.median(emergence) if is_real else np.nan)
-    assert_array_equal(found["breakdown"], np.median(breakdown) if is_real else np.nan)
-    assert found["never_broke_down"] == np.isinf(breakdown).sum()
-    assert found["never_above_chance"] == (breakdown == 0).sum()
+    assert_array_equal(summary["emergence"], np.median(emergence) if is_real else np.nan)
+    assert_array_equal(summary["breakdown"], np.median(breakdown) if is_real else np.nan)
+    assert summary["never_broke_down"] == np.isinf(breakdown).sum()
+    assert summary["never_above_chance"] == (breakdown == 0).sum()
 
 
 @pytest.mark.parametrize("count", [5, 6, 20, 50, 1001])
 def test_the_interval_is_that_of_the_order_statistics(count):
     breaks = np.random.default_rng(0).permutation(count) + 2
-    found = of_curves(np.arange(1, count + 2) < breaks[:, None])
+    summary = of_curves(np.arange(1, count + 2) < breaks[:, None])
     expected = stats.quantile_test(breaks).confidence_interval()
-    assert_array_equal(found["breakdown_low"], np.nan_to_num(expected.low))
-    assert_array_equal(found["breakdown_high"], np.nan_to_num(expected.high, nan=np.inf))
+    assert_array_equal(summary["breakdown_low"], np.nan_to_num(expected.low))
+    assert_array_equal(summary["breakdown_high"], np.nan_to_num(expected.high, nan=np.inf))
 
 
 @pytest.mark.parametrize("source", ["geometric", pytest.param("sweep", marks=pytest.mark.slow)])
@@ -66,9 +66,9 @@ def test_the_interval_of_the_breakdown_covers_the_truth(source):
         law = stats.geom(1 / 120, loc=1)
         curves, truth = np.arange(1, 129) < law.rvs((10_000, 1), random_state=0), law.median()
     for size in (10, 50):
-        found = of_curves(curves.reshape(-1, size, curves.shape[1]))
-        assert ((found["breakdown_low"] <= truth) & (truth <= found["breakdown_high"])).mean() >= 0.9
-        assert np.isfinite(truth) and (found["breakdown_low"] > 1).mean() > 0.5
+        summary = of_curves(curves.reshape(-1, size, curves.shape[1]))
+        assert ((summary["breakdown_low"] <= truth) & (truth <= summary["breakdown_high"])).mean() >= 0.9
+        assert np.isfinite(truth) and (summary["breakdown_low"] > 1).mean() > 0.5
 
 
 def test_what_the_scored_dimensions_do_not_settle_has_no_number():
@@ -94,40 +94,42 @@ def test_what_is_said_from_some_dimensions_is_true_of_the_whole_curve(rise, fall
     rise = sorted(set(rise))
     curve = np.array([*rise, *np.minimum(sorted(fall, reverse=True), rise[-1])])[:12] / 64
     dims = np.array(sorted(scored))
-    found = of_curves([curve[dims - 1]] * 9, words=12, dims=dims)
+    summary = of_curves([curve[dims - 1]] * 9, words=12, dims=dims)
     emergence, breakdown = reference.turning_points([curve])[:, 0]
-    if found["never_above_chance"]:
+    if summary["never_above_chance"]:
         assert curve[: dims[-1]].max() <= 2 / 12
         return
     for event, truth in (("emergence", emergence), ("breakdown", breakdown)):
         truth = np.inf if truth > dims[-1] else truth  # Infinity stands for any K past those scored.
-        assert found[f"{event}_low"] <= truth <= found[f"{event}_high"]
-        assert np.isnan(found[event]) or found[event] == truth
+        assert summary[f"{event}_low"] <= truth <= summary[f"{event}_high"]
+        assert np.isnan(summary[event]) or summary[event] == truth
 
 
 def test_a_peak_in_a_skipped_dimension_is_allowed_for(result, capsys):
     whole = jaxsem.summarize(result).sel(noise=0.3).squeeze()
     for dims in ([8, 12, 16], [2, 4, 8, 16], list(range(6, 17))):
         some = result.sel(dim=dims, noise=[0.3])
-        found = jaxsem.summarize(some).squeeze()
+        summary = jaxsem.summarize(some).squeeze()
         for event in ("emergence", "breakdown"):
-            assert found[f"{event}_low"] <= whole[f"{event}_low"]
-            assert found[f"{event}_high"] >= whole[f"{event}_high"]
+            assert summary[f"{event}_low"] <= whole[f"{event}_low"]
+            assert summary[f"{event}_high"] >= whole[f"{event}_high"]
         jaxsem.report(some)
-        assert np.isnan(found["emergence"]) and "≥" in capsys.readouterr().out
+        assert np.isnan(summary["emergence"]) and "≥" in capsys.readouterr().out
     # A curve that starts far below its peak has not had it earlier.
     assert jaxsem.summarize(result.sel(dim=slice(2, 16), noise=0.3))["emergence"] == whole["emergence"]
 
 
 @pytest.mark.parametrize("dims", [[32, 64], [1, 2]])
 def test_a_curve_is_not_at_chance_for_having_been_scored_only_there(dims):
-    found = of_curves([[0.01, 0.02]] * 9, words=64, dims=dims)
-    assert found["never_above_chance"] == 0 and np.isnan(found["breakdown"])
+    summary = of_curves([[0.01, 0.02]] * 9, words=64, dims=dims)
+    assert summary["never_above_chance"] == 0 and np.isnan(summary["breakdown"])
 
 
 def test_a_curve_that_ends_without_values_is_not_one_that_never_fell():
-    found = of_curves([[0.2, 1, np.nan, np.nan]] * 6 + [[0.2, 1, np.nan, 0.9]] * 2 + [[np.nan] * 4])
-    assert found["never_broke_down"] == 2 and np.isnan(found["breakdown"]) and found["breakdown_low"] == 3
+    summary = of_curves([[0.2, 1, np.nan, np.nan]] * 6 + [[0.2, 1, np.nan, 0.9]] * 2 + [[np.nan] * 4])
+    assert (
+        summary["never_broke_down"] == 2 and np.isnan(summary["breakdown"]) and summary["breakdown_low"] == 3
+    )
 
 
 def test_a_table_says_where_the_curves_lose_their_values(result, capsys):
@@ -208,20 +210,20 @@ def test_the_default_study_prints_what_numpy_finds_in_its_file(cli, no_plots):
     ]
     table = pd.read_csv("results/sweep/summary.csv").query("dim == 1")
     assert len(rows) == 12
-    for row, each, (_, cells) in zip(rows[6:], curves, table.iterrows(), strict=True):
-        emergence, breakdown = map(np.median, reference.turning_points(each))
+    for row, attribute_curves, (_, cells) in zip(rows[6:], curves, table.iterrows(), strict=True):
+        emergence, breakdown = map(np.median, reference.turning_points(attribute_curves))
         assert (cells["emergence"], cells["breakdown"]) == (emergence, breakdown)
-        assert row.startswith(f"{each.mean(0).max():.3f} {emergence:g} [")
+        assert row.startswith(f"{attribute_curves.mean(0).max():.3f} {emergence:g} [")
         assert ("] above 256 " if np.isinf(breakdown) else f"] {breakdown:g} [") in row
     assert_as_shown(printed, examples("tutorial-study.md", "sh")[0][2])
     assert table["breakdown"].iloc[4] == 72.5 and table["never_broke_down"].iloc[4] == 17
 
 
 def test_nothing_emerges_from_chance(result, capsys):
-    found = jaxsem.summarize(result).squeeze()
-    assert_allclose(found["accuracy_mean"].sel(noise=30).max(), 1 / 16, atol=0.02)
-    assert found["emergence"].notnull().values.tolist() == [True, False]
-    assert np.isnan(found["breakdown"][1]) and found["never_above_chance"][1] >= 10
+    summary = jaxsem.summarize(result).squeeze()
+    assert_allclose(summary["accuracy_mean"].sel(noise=30).max(), 1 / 16, atol=0.02)
+    assert summary["emergence"].notnull().values.tolist() == [True, False]
+    assert np.isnan(summary["breakdown"][1]) and summary["never_above_chance"][1] >= 10
     jaxsem.report(result)
     assert capsys.readouterr().out.count("at chance") == 2
 

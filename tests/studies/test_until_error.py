@@ -40,7 +40,7 @@ def test_the_points_are_sobols_and_their_scrambles_keep_them_even():
         jax.jit(draw)(jax.random.split(jax.random.key(0), 300), np.arange(64, dtype=np.uint32))
     )
     assert (np.sort((64 * points).astype(int), 1) == np.arange(64)[:, None]).all()
-    assert all(len(np.unique((8 * each[:, :2]).astype(int), axis=0)) == 64 for each in points)
+    assert all(len(np.unique((8 * replicate[:, :2]).astype(int), axis=0)) == 64 for replicate in points)
     assert stats.kstest(points[:, 5].ravel(), "uniform").pvalue > 0.01
 
 
@@ -53,7 +53,7 @@ def test_the_points_are_sobols_and_their_scrambles_keep_them_even():
 )
 def test_each_strength_follows_the_prior_and_none_the_others(prior, law):
     strengths = evenly(strengths=prior, noise=0, realizations=2048)["strengths"].values
-    assert all(stats.kstest(each, law.cdf).pvalue > 0.01 for each in strengths.T)
+    assert all(stats.kstest(column, law.cdf).pvalue > 0.01 for column in strengths.T)
     assert abs(np.corrcoef(strengths.T) - np.eye(3)).max() < 0.07
     # Independent draws would miss the mean by about a fiftieth of its spread.
     assert abs(strengths.mean() - law.mean()) < law.std() / 500
@@ -67,7 +67,7 @@ def test_each_point_stops_at_the_first_look_at_which_its_error_is_small(stopped)
     for place, stop in enumerate(stops):
         trials = stopped["accuracy"].values[0, place, :, 0].astype(float)
         errors = [between_scrambles(trials[:look]) for look in looks if look <= stop]
-        assert [each.max() <= ERROR for each in errors] == [False] * (len(errors) - 1) + [True]
+        assert [error.max() <= ERROR for error in errors] == [False] * (len(errors) - 1) + [True]
         assert np.isnan(trials[stop:]).all() and (summary["accuracy_count"][place] == stop).all()
         assert_allclose(summary["accuracy_se"][place], errors[-1], rtol=1e-5)
         assert_allclose(summary["accuracy_mean"][place], trials[:stop].mean(0), rtol=1e-6)
@@ -146,7 +146,7 @@ def test_the_sampler_is_sobol_only_for_an_error_and_a_prior_that_allows_it():
         {"until_error": 0.1, "strengths": 0.5},
         {"until_error": 0.1, "strengths": flat},
     ]
-    assert [jaxsem.Study(**each).sampler for each in chosen] == ["plain", "sobol", "plain", "plain"]
+    assert [jaxsem.Study(**options).sampler for options in chosen] == ["plain", "sobol", "plain", "plain"]
 
 
 @pytest.mark.parametrize(

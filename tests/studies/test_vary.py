@@ -80,21 +80,21 @@ def test_a_bad_axis_names_its_cause(vary, message):
 )
 def test_a_study_file_holds_a_vary_table(start, options, tmp_path):
     (tmp_path / "study.toml").write_text(f"{start}[Vary]\nstrengths-sd = [0, 0.1]\n")
-    found, expected = (
+    computed, expected = (
         sweep(*arguments, **keywords, dims=3)
         for arguments, keywords in (
             ([tmp_path / "study.toml"], {}),
             ([], {"vary": "strengths_sd=0,0.1", **options}),
         )
     )
-    xr.testing.assert_identical(found, expected)
+    xr.testing.assert_identical(computed, expected)
 
 
 def test_a_summary_gives_turning_points_and_paired_differences(grid):
     at = {"strengths_low": 0.3, "noise": 0.4, "target": "pmi"}
     summary = jaxsem.summarize(grid, reference={"asymmetry": 1}).sel(at)
     curves = grid["accuracy"].sel(at).squeeze().values
-    turns = np.array([reference.turning_points(each) for each in curves])
+    turns = np.array([reference.turning_points(point_curves) for point_curves in curves])
     assert_array_equal([summary["emergence"], summary["breakdown"]], np.median(turns, -1).T)
     assert_array_equal(summary["never_broke_down"], np.isinf(turns[:, 1]).sum(1))
     by_attribute = grid["attribute_accuracy"].sel(at).sel(asymmetry=1, attribute=2).squeeze().values
@@ -130,10 +130,10 @@ def test_one_command_gives_breakdown_against_spread(cli, tmp_path):
         "sweep --attributes 5 --vary strengths_sd=0,0.2 --target pmi --noise 0.5 --realizations 8 --out out"
     )
     result = jaxsem.load_result("out")
-    found = jaxsem.summarize(result).squeeze()
-    assert f"{found['breakdown'][1]:g} [{found['breakdown_low'][1]:g}, " in run.out
+    summary = jaxsem.summarize(result).squeeze()
+    assert f"{summary['breakdown'][1]:g} [{summary['breakdown_low'][1]:g}, " in run.out
     assert {"breakdown", "heatmap", "collapse"} <= {path.stem for path in tmp_path.glob("out/*.png")}
-    assert_allclose(jaxsem.plot(result, "breakdown").lines[0].get_ydata().astype(float), found["breakdown"])
+    assert_allclose(jaxsem.plot(result, "breakdown").lines[0].get_ydata().astype(float), summary["breakdown"])
     pyplot.close("all")
 
 

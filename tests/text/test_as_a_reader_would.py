@@ -49,13 +49,13 @@ def test_a_word_that_the_tokenizer_never_makes_is_refused(word, tokenizer, remed
 )
 def test_a_wrapped_book_gives_the_counts_of_its_paragraphs(width, ending, indent, tmp_path):
     paragraphs = ["A TITLE", *ARTICLES]
-    book = "\n\n".join(textwrap.fill(each, width, initial_indent=indent) for each in paragraphs)
+    book = "\n\n".join(textwrap.fill(paragraph, width, initial_indent=indent) for paragraph in paragraphs)
     (tmp_path / "book").write_bytes(book.replace("\n", ending).encode())
     assert_same(jaxsem.count(tmp_path / "book"), jaxsem.count(paragraphs))
 
 
 def test_the_command_says_that_it_took_paragraphs_and_an_option_takes_lines(cli):
-    book = "\n\n".join(textwrap.fill(each) for each in ARTICLES)
+    book = "\n\n".join(textwrap.fill(article) for article in ARTICLES)
     Path("book").write_text(book)
     assert "paragraphs were taken" in " ".join(cli("count book").out.split())
     assert "paragraphs" not in cli("count book --document line --force").out
@@ -64,8 +64,10 @@ def test_the_command_says_that_it_took_paragraphs_and_an_option_takes_lines(cli)
 
 TOKENS = np.array(" ".join(ARTICLES).split()[:1200])
 LINES = {
-    "sentences": "\n\n".join(each.replace(". ", ".\n") for each in ARTICLES),
-    "short sentences": "\n\n".join(each.replace(". ", "\n").replace(" the ", "\n") for each in ARTICLES),
+    "sentences": "\n\n".join(article.replace(". ", ".\n") for article in ARTICLES),
+    "short sentences": "\n\n".join(
+        article.replace(". ", "\n").replace(" the ", "\n") for article in ARTICLES
+    ),
     "ten words": "\n\n".join("\n".join(map(" ".join, group)) for group in TOKENS.reshape(-1, 6, 10)),
     "pairs": "\n\n".join(["abc def\nghi jkl\nabc jkl"] * 9),
     "sentences without blank lines": " ".join(ARTICLES).replace(". ", ".\n"),
@@ -91,19 +93,19 @@ def assert_refused_until_the_unit_is_given(path, documents):
 @settings(max_examples=15)
 @given(width=st.integers(25, 200), ending=st.sampled_from(["\n", "\r\n"]))
 def test_wrapped_text_without_blank_lines_is_never_counted_by_line(width, ending, tmp_path):
-    lines = [line for each in ARTICLES for line in textwrap.wrap(each, width)]
+    lines = [line for article in ARTICLES for line in textwrap.wrap(article, width)]
     (tmp_path / "book").write_bytes(ending.join(lines).encode())
     assert_refused_until_the_unit_is_given(tmp_path / "book", [" ".join(ARTICLES)])
 
 
 def test_text_that_is_wrapped_very_wide_is_never_counted_by_line(tmp_path):
-    (tmp_path / "book").write_text("\n\n".join(textwrap.fill(each, 160) for each in ARTICLES))
+    (tmp_path / "book").write_text("\n\n".join(textwrap.fill(article, 160) for article in ARTICLES))
     assert_refused_until_the_unit_is_given(tmp_path / "book", ARTICLES)
 
 
 @pytest.mark.parametrize("between", ["\n", "\n\n"])
 def test_one_token_a_line_is_never_counted_by_line(between, tmp_path):
-    (tmp_path / "tokens").write_text(between.join("\n".join(each.split()) for each in ARTICLES))
+    (tmp_path / "tokens").write_text(between.join("\n".join(article.split()) for article in ARTICLES))
     documents = [" ".join(ARTICLES)] if between == "\n" else ARTICLES
     assert_refused_until_the_unit_is_given(tmp_path / "tokens", documents)
 

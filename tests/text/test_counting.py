@@ -116,7 +116,9 @@ def test_counts_made_apart_merge_into_those_of_the_whole(tmp_path):
 def test_given_words_keep_their_order(documents, words):
     counts = jaxsem.count(documents, vocab=words)
     assert list(counts.words) == list((counts + counts).words) == words
-    assert counts.frequencies.tolist() == [sum(each.count(word) for each in documents) for word in words]
+    assert counts.frequencies.tolist() == [
+        sum(document.count(word) for document in documents) for word in words
+    ]
     assert np.array_equal(counts.matrix.toarray(), reference.count(documents, words, 5))
 
 

@@ -16,12 +16,12 @@ def held(counts):
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(2, 7), st.integers(0, 99), st.integers(1, 4), st.sampled_from(["even", "harmonic"]))
 def test_parts_are_sets_of_documents_that_add_up_to_the_corpus(count, seed, window, weighting):
-    rules = {"window": window, "weighting": weighting}
-    whole = jaxsem.count(DOCUMENTS, **rules)
-    parts = [jaxsem.count(DOCUMENTS, part=(index, count), seed=seed, **rules) for index in range(count)]
+    counting = {"window": window, "weighting": weighting}
+    whole = jaxsem.count(DOCUMENTS, **counting)
+    parts = [jaxsem.count(DOCUMENTS, part=(index, count), seed=seed, **counting) for index in range(count)]
     assert sorted(document for part in parts for document in held(part)) == sorted(DOCUMENTS)
     for part in parts:
-        direct = jaxsem.count(held(part), vocab=whole.words, **rules)
+        direct = jaxsem.count(held(part), vocab=whole.words, **counting)
         assert part.words == whole.words and part.settings["tokens"] == sum(map(len, held(part)))
         assert abs(part.settings["tokens"] - whole.settings["tokens"] / count) <= 17
         np.testing.assert_array_equal(part.frequencies, direct.frequencies)

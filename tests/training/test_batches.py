@@ -118,7 +118,9 @@ def test_an_alias_table_gives_each_item_exactly_the_chance_that_it_says(seed, po
 @pytest.mark.numerical
 def test_skip_gram_on_drawn_pairs_comes_near_the_full_fit():
     model = jaxsem.BinaryModel(np.linspace(0.9, 0.15, 6))
-    full, drawn = (jaxsem.train(model, jaxsem.SGNS(), 8, **each).embedding for each in ({}, {"batch": 4096}))
+    full, drawn = (
+        jaxsem.train(model, jaxsem.SGNS(), 8, **options).embedding for options in ({}, {"batch": 4096})
+    )
     assert jaxsem.gram_error(drawn.vectors, full.vectors) < 0.05
 
 

@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 import jaxsem
 from jaxsem.training import large, row_solver
-from jaxsem.training.large import OnCorner, is_symmetric, row_loss
+from jaxsem.training.large import SubmatrixObjective, is_symmetric, row_loss
 from jaxsem.training.row_solver import GLOVE_CURVATURE
 
 SIZE, DENSE, DIM = 70, 40, 3
@@ -72,14 +72,14 @@ def test_a_row_goes_to_the_minimum_of_its_whole_loss_and_prior(objective, counts
         assert_allclose(words[row, :free], best.x, atol=1e-3)
 
 
-def test_the_dense_corner_has_the_terms_of_the_whole_loss(counts, x64):
+def test_the_dense_submatrix_has_the_terms_of_the_whole_loss(counts, x64):
     objective, chosen = jaxsem.SGNS(3, 0.01, 0.75), np.arange(5, 25)[::-1]
-    corner = row_loss(jaxsem.Counts(counts), objective).corner(
+    submatrix = row_loss(jaxsem.Counts(counts), objective).submatrix(
         jaxsem.Counts(counts[chosen][:, chosen]), chosen
     )
-    cells, extras = OnCorner(objective).prepare(corner)
-    found = objective.losses(np.full((20, 20), 0.3), cells.dense(), np.arange(20), extras)
-    ratios = found / cell_losses(objective, counts)(0.3)[chosen][:, chosen]
+    cells, extras = SubmatrixObjective(objective).prepare(submatrix)
+    losses = objective.losses(np.full((20, 20), 0.3), cells.dense(), np.arange(20), extras)
+    ratios = losses / cell_losses(objective, counts)(0.3)[chosen][:, chosen]
     assert_allclose(ratios, ratios[0, 0], rtol=1e-9)
     assert not is_symmetric(objective)
 

@@ -15,7 +15,7 @@ STRENGTHS = np.linspace(0.9, 0.15, 6)
 def test_the_curves_follow_descent_in_numpy():
     pmi = np.log(reference.binary_ratio(np.array([0.9, 0.6, 0.3])))
     spectrum, start = jaxsem.eigenpairs(pmi), np.random.default_rng(0).normal(0, 1e-5, (8, 3))
-    values, modes = (each[..., ::-1][..., :3] for each in np.linalg.eigh(pmi))
+    values, modes = (array[..., ::-1][..., :3] for array in np.linalg.eigh(pmi))
     vectors, shares = start, []
     for _ in range(4000):
         shares.append(((modes.T @ vectors) ** 2).sum(1) / values)

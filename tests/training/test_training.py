@@ -10,7 +10,7 @@ import jaxsem
 from jaxsem.linalg.operator import as_operator
 from jaxsem.scoring import agreement
 from jaxsem.training.balancing import balanced
-from jaxsem.training.conjugate import Conjugate
+from jaxsem.training.conjugate import ConjugateGradient
 from jaxsem.training.convergence import is_local_minimum
 from jaxsem.training.objectives import kept_shares
 from jaxsem.training.problem import Problem
@@ -163,7 +163,7 @@ def test_a_grid_of_rates_and_scales_is_plain_descent_on_each():
 @pytest.mark.parametrize("surface", ["any loss", "cg"])
 def test_a_local_minimum_is_told_from_a_saddle_and_a_slope(surface):
     (values, modes), target = reference.eigh(PMI), as_operator(PMI)
-    surface = Conjugate.of(target) if surface == "cg" else Problem(jaxsem.L2(), target.table(8), None)
+    surface = ConjugateGradient.of(target) if surface == "cg" else Problem(jaxsem.L2(), target.table(8), None)
     is_minimum = jax.jit(lambda vectors: is_local_minimum(surface, jaxsem.Embedding(vectors)))
     roots = modes[:, :3] * values[None, :3] ** 0.5
     assert is_minimum(roots[:, :2]) and not is_minimum(roots[:, 1:]) and not is_minimum(1.01 * roots[:, :2])
@@ -220,10 +220,13 @@ def test_words_are_kept_as_often_as_gensim_keeps_them():
 def test_tied_vectors_are_centred_against_their_biases():
     rng = np.random.default_rng(0)
     words, bias = rng.standard_normal((9, 3)) + 2, rng.standard_normal(9)
-    found, found_bias = map(np.asarray, jax.tree.leaves(balanced(jaxsem.Embedding(words, None, bias))))
-    assert_allclose(found, words - words.mean(0))
+    balanced_words, balanced_bias = map(
+        np.asarray, jax.tree.leaves(balanced(jaxsem.Embedding(words, None, bias)))
+    )
+    assert_allclose(balanced_words, words - words.mean(0))
     assert_allclose(
-        gram(found) + np.add.outer(found_bias, found_bias), gram(words) + np.add.outer(bias, bias)
+        gram(balanced_words) + np.add.outer(balanced_bias, balanced_bias),
+        gram(words) + np.add.outer(bias, bias),
     )
 
 
@@ -233,7 +236,7 @@ def test_weighted_balancing_keeps_the_scores_and_shares_out_the_spectrum():
     weights = rng.random(30) + 0.1
     result = balanced(start, weights, 0.25)
     assert_allclose(products(result), products(start), atol=1e-10)
-    words, contexts = (np.cov(each.T, aweights=weights) for each in (result.vectors, result.context))
+    words, contexts = (np.cov(side.T, aweights=weights) for side in (result.vectors, result.context))
     assert_allclose(weights @ result.vectors, 0, atol=1e-10)
     assert_allclose(words, np.diag(np.diag(words)), atol=1e-10)
     assert_allclose(np.diag(words / words[0, 0]) ** 3, np.diag(contexts / contexts[0, 0]))

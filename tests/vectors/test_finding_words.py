@@ -89,7 +89,7 @@ def bert(lowercase, strip_accents):
 
 
 @pytest.mark.parametrize(
-    "normalizer, asked, found",
+    "normalizer, asked, matched",
     [
         (None, "Naïve", "Naïve"),
         (bert(True, None), "Naïve", "naive"),
@@ -99,7 +99,7 @@ def bert(lowercase, strip_accents):
         (
             {
                 "type": "Sequence",
-                "normalizers": [{"type": each} for each in ("NFKD", "Strip", "StripAccents")],
+                "normalizers": [{"type": kind} for kind in ("NFKD", "Strip", "StripAccents")],
             },
             "ｎａïｖｅ",
             "naive",
@@ -107,16 +107,16 @@ def bert(lowercase, strip_accents):
         ({"type": "Precompiled", "precompiled_charsmap": ""}, "ｎａｉｖｅ", "naive"),
     ],
 )
-def test_a_word_goes_through_its_tokenizers_normalisation(normalizer, asked, found, tmp_path):
+def test_a_word_goes_through_its_tokenizers_normalisation(normalizer, asked, matched, tmp_path):
     words = ["Naïve", "naïve", "Naive", "naive"]
     model(tmp_path, words, normalizer=normalizer).save(tmp_path / "v.npz")
-    assert jaxsem.WordVectors.load(tmp_path / "v.npz")[asked].argmax() == words.index(found)
+    assert jaxsem.WordVectors.load(tmp_path / "v.npz")[asked].argmax() == words.index(matched)
 
 
 @pytest.mark.parametrize("kind", tiny_models.KINDS)
 def test_an_added_token_is_a_word_and_goes_first(kind, tmp_path):
     added = [(4, "mask", True, False), (7, "OWL", False, True), (8, " Emu", False, False)]
-    added = [dict(zip(("id", "content", "special", "normalized"), each, strict=True)) for each in added]
+    added = [dict(zip(("id", "content", "special", "normalized"), token, strict=True)) for token in added]
     vectors = model(
         tmp_path, ["hen", "owl", "x1", "x2"], kind, added_tokens=added, normalizer={"type": "Lowercase"}
     )

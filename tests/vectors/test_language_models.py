@@ -176,7 +176,7 @@ def test_slips(tmp_path, monkeypatch):
     with pytest.raises(JaxsemError, match="tensor has no effect"):
         WordVectors.load(tmp_path / "v.txt", tensor="wte.weight")
     monkeypatch.setattr("jaxsem.vectors.language_model.find_spec", lambda _: None)
-    with pytest.raises(JaxsemError, match=r"jaxsem\[hub\]"):
+    with pytest.raises(JaxsemError, match=r'pip install "\.\[hub\]"'):
         WordVectors.load(folder)
 
 

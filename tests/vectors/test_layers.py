@@ -34,7 +34,7 @@ def test_without_the_extra_the_error_names_it(tmp_path, monkeypatch):
     model = tiny_models.write(
         tmp_path / "model", ["a"], {"wte.weight": tiny_models.table_of(np.ones((1, 2)))}
     )
-    with pytest.raises(jaxsem.JaxsemError, match=r"jaxsem\[layers\]"):
+    with pytest.raises(jaxsem.JaxsemError, match=r'pip install "\.\[layers\]"'):
         jaxsem.geometry(model, layer=1)
 
 

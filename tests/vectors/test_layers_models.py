@@ -105,7 +105,7 @@ def defined_layers(model, blocks_path, texts):
 
     steps = blocks_path.split(".")
     holders = [model.get_submodule(".".join(steps[:end])) for end in range(len(steps))]
-    text_model = [each for each in holders if isinstance(each, PreTrainedModel)][-1]
+    text_model = [holder for holder in holders if isinstance(holder, PreTrainedModel)][-1]
     states = []
     for block in model.get_submodule(blocks_path):
         block.register_forward_pre_hook(lambda _, given: states.append(given[0]))
