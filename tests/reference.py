@@ -143,7 +143,7 @@ def merits(vectors, prompt, protocol):
     if protocol == "cosadd":
         length = np.linalg.norm(b - a + c)
         return vectors @ (b - a + c) / (length if length > 1e-9 else 1)
-    to_a, to_b, to_c = ((1 + vectors @ each) / 2 for each in (a, b, c))
+    to_a, to_b, to_c = ((1 + vectors @ unit) / 2 for unit in (a, b, c))
     return to_b * to_c / (to_a + 1e-3)
 
 

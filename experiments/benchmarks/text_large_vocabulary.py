@@ -52,10 +52,10 @@ def measure(setup: Setup) -> Iterator[Finding]:
     overall = {}
 
     def scores(tool: str, vectors: KeyedVectors) -> Iterator[Finding]:
-        found = quality(vectors, setup.questions)
-        found |= {name: accuracy(vectors, path) for name, path in other_questions.items()}
-        overall[tool] = found["all families"]
-        yield from (Finding(f"{tool}: {name}", value) for name, value in found.items())
+        qualities = quality(vectors, setup.questions)
+        qualities |= {name: accuracy(vectors, path) for name, path in other_questions.items()}
+        overall[tool] = qualities["all families"]
+        yield from (Finding(f"{tool}: {name}", value) for name, value in qualities.items())
 
     yield from scores("sgns", ours)
     glove_cost, glove = _embed(setup, "glove", many, dim)

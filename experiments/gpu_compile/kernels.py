@@ -51,7 +51,7 @@ class CompiledText:
             }
 
     def loop_count(self) -> int:
-        instructions = (each for body in self.computations.values() for each in body.values())
+        instructions = (member for body in self.computations.values() for member in body.values())
         return sum(instruction.operation == "while" for instruction in instructions)
 
     def kernels(self, name: str = "ENTRY", loops: tuple[str, ...] = ()) -> Iterator[Kernel]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxsem.cli import COMMANDS
 from jaxsem.cli.flags import flags_of, shown_default, spelling
@@ -18,12 +19,12 @@ HEAD = """<!-- Written by `python -m experiments.manual.commands`. Change jaxsem
 
 # Commands and flags
 
-This page lists what `jaxsem COMMAND --help` prints. [Command line](command-line.md) explains what all
-commands share, and the [glossary](glossary.md) explains the terms.
+This page lists what `jaxsem COMMAND --help` prints. See also [Command line](command-line.md) and the
+[glossary](glossary.md).
 
 After each flag comes its kind of value in capitals, or its choices, which may be in any letter case.
-`,...` marks a comma-separated list. [Shared flags](#shared-flags) are listed once, at the end. Where a
-command has its own row for such a flag, that row applies.
+`,...` marks a comma-separated list. [Shared flags](#shared-flags) are listed once, at the end. A command's
+own row for such a flag overrides that.
 """
 # The title of each shared table, by the dataclass that declares its options, or by the name of one option.
 SHARED_TITLES = {
@@ -41,60 +42,100 @@ SHARED_TITLES = {
     "LayerOptions": "Hidden layers",
     "RunOptions": "Memory and layout",
     "Invocation": "Multi-host jobs",
-    "force": "Overwriting",
+    "out": "Output",
+    "force": "Output",
+}
+# The titles for options that several commands declare anew. That of an option's dataclass comes first.
+REPEATED_TITLES = {
+    "protocol": "Protocol",
+    "seed": "Seed",
+    "vary": "Axes and draws",
+    "noise_seeds": "Axes and draws",
+    "shard": "Shards",
 }
 
 
+class Row(NamedTuple):
+    usage: str
+    meaning: str
+    default: str
+
+
+# The row of each flag in each shared table, by the table's title and the option's name.
+SharedTables = dict[str, dict[str, Row]]
+
+
 def _shared_title(option: Option) -> str | None:
-    return SHARED_TITLES.get(option.name) or SHARED_TITLES.get(option.group)
+    return (
+        SHARED_TITLES.get(option.name) or SHARED_TITLES.get(option.group) or REPEATED_TITLES.get(option.name)
+    )
 
 
-def _row(option: Option) -> str:
+def _row(option: Option) -> Row:
     usage = " ".join(f"`{flag}`" for flag in spelling(option).split("/"))
     if not is_switch(option):
         # GitHub and MkDocs agree on an escaped bar only outside code.
         usage += " " + r"\|".join(f"`{choice}`" for choice in metavar(option).split("|"))
     meaning, _, described_default = option.help.partition(" Default: ")
     default = described_default.removesuffix(".") or shown_default(option) or ""
-    return f"| {usage} | {meaning} | {default} |"
+    return Row(usage, meaning, default)
 
 
-def _table(rows: Iterable[str]) -> str:
-    return "\n".join(["| Flag | Meaning | Default |", "|---|---|---|", *rows, ""])
+def _shareable(command: str, row: Row) -> Row:
+    """Return the row without the name of its command, as a shared table would hold it."""
+    return row._replace(default="results/COMMAND") if row.default == f"results/{command}" else row
 
 
-def _shared_tables() -> dict[str, list[str]]:
+def _table(rows: Iterable[Row]) -> str:
+    lines = [f"| {row.usage} | {row.meaning} | {row.default} |" for row in rows]
+    return "\n".join(["| Flag | Meaning | Default |", "|---|---|---|", *lines, ""])
+
+
+def _link(title: str) -> str:
+    return f"[{title}](#{title.lower().replace(' ', '-')})"
+
+
+def _shared_tables() -> SharedTables:
     """Return the rows of each shared table. Where commands differ on a flag, the commonest row stands."""
-    variants: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    variants: dict[tuple[str, str], Counter[Row]] = defaultdict(Counter)
     for command in COMMANDS:
         for option in flags_of(command):
             if title := _shared_title(option):
-                variants[title, option.name][_row(option)] += 1
-    tables: dict[str, list[str]] = {title: [] for title in SHARED_TITLES.values()}
-    for (title, _), counts in variants.items():
+                variants[title, option.name][_shareable(command, _row(option))] += 1
+    tables: SharedTables = {title: {} for title in (SHARED_TITLES | REPEATED_TITLES).values()}
+    for (title, name), counts in variants.items():
         commonest, _ = counts.most_common(1)[0]
-        tables[title].append(commonest)
+        tables[title][name] = commonest
     return tables
 
 
-def _section(command: str, shared: dict[str, list[str]]) -> Iterator[str]:
+def _section(command: str, shared: SharedTables) -> Iterator[str]:
     """Yield a command's summary, its arguments, its own flags, and links to those that it shares."""
     summary, _, example = inspect.cleandoc(COMMANDS[command]).partition("Example: ")
     summary = re.sub(r"--[\w-]+", r"`\g<0>`", summary)
     yield f"## {command}\n\n{summary}```bash\n{example}\n```\n"
+    options = flags_of(command)
+    names = {option.name for option in options}
     rows = []
     titles = set()
-    for option in flags_of(command):
+    for option in options:
         if option.is_positional:
             yield f"- `{METAVARS.get(option.name, option.name.upper())}`: {option.help}\n"
             continue
+        row = _row(option)
         title = _shared_title(option)
-        if title and _row(option) in shared[title]:
+        # A link must not lead to flags that the command lacks.
+        if title is None or not shared[title].keys() <= names:
+            rows.append(row)
+        elif _shareable(command, row) == shared[title][option.name]:
             titles.add(title)
+        elif row.meaning == shared[title][option.name].meaning:
+            rows.append(row._replace(meaning=f"See {_link(title)}."))
         else:
-            rows.append(_row(option))
-    yield _table(rows)
-    links = [f"[{title}](#{title.lower().replace(' ', '-')})" for title in shared if title in titles]
+            rows.append(row)
+    if rows:
+        yield _table(rows)
+    links = [_link(title) for title in shared if title in titles]
     if links:
         yield f"Shared flags: {', '.join(links)}.\n"
 
@@ -106,7 +147,7 @@ def page() -> str:
     for command in COMMANDS:
         parts.extend(_section(command, shared))
     parts.append("## Shared flags\n")
-    parts.extend(f"### {title}\n\n{_table(rows)}" for title, rows in shared.items())
+    parts.extend(f"### {title}\n\n{_table(rows.values())}" for title, rows in shared.items())
     return "\n".join(parts)
 
 

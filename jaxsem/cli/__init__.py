@@ -24,7 +24,7 @@ COMMANDS = {
     "sweep": """Measure analogy accuracy against dimension in an attribute model, by Monte Carlo.
 
     --target, --noise, --attributes, --keep, --pairs and --prune-attribute take comma-separated lists, and
-    --vary NAME=V1,V2 makes an axis of another option of the model or of the scoring.
+    --vary makes an axis of another model or scoring option.
 
     Example: jaxsem sweep --attributes 8 --target pmi --noise 0,0.1 --dims 1..64 --out results/first""",
     "merge": """Join shards, or studies that differ only in their grids or their numbers of realizations.
@@ -64,7 +64,7 @@ COMMANDS = {
     Example: jaxsem cspmi counts.npz --words man woman king queen""",
     "compare": """Check that embeddings learned by gradient descent match the closed form.
 
-    --vary NAME=V1,V2 makes an axis of an option of the training or of the model, such as learning_rate.
+    --vary makes an axis of a training or model option, such as learning_rate.
 
     Example: jaxsem compare --attributes 8 --dims 8 --method l2""",
     "sample": """Write a corpus that is drawn from a model, with its questions and its exact vectors.
@@ -72,7 +72,7 @@ COMMANDS = {
     Example: jaxsem sample --attributes 6 --pairs 1e6 --out drawn""",
     "bench": """Time NumPy, eager JAX, jit and vmap on this machine's CPU, GPU or TPU.
 
-    With --check, test the device against float64 references instead, and measure its trials a minute.
+    With --check, test the device instead.
 
     Example: jaxsem bench --attributes 8 --batch 1,64 --precision float32""",
 }

@@ -41,8 +41,7 @@ class Invocation:
 
     Args:
         distributed: Join a multi-host job, as under Slurm or on a TPU pod.
-        coordinator: HOST:PORT of process 0. The port is not authenticated, so use it only on a trusted
-            network.
+        coordinator: HOST:PORT of process 0. The port is not authenticated, so use a trusted network.
         processes: How many processes the job has.
         process_id: This process's number, counted from 0.
     """
@@ -75,7 +74,7 @@ def flags_of(command: str) -> list[Option]:
         options_of(Invocation) if command in ("sweep", "count", "compare") else {}
     )
     if command in ("evaluate", "bench"):
-        options["json"] = Option("json", bool, False, "Print JSON in place of the table.", False, "", False)
+        options["json"] = Option("json", bool, False, "Print JSON instead of the table.", False, "", False)
     return [
         option._replace(
             help=re.sub(r" In Python, .*", "", option.help),

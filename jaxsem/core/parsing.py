@@ -194,7 +194,7 @@ def encoding(name: str, value: object) -> str:
 Count = Annotated[int, whole]
 Positive = Annotated[float, positive]
 Fraction = Annotated[float, fraction]
-Float64 = Annotated[bool, "Whether to compute in double precision."]
+Float64 = Annotated[bool, "Compute in double precision."]
 NotNegative = Annotated[float, not_negative]
 Dims = Annotated[tuple[int, ...] | Literal["all"], dimensions]
 Seed = Annotated[int, whole_from(0, 2**31 - 1), "The seed that fixes every random draw."]

@@ -122,17 +122,16 @@ class Ensemble(Readable):
     """Says which model is drawn.
 
     Args:
-        model: The model's name, such as binary, ternary or correlated. If you give factors, it is factors.
-            In Python, it may be a function (key, strengths) → `Model`.
+        model: The model's name, such as binary, ternary or correlated. If you give factors, it is factors. In
+            Python, it may be a function (key, strengths) → `Model`.
         attributes: The number of attributes, d. A binary model has 2^d words. Default: as many as the fixed
             strengths, else 8, or 5 for ternary.
-        strengths: How strongly each attribute draws like words together. Give uniform:LOW,HIGH or
-            normal:MEAN,SD to draw the strengths at random, or fixed values. In Python, it may be a function
-            (key, d) → strengths.
-        factors: Build the model from a list of attributes with these shapes: binary, category:L, cycle:L,
-            line:L or tree:BxD. L is the number of levels, and a tree has B^D.
+        strengths: How strongly each attribute draws like words together. Give fixed values, or draw them from
+            uniform:LOW,HIGH or normal:MEAN,SD. In Python, it may be a function (key, d) → strengths.
+        factors: Build the model from attributes of these shapes: binary, category:L, cycle:L, line:L or
+            tree:BxD. L is the number of levels, and a tree has B^D.
         reach: The share of a cycle or line over which similarity falls by the factor e. Default: 0.25.
-        zipf: Give the words random ranks, and frequencies that fall as rank^(−A), with this A.
+        zipf: The exponent A of frequencies that fall as rank^(−A), with random ranks.
         merge: Join this fraction of the words in random pairs, into words with two senses.
     """
 

@@ -47,14 +47,14 @@ class Perturbations(Readable):
     """Says how a model is perturbed.
 
     Args:
-        noise: The standard deviation σ of the symmetric noise that is added to log M.
-        keep: Keep only this fraction of the words, chosen at random.
-        pairs: Draw a corpus of this many word pairs, such as 1e6, and estimate M from its counts.
+        noise: The standard deviation σ of symmetric noise added to log M.
+        keep: Keep this fraction of the words, at random.
+        pairs: Estimate M from this many drawn word pairs, such as 1e6.
         pseudocount: Add this to each cell of the drawn counts. It sets how much rare words suffer. Counts of
             text get none, which is 0 here, with an epsilon of 0.01.
-        prune_attribute: Set M = 1 for the pairs of words that differ only in this attribute. Give its number,
-            counted from 1, or strongest or weakest.
-        questions_sample: Ask at most this many questions in each trial, chosen at random.
+        prune_attribute: Set M = 1 for word pairs that differ only in this attribute: its number from 1,
+            strongest or weakest.
+        questions_sample: Ask at most this many random questions per trial.
         perturb: A function (key, log M, attributes) → log M, applied after the other perturbations.
     """
 

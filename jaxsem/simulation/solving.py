@@ -48,14 +48,13 @@ class Scoring(Readable):
     """Says how a model is embedded and scored.
 
     Args:
-        epsilon: The ε in the target pmi, which is log(M + ε).
-        order: Whether to rank eigenvalues by value or, as an SVD does, by magnitude.
-        solver: The eigensolver: eigh, lanczos, or auto, which takes a closed form or else chooses by size.
-            banded draws the spectrum of a noisy pmi without its matrix, for up to millions of words, and auto
-            takes it if the matrix would not fit.
-        dims: The dimensions K at which to score the vectors, such as 1..64, 8,16,32 or all.
-        protocol: How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use
-            cosines, and rule out a, b and c.
+        epsilon: The ε in pmi, log(M + ε).
+        order: Rank eigenvalues by value or, like an SVD, by magnitude.
+        solver: auto takes a closed form, or else eigh or lanczos by size, or banded if the matrix would not
+            fit. banded draws a noisy pmi's spectrum without its matrix, for up to millions of words.
+        dims: The dimensions K to score, such as 1..64, 8,16,32 or all.
+        protocol: nearest answers with the word nearest to b − a + c. cosadd and cosmul use cosines, and rule
+            out a, b and c.
     """
 
     target: OneTarget = "pmi"

@@ -80,11 +80,11 @@ def align(
 
     Args:
         other: The second set of vectors.
-        layer: Take the vectors of each set that is a language model from these hidden layers, as an axis.
+        layer: Take each language model's vectors from these hidden layers, as an axis.
         neighbours: How many of each word's nearest neighbours to compare.
-        other_tensor: The tensor that holds the token embeddings, if the second set is a language model.
-        dims: Cut the vectors to each of these dimensions, and compare them. A set that has fewer is used
-            whole. Default: 3, 10, 30, 100, … and both widths.
+        other_tensor: The tensor of token embeddings, if the second set is a language model.
+        dims: Compare the vectors cut to each of these dimensions. A narrower set is used whole. Default: 3,
+            10, 30, 100, … and both widths.
 
     Returns:
         A dataset over `dim`. It has `procrustes_error`, `cka`, and the share of each `side`'s variance that

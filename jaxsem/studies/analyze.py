@@ -71,14 +71,13 @@ def analyze(
     or realizations computes only those.
 
     Args:
-        target: The matrices to embed, each one of ratio (M), pmi (log M), ppmi (positive PMI) or mstar
-            (2(M − 1)/(M + 1)).
-        dims: The dimensions K at which to score the vectors, such as 1..64 or all.
-        order: Whether to rank eigenvalues by value or, as an SVD does, by magnitude.
-        solver: The eigensolver: eigh, lanczos, or auto, which chooses by size.
-        vary: Run the study at each of these values of window, weighting, epsilon, shift or smoothing, as an
-            axis. Write NAME=V1,V2, and repeat it for a grid. In Python, it is a dict such as
-            {"window": [2, 5]}.
+        target: The matrices to embed: ratio (M), pmi (log M), ppmi (positive PMI) or mstar (2(M − 1)/(M +
+            1)).
+        dims: The dimensions K to score, such as 1..64 or all.
+        order: Rank eigenvalues by value or, like an SVD, by magnitude.
+        solver: The eigensolver. auto chooses eigh or lanczos by size.
+        vary: Make an axis of window, weighting, epsilon, shift or smoothing, as NAME=V1,V2. Repeat it for a
+            grid. In Python, it is a dict such as {"window": [2, 5]}.
         per_question: Also keep each question's rank, margin and winning word, and write questions.csv.
 
     Returns:

@@ -56,7 +56,7 @@ def attributes(
         source: A counts file, or a corpus, which is counted first. The model is fitted to these counts. In
             Python, it may be `Counts`.
         vectors: A word2vec, GloVe or .npz file, or a language model: hf:NAME or its folder. Default: spectral
-            vectors of the PMI of the counts.
+            vectors of the counts' PMI.
         dim: How many attributes to look for. Only those that every start finds, and that noise would not
             give, are shown. Default: 100, or as many as the vectors hold.
 

@@ -69,10 +69,9 @@ def as_varied(name: str, value: object) -> Varied | None:
 Vary = Annotated[
     dict[str, tuple[object, ...]] | None,
     as_varied,
-    "Run the study at each of these values of an option of the model or of the method, as an axis. Write "
-    "NAME=V1,V2, and repeat it for a grid. NAME may also be strengths_mean, strengths_sd, strengths_low or "
-    'strengths_high. In Python, it is a dict such as {"asymmetry": [0.5, 1]}, which may name a parameter of '
-    "your own function.",
+    "Make an axis of an option of the model or method, as NAME=V1,V2. Repeat it for a grid. NAME may "
+    "also be strengths_mean, strengths_sd, strengths_low or strengths_high. In Python, it is a dict "
+    'such as {"asymmetry": [0.5, 1]}, which may name a parameter of your own function.',
 ]
 
 

@@ -164,8 +164,8 @@ def bench(
         batch: The batch sizes to time under vmap.
         precision: The precisions to time: float32, float64 or both. Default: both, or float32 with --check.
         stages: The stages to time: any of matrix, eigh, score, trial and train.
-        check: Test every solver, scoring kernel and objective on the device against float64 NumPy, and then
-            measure how many trials it runs in a minute. A mismatch is an error. No folder is written.
+        check: Test every solver, scoring kernel and objective on the device against float64 NumPy, and
+            measure its trials a minute. A mismatch is an error. No folder is written.
 
     Returns:
         A dataset with a `case` for each stage and variant. Its `seconds` are for one trial, and its

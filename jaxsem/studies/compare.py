@@ -136,16 +136,16 @@ def compare(
 
     Args:
         method: The objectives to train: any of l2, sgns, softmax, qwem and glove.
-        dims: The dimensions K of the vectors to train. Default: 100 for text. For a model, L − 1 for each
-            attribute of L levels, one more for the targets ratio and ppmi, and two more with sgns,
-            softmax or glove.
-        epsilon: The ε in the target pmi, which is log(M + ε). Default: 0 for a model, 0.01 for text.
-        smoothing: sgns draws negative samples in proportion to a word's frequency to this power.
+        dims: The dimensions K of the vectors to train. Default: 100 for text. For a model, L − 1 per
+            attribute of L levels, one more for the targets ratio and ppmi, and two more with sgns, softmax or
+            glove.
+        epsilon: The ε in pmi, log(M + ε). Default: 0 for a model, 0.01 for text.
+        smoothing: sgns draws negative samples by word frequency to this power.
         tolerance: A fit matches its optimum if its relative error is below this. Default: 1e-4, or 1e-2 in
             float32.
         realizations: How many times to draw the model. For text, how many random starts to try. Default: 50,
             or 1 for text.
-        float64: Whether to compute in double precision. Default: float64 for a model, float32 for text.
+        float64: Compute in double precision. Default: float64 for a model, float32 for text.
 
     Returns:
         A dataset over `method`, `dim` and the trials. `matches` is 1 for a fit whose error is within

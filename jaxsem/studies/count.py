@@ -122,11 +122,11 @@ def count(
     gets all the counts.
 
     Args:
-        corpus: The text: files, folders, patterns, - for stdin, or text8 to download that corpus. If you give
-            counts files, they are merged. In Python, give several files as `Path`s. A list of strings is a
-            list of documents, and a list of lists holds their tokens.
-        part: Count only the I-th of N random sets of documents, written I/N and counted from 0. The sets of
-            one seed have about equally many tokens, share the whole corpus's vocabulary, and add up to it.
+        corpus: The text: files, folders, patterns, - for stdin, or text8 to download that corpus. Counts
+            files are merged. In Python, give several files as `Path`s. A list of strings is a list of
+            documents, and a list of lists holds their tokens.
+        part: Count only random set I/N of the documents, counted from 0. One seed's sets have about equally
+            many tokens, share the corpus's vocabulary, and add up to it.
         seed: The seed that deals the documents into those sets.
         out: The counts file to write.
         force: Replace a file of that name.

@@ -105,11 +105,10 @@ def cspmi(
     Without a source, it studies one realization of a model in float64, and each attribute is a family.
 
     Args:
-        vectors: Word vectors that were made from the same text. Default: spectral vectors of the PMI.
+        vectors: Word vectors made from the same text. Default: spectral vectors of the PMI.
         words: Check the theorem's conditions for A : B :: X : Y. For a model, give word indices.
-        dim: The dimension of the spectral vectors. Default: L − 1 for each attribute of L levels, or 100
-            for text.
-        sample: How many word pairs to draw, among those that occur, to relate csPMI to distance.
+        dim: The dimension of the spectral vectors. Default: L − 1 per attribute of L levels, or 100 for text.
+        sample: How many occurring word pairs to draw, to relate csPMI to distance.
 
     Returns:
         A dataset with each family's `cspmi_mean`, `cspmi_variance` and `accuracy`, and the correlations

@@ -77,20 +77,18 @@ def embed(
     scores.
 
     Args:
-        method: How to make the vectors. spectral takes eigenvectors. l2, sgns (skip-gram), qwem (its
-            quadratic model), softmax (a language model of one word of context) and glove train them.
+        method: spectral takes eigenvectors. l2, sgns (skip-gram), qwem (its quadratic model), softmax (a
+            language model of one word of context) and glove train them.
         dim: The dimension of the vectors.
         target: The matrix that spectral and l2 embed: ratio (M), pmi (log M), ppmi (positive PMI) or mstar
             (2(M − 1)/(M + 1)).
-        epsilon: The ε in the target pmi, which is log(M + ε). It keeps pairs that never occur finite.
-            Default: 0.01, or what half a count adds to M for the two rarest words, if that is less.
+        epsilon: The ε in pmi, log(M + ε). It keeps unseen pairs finite. Default: 0.01, or what half a count
+            adds to M for the two rarest words, if that is less.
         smoothing: The power to which ppmi raises the words' probabilities, and sgns those of its negative
             samples.
-        init: Whether training starts from random or from spectral vectors. Default: random for l2, else
-            spectral.
-        tied: Whether the word vectors also serve as context vectors. Default: tied for l2 and qwem.
-        window: Two words occur together if they are at most this many places apart. Default: 5 for spectral
-            and l2, else 10.
+        init: Start training from random or spectral vectors. Default: random for l2, else spectral.
+        tied: Whether word vectors double as context vectors. Default: tied for l2 and qwem.
+        window: Words co-occur if at most this many places apart. Default: 5 for spectral and l2, else 10.
         weighting: What a pair at distance n counts: 1 (even), (window + 1 − n)/window (linear) or 1/n
             (harmonic). Default: even for spectral and l2, else harmonic.
         out: The file to write. Its name chooses the format: .txt, .bin or .npz.

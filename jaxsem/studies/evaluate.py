@@ -63,12 +63,12 @@ def evaluate(
     Args:
         baselines: Also score Linzen's baselines, which show how many answers need no offset: c alone, b + c,
             c − (b − a), and the reversed question.
-        per_question: Also give each question the rank of its answer, its margin and the winning word. They go
-            to questions.csv, and the ten worst failures are printed.
-        similarity: A file of word pairs with ratings, such as WordSim-353, to correlate with their cosines.
-            Repeat it for several files.
-        similarity_columns: The columns of the two words and of the rating in each such file, by name or by
-            number from 1, as in word1,word2,score. Default: found by their names and contents.
+        per_question: Write each question's rank, margin and winning word to questions.csv, and print the ten
+            worst failures.
+        similarity: A file of rated word pairs, such as WordSim-353, to correlate with cosines. Repeat it for
+            several.
+        similarity_columns: Those files' columns of words and ratings, by name or number from 1, as in
+            word1,word2,score. Default: found by their names and contents.
 
     Returns:
         A dataset with `correct`, `answered` and `total` by family, and the `accuracy` with its bounds

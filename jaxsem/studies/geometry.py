@@ -84,13 +84,13 @@ def geometry(
             `WordVectors`, gensim's `KeyedVectors` or `Counts`.
         concept: months, weekdays, years, or a table with a column of words and one of: position, date, angle
             in degrees, latitude and longitude, or parent. Give several with commas, or repeat it.
-        modes: The largest number of modes, k, at which to give the overlap.
-        shuffles: How often to shuffle the words over their places, and fit again, for the test.
+        modes: Give the overlap for up to this many modes, k.
+        shuffles: How often the test shuffles the words over their places and refits.
         target: The matrix of counts whose block stands for the inner products: ratio, pmi, ppmi or mstar.
         prune_within: Remove the counts among a concept's own words, and take the inner products of its
-            spectral vectors. That shows whether the other words alone give it its shape.
-        dim: Take the inner products of spectral vectors of this dimension, in place of the target's block.
-            Default: 100 with --prune-within.
+            spectral vectors. That shows whether other words alone shape it.
+        dim: Take the inner products of spectral vectors of this dimension, not the target's block. Default:
+            100 with --prune-within.
 
     Returns:
         A dataset with `overlap` and the shuffles' 99th percentile `overlap_null`, by `concept` and `modes`.

@@ -65,9 +65,9 @@ class TargetShape:
     """Holds the parameters of the targets of counts.
 
     Args:
-        epsilon: The ε in the target pmi, which is log(M + ε). It keeps pairs that never occur finite.
-        shift: The shift in the target ppmi, which is max(log(M/shift), 0).
-        smoothing: The power to which the target ppmi raises the words' probabilities.
+        epsilon: The ε in pmi, log(M + ε). It keeps unseen pairs finite.
+        shift: The shift in ppmi, max(log(M/shift), 0).
+        smoothing: The power to which ppmi raises the words' probabilities.
     """
 
     epsilon: NotNegative = TEXT_EPSILON

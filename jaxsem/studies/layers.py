@@ -19,8 +19,8 @@ from ..vectors.word_vectors import WordVectors, as_vectors, checksum
 
 Layers = Annotated[
     tuple[Annotated[int, whole_from(0, 10_000)], ...] | None,
-    "Take a language model's vectors from these hidden layers, such as 0,6,12, as an axis of the result. 0 "
-    "is the input to its first block. Words of several tokens then work too. It needs the extra layers.",
+    "Take a language model's vectors from these hidden layers, such as 0,6,12, as an axis. 0 is the "
+    "input to its first block. Words of several tokens then work too. It needs the extra layers.",
 ]
 FILL_VALUES = {"O": "", "U": "", "b": False}
 
@@ -41,9 +41,9 @@ class LayerOptions:
     """Says which hidden layers of a language model are read, and how.
 
     Args:
-        prompt: The text in which a word is given to the hidden layers, with {} in its place.
-        raw_states: Keep the hidden states as they are. Without it, each coordinate is centred and
-            standardised over a fixed sample of the model's own words.
+        prompt: The text given to the hidden layers, with {} for the word.
+        raw_states: Keep the hidden states unchanged. Otherwise each coordinate is centred and standardised
+            over a fixed sample of the model's words.
     """
 
     layer: Layers = None

@@ -94,20 +94,20 @@ class TrainingOptions:
 
     Args:
         optimizer: The optimiser: one of lbfgs, adam, sgd, adamw, nadam, radam, amsgrad, adagrad, rmsprop,
-            lion and cg. Default: adam if you give a learning rate, else one that suits the method and size.
-            In Python, it may be any Optax optimiser.
+            lion and cg. Default: adam with a learning rate, else one that suits the method and size. In
+            Python, it may be any Optax optimiser.
         learning_rate: The learning rate. It decays along a cosine, except for sgd. Default: one that suits
             the optimiser.
-        steps: The most passes over all pairs of words, or the number of batches. Default: a number that suits
-            the size.
+        steps: The most passes over all word pairs, or the number of batches. Default: a number that suits the
+            size.
         batch: Train on so many drawn pairs a step, as word2vec does. Default: all pairs, with no draws.
-        init_scale: The standard deviation of the coordinates of a random start. Default: 0.1.
+        init_scale: The standard deviation of a random start's coordinates. Default: 0.1.
         bias: Whether sgns, softmax and glove give each word and context a bias.
         negatives: How many negative samples sgns takes for each pair. Default: 5.
         subsample: sgns, softmax and qwem thin out words whose probability is above this threshold, as
             word2vec does. 0 turns that off. Default: 1e-4 on text.
         x_max: The count from which glove gives a pair its full weight. Default: 100.
-        power: The power to which glove raises a pair's count, to get its weight. Default: 0.75.
+        power: glove weights a pair by its count to this power. Default: 0.75.
     """
 
     optimizer: Annotated[OptimizerName | GradientTransformation | None, _optimizer] = None

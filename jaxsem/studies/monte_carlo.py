@@ -109,7 +109,7 @@ def monte_carlo(
         axes: Names for the axes of outputs that are arrays, such as {"values": ["rank"]}. Their places
             count from 0, unless you give their values, as in {"loss": {"step": [25, 50]}}. Default: NAME_0,
             NAME_1, …
-        float64: Whether to compute in double precision. Default: only for an `AnalogyTrial` that needs it.
+        float64: Compute in double precision. Default: only for an `AnalogyTrial` that needs it.
 
     Returns:
         A dataset with each output, over the axes of the grid, then `realization`, then its own axes.

@@ -16,7 +16,7 @@ class OutputOptions:
     """Says where a result goes.
 
     Args:
-        out: The folder to write result.nc, summary.csv and the plots to.
+        out: The folder for result.nc, summary.csv and the plots.
         force: Replace an earlier result that differs, or other files of the same names.
         progress: Show progress on stderr.
     """

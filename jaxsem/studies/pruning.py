@@ -21,10 +21,10 @@ class PruneOptions:
 
     Args:
         prune_family: Remove the questions' own word pairs from the corpus, and score again. each removes one
-            family's pairs at a time, and all removes every family's at once.
-        prune_by: How pairs are removed. cells changes their counts. sentences deletes each sentence that
-            holds both words of a pair, beside a control that deletes as many tokens of random sentences.
-        prune_to: What a pruned cell becomes. zero removes its count, and independent sets its M to 1.
+            family at a time, and all every family at once.
+        prune_by: cells changes the pruned pairs' counts. sentences deletes each sentence with both words of a
+            pair, while a control deletes as many tokens of random sentences.
+        prune_to: zero removes a pruned cell's count. independent sets its M to 1.
     """
 
     prune_family: Literal["each", "all"] | None = None

@@ -38,11 +38,11 @@ def report(
         folder: A study's folder.
         plot: The plot to draw, such as heatmap. Default: the study's first.
         value: What the plot shows, such as emergence.
-        x: The axis for the plot's horizontal.
-        y: The axis for a heat map's vertical.
-        hue: The axis for the colours of curves.
-        row: The axis for the rows of panels and of tables.
-        col: The axis for the columns of panels and of tables.
+        x: The plot's horizontal axis.
+        y: A heat map's vertical axis.
+        hue: The axis that colours curves.
+        row: The axis for rows of panels and tables.
+        col: The axis for columns of panels and tables.
         col_wrap: Start a new row after this many panels.
         out: The .png, .pdf or .svg file to draw to. Default: report.png in the study's folder.
         force: Replace another file of that name.

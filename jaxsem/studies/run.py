@@ -26,13 +26,10 @@ from .study_key import StudyKey
 
 # What until_error may take at one point, unless realizations says otherwise.
 MOST_REALIZATIONS = 10**6
-SummaryOnly = Annotated[
-    bool, "Whether to keep only means, standard errors and counts, in place of every trial."
-]
+SummaryOnly = Annotated[bool, "Keep only means, standard errors and counts, not every trial."]
 Shard = Annotated[
     OneOfParts,
-    "Run only the I-th of N parts of the realizations, written I/N and counted from 0. Give each part its "
-    "own folder, and join those with merge.",
+    "Run only part I/N of the realizations, counted from 0. Give each part its own folder, and merge those.",
 ]
 
 
@@ -41,11 +38,11 @@ class RunOptions:
     """Says how the trials of a study are run and shown.
 
     Args:
-        memory: The memory, in GB, for the trials that run at the same time. Default: 70% of the device's.
-        chunk_size: How many trials go into one call on one device. It does not change the random draws.
-        row: The axis for the rows of panels and of tables.
-        col: The axis for the columns of panels and of tables.
-        hue: The axis for the colours of curves.
+        memory: The memory, in GB, for trials that run at once. Default: 70% of the device's.
+        chunk_size: How many trials a device runs per call. It changes no random draw.
+        row: The axis for rows of panels and tables.
+        col: The axis for columns of panels and tables.
+        hue: The axis that colours curves.
     """
 
     is_recorded = False
@@ -71,7 +68,7 @@ class ShardOptions:
     """Says how a study of many trials is planned and divided.
 
     Args:
-        dry_run: Estimate the time, memory and disk space, and do not run the study.
+        dry_run: Only estimate the time, memory and disk space.
     """
 
     is_recorded = False

@@ -197,16 +197,16 @@ def sample(
     has letters of its own.
 
     Args:
-        pairs: How many pairs of words to write, such as 1e7. In sequences these are the pairs of neighbours,
-            rounded up to whole lines.
-        length: Write sequences of this many words, one on each line.
-        process: How a sequence is drawn. Under topic, any two of its places have the model's P(i,j). Under
-            chain, only neighbours do, but any model and any perturbation will serve.
-        target: The matrix whose eigenvectors are the exact vectors: ratio, pmi, ppmi or mstar. It is the one
-            that `embed` approaches as the corpus grows.
-        dim: The dimension of the exact vectors. Default: L − 1 for each attribute of L levels, and one more
-            where the target has another mode: for ratio and ppmi, or with an option such as zipf or keep.
-        out: The folder to write corpus.txt, questions.txt and vectors.npz to.
+        pairs: How many word pairs to write, such as 1e7. In sequences these are pairs of neighbours, rounded
+            up to whole lines.
+        length: Write sequences of this many words, one per line.
+        process: Under topic, any two places of a sequence have the model's P(i,j). Under chain, only
+            neighbours do, but any model and perturbation will serve.
+        target: The matrix whose eigenvectors are the exact vectors: ratio, pmi, ppmi or mstar. `embed`
+            approaches it as the corpus grows.
+        dim: The dimension of the exact vectors. Default: L − 1 per attribute of L levels, and one more where
+            the target has another mode: for ratio and ppmi, or with an option such as zipf or keep.
+        out: The folder for corpus.txt, questions.txt and vectors.npz.
         force: Replace files of those names.
         progress: Show progress on stderr.
 

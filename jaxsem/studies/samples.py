@@ -31,8 +31,8 @@ class SampleOptions:
     """Says which smaller corpora are taken.
 
     Args:
-        tokens: The sizes of the corpus to study, as an axis, such as 1e6,4e6,all. Text gives random sets of
-            whole documents. Counts are thinned instead, by keeping each pair independently.
+        tokens: An axis of corpus sizes, such as 1e6,4e6,all. Text gives random sets of whole documents.
+            Counts are thinned, keeping each pair independently.
         realizations: How many disjoint sets of each size to take, if the corpus has so many. Default: 4.
     """
 

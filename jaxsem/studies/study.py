@@ -24,9 +24,7 @@ from .run import MOST_REALIZATIONS, SummaryOnly
 from .study_file import read_study_file
 
 SCALARS = (*TRIAL_SCALARS, "order", "solver")
-NoiseSeeds = Annotated[
-    Count, "How many times to draw the noise, the kept words and the pairs for each realization."
-]
+NoiseSeeds = Annotated[Count, "How many times to draw noise, kept words and pairs per realization."]
 
 
 @show_options
@@ -39,14 +37,12 @@ class Study:
     `vary` makes an axis of another option of the model or of the scoring.
 
     Args:
-        realizations: How many times to draw the model's parameters. With --until-error, it is the most that a
-            point may take. Default: 50, or 1,000,000 with --until-error.
-        until_error: Add trials at each point until the standard error of every mean accuracy is at most this.
-        sampler: How the strengths are drawn. plain draws them independently. sobol spreads them evenly, which
-            gives the same means with a smaller error. Default: sobol with --until-error, if the prior is
-            uniform or normal, else plain.
-        float64: Whether to compute in double precision. Default: at the points that need it, which have
-            little or no noise.
+        realizations: How many times to draw the model's parameters. With --until-error, it is the most per
+            point. Default: 50, or 1,000,000 with --until-error.
+        until_error: Add trials until every mean accuracy's standard error is at most this.
+        sampler: plain draws the strengths independently. sobol spreads them evenly, for the same means with a
+            smaller error. Default: sobol with --until-error, if the prior is uniform or normal, else plain.
+        float64: Compute in double precision. Default: where little or no noise requires it.
         emergence_level: Analogies emerge at the first K that reaches this share of the peak accuracy.
         breakdown_level: Analogies break down at the first K past the peak that falls below this share of it.
 

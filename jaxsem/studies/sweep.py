@@ -221,8 +221,7 @@ def sweep(
     `realizations`, or more values on an axis, computes only what is new.
 
     Args:
-        study: A TOML file of options. An option that you also give directly overrides the file. In Python, it
-            may be a `Study`.
+        study: A TOML file of options. Options given directly override it. In Python, it may be a `Study`.
 
     Returns:
         A dataset with the `accuracy`, `attribute_accuracy`, `eigenvalues` and `answered` of each trial, and

@@ -21,10 +21,10 @@ Tensor = Annotated[
     Unrecorded[str | None],
     "The tensor that holds a language model's token embeddings. Default: found by its name.",
 ]
-Restriction = Annotated[Count | None, "Use only this many words, from the start of the vectors."]
+Restriction = Annotated[Count | None, "Use only this many of the first words."]
 PROTOCOL_HELP = (
-    "How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use cosines, "
-    "and rule out a, b and c."
+    "nearest answers with the word nearest to b − a + c. cosadd and cosmul use cosines, and rule out a, "
+    "b and c."
 )
 Protocol = Annotated[ProtocolName, PROTOCOL_HELP]
 
@@ -48,9 +48,9 @@ class Reading:
     """Says how vectors are read, and how words are found in them.
 
     Args:
-        fold_case: Whether words match in any letter case. The spelling that was asked for wins, and
-            any spelling of an answer is right.
-        casing: How capitals are lowered: default, or turkish, which turns I into ı and İ into i.
+        fold_case: Whether words match in any letter case. An exact spelling wins, and any spelling of an
+            answer is right.
+        casing: turkish lowers I to ı and İ to i, unlike default.
         encoding: The encoding of the words in the file. Default: utf-8.
     """
 
@@ -77,9 +77,9 @@ class VocabularyCut:
     """Says how vectors are cut to their first K dimensions, and scored.
 
     Args:
-        dims: Cut the vectors to each of these dimensions, such as 10,30,100 or all, and score each.
-        order: How the vectors are cut. variance keeps the first principal components of the centred vectors.
-            file keeps the first columns as they are, which suits spectral vectors.
+        dims: Score the vectors cut to each of these dimensions, such as 10,30,100 or all.
+        order: variance cuts to the first principal components of the centred vectors. file keeps the first
+            columns unchanged, which suits spectral vectors.
     """
 
     dims: Dims | None = None

@@ -25,22 +25,21 @@ class CountingOptions:
     """These options say how text is counted.
 
     Args:
-        vocab: How many of the most frequent words to keep, or a file that lists the words. In Python, it may
-            be a list of words. Given words keep their order.
-        window: Two words occur together if they are at most this many places apart.
+        vocab: How many of the most frequent words to keep, or a file listing words. In Python, it may be a
+            list of words. Given words keep their order.
+        window: Words co-occur if at most this many places apart.
         weighting: What a pair at distance n counts: 1 (even), (window + 1 − n)/window (linear) or 1/n
             (harmonic).
-        tokenizer: How text becomes words. words takes runs of letters and digits, in lower case. letters
-            leaves out those that hold a digit. whitespace splits at white space and changes nothing.
-        casing: How capitals are lowered: default, or turkish, which turns I into ı and İ into i.
-        unknown: What becomes of words outside the vocabulary. drop removes them, so that their neighbours
-            move closer. gap leaves their places empty.
+        tokenizer: words takes runs of letters and digits, in lower case. letters omits those with a digit.
+            whitespace only splits at white space.
+        casing: turkish lowers I to ı and İ to i, unlike default.
+        unknown: drop removes words outside the vocabulary, so their neighbours move closer. gap leaves their
+            places empty.
         document: The unit of text that no window crosses. auto takes each article, record or line, but each
-            paragraph of wrapped text, and refuses a file that leaves it in doubt. line ends one at every line
-            break, paragraph at a blank line, and file takes each file whole.
-        format: The corpus's format: text, wikiextractor, jsonl, csv, parquet or mediawiki. auto tells it from
-            the content.
-        text_field: The field that holds the text in JSON Lines, CSV and Parquet.
+            paragraph of wrapped text, and refuses ambiguous files. line ends one at every line break,
+            paragraph at a blank line, and file takes each file whole.
+        format: The format: text, wikiextractor, jsonl, csv, parquet or mediawiki. auto detects it.
+        text_field: The text's field in JSON Lines, CSV and Parquet.
         encoding: The encoding of files without a byte-order mark. Default: utf-8.
     """
 

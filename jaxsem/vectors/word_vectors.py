@@ -161,7 +161,7 @@ class WordVectors:
                 tell, or if you want another.
             layer: Take a language model's vectors from this hidden layer. 0 is the input to its first block.
                 It needs the extra `layers`.
-            prompt: The text in which a word is given to the hidden layers, with {} in its place.
+            prompt: The text given to the hidden layers, with {} for the word.
             raw_states: Keep the hidden states as they are. By default, each coordinate is centred and
                 standardised over a fixed sample of the model's own words.
 

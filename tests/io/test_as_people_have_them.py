@@ -128,9 +128,9 @@ def test_zstd_and_tar_are_read_and_nothing_is_extracted(name, tmp_path, monkeypa
 def test_vectors_and_questions_give_their_scores(case, vectors, questions, families, warning, run):
     done = run(case, f"evaluate {vectors} --questions {questions} --json")
     assert done.code == 0 and (warning in said(done) if warning else not said(done))
-    found = json.loads(done.out)["families"]
+    by_family = json.loads(done.out)["families"]
     assert {
-        name: (family["correct"], family["answered"], family["total"]) for name, family in found.items()
+        name: (family["correct"], family["answered"], family["total"]) for name, family in by_family.items()
     } == families
 
 

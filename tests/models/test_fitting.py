@@ -83,7 +83,7 @@ def test_an_estimate_on_a_boundary_says_so():
 @pytest.mark.parametrize("signs", [[-1, -1], [1, -1], [1, 1]])
 def test_attributes_are_turned_so_that_plus_is_the_rarer_value(signs):
     counts = exact_counts([0.7, 0.5], 0.3)
-    fit, plain = (jaxsem.fit_model(counts, reference.words(2) * each) for each in (signs, 1))
+    fit, plain = (jaxsem.fit_model(counts, reference.words(2) * factor) for factor in (signs, 1))
     assert fit.turned.tolist() == [sign < 0 for sign in signs]
     assert_allclose([fit.model.strengths, fit.model.asymmetry], [[0.7, 0.5], [0.3, 0.3]], rtol=1e-5)
     for name, errors in plain.standard_errors.items():

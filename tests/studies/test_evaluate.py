@@ -99,24 +99,24 @@ def test_the_order_file_gives_what_analyze_does(text):
 def test_bats_is_reported_by_category_with_coverage(bats, cli):
     folder, _, _, vectors = bats
     vectors.save("v.txt")
-    found = json.loads(cli(f"evaluate v.txt --questions {folder} --json").out)
+    record = json.loads(cli(f"evaluate v.txt --questions {folder} --json").out)
     assert not Path("results").exists()
     both = {name: rows for name, rows in jaxsem.read_questions(folder).families.items() if name[0] == "E"}
     alone, category = (
         evaluate(vectors, WordQuestions(both)),
-        found["categories"]["encyclopedic"],
+        record["categories"]["encyclopedic"],
     )
     assert [category[name] for name in ("correct", "answered", "total")] == [
         alone[name].sum() for name in ("correct", "answered", "total")
     ]
     assert_allclose(
-        found["intervals"]["categories"]["encyclopedic"],
+        record["intervals"]["categories"]["encyclopedic"],
         [alone["overall_accuracy_low"], alone["overall_accuracy_high"]],
     )
     assert_allclose(alone["overall_accuracy"], category["accuracy"])
     assert_allclose(alone["accuracy"], alone["correct"] / alone["answered"])
-    assert found["intervals"]["all"][0] < found["accuracy"] < found["intervals"]["all"][1]
-    assert found["intervals"]["categories"]["lexicographic"] is None
+    assert record["intervals"]["all"][0] < record["accuracy"] < record["intervals"]["all"][1]
+    assert record["intervals"]["categories"]["lexicographic"] is None
     printed = cli(f"evaluate v.txt --questions {folder} --dims 2,8").out
     assert f"encyclopedic {category['answered']}/144" in " ".join(printed.split())
 
