@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # From the bottom up. A folder may import only from lower rows.
 SCIENCE = "models text training vectors scoring"
-ROWS = ["errors", "core", "system", "io", "linalg", SCIENCE, "montecarlo"]
+ROWS = ["errors", "core", "system", "io", "linalg", SCIENCE, "theory", "montecarlo"]
 ROWS += ["simulation", "summaries", "reports", "studies", "cli"]
 HEIGHTS = {folder: height for height, row in enumerate(ROWS) for folder in row.split()}
 SCIENTIFIC_WORDS = {"attribute", "rank", "strength", "vocabulary", "question", "analogy", "accuracy"}
@@ -60,7 +60,7 @@ def test_no_files_import_each_other_in_a_circle():
     }
     files = {name.removesuffix(".__init__"): path for name, path in names.items()}
     used = {
-        name: {each if each in files else each.rpartition(".")[0] for each in imports(path)}
+        name: {target if target in files else target.rpartition(".")[0] for target in imports(path)}
         for name, path in files.items()
     }
     assert len(list(graphlib.TopologicalSorter(used).static_order())) > len(files)  # It raises on a circle.

@@ -31,7 +31,7 @@ def test_a_study_past_a_limit_is_refused(message):
 
 
 def test_too_many_rated_pairs_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxsem.scoring.similarity.MAX_QUESTIONS", 2)
+    monkeypatch.setattr("jaxsem.io.rating_files.MAX_QUESTIONS", 2)
     (tmp_path / "rated").write_text("a b 1\n" * 3)
     vectors = jaxsem.WordVectors(list("abcd"), np.eye(4))
     with pytest.raises(jaxsem.JaxsemError, match="limit of 2 pairs"):
@@ -52,7 +52,7 @@ def test_neighbours_and_fits_take_only_the_first_words(monkeypatch):
     counts, pairs = jaxsem.Counts(cells + cells.T), [(str(n), str(n + 9)) for n in range(9)]
     vectors, questions = (
         jaxsem.WordVectors(counts.words, cells),
-        {"f": [(*pairs[0], *each) for each in pairs[1:]]},
+        {"f": [(*pairs[0], *pair) for pair in pairs[1:]]},
     )
     aligned = jaxsem.align(vectors, vectors, questions, dims=3, progress=False)
     assert (aligned.sizes["word"], aligned["neighbours_compared"]) == (10, 5)

@@ -41,8 +41,7 @@ class Invocation:
 
     Args:
         distributed: Join a multi-host job, as under Slurm or on a TPU pod.
-        coordinator: HOST:PORT of process 0. The port is not authenticated, so use it only on a trusted
-            network.
+        coordinator: HOST:PORT of process 0. The port is not authenticated, so use a trusted network.
         processes: How many processes the job has.
         process_id: This process's number, counted from 0.
     """
@@ -75,7 +74,7 @@ def flags_of(command: str) -> list[Option]:
         options_of(Invocation) if command in ("sweep", "count", "compare") else {}
     )
     if command in ("evaluate", "bench"):
-        options["json"] = Option("json", bool, False, "Print JSON in place of the table.", False, "", False)
+        options["json"] = Option("json", bool, False, "Print JSON instead of the table.", False, "", False)
     return [
         option._replace(
             help=re.sub(r" In Python, .*", "", option.help),
@@ -135,14 +134,14 @@ def as_function(command: str, run: Callable[[str, Record], None]) -> Callable[..
 
     parameters = list(map(_parameter, flags_of(command)))
     vars(function)["__signature__"] = inspect.Signature(parameters)
-    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return function
 
 
 class RefusesRepeats(TyperCommand):
     def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
         _, _, met = self.make_parser(ctx).parse_args(list(args))
-        single = ["/".join(each.opts + each.secondary_opts) for each in met if not each.multiple]
+        single = ["/".join(option.opts + option.secondary_opts) for option in met if not option.multiple]
         for flag, times in Counter(single).items():
             require(
                 times == 1, f"{flag} is given {times} times. Give it once, with commas between any values."

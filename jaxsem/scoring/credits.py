@@ -9,16 +9,17 @@ import jax
 import numpy as np
 
 from ..core.arrays import unit_rows
+from ..core.choices import ProtocolName, WordProtocol
 from ..core.lookup import Lookup
-from ..core.parsing import ProtocolName, WordProtocol
 from ..core.types import Questions, one_family_each
+from ..io.question_files import Question
 from ..system.machine import require_memory
 from .intervals import numbered
 from .kernels import tie_tolerance
 from .lacking import without_lacking_words
 from .ranks import HostRanks, ranks_on_host
 from .scorer import score_on
-from .word_questions import Question, Unanswerable, WordQuestions
+from .word_questions import Unanswerable, WordQuestions
 
 BLOCK_CELLS = 2**24
 
@@ -76,7 +77,7 @@ class QuestionScorer:
 
     @cached_property
     def questions(self) -> Questions:
-        return self.worded.found_by(self.lookup)
+        return self.worded.encode_with(self.lookup)
 
     def credits(self, vectors: np.ndarray, dims: Sequence[int], lacking: np.ndarray | None = None) -> Credits:
         """Return what each question earns. It earns nothing if it needs a word that `lacking` marks."""
@@ -93,7 +94,7 @@ class QuestionScorer:
     @cached_property
     def question_numbers(self) -> np.ndarray:
         """Return the place of each answerable question among all of `worded`, counted from 0."""
-        return self.worded.numbers_found_by(self.lookup)
+        return self.worded.answerable_indices(self.lookup)
 
     def ranks(self, vectors: np.ndarray, dims: Sequence[int], lacking: np.ndarray | None = None) -> HostRanks:
         """Return the rank, the margin and the best word by dimension, for the questions of `credits`.
@@ -138,7 +139,7 @@ class QuestionScorer:
             asked = Questions(np.column_stack(prompts), questions.answers, excluded=excluded)
             return self._score_per_question(table, asked, dims, "cosadd")[0]
 
-        backward = _reversed(self.worded, self.lookup).found_by(self.lookup)
+        backward = _reversed(self.worded, self.lookup).encode_with(self.lookup)
         return {
             "only_c": by_cosine(padded, zero, zero, c),
             "sum": by_cosine(padded, zero, b, c),

@@ -19,7 +19,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from ..core.arrays import ceil_div, extent, matmul, rows_at
-from ..core.parsing import ProtocolName, RunLength
+from ..core.choices import ProtocolName, RunLength
 
 ACCELERATOR_CELLS = 2**24
 GROUP = 8  # dimensions for one pass; their running results fit in registers
@@ -118,9 +118,9 @@ class QuestionBlock(NamedTuple):
         return QuestionBlock(*(rows_at(field, rows) for field in self))
 
 
-def corners_of(asked: QuestionBlock) -> Array:
+def corners_of(block: QuestionBlock) -> Array:
     """Return the rows a, b, c and the answer, of questions that have one answer each."""
-    corners = jnp.hstack([asked.own_words[:, :3], asked.answers])
+    corners = jnp.hstack([block.own_words[:, :3], block.answers])
     return jnp.maximum(corners.T, 0)
 
 

@@ -11,10 +11,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ..core.arrays import Readable
+from ..core.choices import TARGETS, Order, ProtocolName, Target
 from ..core.options import UnusedOptions
-from ..core.parsing import TARGETS, Dims, Order, ProtocolName, Target, dimensions_up_to, not_negative
+from ..core.parsing import Dims, dimensions_up_to, not_negative, one_of
 from ..core.types import Spectrum
-from ..errors import JaxsemError, one_of, require
+from ..errors import JaxsemError, require
 from ..linalg.eigen import SOLVERS, TOLERANCE, choose_solver, eigenpairs
 from ..models.banded import banded_spectrum, rows_needed, solved_size
 from ..models.base import low_rank_form, true_core
@@ -47,14 +48,13 @@ class Scoring(Readable):
     """Says how a model is embedded and scored.
 
     Args:
-        epsilon: The ε in the target pmi, which is log(M + ε).
-        order: Whether to rank eigenvalues by value or, as an SVD does, by magnitude.
-        solver: The eigensolver: eigh, lanczos, or auto, which takes a closed form or else chooses by size.
-            banded draws the spectrum of a noisy pmi without its matrix, for up to millions of words, and auto
-            takes it if the matrix would not fit.
-        dims: The dimensions K at which to score the vectors, such as 1..64, 8,16,32 or all.
-        protocol: How an answer is chosen. nearest takes the word nearest to b − a + c. cosadd and cosmul use
-            cosines, and rule out a, b and c.
+        epsilon: The ε in pmi, log(M + ε).
+        order: Rank eigenvalues by value or, like an SVD, by magnitude.
+        solver: auto takes a closed form, or else eigh or lanczos by size, or banded if the matrix would not
+            fit. banded draws a noisy pmi's spectrum without its matrix, for up to millions of words.
+        dims: The dimensions K to score, such as 1..64, 8,16,32 or all.
+        protocol: nearest answers with the word nearest to b − a + c. cosadd and cosmul use cosines, and rule
+            out a, b and c.
     """
 
     target: OneTarget = "pmi"

@@ -6,9 +6,10 @@ from typing import Annotated
 import numpy as np
 import xarray as xr
 
+from ..core.choices import TARGETS, Order, Target
 from ..core.options import Record, as_record, built, options_of
-from ..core.parsing import TARGETS, Dims, Float64, Order, Seed, Target, dimensions_up_to
-from ..errors import one_of, require
+from ..core.parsing import Dims, Float64, Seed, dimensions_up_to, one_of
+from ..errors import require
 from ..linalg.eigen import SOLVERS, choose_solver
 from ..montecarlo.grid import Coordinates, Grid
 from ..montecarlo.points import make_points
@@ -55,9 +56,9 @@ def analyze(
     per_question: bool = False,
     float64: Float64 = False,
     shape: TargetShape,
-    rules: CountingOptions,
+    counting: CountingOptions,
     shard: Shard = None,
-    saving: OutputOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Embed a corpus by its eigenvectors, and score each family of analogies at each dimension.
@@ -70,14 +71,13 @@ def analyze(
     or realizations computes only those.
 
     Args:
-        target: The matrices to embed, each one of ratio (M), pmi (log M), ppmi (positive PMI) or mstar
-            (2(M − 1)/(M + 1)).
-        dims: The dimensions K at which to score the vectors, such as 1..64 or all.
-        order: Whether to rank eigenvalues by value or, as an SVD does, by magnitude.
-        solver: The eigensolver: eigh, lanczos, or auto, which chooses by size.
-        vary: Run the study at each of these values of window, weighting, epsilon, shift or smoothing, as an
-            axis. Write NAME=V1,V2, and repeat it for a grid. In Python, it is a dict such as
-            {"window": [2, 5]}.
+        target: The matrices to embed: ratio (M), pmi (log M), ppmi (positive PMI) or mstar (2(M − 1)/(M +
+            1)).
+        dims: The dimensions K to score, such as 1..64 or all.
+        order: Rank eigenvalues by value or, like an SVD, by magnitude.
+        solver: The eigensolver. auto chooses eigh or lanczos by size.
+        vary: Make an axis of window, weighting, epsilon, shift or smoothing, as NAME=V1,V2. Repeat it for a
+            grid. In Python, it is a dict such as {"window": [2, 5]}.
         per_question: Also keep each question's rank, margin and winning word, and write questions.csv.
 
     Returns:
@@ -103,13 +103,13 @@ def analyze(
     has_sizes = bool(sampling.tokens or varied)
     _check_options(call, design, sampling, prune, is_counted(source))
     share_of(sampling.sets, shard)
-    require_room_for_dims(source, dims[-1], rules)
-    saving.check()
+    require_room_for_dims(source, dims[-1], counting)
+    output.check()
     worded = read_questions(questions)
 
     needs_documents = has_sizes or prune.deletes_sentences
     with samples_of(
-        source, rules, call, saving.progress, seed, needs_documents, prune.deletes_sentences
+        source, counting, call, output.progress, seed, needs_documents, prune.deletes_sentences
     ) as samples:
         axes: Grid = {**varied, "target": design.grid["target"]}
         if sampling.tokens or (varied and samples.total is not None):
@@ -133,7 +133,7 @@ def analyze(
             has_sizes=has_sizes,
         )
 
-        recorded |= _sampling_record(samples, rules, varied, has_sizes)
+        recorded |= _sampling_record(samples, counting, varied, has_sizes)
         recorded |= {axis: as_record(axes.get(axis)) for axis in TEXT_AXES}
         recorded |= {"dims": scored, "vary": as_record(varied) or None, "realizations": sampling.sets}
         key = describe(call, recorded)
@@ -141,7 +141,7 @@ def analyze(
         grid = {axis: axes[axis] for axis in (*COUNTING_AXES, "tokens", *axes) if axis in axes}
         points = make_points(grid, seed, partial(_trial_at, analysis, design), estimate_text_cost)
         table = TrialTable(axes, sampling.sets, 1, np.float64, shard=shard)
-        return run_study(key, points, table, partial(_as_dataset, analysis), RunOptions(saving))
+        return run_study(key, points, table, partial(_as_dataset, analysis), RunOptions(output))
 
 
 def _check_options(
@@ -161,12 +161,12 @@ def _check_options(
             require(axis not in design.varied, f"Varying {axis} {NEEDS_TEXT}")
 
 
-def _sampling_record(samples: Samples, rules: CountingOptions, varied: Grid, has_sizes: bool) -> Record:
+def _sampling_record(samples: Samples, counting: CountingOptions, varied: Grid, has_sizes: bool) -> Record:
     """Return how parts are taken. The checksum of a text, unlike that of counts, leaves two rules open."""
     if not isinstance(samples, DocumentSamples):
         return {"sampling": samples.kind} if has_sizes else {}
-    counting = {name: None if name in varied else getattr(rules, name) for name in COUNTING_AXES}
-    return {"sampling": samples.kind, **counting, "counting": samples.settings | counting}
+    counting_record = {name: None if name in varied else getattr(counting, name) for name in COUNTING_AXES}
+    return {"sampling": samples.kind, **counting_record, "counting": samples.settings | counting_record}
 
 
 def _trial_at(analysis: Analysis, design: Design, at: Coordinates) -> TextTrial:

@@ -13,8 +13,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from ..core.options import Record, UnusedOptions, built, options_of, suggestion
-from ..core.parsing import as_keyword, listed
-from ..errors import JaxsemError, number, one_of, refuse_unused, require, require_type
+from ..core.parsing import as_keyword, listed, number, one_of
+from ..errors import JaxsemError, refuse_unused, require, require_type
 from ..models import MODELS
 from ..montecarlo.grid import Coordinates, Grid, distinct, with_floats
 from ..montecarlo.user_code import UserFunction
@@ -69,10 +69,9 @@ def as_varied(name: str, value: object) -> Varied | None:
 Vary = Annotated[
     dict[str, tuple[object, ...]] | None,
     as_varied,
-    "Run the study at each of these values of an option of the model or of the method, as an axis. Write "
-    "NAME=V1,V2, and repeat it for a grid. NAME may also be strengths_mean, strengths_sd, strengths_low or "
-    'strengths_high. In Python, it is a dict such as {"asymmetry": [0.5, 1]}, which may name a parameter of '
-    "your own function.",
+    "Make an axis of an option of the model or method, as NAME=V1,V2. Repeat it for a grid. NAME may "
+    "also be strengths_mean, strengths_sd, strengths_low or strengths_high. In Python, it is a dict "
+    'such as {"asymmetry": [0.5, 1]}, which may name a parameter of your own function.',
 ]
 
 

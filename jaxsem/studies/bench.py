@@ -10,9 +10,9 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from ..core.parsing import whole_from
+from ..core.parsing import whole, whole_from
 from ..core.types import Embedding
-from ..errors import require, whole
+from ..errors import require
 from ..io.results import stamp
 from ..linalg.eigen import eigenpairs
 from ..linalg.operator import dense_table
@@ -149,7 +149,7 @@ def bench(
     precision: tuple[Literal["float32", "float64"], ...] = ("float32", "float64"),
     stages: tuple[StageName, ...] = get_args(StageName),
     check: bool = False,
-    saving: OutputOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     """Time the stages of a trial on the first device. Each answer is checked before it is timed.
@@ -164,8 +164,8 @@ def bench(
         batch: The batch sizes to time under vmap.
         precision: The precisions to time: float32, float64 or both. Default: both, or float32 with --check.
         stages: The stages to time: any of matrix, eigh, score, trial and train.
-        check: Test every solver, scoring kernel and objective on the device against float64 NumPy, and then
-            measure how many trials it runs in a minute. A mismatch is an error. No folder is written.
+        check: Test every solver, scoring kernel and objective on the device against float64 NumPy, and
+            measure its trials a minute. A mismatch is an error. No folder is written.
 
     Returns:
         A dataset with a `case` for each stage and variant. Its `seconds` are for one trial, and its
@@ -187,11 +187,11 @@ def bench(
             cases += [base._replace(attributes=value) for value in attributes[1:]]
             cases += [base._replace(batch=value) for value in batch[1:]]
             cases += [base._replace(precision=value) for value in precision[1:]]
-            return _timings(cases, stages, saving, call)
+            return _timings(cases, stages, output, call)
         call.mark_unused(dict.fromkeys(["batch", "stages", "out"], "with --check"))
         attributes = attributes if "attributes" in call.given else (8, 10, 12)
         precision = precision if "precision" in call.given else ("float32",)
-        result = check_device(attributes, precision, saving.progress)
+        result = check_device(attributes, precision, output.progress)
         return stamp(result, "check", call.record() | {"attributes": attributes, "precision": precision})
 
 
@@ -203,7 +203,7 @@ def _variants(case: Case, base: Case) -> tuple[str, ...]:
     return ("numpy", "jit+vmap") if case.batch == base.batch else ("jit+vmap",)
 
 
-def _timings(cases: list[Case], stages: tuple[str, ...], saving: OutputOptions, call: Call) -> xr.Dataset:
+def _timings(cases: list[Case], stages: tuple[str, ...], output: OutputOptions, call: Call) -> xr.Dataset:
     base = cases[0]
     for case in cases:
         require_memory(
@@ -214,8 +214,8 @@ def _timings(cases: list[Case], stages: tuple[str, ...], saving: OutputOptions, 
         )
     rows = []
     with (
-        saving.claim(describe(call, {"device": describe_devices()})) as place,
-        progress_bar("Timing", len(cases) * len(stages), saving.progress) as advance,
+        output.claim(describe(call, {"device": describe_devices()})) as place,
+        progress_bar("Timing", len(cases) * len(stages), output.progress) as advance,
     ):
         for case in cases:
             with jax.enable_x64(case.precision == "float64"):

@@ -10,10 +10,11 @@ import jax
 import numpy as np
 import xarray as xr
 
+from ..core.choices import TEXT_EPSILON, ProtocolName
 from ..core.cooccurrence import Cooccurrence
 from ..core.lookup import Lookup
 from ..core.options import Record, Unrecorded, built
-from ..core.parsing import TEXT_EPSILON, Count, ProtocolName, Seed, dimensions_up_to, whole_from
+from ..core.parsing import Count, Seed, dimensions_up_to, whole_from
 from ..core.types import Questions, one_family_each
 from ..errors import require
 from ..linalg.eigen import eigenpairs
@@ -93,8 +94,8 @@ def cspmi(
     seed: Seed = 0,
     ensemble: Ensemble,
     perturbations: Perturbations,
-    rules: CountingOptions,
-    saving: OutputOptions,
+    counting: CountingOptions,
+    output: OutputOptions,
     call: Call,
 ) -> xr.Dataset:
     r"""Relate csPMI to analogy accuracy and to distance, as Ethayarajh et al. (2019) do.
@@ -104,11 +105,10 @@ def cspmi(
     Without a source, it studies one realization of a model in float64, and each attribute is a family.
 
     Args:
-        vectors: Word vectors that were made from the same text. Default: spectral vectors of the PMI.
+        vectors: Word vectors made from the same text. Default: spectral vectors of the PMI.
         words: Check the theorem's conditions for A : B :: X : Y. For a model, give word indices.
-        dim: The dimension of the spectral vectors. Default: L − 1 for each attribute of L levels, or 100
-            for text.
-        sample: How many word pairs to draw, among those that occur, to relate csPMI to distance.
+        dim: The dimension of the spectral vectors. Default: L − 1 per attribute of L levels, or 100 for text.
+        sample: How many occurring word pairs to draw, to relate csPMI to distance.
 
     Returns:
         A dataset with each family's `cspmi_mean`, `cspmi_variance` and `accuracy`, and the correlations
@@ -131,19 +131,21 @@ def cspmi(
         call.refuse(["dim"], "sets the size of spectral vectors, so it cannot go with vectors.")
     check_subject(source, call)
     call.mark_unused(unused_if_loaded(vectors, "tensor"))
-    saving.check()
+    output.check()
     if is_model:
         subject = _model_subject(call, dim, seed)
     else:
         worded = read_questions(questions)
         loaded = None if vectors is None else as_vectors(vectors, tensor=tensor)
-        subject = _text_subject(seen_counts(source, rules, call, saving.progress, dim), worded, loaded, dim)
+        subject = _text_subject(
+            seen_counts(source, counting, call, output.progress, dim), worded, loaded, dim
+        )
     word_indices = [subject.lookup.first(str(word)) for word in words or ()]
     protocol = cast(ProtocolName, call.values["protocol"])
     study = describe(call, subject.settled, fingerprints=subject.fingerprints)
     with (
-        saving.claim(study) as place,
-        progress_bar("Solving and scoring", None, saving.progress),
+        output.claim(study) as place,
+        progress_bar("Solving and scoring", None, output.progress),
         jax.enable_x64(is_model),
     ):
         table = subject.vectors

@@ -4,17 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from ..core.choices import TEXT_EPSILON, ProtocolName, Target
 from ..core.options import Record, UnusedOptions, options_of
-from ..core.parsing import (
-    TEXT_EPSILON,
-    Fraction,
-    NotNegative,
-    Positive,
-    ProtocolName,
-    Target,
-    as_keyword,
-    dimensions_up_to,
-)
+from ..core.parsing import Fraction, NotNegative, Positive, as_keyword, dimensions_up_to
 from ..errors import require
 from ..linalg.operator import FullOperator
 from ..linalg.targets import build_target
@@ -42,11 +34,11 @@ QuestionsOption = Annotated[
 
 
 def seen_counts(
-    source: object, rules: CountingOptions, call: Call, progress: bool, most_dims: object = None
+    source: object, counting: CountingOptions, call: Call, progress: bool, most_dims: object = None
 ) -> Counts:
     """Return the counts without the words that have no pair, whose vectors would be arbitrary."""
-    require_room_for_dims(source, most_dims, rules)
-    return counts_of(source, rules, call, progress)._without_unseen_words()
+    require_room_for_dims(source, most_dims, counting)
+    return counts_of(source, counting, call, progress)._without_unseen_words()
 
 
 def asked_of(counts: Counts | Samples, questions: WordQuestions) -> tuple[WordQuestions, Record]:
@@ -73,9 +65,9 @@ class TargetShape:
     """Holds the parameters of the targets of counts.
 
     Args:
-        epsilon: The ε in the target pmi, which is log(M + ε). It keeps pairs that never occur finite.
-        shift: The shift in the target ppmi, which is max(log(M/shift), 0).
-        smoothing: The power to which the target ppmi raises the words' probabilities.
+        epsilon: The ε in pmi, log(M + ε). It keeps unseen pairs finite.
+        shift: The shift in ppmi, max(log(M/shift), 0).
+        smoothing: The power to which ppmi raises the words' probabilities.
     """
 
     epsilon: NotNegative = TEXT_EPSILON

@@ -10,15 +10,15 @@ import xarray as xr
 from jaxtyping import ArrayLike
 
 from ..core.options import Record, Unrecorded
-from ..core.parsing import Count, Seed
-from ..errors import positive, require, warn
+from ..core.parsing import Count, Seed, positive
+from ..errors import require, warn
 from ..montecarlo.devices import use_all_cores
 from ..montecarlo.grid import Grid, combinations
 from ..montecarlo.identity import fingerprints_of
 from ..montecarlo.points import Point
 from ..montecarlo.stopping import StoppingRule
 from ..montecarlo.table import TrialTable
-from ..reports.own_trials import not_finite
+from ..reports.user_trials import not_finite
 from ..simulation.shapes import ShapeFinder
 from ..simulation.trial import AnalogyTrial
 from ..system import hosts
@@ -80,8 +80,8 @@ def monte_carlo(
     seed: Seed = 0,
     float64: bool | None = None,
     summary_only: SummaryOnly = False,
-    running: RunOptions,
-    repeating: ShardOptions,
+    run_options: RunOptions,
+    shard_options: ShardOptions,
     call: Call,
 ) -> xr.Dataset:
     """Run any function of a key many times at each point of a grid, on all devices.
@@ -109,7 +109,7 @@ def monte_carlo(
         axes: Names for the axes of outputs that are arrays, such as {"values": ["rank"]}. Their places
             count from 0, unless you give their values, as in {"loss": {"step": [25, 50]}}. Default: NAME_0,
             NAME_1, …
-        float64: Whether to compute in double precision. Default: only for an `AnalogyTrial` that needs it.
+        float64: Compute in double precision. Default: only for an `AnalogyTrial` that needs it.
 
     Returns:
         A dataset with each output, over the axes of the grid, then `realization`, then its own axes.
@@ -161,7 +161,7 @@ def monte_carlo(
         settled["coordinates"] = coordinates
     # These change no trial, so a folder may be run again with others.
     ignored = ["outputs", "coordinates", "until_error"]
-    key = describe(call, settled | repeating.record(), ignored, fingerprints_of(points))
+    key = describe(call, settled | shard_options.record(), ignored, fingerprints_of(points))
 
     # The host computes in float64, and whole numbers keep one type however large they are.
     is_wide = float64 or not traced or _has_whole_outputs(points)
@@ -171,11 +171,11 @@ def monte_carlo(
         noise_seeds=1,
         dtype=np.float64 if is_wide else np.float32,
         summary_only=summary_only,
-        shard=repeating.shard,
+        shard=shard_options.shard,
     )
     as_dataset = partial(_as_dataset, output_axes, coordinates)
-    result = run_study(key, points, table, as_dataset, running, repeating.dry_run, stopping)
-    has_trials = not (repeating.dry_run or hosts.rank())
+    result = run_study(key, points, table, as_dataset, run_options, shard_options.dry_run, stopping)
+    has_trials = not (shard_options.dry_run or hosts.rank())
     if has_trials and (lines := list(not_finite(result, output_axes))):
         warn(" ".join(lines))
     return result

@@ -7,7 +7,8 @@ from pathlib import Path
 import xarray as xr
 
 from ..core.options import Record
-from ..errors import JaxsemError, refuse_unused, require, whole
+from ..core.parsing import whole
+from ..errors import JaxsemError, refuse_unused, require
 from ..io.results import RESULT, load_result, recorded_options
 from ..io.upgrades import upgraded
 from ..montecarlo.devices import use_all_cores
@@ -144,9 +145,12 @@ def _checked_against(points: Points, study: StudyKey, parts: Sequence[StoredPart
     for part in parts:
         result = StoredResult(part.result)
         held = [point for point in points if result.holds(point.at)]
-        verdict = verify(held, part.fingerprints, part.trials(prefers_chunks=False), replay)
-        require(not verdict.objection, f"{part.folder} does not hold this trial: {verdict.objection}.")
-        for point in verdict.unverified:
+        identity_check = verify(held, part.fingerprints, part.trials(prefers_chunks=False), replay)
+        require(
+            not identity_check.objection,
+            f"{part.folder} does not hold this trial: {identity_check.objection}.",
+        )
+        for point in identity_check.unverified:
             raise JaxsemError(
                 f"{part.folder} holds no single trial{at_point(point.at)} against which yours could be "
                 "checked. Run its command again."

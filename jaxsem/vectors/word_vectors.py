@@ -18,9 +18,9 @@ from ..core import parsing
 from ..core.arrays import Numbers
 from ..core.lookup import Lookup
 from ..core.options import Record
-from ..core.parsing import PathLike
+from ..core.parsing import PathLike, whole
 from ..core.types import Embedding
-from ..errors import JaxsemError, refuse_type, refuse_unused, require, whole
+from ..errors import JaxsemError, refuse_type, refuse_unused, require
 from ..io.output import array_names, checked_words, file_header, read_archive, write_archive
 from ..io.streams import as_path
 from . import language_model, word2vec
@@ -161,7 +161,7 @@ class WordVectors:
                 tell, or if you want another.
             layer: Take a language model's vectors from this hidden layer. 0 is the input to its first block.
                 It needs the extra `layers`.
-            prompt: The text in which a word is given to the hidden layers, with {} in its place.
+            prompt: The text given to the hidden layers, with {} for the word.
             raw_states: Keep the hidden states as they are. By default, each coordinate is centred and
                 standardised over a fixed sample of the model's own words.
 
