@@ -74,8 +74,12 @@ class Sweep(NamedTuple):
 
 # These were chosen at 100,000 words, on every second family of Google's questions and on word similarity.
 # The noise of the sampled negatives must stay below that of a word's own counts: 512 cost five points.
+# In the second sweep every word also sees the rare contexts, which the first has solved.
 SWEEPS = (Sweep(0.0, 5, 4096, 12), Sweep(0.8, 3, 8192, 6))
+# The prior's precision is this multiple of the inverse covariance of the rarer half of the dense words.
 PRIOR_WEIGHT = 0.25
+# The word vectors get this power of each singular value, and the context vectors the rest. That changes no
+# score, and helps word similarity.
 WORD_POWER = 0.35
 # Rare contexts have the more extreme scores, so they are drawn more often than their share.
 SAMPLING_POWER = 0.75
