@@ -89,11 +89,21 @@ def curve(ax: "Axes", x: ArrayLike, y: ArrayLike, *bounds: ArrayLike, **style: U
 
 
 def mark_x(ax: "Axes", x: float, text: str) -> None:
-    """Draw a thin vertical line behind the curves, with this text along its foot."""
+    """Draw a thin vertical line behind the curves, with this text along its top."""
     transform = ax.get_xaxis_transform()
     ax.vlines(x, 0, 1, color=MARK_COLOUR, linestyle="--", linewidth=0.8, transform=transform, zorder=1)
+    # Accuracy is low below K = d, so the top left is mostly free.
     ax.annotate(
-        text, (x, 0.05), (3, 0), transform, "offset points", rotation=90, size="small", color=MARK_COLOUR
+        text,
+        (x, 0.95),
+        (-5, 0),
+        transform,
+        "offset points",
+        rotation=90,
+        ha="right",
+        va="top",
+        size="small",
+        color=MARK_COLOUR,
     )
 
 

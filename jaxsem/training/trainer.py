@@ -348,7 +348,7 @@ def train(
         step = partial(take_step, stepper, tolerance, key)
         return advance_to(step, partial(_measure, stepper, observe, stop_when), state, until)
 
-    inputs = [state.loss, learning_rate, order_key]
+    inputs: list[object] = [state.loss, learning_rate, order_key]
     if not isinstance(optimizer, str) and not is_traced(inputs):
         inputs.append(eqx.filter_closure_convert(step, state))  # This finds a traced rate within it.
     if not is_traced(inputs):
