@@ -11,7 +11,7 @@ from .moments import MOST_LEFT_OUT, Statistics
 
 # An error from fewer realizations is too often far too small.
 FIRST_CHECK = 128
-# A target that asks for a later first check than this is more likely one for outputs on a small scale.
+# A wanted error that needs a later first check than this is more likely meant for outputs on a small scale.
 LATEST_FIRST_CHECK = 10_000
 # A case that n realizations have not met has a probability below 3/n, at 95%. If it moves an output by 1,
 # that is two errors of this size over n.
@@ -23,7 +23,7 @@ class StoppingRule:
     """Says when a point has enough realizations.
 
     Attributes:
-        errors: the target for the standard errors of each watched output.
+        errors: the wanted standard error of each watched output.
         most: the realizations after which a point stops anyway.
         has_replicates: whether the realizations are scrambled Sobol points.
     """
@@ -46,19 +46,19 @@ class StoppingRule:
         return min(ceil_div(wanted, step) * step, self.most)
 
     def error_ratio(self, collector: Collector) -> float:
-        """Return the largest ratio of an error to its target. The point may stop once that is at most 1."""
+        """Return the largest ratio of an error to the wanted one. The point may stop at 1 or below."""
         return max(
-            _largest_error(collector.statistics(name), target_error) / target_error
-            for name, target_error in self.errors.items()
+            _largest_error(collector.statistics(name), wanted_error) / wanted_error
+            for name, wanted_error in self.errors.items()
         )
 
     def describe(self, error_ratio: float) -> str:
         """Return the ratio in words for a progress bar: as an error, if only one output is watched."""
-        target_error, *other_targets = self.errors.values()
-        return f"{error_ratio:.2g} × its goal" if other_targets else f"{error_ratio * target_error:.2g}"
+        wanted_error, *other_errors = self.errors.values()
+        return f"{error_ratio:.2g} × its goal" if other_errors else f"{error_ratio * wanted_error:.2g}"
 
 
-def _largest_error(statistics: Statistics, target_error: float) -> float:
+def _largest_error(statistics: Statistics, wanted_error: float) -> float:
     """Return the largest error among those means of an output that leave out few realizations."""
     count = int(statistics.count.max())
     if not count:
@@ -68,6 +68,6 @@ def _largest_error(statistics: Statistics, target_error: float) -> float:
     errors = np.where(np.isnan(statistics.se), np.inf, statistics.se)
     error = float(errors[is_watched].max())
     # An output that seems to need just one realization may be an event that has not yet occurred.
-    if error * count**0.5 < target_error:
+    if error * count**0.5 < wanted_error:
         return max(error, UNSEEN_ERROR / count)
     return error
