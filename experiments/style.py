@@ -1,4 +1,4 @@
-"""Axes and curves fit for a paper."""
+"""Holds the style, the axes and the curves that the figures share."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,14 +10,16 @@ import xarray as xr
 from cycler import cycler
 from matplotlib.figure import Figure
 from PIL import Image
+from scipy import stats
 
 Made = tuple[Figure, xr.Dataset]
 TRIALS = ("realization", "noise_seed")
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 THEORY: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 1.3, "zorder": 5}
-# In inches. A page shows every picture at its own width, so a wider figure would have smaller letters.
-WIDE, NARROW = 8.4, 7.0
+# The widths are in inches. A page scales a picture to fit, so a wider one would have smaller letters.
+WIDE = 8.4
+NARROW = 7.0
 STYLE: Any = {
     "font.size": 10,
     "axes.titlesize": 10,
@@ -40,7 +42,7 @@ def panels(columns: int = 1, rows: int = 1, height: float = 3.5, **layout: Any) 
 
 
 def save_png(figure: Figure, path: Path, pixels: int) -> None:
-    """With 256 colours, which takes a third of the space."""
+    """Save the figure with 256 colours, which takes a third of the space."""
     figure.savefig(path, dpi=pixels / figure.get_figwidth())
     figure.set_layout_engine(None)  # Finding the layout takes longer than drawing, and a PDF can reuse it.
     picture = Image.open(path).convert("RGB")
@@ -48,16 +50,30 @@ def save_png(figure: Figure, path: Path, pixels: int) -> None:
 
 
 def shades(count: int) -> Any:
-    """Colours for an ordered series."""
+    """Return the colours of an ordered series."""
     return matplotlib.colormaps["viridis"](np.linspace(0, 0.85, count))
 
 
 def band(ax: Any, values: xr.DataArray, x: Any = "dim", over: Any = TRIALS, **style: Any) -> None:
-    """The mean, shaded by one standard deviation, as in the paper."""
+    """Draw the mean, and shade its 95% interval by Student's t, cut to the range of the values.
+
+    The values along `over` must be independent, so a sweep may have several realizations or several noise
+    seeds, but not both.
+    """
     x = values[x] if isinstance(x, str) else x
-    mean, spread = values.mean(over), values.std(over)
+    mean = values.mean(over).values
+    freedom = np.maximum(values.count(over).values - 1, 1)
+    standard_error = values.std(over).values / np.sqrt(freedom)
+    half_width = stats.t.ppf(0.975, freedom) * standard_error
+    low = np.maximum(mean - half_width, values.min(over).values)
+    high = np.minimum(mean + half_width, values.max(over).values)
     (line,) = ax.plot(x, mean, **style)
-    ax.fill_between(x, mean - spread, mean + spread, color=line.get_color(), alpha=0.18, linewidth=0)
+    ax.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+
+
+def mark_dimension(ax: Any, dim: int, label: str = "$K = d$") -> None:
+    """Draw a grey vertical line behind the curves, with an entry in the legend."""
+    ax.axvline(dim, color="0.6", linewidth=1, zorder=0, label=label)
 
 
 def accuracy_axes(ax: Any, title: str, xlabel: str = "embedding dimension $K$") -> None:
@@ -66,12 +82,20 @@ def accuracy_axes(ax: Any, title: str, xlabel: str = "embedding dimension $K$") 
 
 
 def legend(ax: Any, **layout: Any) -> None:
-    """Where it covers no data: beside a single panel, and below several."""
+    """Put the legend where it covers no data: beside a single panel, and below several."""
     if ax.figure.get_figwidth() == NARROW:
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), **layout)
     else:
         handles, labels = ax.get_legend_handles_labels()
-        ax.figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), **layout)
+        layout.setdefault("ncols", len(labels))
+        ax.figure.legend(handles, labels, loc="outside lower center", **layout)
+
+
+def panel_legend(ax: Any, columns: int) -> None:
+    """Put a legend below one panel, for figures whose panels show different series."""
+    ax.legend(
+        loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=columns, handlelength=1.4, columnspacing=1.2
+    )
 
 
 def exact_pmi_curve(ax: Any, dims: Any, d: int, label: str | None = "theory") -> None:
@@ -83,7 +107,7 @@ def as_text(label: Any) -> str:
 
 
 def family_panels(curves: Mapping[str, xr.DataArray], answered: xr.DataArray) -> Figure:
-    """A panel for each family, with a curve for each of these counts of right answers."""
+    """Draw a panel for each family, with a curve for each of these counts of right answers."""
     families = answered["family"].values[answered.values > 0]
     rows = -(-len(families) // 4)
     figure, axes = panels(4, rows, 0.8 + 1.6 * rows, sharey=True)
@@ -105,7 +129,7 @@ def family_panels(curves: Mapping[str, xr.DataArray], answered: xr.DataArray) ->
 
 
 def interval_bars(estimate: Any, low: Any, high: Any) -> np.ndarray:
-    """The lengths that `errorbar` wants."""
+    """Return the distances from the estimate to the ends of its interval, as `errorbar` takes them."""
     return np.nan_to_num(np.maximum([estimate - low, high - estimate], 0))
 
 

@@ -1,1 +1,1 @@
-"""One script a figure. Each has a function `make(run)` that returns the figure and its data."""
+"""Holds one script for each figure, whose function `make(run)` returns the figure and its data."""

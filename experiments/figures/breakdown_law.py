@@ -1,4 +1,4 @@
-"""The breakdown law K ≈ d + γ·2^(d/2)/σ, from 64 to 262,144 words, with the banded solver."""
+"""Tests the breakdown law K ≈ d + γ·2^(d/2)/σ, from 64 to 262,144 words, with the banded solver."""
 
 from functools import cache
 
@@ -41,7 +41,8 @@ def make(run: Run) -> Made:
     figure, axes = panels(2, 2, height=6.4)
     law, *others = axes.flat
     for margin, curves, letter in zip(MARGINS, others, "bcd", strict=True):
-        at, named = data.sel(margin=margin), rf"$\gamma\,2^{{d/2}}/\sigma = {margin}$"
+        at = data.sel(margin=margin)
+        named = rf"$\gamma\,2^{{d/2}}/\sigma = {margin}$"
         law.plot(at["d"], at["breakdown"], "o", label=named)
         law.plot(at["d"], at["predicted"], **THEORY)
         for d, colour in zip(data["d"].values, shades(data.sizes["d"]), strict=True):

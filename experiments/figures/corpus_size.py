@@ -1,4 +1,4 @@
-"""How much text does an analogy need? Accuracy against the number of word pairs drawn."""
+"""Draws the accuracy against the number of word pairs, to show how much text an analogy needs."""
 
 import numpy as np
 from matplotlib.ticker import LogFormatterSciNotation
@@ -13,14 +13,10 @@ def make(run: Run) -> Made:
     result = run.sweep(20, target="pmi", pairs=pairs, dims=[d, 2 * d, 4 * d])
     figure, ax = panels()
     for dim in result["dim"].values:
-        band(
-            ax,
-            result["accuracy"].sel(dim=dim, target="pmi", noise=0),
-            "pairs",
-            marker="o",
-            label=f"$K = {dim}$",
-        )
-    ax.axvline(4**d / 2, label="one count a cell", **THEORY)
+        accuracy = result["accuracy"].sel(dim=dim, target="pmi", noise=0)
+        label = f"$K = d = {d}$" if dim == d else f"$K = {dim}$"
+        band(ax, accuracy, "pairs", marker="o", label=label)
+    ax.axvline(4**d / 2, label="one count per cell", **THEORY)
     accuracy_axes(ax, rf"target $\log M$, $d = {d}$", "word pairs in the corpus")
     ax.xaxis.set_major_formatter(LogFormatterSciNotation())
     legend(ax)

@@ -1,9 +1,9 @@
-"""Correlated attributes: coupling turns the eigenvectors away from the attributes, but analogies stay."""
+"""Shows that analogies stay when coupling rotates the eigenvectors away from the attributes."""
 
 import jaxsem
 
 from ..run import Run
-from ..style import Made, accuracy_axes, band, exact_pmi_curve, legend, panels, shades
+from ..style import Made, accuracy_axes, band, exact_pmi_curve, legend, mark_dimension, panels, shades
 
 DIMS = list(range(1, 33))
 
@@ -22,6 +22,9 @@ def make(run: Run) -> Made:
         accuracy = result["accuracy"].sel(coupling=coupling)
         band(ax, accuracy, over="realization", color=colour, linestyle="-", label=f"coupling {coupling:g}")
     exact_pmi_curve(ax, DIMS, run.d, "theory, uncoupled")
-    accuracy_axes(ax, rf"correlated, $\log M$, $d = {run.d}$, $\sigma_\xi = 0.01$")
+    mark_dimension(ax, run.d)
+    accuracy_axes(ax, rf"correlated, $\log M$, $d = {run.d}$, $\sigma = 0.01$")
+    ax.set_xticks([1, 2, 4, 8, 16, 32])
+    ax.minorticks_off()
     legend(ax)
     return figure, result[["accuracy"]]

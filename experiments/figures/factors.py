@@ -1,11 +1,11 @@
-"""Analogies in a cycle, a line and a tree, each beside three strong binary factors."""
+"""Draws the accuracy of analogies in a cycle, a line and a tree, each beside three strong binary factors."""
 
 from functools import cache
 
 import xarray as xr
 
 from ..run import Run
-from ..style import Made, accuracy_axes, band, legend, panels, shades
+from ..style import Made, accuracy_axes, band, legend, mark_dimension, panels, shades
 
 SHAPES = ["cycle:12", "line:12", "tree:2x3"]
 BINARY = 3
@@ -42,8 +42,10 @@ def make(run: Run) -> Made:
                 color=colour,
                 linestyle="-",
                 marker="" if noise else ".",
+                zorder=2 if noise else 3,
                 label=rf"$\sigma = {noise:g}$",
             )
+        mark_dimension(ax, BINARY, "last binary mode")
         accuracy_axes(ax, f"{BINARY} binary factors and {shape}")
         ax.set(xscale="linear", xlim=(0, 32))
         ax.label_outer()

@@ -1,4 +1,4 @@
-"""Figure 1b: the ratio M of a model whose strengths are nearly equal."""
+"""Draws Figure 1b: the ratio M of a model whose strengths are nearly equal."""
 
 import jax
 import numpy as np

@@ -1,4 +1,4 @@
-"""Figure 1c: the density of M's eigenvalues, with a log-normal fit, and of the PMI's."""
+"""Draws Figure 1c: the density of M's eigenvalues, with a log-normal fit, and of the PMI's."""
 
 from typing import Any
 
@@ -24,12 +24,13 @@ def density(ax: Any, values: Any, bins: Any, **style: Any) -> np.ndarray:
 
 
 def make(run: Run, empirical: xr.DataArray | None = None) -> Made:
-    """`empirical` holds a corpus's eigenvalues over (target, rank)."""
+    """Draw the figure, and add a corpus if `empirical` holds its eigenvalues over (target, rank)."""
     priors = run.size(PRIORS, dict([*PRIORS.items()][-1:]))
     spectra = [run.sweep(50, strengths=prior, float64=True)["eigenvalues"] for prior in priors.values()]
     data = xr.concat(spectra, xr.DataArray(list(priors.values()), dims="prior", name="prior"))
     figure, (ax, pmi) = panels(2, height=3.7, width_ratios=(2, 1))
-    bins, pmi_bins = np.linspace(-6, 5, 166), np.linspace(-1, 4, 51)
+    bins = np.linspace(-6, 5, 166)
+    pmi_bins = np.linspace(-1, 4, 51)
     for label, values, colour in zip(priors, data, COLOURS, strict=False):
         logs = density(ax, values.sel(target="ratio").values, bins, label=label, color=colour)
         density(pmi, values.sel(target="pmi").values, pmi_bins, color=colour)

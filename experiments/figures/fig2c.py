@@ -1,7 +1,7 @@
-"""Figure 2c: each attribute's analogies in one realization, embedded from the ratio M."""
+"""Draws Figure 2c: each attribute's analogies in one realization, embedded from the ratio M."""
 
 from ..run import Run
-from ..style import Made, accuracy_axes, legend, panels, shades
+from ..style import Made, accuracy_axes, legend, mark_dimension, panels, shades
 
 
 def make(run: Run) -> Made:
@@ -10,13 +10,9 @@ def make(run: Run) -> Made:
     figure, ax = panels()
     for attribute, colour in zip(one["attribute"].sortby(one["strengths"]), shades(run.d), strict=True):
         at = one.sel(attribute=attribute)
-        ax.plot(
-            at["dim"],
-            at["attribute_accuracy"],
-            "-",
-            color=colour,
-            label=f"$s = {float(at['strengths']):.2f}$",
-        )
-    accuracy_axes(ax, f"target $M$, $d = {run.d}$, one realization")
-    legend(ax, title="the attribute's\nstrength")
+        label = f"strength {float(at['strengths']):.2f}"
+        ax.plot(at["dim"], at["attribute_accuracy"], "-", color=colour, label=label)
+    mark_dimension(ax, run.d)
+    accuracy_axes(ax, f"target $M$, $d = {run.d}$, each attribute of one realization")
+    legend(ax)
     return figure, result

@@ -1,4 +1,4 @@
-"""Figure 9: the top d eigenvalues of the PMI as the vocabulary thins out."""
+"""Draws Figure 9: the top d eigenvalues of the PMI as the vocabulary thins out."""
 
 import jax
 import numpy as np
@@ -29,11 +29,11 @@ def make(run: Run) -> Made:
     figure, (ax, ratio) = panels(2)
     for rank, gamma, colour in zip(result["rank"].values, gammas, shades(d), strict=True):
         values = result["eigenvalues"].sel(rank=rank, target="pmi", noise=0)
-        band(ax, values, kept, color=colour, linestyle="-")
+        band(ax, values, kept, color=colour, linestyle="-", label=f"$k = {rank}$" if rank in (1, d) else None)
         ax.plot(
             kept,
             kept * gamma,
-            label=r"theory, $m \gamma_k$" if rank == 1 else None,
+            label=r"theory, $m \gamma_k$" if rank == d else None,
             **(THEORY | {"linewidth": 0.7}),
         )
         ratio.plot(kept, values.mean(TRIALS) / (kept * gamma), "-", color=colour)
@@ -42,7 +42,7 @@ def make(run: Run) -> Made:
         yscale="log",
         ylim=(gammas[-1] / 10, None),
         xlabel="words kept, $m$",
-        ylabel="eigenvalue",
+        ylabel=r"eigenvalue $\lambda_k$",
         title=f"the top $d = {d}$ eigenvalues",
     )
     ax.legend(loc="upper left")
@@ -50,7 +50,7 @@ def make(run: Run) -> Made:
     ratio.set(
         xscale="log",
         xlabel="words kept, $m$",
-        ylabel=r"$\lambda_k / m \gamma_k$",
+        ylabel=r"$\lambda_k / (m \gamma_k)$",
         title="their ratio to the theory",
     )
     return figure, result[["eigenvalues", "strengths"]]

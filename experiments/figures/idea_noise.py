@@ -1,4 +1,4 @@
-"""Why noise breaks analogies: it adds eigenvalues, whose coordinates push the answer away."""
+"""Shows why noise breaks analogies: it adds eigenvalues, whose coordinates push the answer away."""
 
 from typing import Any
 
@@ -13,7 +13,9 @@ NOISE = 0.5
 
 
 def make(run: Run) -> Made:
-    d, dims, quiet = run.d, np.arange(1, run.size(64, 32) + 1), run.size(0, 0.001)
+    d = run.d
+    dims = np.arange(1, run.size(64, 32) + 1)
+    quiet = run.size(0, 0.001)
     strengths: Any = run.size(np.linspace(0.7, 0.4, d), "uniform:0,1")
     result = run.sweep(20, strengths=strengths, target="pmi", noise=[quiet, NOISE], dims=dims)
     trial = jaxsem.rebuild_trial(result, noise=NOISE)

@@ -1,4 +1,4 @@
-"""Four words and two attributes: the PMI as a sum of three tables, and the parallelogram that it gives."""
+"""Draws the PMI of four words as a sum of three tables, and the parallelogram that it gives."""
 
 import numpy as np
 import xarray as xr
@@ -15,7 +15,8 @@ STRENGTHS = [0.6, 0.3]
 
 def make(run: Run) -> Made:
     model = jaxsem.BinaryModel(STRENGTHS)
-    signs, (constant, _, weights) = np.asarray(model.attributes()), jaxsem.theory.pmi_coefficients(STRENGTHS)
+    signs = np.asarray(model.attributes())
+    constant, _, weights = jaxsem.theory.pmi_coefficients(STRENGTHS)
     royalty, gender = (float(weights[k]) * np.outer(signs[:, k], signs[:, k]) for k in (0, 1))
     tables = {
         "the PMI": np.asarray(model.pmi()),
@@ -36,7 +37,8 @@ def make(run: Run) -> Made:
         ax.spines[:].set_visible(False)
         ax.tick_params(length=0)
 
-    ax, vectors = axes["plane"], np.asarray(model.spectrum("pmi", 2).embedding().vectors)
+    ax = axes["plane"]
+    vectors = np.asarray(model.spectrum("pmi", 2).embedding().vectors)
     ax.plot(*vectors.T, "o", color="black")
     for word, point in zip(WORDS, vectors, strict=True):
         ax.annotate(

@@ -10,7 +10,7 @@ import xarray as xr
 import jaxsem
 
 from ..run import PROTOCOLS, Run
-from ..style import Made, accuracy_axes, legend, overall, panels
+from ..style import Made, accuracy_axes, legend, mark_dimension, overall, panels
 
 CURVES = (*PROTOCOLS, "echoed")
 
@@ -49,17 +49,21 @@ def measure(run: Run) -> xr.Dataset:
 
 
 def make(run: Run) -> Made:
-    data, noisy = measure(run), _noisy_model(run)
-    figure, (real, model) = panels(2)
+    data = measure(run)
+    noisy = _noisy_model(run)
+    figure, (real, model) = panels(2, sharey=True)
     for protocol in PROTOCOLS:
-        real.plot(data["dim"], data[protocol], "o-", label=protocol)
+        real.plot(data["dim"], data[protocol], "o-", label=f"right under {protocol}")
         real.fill_between(
             data["dim"], data[f"{protocol}_low"], data[f"{protocol}_high"], alpha=0.18, linewidth=0
         )
-        model.plot(noisy["model_dim"], noisy[f"model_{protocol}"], "o-", label=protocol)
+        model.plot(noisy["model_dim"], noisy[f"model_{protocol}"], "o-", label=f"right under {protocol}")
     for ax, echoed in ((real, data["echoed"]), (model, noisy["model_echoed"])):
         ax.plot(echoed[echoed.dims[0]], echoed, "--", label="a, b or c is nearest")
     accuracy_axes(real, f"{run.language_model_name}, with 95% intervals", "principal components $K$")
     accuracy_axes(model, rf"the model at $d = {noisy.d}$, $\sigma = 1$")
-    legend(real)
+    mark_dimension(model, noisy.d)
+    real.set_ylabel("share of the questions")
+    model.label_outer()
+    legend(model)
     return figure, data.merge(noisy)

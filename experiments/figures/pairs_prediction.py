@@ -1,4 +1,4 @@
-"""`theory.equivalent_noise` against Monte Carlo, on random models that had no part in choosing its range."""
+"""Tests `theory.equivalent_noise` by Monte Carlo, on models that had no part in choosing its range."""
 
 from functools import cache, partial
 
@@ -9,7 +9,7 @@ import xarray as xr
 from jaxsem import theory
 
 from ..run import Run
-from ..style import THEORY, Made, accuracy_axes, panels, shades
+from ..style import THEORY, Made, accuracy_axes, mark_dimension, panel_legend, panels, shades
 
 # The models of the seed 2 showed the need for the limit on the bias's eigenvalues, so they cannot judge it.
 SEED = 4
@@ -83,20 +83,24 @@ def measure(run: Run) -> xr.Dataset:
 
 def make(run: Run) -> Made:
     data = measure(run)
-    figure, (curves, errors) = panels(2)
+    figure, (curves, errors) = panels(2, height=4.3)
     worst = data.isel(model=int(data["error"].max(["corpus", "dim"]).argmax("model")))
     worst = worst.dropna("dim", how="all", subset=["measured"])
     for corpus, colour in enumerate(shades(worst.sizes["corpus"])):
         at = worst.isel(corpus=corpus)
-        curves.plot(at["dim"], at["measured"], "o-", color=colour, label=f"{at['pairs']:.2g} pairs")
+        mantissa, exponent = f"{float(at['pairs']):.1e}".split("e")
+        label = rf"${mantissa} \times 10^{{{int(exponent)}}}$ pairs"
+        curves.plot(at["dim"], at["measured"], "o-", color=colour, label=label)
     curves.plot(worst["dim"], worst["predicted"].T, **THEORY)[0].set_label("theory")
-    accuracy_axes(curves, f"the model with the largest error, of $d = {int(worst['d'])}$")
-    curves.legend(loc="best")
+    mark_dimension(curves, int(worst["d"]))
+    accuracy_axes(curves, f"(a) the model with the largest error, $d = {int(worst['d'])}$")
+    panel_legend(curves, 2)
     for d, group in data.groupby("d"):
         difference = (group["predicted"] - group["measured"]).values.ravel()
         errors.plot(group["measured"].values.ravel(), difference, "o", markersize=2.5, label=f"$d = {d}$")
     for bound in (-MOST_ERROR, MOST_ERROR):
         errors.axhline(bound, color="grey", linestyle="--", linewidth=1)
-    errors.set(xlabel="measured accuracy", ylabel="predicted − measured", title="every model, corpus and $K$")
-    errors.legend(loc="upper left", ncols=2)
+    errors.set(xlabel="measured accuracy", ylabel="predicted − measured")
+    errors.set_title("(b) every model, corpus and $K$")
+    panel_legend(errors, 2)
     return figure, data

@@ -1,7 +1,9 @@
-"""`theory.predicted_accuracy` against Monte Carlo, on strengths and noise levels drawn at random."""
+"""Tests `theory.predicted_accuracy` by Monte Carlo, on strengths and noise levels drawn at random."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import cycle
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,14 +12,14 @@ import xarray as xr
 from jaxsem import theory
 
 from ..run import Run
-from ..style import THEORY, Made, accuracy_axes, panels, shades
+from ..style import Made, accuracy_axes, mark_dimension, panel_legend, panels, shades
 
 SEED = 1
 LEAST_MARGIN = 1.5  # of the weakest attribute over its threshold
 
 
 def strengths(key: jax.Array, d: int) -> jax.Array:
-    """Uniform over a range that is itself random, so that some models are nearly even and others not."""
+    """Draw uniform strengths from a random range, so that some models are nearly even and others not."""
     range_key, key = jax.random.split(key)
     low, high = jax.random.uniform(range_key, (2,), minval=0.05, maxval=0.95).sort()
     return jax.random.uniform(key, (d,), minval=low, maxval=high)
@@ -77,28 +79,43 @@ def measure(run: Run) -> xr.Dataset:
     return data.assign(is_usual=(data["d"] >= 10) & (data["margin"] >= LEAST_MARGIN))
 
 
-def make(run: Run) -> Made:
-    data = measure(run)
-    figure, (curves, errors) = panels(2)
-    d, realization = (int(data[name][0]) for name in ("d", "realization"))
-    first = data.isel(case=((data["d"] == d) & (data["realization"] == realization)).values)
-    for case, colour in enumerate(shades(first.sizes["case"])):
-        at = first.isel(case=case)
-        curves.plot(
-            at["dim"], at["measured"], color=colour, linestyle="-", label=rf"$\sigma = {at['noise']:.2g}$"
-        )
-    curves.plot(first["dim"], first["predicted"].T, **THEORY)[0].set_label("theory")
-    accuracy_axes(curves, f"the first model of $d = {d}$")
-    curves.legend()
-    for d, group in data.groupby("d"):
-        errors.plot(group["margin"], group["error"], "o", markersize=3, label=f"$d = {d}$")
-    errors.set(
+def _draw_curves(ax: Any, data: xr.Dataset) -> None:
+    """Draw the model of the first d whose weakest attribute is strongest, since noise flattens it least."""
+    d = int(data["d"][0])
+    models = data.isel(case=data["d"].values == d).sel(dim=slice(d, 20 * d))
+    realizations = models["realization"].values
+    model = models.isel(case=realizations == realizations[models["margin"].values.argmax()])
+    marked = np.unique(np.geomspace(d, int(model["dim"][-1]), 25).round().astype(int))
+    for case, colour in enumerate(shades(model.sizes["case"])):
+        at = model.isel(case=case)
+        label = rf"$\sigma = {float(at['noise']):.2g}$"
+        ax.plot(at["dim"], at["predicted"], "-", color=colour, linewidth=1.2)
+        ax.plot(marked, at["measured"].sel(dim=marked), "o", color=colour, markersize=3.5, label=label)
+    mark_dimension(ax, d)
+    accuracy_axes(ax, f"(a) simulated (dots) and predicted (lines), $d = {d}$")
+    ax.set_xticks(d * np.array([1, 2, 5, 10, 20]))
+    ax.minorticks_off()
+    panel_legend(ax, 3)
+
+
+def _draw_errors(ax: Any, data: xr.Dataset) -> None:
+    colours = shades(len(np.unique(data["d"])))
+    for (d, group), colour, marker in zip(data.groupby("d"), colours, cycle("os^vD"), strict=False):
+        ax.plot(group["margin"], group["error"], marker, color=colour, markersize=3.5, label=f"$d = {d}$")
+    ax.set(
         xscale="log",
         ylim=(0, None),
-        xlabel="weakest attribute / threshold",
-        ylabel="largest error of the accuracy",
-        title="every model and noise level",
+        xlabel="weakest attribute / its noise threshold",
+        ylabel="largest error over $K$",
+        title="(b) every model and noise level",
     )
-    errors.legend(loc="upper left", ncols=2)
-    errors.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_major_formatter("{x:g}")
+    panel_legend(ax, 3)
+
+
+def make(run: Run) -> Made:
+    data = measure(run)
+    figure, (curves, errors) = panels(2, height=4.3)
+    _draw_curves(curves, data)
+    _draw_errors(errors, data)
     return figure, data

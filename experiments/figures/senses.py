@@ -77,11 +77,10 @@ def make(run: Run) -> Made:
     data = measure(run)
     figure, (fits, weights) = panels(2)
     for name, label in (("cosine", "its two senses"), ("chance_cosine", "two words at random")):
-        fits.hist(data[name], np.linspace(0, 1, 51), alpha=0.8, label=label)
+        fits.hist(data[name], np.linspace(0, 1, 51), histtype="step", log=True, linewidth=1.5, label=label)
     fits.set(
         xlabel="cosine with the nearest weighted sum",
         ylabel="merged words",
-        yscale="log",
         title=f"$K = d = {run.d}$, Zipf exponent 1",
     )
     fits.legend(loc="upper left")

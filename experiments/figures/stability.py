@@ -1,4 +1,4 @@
-"""Where plain gradient descent on ‖PMI − WᵀW‖²/V finds the spectral vectors.
+"""Shows where plain gradient descent on ‖PMI − WᵀW‖²/V finds the spectral vectors.
 
 A step of size η is stable while η times the loss's largest curvature stays below 2. At the optimum that
 curvature is max(8λ₁, 4(λ₁ − λ_min))/V. A large random start has its own: its top singular value is about
@@ -19,8 +19,10 @@ ENDINGS = {"learned = spectral": COLOURS[5], "too slow, or never settles": "#DDD
 
 
 def make(run: Run) -> Made:
-    rates, scales = np.geomspace(1e-3, 1, run.size(31, 4)), np.geomspace(1e-3, 10, run.size(21, 3))
-    model, dim = jaxsem.BinaryModel(STRENGTHS), len(STRENGTHS)
+    rates = np.geomspace(1e-3, 1, run.size(31, 4))
+    scales = np.geomspace(1e-3, 10, run.size(21, 3))
+    model = jaxsem.BinaryModel(STRENGTHS)
+    dim = len(STRENGTHS)
     result = jaxsem.compare(
         strengths=STRENGTHS,
         optimizer="sgd",

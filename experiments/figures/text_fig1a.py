@@ -1,4 +1,4 @@
-"""Figure 1a: the ratio M of a corpus, for countries and capitals and for nouns and plurals."""
+"""Draws Figure 1a: the ratio M of a corpus, for countries and capitals and for nouns and plurals."""
 
 import numpy as np
 import xarray as xr
@@ -18,7 +18,8 @@ def make(run: Run) -> Made:
     families = [name for name in ("capital-common-countries", "gram8-plural") if len(pairs.get(name, ()))]
     families = families or [name for name in pairs if len(pairs[name])][:2]
     chosen = np.concatenate([pairs[name][:PAIRS_A_FAMILY].ravel() for name in families])
-    ratio, words = np.exp(run.counts.log_ratio(chosen, chosen)), [run.counts.words[index] for index in chosen]
+    ratio = np.exp(run.counts.log_ratio(chosen, chosen))
+    words = [run.counts.words[index] for index in chosen]
     figure, ax = panels(height=5.8)
     figure.colorbar(
         ax.imshow(ratio, norm=LogNorm(), cmap="cividis"), label="$M(i, j)$; white if never together"

@@ -1,4 +1,4 @@
-"""Figure 1c with its empirical curve: the whole spectrum of a corpus, from a dense solver."""
+"""Draws Figure 1c with its empirical curve: the whole spectrum of a corpus, from a dense solver."""
 
 from typing import Final
 

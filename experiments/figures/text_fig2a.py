@@ -1,4 +1,4 @@
-"""Figure 2a: each family's accuracy on text, embedded from the ratio M."""
+"""Draws Figure 2a: each family's accuracy on text, embedded from the ratio M."""
 
 from ..run import Run
 from ..style import Made, family_panels

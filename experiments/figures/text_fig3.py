@@ -1,4 +1,4 @@
-"""Figures 3a and 3b: each family's accuracy on text, before and after its own pairs are removed."""
+"""Draws Figures 3a and 3b: each family's accuracy on text, before and after its own pairs are removed."""
 
 import xarray as xr
 

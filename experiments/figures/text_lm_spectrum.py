@@ -23,7 +23,8 @@ def measure(run: Run) -> xr.Dataset:
 
 
 def make(run: Run) -> Made:
-    data, name = measure(run), run.language_model_name
+    data = measure(run)
+    name = run.language_model_name
     figure, ax = panels()
     labels = (
         f"of the PMI's first $K$, by {name}",

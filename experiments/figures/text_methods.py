@@ -1,4 +1,4 @@
-"""Spectral, l2, sgns, qwem and glove side by side, on the same counts."""
+"""Compares spectral, l2, sgns, qwem and glove on the same counts."""
 
 from functools import cache
 

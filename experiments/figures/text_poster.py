@@ -1,4 +1,4 @@
-"""The table and plots of Ethayarajh et al.: csPMI by family, against accuracy, and against distance."""
+"""Repeats the table and plots of Ethayarajh et al.: csPMI by family, against accuracy and distance."""
 
 from typing import Any
 

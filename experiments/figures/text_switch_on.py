@@ -7,6 +7,7 @@ leading modes alone, which are all that an embedding sees.
 """
 
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 import xarray as xr
@@ -15,11 +16,11 @@ from scipy import stats
 import jaxsem
 
 from ..run import Run
-from ..style import COLOURS, Made, as_text, legend, panels
+from ..style import COLOURS, THEORY, Made, as_text, legend, panels
 
 
 def _half_way(dims: np.ndarray, correct: np.ndarray) -> float:
-    """Where the curve first reaches half of its peak, interpolated in log K."""
+    """Return the K at which the curve first reaches half of its peak, interpolated in log K."""
     first = int(np.argmax(correct >= correct.max() / 2))
     rise = slice(max(first - 1, 0), first + 1)
     return float(np.exp(np.interp(correct.max() / 2, correct[rise], np.log(dims[rise]))))
@@ -51,20 +52,29 @@ def measure(run: Run) -> xr.Dataset:
 
 def make(run: Run) -> Made:
     data = measure(run)
-    shown = data.sortby("measured", ascending=False)
-    names = list(map(as_text, shown["family"].values))
-    figure, (leading, whole) = panels(2, height=4.6, sharey=True, width_ratios=(3, 2))
-    leading.hlines(names, shown["predicted"], shown["measured"], color="0.8", zorder=0)
-    leading.plot(shown["measured"], names, "o", markersize=6, label="measured: half of the peak accuracy")
-    leading.plot(shown["predicted"], names, "D", label="predicted: the rank of the family's mode")
-    leading.set(
-        xscale="log", xticks=[5, 10, 20, 50, 100, 200], xlabel="dimension $K$ at which the family switches on"
-    )
-    leading.xaxis.set_major_formatter("{x:g}")
-    whole.barh(names, shown["quotient"] / 1000, 0.5, color=COLOURS[1])
-    whole.axvline(0, color="black", linewidth=0.8)
-    whole.set_xlabel("Rayleigh quotient / 1,000")
-    leading.set_title(rf"from the leading modes: Spearman's $\rho = {float(data['leading_rho']):.2f}$")
-    whole.set_title(rf"from all modes: $\rho = {float(data['rho']):.2f}$")
-    legend(leading)
+    figure, (leading, whole) = panels(2, height=4.9, sharey=True)
+    for index, colour, marker in zip(range(data.sizes["family"]), cycle(COLOURS), cycle("os^vD")):
+        at = data.isel(family=[index])
+        # Open markers keep families apart that lie on one another.
+        style = {"color": colour, "fillstyle": "none", "markersize": 7, "markeredgewidth": 1.5}
+        leading.plot(at["predicted"], at["measured"], marker, label=as_text(at["family"].item()), **style)
+        whole.plot(at["quotient"] / 1000, at["measured"], marker, **style)
+
+    dims = np.concatenate([data["predicted"].values, data["measured"].values])
+    limits = (dims.min() / 1.4, dims.max() * 1.4)
+    leading.plot(limits, limits, label="measured = predicted", **THEORY)
+    leading.set(xscale="log", yscale="log")
+    for axis in (leading.xaxis, leading.yaxis):
+        axis.set_ticks([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000])
+        axis.set_major_formatter("{x:,g}")
+    leading.minorticks_off()
+    leading.set(xlim=limits, ylim=limits)
+    leading.set_xlabel("predicted $K$: the rank of the family's mode")
+    leading.set_ylabel("measured switch-on $K$")
+    leading.set_title(rf"(a) from the leading modes: Spearman's $\rho = {float(data['leading_rho']):.2f}$")
+    # A larger eigenvalue predicts a smaller K, so a good prediction rises to the right in both panels.
+    whole.invert_xaxis()
+    whole.set_xlabel("Rayleigh quotient / 1,000, decreasing")
+    whole.set_title(rf"(b) from all modes: $\rho = {float(data['rho']):.2f}$")
+    legend(leading, ncols=3)
     return figure, data

@@ -1,4 +1,4 @@
-"""Accuracy by the frequency of a question's rarest word, against the size of the corpus."""
+"""Draws the accuracy by the frequency of a question's rarest word, against the size of the corpus."""
 
 from functools import cache
 
@@ -11,7 +11,7 @@ from matplotlib.ticker import LogFormatterSciNotation
 import jaxsem
 
 from ..run import Run
-from ..style import THEORY, Made, accuracy_axes, legend, panels, shades
+from ..style import Made, accuracy_axes, legend, panels, shades
 
 GROUPS = ["the most frequent half", "the third quarter", "the rarest quarter"]
 # Two ways to keep the PMI finite where a pair was never drawn: that of a sweep, and that of text.
@@ -66,7 +66,7 @@ def measure(run: Run) -> xr.Dataset:
 
 
 def pairs_needed(accuracy: xr.DataArray) -> float:
-    """Where the accuracy first reaches one half, interpolated on a log scale."""
+    """Return the corpus size at which the accuracy first reaches one half, interpolated on a log scale."""
     reached = np.maximum.accumulate(accuracy.values)
     return np.exp(np.interp(0.5, reached, np.log(accuracy["pairs"].values), np.nan, np.nan))
 
@@ -77,12 +77,11 @@ def make(run: Run) -> Made:
     for ax, rule in zip(axes, RULES, strict=True):
         part = data.sel(rule=rule)
         for group, colour in zip(GROUPS, shades(len(GROUPS)), strict=True):
-            ax.plot(
-                part["pairs"], part["by_group"].sel(group=group), color=colour, linestyle="-", label=group
-            )
-        ax.plot(part["pairs"], part["accuracy"].sel(zipf=0), label="even frequencies", **THEORY)
+            label = f"Zipf's law, rarest word in {group}"
+            ax.plot(part["pairs"], part["by_group"].sel(group=group), "-", color=colour, label=label)
+        ax.plot(part["pairs"], part["accuracy"].sel(zipf=0), "--", color="black", label="even frequencies")
         accuracy_axes(ax, f"{rule}, $K = d = {run.d}$", "word pairs in the corpus")
         ax.xaxis.set_major_formatter(LogFormatterSciNotation())
         ax.label_outer()
-    legend(axes[0], title="Under Zipf's law with the exponent 1, the rarest word is in")
+    legend(axes[0], ncols=2)
     return figure, data
