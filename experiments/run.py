@@ -1,7 +1,7 @@
 """What the experiments of one run share: its options, and results that several of them use."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any, Final, TypeVar
 
@@ -33,7 +33,7 @@ class Run:
 
     @property
     def d(self) -> int:
-        """The paper's usual number of attributes."""
+        """Return the paper's usual number of attributes."""
         return self.size(8, 5)
 
     def sweep(self, realizations: int, **options: Any) -> xr.Dataset:
@@ -44,7 +44,7 @@ class Run:
 
     @cached_property
     def counts(self) -> Any:
-        """The paper's 10,000 words, with window 5."""
+        """Count the paper's 10,000 words, with window 5."""
         if str(self.corpus).endswith(".npz"):
             return jaxsem.Counts.load(str(self.corpus))
         return jaxsem.count(self.corpus, vocab=self.size(10_000, 250))
@@ -54,23 +54,28 @@ class Run:
 
     @cached_property
     def text(self) -> dict[str, xr.Dataset]:
-        """Both targets, under both protocols."""
+        """Analyze both targets, under both protocols."""
         dims = self.size([1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000], [3, 10, 30])
         return {protocol: self.analyze(dims=dims, protocol=protocol) for protocol in PROTOCOLS}
 
+    def pruned(self, protocol: str) -> dict[str, xr.Dataset]:
+        """Return the analyses without each family's pairs, and without those of all families."""
+        dims = self.size([2, 5, 10, 20, 30, 50, 100, 200, 300], [3, 10, 30])
+        analyze = partial(self.analyze, target="pmi", dims=dims, protocol=protocol)
+        return {how: analyze(prune_family=how) for how in ("each", "all")}
+
     @cached_property
     def pruned_text(self) -> dict[str, xr.Dataset]:
-        dims = self.size([2, 5, 10, 20, 30, 50, 100, 200, 300], [3, 10, 30])
-        return {how: self.analyze(target="pmi", dims=dims, prune_family=how) for how in ("each", "all")}
+        return self.pruned("cosadd")
 
     @cached_property
     def cspmi(self) -> xr.Dataset:
-        """With skip-gram vectors, which the theorem is about."""
+        """Analyze the csPMI with skip-gram vectors, which the theorem is about."""
         return jaxsem.cspmi(self.counts, self.questions, vectors=self.vectors["sgns"], progress=False)
 
     @cached_property
     def vectors(self) -> dict[str, Any]:
-        """All five methods on the same counts."""
+        """Embed the same counts by all five methods."""
         methods: Final = "spectral", "l2", "sgns", "qwem", "glove"
         dim = self.size(100, 10)
         short: dict[str, Any] = self.size({}, {"optimizer": "adam", "steps": 3})

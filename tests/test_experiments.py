@@ -22,11 +22,12 @@ from experiments.__main__ import FIGURES, main
 from experiments.benchmarks import __main__ as benchmarks
 from experiments.benchmarks import harness
 from experiments.claims.claim import at_least, at_most, near
+from experiments.claims.estimates import Estimate, largest, of_means
 from experiments.run import Run
 
 pytestmark = pytest.mark.usefixtures("usual_promotion")
 QUICK_ON_TEXT = shlex.split("--quick --corpus wikipedia --questions few.txt --language-model model --out out")
-# The claims whose verdict at the sizes of --quick is not the published one.
+# The claims that lie on the other side of their bound at the sizes of --quick.
 NEED_FULL_SIZE = [
     "They are perfect at the ends of the first three bands.",
     "Accuracy is excellent at σ = 1, with s ~ N(0.5, 0.02).",
@@ -101,6 +102,19 @@ def without_sizes(row):
     return re.sub(r"[\d.]+", "", row[0]), *row[1:3]
 
 
+def meets_its_bound(row):
+    """Return whether the value lies within the prediction. A quick run decides too few claims."""
+    value = float(row[4].split(" ± ")[0])
+    match row[3].split():
+        case ["≥", bound]:
+            return value >= float(bound)
+        case ["≤", bound]:
+            return value <= float(bound)
+        case [centre, "±", tolerance]:
+            return abs(value - float(centre)) <= float(tolerance)
+    raise ValueError(row[3])
+
+
 def shows_data(ax):
     """Whether a curve, a bar or a point is drawn. Guides such as `axvline` do not count."""
     curves = [line.get_xydata() for line in ax.lines if line.get_transform() == ax.transData]
@@ -115,12 +129,35 @@ def test_a_verdict_follows_from_its_tolerance():
         at_least("", "", "", 1, 2),
         at_most("", "", "", math.nan, 1),
     ]
-    assert [claim.verdict for claim in claims] == ["holds", *["does not hold"] * 3]
+    assert [claim.verdict for claim in claims] == ["holds", *["fails"] * 3]
 
 
 def test_a_claim_shows_its_error_if_it_has_one():
-    shown = [at_most("", "", "", 0.25, 1, error).row()[4] for error in (None, 0.0, 0.0123)]
+    shown = [
+        at_most("", "", "", value, 1).row()[4] for value in (0.25, Estimate(0.25, 0), Estimate(0.25, 0.0123))
+    ]
     assert shown == ["0.25", "0.25 ± 0", "0.25 ± 0.012"]
+
+
+def test_a_bound_within_the_interval_leaves_a_claim_undecided():
+    verdicts = [at_least("", "", "", Estimate(value, 0.1), 1).verdict for value in (0.79, 0.81, 1.19, 1.21)]
+    assert verdicts == ["fails", "undecided", "undecided", "holds"]
+    # With four samples, Student's quantile is 3.18.
+    verdicts = [at_least("", "", "", Estimate(value, 0.1, 4), 1).verdict for value in (1.31, 1.33)]
+    assert verdicts == ["undecided", "holds"]
+
+
+def test_the_largest_value_keeps_its_own_error():
+    values = xr.DataArray([[1, math.nan], [3, 2]], dims=["case", "dim"])
+    errors = xr.DataArray([[0.1, 0.2], [0.3, 0.4]], dims=["dim", "case"])
+    assert largest(values, errors, xr.DataArray([5, 6], dims="case")) == (3, 0.2, 6)
+
+
+def test_the_bootstrap_error_of_a_mean_is_its_standard_error():
+    values = np.random.default_rng(1).normal(size=400)
+    estimate = of_means(xr.DataArray(values, dims="realization"))
+    assert estimate.value == pytest.approx(values.mean())
+    assert estimate.error == pytest.approx(values.std() / 20, rel=0.15)
 
 
 @pytest.mark.slow
@@ -154,14 +191,23 @@ def test_every_claim_of_the_manual_is_measured(short_text, language_model, share
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
     cells = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")]
     published = [row for row in cells if row[0] not in ("Claim", "---")]
-    assert len(rows) == len(published) == 118 and list(map(without_sizes, rows)) == list(
+    assert len(rows) == len(published) == 110 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )
     assert [row[0] for row in rows if not np.isfinite(list(map(float, row[4].split(" ± ")))).all()] == []
     # The stand-in for Wikipedia is too small for the claims on text to mean anything.
-    on_models = [row[0] for row in rows].index("Analogies emerge in the top eigenvectors of a corpus's M.")
-    changed = [row[0] for row, full in zip(rows[:on_models], published, strict=False) if row[5] != full[5]]
+    on_models = [row[0].startswith("Under `cosadd`") for row in rows].index(True)
+    both = [*zip(rows, published, strict=True)]
+    errata = both[-7:]
+    changed = [
+        quick[0]
+        for quick, full in both[:on_models] + errata
+        if meets_its_bound(quick) != meets_its_bound(full)
+    ]
     assert changed == NEED_FULL_SIZE
+    assert all(
+        row[5] in ("undecided", "holds" if meets_its_bound(row) else "fails") for row in rows + published
+    )
 
 
 def test_a_process_is_measured_from_outside(tmp_path):

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..run import Run
-from . import algebra, corpus_size, embeddings, extensions, learning, simulation, text, transformer
+from . import algebra, corpus_size, embeddings, errata, extensions, learning, simulation, text, transformer
 
 HEADER = ["Claim", "What is measured", "Source", "Predicted", "Measured", "Verdict"]
 
@@ -28,6 +28,7 @@ def check(run: Run, out: Path) -> None:
         "Text": text,
         "Less text": corpus_size,
         "Real embeddings": embeddings,
+        "Errata": errata,
     }
     sections = {title: [claim.row() for claim in group.claims(run)] for title, group in groups.items()}
     rows = [row for section in sections.values() for row in section]

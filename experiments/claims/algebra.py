@@ -7,22 +7,21 @@ import jax
 import numpy as np
 
 import jaxsem
-from jaxsem import theory
 
 from ..run import Run
-from .claim import SAME, Claim, at_least, at_most, near
+from .claim import Claim, at_least, at_most, near
 
 EXACT = 1e-9
 
 
-def _eigh(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
+def descending_eigh(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1], vectors[:, ::-1]
 
 
 def claims(run: Run) -> list[Claim]:
     with jax.enable_x64(True):
-        return [*_theorems(run.d), *_printed_formulas(run.d), *_cspmi(run.d)]
+        return [*_theorems(run.d), *_cspmi(run.d)]
 
 
 def _theorems(d: int) -> Iterator[Claim]:
@@ -50,7 +49,7 @@ def _theorems(d: int) -> Iterator[Claim]:
         EXACT,
     )
 
-    values, vectors = _eigh(pmi)
+    values, vectors = descending_eigh(pmi)
     is_real = np.abs(values) > EXACT * np.abs(values).max()
     yield at_most(
         "The PMI has rank d + 1 or less.", "The rank of the PMI.", "K25 Result 1", is_real.sum(), d + 1
@@ -73,7 +72,9 @@ def _theorems(d: int) -> Iterator[Claim]:
         miss,
         EXACT,
     )
-    small, large = (_eigh(jaxsem.BinaryModel(np.linspace(0.9, 0.2, n)).log_ratio())[0][0] for n in (d, d + 2))
+    small, large = (
+        descending_eigh(jaxsem.BinaryModel(np.linspace(0.9, 0.2, n)).log_ratio())[0][0] for n in (d, d + 2)
+    )
     yield near(
         "The PMI's eigenvalues grow as 2^d.",
         "The factor by which the top one grows with two more attributes.",
@@ -84,82 +85,6 @@ def _theorems(d: int) -> Iterator[Claim]:
     )
 
 
-def _printed_formulas(d: int) -> Iterator[Claim]:
-    """Each formula as printed, then as corrected."""
-    s, q = 1e-4, 0.5
-    attribute_value = _eigh(jaxsem.BinaryModel(np.full(d, s), q).ratio())[0][1]
-    exponent = np.log2(attribute_value / (s * (1 + q) ** 2))
-    yield near(
-        "An attribute's eigenvalue in M is 2^x·s(1+q)², with x = −(d − 2).",
-        "The exponent x, for a weak attribute.",
-        "K25 §5",
-        exponent,
-        2 - d,
-        0.01,
-    )
-    yield near("The exponent is x = d − 2.", SAME, "corrected", exponent, d - 2, 0.01)
-    top = np.abs(_eigh(jaxsem.BinaryModel([s], q).ratio())[1][:, 0])
-    tilt = (top[0] - top[1]) / 2**0.5 / s
-    yield near(
-        "The eigenvector v₊ tilts by s·(q² − 1)/4.",
-        "The tilt divided by s, at q = 0.5.",
-        "K25 Eq. 10",
-        tilt,
-        (q**2 - 1) / 4,
-        1e-3,
-    )
-    yield near("It tilts by s·(1 − q²)/4.", SAME, "corrected", tilt, (1 - q**2) / 4, 1e-3)
-
-    model = jaxsem.BinaryModel(np.linspace(0.9, 0.2, d))
-    values = _eigh(model.log_ratio())[0]
-    place = 1 + np.abs(values - model.size * theory.pmi_coefficients(model.strengths)[0].sum()).argmin()
-    yield near(
-        "The PMI's top eigenvalue is 2^d·δ.",
-        "The place of that eigenvalue, counted from the top.",
-        "K25 §6",
-        place,
-        1,
-        0,
-    )
-    yield near("It is the bottom eigenvalue.", SAME, "corrected", place, model.size, 0)
-    floor = np.linalg.norm(np.minimum(values, 0)) / np.linalg.norm(values)
-    yield at_most(
-        "WᵀW can equal the PMI.", "The least relative error that any W leaves.", "K25 §6", floor, 0.01
-    )
-
-    factor, contrast = np.asarray(jaxsem.BinaryModel([0.3]).ratio()), np.array([1, -1]) / 2**0.5
-    yield near(
-        "At q = 1, the eigenvalue λ₋ is 2.",
-        "That eigenvalue, at s = 0.3.",
-        "K25 A1",
-        contrast @ factor @ contrast,
-        2,
-        EXACT,
-    )
-    yield near("It is 2s.", SAME, "corrected", contrast @ factor @ contrast, 0.6, EXACT)
-    third = _eigh(jaxsem.TernaryModel([0.5], 0.1).ratio())[0][2]
-    yield near(
-        "The third eigenvalue of a ternary attribute is 6f.",
-        "That eigenvalue, at f = 0.1.",
-        "K25 A3",
-        third,
-        0.6,
-        0.01,
-    )
-    yield near("It is 3f.", SAME, "corrected", third, 0.3, EXACT)
-    values, vectors = _eigh(jaxsem.BinaryModel([0.6, 0.3]).ratio())
-    scale = np.abs(vectors[0, 0]) * values[0] ** 0.5
-    yield near(
-        "At d = 2 the vectors are x·(1, ±√s₁, ±√s₂), with x = 2.",
-        "The factor x.",
-        "K25 Table 1",
-        scale,
-        2,
-        0.01,
-    )
-    yield near("The factor is x = 1.", SAME, "corrected", scale, 1, EXACT)
-
-
 def _cspmi(d: int) -> Iterator[Claim]:
     strengths = np.linspace(0.9, 0.2, d)
     for name, asymmetry in (("q = 1", 1), ("q ≠ 1", np.linspace(0.2, 0.9, d))):
@@ -167,22 +92,25 @@ def _cspmi(d: int) -> Iterator[Claim]:
         yield at_least(
             f"In the model with {name}, analogies are exact.",
             "The accuracy of the worst family.",
-            "E19 premise",
+            "E19 premise" if name == "q = 1" else "`cspmi`",
             result["accuracy"].min(),
             0.999,
         )
+        # At q ≠ 1, the vectors' inner products are not the PMI plus a constant, as the theorem assumes.
+        has_premise = name == "q = 1"
+        start = f"With {name}," if has_premise else f"With {name}, which breaks the theorem's premise,"
         spread = result["cspmi_variance"].max() ** 0.5
         yield at_most(
-            f"With {name}, all pairs of a family therefore have the same csPMI.",
+            f"{start} all pairs of a family have the same csPMI.",
             "The largest standard deviation of csPMI within a family.",
-            "E19 theorem",
+            "E19 theorem" if has_premise else "`cspmi`",
             spread,
             1e-6,
         )
         yield at_least(
-            f"With {name}, −csPMI is linear in the squared distance.",
+            f"{start} −csPMI is linear in the squared distance.",
             "Their correlation r over pairs of words.",
-            "E19 corollary",
+            "E19 corollary" if has_premise else "`cspmi`",
             result["distance_r"],
             0.999,
         )

@@ -1,47 +1,56 @@
 """A claim, and the rule that turns its measurement into a verdict."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import SupportsFloat
 
-SAME = "The same as in the row above."
+import numpy as np
+
+from .estimates import Estimate
+
+SAME = "As above."
+Measured = Estimate | SupportsFloat
 
 
 @dataclass(frozen=True)
 class Claim:
-    """It holds if `measured` lies in [low, high]. NaN never does. `error` is its standard error."""
+    """Holds a statement, which is true if `measured` lies in [low, high]. NaN never does."""
 
     text: str
     measure: str
     where: str
     predicted: str
-    measured: float
+    measured: Measured
     low: float
     high: float
-    error: float | None = None
+
+    @property
+    def value(self) -> float:
+        return self.measured.value if isinstance(self.measured, Estimate) else float(self.measured)
 
     @property
     def verdict(self) -> str:
-        return "holds" if self.low <= self.measured <= self.high else "does not hold"
+        margin = min(abs(self.value - self.low), abs(self.value - self.high))
+        if isinstance(self.measured, Estimate) and margin < self.measured.half_width:
+            return "undecided"
+        return "holds" if self.low <= self.value <= self.high else "fails"
 
     def row(self) -> list[str]:
-        shown = f"{self.measured:.4g}"
-        if self.error is not None:
-            shown += f" ± {self.error:.2g}"
+        shown = f"{self.value:.4g}"
+        if isinstance(self.measured, Estimate):
+            shown += f" ± {self.measured.error:.2g}"
         return [self.text, self.measure, self.where, self.predicted, shown, self.verdict]
 
 
-def near(text: str, measure: str, where: str, measured: Any, predicted: float, tolerance: float) -> Claim:
+def near(
+    text: str, measure: str, where: str, measured: Measured, predicted: float, tolerance: float
+) -> Claim:
     shown = f"{predicted:.4g} ± {tolerance:.2g}"
-    return Claim(text, measure, where, shown, float(measured), predicted - tolerance, predicted + tolerance)
+    return Claim(text, measure, where, shown, measured, predicted - tolerance, predicted + tolerance)
 
 
-def at_least(
-    text: str, measure: str, where: str, measured: Any, bound: float, error: float | None = None
-) -> Claim:
-    return Claim(text, measure, where, f"≥ {bound:.4g}", float(measured), bound, float("inf"), error)
+def at_least(text: str, measure: str, where: str, measured: Measured, bound: float) -> Claim:
+    return Claim(text, measure, where, f"≥ {bound:.4g}", measured, bound, np.inf)
 
 
-def at_most(
-    text: str, measure: str, where: str, measured: Any, bound: float, error: float | None = None
-) -> Claim:
-    return Claim(text, measure, where, f"≤ {bound:.4g}", float(measured), -float("inf"), bound, error)
+def at_most(text: str, measure: str, where: str, measured: Measured, bound: float) -> Claim:
+    return Claim(text, measure, where, f"≤ {bound:.4g}", measured, -np.inf, bound)

@@ -10,6 +10,7 @@ import jaxsem
 
 from ..run import Run
 from .claim import SAME, Claim, at_least, at_most
+from .estimates import Estimate, largest, of_means
 
 SETS = 4
 
@@ -41,14 +42,19 @@ def _thinning(run: Run) -> Iterator[Claim]:
     result = _on_sets(run, run.size([16, 8, 4, 2], [2]))(dims=run.size([30, 100, 300], [3, 10, 30]))
     summary = jaxsem.summarize(result)
     gaps = abs(summary["overall_accuracy_thinned_mean"] - summary["overall_accuracy_mean"])
+
+    def largest_gap(dims: list[int]) -> Estimate:
+        columns = gaps, summary["overall_accuracy_se"], summary["overall_accuracy_count"]
+        return largest(*(column.isel(dim=dims) for column in columns))
+
     yield at_most(
         "Independent pairs predict the learning curve of real documents, at K = 30 and 100.",
         "The largest gap between their accuracies, from a sixteenth to a half of the corpus.",
         "`analyze`",
-        gaps.isel(dim=[0, 1]).max(),
+        largest_gap([0, 1]),
         0.04,
     )
-    yield at_most("They do so at K = 300 too.", SAME, "`analyze`", gaps.isel(dim=2).max(), 0.04)
+    yield at_most("They do so at K = 300 too.", SAME, "`analyze`", largest_gap([2]), 0.04)
 
 
 def _sentences(run: Run) -> Iterator[Claim]:
@@ -61,21 +67,21 @@ def _sentences(run: Run) -> Iterator[Claim]:
         "Analogies survive the deletion of the sentences that hold their pairs.",
         "The accuracy without them divided by the control's, at K = 100 in four quarters of the corpus.",
         "Chiang et al., in K25 §9",
-        pruned.mean() / control.mean(),
+        of_means(xr.merge([pruned, control]), lambda means: means[pruned.name] / means[control.name]),
         0.8,
     )
     others = {
         "deleting as many tokens of random sentences": control,
         "removing the pairs' cells from the counts": cells["overall_accuracy_pruned"],
     }
-    for name, accuracy in others.items():
+    for place, (name, accuracy) in enumerate(others.items()):
         losses = (accuracy - pruned).values
         yield at_least(
             f"Deleting those sentences costs more than {name}.",
-            "The mean paired difference of the accuracies. The bound is half of its 95% interval.",
+            SAME if place else "The mean paired difference of the accuracies.",
             "`analyze`",
-            losses.mean(),
-            stats.t.ppf(0.975, SETS - 1) * stats.sem(losses),
+            Estimate(losses.mean(), stats.sem(losses), SETS),
+            0,
         )
 
 
@@ -84,11 +90,15 @@ def _months(run: Run) -> Iterator[Claim]:
     geometry = partial(jaxsem.geometry, run.corpus, dim=run.size(100, 10), progress=False, **size)
     whole = geometry().squeeze()
     pruned = geometry(prune_within=True).squeeze()
+    # The spread of the ratio over disjoint parts of the corpus gives its error on the whole.
+    on_parts = partial(geometry, tokens=run.counts.settings["tokens"] // SETS, realizations=SETS)
+    ratios = on_parts(prune_within=True)["correlation"] / on_parts()["correlation"]
+    kept = float(pruned["correlation"] / whole["correlation"])
     yield at_least(
         "The months keep their shape without their own co-occurrences.",
         "The correlation with the cycle's kernel after pruning, divided by that before, at K = 100.",
         "`geometry`",
-        pruned["correlation"] / whole["correlation"],
+        Estimate(kept, stats.sem(ratios.values.ravel()), SETS),
         0.8,
     )
     yield at_most(

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+import xarray as xr
 
 from ..figures import breakdown_law, factors, pairs_prediction, prediction, senses, word_frequency
 from ..run import Run
 from ..style import TRIALS
 from .claim import SAME, Claim, at_least, at_most, near
+from .estimates import Estimate, bootstrap, largest, of_means
 
 
 def claims(run: Run) -> Iterator[Claim]:
@@ -16,49 +18,61 @@ def claims(run: Run) -> Iterator[Claim]:
 
 
 def _breakdown(run: Run) -> Iterator[Claim]:
-    data, where = breakdown_law.measure(run), "`breakdown_law`"
-    ratios = (data["breakdown"] - data["d"]) / data["margin"]
+    data = breakdown_law.measure(run)
+    where = "`breakdown_law`"
+
+    def median_ratio(trials: xr.DataArray) -> xr.DataArray:
+        return ((trials.median("realization") - data["d"]) / data["margin"]).median()
+
+    def largest_miss(trials: xr.DataArray) -> xr.DataArray:
+        return abs(trials.median("realization") / data["predicted"] - 1).where(np.isfinite).max()
+
     yield near(
         "Analogies break down at K ≈ d + γ·2^(d/2)/σ.",
         "The measured K − d divided by the predicted one, as the median over settings.",
         where,
-        ratios.median(),
+        bootstrap(data["trial_breakdown"], median_ratio),
         1,
         0.1,
     )
-    miss = abs(data["breakdown"] / data["predicted"] - 1).where(np.isfinite).max()
     yield at_most(
         "That law holds in every setting in which analogies break down.",
         "The largest relative error of the predicted K.",
         where,
-        miss,
+        bootstrap(data["trial_breakdown"], largest_miss),
         0.1,
     )
 
 
+def _largest_gap(data: xr.Dataset) -> Estimate:
+    """Return the largest gap between a predicted and a measured accuracy."""
+    return largest(abs(data["predicted"] - data["measured"]), data["standard_error"], data["draws"])
+
+
 def _prediction(run: Run) -> Iterator[Claim]:
-    data, where = prediction.measure(run), "`prediction`"
-    usual, others = data.where(data["is_usual"]), data.where(~data["is_usual"])
+    data = prediction.measure(run)
+    where = "`prediction`"
+    usual = data.where(data["is_usual"])
     yield at_most(
         "The noisy spectrum follows its formula, if d ≥ 10 and every attribute is at least 1.5 "
         "times its threshold.",
         "The largest relative error among the top 2d eigenvalues.",
         where,
-        usual["eigenvalue_error"].max(),
+        largest(usual["eigenvalue_error"], usual["eigenvalue_standard_error"], usual["eigenvalue_draws"]),
         0.03,
     )
     yield at_most(
         "In those models, the accuracy follows its formula at every K ≥ d.",
         "The largest error of the predicted accuracy.",
         where,
-        usual["error"].max(),
+        _largest_gap(usual),
         0.05,
     )
     yield at_most(
         "It follows its formula in the other models too, wherever the formula gives a value.",
         SAME,
         where,
-        others["error"].max(),
+        _largest_gap(data.where(~data["is_usual"])),
         0.05,
     )
 
@@ -68,13 +82,14 @@ def _drawn_pairs(run: Run) -> Iterator[Claim]:
         "With drawn pairs, the accuracy follows its formula on fresh models, wherever that gives a value.",
         "The largest error of the predicted accuracy.",
         "`pairs_prediction`",
-        pairs_prediction.measure(run)["error"].max(),
+        _largest_gap(pairs_prediction.measure(run)),
         pairs_prediction.MOST_ERROR,
     )
 
 
 def _factors(run: Run) -> Iterator[Claim]:
-    accuracy, where = factors.measure(run)["accuracy"].sel(noise=0).mean(TRIALS), "`factors`"
+    accuracy = factors.measure(run)["accuracy"].sel(noise=0).mean(TRIALS)
+    where = "`factors`"
 
     def with_modes(shape: str, count: int) -> float:
         return float(accuracy.sel(factor=shape, dim=factors.BINARY + count))
@@ -106,35 +121,38 @@ def _factors(run: Run) -> Iterator[Claim]:
     )
 
 
+def _zipf_over_even(means: xr.Dataset) -> float:
+    even, uneven = map(word_frequency.pairs_needed, means["trial_accuracy"].transpose("zipf", ...))
+    return uneven / even
+
+
+def _rare_over_frequent(means: xr.Dataset) -> float:
+    by_group = (means["trial_correct"] / means["trial_asked"]).sel(zipf=1)
+    frequent, _, rare = map(word_frequency.pairs_needed, by_group.transpose("group", ...))
+    return rare / frequent
+
+
 def _frequency(run: Run) -> Iterator[Claim]:
+    data = word_frequency.measure(run)
     where = "`word_frequency`"
-    for rule in word_frequency.RULES:
-        data = word_frequency.measure(run).sel(rule=rule)
-        even, uneven = map(word_frequency.pairs_needed, data["accuracy"].transpose("zipf", ...))
-        frequent, _, rare = map(word_frequency.pairs_needed, data["by_group"].transpose("group", ...))
-        yield at_least(
-            f"With {rule}, analogies need more text under Zipf's law.",
-            "The word pairs needed for an accuracy of 0.5, divided by those needed with even frequencies.",
-            where,
-            uneven / even,
-            2,
-        )
-        yield at_least(
-            f"With {rule}, rare words need more text than frequent ones.",
-            "The word pairs that the rarest quarter needs, divided by those for the most frequent half.",
-            where,
-            rare / frequent,
-            2,
-        )
+    measure = "The word pairs needed for an accuracy of 0.5, divided by those needed with even frequencies."
+    for rule, shown in zip(word_frequency.RULES, (measure, SAME), strict=True):
+        text = f"With {rule}, analogies need more text under Zipf's law."
+        yield at_least(text, shown, where, of_means(data.sel(rule=rule), _zipf_over_even), 2)
+    measure = "The word pairs that the rarest quarter needs, divided by those for the most frequent half."
+    for rule, shown in zip(word_frequency.RULES, (measure, SAME), strict=True):
+        text = f"With {rule}, rare words need more text than frequent ones."
+        yield at_least(text, shown, where, of_means(data.sel(rule=rule), _rare_over_frequent), 2)
 
 
 def _senses(run: Run) -> Iterator[Claim]:
-    data, where = senses.measure(run), "`senses`"
+    data = senses.measure(run)
+    where = "`senses`"
     yield at_least(
         "A word with two senses is a weighted sum of them.",
         "The mean cosine between the word and the nearest such sum.",
         where,
-        data["cosine"].mean(),
+        bootstrap(data["cosine"], xr.DataArray.mean),
         0.95,
     )
     share = data["rarer_weight"] / (data["rarer_weight"] + data["commoner_weight"])
@@ -142,6 +160,6 @@ def _senses(run: Run) -> Iterator[Claim]:
         "The rarer sense weighs more than its share of the occurrences.",
         "Its share of the weight divided by its share of the occurrences, as the median over words.",
         where,
-        (share / data["rarer_share"]).median(),
+        bootstrap(share / data["rarer_share"], xr.DataArray.median),
         1,
     )

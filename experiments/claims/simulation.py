@@ -6,15 +6,18 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+import xarray as xr
+from scipy import integrate
 
 from jaxsem import theory
 
 from ..run import Run
-from ..style import TRIALS
 from .claim import Claim, at_least, at_most, near
+from .estimates import of_means
 
 # "Perfect" is read as at least 0.99, and "excellent" or "robust" as at least 0.9.
-PERFECT, EXCELLENT = 0.99, 0.9
+PERFECT = 0.99
+EXCELLENT = 0.9
 NARROW = "normal:0.5,0.001"
 
 
@@ -22,65 +25,77 @@ def claims(run: Run) -> list[Claim]:
     return [*_observations(run), *_bands(run), *_noise(run), *_pruning(run), *_subsampling(run)]
 
 
-def _accuracy(run: Run, realizations: int, **options: Any) -> Any:
+def _accuracy(run: Run, realizations: int, **options: Any) -> xr.DataArray:
+    """Return the accuracy of each realization."""
     # With both targets and every K, a quick run can use the programs of the figures.
     axes = {"target": "target", "dims": "dim"}
     chosen = {axis: options.pop(name) for name, axis in axes.items() if run.quick and name in options}
-    return run.sweep(realizations, **options)["accuracy"].sel(chosen).mean(TRIALS).squeeze()
+    return run.sweep(realizations, **options)["accuracy"].sel(chosen).squeeze()
 
 
 def _stability(trial: Any) -> dict[str, Any]:
-    """How far a perturbation moved the top d eigenvalues, and their vectors' overlap with the attributes."""
-    model, d = trial.model, trial.model.n_attributes
+    """Return how far a perturbation moved the top d eigenvalues, and how their vectors lie."""
+    model = trial.model
+    d = model.n_attributes
     clean = model.spectrum("pmi", d, words=trial.words).values
-    shift = jnp.abs(trial.spectrum.values[:d] - clean).max()
     attributes = jnp.linalg.qr(model.attributes(trial.words))[0]
     bound = theory.weyl_bound(trial.log_ratio - model.log_ratio(trial.words, trial.words))
     return {
-        "shift": shift / clean[0],
-        "of_bound": shift / bound,
+        "shift": jnp.median(jnp.abs(trial.spectrum.values[:d] / clean - 1)),
         "norm": bound,
         "overlap": ((attributes.T @ trial.spectrum.vectors[:, :d]) ** 2).sum() / d,
     }
 
 
+def _shrinking_shift(run: Run, condition: str, where: str, result: xr.Dataset, **options: Any) -> Claim:
+    """Test the paper's argument that, as d grows, a perturbation moves the eigenvalues ever less."""
+    d = run.d - 2
+    smaller = run.sweep(
+        result.sizes["realization"], attributes=d, target="pmi", dims=d, measure=_stability, **options
+    )
+    shifts = xr.Dataset(
+        {"smaller": smaller["shift"].squeeze(drop=True), "larger": result["shift"].squeeze(drop=True)}
+    )
+    return at_most(
+        f"The eigenvalues are stable {condition}: their relative shift falls as 2^(xd), with x ≤ −1/2.",
+        "The exponent x from d = 6 to 8, for the median relative shift among the top d.",
+        where,
+        of_means(shifts, lambda means: np.log2(float(means["larger"].mean() / means["smaller"].mean())) / 2),
+        -0.5,
+    )
+
+
 def _observations(run: Run) -> Iterator[Claim]:
     d = run.d
-    ratio, pmi = _accuracy(run, 50)
+    both = _accuracy(run, 50)
+    ratio, pmi = both
     narrow = _accuracy(run, 50, target="ratio", strengths=NARROW)
     yield at_least(
         "Analogies emerge in the top eigenvectors of M.",
         "The accuracy at K = d + 1, with nearly equal strengths.",
         "K25 (i)",
-        narrow.sel(dim=d + 1),
+        of_means(narrow.sel(dim=d + 1)),
         PERFECT,
     )
     yield at_least(
         "With M, analogies strengthen as K grows.",
         "The peak accuracy minus the accuracy at K = d.",
         "K25 (ii)",
-        ratio.max() - ratio.sel(dim=d),
+        of_means(ratio, lambda curve: curve.max() - curve.sel(dim=d)),
         0.05,
-    )
-    yield at_least(
-        "With M, the accuracy then saturates.",
-        "The accuracy at full rank, divided by the peak.",
-        "K25 (ii)",
-        ratio[-1] / ratio.max(),
-        EXCELLENT,
     )
     yield at_least(
         "The target log M beats M.",
         "The gap between their peak accuracies.",
         "K25 (iii)",
-        pmi.max() - ratio.max(),
+        of_means(both, lambda curves: curves[1].max() - curves[0].max()),
         0.05,
     )
     yield at_least(
         "With log M, analogies are perfect at every K ≥ d.",
         "The least mean accuracy at such a K.",
         "K25 §6",
-        pmi.sel(dim=slice(d, None)).min(),
+        of_means(pmi.sel(dim=slice(d, None)), xr.DataArray.min),
         PERFECT,
     )
 
@@ -92,14 +107,14 @@ def _bands(run: Run) -> Iterator[Claim]:
         "With M and nearly equal strengths, analogies are perfect at the end of every band of eigenvalues.",
         "The least accuracy at the end of a band.",
         "K25 A4",
-        narrow.min(),
+        of_means(narrow, xr.DataArray.min),
         PERFECT,
     )
     yield at_least(
         "They are perfect at the ends of the first three bands.",
         "The least of those three accuracies.",
         "corrected",
-        narrow[:3].min(),
+        of_means(narrow.isel(dim=slice(3)), xr.DataArray.min),
         PERFECT,
     )
     below, above = (
@@ -123,48 +138,39 @@ def _noise(run: Run) -> Iterator[Claim]:
             f"Accuracy is excellent at σ = 1, with {name}.",
             "The accuracy at K = d.",
             "K25 §7",
-            accuracy,
+            of_means(accuracy),
             EXCELLENT,
         )
-    result = run.sweep(20, target="pmi", noise=0.1, dims=d, measure=_stability)
+    result = run.sweep(20, target="pmi", noise=0.1, dims=d, measure=_stability).squeeze()
     yield near(
         "The norm of the noise is 2σ√V.",
         "The measured norm divided by that value.",
         "K25 §7",
-        result["norm"].mean() / theory.noise_edge(0.1, 2**d),
+        of_means(result["norm"] / float(theory.noise_edge(0.1, 2**d))),
         1,
         0.05,
     )
-    yield at_most(
-        "Noise moves no eigenvalue further than Weyl's bound.",
-        "The largest shift, as a share of the bound.",
-        "K25 §7",
-        result["of_bound"].max(),
-        1,
-    )
-    yield at_most(
-        "The eigenvalues are stable at σ = 0.1.",
-        "The largest shift among the top d, divided by the top eigenvalue.",
-        "K25 §7",
-        result["shift"].mean(),
-        0.05,
-    )
+    yield _shrinking_shift(run, "at σ = 0.1", "K25 §7", result, noise=0.1)
     yield at_least(
         "The eigenvectors are stable at σ = 0.1.",
         "The share of the top d that lies in the span of the attributes.",
         "K25 §7",
-        result["overlap"].mean(),
+        of_means(result["overlap"], xr.DataArray.mean),
         EXCELLENT,
     )
     curves = _accuracy(run, 20, target="pmi", noise=[0.5, 1], strengths="normal:0.5,0.02").sel(
         dim=slice(d, None)
     )
-    halving = curves["dim"].where(curves < 0.5).min("dim") - d
+
+    def growth(means: xr.DataArray) -> xr.DataArray:
+        halving = means["dim"].where(means < 0.5).min("dim") - d
+        return halving[0] / halving[1]
+
     yield near(
         "Analogies break down at a K that is proportional to 1/σ.",
         "The factor by which K − d grows when σ falls from 1 to 0.5.",
         "K25 A4",
-        halving[0] / halving[1],
+        of_means(curves, growth),
         2,
         0.5,
     )
@@ -175,26 +181,21 @@ def _pruning(run: Run) -> Iterator[Claim]:
         10, target="pmi", prune_attribute=["strongest", "weakest"], dims=run.d, measure=_stability
     )
     for name in result["prune_attribute"].values:
-        accuracy = result["accuracy"].sel(prune_attribute=name).mean()
+        accuracy = result["accuracy"].sel(prune_attribute=name).squeeze()
         yield at_least(
             f"Analogies stay perfect without the {name} attribute's pairs.",
             "The accuracy at K = d.",
             "K25 (iv), §9",
-            accuracy,
+            of_means(accuracy),
             PERFECT,
         )
-    yield at_most(
-        "The eigenvalues are stable under that pruning.",
-        "The largest shift among the top d, divided by the top eigenvalue.",
-        "K25 §9",
-        result["shift"].mean(),
-        0.05,
-    )
+    pruned = result["prune_attribute"].values.tolist()
+    yield _shrinking_shift(run, "under that pruning", "K25 §9", result, prune_attribute=pruned)
     yield at_least(
         "The eigenvectors are stable under that pruning.",
         "The share of the top d that lies in the span of the attributes.",
         "K25 §9",
-        result["overlap"].mean(),
+        of_means(result["overlap"], xr.DataArray.mean),
         EXCELLENT,
     )
 
@@ -205,32 +206,38 @@ def _subsampling(run: Run) -> Iterator[Claim]:
     def covariance(trial: Any) -> dict[str, Any]:
         attributes = trial.model.attributes(trial.words)
         values = jnp.linalg.eigvalsh(attributes.T @ attributes / len(attributes))
-        low, high = theory.marchenko_pastur_edges(d, len(attributes))
         rescaled = trial.model.spectrum("pmi", d).values * len(attributes) / trial.model.size
         return {
-            "inside": ((values >= low) & (values <= high)).mean(),
+            "covariance_values": values,
             "spread": values.std(),
             "error": jnp.abs(trial.spectrum.values / rescaled - 1).mean(),
         }
 
-    result = (
-        run.sweep(20, attributes=d, keep=keeps, target="pmi", dims=d, measure=covariance)
-        .mean(TRIALS)
-        .squeeze()
+    result = run.sweep(20, attributes=d, keep=keeps, target="pmi", dims=d, measure=covariance).squeeze()
+    values = result["covariance_values"].isel(keep=0)
+    words = round(keeps[0] * 2**d)
+    low, high = theory.marchenko_pastur_edges(d, words)
+    points = np.linspace(float(low), float(high), 200)
+    density = np.sqrt((points[-1] - points) * (points - points[0])) / points
+    expected = integrate.cumulative_trapezoid(density, points, initial=0) / integrate.trapezoid(
+        density, points
     )
-    yield at_least(
+    shares_below = (values <= xr.DataArray(points, dims="point")).mean([values.dims[-1]])
+    yield at_most(
         "Among m words kept at random, the attributes' covariance follows the Marchenko–Pastur law.",
-        "The share of its eigenvalues between the law's edges.",
+        f"The Kolmogorov distance between its eigenvalues and that law, at f = {keeps[0]}.",
         "K25 §8",
-        result["inside"].min(),
-        0.95,
+        of_means(shares_below, lambda shares: abs(shares - expected).max()),
+        0.1,
     )
-    rate = np.log(result["spread"][1] / result["spread"][0]) / np.log(keeps[1] / keeps[0])
     yield near(
         "The spread of those eigenvalues shrinks as m^x, with x = −1/2.",
         "The exponent x.",
         "K25 §8",
-        rate,
+        of_means(
+            result["spread"],
+            lambda spread: np.log(float(spread[1] / spread[0])) / np.log(keeps[1] / keeps[0]),
+        ),
         -0.5,
         0.1,
     )
@@ -238,14 +245,22 @@ def _subsampling(run: Run) -> Iterator[Claim]:
         f"Keeping a share f = {keeps[1]} of the words only scales the PMI's eigenvalues by f.",
         "Their mean relative gap to the scaled values.",
         "K25 §8",
-        result["error"][1],
+        of_means(result["error"].isel(keep=1)),
         0.05,
     )
-    accuracy = _accuracy(run, 10, attributes=d, keep=keeps[1], target="pmi", noise=0.1, dims=d)
+    dims = [d, 2 * d, 4 * d, 8 * d]
+    accuracy = _accuracy(run, 10, attributes=d, keep=keeps[1], target="pmi", noise=0.1, dims=dims)
     yield at_least(
-        f"Accuracy is excellent at f = {keeps[1]} and σ = 0.1.",
-        "The accuracy at K = d.",
+        f"Accuracy is excellent at f = {keeps[1]} and σ = 0.1, for K ≥ d.",
+        "The least accuracy at K = d, 2d, 4d and 8d.",
         "K25 §8",
-        accuracy,
+        of_means(accuracy, xr.DataArray.min),
+        EXCELLENT,
+    )
+    yield at_least(
+        "It is excellent at K = d.",
+        "The accuracy there.",
+        "corrected",
+        of_means(accuracy.sel(dim=d)),
         EXCELLENT,
     )

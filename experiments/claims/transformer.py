@@ -10,6 +10,7 @@ import jaxsem
 from ..manual.tutorials import BLOCK, DOCS
 from ..run import Run
 from .claim import SAME, Claim, at_least, at_most
+from .estimates import Estimate
 
 SOURCE = "The tutorial"
 
@@ -31,6 +32,10 @@ def _train_networks(run: Run) -> xr.Dataset:
     )
 
 
+def _estimate(summary: xr.Dataset, name: str) -> Estimate:
+    return Estimate(*(float(summary[f"{name}_{part}"]) for part in ("mean", "se", "count")))
+
+
 def claims(run: Run) -> Iterator[Claim]:
     result = _train_networks(run)
     steps = result["appears"]
@@ -45,22 +50,21 @@ def claims(run: Run) -> Iterator[Claim]:
         "A one-layer transformer comes within 0.03 nats of the best loss.",
         "The mean KL divergence from `next_word`, at the worst length of context from 1 to 16.",
         SOURCE,
-        worst["excess_mean"],
+        _estimate(worst, "excess"),
         0.03,
-        error=float(worst["excess_se"]),
     )
     accuracy = "The mean accuracy under `nearest`, at full width."
     for side, measure in {"input": accuracy, "output": SAME}.items():
         at = summary.sel(side=side)
         text = f"Its {side} embeddings solve the analogies."
-        yield at_least(text, measure, SOURCE, at["accuracy_mean"], 0.99, error=float(at["accuracy_se"]))
+        yield at_least(text, measure, SOURCE, _estimate(at, "accuracy"), 0.99)
     exact = "The share of networks in which all five attributes appear in that order."
     for side, measure in {"input": exact, "output": SAME}.items():
         at = summary.sel(side=side)
         text = f"Its {side} embeddings learn the attributes in the order of their strengths."
-        yield at_least(text, measure, SOURCE, at["in_order_mean"], 0.9, error=float(at["in_order_se"]))
+        yield at_least(text, measure, SOURCE, _estimate(at, "in_order"), 0.9)
     tendency = "The mean of Kendall's τ between an attribute's strength and how early it appears."
     for side, measure in {"input": tendency, "output": SAME}.items():
         at = summary.sel(side=side)
         text = f"Its {side} embeddings tend to learn stronger attributes first."
-        yield at_least(text, measure, SOURCE, at["tau_mean"], 0.2, error=float(at["tau_se"]))
+        yield at_least(text, measure, SOURCE, _estimate(at, "tau"), 0.2)

@@ -28,11 +28,17 @@ def measure(run: Run) -> xr.Dataset:
             dims=range(1, d + 41),  # The peak may lie below d.
             questions_sample=500,
         )
-        found = jaxsem.summarize(result)[["accuracy_mean", "breakdown", "breakdown_low", "breakdown_high"]]
-        found = found.sel(dim=slice(d, None))
-        found = found.squeeze("target", drop=True).rename(noise="margin", dim="excess")
-        parts.append(found.assign_coords(margin=MARGINS, excess=found["excess"] - d, d=d))
-    data = xr.concat(parts, "d")
+        summary = jaxsem.summarize(result)[["accuracy_mean", "breakdown", "breakdown_low", "breakdown_high"]]
+        trials = [
+            jaxsem.summarize(result.sel(realization=[number])) for number in result["realization"].values
+        ]
+        summary["trial_breakdown"] = xr.concat(
+            [trial["breakdown"] for trial in trials], result["realization"]
+        )
+        summary = summary.sel(dim=slice(d, None))
+        summary = summary.squeeze("target", drop=True).rename(noise="margin", dim="excess")
+        parts.append(summary.assign_coords(margin=MARGINS, excess=summary["excess"] - d, d=d))
+    data = xr.concat(parts, "d", join="outer")
     return data.assign(predicted=data["d"] + data["margin"])
 
 

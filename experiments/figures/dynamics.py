@@ -1,12 +1,12 @@
-"""From a small start, modes appear one at a time, and each attribute's analogies switch on with its mode.
+"""From a small start, modes appear one at a time. Do the attributes' analogies switch on with them?
 
-Full accuracy needs every attribute, so it cannot tell them apart. An attribute counts as *resolved* in a
-question if the answer is nearer than the question's own word that lacks just that attribute.
+A right answer needs every attribute, so accuracy can hardly tell them apart. An attribute counts as
+*resolved* in a question if the answer is nearer than the question's own word that lacks just that attribute.
 """
 
 from functools import cache
-from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -19,31 +19,41 @@ from ..run import Run
 from ..style import COLOURS, THEORY, Made, legend, panels
 
 STRENGTHS = (0.9, 0.7, 0.5, 0.35, 0.24)
-RATE, STEPS, DIM, INIT_SCALE = 0.01, 900, 32, 0.01
+RATE = 0.01
+STEPS = 900
+DIM = 32
+INIT_SCALE = 0.01
 
 
-@cache
-def measure() -> xr.Dataset:
-    """Plain gradient descent, with gradient flow's prediction for each mode."""
+def _trial(key: jax.Array) -> dict[str, jax.Array]:
+    """Run plain gradient descent from a random start, and predict each mode by gradient flow."""
+    d = len(STRENGTHS)
     model = jaxsem.BinaryModel(STRENGTHS)
-    d, modes, asked = len(STRENGTHS), model.spectrum("pmi", len(STRENGTHS)), model.questions()
+    modes = model.spectrum("pmi", d)
+    questions = model.questions()
+    first, second = np.triu_indices(d, 1)
     # b lacks the second attribute of the question's family, and c the first.
-    lacked = np.concatenate([members[asked.family] for members in np.triu_indices(d, 1)[::-1]])
-    averaging = np.eye(d)[lacked] / np.bincount(lacked)
+    lacked = jnp.eye(d)[jnp.asarray([second, first])[:, questions.family].ravel()]
+    involved = jnp.eye(d)[first] + jnp.eye(d)[second]
 
-    def observe(embedding: Any) -> dict[str, Any]:
-        a, b, c = embedding.vectors[asked.prompts.T]
-        distances = ((jnp.stack([embedding.vectors[asked.answers[:, 0]], b, c]) - (b - a + c)) ** 2).sum(-1)
+    def observe(embedding: jaxsem.Embedding) -> dict[str, jax.Array]:
+        a, b, c = embedding.vectors[questions.prompts.T]
+        candidates = jnp.stack([embedding.vectors[questions.answers[:, 0]], b, c])
+        distances = ((candidates - (b - a + c)[None]) ** 2).sum(-1)
+        is_resolved = (distances[:1] < distances[1:]).ravel()
+        scores = jaxsem.score(embedding, questions)
         return {
-            "overlaps": modes.vectors.T @ embedding.vectors,
-            "resolved": (distances[0] < distances[1:]).ravel() @ averaging,
-            "accuracy": jaxsem.score(embedding, asked).accuracy[0],
+            "power": ((modes.vectors.T @ embedding.vectors) ** 2).sum(-1) / modes.values,
+            "resolved": is_resolved @ lacked / lacked.sum(0),
+            "attribute_accuracy": scores.correct[0] @ involved / (scores.answered @ involved),
+            "accuracy": scores.accuracy[0],
         }
 
     result = jaxsem.train(
         model,
         jaxsem.L2(),
         DIM,
+        key=key,
         optimizer=optax.sgd(RATE),
         steps=STEPS,
         init_scale=INIT_SCALE,
@@ -51,23 +61,28 @@ def measure() -> xr.Dataset:
         record=range(STEPS),
         observe=observe,
     )
-    steps, overlaps, values = map(np.asarray, (result.step, result.observed["overlaps"], modes.values))
-    columns = {
-        "power": (overlaps**2).sum(-1) / values,
-        "predicted_power": np.asarray(theory.learning_curves(modes, RATE, result.start, steps)),
-        "resolved": np.asarray(result.observed["resolved"]),
-    }
-    return xr.Dataset(
-        {name: (("step", "attribute"), table) for name, table in columns.items()},
-        {"step": steps, "attribute": 1 + np.arange(d)},
-    ).assign(accuracy=("step", np.asarray(result.observed["accuracy"])))
+    predicted = theory.learning_curves(modes, RATE, result.start, jnp.arange(STEPS))
+    return {**result.observed, "predicted_power": predicted}
+
+
+@cache
+def measure(run: Run) -> xr.Dataset:
+    """Return the training curves of several random starts."""
+    steps = {"step": np.arange(STEPS)}
+    attributes = {"attribute": 1 + np.arange(len(STRENGTHS))}
+    axes = dict.fromkeys(["power", "predicted_power", "resolved", "attribute_accuracy"], steps | attributes)
+    result = jaxsem.monte_carlo(
+        _trial, realizations=run.size(30, 2), axes=axes | {"accuracy": steps}, progress=False
+    )
+    return xr.Dataset(result.data_vars)
 
 
 def make(run: Run) -> Made:
-    data = measure()
+    data = measure(run).isel(realization=0)
     figure, (modes, analogies) = panels(2)
     for attribute, strength, colour in zip(data["attribute"].values, STRENGTHS, COLOURS, strict=False):
-        at, label = data.sel(attribute=attribute), "gradient flow" if strength == STRENGTHS[-1] else None
+        at = data.sel(attribute=attribute)
+        label = "gradient flow" if strength == STRENGTHS[-1] else None
         modes.plot(at["step"], at["power"], color=colour, label=f"$s = {strength}$")
         modes.plot(at["step"], at["predicted_power"], label=label, **THEORY)
         analogies.plot(at["step"], at["resolved"], color=colour)

@@ -44,8 +44,9 @@ def measure(run: Run) -> xr.Dataset:
             run.token_vectors, run.questions, dims=[*dims, width], protocol=protocol, progress=False
         )
         data[protocol] = overall(result)
+        data[f"correct_{protocol}"] = result["correct"]
         data.update({f"{protocol}_{end}": result[f"overall_accuracy_{end}"] for end in ("low", "high")})
-    return data.assign(echoed=overall(result, "echoed"))
+    return data.assign(echoed=overall(result, "echoed"), echoes=result["echoed"], answered=result["answered"])
 
 
 def make(run: Run) -> Made:

@@ -61,6 +61,7 @@ def _model(run: Run, strengths: np.ndarray, corpora: int, seed: int) -> xr.Datas
         {
             "measured": accuracy.mean("noise_seed"),
             "standard_error": accuracy.std("noise_seed", ddof=1) / corpora**0.5,
+            "draws": corpora,
             "predicted": (("corpus", "dim"), [_predicted(strengths, count, dims) for count in pairs]),
             "pairs": ("corpus", pairs),
             "weakest": strengths.min(),

@@ -6,6 +6,7 @@ from functools import cache
 import jax
 import numpy as np
 import xarray as xr
+from scipy import stats
 
 from jaxsem import theory
 
@@ -48,21 +49,29 @@ def _cases(run: Run, d: int, rng: np.random.Generator) -> xr.Dataset:
         # questions each, and the top eigenvalues take more draws from the solver that finds only those.
         result = simulate(dims=dims, solver=solver, noise_seeds=3, questions_sample=questions)
         spectra = simulate(dims=2 * d, solver="banded", noise_seeds=8, questions_sample=1)
-    drawn, noise = result["strengths"].transpose("case", ...).values, result["noise"].values
+    drawn = result["strengths"].transpose("case", ...).values
+    noise = result["noise"].values
 
     @jax.jit
     def predict(case: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         return theory.predicted_accuracy(*case, dims), theory.noisy_spectrum(*case, 2 * d).values
 
     with ThreadPoolExecutor() as pool:  # A call keeps only one core busy.
-        found = pool.map(lambda *case: jax.device_get(predict(case)), drawn, noise)
-        predicted, values = map(np.stack, zip(*found, strict=True))
-    eigenvalues = spectra["eigenvalues"].mean("noise_seed").transpose("case", ...).values[:, : 2 * d]
+        predictions = pool.map(lambda *case: jax.device_get(predict(case)), drawn, noise)
+        predicted, values = map(np.stack, zip(*predictions, strict=True))
+    accuracy = result["accuracy"].transpose("case", ...)
+    eigenvalues = spectra["eigenvalues"].transpose("noise_seed", "case", ...).values[..., : 2 * d]
+    gaps = np.abs(values / eigenvalues.mean(0) - 1)
+    relative_errors = stats.sem(eigenvalues) / np.abs(eigenvalues.mean(0))
     return xr.Dataset(
         {
-            "measured": result["accuracy"].mean("noise_seed").transpose("case", ...),
+            "measured": accuracy.mean("noise_seed"),
+            "standard_error": accuracy.std("noise_seed", ddof=1) / accuracy.sizes["noise_seed"] ** 0.5,
+            "draws": ("case", np.full(len(noise), accuracy.sizes["noise_seed"])),
             "predicted": (("case", "dim"), predicted),
-            "eigenvalue_error": ("case", np.abs(values / eigenvalues - 1).max(1)),
+            "eigenvalue_error": ("case", gaps.max(1)),
+            "eigenvalue_standard_error": ("case", relative_errors[np.arange(len(gaps)), gaps.argmax(1)]),
+            "eigenvalue_draws": ("case", np.full(len(noise), len(eigenvalues))),
             "margin": ("case", np.arctanh(drawn.min(1)) * 2 ** (d / 2) / noise),
             "d": ("case", np.full(len(noise), d)),
         }

@@ -1,13 +1,16 @@
 """How much of a language model's token embeddings is the spectrum of the PMI?"""
 
-from functools import cache
+from functools import cache, partial
 
+import numpy as np
 import xarray as xr
 
 import jaxsem
 
 from ..run import Run
 from ..style import Made, panels
+
+GROUPS = 8
 
 
 @cache
@@ -18,8 +21,18 @@ def measure(run: Run) -> xr.Dataset:
         {dim for dim in (1, 3, 10, 30, 100, 300) if dim <= widest}
         | {run.token_vectors.embedding.vectors.shape[1]}
     )
-    result = jaxsem.align(spectral, run.token_vectors, run.questions, dims=dims, progress=False)
-    return result[["explained", "cka", "shared", "width"]].drop_attrs()
+    align = partial(jaxsem.align, other=run.token_vectors, questions=run.questions, dims=dims, progress=False)
+    result = align(spectral)[["explained", "cka", "shared", "width"]].drop_attrs()
+
+    # The jackknife leaves out each of several random groups of words in turn.
+    groups = np.random.default_rng(0).permutation(len(spectral.words)) % GROUPS
+    vectors = np.asarray(spectral.embedding.vectors)
+    shares = []
+    for group in range(GROUPS):
+        kept = np.flatnonzero(groups != group)
+        fewer = jaxsem.WordVectors([spectral.words[word] for word in kept], vectors[kept])
+        shares.append(align(fewer)["explained"])
+    return result.assign(explained_se=xr.concat(shares, "group").std("group") * (GROUPS - 1) ** 0.5)
 
 
 def make(run: Run) -> Made:

@@ -62,7 +62,8 @@ def measure(run: Run) -> xr.Dataset:
     summary = jaxsem.summarize(result)
     uneven = summary.sel(zipf=1, drop=True)
     by_group = uneven["correct_mean"] / uneven["asked_mean"]
-    return xr.Dataset({"accuracy": summary["accuracy_mean"], "by_group": by_group})
+    trials = {f"trial_{name}": result[name] for name in ("accuracy", "correct", "asked")}
+    return xr.Dataset({"accuracy": summary["accuracy_mean"], "by_group": by_group, **trials})
 
 
 def pairs_needed(accuracy: xr.DataArray) -> float:
