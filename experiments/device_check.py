@@ -31,7 +31,8 @@ def _eigh_seconds(d: int) -> float:
     if jax.default_backend() == "cpu":
         return eigh_on_each_core(d, BATCHES[d] // 8)
     matrix = baseline.noisy_pmi(np.random.default_rng(0), d, NOISE)
-    batch, solve = jax.device_put(np.tile(matrix, (BATCHES[d], 1, 1))), jax.jit(jax.numpy.linalg.eigh)
+    batch = jax.device_put(np.tile(matrix, (BATCHES[d], 1, 1)))
+    solve = jax.jit(jax.numpy.linalg.eigh)
     jax.block_until_ready(solve(batch))
     return steady_seconds(lambda: solve(batch), 1) / len(batch) / jax.local_device_count()
 

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from experiments.manual import commands as command_page
 from experiments.manual import tutorials
 from jaxsem.cli import COMMANDS, app_for
+from tests.examples import shrunk, stood_in
 
 ROOT = Path(__file__).parent.parent
 REMEDY = "Run python -m experiments.manual.commands"
@@ -24,11 +25,6 @@ def blocks(page, language):
     return re.findall(
         rf"^```{language}\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
     )
-
-
-def stood_in(example):
-    """With the small model of the fixture in place of one from the Hub."""
-    return re.sub(r"hf:[\w/-]+", "model", example)
 
 
 def commands(page):
@@ -88,18 +84,6 @@ def test_python_examples(page, wikipedia, language_model, capsys, usual_promotio
         elif shown:
             assert_as_shown(printed, shown)
     assert re.search(r"\d", everything) and "nan" not in everything
-
-
-def shrunk(line):
-    """The same command with less work. `make tutorials` runs it at its full size."""
-    line = re.sub(r"--(vocab|realizations) \d+", "", stood_in(line))
-    line = re.sub(r"(--vary batch=\d+,\d+)\S*", r"\1", line)
-    line = re.sub(r"--tokens \S+", "--tokens 21e3,22e3,23e3,24e3,all", line)
-    line = re.sub(r"--until-error \S+", "--until-error 1", line)
-    # The stand-in corpus is small, and most of its words are too rare to be worth the time.
-    line += " --vocab 1600" * ("wikipedia/" in line)
-    line += " --realizations 2" * line.startswith(("sweep", "compare"))
-    return line + " --steps 20" * ("--method" in line or "--optimizer" in line)
 
 
 @pytest.mark.slow

@@ -10,8 +10,11 @@ from nbclient.exceptions import CellExecutionError
 
 import jaxsem
 from experiments.manual.notebooks import notebook
-from experiments.manual.tutorials import DOCS
+from experiments.manual.tutorials import DOCS, IMAGE
+from tests.examples import shrunk, stood_in
 
+TUTORIALS = sorted(DOCS.glob("tutorial-*.md"))
+COMMAND = re.compile(r"(?<=^jaxsem ).*", re.MULTILINE)
 PAGE = """# A title
 
 See [the idea](idea.md#why) and [xarray](https://docs.xarray.dev).
@@ -76,7 +79,7 @@ def small_notebook(tmp_path):
     return read(page)
 
 
-@pytest.mark.parametrize("page", sorted(DOCS.glob("tutorial-*.md")), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
 def test_a_notebook_has_each_block_of_its_tutorial_in_order(page):
     text = page.read_text(encoding="utf-8")
     blocks = re.findall(r"^```(?:sh|python|toml)\n(.*?)\n+```", text, re.DOTALL | re.MULTILINE)
@@ -111,16 +114,19 @@ def test_a_kernel_shows_progress_and_plots_and_stops_at_a_failed_command(small_n
 
 
 @pytest.mark.slow
-def test_the_shortest_tutorial_runs_in_a_kernel(language_model, tmp_path):
-    """test_manual.py runs the blocks of all tutorials, and checks what they print."""
-    document = read(DOCS / "tutorial-geometry.md")
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_a_tutorial_runs_in_a_kernel(page, wikipedia, language_model, tmp_path):
+    """test_manual.py checks the numbers that the same blocks print."""
+    document = read(page)
     for cell in document.cells:
-        cell.source = cell.source.replace("hf:openai-community/gpt2", "model")
+        cell.source = COMMAND.sub(lambda command: shrunk(command[0]), stood_in(cell.source))
     run(document, tmp_path)
-    assert "The overlap of the top k modes" in printed(document, "stdout")
+    assert re.search(r"\d", printed(document, "stdout"))
     assert "Warning" not in printed(document, "stderr")
-    assert "\x1b" not in printed(document, "stdout") + printed(document, "stderr")
-    assert len(plots(document)) == 1
+    assert "\x1b" not in printed(document, "stdout")
+    shell = [cell for cell in document.cells if cell.source.startswith("%%bash")]
+    assert not any("\x1b" in output.text for cell in shell for output in cell.outputs)
+    assert len(plots(document)) >= len(IMAGE.findall(page.read_text(encoding="utf-8")))
 
 
 def test_questions_in_words_show_their_size():

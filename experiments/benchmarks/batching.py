@@ -22,7 +22,9 @@ def trial(d: int, key: jax.Array) -> jax.Array:
 
 def _at(d: int, rounds: int) -> Iterator[Finding]:
     keys = jax.random.split(jax.random.key(0), VMAP_SIZE)
-    single, alone, batched = list(keys), jax.jit(partial(trial, d)), jax.jit(jax.vmap(partial(trial, d)))
+    single = list(keys)
+    alone = jax.jit(partial(trial, d))
+    batched = jax.jit(jax.vmap(partial(trial, d)))
     gap = np.abs(np.stack([alone(key) for key in single]) - batched(keys))[:, d - 1 :].max()
     yield Finding(f"d = {d}, largest gap in accuracy from K = d", gap, at_most=0.005)
     times = interleaved(

@@ -14,7 +14,8 @@ from .harness import Finding, Setup
 def measure(setup: Setup) -> Iterator[Finding]:
     d = setup.size(12, 4)
     study = jaxsem.Study(strengths=np.linspace(0.9, 0.2, d), target="pmi", noise=0, dims="1..16")
-    trial_seconds, accuracy = {}, {}
+    trial_seconds = {}
+    accuracy = {}
     for solver, trials in (("auto", setup.size(500, 2)), ("eigh", 2)):
         sweep = partial(jaxsem.sweep, study, solver=solver, realizations=trials, progress=False)
         accuracy[solver] = sweep()["accuracy"].isel(realization=0)

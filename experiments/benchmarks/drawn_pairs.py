@@ -11,7 +11,8 @@ from jaxsem.system.machine import usable_cores
 
 from .harness import Finding, Setup, interleaved
 
-DIM, BATCH = 8, 4096
+DIM = 8
+BATCH = 4096
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
@@ -19,7 +20,8 @@ def measure(setup: Setup) -> Iterator[Finding]:
     strengths = np.linspace(0.9, 0.15, d)
     exact = jaxsem.sample(strengths=strengths, pairs=BATCH * steps, out=setup.scratch, progress=False)
     corpus = str(setup.scratch / "corpus.txt")
-    model, reference = jaxsem.BinaryModel(strengths), np.pad(exact.embedding.vectors, [(0, 0), (0, DIM - d)])
+    model = jaxsem.BinaryModel(strengths)
+    reference = np.pad(exact.embedding.vectors, [(0, 0), (0, DIM - d)])
 
     def trial(key: jax.Array) -> dict[str, jax.Array]:
         fit = jaxsem.train(model, jaxsem.SGNS(), DIM, key=key, batch=BATCH, steps=steps)
@@ -27,7 +29,8 @@ def measure(setup: Setup) -> Iterator[Finding]:
 
     peer = Word2Vec(vector_size=DIM, sg=1, window=1, sample=0, ns_exponent=1, workers=usable_cores())
     peer.build_vocab(corpus_file=corpus)
-    epochs, read = setup.size(4, 1), []
+    epochs = setup.size(4, 1)
+    read = []
     times = interleaved(
         {
             "jaxsem": lambda: jaxsem.monte_carlo(trial, realizations=fits, progress=False),
@@ -38,10 +41,8 @@ def measure(setup: Setup) -> Iterator[Finding]:
         rounds,
     )
     # gensim trains on each line in both directions, so a word that it reads is a pair.
-    ours, theirs = (
-        fits * BATCH * steps / np.array(times["jaxsem"]),
-        np.array(read) / np.array(times["gensim"]),
-    )
+    ours = fits * BATCH * steps / np.array(times["jaxsem"])
+    theirs = np.array(read) / np.array(times["gensim"])
     yield Finding("jaxsem, with compiling, million pairs a second", np.median(ours) / 1e6)
     yield Finding("gensim, million pairs a second", np.median(theirs) / 1e6)
     yield Finding("Times as fast as gensim", np.median(ours / theirs), at_least=1)

@@ -64,9 +64,11 @@ class Finding:
 
     def __str__(self) -> str:
         if self.at_least is not None:
-            target, is_met = f"≥ {self.at_least:g}", self.value >= self.at_least
+            target = f"≥ {self.at_least:g}"
+            is_met = self.value >= self.at_least
         elif self.at_most is not None:
-            target, is_met = f"≤ {self.at_most:g}", self.value <= self.at_most
+            target = f"≤ {self.at_most:g}"
+            is_met = self.value <= self.at_most
         else:
             return f"{self.name}: {self.value:.4g}"
         return f"{self.name}: {self.value:.4g} (target {target}: {'met' if is_met else 'MISSED'})"

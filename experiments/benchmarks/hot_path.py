@@ -50,13 +50,15 @@ def eigh_on_each_core(d: int, count: int) -> float:
 def numpy_trial_of(d: int) -> Callable[[np.ndarray, bool], np.ndarray]:
     """NumPy's accuracies on a matrix of the binary model. The flag stops at the last positive eigenvalue."""
     questions = jaxsem.BinaryModel(np.zeros(d)).questions()
-    prompts, answers = np.asarray(questions.prompts), np.asarray(questions.answers[:, 0])
+    prompts = np.asarray(questions.prompts)
+    answers = np.asarray(questions.answers[:, 0])
     return lambda matrix, stop_early: baseline.accuracy(baseline.embed(matrix), prompts, answers, stop_early)
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
     d, rounds, trials, numpy_trials = setup.size((8, 7, 1000, 10), (5, 1, 2, 2))
-    trial, rng = numpy_trial_of(d), np.random.default_rng(0)
+    trial = numpy_trial_of(d)
+    rng = np.random.default_rng(0)
     matrices = [baseline.noisy_pmi(rng, d, NOISE) for _ in range(numpy_trials)]
 
     def numpy(stop_early: bool) -> None:

@@ -17,7 +17,8 @@ from .plain_tokens import documents
 # The defaults were chosen on the first, third, … families.
 FAMILIES = {"all families": slice(None), "tuning half": slice(0, None, 2), "other half": slice(1, None, 2)}
 SIMILARITY = {"WordSim-353": "wordsim353.tsv", "SimLex-999": "simlex999.txt"}
-WINDOW, EPOCHS = COUNTING["sgns"]["window"], 5
+WINDOW = COUNTING["sgns"]["window"]
+EPOCHS = 5
 Texts = list[list[str]]
 
 

@@ -12,9 +12,11 @@ from .harness import Finding, Setup, command_cost
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    (d, pairs), folder = setup.size((8, 10**7), (3, 10**4)), setup.scratch
+    d, pairs = setup.size((8, 10**7), (3, 10**4))
+    folder = setup.scratch
     line = f"sample --attributes {d} --force --out {folder} --pairs"
-    small, large = command_cost(line, pairs // 10), command_cost(line, pairs)
+    small = command_cost(line, pairs // 10)
+    large = command_cost(line, pairs)
     counting = command_cost("count --out", folder / "counts.npz", folder / "corpus.txt")
     yield Finding("sample, s", large.seconds)
     yield Finding("count, s", counting.seconds)
@@ -24,8 +26,10 @@ def measure(setup: Setup) -> Iterator[Finding]:
         "That over the peak for a tenth of the pairs", large.gigabytes / small.gigabytes, at_most=1.1
     )
 
-    exact, counts = jaxsem.WordVectors.load(folder / "vectors.npz"), jaxsem.Counts.load(folder / "counts.npz")
-    order, upper = list(map(counts.words.index, exact.words)), np.triu_indices(2**d)
+    exact = jaxsem.WordVectors.load(folder / "vectors.npz")
+    counts = jaxsem.Counts.load(folder / "counts.npz")
+    order = list(map(counts.words.index, exact.words))
+    upper = np.triu_indices(2**d)
     strengths = cast(dict[str, list[float]], exact.settings["parameters"])["strengths"]
     joint = np.asarray(jaxsem.BinaryModel(strengths).joint(), np.float64)
     tables = counts.matrix.toarray()[np.ix_(order, order)], 2 * pairs * joint / joint.sum()

@@ -10,20 +10,24 @@ import jaxsem
 
 from .harness import Finding, Setup, command_cost, interleaved
 
-MODES, REACHES = 6, 128
+MODES = 6
+REACHES = 128
 
 
 def numpy_loop(vectors: np.ndarray, shuffles: int) -> np.ndarray:
     """For words on a line. Its kernels are made once, and each shuffle fits the reach and solves one."""
-    size, rng = len(vectors), np.random.default_rng(0)
-    centring, upper = np.eye(size) - 1 / size, np.triu_indices(size, 1)
+    size = len(vectors)
+    rng = np.random.default_rng(0)
+    centring = np.eye(size) - 1 / size
+    upper = np.triu_indices(size, 1)
     distances = abs(np.arange(size)[:, None] - np.arange(size))
     reaches = np.geomspace(0.5, 30 * (size - 1), REACHES)
     kernels = np.array([centring @ np.exp(-distances / reach) @ centring for reach in reaches])
     cells = kernels[:, *upper] - kernels[:, *upper].mean(1, keepdims=True)
     cells /= cells.std(1, keepdims=True)
     gram = centring @ vectors @ vectors.T @ centring
-    modes, overlaps = np.linalg.eigh(gram)[1][:, -MODES:], []
+    modes = np.linalg.eigh(gram)[1][:, -MODES:]
+    overlaps = []
     for order in [np.arange(size), *(rng.permutation(size) for _ in range(shuffles))]:
         best = (cells @ gram[np.ix_(order, order)][upper]).argmax()
         overlaps.append(((modes[order].T @ np.linalg.eigh(kernels[best])[1][:, -MODES:]) ** 2).sum() / MODES)

@@ -13,7 +13,9 @@ from .harness import Finding, Setup
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    sizes, chunks, host = setup.size((64, 16_384), (1, 1)), setup.size(20, 2), []
+    sizes = setup.size((64, 16_384), (1, 1))
+    chunks = setup.size(20, 2)
+    host = []
     for size in sizes:
         sweep = partial(
             jaxsem.sweep,

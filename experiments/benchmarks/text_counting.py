@@ -43,7 +43,8 @@ def measure(setup: Setup) -> Iterator[Finding]:
     yield Finding("Ten copies, times the time", tenfold.seconds / once.seconds, at_most=12)
     yield Finding("Ten copies, times the memory", tenfold.gigabytes / once.gigabytes, at_most=1.5)
 
-    counts, texts = jaxsem.Counts.load(out), list(documents(setup.corpus))
+    counts = jaxsem.Counts.load(out)
+    texts = list(documents(setup.corpus))
     frequencies = Counter(word for text in texts for word in text)
     words = tuple(sorted(frequencies, key=lambda word: (-frequencies[word], word))[: setup.vocab])
     differing = np.count_nonzero(direct_count(texts, words) != counts.matrix.toarray())

@@ -26,7 +26,8 @@ def _bands(setup: Setup, words: list[str]) -> dict[str, Path]:
     lines = Path(setup.questions_file).read_text(encoding="utf-8").lower().splitlines()
     questions = [line for line in lines if line.strip() and not line.startswith(":")]
     rarest = {line: max(ranks.get(word, len(words) + 1) for word in line.split()) for line in questions}
-    edges, files = setup.size((0, 10_000, 30_000, len(words)), (0, len(words))), {}
+    edges = setup.size((0, 10_000, 30_000, len(words)), (0, len(words)))
+    files = {}
     for low, high in zip(edges, edges[1:], strict=False):
         file = files[f"rarest word of rank {low + 1:,} to {high:,}"] = setup.scratch / f"band-{high}.txt"
         chosen = [line for line in questions if low < rarest[line] <= high]

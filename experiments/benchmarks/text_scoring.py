@@ -22,7 +22,8 @@ pathlib.Path(sys.argv[3]).write_text(str(time.perf_counter() - began))
 
 def _numpy(vectors: np.ndarray, prompts: np.ndarray) -> np.ndarray:
     """One product and one argmax for each block of questions."""
-    unit, best = vectors / np.linalg.norm(vectors, axis=1, keepdims=True), []
+    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    best = []
     for block in np.split(prompts, range(BLOCK, len(prompts), BLOCK)):
         a, b, c = unit[block.T]
         scores = (b - a + c) @ unit.T
@@ -38,7 +39,8 @@ def _against_gensim(vectors: jaxsem.WordVectors, asked: jaxsem.Questions, path: 
     keyed.add_vectors(list(vectors.words), np.asarray(vectors.embedding.vectors))
     elapsed, (_, sections) = seconds(lambda: keyed.evaluate_word_analogies(path))
     yield Finding("gensim, s", elapsed)
-    right, corners = set(sections[-1]["correct"]), np.hstack([asked.prompts, asked.answers[:, :1]])
+    right = set(sections[-1]["correct"])
+    corners = np.hstack([asked.prompts, asked.answers[:, :1]])
     theirs = np.array([tuple(vectors.words[word].upper() for word in row) in right for row in corners])
     one_per_family = jaxsem.Questions(
         asked.prompts, asked.answers, np.arange(len(corners)), excluded=asked.excluded
@@ -55,11 +57,13 @@ def measure(setup: Setup) -> Iterator[Finding]:
     widest = jaxsem.embed(setup.corpus, vocab=vocab, dim=max(targets), progress=False)
     asked = jaxsem.read_questions(setup.questions).encode(widest.words)
     yield Finding("Questions answered", len(asked.prompts))
-    file, timing = setup.scratch / "vectors.npz", setup.scratch / "seconds"
+    file = setup.scratch / "vectors.npz"
+    timing = setup.scratch / "seconds"
     for dim, target in targets.items():
         table = np.ascontiguousarray(widest.embedding.vectors[:, :dim])
         (vectors := jaxsem.WordVectors(widest.words, table)).save(file)
-        ours, theirs = [], []
+        ours = []
+        theirs = []
         for _ in range(setup.size(3, 1)):
             python_cost("-c", FIRST_CALL, file, setup.questions_file, timing)
             ours.append(float(timing.read_text()))

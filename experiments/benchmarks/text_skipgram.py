@@ -9,7 +9,8 @@ from .peers import FAMILIES, gensim_skipgram, known_texts, quality
 
 
 def measure(setup: Setup) -> Iterator[Finding]:
-    dim, out = setup.size(100, 10), setup.scratch / "vectors.bin"
+    dim = setup.size(100, 10)
+    out = setup.scratch / "vectors.bin"
     line = f"embed --method sgns --vocab {setup.vocab} --dim {dim} {setup.training} --out"
     cost = command_cost(line, out, setup.corpus)
     ours = KeyedVectors.load_word2vec_format(out, binary=True)

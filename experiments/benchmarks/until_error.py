@@ -18,7 +18,8 @@ sweep = partial(jaxsem.sweep, target="pmi", progress=False)
 
 def _numpy_trial(d: int, noise: float) -> float:
     """Its time, with the scoring stopped at the last positive eigenvalue."""
-    trial, rng = numpy_trial_of(d), np.random.default_rng(0)
+    trial = numpy_trial_of(d)
+    rng = np.random.default_rng(0)
     times = [seconds(lambda: trial(baseline.noisy_pmi(rng, d, noise), True))[0] for _ in range(5)]
     return float(np.median(times))
 
@@ -28,14 +29,13 @@ def measure(setup: Setup) -> Iterator[Finding]:
     for d, noise in product(sizes, setup.size((0.1, 1.0), (1.0,))):
         # Plain draws need as many trials as their variance says.
         plain = sweep(attributes=d, noise=noise, realizations=plain_trials, seed=seeds)["accuracy"].squeeze()
-        needs, numpy_trial = plain.var("realization", ddof=1) / error**2, _numpy_trial(d, noise)
+        needs = plain.var("realization", ddof=1) / error**2
+        numpy_trial = _numpy_trial(d, noise)
         for least, target in ((1, 4), (d, 15)):
             study = partial(sweep, attributes=d, noise=noise, dims=f"{least}..{2**d}", until_error=error)
             runs = [seconds(partial(study, seed=seed)) for seed in range(seeds)]
-            stops, needed = (
-                [result["stopped_at"].item() for _, result in runs],
-                needs[least - 1 :].max().item(),
-            )
+            stops = [result["stopped_at"].item() for _, result in runs]
+            needed = needs[least - 1 :].max().item()
             name = f"d = {d}, σ = {noise:g}, K ≥ {least}"
             yield Finding(f"{name}: trials of plain draws", needed)
             yield Finding(f"{name}: trials with Sobol points, of {stops}", np.median(stops))

@@ -21,7 +21,7 @@ def _fit(parts: jax.Array, vector: jax.Array) -> tuple[jax.Array, jax.Array]:
     return weights, jnp.linalg.norm(weights @ parts) / jnp.linalg.norm(vector)
 
 
-def _turned_onto(vectors: jax.Array, goal: jax.Array, rows: jax.Array) -> jax.Array:
+def _rotated_onto(vectors: jax.Array, goal: jax.Array, rows: jax.Array) -> jax.Array:
     """Rotate the vectors so that those in `rows` come nearest to the same rows of `goal`."""
     left, _, right = jnp.linalg.svd(vectors[rows].T @ goal[rows])
     return vectors @ left @ right
@@ -40,7 +40,7 @@ def _trial(key: jax.Array, d: int) -> dict[str, jax.Array]:
     is_single = merged.senses[:, 0] == merged.senses[:, 1]
     joined = jnp.flatnonzero(~is_single, size=pair_count)
     single = jnp.flatnonzero(is_single, size=merged.size - pair_count)
-    together = _turned_onto(together, apart[merged.senses[:, 0]], single)
+    together = _rotated_onto(together, apart[merged.senses[:, 0]], single)
 
     def fit_word(word: jax.Array, key: jax.Array) -> dict[str, jax.Array]:
         senses = merged.senses[word]
@@ -62,19 +62,18 @@ def _trial(key: jax.Array, d: int) -> dict[str, jax.Array]:
 
 @cache
 def measure(run: Run) -> xr.Dataset:
-    """Return the fits of the merged words of all realizations, along the axis `word`."""
+    """Return the fits of the merged words of each realization, along the axis `pair`."""
     result = jaxsem.monte_carlo(
         partial(_trial, d=run.d),
         realizations=run.size(20, 4),
         axes={name: ["pair"] for name in OUTPUTS},
         progress=False,
     )
-    fits = xr.Dataset(result.data_vars)
-    return fits.stack(word=["realization", "pair"], create_index=False)
+    return xr.Dataset(result.data_vars)
 
 
 def make(run: Run) -> Made:
-    data = measure(run)
+    data = measure(run).stack(word=["realization", "pair"], create_index=False)
     figure, (fits, weights) = panels(2)
     for name, label in (("cosine", "its two senses"), ("chance_cosine", "two words at random")):
         fits.hist(data[name], np.linspace(0, 1, 51), histtype="step", log=True, linewidth=1.5, label=label)

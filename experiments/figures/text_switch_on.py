@@ -28,11 +28,14 @@ def _half_way(dims: np.ndarray, correct: np.ndarray) -> float:
 
 @cache
 def measure(run: Run) -> xr.Dataset:
-    result, target = run.text["cosadd"].sel(target="pmi"), jaxsem.target_matrix(run.counts, "pmi")
+    result = run.text["cosadd"].sel(target="pmi")
+    target = jaxsem.target_matrix(run.counts, "pmi")
     spectrum = jaxsem.eigenpairs(target, run.size(300, 30))
-    values, vectors = np.asarray(spectrum.values), np.asarray(spectrum.vectors)
+    values = np.asarray(spectrum.values)
+    vectors = np.asarray(spectrum.vectors)
     pairs = jaxsem.read_questions(run.questions).pairs(run.counts.words)
-    families, rows = np.flatnonzero(result["correct"].max("dim")), []
+    families = np.flatnonzero(result["correct"].max("dim"))
+    rows = []
     for family in families:
         first, second = (np.asarray(target.rows(words)).mean(0) for words in pairs[family].T)
         mode = (second - first) / np.linalg.norm(second - first)

@@ -19,7 +19,8 @@ CARD = Path(__file__).with_name("h100.txtpb")
 # JAX takes three quarters of the card's memory.
 MEMORY = int(0.75 * 85e9)
 LONG_RUN = 10**6
-SCORED_TRIALS, SCORED_DIMS = 2048, 128
+SCORED_TRIALS = 2048
+SCORED_DIMS = 128
 
 
 class Program(NamedTuple):

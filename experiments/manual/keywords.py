@@ -48,7 +48,8 @@ GROUPS += ("Reading", "VocabularyCut", "OutputOptions", "RunOptions", "ShardOpti
 
 def _accepted(annotation: object) -> str:
     """The type of what users may give for an option that holds values of this type."""
-    origin, parts = get_origin(annotation), [part for part in get_args(annotation) if part is not NoneType]
+    origin = get_origin(annotation)
+    parts = [part for part in get_args(annotation) if part is not NoneType]
     if origin is Annotated or (origin in (Union, UnionType) and len(parts) == 1):
         return _accepted(parts[0])
     if origin in (Union, UnionType):

@@ -38,7 +38,8 @@ for line in sys.stdin:
 
 def shown_lines(printed: str, ranges: str | None) -> str:
     lines = [line.rstrip() for line in printed.strip("\n").splitlines()]
-    kept, reached = [], 0
+    kept = []
+    reached = 0
     for span in (ranges or "1-").split(","):
         first, last = span.strip().split("-")
         kept += ["…"] * (int(first) - 1 > reached) + lines[int(first) - 1 : int(last or len(lines))]
@@ -50,7 +51,8 @@ def refresh(page: Path, folder: Path) -> None:
     """The page is changed only if all its blocks succeed."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"PATH": path, "MPLBACKEND": "agg", "PYTHONUTF8": "1"}
-    pipe, interpreter = subprocess.PIPE, [sys.executable, "-c", INTERPRETER]
+    pipe = subprocess.PIPE
+    interpreter = [sys.executable, "-c", INTERPRETER]
     with subprocess.Popen(
         interpreter, stdin=pipe, stdout=pipe, text=True, cwd=folder, env=environment
     ) as python:
