@@ -319,7 +319,7 @@ def _agreement(result: xr.Dataset, canvas: Canvas) -> None:
         f"variance of {first}\nthat {second} explains": result["explained"][0],
         f"variance of {second}\nthat {first} explains": result["explained"][1],
         "CKA": result["cka"],
-        "Procrustes error": result["procrustes_error"],
+        "variance that a rotation explains,\n1 − (Procrustes error)²": 1 - result["procrustes_error"] ** 2,
     }
     title = f"{int(result['shared']):,} shared words"
     ax = canvas.single(result["dim"], ylabel="share", ylim=SHARE_LIMITS, title=title)
