@@ -173,7 +173,10 @@ class Executor:
         return shapes
 
     def sharing_cores(self) -> AbstractContextManager[object]:
-        """Return a context in which LAPACK's own threads do not fight the other CPU devices for cores."""
+        """Return a context in which LAPACK's own threads do not fight the other CPU devices for cores.
+
+        Those threads keep spinning after `eigh` has returned.
+        """
         devices = self.shape.devices
         return threadpool_limits(max(usable_cores() // devices, 1), "blas") if devices > 1 else nullcontext()
 

@@ -258,7 +258,8 @@ def plot(
     - `geometry`: one with the name of each concept, with hidden layers "layers", and with sizes "tokens".
     - `bench`: "timings".
 
-    With several layers, `evaluate` and `align` also have "layers". Their other plots show the last layer.
+    With several layers, `evaluate` and `align` also have "layers". Their other plots show the last layer,
+    as do those of `attributes`.
 
     Args:
         result: The dataset that a study returned, or a slice of it, or a `Training`.

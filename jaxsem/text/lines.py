@@ -9,7 +9,8 @@ from ..errors import require
 
 # Text with blank lines that is wrapped at such a width is taken by paragraph.
 WRAP_WIDTHS = range(30, 133)
-# Any other text that seems wrapped is refused, since its documents cannot be told.
+# Any other text that seems wrapped is refused: its documents cannot be told, and counting it by line would
+# lose the pairs that span two lines.
 DOUBTFUL_WIDTHS = range(20, 251)
 # Fewer lines can look wrapped, or like a list of tokens, by chance.
 FEWEST_LINES = 8

@@ -38,7 +38,7 @@ class CountingOptions:
         document: The unit of text that no window crosses. auto takes each article, record or line, but each
             paragraph of wrapped text, and refuses ambiguous files. line ends one at every line break,
             paragraph at a blank line, and file takes each file whole.
-        format: The format: text, wikiextractor, jsonl, csv, parquet or mediawiki. auto detects it.
+        format: The files' format. auto detects it.
         text_field: The text's field in JSON Lines, CSV and Parquet.
         encoding: The encoding of files without a byte-order mark. Default: utf-8.
     """
