@@ -9,43 +9,30 @@ import time
 from collections.abc import Iterator
 
 import jax
-import numpy as np
 
 import jaxsem
 from jaxsem.montecarlo.devices import use_all_cores
 from jaxsem.reports.tables import show, table
-from jaxsem.studies import baseline
 from jaxsem.system.machine import describe_devices, usable_cores
-from jaxsem.system.progress import steady_seconds
 
+from .benchmarks.accelerator import EIGH_BATCHES, eigh_seconds
 from .benchmarks.harness import command_cost
-from .benchmarks.hot_path import NOISE, eigh_on_each_core
+from .benchmarks.hot_path import NOISE
 
 Row = tuple[str, str, bool | None]  # what was tried, what came out, and whether that is right
-BATCHES = {8: 2048, 10: 128}
+ATTRIBUTES = [8, 10]
 MOST_WORKERS = 8  # They share one accelerator's memory.
 
 
-def _eigh_seconds(d: int) -> float:
-    """For each matrix, when all devices do nothing else."""
-    if jax.default_backend() == "cpu":
-        return eigh_on_each_core(d, BATCHES[d] // 8)
-    matrix = baseline.noisy_pmi(np.random.default_rng(0), d, NOISE)
-    batch = jax.device_put(np.tile(matrix, (BATCHES[d], 1, 1)))
-    solve = jax.jit(jax.numpy.linalg.eigh)
-    jax.block_until_ready(solve(batch))
-    return steady_seconds(lambda: solve(batch), 1) / len(batch) / jax.local_device_count()
-
-
 def _checks() -> Iterator[Row]:
-    result = jaxsem.bench(check=True, attributes=list(BATCHES))
+    result = jaxsem.bench(check=True, attributes=ATTRIBUTES)
     passed = result["passed"]
     yield "Checks against NumPy", result.attrs.get("failure", f"all {passed.size} passed"), bool(passed.all())
-    for d in BATCHES if "trials_a_minute" in result else ():
+    for d in ATTRIBUTES if "trials_a_minute" in result else ():
         trial = 60 / result["trials_a_minute"].sel(attributes=d).item()
         yield (
             f"A trial at d = {d}",
-            f"{1e3 * trial:.3g} ms, {trial / _eigh_seconds(d):.2f} times its eigh",
+            f"{1e3 * trial:.3g} ms, {trial / eigh_seconds(d, EIGH_BATCHES[d]):.2f} times its eigh",
             None,
         )
 

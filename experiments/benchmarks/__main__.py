@@ -3,9 +3,12 @@
 import argparse
 import importlib
 import json
+import os
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
+
+import jax
 
 from jaxsem.io.output import versions
 from jaxsem.montecarlo.devices import use_all_cores
@@ -42,7 +45,8 @@ ON_TEXT = (
     "text_large_vocabulary",
 )
 ON_LANGUAGE_MODELS = ("language_model",)
-NAMES = ON_MODELS + ON_TEXT + ON_LANGUAGE_MODELS
+ON_ACCELERATORS = ("accelerator",)
+NAMES = ON_MODELS + ON_TEXT + ON_LANGUAGE_MODELS + ON_ACCELERATORS
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -56,8 +60,15 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that everything runs")
     parser.add_argument("--out", type=Path, default=Path("results/benchmarks"), help="for NAME.json")
     options = parser.parse_args(arguments)
-    names = options.names or ON_MODELS + ON_TEXT * bool(options.corpus) + ON_LANGUAGE_MODELS * bool(
-        options.language_model
+    # This process shares an accelerator with the commands that it times.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    use_all_cores()
+    has_accelerator = jax.default_backend() != "cpu"
+    names = options.names or (
+        ON_MODELS
+        + ON_TEXT * bool(options.corpus)
+        + ON_LANGUAGE_MODELS * bool(options.language_model)
+        + ON_ACCELERATORS * has_accelerator
     )
     for name in names:
         if name not in NAMES:
@@ -66,11 +77,12 @@ def main(arguments: list[str] | None = None) -> None:
             parser.error(f"{name} needs --corpus with a folder.")
         if name in ON_LANGUAGE_MODELS and not options.language_model:
             parser.error(f"{name} needs --language-model.")
+        if name in ON_ACCELERATORS and not (has_accelerator or options.quick):
+            parser.error(f"{name} needs a GPU or a TPU, and JAX found none.")
 
     if options.earlier and not ("everyday" in names and (options.earlier / "jaxsem").is_dir()):
         parser.error("--earlier is for everyday, and needs a folder that holds the package jaxsem.")
 
-    use_all_cores()
     options.out.mkdir(parents=True, exist_ok=True)
     for name in names:
         print(f"\n{name}, on {describe_devices()}", flush=True)

@@ -12,9 +12,8 @@ import numpy as np
 
 import jaxsem
 
-from .harness import Finding, Setup, python_cost
+from .harness import ROOT, Finding, Setup, python_cost
 
-ROOT = Path(__file__).parents[2]
 SCRIPTS = f"{__package__}.scripts"
 POSITIONAL = ("source", "vectors", "a", "b", "c")
 # It leaves out the imports, which a notebook has behind it.

@@ -9,15 +9,26 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from jaxsem.io.streams import resolve
+from jaxsem.system.machine import usable_cores
 from jaxsem.system.progress import seconds
 
 T = TypeVar("T")
+ROOT = Path(__file__).parents[2]
 # A child's peak memory starts from its parent's, so a small process stands between it and the benchmark.
 _LAUNCHER = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
 print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+# It waits for a line, so that all processes start together.
+_TIMED_LOOP = """
+import time
+input("ready\\n")
+began = time.perf_counter()
+for number in range({count}):
+    work(number)
+print({count} / (time.perf_counter() - began))
 """
 
 
@@ -110,6 +121,23 @@ def launch(arguments: list[str], environment: Mapping[str, str]) -> Cost:
 
 def command_cost(line: str, *more: Any, cache: Path | None = None) -> Cost:
     return python_cost("-m", "jaxsem", *line.split(), *more, cache=cache)
+
+
+def seconds_on_each_core(program: str, count: int) -> float:
+    """Return the seconds for each call of the program's `work(number)`, with a process on each core."""
+    command = [sys.executable, "-c", program + _TIMED_LOOP.format(count=count)]
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
+    pipe = subprocess.PIPE
+    workers = [
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=one_thread, cwd=ROOT)
+        for _ in range(usable_cores())
+    ]
+    for worker in workers:
+        assert worker.stdout
+        worker.stdout.readline()
+    for worker in workers:
+        print(file=worker.stdin, flush=True)
+    return 1 / sum(float(worker.communicate()[0]) for worker in workers)
 
 
 def interleaved(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:

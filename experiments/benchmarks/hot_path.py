@@ -1,50 +1,33 @@
 """Trials on the PMI with noise 0.1, at all dimensions and on all questions: at d = 8, and then larger."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from subprocess import PIPE, Popen
-from typing import IO, cast
 
 import numpy as np
 
 import jaxsem
 from jaxsem.studies import baseline
-from jaxsem.system.machine import usable_cores
 from jaxsem.system.progress import seconds
 
-from .harness import Finding, Setup, interleaved
+from .harness import Finding, Setup, interleaved, seconds_on_each_core
 
 NOISE = 0.1
 # For each larger d, the trials of a round and the rounds.
 LARGER = {10: (48, 3), 12: (6, 1)}
-# It waits for a line, so that all processes start together. SciPy, unlike NumPy, keeps to float32.
+# SciPy, unlike NumPy, keeps to float32.
 EIGH = """
-import time, numpy as np
+import numpy as np
 from scipy.linalg.lapack import ssyevd
 from jaxsem.studies.baseline import noisy_pmi
 matrices = [noisy_pmi(np.random.default_rng(seed), {d}, {noise}) for seed in range(min({count}, 20))]
-input("ready\\n")
-began = time.perf_counter()
-for number in range({count}):
+def work(number):
     ssyevd(matrices[number % 20], lower=True)
-print({count} / (time.perf_counter() - began))
 """
 
 
 def eigh_on_each_core(d: int, count: int) -> float:
-    """Seconds for each eigendecomposition, when every core does nothing else."""
-    command = [sys.executable, "-c", EIGH.format(d=d, noise=NOISE, count=count)]
-    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    workers = [
-        Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=one_thread) for _ in range(usable_cores())
-    ]
-    for worker in workers:
-        cast(IO[str], worker.stdout).readline()
-    for worker in workers:
-        print(file=worker.stdin, flush=True)
-    return 1 / sum(float(worker.communicate()[0]) for worker in workers)
+    """Return the seconds for each eigendecomposition, when every core does nothing else."""
+    return seconds_on_each_core(EIGH.format(d=d, noise=NOISE, count=count), count)
 
 
 def numpy_trial_of(d: int) -> Callable[[np.ndarray, bool], np.ndarray]:

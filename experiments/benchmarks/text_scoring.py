@@ -20,7 +20,7 @@ pathlib.Path(sys.argv[3]).write_text(str(time.perf_counter() - began))
 """
 
 
-def _numpy(vectors: np.ndarray, prompts: np.ndarray) -> np.ndarray:
+def numpy_answers(vectors: np.ndarray, prompts: np.ndarray) -> np.ndarray:
     """One product and one argmax for each block of questions."""
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     best = []
@@ -67,7 +67,7 @@ def measure(setup: Setup) -> Iterator[Finding]:
         for _ in range(setup.size(3, 1)):
             python_cost("-c", FIRST_CALL, file, setup.questions_file, timing)
             ours.append(float(timing.read_text()))
-            theirs.append(seconds(partial(_numpy, table, np.asarray(asked.prompts)))[0])
+            theirs.append(seconds(partial(numpy_answers, table, np.asarray(asked.prompts)))[0])
         yield Finding(f"K = {dim}, a first evaluate, s", np.median(ours))
         yield Finding("NumPy, s", np.median(theirs))
         yield Finding("evaluate over NumPy", np.median(np.divide(ours, theirs)), at_most=target)
