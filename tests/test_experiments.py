@@ -34,7 +34,7 @@ NEED_FULL_SIZE = [
     "Keeping a share f = 0.5 of the words only scales the PMI's eigenvalues by f.",
     "Skip-gram on 16 drawn pairs a step finds the full fit.",
     "Skip-gram on 16 drawn pairs a step finds the full fit.",
-    "That error falls as the root of the batch.",
+    "That error falls as the square root of the batch size.",
     "A one-layer transformer comes within 0.03 nats of the best loss.",
     "Its output embeddings solve the analogies.",
     "Its input embeddings tend to learn stronger attributes first.",
@@ -191,7 +191,7 @@ def test_every_claim_of_the_manual_is_measured(short_text, language_model, share
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
     cells = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")]
     published = [row for row in cells if row[0] not in ("Claim", "---")]
-    assert len(rows) == len(published) == 110 and list(map(without_sizes, rows)) == list(
+    assert len(rows) == len(published) == 115 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )
     assert [row[0] for row in rows if not np.isfinite(list(map(float, row[4].split(" ± ")))).all()] == []

@@ -10,7 +10,7 @@ from ..style import THEORY, Made, accuracy_axes, band, legend, panels
 def make(run: Run) -> Made:
     d = run.d
     pairs = np.logspace(3, 9, run.size(13, 3)).round()
-    result = run.sweep(20, target="pmi", pairs=pairs, dims=[d, 2 * d, 4 * d])
+    result = run.sweep(200, target="pmi", pairs=pairs, dims=[d, 2 * d, 4 * d])
     figure, ax = panels()
     for dim in result["dim"].values:
         accuracy = result["accuracy"].sel(dim=dim, target="pmi", noise=0)

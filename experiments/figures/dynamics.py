@@ -58,17 +58,17 @@ def _trial(key: jax.Array) -> dict[str, jax.Array]:
         steps=STEPS,
         init_scale=INIT_SCALE,
         tolerance=0,
-        record=range(STEPS),
+        record=range(STEPS + 1),
         observe=observe,
     )
-    predicted = theory.learning_curves(modes, RATE, result.start, jnp.arange(STEPS))
+    predicted = theory.learning_curves(modes, RATE, result.start, result.step)
     return {**result.observed, "predicted_power": predicted}
 
 
 @cache
 def measure(run: Run) -> xr.Dataset:
     """Return the training curves of several random starts."""
-    steps = {"step": np.arange(STEPS)}
+    steps = {"step": np.arange(STEPS + 1)}
     attributes = {"attribute": 1 + np.arange(len(STRENGTHS))}
     axes = dict.fromkeys(["power", "predicted_power", "resolved", "attribute_accuracy"], steps | attributes)
     result = jaxsem.monte_carlo(

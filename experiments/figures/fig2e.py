@@ -5,7 +5,7 @@ from ..style import Made, accuracy_axes, band, exact_pmi_curve, legend, mark_dim
 
 
 def make(run: Run) -> Made:
-    result = run.sweep(10, noise=[0.001, 0.01, 0.1, 0.3, 1])
+    result = run.sweep(100, noise=[0.001, 0.01, 0.1, 0.3, 1])
     figure, axes = panels(2, height=3.8, sharey=True)
     for ax, target, name in zip(axes, ("ratio", "pmi"), ("$M$", r"$\log M$"), strict=True):
         for noise, colour in zip(result["noise"].values, shades(5), strict=True):

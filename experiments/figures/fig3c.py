@@ -8,7 +8,7 @@ NOISE = 0.001
 
 
 def make(run: Run) -> Made:
-    result = run.sweep(10, target="pmi", noise=NOISE, prune_attribute=["strongest", "weakest"])
+    result = run.sweep(100, target="pmi", noise=NOISE, prune_attribute=["strongest", "weakest"])
     d = run.d
     strengths = result["strengths"]
     extremes = {"strongest": strengths.max("attribute"), "weakest": strengths.min("attribute")}

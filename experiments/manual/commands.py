@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxsem.cli import COMMANDS
-from jaxsem.cli.flags import flags_of, shown_default, spelling
+from jaxsem.cli.flags import PANELS, flags_of, shown_default, spelling
 from jaxsem.cli.metavars import METAVARS, is_switch, metavar
 from jaxsem.core.options import Option
 
@@ -28,13 +28,9 @@ own row for such a flag overrides that.
 """
 # The title of each shared table, by the dataclass that declares its options, or by the name of one option.
 SHARED_TITLES = {
-    "Ensemble": "Model",
-    "ModelParameters": "Model",
-    "Perturbations": "Model",
-    "CountingOptions": "Counting",
+    **{group: title for group, title in PANELS.items() if title != "Running"},
     "SampleOptions": "Corpus size",
     "TargetShape": "Target matrix",
-    "TrainingOptions": "Training",
     "questions": "Questions",
     "Reading": "Reading vectors",
     "VocabularyCut": "Scoring vectors",

@@ -162,8 +162,8 @@ def bench(
         attributes: The numbers of attributes to time. The first value of each list makes the base case, and
             each other value changes just that. Default: 7,6,8, or 8,10,12 with --check.
         batch: The batch sizes to time under vmap.
-        precision: The precisions to time: float32, float64 or both. Default: both, or float32 with --check.
-        stages: The stages to time: any of matrix, eigh, score, trial and train.
+        precision: The precisions to time. Default: both, or float32 with --check.
+        stages: The stages to time.
         check: Test every solver, scoring kernel and objective on the device against float64 NumPy, and
             measure its trials a minute. A mismatch is an error. No folder is written.
 

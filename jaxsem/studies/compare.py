@@ -135,7 +135,7 @@ def compare(
     training. Learning rates and initial scales share one compiled program.
 
     Args:
-        method: The objectives to train: any of l2, sgns, softmax, qwem and glove.
+        method: The objectives to train.
         dims: The dimensions K of the vectors to train. Default: 100 for text. For a model, L − 1 per
             attribute of L levels, one more for the targets ratio and ppmi, and two more with sgns, softmax or
             glove.

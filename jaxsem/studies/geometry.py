@@ -86,7 +86,7 @@ def geometry(
             in degrees, latitude and longitude, or parent. Give several with commas, or repeat it.
         modes: Give the overlap for up to this many modes, k.
         shuffles: How often the test shuffles the words over their places and refits.
-        target: The matrix of counts whose block stands for the inner products: ratio, pmi, ppmi or mstar.
+        target: The matrix of counts whose block stands for the inner products.
         prune_within: Remove the counts among a concept's own words, and take the inner products of its
             spectral vectors. That shows whether other words alone shape it.
         dim: Take the inner products of spectral vectors of this dimension, not the target's block. Default:

@@ -202,8 +202,8 @@ def sample(
         length: Write sequences of this many words, one per line.
         process: Under topic, any two places of a sequence have the model's P(i,j). Under chain, only
             neighbours do, but any model and perturbation will serve.
-        target: The matrix whose eigenvectors are the exact vectors: ratio, pmi, ppmi or mstar. `embed`
-            approaches it as the corpus grows.
+        target: The matrix whose eigenvectors are the exact vectors. `embed` approaches it as the corpus
+            grows.
         dim: The dimension of the exact vectors. Default: L − 1 per attribute of L levels, and one more where
             the target has another mode: for ratio and ppmi, or with an option such as zipf or keep.
         out: The folder for corpus.txt, questions.txt and vectors.npz.
