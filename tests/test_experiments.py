@@ -24,6 +24,7 @@ from experiments.benchmarks import harness
 from experiments.claims.claim import at_least, at_most, near
 from experiments.claims.estimates import Estimate, largest, of_means
 from experiments.run import Run
+from jaxsem.models.concepts import MONTHS
 
 pytestmark = pytest.mark.usefixtures("usual_promotion")
 QUICK_ON_TEXT = shlex.split("--quick --corpus wikipedia --questions few.txt --language-model model --out out")
@@ -53,7 +54,9 @@ def shorten_text():
     part = Path("wikipedia/part")
     # The benchmarks also score two sets of similar words, which start with these pairs.
     similar = "tiger cat book paper computer keyboard old new smart intelligent hard difficult " * 20
-    part.write_text("\n".join([*part.read_text().splitlines()[3 * 240 :], '<doc id="1">', similar, "</doc>"]))
+    # One claim needs the months in each quarter of the text.
+    added = [f'<doc id="1">\n{text}\n</doc>' for text in [similar, *[MONTHS] * 24]]
+    part.write_text("\n".join([*part.read_text().splitlines()[3 * 240 :], *added]))
     lines = []
     for name, questions in jaxsem.read_questions("google").families.items():
         pairs = list(dict.fromkeys(question[:2] for question in questions))[:5]
@@ -183,7 +186,6 @@ def test_a_figure(name, shared_run, request, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:months leaves out 2")  # The stand-in has no January or April.
 def test_every_claim_of_the_manual_is_measured(short_text, language_model, shared_run):
     main(["claims", *QUICK_ON_TEXT])
     with open("out/claims.csv", encoding="utf-8") as file:

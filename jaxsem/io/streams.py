@@ -19,6 +19,7 @@ from xopen import xopen
 from ..core import parsing
 from ..core.parsing import PathLike
 from ..errors import JaxsemError, require, warn
+from ..system.progress import import_tqdm_quietly
 from ..system.runtime import cache_folder
 
 Raw = TypeVar("Raw")
@@ -68,6 +69,7 @@ def resolve(source: PathLike, name: str) -> Path:
     """Return the cached download if `source` is `name` and no such file exists, or else `source` itself."""
     if str(source) != name or Path(source).exists():
         return as_path(source)
+    import_tqdm_quietly()
     import pooch
 
     file_name, url, checksum = DOWNLOADS[name]

@@ -3,9 +3,11 @@
 import statistics
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
+from importlib import import_module
 from typing import TypeVar
 
 from rich.console import Console
@@ -66,6 +68,13 @@ def status_line(text: str, show: bool) -> Iterator[Callable[[str], None]]:
         print(text, file=console.file, flush=True)
     with console.status(text) if is_live else nullcontext() as status:
         yield lambda text: status.update(text) if status else None
+
+
+def import_tqdm_quietly() -> None:
+    """Import tqdm before a library does, without its warning that a notebook lacks ipywidgets."""
+    with warnings.catch_warnings(), suppress(ImportError):
+        warnings.filterwarnings("ignore", "IProgress not found")
+        import_module("tqdm.auto")
 
 
 def seconds(work: Callable[[], Result]) -> tuple[float, Result]:

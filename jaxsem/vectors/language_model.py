@@ -21,6 +21,7 @@ from ..core.parsing import PathLike
 from ..errors import JaxsemError, require
 from ..io.streams import as_path, reading, unpacking
 from ..system.machine import require_memory
+from ..system.progress import import_tqdm_quietly
 
 HUB_PREFIX = "hf:"
 TOKENIZER = "tokenizer.json"
@@ -69,6 +70,7 @@ class ModelFiles:
         path = (folder or self.folder) / name
         if self.is_local:
             return Path(path) if Path(path).is_file() else None
+        import_tqdm_quietly()
         from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
         revision = self.revision or None

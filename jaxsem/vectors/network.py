@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypedDict
 import numpy as np
 
 from ..errors import JaxsemError, require
+from ..system.progress import import_tqdm_quietly
 from .language_model import INDEX, WEIGHTS, ModelFiles, first_line
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class Network:
 
     def __init__(self, files: ModelFiles) -> None:
         import torch
+
+        import_tqdm_quietly()
         import transformers
 
         self.files = files
