@@ -32,6 +32,8 @@ QUICK_ON_TEXT = shlex.split("--quick --corpus wikipedia --questions few.txt --la
 NEED_FULL_SIZE = [
     "They are perfect at the ends of the first three bands.",
     "Accuracy is excellent at σ = 1, with s ~ N(0.5, 0.02).",
+    "The eigenvalues are stable under that pruning: their relative shift falls as 2^(xd), with x ≤ −1/2.",
+    "Among m words kept at random, the attributes' covariance follows the Marchenko–Pastur law.",
     "Keeping a share f = 0.5 of the words only scales the PMI's eigenvalues by f.",
     "Skip-gram on 16 drawn pairs a step finds the full fit.",
     "Skip-gram on 16 drawn pairs a step finds the full fit.",
@@ -102,7 +104,7 @@ def no_processes(monkeypatch):
 
 
 def without_sizes(row):
-    return re.sub(r"[\d.]+", "", row[0]), *row[1:3]
+    return re.sub(r"[\d.]+", "", row[0]), re.sub(r"at f = [\d.]+", "", row[1]), row[2]
 
 
 def meets_its_bound(row):
@@ -191,8 +193,8 @@ def test_every_claim_of_the_manual_is_measured(short_text, language_model, share
     with open("out/claims.csv", encoding="utf-8") as file:
         rows = list(csv.reader(file))[1:]
     manual = (Path(__file__).parent.parent / "docs" / "claims.md").read_text(encoding="utf-8")
-    cells = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("|")]
-    published = [row for row in cells if row[0] not in ("Claim", "---")]
+    cells = [line.strip("| ").split(" | ") for line in manual.splitlines() if line.startswith("| ")]
+    published = [row for row in cells if row[0] != "Claim"]
     assert len(rows) == len(published) == 115 and list(map(without_sizes, rows)) == list(
         map(without_sizes, published)
     )

@@ -14,7 +14,9 @@ HEADER = ["Claim", "What is measured", "Source", "Predicted", "Measured", "Verdi
 
 
 def _markdown(rows: list[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [HEADER, ["---"] * len(HEADER), *rows])
+    header, *lines = (f"| {' | '.join(row)} |\n" for row in [HEADER, *rows])
+    rule = "|---" * len(HEADER) + "|\n"
+    return "".join([header, rule, *lines])
 
 
 def check(run: Run, out: Path) -> None:
