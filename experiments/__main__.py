@@ -42,7 +42,9 @@ def main(arguments: list[str] | None = None) -> None:
 
     def missing(name: str) -> list[str]:
         return [
-            each for part, each in INPUTS.items() if part in name.split("_") and not getattr(options, each)
+            option
+            for part, option in INPUTS.items()
+            if part in name.split("_") and not getattr(options, option)
         ]
 
     names = options.names or [name for name in FIGURES if not missing(name)]

@@ -44,12 +44,12 @@ def measure(run: Run) -> xr.Dataset:
         rows.append((quotient, rank, _half_way(result["dim"].values, result["correct"].values[:, family])))
     columns = zip(("quotient", "predicted", "measured"), np.transpose(rows), strict=True)
     data = xr.Dataset(
-        {name: ("family", each) for name, each in columns}, {"family": result["family"][families]}
+        {name: ("family", column) for name, column in columns}, {"family": result["family"][families]}
     )
     # A larger eigenvalue means an earlier rank.
     predictors = {"rho": -data["quotient"], "leading_rho": data["predicted"]}
     return data.assign(
-        {name: stats.spearmanr(each, data["measured"]).statistic for name, each in predictors.items()}
+        {name: stats.spearmanr(values, data["measured"]).statistic for name, values in predictors.items()}
     )
 
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 
 from ..errors import JaxsemError, require
 from .streams import Lines, Skips, Stream, files_under, open_streams, reading
-from .tables import MAX_TITLES, Cells, TextTable, uncommented
+from .tables import MAX_TITLES, RowCells, TextTable, uncommented
 
 MAX_QUESTIONS = 5_000_000
 MAX_LINE = 100_000
@@ -41,7 +41,7 @@ def as_question(words: Sequence[str]) -> Question:
     return words[0], words[1], words[2], _alternatives(words[3], *words[:3])
 
 
-def _is_header(cells: Cells, following: Cells) -> bool:
+def _is_header(cells: RowCells, following: RowCells) -> bool:
     named, named_next = (sum(map(bool, map(_word_name, row))) for row in (cells, following))
     has_family = any(map(_is_family_name, cells)) and (len(cells) in (3, 5, 6) or named >= 2)
     return has_family or (named >= max(min(len(cells), 4), 2) and named_next < 2)
@@ -66,7 +66,7 @@ def _word_columns(table: TextTable) -> list[int]:
     return words
 
 
-def _lines(stream: Stream) -> Iterator[tuple[str, Cells]]:
+def _lines(stream: Stream) -> Iterator[tuple[str, RowCells]]:
     """Yield each line's family and words. A family is named by a column, a heading, or else the file."""
     if re.search(r'\0|^\s*(\{\s*"|\[\s*[\[{"]|<[?!]|%PDF)', stream.preview()):
         raise NoQuestions(f"{stream.name} is JSON, markup or binary, or UTF-16 without its mark. {LAYOUTS}")

@@ -10,7 +10,7 @@ from ..core.parsing import PathLike
 from ..errors import JaxsemError, require
 from .question_files import MAX_LINE, MAX_QUESTIONS
 from .streams import only_stream
-from .tables import Cells, TextTable, counts_up, is_number, numbers, uncommented
+from .tables import RowCells, TextTable, counts_up, is_number, numbers, uncommented
 
 REMEDY = "Choose the two words and the rating with --similarity-columns A,B,SCORE, by name or by number."
 _is_word_name = re.compile(r"(?i)(word|w|term|token|lemma)[ _.-]?([012ab]|one|two)?").fullmatch
@@ -26,14 +26,14 @@ class Ratings(NamedTuple):
     columns: str
 
 
-def _is_header(cells: Cells, _following: Cells) -> bool:
+def _is_header(cells: RowCells, _following: RowCells) -> bool:
     """Return whether a row is a header, in which raters may be headed by their numbers."""
     numbered = list(filter(is_number, cells))
     has_names = len(cells) > 2 and any(_is_word_name(cell) or _is_rating_name(cell) for cell in cells)
     return len(numbered) != 1 and counts_up(numbered) and (has_names or numbered == cells)
 
 
-def _are_labels(cells: Cells) -> bool:
+def _are_labels(cells: RowCells) -> bool:
     """Return whether a column holds codes, or a few tags such as parts of speech, rather than words."""
     are_codes = all(len(cell) == 1 or re.search(r"\d", cell) for cell in cells)
     return are_codes or len(set(cells)) <= min(len(cells) / 4, 5)
@@ -63,7 +63,7 @@ def _given_column(table: TextTable, wanted: str) -> int:
 
 
 def read_ratings(path: PathLike, columns: Sequence[str] = ()) -> Ratings:
-    def parsed(cells: Cells) -> tuple[str, str, float]:
+    def parsed(cells: RowCells) -> tuple[str, str, float]:
         # Columns that the user named are read even from a row with extra cells.
         cells = cells[: table.width] if columns else cells
         first, second, score = table.take(cells, chosen, "two words and a number")

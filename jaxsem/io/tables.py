@@ -20,8 +20,8 @@ MOST_LISTED = 12
 SEPARATORS = {"\t": r"\S *\t.*\S", ";": ";", "|": r"\|", ",": r"[^\d\s.+−-]\d*,|(?<!\d),|,\D|,\S*,", " ": ""}
 is_number = re.compile(r"(?ia)[-+−]?((\d+([.,]\d*)?|\.\d+)(e[-+−]?\d+)?|nan|inf(inity)?)").fullmatch
 _is_index_name = re.compile(r"(?i)#|(\w+[ _])?id|index|idx|no\.?|nr|row|rank|unnamed: \d+").fullmatch
-Cells = list[str]
-IsHeader = Callable[[Cells, Cells], bool]
+RowCells = list[str]
+IsHeader = Callable[[RowCells, RowCells], bool]
 
 
 def for_spreadsheet(cell: object) -> object:
@@ -29,7 +29,7 @@ def for_spreadsheet(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def numbers(cells: Cells) -> np.ndarray:
+def numbers(cells: RowCells) -> np.ndarray:
     """Parse numbers, which may have decimal commas or the minus sign −. Other text raises a ValueError."""
     text = "\n".join(cells).replace(",", ".").replace("−", "-")
     return np.array(text.split("\n"), np.float64)
@@ -39,13 +39,13 @@ def most(votes: Iterable[object]) -> bool:
     return sum(1 if vote else -1 for vote in votes) > 0
 
 
-def counts_up(cells: Cells) -> bool:
+def counts_up(cells: RowCells) -> bool:
     """Return whether these cells number the columns, from 0 as pandas does, or from 1."""
     values = numbers(cells) if cells and all(map(is_number, cells)) else np.full(len(cells), np.nan)
     return any((values == first + np.arange(len(cells))).all() for first in (0, 1))
 
 
-def split(line: str, separator: str, is_quoted: bool = True) -> Cells:
+def split(line: str, separator: str, is_quoted: bool = True) -> RowCells:
     """Return a line's cells, without the empty ones at its end.
 
     Only ASCII separates them, since published words hold U+00A0 and U+0085.
@@ -63,7 +63,7 @@ def split(line: str, separator: str, is_quoted: bool = True) -> Cells:
     return cells
 
 
-def _count_numbers(cells: Cells) -> int:
+def _count_numbers(cells: RowCells) -> int:
     return sum(map(bool, map(is_number, cells)))
 
 
@@ -156,14 +156,14 @@ class TextTable:
         self.numeric = [at for at in filled if most(map(is_number, self.column(at)))]
         self.textual = sorted(set(filled) - set(self.numeric))
 
-    def _split(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Cells]]:
+    def _split(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, RowCells]]:
         for number, line in lines:
             cells = split(line, self.separator, self.is_quoted)
             is_lone_number = len(cells) == 1 and cells[0].isdecimal() and self.separator != " "
             if cells and (self.keeps_numbers or not is_lone_number):
                 yield number, cells
 
-    def column(self, at: int) -> Cells:
+    def column(self, at: int) -> RowCells:
         """Return the column's filled cells in the sample."""
         return [cells[at] for cells in self.sample if at < len(cells) and cells[at]]
 
@@ -174,7 +174,7 @@ class TextTable:
         """Return a column's name, or else its number from 1."""
         return "".join(self.names[at : at + 1]) or str(at + 1)
 
-    def take(self, cells: Cells, columns: list[int], expected: str) -> Cells:
+    def take(self, cells: RowCells, columns: list[int], expected: str) -> RowCells:
         """Return a row's cells in these columns. A cell too many is refused, as it may have moved them."""
         taken = [cells[at] for at in columns if at < len(cells) and cells[at]]
         if len(taken) < len(columns) or len(cells) > max(self.width, len(self.names)):
@@ -189,7 +189,7 @@ class TextTable:
         raise error(f"{self.name} {problem}. Its columns are {listed}. {remedy}")
 
 
-def table_under_header(stream: Stream, lines: Lines, rank: Callable[[Cells], int | None]) -> TextTable:
+def table_under_header(stream: Stream, lines: Lines, rank: Callable[[RowCells], int | None]) -> TextTable:
     """Read a table that must have a header. `rank` is lowest for the likeliest, and None for other rows.
 
     The header shows the separator, where a row such as 1900,1 could be one number.

@@ -25,20 +25,20 @@ NEVER_BATCHED = 128
 # (jax #23410).
 MAX_DENSE = 32_000
 MAX_DENSE_ON_GPU = 24_000
-Pairs: TypeAlias = tuple[Array, Array]
-Eigh: TypeAlias = Callable[[Array], Pairs]
+Eigenpairs: TypeAlias = tuple[Array, Array]
+Eigh: TypeAlias = Callable[[Array], Eigenpairs]
 
 
 def max_dense_words() -> int:
     return MAX_DENSE_ON_GPU if jax.default_backend() == "gpu" else MAX_DENSE
 
 
-def _plain_eigh(matrix: Array) -> Pairs:
+def _plain_eigh(matrix: Array) -> Eigenpairs:
     values, vectors = jnp.linalg.eigh(matrix, symmetrize_input=False)
     return values, vectors
 
 
-def dense_eigh(matrix: Array) -> Pairs:
+def dense_eigh(matrix: Array) -> Eigenpairs:
     """Return all eigenvalues, ascending, and their vectors. It reads the lower triangle."""
     # Batched CPU eigh is reported to crash these versions on hosts with 128 cores or more (jax #39292).
     may_crash = (0, 10, 0) <= jax.__version_info__ <= (0, 11, 0)
@@ -56,7 +56,7 @@ def differentiable(eigh: Eigh, keeps_products: bool = False) -> Eigh:
     solve = jax.custom_jvp(eigh)
 
     @solve.defjvp
-    def solve_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Pairs, Pairs]:
+    def solve_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Eigenpairs, Eigenpairs]:
         values, vectors = solve(*primals)
         change = matmul(vectors.T, matmul(tangents[0], vectors))
         gaps = values[None] - values[:, None]

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import JaxsemError, require, warn
 from ..io.cells import Column, are_dates, is_missing, read_dates, read_degrees, read_numbers
 from ..io.streams import Stream, only_stream, storable
-from ..io.tables import Cells, TextTable, table_under_header, uncommented
+from ..io.tables import RowCells, TextTable, table_under_header, uncommented
 from .concepts import BUILT_IN, Concept, on_cycle, on_globe, on_line, on_tree
 
 MOST_WORDS = 4000
@@ -49,7 +49,7 @@ HEADER_REMEDY = (
 )
 _HEMISPHERES = ({"N"}, {"S"}, {"N", "S"}, {"E"}, {"W"}, {"E", "W"})
 _is_summary = re.compile(r"(?i)(grand )?totals?:?").fullmatch
-Rows = dict[int, Cells]
+NumberedRows = dict[int, RowCells]
 
 
 def read_concepts(sources: tuple[str, ...]) -> dict[str, Concept]:
@@ -85,14 +85,14 @@ def _read(path: str) -> Concept:
     return concept._replace(columns=columns, conflicts=conflicts)
 
 
-def _named(names: Cells, pattern: str) -> list[int]:
+def _named(names: RowCells, pattern: str) -> list[int]:
     """Return the columns whose name matches, whatever its case, its punctuation and its unit in brackets."""
     spaced = (re.sub(r"(?<=[a-z])(?=[A-Z])|\(.*\)|\[.*\]", " ", name) for name in names)
     plain = (" ".join(re.findall(r"[^\W_]+", name.lower())) for name in spaced)
     return [at for at, name in enumerate(plain) if re.fullmatch(pattern, name)]
 
 
-def _place_columns(names: Cells) -> tuple[int, dict[str, list[int]]]:
+def _place_columns(names: RowCells) -> tuple[int, dict[str, list[int]]]:
     """Return the best rank among the names of places, and the columns that it gives each role."""
     for rank, patterns in enumerate(PLACE_NAMES):
         roles = {role: columns for role, pattern in patterns.items() if (columns := _named(names, pattern))}
@@ -107,7 +107,7 @@ def _place_columns(names: Cells) -> tuple[int, dict[str, list[int]]]:
     return len(PLACE_NAMES), {}
 
 
-def _header_rank(cells: Cells) -> int | None:
+def _header_rank(cells: RowCells) -> int | None:
     rank, places = _place_columns(cells)
     return rank if places else None
 
@@ -127,7 +127,7 @@ def _word_column(table: TextTable, place_columns: list[int]) -> int:
 
 def _rows(
     stream: Stream, table: TextTable, word_column: int, place_columns: list[int], needs_place: bool
-) -> Rows:
+) -> NumberedRows:
     """Return each distinct row under its line's number: its word, its place, and in a tree any id."""
     id_columns = [] if needs_place else _named(table.names, r"((?!parent)\w+ )?id")[:1]
     # Some tables keep each hemisphere in a column of its own, after its number.
@@ -167,11 +167,11 @@ def _plain_word(cell: str) -> str:
     return unicodedata.normalize("NFC", " ".join(cell.split()))
 
 
-def _column(rows: Rows, at: int) -> Column:
+def _column(rows: NumberedRows, at: int) -> Column:
     return {number: row[at] for number, row in rows.items()}
 
 
-def _build(table: TextTable, roles: list[str], place_columns: list[int], rows: Rows) -> Concept:
+def _build(table: TextTable, roles: list[str], place_columns: list[int], rows: NumberedRows) -> Concept:
     if roles == ["parent"]:
         return _tree(table.name, rows)
     first = _column(rows, 1)
@@ -200,7 +200,7 @@ def _positions(column: Column, name: str, separator: str) -> tuple[np.ndarray, s
     return read_numbers(column, separator), unit
 
 
-def _without_repeats(rows: Rows, places: np.ndarray) -> tuple[list[str], np.ndarray, dict[str, str]]:
+def _without_repeats(rows: NumberedRows, places: np.ndarray) -> tuple[list[str], np.ndarray, dict[str, str]]:
     """Return each word once, its first place, and the error for each word that has another place too."""
     lines = list(rows)
     words = [row[0] for row in rows.values()]
@@ -215,7 +215,7 @@ def _without_repeats(rows: Rows, places: np.ndarray) -> tuple[list[str], np.ndar
     return [words[index] for index in kept], places[kept], conflicts
 
 
-def _tree(file: str, rows: Rows) -> Concept:
+def _tree(file: str, rows: NumberedRows) -> Concept:
     """Make the tree. If no row is that of a root, the parents that have no row are the roots."""
     known = dict.fromkeys(row[0].casefold() for row in rows.values())
     parents = _parents(rows)
@@ -240,7 +240,7 @@ def _tree(file: str, rows: Rows) -> Concept:
     return on_tree([*words, *roots.values()], np.r_[links[:, 0], np.full(len(roots), -1)])
 
 
-def _parents(rows: Rows) -> Column:
+def _parents(rows: NumberedRows) -> Column:
     """Return the word of each row's parent, which the table may give by its id. A root's is empty."""
     words = {row[0].casefold() for row in rows.values()}
     given = {number: _plain_word(row[1]) for number, row in rows.items()}

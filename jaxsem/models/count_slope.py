@@ -23,7 +23,7 @@ SUMMED_TERMS = 64
 SMALLEST_MEAN = 1e-15
 Cell = Callable[[Array], Array]
 Copies = tuple[Array, Array]
-Sums = tuple[Array, Array, Array, Array]
+PoissonSums = tuple[Array, Array, Array, Array]
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -98,7 +98,7 @@ class CellMoments(NamedTuple):
 def _moments(cell: Cell, means: Array) -> CellMoments:
     """Sum over Poisson's law with these means, a term at a time, so that little memory is needed."""
 
-    def add_term(sums: Sums, count: Array) -> tuple[Sums, None]:
+    def add_term(sums: PoissonSums, count: Array) -> tuple[PoissonSums, None]:
         probability, first, second, steep_share = sums
         rise, steepness = _rise(cell, count)
         first += probability * rise

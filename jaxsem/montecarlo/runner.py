@@ -29,8 +29,8 @@ from .points import Point
 from .programs import PointTrial, Program
 from .replay import Replay, replayed_count
 from .stopping import StoppingRule
-from .store import ChunkStore, Span
-from .table import DERIVED, PARAMETER, Shape, TrialTable
+from .store import ChunkStore, TrialBounds
+from .table import DERIVED, PARAMETER, ArrayShape, TrialTable
 
 # With a stopping rule: the trials that a point is expected to take, and those of one call on a CPU device.
 USUAL_TRIALS = 2048
@@ -100,7 +100,7 @@ class Runner:
         self.compiler = Compiler()
         self._label = "Trials"
         # The largest shape that each array of a trial has at any point.
-        self.shapes: dict[str, Shape] = {}
+        self.shapes: dict[str, ArrayShape] = {}
 
     def close(self) -> None:
         self.compiler.close()
@@ -248,7 +248,7 @@ class Runner:
             stops.append(self.stopping.next_check(max(stored, least)))
         return stops
 
-    def _resume(self, collectors: list[Collector], stops: list[int]) -> list[list[Span]]:
+    def _resume(self, collectors: list[Collector], stops: list[int]) -> list[list[TrialBounds]]:
         """Take in what is stored, and return the trials that each point lacks up to its stop."""
         for name, shape in self.shapes.items():
             self.table.reserve(name, shape)

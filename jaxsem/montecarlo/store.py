@@ -23,7 +23,7 @@ DIGEST_LENGTH = 16
 _CHUNK = re.compile(r"([0-9a-f]{16})-([0-9a-f]{16}\w*)-(\d+)-(\d+)\.npz")
 _REVISION = re.compile(r"_r(\d+)")
 # The trials from a start up to a stop.
-Span = tuple[int, int]
+TrialBounds = tuple[int, int]
 
 
 def chunk_files(folder: Path) -> list[re.Match[str]]:
@@ -55,12 +55,12 @@ class ChunkStore:
         self.prefix = prefix
         self._spellings = {axis: spellings_of(values) for axis, values in spellings.items()}
         # For the digest of each point, the spans under each of its suffixes.
-        self._spans: dict[str, dict[str, set[Span]]] = defaultdict(lambda: defaultdict(set))
+        self._spans: dict[str, dict[str, set[TrialBounds]]] = defaultdict(lambda: defaultdict(set))
         for match in chunk_files(folder):
             if match[1] == prefix:
                 self._spans_of(match[2]).add((int(match[3]), int(match[4])))
 
-    def _spans_of(self, name: str) -> set[Span]:
+    def _spans_of(self, name: str) -> set[TrialBounds]:
         return self._spans[name[:DIGEST_LENGTH]][name[DIGEST_LENGTH:]]
 
     def _suffixes(self, at: Coordinates) -> list[str]:
@@ -81,7 +81,7 @@ class ChunkStore:
         """Return the revisions under which anything of a point is stored."""
         return set(map(_revision_in, self._suffixes(at)))
 
-    def spans(self, name: str) -> list[Span]:
+    def spans(self, name: str) -> list[TrialBounds]:
         return sorted(self._spans_of(name))
 
     def save(self, name: str, start: int, stop: int, arrays: Arrays) -> None:
@@ -95,7 +95,7 @@ class ChunkStore:
         self._path(name, start, stop).unlink(missing_ok=True)
         self._spans_of(name).discard((start, stop))
 
-    def load(self, name: str, spans: list[Span]) -> Iterator[tuple[int, int, Arrays]]:
+    def load(self, name: str, spans: list[TrialBounds]) -> Iterator[tuple[int, int, Arrays]]:
         """Yield the sound chunks among `spans`. A damaged one is reported and removed."""
         for start, stop in spans:
             path = self._path(name, start, stop)

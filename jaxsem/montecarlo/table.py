@@ -20,7 +20,7 @@ DERIVED = "derived:"
 # The coordinate that says how many realizations each point has, where each stopped by itself.
 STOPPED_AT = "stopped_at"
 EXACT_IN_FLOAT32 = 2**24
-Shape = tuple[int, ...]
+ArrayShape = tuple[int, ...]
 
 
 def share_of(realizations: int, shard: Sequence[int] | None) -> range:
@@ -102,7 +102,7 @@ class TrialTable:
     def keeps(self, name: str) -> bool:
         return not (self.summary_only and name.startswith(PARAMETER))
 
-    def bytes_for(self, shapes: dict[str, Shape]) -> int:
+    def bytes_for(self, shapes: dict[str, ArrayShape]) -> int:
         cells = sum(
             np.prod([*self._outer(name).values(), *shape], dtype=float)
             for name, shape in shapes.items()
@@ -110,7 +110,7 @@ class TrialTable:
         )
         return int(cells) * (8 if self.summary_only else np.dtype(self.dtype).itemsize)
 
-    def reserve(self, name: str, shape: Shape) -> None:
+    def reserve(self, name: str, shape: ArrayShape) -> None:
         if self.keeps(name) and name not in self.arrays:
             dtype = np.float64 if self.summary_only else self.dtype
             self.arrays[name] = np.full((*self._outer(name).values(), *shape), np.nan, dtype)
@@ -145,7 +145,7 @@ class TrialTable:
             rows = np.divmod(max(start - self.start, 0) + np.arange(len(values)), self.noise_seeds)
             self.put(at, name, rows[:1] if name.startswith(PARAMETER) else rows, values)
 
-    def inner_shape(self, name: str) -> Shape:
+    def inner_shape(self, name: str) -> ArrayShape:
         """Return the shape of one trial's array."""
         return self.arrays[name].shape[len(self._outer(name)) :]
 

@@ -40,7 +40,7 @@ HORIZONS_FROM = 2**30
 # So many recounts of ties would cover all questions of a block.
 RECOUNTS = 32
 Corners = Int[Array, "4 question"]
-Credits = Float[Array, "question place"]
+GroupCredits = Float[Array, "question place"]
 
 
 class Distances(NamedTuple):
@@ -79,7 +79,7 @@ class OutcomeBits(NamedTuple):
     def unsettled(self) -> Array:
         return self.tied_twice & ~self.beaten
 
-    def credits(self) -> Credits:
+    def credits(self) -> GroupCredits:
         """Return what the settled questions earn. The others get 0."""
         share = jnp.where(_unpacked(self.tied), np.float32(0.5), np.float32(1))
         return jnp.where(_unpacked(self.beaten | self.tied_twice), 0, share)
@@ -161,7 +161,7 @@ class Fused:
 
     def _count_ties(
         self, group: Array | int, corners: Corners, before: Distances
-    ) -> tuple[Distances, Credits]:
+    ) -> tuple[Distances, GroupCredits]:
         """Return the distances after a group, and its credits, however many words tie."""
         steps = self._distances_in(group, corners, before)
         infinity = before.to_words.dtype.type(np.inf)
@@ -250,5 +250,5 @@ def _unpacked(bits: UInt32[Array, " question"]) -> Bool[Array, "question place"]
     return (bits[:, None] & place_bits[None]) != 0
 
 
-def _add_credits(totals: Array, group: Array | int, block: QuestionBlock, credits: Credits) -> Array:
+def _add_credits(totals: Array, group: Array | int, block: QuestionBlock, credits: GroupCredits) -> Array:
     return totals.at[group, block.family].add(credits * block.weight[:, None])

@@ -32,7 +32,7 @@ from .study_key import describe
 from .vector_inputs import (
     Reading,
     Tensor,
-    Vectors,
+    VectorsOption,
     VocabularyCut,
     dimensions_within,
     name_of,
@@ -58,8 +58,8 @@ class _Input(NamedTuple):
 
 @command
 def align(
-    vectors: Vectors,
-    other: Vectors,
+    vectors: VectorsOption,
+    other: VectorsOption,
     questions: QuestionsOption = "google",
     *,
     neighbours: Annotated[int, whole_from(1, 1000)] = 50,

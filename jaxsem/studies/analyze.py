@@ -24,7 +24,7 @@ from .axes import Design, Vary, design_of, refuse_unused_options
 from .call import Call
 from .command import command
 from .count import NEEDS_TEXT, is_counted, require_room_for_dims
-from .inputs import Corpus, QuestionsOption, TargetShape, asked_of
+from .inputs import CorpusOption, QuestionsOption, TargetShape, asked_of
 from .output_options import OutputOptions
 from .pruning import PruneOptions, prunings_of
 from .run import RunOptions, Shard, run_study
@@ -41,7 +41,7 @@ ROUNDED = ("correct", "echoed", "eigenvalues", "residuals", "margin", "answer_ra
 
 @command
 def analyze(
-    source: Corpus,
+    source: CorpusOption,
     questions: QuestionsOption = "google",
     *,
     target: tuple[Target, ...] = ("ratio", "pmi"),

@@ -21,11 +21,11 @@ from ..text.rules import CountingOptions
 from ..vectors.word_vectors import WordVectors, as_vectors, normalisation
 from .call import Call
 from .command import command
-from .inputs import USUAL_DIM, Corpus, QuestionsOption, asked_of, seen_counts, spectral_dim
+from .inputs import USUAL_DIM, CorpusOption, QuestionsOption, asked_of, seen_counts, spectral_dim
 from .layers import LayerOptions, along, checksums, narrowest, words_in
 from .output_options import OutputOptions
 from .study_key import describe
-from .vector_inputs import Restriction, Tensor, Vectors, dimensions_within, name_of, unused_if_loaded
+from .vector_inputs import Restriction, Tensor, VectorsOption, dimensions_within, name_of, unused_if_loaded
 
 WORDS_AT_EACH_END = 10
 SHUFFLES = 100
@@ -34,10 +34,10 @@ MOST_FITTED_PAIRS = 500
 
 @command
 def attributes(
-    source: Corpus = None,
+    source: CorpusOption = None,
     questions: QuestionsOption = "google",
     *,
-    vectors: Unrecorded[Vectors] = None,
+    vectors: Unrecorded[VectorsOption] = None,
     dim: Count | None = None,
     restrict: Restriction = None,
     tensor: Tensor = None,

@@ -50,7 +50,7 @@ from .inputs import (
 )
 from .output_options import OutputOptions
 from .study_key import describe
-from .vector_inputs import Tensor, Vectors, unused_if_loaded
+from .vector_inputs import Tensor, VectorsOption, unused_if_loaded
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def cspmi(
     source: CorpusOrModel = None,
     questions: QuestionsOption = "google",
     *,
-    vectors: Unrecorded[Vectors] = None,
+    vectors: Unrecorded[VectorsOption] = None,
     tensor: Tensor = None,
     words: Annotated[tuple[str | int, ...] | None, _four_words] = None,
     dim: Count | None = None,

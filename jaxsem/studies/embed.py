@@ -33,7 +33,7 @@ from ..vectors.word_vectors import WordVectors, check_savable
 from .call import Call
 from .command import command
 from .count import check_file
-from .inputs import Corpus, TargetShape, seen_counts
+from .inputs import CorpusOption, TargetShape, seen_counts
 from .methods import COUNTING, DENSE_WORDS, TRAINING_VERSION, TrainingOptions
 
 MAX_CELLS = 2**31 - 1  # The solver of rows finds cells by 32-bit indices.
@@ -50,7 +50,7 @@ UNUSED = {
 
 @command
 def embed(
-    source: Corpus,
+    source: CorpusOption,
     *,
     method: Literal["spectral", "l2", "sgns", "softmax", "qwem", "glove"] = "spectral",
     dim: Count = 100,

@@ -27,7 +27,7 @@ from .inputs import QuestionsOption
 from .layers import LayerOptions, along, checksums, narrowest, words_in
 from .output_options import OutputOptions
 from .study_key import describe
-from .vector_inputs import Reading, Vectors, VocabularyCut, dimensions_within, name_of
+from .vector_inputs import Reading, VectorsOption, VocabularyCut, dimensions_within, name_of
 
 
 def _three_columns(name: str, value: object) -> tuple[str, ...]:
@@ -43,7 +43,7 @@ def _three_columns(name: str, value: object) -> tuple[str, ...]:
 
 @command
 def evaluate(
-    vectors: Vectors,
+    vectors: VectorsOption,
     questions: QuestionsOption = "google",
     *,
     baselines: bool = False,

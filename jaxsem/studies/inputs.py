@@ -23,7 +23,7 @@ from .samples import Samples
 from .vector_inputs import PROTOCOL_HELP
 
 USUAL_DIM = 100
-Corpus = Annotated[
+CorpusOption = Annotated[
     object, "A counts file, or a corpus, which is counted first. In Python, it may be `Counts`."
 ]
 QuestionsOption = Annotated[

@@ -9,12 +9,12 @@ from ..scoring.kernels import COSMUL_EPSILON
 from ..vectors.word_vectors import normalisation
 from .call import Call
 from .command import command
-from .vector_inputs import Protocol, Reading, Vectors
+from .vector_inputs import Protocol, Reading, VectorsOption
 
 
 @command
 def query(
-    vectors: Vectors,
+    vectors: VectorsOption,
     a: str,
     b: str,
     c: str,

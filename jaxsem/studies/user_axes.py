@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import JaxsemError, refuse_type, require
 from ..montecarlo.grid import MAX_POINTS, Grid, canonical, label_of, with_floats
 from ..montecarlo.moments import STATISTICS
-from ..montecarlo.table import Shape, coordinate
+from ..montecarlo.table import ArrayShape, coordinate
 
 # For each output, the names of its axes, each with its values if those were given.
 OutputAxes = dict[str, dict[str, list[object] | None]]
@@ -108,7 +108,9 @@ def parse_output_axes(name: str, given: object) -> OutputAxes:
     return {output: _axes_of_output(output, axes) for output, axes in named.items()}
 
 
-def names_of_output_axes(axes: OutputAxes, grid: Grid, shapes: Mapping[str, Shape]) -> dict[str, list[str]]:
+def names_of_output_axes(
+    axes: OutputAxes, grid: Grid, shapes: Mapping[str, ArrayShape]
+) -> dict[str, list[str]]:
     """Return the names of each output's axes, if they fit its shape and clash with no other name."""
     for name in axes.keys() - shapes.keys():
         raise JaxsemError(f"axes names {name!r}, and the trial returns only {', '.join(shapes)}.")
@@ -133,7 +135,7 @@ def names_of_output_axes(axes: OutputAxes, grid: Grid, shapes: Mapping[str, Shap
     return named
 
 
-def output_coordinates(axes: OutputAxes, shapes: Mapping[str, Shape]) -> dict[str, list[object]]:
+def output_coordinates(axes: OutputAxes, shapes: Mapping[str, ArrayShape]) -> dict[str, list[object]]:
     """Return the values that were given for the axes of outputs."""
     coordinates: dict[str, list[object]] = {}
     for name, own in axes.items():

@@ -16,7 +16,7 @@ from ..montecarlo.outputs import output_array
 from ..montecarlo.points import Point, make_points
 from ..montecarlo.programs import CostEstimate, abstract_key
 from ..montecarlo.replay import Replay
-from ..montecarlo.table import Shape
+from ..montecarlo.table import ArrayShape
 from ..montecarlo.user_code import Traces, UserCall, UserFunction
 from .user_axes import require_name
 
@@ -24,7 +24,7 @@ from .user_axes import require_name
 NAME = "the trial"
 REMEDY = "Make the trial's arrays smaller."
 TrialFunction = Callable[..., Mapping[str, ArrayLike]]
-Shapes = tuple[tuple[str, Shape], ...]
+Shapes = tuple[tuple[str, ArrayShape], ...]
 
 
 class UserTrial(eqx.Module):
@@ -81,7 +81,7 @@ def _traced_outputs(trial: UserTrial, key: Array) -> list[tuple[str, ArrayLike]]
 
 
 def _refuse_shapes(
-    first: Mapping[str, Shape], where: str, second: Mapping[str, Shape], there: str
+    first: Mapping[str, ArrayShape], where: str, second: Mapping[str, ArrayShape], there: str
 ) -> NoReturn:
     raise JaxsemError(
         f"The trial returns the shapes {first}{where}, and {second}{there}. Every trial must give the same "

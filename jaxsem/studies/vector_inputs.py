@@ -12,7 +12,7 @@ from ..scoring.word_questions import QuestionSource, WordQuestions, read_questio
 from ..vectors.word_vectors import VectorSource, WordVectors, as_vectors
 from .call import Call
 
-Vectors = Annotated[
+VectorsOption = Annotated[
     VectorSource | None,
     "A word2vec, GloVe or .npz file, or a language model: hf:NAME or its folder. In Python, it may be "
     "`WordVectors`, or gensim's `KeyedVectors`.",

@@ -21,7 +21,7 @@ import polars as pl
 from ..core.parsing import PathLike
 from ..errors import JaxsemError, require
 from ..io.streams import ENCODING_REMEDY, Lines, Skips, Stream, files_under, open_streams, reading, resolve
-from ..io.tables import MAX_TITLES, Cells, split
+from ..io.tables import MAX_TITLES, RowCells, split
 from ..system import hosts
 from ..system.progress import Advance
 from .lines import are_single_tokens, document_unit
@@ -347,7 +347,7 @@ def _csv(stream: Stream, counting: CountingOptions) -> Iterator[str]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     rows = csv.reader(lines, delimiter=separator, quotechar=quote, strict=True)
 
-    def text(row: Cells) -> str:
+    def text(row: RowCells) -> str:
         fits = len(row) >= len(names) and not any(row[len(names) :])
         require(fits, f"it has {len(row)} fields, and the header has {len(names)}.")
         return row[column]

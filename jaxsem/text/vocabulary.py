@@ -11,7 +11,7 @@ from ..core.parsing import PathLike, whole
 from ..errors import JaxsemError, require
 from ..io.output import array_names
 from ..io.streams import only_stream
-from ..io.tables import Cells, TextTable, is_number
+from ..io.tables import RowCells, TextTable, is_number
 from ..system import hosts
 from . import tokens
 from .counts import Counts
@@ -55,7 +55,7 @@ def _require_distinct(words: list[str], spelt: list[str]) -> None:
 def _read_words(path: PathLike) -> list[str]:
     """Read words from the only column, the one that the header so names, or else the only one of text."""
 
-    def is_header(cells: Cells, _following: Cells) -> bool:
+    def is_header(cells: RowCells, _following: RowCells) -> bool:
         return len(cells) > 1 and any(map(_is_word_name, cells)) and not any(map(is_number, cells))
 
     with only_stream(path) as stream:

@@ -10,7 +10,7 @@ from ..core.arrays import Numbers, band_tolerance, check_values, floats, matmul
 from ..core.types import Embedding, Spectrum, vectors_of
 from ..errors import require, require_type
 
-Start: TypeAlias = Embedding | Numbers
+StartVectors: TypeAlias = Embedding | Numbers
 # The start slows a mode by about the share of its eigenvalue that a column's squared norm has.
 LARGEST_START = 0.05
 # A mode has a rival for its direction if the weaker of the two can reach this share of its eigenvalue early.
@@ -18,7 +18,7 @@ RIVAL_SHARE = 0.1
 LARGEST_STEP = 0.25  # A mode that grows by more in one step follows no smooth curve.
 
 
-def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> tuple[Array, Array]:
+def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: StartVectors) -> tuple[Array, Array]:
     """Return each mode's half-way step, or NaN, and how much its log odds grow with a step."""
     require_type(spectrum, Spectrum, "a Spectrum, such as model.spectrum('pmi').")
     vectors = vectors_of(start, "jaxsem.align").astype(spectrum.values.dtype)
@@ -45,7 +45,9 @@ def _logistic(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> tuple
     return jnp.where(is_valid, steps, jnp.nan), growth_rates[:count]
 
 
-def half_learned_step(spectrum: Spectrum, learning_rate: Numbers, start: Start) -> Float[Array, " rank"]:
+def half_learned_step(
+    spectrum: Spectrum, learning_rate: Numbers, start: StartVectors
+) -> Float[Array, " rank"]:
     r"""Return the step at which "sgd" on a tied `L2` has learned half of each mode. No constant is fitted.
 
     $$n_k = \frac{\ln(\lambda_k / a_k - 1)}{2 \ln(1 + 4 \eta \lambda_k / V)}$$
@@ -72,7 +74,7 @@ def half_learned_step(spectrum: Spectrum, learning_rate: Numbers, start: Start) 
     return _logistic(spectrum, learning_rate, start)[0]
 
 
-def learning_curves(spectrum: Spectrum, learning_rate: Numbers, start: Start, steps: Numbers) -> Array:
+def learning_curves(spectrum: Spectrum, learning_rate: Numbers, start: StartVectors, steps: Numbers) -> Array:
     r"""Return each mode's weight over its eigenvalue, during "sgd" on a tied `L2`.
 
     $$\frac{1}{1 + (1 + 4 \eta \lambda_k / V)^{2 (n_k - n)}}$$

@@ -10,7 +10,7 @@ from jax import Array
 from ..core.arrays import matmul, rank_tolerance, sequential_on_cpu
 from ..core.types import Embedding
 
-Factors = tuple[Array, Array, Array]
+Decomposition = tuple[Array, Array, Array]
 
 
 @partial(jax.jit, static_argnames="power")
@@ -60,7 +60,7 @@ def _balanced_factors(words: Array, contexts: Array) -> tuple[Array, Array, Arra
 @_balanced_factors.defjvp
 def _balanced_factors_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
-) -> tuple[Factors, Factors]:
+) -> tuple[Decomposition, Decomposition]:
     """Differentiate the SVD where JAX's rule gives NaN: at singular values that are equal, or that vanish.
 
     Between equal values the vectors are sheared and not rotated, which keeps the derivatives of all inner

@@ -21,9 +21,9 @@ from .steppers import State
 
 Step: TypeAlias = Callable[[State], State]
 # From a state to that state with its loss brought up to date, and what is recorded of it.
-Measure: TypeAlias = Callable[[State], tuple[State, PyTree]]
+MeasureState: TypeAlias = Callable[[State], tuple[State, PyTree]]
 # The same, after going on to the step of a given number.
-Advance: TypeAlias = Callable[[State, Array], tuple[State, PyTree]]
+TakeSteps: TypeAlias = Callable[[State, Array], tuple[State, PyTree]]
 
 
 def first_state(stepper: Stepper, start: Embedding) -> State:
@@ -47,14 +47,14 @@ def take_step(stepper: Stepper, tolerance: float, key: Array, state: State) -> S
     )
 
 
-def advance_to(step: Step, measure: Measure, state: State, until: Array) -> tuple[State, PyTree]:
+def advance_to(step: Step, measure: MeasureState, state: State, until: Array) -> tuple[State, PyTree]:
     """Take steps up to number `until`, or until the fit pauses or its loss stops being finite."""
     state = lax.while_loop(lambda state: state.should_step(until), lambda state: step(state), state)
     return measure(state)
 
 
 def run_traced(
-    stepper: Stepper, step: Step, measure: Measure, state: State, record_steps: np.ndarray
+    stepper: Stepper, step: Step, measure: MeasureState, state: State, record_steps: np.ndarray
 ) -> tuple[State, PyTree]:
     """Return the last state and the history of a fit, under `jit` or `vmap`.
 
@@ -94,7 +94,12 @@ def run_traced(
 
 
 def run_on_host(
-    stepper: Stepper, advance: Advance, state: State, record_steps: np.ndarray, show: bool, may_diverge: bool
+    stepper: Stepper,
+    advance: TakeSteps,
+    state: State,
+    record_steps: np.ndarray,
+    show: bool,
+    may_diverge: bool,
 ) -> tuple[State, PyTree]:
     """Return the last state and the history of a fit, with a progress bar and errors that name a step."""
     require(

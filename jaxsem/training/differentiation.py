@@ -11,12 +11,12 @@ from jaxtyping import PyTree
 
 from .conjugate import ConjugateGradient
 from .convergence import Stepper
-from .descent import Measure, Step, run_traced
+from .descent import MeasureState, Step, run_traced
 from .optimizers import has_line_search
 from .steppers import State
 
-Run = tuple[State, PyTree]
-Parts = tuple[Stepper, Step, Measure, State]
+LoopResult = tuple[State, PyTree]
+LoopParts = tuple[Stepper, Step, MeasureState, State]
 
 
 def why_no_gradient(stepper: Stepper, state: State, has_stopping_rule: bool) -> str | None:
@@ -35,8 +35,8 @@ def why_no_gradient(stepper: Stepper, state: State, has_stopping_rule: bool) -> 
 
 
 def run_differentiable(
-    stepper: Stepper, step: Step, measure: Measure, state: State, record_steps: np.ndarray
-) -> Run:
+    stepper: Stepper, step: Step, measure: MeasureState, state: State, record_steps: np.ndarray
+) -> LoopResult:
     """Return what `run_traced` does. When it is differentiated, the fit takes all its steps."""
     # A rule of differentiation sees only arguments, and an optimiser holds its learning rate in a closure.
     parts = (
@@ -49,22 +49,22 @@ def run_differentiable(
 
 
 @eqx.filter_custom_jvp
-def _run(parts: Parts, *, record_steps: tuple[int, ...]) -> Run:
+def _run(parts: LoopParts, *, record_steps: tuple[int, ...]) -> LoopResult:
     return run_traced(*parts, np.array(record_steps, np.int32))
 
 
 @_run.def_jvp
 def _run_jvp(
-    primals: tuple[Parts], tangents: tuple[PyTree], *, record_steps: tuple[int, ...]
-) -> tuple[Run, Run]:
-    def run(parts: Parts) -> Run:
+    primals: tuple[LoopParts], tangents: tuple[PyTree], *, record_steps: tuple[int, ...]
+) -> tuple[LoopResult, LoopResult]:
+    def run(parts: LoopParts) -> LoopResult:
         _, step, measure, state = parts
         return _all_steps(step, measure, state, record_steps)
 
     return eqx.filter_jvp(run, primals, tangents)
 
 
-def _all_steps(step: Step, measure: Measure, state: State, record_steps: tuple[int, ...]) -> Run:
+def _all_steps(step: Step, measure: MeasureState, state: State, record_steps: tuple[int, ...]) -> LoopResult:
     """Take every step, in loops that can be reversed.
 
     The steps are cut into segments of at most √steps, which also end where the history is recorded. The
@@ -82,7 +82,7 @@ def _all_steps(step: Step, measure: Measure, state: State, record_steps: tuple[i
         return lax.cond(is_taken, lambda: step(state), lambda: state), None
 
     @jax.checkpoint
-    def segment(state: State, plan: tuple[Array, Array]) -> Run:
+    def segment(state: State, plan: tuple[Array, Array]) -> LoopResult:
         length, is_recorded = plan
         state, _ = lax.scan(step_if, state, jnp.arange(longest, dtype=jnp.int32) < length)
         return lax.cond(is_recorded, lambda: measure(state), lambda: (state, no_record))

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from typing_extensions import TypeIs
 
 Source: TypeAlias = Cooccurrence | MatrixLike
-Block = Float[Array, "row word"]
-Rows = Int[Array, " row"]
+RowBlock = Float[Array, "row word"]
+RowIndices = Int[Array, " row"]
 # Drawn words meet all contexts in blocks of about so many scores.
 SCORES_AT_ONCE = 2**22
 
@@ -111,7 +111,7 @@ class Objective(Readable):
         """Return the source's symmetric table of data, and any other arrays that `losses` needs."""
 
     @abc.abstractmethod
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def losses(self, scores: RowBlock, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         """Return the loss of each cell in a block of rows.
 
         Args:
@@ -155,11 +155,11 @@ class Objective(Readable):
     def _negatives_per_pair(self) -> float:
         return 0
 
-    def _identifiable(self, scores: Block, is_seen: Array) -> Block:
+    def _identifiable(self, scores: RowBlock, is_seen: Array) -> RowBlock:
         """Return the scores without any part that the loss cannot see, judged on the marked cells."""
         return scores
 
-    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def ideal(self, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         """Return the scores that would minimise each cell's loss if the vectors had enough dimensions."""
         return cells
 

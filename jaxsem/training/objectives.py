@@ -16,7 +16,7 @@ from ..core.parsing import fraction, number, one_of, positive
 from ..errors import refuse_unused, require
 from ..linalg.operator import DenseOperator, FullOperator, MatrixLike, SparseOperator, as_operator
 from ..linalg.targets import build_target, scaled_cells
-from .objective import Block, Objective, Pairs, Rows, Source, has_statistic, statistics_of
+from .objective import Objective, Pairs, RowBlock, RowIndices, Source, has_statistic, statistics_of
 
 
 class L2(Objective):
@@ -69,7 +69,7 @@ class L2(Objective):
         check_not_negative("A weight", weights)
         return operator, weights
 
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def losses(self, scores: RowBlock, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         squares = (scores - cells) ** 2 / cells.shape[1]
         return squares if extras is None else extras[rows] * squares
 
@@ -202,10 +202,10 @@ class SGNS(Objective):
         negative_loss = (pairs.negative_weights * jax.nn.softplus(pairs.negative_scores)).sum(1)
         return pairs.cells * (jax.nn.softplus(-pairs.scores) + self.negatives * negative_loss)
 
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def losses(self, scores: RowBlock, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         return _logistic_loss(scores, cells, jnp.outer(extras[0][rows], extras[1]))
 
-    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def ideal(self, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         return jnp.log(cells / jnp.outer(extras[0][rows], extras[1]))
 
     def initial_bias(self, source: Source) -> ArrayLike:
@@ -245,7 +245,7 @@ class Softmax(Objective):
         operator, _ = _subsampled_joint(statistics_of(source), self.subsample)
         return operator, None
 
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def losses(self, scores: RowBlock, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         return -cells * jax.nn.log_softmax(scores)
 
     def pair_weights(self, cells: Array) -> Array:
@@ -254,7 +254,7 @@ class Softmax(Objective):
     def pair_losses(self, pairs: Pairs, extras: PyTree) -> Array:
         return pairs.cells * (pairs.log_normalizers() - pairs.scores)
 
-    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def ideal(self, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         return jnp.log(cells / cells.sum(1, keepdims=True))
 
     def initial_bias(self, source: Source) -> ArrayLike:
@@ -263,7 +263,7 @@ class Softmax(Objective):
         # A word that never occurs starts as rare as the rarest that does.
         return jnp.log(jnp.maximum(relative, relative.min(where=relative > 0, initial=1)))
 
-    def _identifiable(self, scores: Block, is_seen: Array) -> Block:
+    def _identifiable(self, scores: RowBlock, is_seen: Array) -> RowBlock:
         return scores - scores.mean(1, keepdims=True, where=is_seen)
 
 
@@ -310,11 +310,11 @@ class QWEM(Objective):
         negative_loss = (pairs.negative_weights * (pairs.negative_scores / 2 + 1) ** 2).sum(1)
         return pairs.cells * (positive_loss + negative_loss)
 
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def losses(self, scores: RowBlock, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         weights = cells + jnp.outer(extras[0][rows], extras[1])
         return weights * (scores - self.ideal(cells, rows, extras)) ** 2 / 4
 
-    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def ideal(self, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         negatives = jnp.outer(extras[0][rows], extras[1])
         return 2 * (cells - negatives) / jnp.where(cells + negatives > 0, cells + negatives, 1)
 
@@ -369,11 +369,11 @@ class GloVe(Objective):
     def _weighted_squares(self, scores: Array, cells: Array) -> Array:
         return self.pair_weights(cells) * (scores - jnp.log(jnp.where(cells > 0, cells, 1))) ** 2
 
-    def losses(self, scores: Block, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def losses(self, scores: RowBlock, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         return self._weighted_squares(scores, cells) / cells.shape[1]
 
     def pair_losses(self, pairs: Pairs, extras: PyTree) -> Array:
         return self._weighted_squares(pairs.scores, pairs.cells) / pairs.size
 
-    def ideal(self, cells: Block, rows: Rows, extras: PyTree) -> Block:
+    def ideal(self, cells: RowBlock, rows: RowIndices, extras: PyTree) -> RowBlock:
         return jnp.log(cells)

@@ -11,7 +11,7 @@ from ..core.parsing import PathLike
 from ..errors import JaxsemError, refuse_unused, require
 from ..io.output import atomic
 from ..io.streams import ENCODING_REMEDY, Lines, Stream, only_stream
-from ..io.tables import Cells, TextTable, counts_up, is_number, most, numbers
+from ..io.tables import RowCells, TextTable, counts_up, is_number, most, numbers
 from ..system.machine import require_memory
 
 # float32 reaches 1e±38. The margin leaves room for a vector's smaller coordinates, and for sums.
@@ -206,7 +206,7 @@ def _tab_separated(line: str) -> str:
     return "\t".join([word, *cells]) if is_number(cells[0]) and is_number(cells[-1]) else line
 
 
-def _is_header(cells: Cells, following: Cells) -> bool:
+def _is_header(cells: RowCells, following: RowCells) -> bool:
     if sizes := _declared_sizes(cells):
         return not _declared_sizes(following) and (len(following) > 2 or sizes[1] == 1)
     labels = list(itertools.takewhile(lambda cell: not is_number(cell), cells))
@@ -215,17 +215,17 @@ def _is_header(cells: Cells, following: Cells) -> bool:
     return counts_up(cells[len(labels) :]) and (are_names or is_above_vectors)
 
 
-def _declared_sizes(cells: Cells) -> tuple[int, int] | None:
+def _declared_sizes(cells: RowCells) -> tuple[int, int] | None:
     """Return the numbers of words and of dimensions, if this is word2vec's header."""
     match = re.fullmatch(r"(\d{1,30}) +(\d{1,30})", " ".join(cells))
     return (int(match[1]), int(match[2])) if match else None
 
 
-def _are_fractions(cells: Cells) -> bool:
+def _are_fractions(cells: RowCells) -> bool:
     return len(cells) > 1 and all(map(is_number, cells)) and not most(map(_is_whole, cells))
 
 
-def _row_parser(table: TextTable) -> tuple[int, Callable[[Cells], tuple[str, np.ndarray]]]:
+def _row_parser(table: TextTable) -> tuple[int, Callable[[RowCells], tuple[str, np.ndarray]]]:
     """Return the dimension, and a function that parses a row.
 
     The words are in the column so named, or in the first column of text.
@@ -238,7 +238,7 @@ def _row_parser(table: TextTable) -> tuple[int, Callable[[Cells], tuple[str, np.
     word = next(iter(table.named(_is_word_name) or texts), 0) if left_out or not is_spaced else 0
     left_out = left_out | {word}
 
-    def ordered(cells: Cells) -> Cells:
+    def ordered(cells: RowCells) -> RowCells:
         return cells[word : word + 1] + [cell for at, cell in enumerate(cells) if at not in left_out]
 
     rows = list(map(ordered, table.sample))
@@ -255,7 +255,7 @@ def _row_parser(table: TextTable) -> tuple[int, Callable[[Cells], tuple[str, np.
         remedy = "Remove it, or start the file with a line that gives the numbers of words and of dimensions."
         table.refuse("has a whole number after each word, which could be a count or a coordinate", remedy)
 
-    def parsed(cells: Cells) -> tuple[str, np.ndarray]:
+    def parsed(cells: RowCells) -> tuple[str, np.ndarray]:
         cells = cells if left_out == {0} else ordered(cells)
         # Between spaces, a word can be blank, and only a header shows that it ends in a number.
         is_blank = len(cells) == dim and is_number(cells[0])
