@@ -63,7 +63,8 @@ def band(ax: Any, values: xr.DataArray, x: Any = "dim", over: Any = TRIALS, **st
     x = values[x] if isinstance(x, str) else x
     mean = values.mean(over).values
     freedom = np.maximum(values.count(over).values - 1, 1)
-    standard_error = values.std(over).values / np.sqrt(freedom)
+    variance = ((values - values.mean(over)) ** 2).mean(over).values
+    standard_error = np.sqrt(variance / freedom)
     half_width = stats.t.ppf(0.975, freedom) * standard_error
     low = np.maximum(mean - half_width, values.min(over).values)
     high = np.minimum(mean + half_width, values.max(over).values)

@@ -99,6 +99,11 @@ def _matching(fits: pd.DataFrame) -> str:
     return f"{int(fits['matches'].sum()):,} of {known:,}" if known else "–"
 
 
+def _median_error(fits: pd.DataFrame) -> float:
+    """Return the median Gram error. A fit that diverged counts as the worst, as it does in the plot."""
+    return fits["gram_error"].mask(fits["valid"] == 0, np.inf).dropna().median()
+
+
 def tables(result: xr.Dataset, layout: Layout) -> Parts:
     options = options_as(RecordedFitOptions, result)
     yield from model_line(result)
@@ -123,7 +128,7 @@ def tables(result: xr.Dataset, layout: Layout) -> Parts:
         if others := _endings(fits):
             yield f"Of the fits that do not match, {others}."
     else:
-        errors = [figure(fit["gram_error"].median(), ".1e") for _, fit in points]
+        errors = [figure(_median_error(fit), ".1e") for _, fit in points]
         yield listed(grid, {"match": matching, "Gram error,\nmedian": errors, "accuracy": accuracies})
         for at, fit in points:
             varied = "".join(f", {axis} {value}" for axis, value in at.items() if axis not in USUAL_AXES)

@@ -111,6 +111,19 @@ def test_a_fit_that_diverges_is_a_result_and_rates_share_a_program(no_kept_progr
     assert "learning_rate 0.02: matches" in printed and "2 of 2 trials: 2 diverged" in printed
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_fit_that_diverged_counts_as_the_worst_in_the_median(capsys):
+    options = {"strengths": "0.9,0.7,0.5,0.3", "optimizer": "sgd", "realizations": 3}
+    grid = compare(vary={"learning_rate": [0.002, 40]}, **options)
+    errors = grid["gram_error"].sel(learning_rate=0.002).values.ravel()
+    is_kept = grid["gram_error"] > errors.min()
+    jaxsem.report(grid.assign(gram_error=grid["gram_error"].where(is_kept), valid=grid["valid"] * is_kept))
+    lines = capsys.readouterr().out.splitlines()
+    slow, diverged, *_ = (line.split() for line in lines if line.startswith((" 0.002", " 40")))
+    assert f"{errors.max():.1e}" in slow and f"{np.sort(errors)[1:].mean():.1e}" not in slow
+    assert diverged[-2:] == ["–", "–"]
+
+
 @pytest.mark.slow
 def test_stalls_are_local_minima_and_fits_at_the_optimum_answer_all_once_balanced(capsys):
     result = compare(attributes=4, method="sgns", dims=4, realizations=20).squeeze()
